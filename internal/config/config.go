@@ -28,6 +28,8 @@ type Config struct {
 	ArchiveAfter time.Duration
 	// Retention is how long ended trees and idle sessions are kept; 0 is for ever.
 	Retention time.Duration
+	// Patience is how long a run waits for a provider in trouble.
+	Patience time.Duration
 
 	Routing      Routing
 	Tools        Tools

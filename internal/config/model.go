@@ -1,18 +1,10 @@
 package config
 
 import (
+	"strings"
 	"time"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-)
-
-// API is a wire protocol for calling models.
-type API string
-
-// The protocols that brood speaks. Others in a file are mapped to one of these.
-const (
-	OpenAICompletions API = "openai-completions"
-	AnthropicMessages API = "anthropic-messages"
 )
 
 // Model is all that is needed to call one model and to price the call.
@@ -28,10 +20,13 @@ type Model struct {
 	MaxTokens     int // the cap on one reply, and so what a call reserves
 	Reasoning     bool
 	Images        bool
-	Temperature   *float64
-	Cache         CacheRetention
-	Price         Price
-	Priced        bool // false if the price is unknown, and so counts as zero
+	NoTools       bool // the model cannot call tools, and is offered none
+	// WindowStated says that the config gives ContextWindow, so that it is no guess.
+	WindowStated bool
+	Temperature  *float64
+	Cache        CacheRetention
+	Price        Price
+	Priced       bool // false if the price is unknown, and so counts as zero
 }
 
 // CacheRetention is how long a provider is asked to cache a prompt. Empty is CacheShort.
@@ -46,6 +41,26 @@ const (
 
 // Ref names the model as provider/model.
 func (m *Model) Ref() string { return m.Provider + "/" + m.ID }
+
+// Charge prices the tokens of one call.
+func (m *Model) Charge(usage *broodv1.Usage) {
+	price := m.Price
+	if m.Cache == CacheLong && strings.Contains(m.ID, "claude") {
+		price.CacheWrite = max(price.CacheWrite, 2*price.Input) // price lists give the five-minute rate
+	}
+	usage.CostUsd = price.Of(usage)
+	if !m.Priced {
+		usage.UnpricedCalls = 1
+	}
+}
+
+// WithWindow returns the model as it is on a server that has a window of this many tokens.
+func (m *Model) WithWindow(tokens int) *Model {
+	fitted := *m
+	fitted.ContextWindow = tokens
+	fitted.MaxTokens = min(m.MaxTokens, max(tokens/4, 1))
+	return &fitted
+}
 
 // Price is in dollars a million tokens.
 type Price struct {

@@ -32,6 +32,7 @@ type provider struct {
 	AuthHeader bool            `key:"authHeader"`
 	Timeout    time.Duration   `key:"timeoutSeconds" unit:"1s"`
 	Models     []providerModel `key:"models"`
+	Limits     RateLimits      `key:"limits"`
 
 	order int // in the file
 }
@@ -86,8 +87,11 @@ func (l *loader) readProviders() {
 	var file struct {
 		Mode      located[string] `key:"mode" enum:"merge,replace"`
 		Providers value           `key:"providers"`
+		Patience  interval        `key:"patience"`
 	}
+	file.Patience = interval(defaultPatience)
 	l.decode(l.get(l.root, "models"), &file)
+	l.cfg.Patience = time.Duration(file.Patience)
 	l.cfg.providers, l.cfg.onlyListedProviders = map[string]*provider{}, file.Mode.V == "replace"
 	for name, v := range l.each(file.Providers) {
 		p := &provider{order: len(l.cfg.providers)}
@@ -138,6 +142,7 @@ func (c *Config) buildModel(name, id string, overrides params) (*Model, error) {
 		ContextWindow: cmp.Or(own.ContextTokens, own.ContextWindow, int(listing.ContextWindow), defaultContextWindow),
 		Reasoning:     *cmp.Or(own.Reasoning, &listing.CanReason),
 		Images:        own.Input == nil && listing.SupportsImages || strings.Contains(fold(strings.Join(own.Input, " ")), "image"),
+		WindowStated:  cmp.Or(own.ContextTokens, own.ContextWindow) > 0,
 		Temperature:   overrides.Temperature,
 		Cache:         overrides.Cache,
 		Price:         *cmp.Or(own.Cost, new(catalogPrice(listing))),
@@ -155,20 +160,4 @@ func (c *Config) buildModel(name, id string, overrides params) (*Model, error) {
 			DidYouMean(api, []string{string(OpenAICompletions), string(AnthropicMessages)}))
 	}
 	return model, nil
-}
-
-// wire maps an api to the protocol and address that brood uses for it, if any.
-func wire(api, base string) (API, string) {
-	switch api {
-	case "", "openai-completions", "openai-responses":
-		return OpenAICompletions, base
-	case "anthropic-messages":
-		return AnthropicMessages, strings.TrimSuffix(base, "/v1")
-	case "ollama":
-		return OpenAICompletions, strings.TrimSuffix(strings.TrimSuffix(base, "/api"), "/v1") + "/v1"
-	case "google-generative-ai":
-		base = strings.TrimSuffix(base, "/openai")
-		return OpenAICompletions, strings.TrimSuffix(strings.TrimSuffix(base, "/v1"), "/v1beta") + "/v1beta/openai"
-	}
-	return "", ""
 }

@@ -54,6 +54,8 @@ func AddUsage(sum, more *broodv1.Usage) *broodv1.Usage {
 	sum.CacheWriteTokens += more.GetCacheWriteTokens()
 	sum.CostUsd += more.GetCostUsd()
 	sum.ModelCalls += more.GetModelCalls()
+	sum.EstimatedCostUsd += more.GetEstimatedCostUsd()
+	sum.UnpricedCalls += more.GetUnpricedCalls()
 	return sum
 }
 

@@ -83,3 +83,6 @@ func (t *turn) afterOverflow(s *setup, step *busv1.Step, view *window.View, why 
 	}
 	return step
 }
+
+// afterRejection reports whether it has set the step's checkpoint so that a changed request may pass.
+func (t *turn) afterRejection(*setup, *busv1.Step, *window.View) bool { return false }

@@ -81,7 +81,7 @@ func (t *turn) afterFailure(s *setup, a attempt, view *window.View, failure *mod
 	switch failure.Kind {
 	case model.Overflow:
 		return t.afterOverflow(s, step, view, why)
-	case model.Transient:
+	case model.Transient, model.Unavailable, model.Unreachable:
 		if failures <= maxRetries && wait <= longestWait && time.Since(cp.GetFailingSince().AsTime())+wait <= retryWithin {
 			return sleep(step, wait)
 		}
@@ -105,7 +105,11 @@ func (t *turn) afterFailure(s *setup, a attempt, view *window.View, failure *mod
 		if t.keys.Failed(t.job.Work, a.credential, a.model, atLeast); rotates() {
 			return step
 		}
-	case model.TooLarge, model.Rejected:
+	case model.Rejected:
+		if t.afterRejection(s, step, view) {
+			return step
+		}
+	case model.TooLarge:
 	}
 	return t.nextModel(s, step, broodv1.EndReason_END_REASON_MODEL, why)
 }

@@ -1646,8 +1646,10 @@ type GetLanesResponse struct {
 	Announcers        []*WorkerLoad          `protobuf:"bytes,3,rep,name=announcers,proto3" json:"announcers,omitempty"`
 	LiveRuns          int32                  `protobuf:"varint,4,opt,name=live_runs,json=liveRuns,proto3" json:"live_runs,omitempty"`
 	PendingDeliveries int32                  `protobuf:"varint,5,opt,name=pending_deliveries,json=pendingDeliveries,proto3" json:"pending_deliveries,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// One for each model and key that has been called.
+	Gates         []*Gate `protobuf:"bytes,6,rep,name=gates,proto3" json:"gates,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetLanesResponse) Reset() {
@@ -1713,6 +1715,13 @@ func (x *GetLanesResponse) GetPendingDeliveries() int32 {
 		return x.PendingDeliveries
 	}
 	return 0
+}
+
+func (x *GetLanesResponse) GetGates() []*Gate {
+	if x != nil {
+		return x.Gates
+	}
+	return nil
 }
 
 // LaneLoad is one lane's use.
@@ -2878,7 +2887,7 @@ var File_brood_v1_brood_proto protoreflect.FileDescriptor
 
 const file_brood_v1_brood_proto_rawDesc = "" +
 	"\n" +
-	"\x14brood/v1/brood.proto\x12\bbrood.v1\x1a\x17brood/v1/delivery.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb1\x02\n" +
+	"\x14brood/v1/brood.proto\x12\bbrood.v1\x1a\x17brood/v1/delivery.proto\x1a\x13brood/v1/gate.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb1\x02\n" +
 	"\vSendRequest\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x19\n" +
 	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x1f\n" +
@@ -2990,7 +2999,7 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x12GetHistoryResponse\x12-\n" +
 	"\bmessages\x18\x01 \x03(\v2\x11.brood.v1.MessageR\bmessages\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x11\n" +
-	"\x0fGetLanesRequest\"\xee\x01\n" +
+	"\x0fGetLanesRequest\"\x94\x02\n" +
 	"\x10GetLanesResponse\x12(\n" +
 	"\x05lanes\x18\x01 \x03(\v2\x12.brood.v1.LaneLoadR\x05lanes\x12.\n" +
 	"\aworkers\x18\x02 \x03(\v2\x14.brood.v1.WorkerLoadR\aworkers\x124\n" +
@@ -2998,7 +3007,8 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"announcers\x18\x03 \x03(\v2\x14.brood.v1.WorkerLoadR\n" +
 	"announcers\x12\x1b\n" +
 	"\tlive_runs\x18\x04 \x01(\x05R\bliveRuns\x12-\n" +
-	"\x12pending_deliveries\x18\x05 \x01(\x05R\x11pendingDeliveries\"v\n" +
+	"\x12pending_deliveries\x18\x05 \x01(\x05R\x11pendingDeliveries\x12$\n" +
+	"\x05gates\x18\x06 \x03(\v2\x0e.brood.v1.GateR\x05gates\"v\n" +
 	"\bLaneLoad\x12\"\n" +
 	"\x04lane\x18\x01 \x01(\x0e2\x0e.brood.v1.LaneR\x04lane\x12\x14\n" +
 	"\x05width\x18\x02 \x01(\x05R\x05width\x12\x18\n" +
@@ -3182,11 +3192,12 @@ var file_brood_v1_brood_proto_goTypes = []any{
 	(RunState)(0),                  // 51: brood.v1.RunState
 	(*Message)(nil),                // 52: brood.v1.Message
 	(*Session)(nil),                // 53: brood.v1.Session
-	(Lane)(0),                      // 54: brood.v1.Lane
-	(*timestamppb.Timestamp)(nil),  // 55: google.protobuf.Timestamp
-	(*Usage)(nil),                  // 56: brood.v1.Usage
-	(Decision)(0),                  // 57: brood.v1.Decision
-	(*Delivery)(nil),               // 58: brood.v1.Delivery
+	(*Gate)(nil),                   // 54: brood.v1.Gate
+	(Lane)(0),                      // 55: brood.v1.Lane
+	(*timestamppb.Timestamp)(nil),  // 56: google.protobuf.Timestamp
+	(*Usage)(nil),                  // 57: brood.v1.Usage
+	(Decision)(0),                  // 58: brood.v1.Decision
+	(*Delivery)(nil),               // 59: brood.v1.Delivery
 }
 var file_brood_v1_brood_proto_depIdxs = []int32{
 	47, // 0: brood.v1.SendRequest.origin:type_name -> brood.v1.Origin
@@ -3211,65 +3222,66 @@ var file_brood_v1_brood_proto_depIdxs = []int32{
 	26, // 19: brood.v1.GetLanesResponse.lanes:type_name -> brood.v1.LaneLoad
 	27, // 20: brood.v1.GetLanesResponse.workers:type_name -> brood.v1.WorkerLoad
 	27, // 21: brood.v1.GetLanesResponse.announcers:type_name -> brood.v1.WorkerLoad
-	54, // 22: brood.v1.LaneLoad.lane:type_name -> brood.v1.Lane
-	30, // 23: brood.v1.ListAgentsResponse.agents:type_name -> brood.v1.Agent
-	0,  // 24: brood.v1.GetUsageRequest.by:type_name -> brood.v1.UsageGroup
-	55, // 25: brood.v1.GetUsageRequest.since:type_name -> google.protobuf.Timestamp
-	33, // 26: brood.v1.GetUsageResponse.rows:type_name -> brood.v1.UsageRow
-	56, // 27: brood.v1.GetUsageResponse.total:type_name -> brood.v1.Usage
-	56, // 28: brood.v1.UsageRow.usage:type_name -> brood.v1.Usage
-	50, // 29: brood.v1.ListApprovalsResponse.runs:type_name -> brood.v1.Run
-	36, // 30: brood.v1.ListGrantsResponse.grants:type_name -> brood.v1.Grant
-	36, // 31: brood.v1.RevokeGrantResponse.grant:type_name -> brood.v1.Grant
-	57, // 32: brood.v1.DecideRequest.decision:type_name -> brood.v1.Decision
-	50, // 33: brood.v1.DecideResponse.run:type_name -> brood.v1.Run
-	58, // 34: brood.v1.ListDeliveriesResponse.deliveries:type_name -> brood.v1.Delivery
-	58, // 35: brood.v1.ResendResponse.delivery:type_name -> brood.v1.Delivery
-	1,  // 36: brood.v1.BroodService.Send:input_type -> brood.v1.SendRequest
-	3,  // 37: brood.v1.BroodService.Spawn:input_type -> brood.v1.SpawnRequest
-	5,  // 38: brood.v1.BroodService.GetRun:input_type -> brood.v1.GetRunRequest
-	7,  // 39: brood.v1.BroodService.ListRuns:input_type -> brood.v1.ListRunsRequest
-	9,  // 40: brood.v1.BroodService.GetTree:input_type -> brood.v1.GetTreeRequest
-	11, // 41: brood.v1.BroodService.Watch:input_type -> brood.v1.WatchRequest
-	14, // 42: brood.v1.BroodService.Cancel:input_type -> brood.v1.CancelRequest
-	16, // 43: brood.v1.BroodService.Steer:input_type -> brood.v1.SteerRequest
-	18, // 44: brood.v1.BroodService.Retry:input_type -> brood.v1.RetryRequest
-	20, // 45: brood.v1.BroodService.ListSessions:input_type -> brood.v1.ListSessionsRequest
-	22, // 46: brood.v1.BroodService.GetHistory:input_type -> brood.v1.GetHistoryRequest
-	24, // 47: brood.v1.BroodService.GetLanes:input_type -> brood.v1.GetLanesRequest
-	28, // 48: brood.v1.BroodService.ListAgents:input_type -> brood.v1.ListAgentsRequest
-	31, // 49: brood.v1.BroodService.GetUsage:input_type -> brood.v1.GetUsageRequest
-	34, // 50: brood.v1.BroodService.ListApprovals:input_type -> brood.v1.ListApprovalsRequest
-	41, // 51: brood.v1.BroodService.Decide:input_type -> brood.v1.DecideRequest
-	37, // 52: brood.v1.BroodService.ListGrants:input_type -> brood.v1.ListGrantsRequest
-	39, // 53: brood.v1.BroodService.RevokeGrant:input_type -> brood.v1.RevokeGrantRequest
-	43, // 54: brood.v1.BroodService.ListDeliveries:input_type -> brood.v1.ListDeliveriesRequest
-	45, // 55: brood.v1.BroodService.Resend:input_type -> brood.v1.ResendRequest
-	2,  // 56: brood.v1.BroodService.Send:output_type -> brood.v1.SendResponse
-	4,  // 57: brood.v1.BroodService.Spawn:output_type -> brood.v1.SpawnResponse
-	6,  // 58: brood.v1.BroodService.GetRun:output_type -> brood.v1.GetRunResponse
-	8,  // 59: brood.v1.BroodService.ListRuns:output_type -> brood.v1.ListRunsResponse
-	10, // 60: brood.v1.BroodService.GetTree:output_type -> brood.v1.GetTreeResponse
-	12, // 61: brood.v1.BroodService.Watch:output_type -> brood.v1.WatchResponse
-	15, // 62: brood.v1.BroodService.Cancel:output_type -> brood.v1.CancelResponse
-	17, // 63: brood.v1.BroodService.Steer:output_type -> brood.v1.SteerResponse
-	19, // 64: brood.v1.BroodService.Retry:output_type -> brood.v1.RetryResponse
-	21, // 65: brood.v1.BroodService.ListSessions:output_type -> brood.v1.ListSessionsResponse
-	23, // 66: brood.v1.BroodService.GetHistory:output_type -> brood.v1.GetHistoryResponse
-	25, // 67: brood.v1.BroodService.GetLanes:output_type -> brood.v1.GetLanesResponse
-	29, // 68: brood.v1.BroodService.ListAgents:output_type -> brood.v1.ListAgentsResponse
-	32, // 69: brood.v1.BroodService.GetUsage:output_type -> brood.v1.GetUsageResponse
-	35, // 70: brood.v1.BroodService.ListApprovals:output_type -> brood.v1.ListApprovalsResponse
-	42, // 71: brood.v1.BroodService.Decide:output_type -> brood.v1.DecideResponse
-	38, // 72: brood.v1.BroodService.ListGrants:output_type -> brood.v1.ListGrantsResponse
-	40, // 73: brood.v1.BroodService.RevokeGrant:output_type -> brood.v1.RevokeGrantResponse
-	44, // 74: brood.v1.BroodService.ListDeliveries:output_type -> brood.v1.ListDeliveriesResponse
-	46, // 75: brood.v1.BroodService.Resend:output_type -> brood.v1.ResendResponse
-	56, // [56:76] is the sub-list for method output_type
-	36, // [36:56] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	54, // 22: brood.v1.GetLanesResponse.gates:type_name -> brood.v1.Gate
+	55, // 23: brood.v1.LaneLoad.lane:type_name -> brood.v1.Lane
+	30, // 24: brood.v1.ListAgentsResponse.agents:type_name -> brood.v1.Agent
+	0,  // 25: brood.v1.GetUsageRequest.by:type_name -> brood.v1.UsageGroup
+	56, // 26: brood.v1.GetUsageRequest.since:type_name -> google.protobuf.Timestamp
+	33, // 27: brood.v1.GetUsageResponse.rows:type_name -> brood.v1.UsageRow
+	57, // 28: brood.v1.GetUsageResponse.total:type_name -> brood.v1.Usage
+	57, // 29: brood.v1.UsageRow.usage:type_name -> brood.v1.Usage
+	50, // 30: brood.v1.ListApprovalsResponse.runs:type_name -> brood.v1.Run
+	36, // 31: brood.v1.ListGrantsResponse.grants:type_name -> brood.v1.Grant
+	36, // 32: brood.v1.RevokeGrantResponse.grant:type_name -> brood.v1.Grant
+	58, // 33: brood.v1.DecideRequest.decision:type_name -> brood.v1.Decision
+	50, // 34: brood.v1.DecideResponse.run:type_name -> brood.v1.Run
+	59, // 35: brood.v1.ListDeliveriesResponse.deliveries:type_name -> brood.v1.Delivery
+	59, // 36: brood.v1.ResendResponse.delivery:type_name -> brood.v1.Delivery
+	1,  // 37: brood.v1.BroodService.Send:input_type -> brood.v1.SendRequest
+	3,  // 38: brood.v1.BroodService.Spawn:input_type -> brood.v1.SpawnRequest
+	5,  // 39: brood.v1.BroodService.GetRun:input_type -> brood.v1.GetRunRequest
+	7,  // 40: brood.v1.BroodService.ListRuns:input_type -> brood.v1.ListRunsRequest
+	9,  // 41: brood.v1.BroodService.GetTree:input_type -> brood.v1.GetTreeRequest
+	11, // 42: brood.v1.BroodService.Watch:input_type -> brood.v1.WatchRequest
+	14, // 43: brood.v1.BroodService.Cancel:input_type -> brood.v1.CancelRequest
+	16, // 44: brood.v1.BroodService.Steer:input_type -> brood.v1.SteerRequest
+	18, // 45: brood.v1.BroodService.Retry:input_type -> brood.v1.RetryRequest
+	20, // 46: brood.v1.BroodService.ListSessions:input_type -> brood.v1.ListSessionsRequest
+	22, // 47: brood.v1.BroodService.GetHistory:input_type -> brood.v1.GetHistoryRequest
+	24, // 48: brood.v1.BroodService.GetLanes:input_type -> brood.v1.GetLanesRequest
+	28, // 49: brood.v1.BroodService.ListAgents:input_type -> brood.v1.ListAgentsRequest
+	31, // 50: brood.v1.BroodService.GetUsage:input_type -> brood.v1.GetUsageRequest
+	34, // 51: brood.v1.BroodService.ListApprovals:input_type -> brood.v1.ListApprovalsRequest
+	41, // 52: brood.v1.BroodService.Decide:input_type -> brood.v1.DecideRequest
+	37, // 53: brood.v1.BroodService.ListGrants:input_type -> brood.v1.ListGrantsRequest
+	39, // 54: brood.v1.BroodService.RevokeGrant:input_type -> brood.v1.RevokeGrantRequest
+	43, // 55: brood.v1.BroodService.ListDeliveries:input_type -> brood.v1.ListDeliveriesRequest
+	45, // 56: brood.v1.BroodService.Resend:input_type -> brood.v1.ResendRequest
+	2,  // 57: brood.v1.BroodService.Send:output_type -> brood.v1.SendResponse
+	4,  // 58: brood.v1.BroodService.Spawn:output_type -> brood.v1.SpawnResponse
+	6,  // 59: brood.v1.BroodService.GetRun:output_type -> brood.v1.GetRunResponse
+	8,  // 60: brood.v1.BroodService.ListRuns:output_type -> brood.v1.ListRunsResponse
+	10, // 61: brood.v1.BroodService.GetTree:output_type -> brood.v1.GetTreeResponse
+	12, // 62: brood.v1.BroodService.Watch:output_type -> brood.v1.WatchResponse
+	15, // 63: brood.v1.BroodService.Cancel:output_type -> brood.v1.CancelResponse
+	17, // 64: brood.v1.BroodService.Steer:output_type -> brood.v1.SteerResponse
+	19, // 65: brood.v1.BroodService.Retry:output_type -> brood.v1.RetryResponse
+	21, // 66: brood.v1.BroodService.ListSessions:output_type -> brood.v1.ListSessionsResponse
+	23, // 67: brood.v1.BroodService.GetHistory:output_type -> brood.v1.GetHistoryResponse
+	25, // 68: brood.v1.BroodService.GetLanes:output_type -> brood.v1.GetLanesResponse
+	29, // 69: brood.v1.BroodService.ListAgents:output_type -> brood.v1.ListAgentsResponse
+	32, // 70: brood.v1.BroodService.GetUsage:output_type -> brood.v1.GetUsageResponse
+	35, // 71: brood.v1.BroodService.ListApprovals:output_type -> brood.v1.ListApprovalsResponse
+	42, // 72: brood.v1.BroodService.Decide:output_type -> brood.v1.DecideResponse
+	38, // 73: brood.v1.BroodService.ListGrants:output_type -> brood.v1.ListGrantsResponse
+	40, // 74: brood.v1.BroodService.RevokeGrant:output_type -> brood.v1.RevokeGrantResponse
+	44, // 75: brood.v1.BroodService.ListDeliveries:output_type -> brood.v1.ListDeliveriesResponse
+	46, // 76: brood.v1.BroodService.Resend:output_type -> brood.v1.ResendResponse
+	57, // [57:77] is the sub-list for method output_type
+	37, // [37:57] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_brood_v1_brood_proto_init() }
@@ -3278,6 +3290,7 @@ func file_brood_v1_brood_proto_init() {
 		return
 	}
 	file_brood_v1_delivery_proto_init()
+	file_brood_v1_gate_proto_init()
 	file_brood_v1_run_proto_init()
 	file_brood_v1_transcript_proto_init()
 	file_brood_v1_brood_proto_msgTypes[2].OneofWrappers = []any{}

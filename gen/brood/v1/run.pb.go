@@ -107,6 +107,8 @@ const (
 	WaitReason_WAIT_REASON_PEER WaitReason = 6
 	// The time of the next attempt.
 	WaitReason_WAIT_REASON_RETRY WaitReason = 7
+	// A model provider that is down or at its rate limit. The run's activity says which, and why.
+	WaitReason_WAIT_REASON_PROVIDER WaitReason = 8
 )
 
 // Enum value maps for WaitReason.
@@ -120,6 +122,7 @@ var (
 		5: "WAIT_REASON_APPROVAL",
 		6: "WAIT_REASON_PEER",
 		7: "WAIT_REASON_RETRY",
+		8: "WAIT_REASON_PROVIDER",
 	}
 	WaitReason_value = map[string]int32{
 		"WAIT_REASON_UNSPECIFIED": 0,
@@ -130,6 +133,7 @@ var (
 		"WAIT_REASON_APPROVAL":    5,
 		"WAIT_REASON_PEER":        6,
 		"WAIT_REASON_RETRY":       7,
+		"WAIT_REASON_PROVIDER":    8,
 	}
 )
 
@@ -637,8 +641,12 @@ type Usage struct {
 	CacheWriteTokens int64                  `protobuf:"varint,4,opt,name=cache_write_tokens,json=cacheWriteTokens,proto3" json:"cache_write_tokens,omitempty"`
 	CostUsd          float64                `protobuf:"fixed64,5,opt,name=cost_usd,json=costUsd,proto3" json:"cost_usd,omitempty"`
 	ModelCalls       int32                  `protobuf:"varint,6,opt,name=model_calls,json=modelCalls,proto3" json:"model_calls,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The part of cost_usd that is an estimate: stopped and lost calls, and assumed prices.
+	EstimatedCostUsd float64 `protobuf:"fixed64,7,opt,name=estimated_cost_usd,json=estimatedCostUsd,proto3" json:"estimated_cost_usd,omitempty"`
+	// Calls to a model whose price is unknown. cost_usd leaves them out.
+	UnpricedCalls int32 `protobuf:"varint,8,opt,name=unpriced_calls,json=unpricedCalls,proto3" json:"unpriced_calls,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Usage) Reset() {
@@ -709,6 +717,20 @@ func (x *Usage) GetCostUsd() float64 {
 func (x *Usage) GetModelCalls() int32 {
 	if x != nil {
 		return x.ModelCalls
+	}
+	return 0
+}
+
+func (x *Usage) GetEstimatedCostUsd() float64 {
+	if x != nil {
+		return x.EstimatedCostUsd
+	}
+	return 0
+}
+
+func (x *Usage) GetUnpricedCalls() int32 {
+	if x != nil {
+		return x.UnpricedCalls
 	}
 	return 0
 }
@@ -1062,7 +1084,7 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\bretry_of\x18\x18 \x01(\tR\aretryOf\x12(\n" +
 	"\x06budget\x18\x19 \x01(\v2\x10.brood.v1.BudgetR\x06budget\x12.\n" +
 	"\bapproval\x18\x1a \x01(\v2\x12.brood.v1.ApprovalR\bapproval\x12\x1a\n" +
-	"\bactivity\x18\x1b \x01(\tR\bactivity\"\xe5\x01\n" +
+	"\bactivity\x18\x1b \x01(\tR\bactivity\"\xba\x02\n" +
 	"\x05Usage\x12!\n" +
 	"\finput_tokens\x18\x01 \x01(\x03R\vinputTokens\x12#\n" +
 	"\routput_tokens\x18\x02 \x01(\x03R\foutputTokens\x12*\n" +
@@ -1070,7 +1092,9 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\x12cache_write_tokens\x18\x04 \x01(\x03R\x10cacheWriteTokens\x12\x19\n" +
 	"\bcost_usd\x18\x05 \x01(\x01R\acostUsd\x12\x1f\n" +
 	"\vmodel_calls\x18\x06 \x01(\x05R\n" +
-	"modelCalls\"d\n" +
+	"modelCalls\x12,\n" +
+	"\x12estimated_cost_usd\x18\a \x01(\x01R\x10estimatedCostUsd\x12%\n" +
+	"\x0eunpriced_calls\x18\b \x01(\x05R\runpricedCalls\"d\n" +
 	"\x06Budget\x12\x19\n" +
 	"\bmax_runs\x18\x01 \x01(\x05R\amaxRuns\x12\x1d\n" +
 	"\n" +
@@ -1106,7 +1130,7 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\fRUN_STATE_OK\x10\x04\x12\x13\n" +
 	"\x0fRUN_STATE_ERROR\x10\x05\x12\x15\n" +
 	"\x11RUN_STATE_TIMEOUT\x10\x06\x12\x17\n" +
-	"\x13RUN_STATE_CANCELLED\x10\a*\xd1\x01\n" +
+	"\x13RUN_STATE_CANCELLED\x10\a*\xeb\x01\n" +
 	"\n" +
 	"WaitReason\x12\x1b\n" +
 	"\x17WAIT_REASON_UNSPECIFIED\x10\x00\x12\x17\n" +
@@ -1116,7 +1140,8 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\x14WAIT_REASON_CHILDREN\x10\x04\x12\x18\n" +
 	"\x14WAIT_REASON_APPROVAL\x10\x05\x12\x14\n" +
 	"\x10WAIT_REASON_PEER\x10\x06\x12\x15\n" +
-	"\x11WAIT_REASON_RETRY\x10\a*\xbb\x02\n" +
+	"\x11WAIT_REASON_RETRY\x10\a\x12\x18\n" +
+	"\x14WAIT_REASON_PROVIDER\x10\b*\xbb\x02\n" +
 	"\tEndReason\x12\x1a\n" +
 	"\x16END_REASON_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12END_REASON_STOPPED\x10\x01\x12\x1b\n" +

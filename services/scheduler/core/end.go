@@ -35,7 +35,7 @@ func stateFor(reason broodv1.EndReason) broodv1.RunState {
 func (c *Core) end(r *run, reason broodv1.EndReason, message string) {
 	c.forget(r)
 	c.retire(r, reason, message)
-	c.announce(r, false)
+	c.announce(r, nil)
 }
 
 // retire takes r out of every queue and out of memory.
@@ -77,9 +77,13 @@ func (c *Core) retire(r *run, reason broodv1.EndReason, message string) {
 
 // announce passes on an ended run's result. It shares the commit that ends the
 // run, and a run ends once, so a parent gets each result exactly once.
-func (c *Core) announce(r *run, silent bool) {
-	if to := r.rec.GetSpec().GetReplyTo(); to != nil && (to.GetChat() == nil || !silent && r.view.GetState() != record.Cancelled) {
+func (c *Core) announce(r *run, finish *busv1.Finish) {
+	switch to := r.rec.GetSpec().GetReplyTo(); {
+	case to == nil:
+	case to.GetChat() == nil:
 		c.deliver(record.AnnounceID(r.view), busv1.Event_EVENT_RUN_ENDED, to, r.view, "")
+	case !finish.GetSilent() && r.view.GetState() != record.Cancelled:
+		c.deliver(record.AnnounceID(r.view), busv1.Event_EVENT_RUN_ENDED, to, r.view, finish.GetSay())
 	}
 	c.publish(busv1.Event_EVENT_SUBAGENT_ENDED, r)
 	parent := r.parent

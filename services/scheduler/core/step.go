@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -36,6 +37,7 @@ func (c *Core) step(step *busv1.Step) (*busv1.Turn, error) {
 	if m := step.GetMessage(); m != nil {
 		c.writeReply(r, m)
 	}
+	c.say(r, r.eventID(fmt.Sprint(step.GetNumber(), ":say")), step.GetSay())
 	results := step.GetResults()
 	for _, action := range step.GetActions() {
 		if result := c.act(r, action); result != nil {
@@ -114,15 +116,24 @@ func (c *Core) finish(r *run, finish *busv1.Finish) {
 			c.forget(r)
 		}
 		c.retire(r, endedOK, "")
-		c.announce(r, finish.GetSilent())
+		c.announce(r, finish)
 		return
 	}
 	// It has stopped talking but is not done. A chat hears what it said so far.
-	if to := r.rec.GetSpec().GetReplyTo(); to.GetChat() != nil && !finish.GetSilent() {
-		c.deliver(r.eventID(r.rec.GetStep()), busv1.Event_EVENT_TEXT, to, r.view, finish.GetReply())
+	if !finish.GetSilent() {
+		c.say(r, r.eventID(r.rec.GetStep()), cmp.Or(finish.GetSay(), finish.GetReply()))
 	}
 	r.rec.Wake = busv1.Wake_WAKE_ANY
 	c.proceed(r, false)
+}
+
+// say sends text to r's chat, if it has one.
+func (c *Core) say(r *run, deliveryID, text string) {
+	to := r.rec.GetSpec().GetReplyTo()
+	if text == "" || to.GetChat() == nil {
+		return
+	}
+	c.deliver(deliveryID, busv1.Event_EVENT_TEXT, to, r.view, text)
 }
 
 // proceed goes on with the turn, unless the run has yielded or cannot have its next model call yet.

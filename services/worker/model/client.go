@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 	"unicode"
 
@@ -43,6 +44,11 @@ type Request struct {
 	Seq int32
 	// OnText, if set, gets the visible text as it streams, on the caller's goroutine.
 	OnText func(string)
+	// OnBegin, if set, is called once, when the provider has read the prompt and begins to answer.
+	// The usage is what it has reported by then, or nil.
+	OnBegin func(limits RateLimits, usage *broodv1.Usage)
+	// Received, if set, is kept at the size in bytes of the reply so far, for other goroutines to read.
+	Received *atomic.Int64
 }
 
 // A Reply is a complete answer. It may have no text and no calls.
@@ -130,6 +136,7 @@ func (c *Client) Call(ctx context.Context, req Request) (*Reply, error) {
 	}
 	failure.Message = presentable(failure.Message, &req)
 	failure.Usage = d.reported()
+	failure.Limits = d.limits
 	// An error in place of any output is a refusal, even inside a 200.
 	if d.began && (!refused || d.size > 0) {
 		failure.Unreported = d.unreported()
@@ -159,6 +166,7 @@ func (c *Client) exchange(ctx context.Context, d *draft) error {
 		defer resp.Body.Close()
 		body.Reader = resp.Body
 		body.timer.Reset(body.limit)
+		d.limits = rateLimitsOf(resp.Header)
 		if resp.StatusCode != http.StatusOK {
 			// The status is enough to go on if the body breaks off.
 			text, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBody))
@@ -166,6 +174,9 @@ func (c *Client) exchange(ctx context.Context, d *draft) error {
 		}
 		d.began = true
 		err = d.read(body, api.decoder(d))
+	}
+	if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" {
+		return &Error{Kind: Unreachable, Message: err.Error()}
 	}
 	if err == nil {
 		body.timer.Reset(drainGrace)

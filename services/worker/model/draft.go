@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/record"
 )
 
@@ -58,6 +57,7 @@ type draft struct {
 	calls  int
 	size   int // bytes kept so far
 	usage  tokens
+	limits RateLimits
 	stop   Stop
 	began  bool // the provider accepted the request
 	ended  bool // the provider said why the reply ended, so it is whole
@@ -74,6 +74,12 @@ func (d *draft) read(stream io.Reader, decode decoder) error {
 		last := false
 		if err == nil {
 			last, err = decode(data)
+		}
+		if first && err == nil && d.req.OnBegin != nil {
+			d.req.OnBegin(d.limits, d.reported())
+		}
+		if d.req.Received != nil {
+			d.req.Received.Store(int64(d.size))
 		}
 		if d.size > maxReply || len(d.blocks) > maxBlocks {
 			return tooLong()
@@ -226,11 +232,7 @@ func (d *draft) priced(used tokens) *broodv1.Usage {
 		InputTokens: sane(used.input), OutputTokens: sane(used.output),
 		CacheReadTokens: sane(used.cacheRead), CacheWriteTokens: sane(used.cacheWrite),
 	}
-	price := d.req.Model.Price
-	if d.req.Model.Cache == config.CacheLong && claudeVersion(d.req.Model.ID) > 0 {
-		price.CacheWrite = max(price.CacheWrite, 2*price.Input) // price lists give the five-minute rate
-	}
-	usage.CostUsd = price.Of(usage)
+	d.req.Model.Charge(usage)
 	return usage
 }
 

@@ -22,17 +22,19 @@ type Kind int
 
 // The kinds of failure.
 const (
-	Transient Kind = iota // the network, a stall, a 5xx or a broken stream: try again
-	RateLimit             // try again after a wait
-	Quota                 // billing, or a spent quota: waiting will not help
-	Auth                  // the key was refused
-	Overflow              // the request does not fit the context window
-	TooLarge              // the request alone is above a per-minute limit: no wait will let it through
-	Rejected              // an unknown model, or any other request that would fail again
+	Transient   Kind = iota // the network, a stall, a 5xx or a broken stream: try again
+	RateLimit               // try again after a wait
+	Quota                   // billing, or a spent quota: waiting will not help
+	Auth                    // the key was refused
+	Overflow                // the request does not fit the context window
+	TooLarge                // the request alone is above a per-minute limit: no wait will let it through
+	Rejected                // an unknown model, or any other request that would fail again
+	Unavailable             // the provider says that it is down or overloaded, whatever the request
+	Unreachable             // no connection could be made
 )
 
 func (k Kind) String() string {
-	return [...]string{"transient", "rate-limit", "quota", "auth", "overflow", "too-large", "rejected"}[k]
+	return [...]string{"transient", "rate-limit", "quota", "auth", "overflow", "too-large", "rejected", "unavailable", "unreachable"}[k]
 }
 
 // An Error is a failed call.
@@ -42,6 +44,10 @@ type Error struct {
 	Status int
 	// RetryAfter is the wait that the provider asked for, however long, or 0.
 	RetryAfter time.Duration
+	// Limits is what the response's headers said.
+	Limits RateLimits
+	// Window is the size of the context window in tokens, if an overflow names it.
+	Window int
 	// Message is one short line of valid UTF-8, without the key.
 	Message string
 	// Usage is what the provider reported before a stream failed, or nil. Its ModelCalls is 0.
@@ -95,6 +101,8 @@ func classify(status int, body []byte) Kind {
 		return TooLarge
 	case status == http.StatusRequestEntityTooLarge:
 		return Overflow
+	case status == http.StatusServiceUnavailable, status == 529:
+		return Unavailable
 	case status == http.StatusRequestTimeout, status == http.StatusConflict, status > http.StatusInternalServerError:
 		return Transient
 	case says(quotaWords...):

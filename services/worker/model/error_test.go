@@ -42,7 +42,7 @@ func TestErrorResponses(t *testing.T) {
 		{408, "slow", Transient, "slow"},
 		{500, "", Transient, "Internal Server Error"},
 		{502, "<html>\r\n\x1b[1mcontext size</html>", Transient, "<html> [1mcontext size</html>"},
-		{529, "", Transient, "no reason given"},
+		{529, "", Unavailable, "no reason given"},
 	} {
 		got := answering(t, chat, scripted.Fail(tc.status, tc.body)).fail()
 		assert.Equal(t, &Error{Kind: tc.kind, Status: tc.status, Message: tc.message}, got, tc.body)
@@ -106,7 +106,7 @@ func TestFailuresInsideA200(t *testing.T) {
 		"one endless line":      {chat, "data: " + strings.Repeat("x", maxReply+1), Rejected},
 		"endless text":          {chat, strings.Repeat(sse(text(longText)), 9) + sse(stopped), Rejected},
 		"endless calls":         {chat, strings.Repeat(sse(piece("", "a", "{}")), maxBlocks+1) + sse(called), Rejected},
-		"overloaded":            {messages, sse(begun, failed("overloaded_error")), Transient},
+		"overloaded":            {messages, sse(begun, failed("overloaded_error")), Unavailable},
 		"rate limited":          {messages, sse(failed("rate_limit_error")), RateLimit},
 		"billing":               {messages, sse(failed("billing_error")), Quota},
 		"invalid":               {messages, sse(failed("invalid_request_error")), Rejected},

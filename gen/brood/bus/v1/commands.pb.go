@@ -673,6 +673,8 @@ type Step struct {
 	AcpSession *AcpSession `protobuf:"bytes,19,opt,name=acp_session,json=acpSession,proto3" json:"acp_session,omitempty"`
 	// An estimate of what a broken call used beyond its usage. It counts against budgets only.
 	Lost *Amount `protobuf:"bytes,20,opt,name=lost,proto3" json:"lost,omitempty"`
+	// Text for the run's chat, if it has one, that must not wait for the run's end.
+	Say string `protobuf:"bytes,21,opt,name=say,proto3" json:"say,omitempty"`
 	// With none of these the turn goes on.
 	//
 	// Types that are valid to be assigned to Next:
@@ -802,6 +804,13 @@ func (x *Step) GetLost() *Amount {
 		return x.Lost
 	}
 	return nil
+}
+
+func (x *Step) GetSay() string {
+	if x != nil {
+		return x.Say
+	}
+	return ""
 }
 
 func (x *Step) GetNext() isStep_Next {
@@ -1174,7 +1183,9 @@ type Finish struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Reply string                 `protobuf:"bytes,1,opt,name=reply,proto3" json:"reply,omitempty"`
 	// Send nothing to a chat.
-	Silent        bool `protobuf:"varint,2,opt,name=silent,proto3" json:"silent,omitempty"`
+	Silent bool `protobuf:"varint,2,opt,name=silent,proto3" json:"silent,omitempty"`
+	// What a chat is sent, if that is not the reply.
+	Say           string `protobuf:"bytes,3,opt,name=say,proto3" json:"say,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1221,6 +1232,13 @@ func (x *Finish) GetSilent() bool {
 		return x.Silent
 	}
 	return false
+}
+
+func (x *Finish) GetSay() string {
+	if x != nil {
+		return x.Say
+	}
+	return ""
 }
 
 // Fail ends the run in error.
@@ -2355,7 +2373,7 @@ var File_brood_bus_v1_commands_proto protoreflect.FileDescriptor
 
 const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\n" +
-	"\x1bbrood/bus/v1/commands.proto\x12\fbrood.bus.v1\x1a\x1abrood/bus/v1/records.proto\x1a\x14brood/v1/brood.proto\x1a\x17brood/v1/delivery.proto\x1a\x15brood/v1/errors.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa2\x05\n" +
+	"\x1bbrood/bus/v1/commands.proto\x12\fbrood.bus.v1\x1a\x1dbrood/bus/v1/checkpoint.proto\x1a\x1abrood/bus/v1/records.proto\x1a\x14brood/v1/brood.proto\x1a\x17brood/v1/delivery.proto\x1a\x15brood/v1/errors.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa2\x05\n" +
 	"\aCommand\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\fR\x06digest\x12.\n" +
@@ -2391,7 +2409,7 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\x04want\x18\x04 \x01(\v2\x14.brood.bus.v1.AmountR\x04want\x12\x12\n" +
 	"\x04fork\x18\x05 \x01(\bR\x04fork\x12+\n" +
 	"\x04mode\x18\x06 \x01(\x0e2\x17.brood.bus.v1.QueueModeR\x04mode\x12\x1b\n" +
-	"\tqueue_cap\x18\a \x01(\x05R\bqueueCap\"\xbd\x06\n" +
+	"\tqueue_cap\x18\a \x01(\x05R\bqueueCap\"\xcf\x06\n" +
 	"\x04Step\x12)\n" +
 	"\x05lease\x18\x01 \x01(\v2\x13.brood.bus.v1.LeaseR\x05lease\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12%\n" +
@@ -2408,7 +2426,8 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	" \x01(\tR\bactivity\x129\n" +
 	"\vacp_session\x18\x13 \x01(\v2\x18.brood.bus.v1.AcpSessionR\n" +
 	"acpSession\x12(\n" +
-	"\x04lost\x18\x14 \x01(\v2\x14.brood.bus.v1.AmountR\x04lost\x12\x1f\n" +
+	"\x04lost\x18\x14 \x01(\v2\x14.brood.bus.v1.AmountR\x04lost\x12\x10\n" +
+	"\x03say\x18\x15 \x01(\tR\x03say\x12\x1f\n" +
 	"\n" +
 	"start_call\x18\v \x01(\tH\x00R\tstartCall\x12.\n" +
 	"\x06finish\x18\f \x01(\v2\x14.brood.bus.v1.FinishH\x00R\x06finish\x12(\n" +
@@ -2431,10 +2450,11 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\x04kind\"c\n" +
 	"\x04Send\x12,\n" +
 	"\x06submit\x18\x01 \x01(\v2\x14.brood.bus.v1.SubmitR\x06submit\x12-\n" +
-	"\x04wait\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x04wait\"6\n" +
+	"\x04wait\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x04wait\"H\n" +
 	"\x06Finish\x12\x14\n" +
 	"\x05reply\x18\x01 \x01(\tR\x05reply\x12\x16\n" +
-	"\x06silent\x18\x02 \x01(\bR\x06silent\"M\n" +
+	"\x06silent\x18\x02 \x01(\bR\x06silent\x12\x10\n" +
+	"\x03say\x18\x03 \x01(\tR\x03say\"M\n" +
 	"\x04Fail\x12+\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x13.brood.v1.EndReasonR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\"\xab\x01\n" +
@@ -2674,6 +2694,7 @@ func file_brood_bus_v1_commands_proto_init() {
 	if File_brood_bus_v1_commands_proto != nil {
 		return
 	}
+	file_brood_bus_v1_checkpoint_proto_init()
 	file_brood_bus_v1_records_proto_init()
 	file_brood_bus_v1_commands_proto_msgTypes[0].OneofWrappers = []any{
 		(*Command_Submit)(nil),

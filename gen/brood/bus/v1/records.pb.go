@@ -902,121 +902,6 @@ func (x *Amount) GetUsd() float64 {
 	return 0
 }
 
-// Checkpoint is the worker's own state for a run.
-type Checkpoint struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Which of the run's models is in use: 0 is the first, then its fallbacks.
-	ModelIndex int32 `protobuf:"varint,1,opt,name=model_index,json=modelIndex,proto3" json:"model_index,omitempty"`
-	// Failed attempts on that model, and when the first of them was.
-	Failures     int32                  `protobuf:"varint,2,opt,name=failures,proto3" json:"failures,omitempty"`
-	FailingSince *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=failing_since,json=failingSince,proto3" json:"failing_since,omitempty"`
-	EmptyReplies int32                  `protobuf:"varint,4,opt,name=empty_replies,json=emptyReplies,proto3" json:"empty_replies,omitempty"`
-	// Overflow errors since the last good reply, and the size in tokens to stay under because of them.
-	Overflows int32 `protobuf:"varint,5,opt,name=overflows,proto3" json:"overflows,omitempty"`
-	Ceiling   int32 `protobuf:"varint,6,opt,name=ceiling,proto3" json:"ceiling,omitempty"`
-	// Whether the last overflow has not been met by a summary yet.
-	MustCompact bool `protobuf:"varint,7,opt,name=must_compact,json=mustCompact,proto3" json:"must_compact,omitempty"`
-	// Whether an outside agent may have been given a prompt that it has not answered.
-	Prompted bool `protobuf:"varint,8,opt,name=prompted,proto3" json:"prompted,omitempty"`
-	// It has answered the messages below this seq.
-	Answered      int32 `protobuf:"varint,9,opt,name=answered,proto3" json:"answered,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Checkpoint) Reset() {
-	*x = Checkpoint{}
-	mi := &file_brood_bus_v1_records_proto_msgTypes[7]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Checkpoint) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Checkpoint) ProtoMessage() {}
-
-func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_records_proto_msgTypes[7]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
-func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_records_proto_rawDescGZIP(), []int{7}
-}
-
-func (x *Checkpoint) GetModelIndex() int32 {
-	if x != nil {
-		return x.ModelIndex
-	}
-	return 0
-}
-
-func (x *Checkpoint) GetFailures() int32 {
-	if x != nil {
-		return x.Failures
-	}
-	return 0
-}
-
-func (x *Checkpoint) GetFailingSince() *timestamppb.Timestamp {
-	if x != nil {
-		return x.FailingSince
-	}
-	return nil
-}
-
-func (x *Checkpoint) GetEmptyReplies() int32 {
-	if x != nil {
-		return x.EmptyReplies
-	}
-	return 0
-}
-
-func (x *Checkpoint) GetOverflows() int32 {
-	if x != nil {
-		return x.Overflows
-	}
-	return 0
-}
-
-func (x *Checkpoint) GetCeiling() int32 {
-	if x != nil {
-		return x.Ceiling
-	}
-	return 0
-}
-
-func (x *Checkpoint) GetMustCompact() bool {
-	if x != nil {
-		return x.MustCompact
-	}
-	return false
-}
-
-func (x *Checkpoint) GetPrompted() bool {
-	if x != nil {
-		return x.Prompted
-	}
-	return false
-}
-
-func (x *Checkpoint) GetAnswered() int32 {
-	if x != nil {
-		return x.Answered
-	}
-	return 0
-}
-
 // SessionRecord is a session as it is stored.
 type SessionRecord struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1042,7 +927,7 @@ type SessionRecord struct {
 
 func (x *SessionRecord) Reset() {
 	*x = SessionRecord{}
-	mi := &file_brood_bus_v1_records_proto_msgTypes[8]
+	mi := &file_brood_bus_v1_records_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1054,7 +939,7 @@ func (x *SessionRecord) String() string {
 func (*SessionRecord) ProtoMessage() {}
 
 func (x *SessionRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_records_proto_msgTypes[8]
+	mi := &file_brood_bus_v1_records_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1067,7 +952,7 @@ func (x *SessionRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionRecord.ProtoReflect.Descriptor instead.
 func (*SessionRecord) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_records_proto_rawDescGZIP(), []int{8}
+	return file_brood_bus_v1_records_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SessionRecord) GetSession() *v1.Session {
@@ -1155,7 +1040,7 @@ type Address struct {
 
 func (x *Address) Reset() {
 	*x = Address{}
-	mi := &file_brood_bus_v1_records_proto_msgTypes[9]
+	mi := &file_brood_bus_v1_records_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1167,7 +1052,7 @@ func (x *Address) String() string {
 func (*Address) ProtoMessage() {}
 
 func (x *Address) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_records_proto_msgTypes[9]
+	mi := &file_brood_bus_v1_records_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1180,7 +1065,7 @@ func (x *Address) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Address.ProtoReflect.Descriptor instead.
 func (*Address) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_records_proto_rawDescGZIP(), []int{9}
+	return file_brood_bus_v1_records_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Address) GetKind() isAddress_Kind {
@@ -1253,7 +1138,7 @@ type ChatAddress struct {
 
 func (x *ChatAddress) Reset() {
 	*x = ChatAddress{}
-	mi := &file_brood_bus_v1_records_proto_msgTypes[10]
+	mi := &file_brood_bus_v1_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1265,7 +1150,7 @@ func (x *ChatAddress) String() string {
 func (*ChatAddress) ProtoMessage() {}
 
 func (x *ChatAddress) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_records_proto_msgTypes[10]
+	mi := &file_brood_bus_v1_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1278,7 +1163,7 @@ func (x *ChatAddress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChatAddress.ProtoReflect.Descriptor instead.
 func (*ChatAddress) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_records_proto_rawDescGZIP(), []int{10}
+	return file_brood_bus_v1_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ChatAddress) GetChannel() string {
@@ -1329,7 +1214,7 @@ type DeliveryRecord struct {
 
 func (x *DeliveryRecord) Reset() {
 	*x = DeliveryRecord{}
-	mi := &file_brood_bus_v1_records_proto_msgTypes[11]
+	mi := &file_brood_bus_v1_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1341,7 +1226,7 @@ func (x *DeliveryRecord) String() string {
 func (*DeliveryRecord) ProtoMessage() {}
 
 func (x *DeliveryRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_records_proto_msgTypes[11]
+	mi := &file_brood_bus_v1_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1354,7 +1239,7 @@ func (x *DeliveryRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeliveryRecord.ProtoReflect.Descriptor instead.
 func (*DeliveryRecord) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_records_proto_rawDescGZIP(), []int{11}
+	return file_brood_bus_v1_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *DeliveryRecord) GetDelivery() *v1.Delivery {
@@ -1417,7 +1302,7 @@ var File_brood_bus_v1_records_proto protoreflect.FileDescriptor
 
 const file_brood_bus_v1_records_proto_rawDesc = "" +
 	"\n" +
-	"\x1abrood/bus/v1/records.proto\x12\fbrood.bus.v1\x1a\x17brood/v1/delivery.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc2\x06\n" +
+	"\x1abrood/bus/v1/records.proto\x12\fbrood.bus.v1\x1a\x1dbrood/bus/v1/checkpoint.proto\x1a\x17brood/v1/delivery.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc2\x06\n" +
 	"\tRunRecord\x12\x1f\n" +
 	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\x12&\n" +
 	"\x04spec\x18\x02 \x01(\v2\x12.brood.bus.v1.SpecR\x04spec\x12\x18\n" +
@@ -1484,19 +1369,7 @@ const file_brood_bus_v1_records_proto_rawDesc = "" +
 	"\x05allow\x18\x01 \x03(\tR\x05allow\"2\n" +
 	"\x06Amount\x12\x16\n" +
 	"\x06tokens\x18\x01 \x01(\x03R\x06tokens\x12\x10\n" +
-	"\x03usd\x18\x02 \x01(\x01R\x03usd\"\xc2\x02\n" +
-	"\n" +
-	"Checkpoint\x12\x1f\n" +
-	"\vmodel_index\x18\x01 \x01(\x05R\n" +
-	"modelIndex\x12\x1a\n" +
-	"\bfailures\x18\x02 \x01(\x05R\bfailures\x12?\n" +
-	"\rfailing_since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\ffailingSince\x12#\n" +
-	"\rempty_replies\x18\x04 \x01(\x05R\femptyReplies\x12\x1c\n" +
-	"\toverflows\x18\x05 \x01(\x05R\toverflows\x12\x18\n" +
-	"\aceiling\x18\x06 \x01(\x05R\aceiling\x12!\n" +
-	"\fmust_compact\x18\a \x01(\bR\vmustCompact\x12\x1a\n" +
-	"\bprompted\x18\b \x01(\bR\bprompted\x12\x1a\n" +
-	"\banswered\x18\t \x01(\x05R\banswered\"\xea\x02\n" +
+	"\x03usd\x18\x02 \x01(\x01R\x03usd\"\xea\x02\n" +
 	"\rSessionRecord\x12+\n" +
 	"\asession\x18\x01 \x01(\v2\x11.brood.v1.SessionR\asession\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
@@ -1562,7 +1435,7 @@ func file_brood_bus_v1_records_proto_rawDescGZIP() []byte {
 }
 
 var file_brood_bus_v1_records_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_brood_bus_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_brood_bus_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_brood_bus_v1_records_proto_goTypes = []any{
 	(Runtime)(0),                  // 0: brood.bus.v1.Runtime
 	(Wake)(0),                     // 1: brood.bus.v1.Wake
@@ -1574,12 +1447,12 @@ var file_brood_bus_v1_records_proto_goTypes = []any{
 	(*Duty)(nil),                  // 7: brood.bus.v1.Duty
 	(*ToolList)(nil),              // 8: brood.bus.v1.ToolList
 	(*Amount)(nil),                // 9: brood.bus.v1.Amount
-	(*Checkpoint)(nil),            // 10: brood.bus.v1.Checkpoint
-	(*SessionRecord)(nil),         // 11: brood.bus.v1.SessionRecord
-	(*Address)(nil),               // 12: brood.bus.v1.Address
-	(*ChatAddress)(nil),           // 13: brood.bus.v1.ChatAddress
-	(*DeliveryRecord)(nil),        // 14: brood.bus.v1.DeliveryRecord
-	(*v1.Run)(nil),                // 15: brood.v1.Run
+	(*SessionRecord)(nil),         // 10: brood.bus.v1.SessionRecord
+	(*Address)(nil),               // 11: brood.bus.v1.Address
+	(*ChatAddress)(nil),           // 12: brood.bus.v1.ChatAddress
+	(*DeliveryRecord)(nil),        // 13: brood.bus.v1.DeliveryRecord
+	(*v1.Run)(nil),                // 14: brood.v1.Run
+	(*Checkpoint)(nil),            // 15: brood.bus.v1.Checkpoint
 	(*v1.Message)(nil),            // 16: brood.v1.Message
 	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
 	(*v1.Origin)(nil),             // 18: brood.v1.Origin
@@ -1588,37 +1461,36 @@ var file_brood_bus_v1_records_proto_goTypes = []any{
 	(*v1.Delivery)(nil),           // 21: brood.v1.Delivery
 }
 var file_brood_bus_v1_records_proto_depIdxs = []int32{
-	15, // 0: brood.bus.v1.RunRecord.run:type_name -> brood.v1.Run
+	14, // 0: brood.bus.v1.RunRecord.run:type_name -> brood.v1.Run
 	4,  // 1: brood.bus.v1.RunRecord.spec:type_name -> brood.bus.v1.Spec
 	1,  // 2: brood.bus.v1.RunRecord.wake:type_name -> brood.bus.v1.Wake
 	9,  // 3: brood.bus.v1.RunRecord.want:type_name -> brood.bus.v1.Amount
 	9,  // 4: brood.bus.v1.RunRecord.grant:type_name -> brood.bus.v1.Amount
 	9,  // 5: brood.bus.v1.RunRecord.lost:type_name -> brood.bus.v1.Amount
-	10, // 6: brood.bus.v1.RunRecord.checkpoint:type_name -> brood.bus.v1.Checkpoint
+	15, // 6: brood.bus.v1.RunRecord.checkpoint:type_name -> brood.bus.v1.Checkpoint
 	16, // 7: brood.bus.v1.RunRecord.unread:type_name -> brood.v1.Message
 	17, // 8: brood.bus.v1.RunRecord.since:type_name -> google.protobuf.Timestamp
 	0,  // 9: brood.bus.v1.Spec.runtime:type_name -> brood.bus.v1.Runtime
 	8,  // 10: brood.bus.v1.Spec.tools:type_name -> brood.bus.v1.ToolList
 	18, // 11: brood.bus.v1.Spec.origin:type_name -> brood.v1.Origin
-	12, // 12: brood.bus.v1.Spec.reply_to:type_name -> brood.bus.v1.Address
-	13, // 13: brood.bus.v1.Spec.chat:type_name -> brood.bus.v1.ChatAddress
+	11, // 12: brood.bus.v1.Spec.reply_to:type_name -> brood.bus.v1.Address
+	12, // 13: brood.bus.v1.Spec.chat:type_name -> brood.bus.v1.ChatAddress
 	7,  // 14: brood.bus.v1.Spec.duty:type_name -> brood.bus.v1.Duty
 	5,  // 15: brood.bus.v1.Spec.acp:type_name -> brood.bus.v1.AcpAgent
-	17, // 16: brood.bus.v1.Checkpoint.failing_since:type_name -> google.protobuf.Timestamp
-	19, // 17: brood.bus.v1.SessionRecord.session:type_name -> brood.v1.Session
-	4,  // 18: brood.bus.v1.SessionRecord.limits:type_name -> brood.bus.v1.Spec
-	6,  // 19: brood.bus.v1.SessionRecord.acp:type_name -> brood.bus.v1.AcpSession
-	20, // 20: brood.bus.v1.Address.webhook:type_name -> brood.v1.Webhook
-	13, // 21: brood.bus.v1.Address.chat:type_name -> brood.bus.v1.ChatAddress
-	21, // 22: brood.bus.v1.DeliveryRecord.delivery:type_name -> brood.v1.Delivery
-	12, // 23: brood.bus.v1.DeliveryRecord.address:type_name -> brood.bus.v1.Address
-	2,  // 24: brood.bus.v1.DeliveryRecord.event:type_name -> brood.bus.v1.Event
-	15, // 25: brood.bus.v1.DeliveryRecord.run:type_name -> brood.v1.Run
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	19, // 16: brood.bus.v1.SessionRecord.session:type_name -> brood.v1.Session
+	4,  // 17: brood.bus.v1.SessionRecord.limits:type_name -> brood.bus.v1.Spec
+	6,  // 18: brood.bus.v1.SessionRecord.acp:type_name -> brood.bus.v1.AcpSession
+	20, // 19: brood.bus.v1.Address.webhook:type_name -> brood.v1.Webhook
+	12, // 20: brood.bus.v1.Address.chat:type_name -> brood.bus.v1.ChatAddress
+	21, // 21: brood.bus.v1.DeliveryRecord.delivery:type_name -> brood.v1.Delivery
+	11, // 22: brood.bus.v1.DeliveryRecord.address:type_name -> brood.bus.v1.Address
+	2,  // 23: brood.bus.v1.DeliveryRecord.event:type_name -> brood.bus.v1.Event
+	14, // 24: brood.bus.v1.DeliveryRecord.run:type_name -> brood.v1.Run
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_brood_bus_v1_records_proto_init() }
@@ -1626,7 +1498,8 @@ func file_brood_bus_v1_records_proto_init() {
 	if File_brood_bus_v1_records_proto != nil {
 		return
 	}
-	file_brood_bus_v1_records_proto_msgTypes[9].OneofWrappers = []any{
+	file_brood_bus_v1_checkpoint_proto_init()
+	file_brood_bus_v1_records_proto_msgTypes[8].OneofWrappers = []any{
 		(*Address_Webhook)(nil),
 		(*Address_Chat)(nil),
 		(*Address_Subscriber)(nil),
@@ -1637,7 +1510,7 @@ func file_brood_bus_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_bus_v1_records_proto_rawDesc), len(file_brood_bus_v1_records_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   12,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
