@@ -18,15 +18,18 @@ type Model struct {
 	StallTimeout  time.Duration // the longest silence within a call
 	ContextWindow int
 	MaxTokens     int // the cap on one reply, and so what a call reserves
-	Reasoning     bool
-	Images        bool
-	NoTools       bool // the model cannot call tools, and is offered none
+	// OutputLimit is the most that MaxTokens may be raised to: the model's own maximum, or params.maxTokens.
+	OutputLimit int
+	Reasoning   bool
+	Images      bool
+	NoTools     bool // the model cannot call tools, and is offered none
 	// WindowStated says that the config gives ContextWindow, so that it is no guess.
 	WindowStated bool
 	Temperature  *float64
 	Cache        CacheRetention
-	Price        Price
-	Priced       bool // false if the price is unknown, and so counts as zero
+	Price        Price       // of a call below every tier; see PriceFor
+	Tiers        []PriceTier // from the lowest threshold up
+	Priced       bool        // false if the price is unknown, and so counts as zero
 }
 
 // CacheRetention is how long a provider is asked to cache a prompt. Empty is CacheShort.
@@ -42,13 +45,24 @@ const (
 // Ref names the model as provider/model.
 func (m *Model) Ref() string { return m.Provider + "/" + m.ID }
 
-// Charge prices the tokens of one call.
-func (m *Model) Charge(usage *broodv1.Usage) {
+// PriceFor returns the price of every token of a call whose whole input, cached or not, has this many tokens.
+func (m *Model) PriceFor(inputTokens int) Price {
 	price := m.Price
+	for _, tier := range m.Tiers {
+		if inputTokens > tier.Above {
+			price = tier.Price
+		}
+	}
 	if m.Cache == CacheLong && strings.Contains(m.ID, "claude") {
 		price.CacheWrite = max(price.CacheWrite, 2*price.Input) // price lists give the five-minute rate
 	}
-	usage.CostUsd = price.Of(usage)
+	return price
+}
+
+// Charge prices the tokens of one call.
+func (m *Model) Charge(usage *broodv1.Usage) {
+	input := usage.GetInputTokens() + usage.GetCacheReadTokens() + usage.GetCacheWriteTokens()
+	usage.CostUsd = m.PriceFor(int(input)).Of(usage)
 	if !m.Priced {
 		usage.UnpricedCalls = 1
 	}
@@ -59,6 +73,7 @@ func (m *Model) WithWindow(tokens int) *Model {
 	fitted := *m
 	fitted.ContextWindow = tokens
 	fitted.MaxTokens = min(m.MaxTokens, max(tokens/4, 1))
+	fitted.OutputLimit = min(m.OutputLimit, tokens)
 	return &fitted
 }
 
@@ -68,6 +83,12 @@ type Price struct {
 	Output     float64 `key:"output"`
 	CacheRead  float64 `key:"cacheRead"`
 	CacheWrite float64 `key:"cacheWrite"`
+}
+
+// A PriceTier is the price of a call with more than Above tokens of input.
+type PriceTier struct {
+	Above int
+	Price Price
 }
 
 // Of prices the tokens in usage.

@@ -52,7 +52,7 @@ func TestAliasesParamsAndFallbacks(t *testing.T) {
 	cfg := configtest.Parse(t, `{
 		models: {providers: {
 			own: {baseUrl: "http://own.invalid/v1/", api: "anthropic-messages", timeoutSeconds: 9, headers: {"X-Team": "platform-team"},
-				models: [{id: "small", contextWindow: 8000}, {id: "big", maxTokens: 30000, cost: {input: 1, output: 2}}]},
+				models: [{id: "small", contextWindow: 8000, compat: {supportsTools: false}}, {id: "big", maxTokens: 30000, cost: {input: 1, output: 2}}]},
 			aws: {baseUrl: "https://aws.invalid", api: "bedrock-converse-stream"}}},
 		agents: {
 			defaults: {model: {primary: "Big", fallbacks: ["own/small", "own/big", "aws/x"]}, params: {temperature: 1},
@@ -63,6 +63,9 @@ func TestAliasesParamsAndFallbacks(t *testing.T) {
 	big, small := model(t, cfg, "a", "BIG"), model(t, cfg, "a", "own/small")
 	assert.Equal(t, []any{"http://own.invalid", 9 * time.Second, 0.0, 1.0}, []any{big.BaseURL, big.StallTimeout, *big.Temperature, *small.Temperature})
 	assert.Equal(t, []int{16_384, 2000, 30_000}, []int{big.MaxTokens, small.MaxTokens, model(t, cfg, "b", "big").MaxTokens})
+	assert.Equal(t, []int{30_000, 8000}, []int{big.OutputLimit, small.OutputLimit})
+	assert.True(t, small.NoTools)
+	assert.False(t, big.NoTools)
 	assert.Equal(t, config.Price{Input: 1, Output: 2, CacheRead: 1, CacheWrite: 1}, big.Price, "an unpriced cache is not free")
 	assert.Equal(t, config.Secret("platform-team"), big.Headers["X-Team"])
 	assert.Empty(t, cfg.Secrets())

@@ -47,6 +47,9 @@ type providerModel struct {
 	ContextTokens int      `key:"contextTokens"`
 	Params        params   `key:"params"`
 	Cost          *Price   `key:"cost"`
+	Compat        struct {
+		SupportsTools *bool `key:"supportsTools"`
+	} `key:"compat"`
 }
 
 // decode prices cached tokens as plain input unless the file says otherwise, so that a budget counts them.
@@ -142,6 +145,7 @@ func (c *Config) buildModel(name, id string, overrides params) (*Model, error) {
 		ContextWindow: cmp.Or(own.ContextTokens, own.ContextWindow, int(listing.ContextWindow), defaultContextWindow),
 		Reasoning:     *cmp.Or(own.Reasoning, &listing.CanReason),
 		Images:        own.Input == nil && listing.SupportsImages || strings.Contains(fold(strings.Join(own.Input, " ")), "image"),
+		NoTools:       own.Compat.SupportsTools != nil && !*own.Compat.SupportsTools,
 		WindowStated:  cmp.Or(own.ContextTokens, own.ContextWindow) > 0,
 		Temperature:   overrides.Temperature,
 		Cache:         overrides.Cache,
@@ -152,6 +156,7 @@ func (c *Config) buildModel(name, id string, overrides params) (*Model, error) {
 	maps.Copy(model.Headers, own.Headers)
 
 	limit := cmp.Or(own.MaxTokens, p.MaxTokens, int(listing.DefaultMaxTokens), overrides.MaxTokens, defaultMaxTokens)
+	model.OutputLimit = min(limit, cmp.Or(overrides.MaxTokens, model.ContextWindow))
 	model.MaxTokens = min(limit, cmp.Or(overrides.MaxTokens, min(defaultMaxTokens, max(model.ContextWindow/4, 1))))
 
 	api := fold(cmp.Or(own.API, p.API, known.api))

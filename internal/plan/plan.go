@@ -163,7 +163,7 @@ func PolicyQuery(agent *config.Agent, run *broodv1.Run, spec *busv1.Spec) policy
 
 // Reservation is the most that a call with this much input and output can use.
 func Reservation(model *config.Model, input, output int) *busv1.Amount {
-	price := model.Price
+	price := model.PriceFor(input)
 	price.Input = max(price.Input, price.CacheWrite)
 	return &busv1.Amount{
 		Tokens: int64(input + output),

@@ -59,8 +59,8 @@ func affordable(m *config.Model, input int, grant *busv1.Amount) int {
 	if usd < 0 {
 		return 0
 	}
-	if m.Price.Output > 0 {
-		output = min(output, usd/m.Price.Output*1e6)
+	if price := m.PriceFor(input); price.Output > 0 {
+		output = min(output, usd/price.Output*1e6)
 	}
 	return int(output)
 }
