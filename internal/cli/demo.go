@@ -29,7 +29,7 @@ func demoCommand() *cobra.Command {
 		Short: "Watch a team of agents translate a text; needs no key",
 		Long: `Start everything in a scratch folder and run one job: a lead has one agent draw up a glossary,
 five translate with it at once, and a reviewer check the whole. Only the model is scripted.`,
-		Example: "  brood demo\n  ANTHROPIC_API_KEY=... brood demo --model anthropic/claude-haiku-4-5",
+		Example: "  brood demo\n  ANTHROPIC_API_KEY=... brood demo --model anthropic/claude-haiku-5-5",
 		Args:    cobra.NoArgs,
 	}
 	model := cmd.Flags().String("model", "", "use this real `provider/model`, with its key from the environment")

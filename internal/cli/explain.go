@@ -99,7 +99,7 @@ func explainToolsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "tools",
 		Short:   "Show the tools that policy allows a run, and the layer that removed each other one",
-		Example: "  brood explain tools --agent main --depth 1 --model anthropic/claude-sonnet-4-6",
+		Example: "  brood explain tools --agent main --depth 1 --model anthropic/claude-sonnet-5-6",
 	}
 	describe := runFlags(cmd)
 	return offlineCommand(cmd, func(cfg *config.Config) (any, []string, error) {

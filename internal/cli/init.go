@@ -16,7 +16,7 @@ const starterConfig = `// brood's config, in JSON5. Changes take effect without 
     defaults: {
       // Without a model, ANTHROPIC_API_KEY or OPENAI_API_KEY picks one.
       // Keys can go in a file named .env beside this one.
-      // model: { primary: "anthropic/claude-sonnet-4-6", fallbacks: ["openai/gpt-5.5"] },
+      // model: { primary: "anthropic/claude-sonnet-5-6", fallbacks: ["openai/gpt-6.2-sol"] },
 
       // At depth 2 a sub-agent may spawn sub-agents of its own.
       subagents: { maxSpawnDepth: 2, maxChildrenPerAgent: 5, maxConcurrent: 8 },

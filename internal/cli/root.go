@@ -42,7 +42,8 @@ func groups() []group {
 			consoleCommand(), psCommand(), treeCommand(), historyCommand(), usageCommand(), lanesCommand(), deliveriesCommand(),
 		}},
 		{"Set up:", []*cobra.Command{
-			initCommand(), configCommand(), channelsCommand(), pairingCommand(), explainCommand(), doctorCommand(), versionCommand(),
+			initCommand(), configCommand(), modelsCommand(), channelsCommand(),
+			pairingCommand(), explainCommand(), doctorCommand(), versionCommand(),
 		}},
 	}
 }

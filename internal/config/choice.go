@@ -130,8 +130,8 @@ func (l *loader) refs(agent *Agent, choice modelChoice) []string {
 		if len(l.cfg.Credentials(agent, model.Provider)) == 0 {
 			l.warn(value{}, "%s", MissingKey(model.Provider))
 		}
-		if !model.Priced {
-			l.warn(value{}, "%s has no known price, so dollar budgets do not count it; give it a cost in models.providers.%s.models", ref, model.Provider)
+		if doubt := l.cfg.priceDoubt(model); doubt != "" {
+			l.warn(value{}, "%s", doubt)
 		}
 	}
 	return refs
@@ -151,7 +151,7 @@ func (c *Config) defaultModel(agent *Agent) (ref string) {
 	}
 	for _, name := range []string{"anthropic", "openai"} {
 		if len(c.Credentials(agent, name)) > 0 {
-			return name + "/" + catalog()[name].DefaultLargeModelID
+			return name + "/" + hostedProviders[name].defaultModel
 		}
 	}
 	return ref
@@ -159,8 +159,7 @@ func (c *Config) defaultModel(agent *Agent) (ref string) {
 
 // SmallModel returns the ref of a provider's cheap model, or "" if none is known.
 func SmallModel(provider string) string {
-	known, _ := builtinProvider(provider)
-	if id := catalog()[cmp.Or(known.catalog, provider)].DefaultSmallModelID; id != "" {
+	if id := hostedProviders[provider].smallModel; id != "" {
 		return provider + "/" + id
 	}
 	return ""
@@ -186,9 +185,9 @@ func (c *Config) SplitModel(agent *Agent, ref string) (provider, id string) {
 			return name, ref
 		}
 	}
-	for _, name := range []string{"anthropic", "openai", "gemini"} {
-		if _, ok := catalogModel(name, ref); ok {
-			return NormalizeProvider(name), ref
+	for _, name := range []string{"anthropic", "openai", "google"} {
+		if c.catalog.Find(name, ref) != nil {
+			return name, ref
 		}
 	}
 	return "", ref

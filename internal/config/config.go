@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/brood-agents/brood/internal/catalog"
 	"github.com/brood-agents/brood/internal/json5"
 	"github.com/brood-agents/brood/internal/refusal"
 )
@@ -55,7 +56,8 @@ type Config struct {
 	// onlyListedProviders is models.mode "replace".
 	onlyListedProviders bool
 	auth                keyring
-	derived             sync.Map // reflect.Type to the value that Derive built
+	catalog             *catalog.Catalog
+	derived             *sync.Map // reflect.Type to the value that Derive built
 }
 
 // Lanes are the widths of the three lanes, across the cluster.

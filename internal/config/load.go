@@ -7,8 +7,10 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 
+	"github.com/brood-agents/brood/internal/catalog"
 	"github.com/brood-agents/brood/internal/json5"
 )
 
@@ -103,7 +105,7 @@ type loader struct {
 
 func newLoader(path string) *loader {
 	l := &loader{
-		cfg:     &Config{},
+		cfg:     &Config{catalog: catalog.BuiltIn(), derived: &sync.Map{}},
 		entries: map[*Agent]value{},
 		said:    map[Error]bool{},
 		stamps:  map[string]stamp{},

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/catalog"
 )
 
 // Model is all that is needed to call one model and to price the call.
@@ -27,9 +28,11 @@ type Model struct {
 	WindowStated bool
 	Temperature  *float64
 	Cache        CacheRetention
-	Price        Price       // of a call below every tier; see PriceFor
-	Tiers        []PriceTier // from the lowest threshold up
-	Priced       bool        // false if the price is unknown, and so counts as zero
+	Price        Price          // of a call below every tier; see PriceFor
+	Tiers        []catalog.Tier // from the lowest threshold up
+	Priced       bool           // false if the price is unknown, and so counts as zero
+
+	priceSource, windowSource *broodv1.Provenance
 }
 
 // CacheRetention is how long a provider is asked to cache a prompt. Empty is CacheShort.
@@ -44,6 +47,18 @@ const (
 
 // Ref names the model as provider/model.
 func (m *Model) Ref() string { return m.Provider + "/" + m.ID }
+
+// RequestID is the model's id as its provider wants it in a request.
+func (m *Model) RequestID() string { return requestID(m.Provider, m.ID) }
+
+// requestID knows that every id at OpenRouter starts with its maker. Those of OpenRouter's
+// own models start with "openrouter/", which people write once, as in openrouter/auto.
+func requestID(provider, id string) string {
+	if provider == "openrouter" && !strings.Contains(id, "/") {
+		return "openrouter/" + id
+	}
+	return id
+}
 
 // PriceFor returns the price of every token of a call whose whole input, cached or not, has this many tokens.
 func (m *Model) PriceFor(inputTokens int) Price {
@@ -66,6 +81,9 @@ func (m *Model) Charge(usage *broodv1.Usage) {
 	if !m.Priced {
 		usage.UnpricedCalls = 1
 	}
+	if m.priceSource.GetKind() == assumed {
+		usage.EstimatedCostUsd = usage.GetCostUsd()
+	}
 }
 
 // WithWindow returns the model as it is on a server that has a window of this many tokens.
@@ -78,24 +96,7 @@ func (m *Model) WithWindow(tokens int) *Model {
 }
 
 // Price is in dollars a million tokens.
-type Price struct {
-	Input      float64 `key:"input"`
-	Output     float64 `key:"output"`
-	CacheRead  float64 `key:"cacheRead"`
-	CacheWrite float64 `key:"cacheWrite"`
-}
-
-// A PriceTier is the price of a call with more than Above tokens of input.
-type PriceTier struct {
-	Above int
-	Price Price
-}
-
-// Of prices the tokens in usage.
-func (p Price) Of(usage *broodv1.Usage) float64 {
-	return (float64(usage.GetInputTokens())*p.Input + float64(usage.GetOutputTokens())*p.Output +
-		float64(usage.GetCacheReadTokens())*p.CacheRead + float64(usage.GetCacheWriteTokens())*p.CacheWrite) / 1e6
-}
+type Price = catalog.Price
 
 // A Credential is one key for a provider.
 type Credential struct {

@@ -41,7 +41,7 @@ func TestKnownProvidersNeedNoConfig(t *testing.T) {
 	assert.Equal(t, config.Price{Input: 3, Output: 15, CacheRead: 0.3, CacheWrite: 3.75}, sonnet.Price)
 	assert.Equal(t, []any{config.AnthropicMessages, 16_384, 2 * time.Minute}, []any{sonnet.API, sonnet.MaxTokens, sonnet.StallTimeout})
 	assert.Equal(t, config.Price{Input: 5, Output: 30, CacheRead: 0.5, CacheWrite: 5}, model(t, cfg, "main", "openai/gpt-5.5").Price)
-	assert.Equal(t, "anthropic/claude-haiku-4-5-20251001", config.SmallModel("anthropic"))
+	assert.Equal(t, "anthropic/claude-haiku-5-5", config.SmallModel("anthropic"))
 	for _, ref := range []string{"", "nowhere/x", "openai/", "fast"} {
 		_, err := cfg.Model(cfg.DefaultAgent, ref)
 		assert.Equal(t, refusal.Invalid, refusal.Reason(err), ref)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/refusal"
 )
 
@@ -34,6 +35,7 @@ type provider struct {
 	Models     []providerModel `key:"models"`
 	Limits     RateLimits      `key:"limits"`
 
+	name  string
 	order int // in the file
 }
 
@@ -46,18 +48,10 @@ type providerModel struct {
 	ContextWindow int      `key:"contextWindow"`
 	ContextTokens int      `key:"contextTokens"`
 	Params        params   `key:"params"`
-	Cost          *Price   `key:"cost"`
+	Cost          *cost    `key:"cost"`
 	Compat        struct {
 		SupportsTools *bool `key:"supportsTools"`
 	} `key:"compat"`
-}
-
-// decode prices cached tokens as plain input unless the file says otherwise, so that a budget counts them.
-func (p *Price) decode(l *loader, v value) {
-	type fields Price
-	l.decode(v, (*fields)(p))
-	p.CacheRead, p.CacheWrite = p.Input, p.Input
-	l.decode(v, (*fields)(p))
 }
 
 type baseURL string
@@ -107,13 +101,14 @@ func (l *loader) readProviders() {
 		if name = NormalizeProvider(name); l.cfg.providers[name] != nil {
 			l.fail(v, "there is already a provider %q", name)
 		}
+		p.name = name
 		l.cfg.providers[name] = p
 	}
 }
 
 func (p *provider) model(id string) (providerModel, bool) {
 	for _, model := range p.Models {
-		if strings.EqualFold(model.ID, id) {
+		if strings.EqualFold(requestID(p.name, model.ID), requestID(p.name, id)) {
 			return model, true
 		}
 	}
@@ -131,7 +126,7 @@ func (c *Config) buildModel(name, id string, overrides params) (*Model, error) {
 		p = &provider{}
 	}
 	own, _ := p.model(id)
-	listing, _ := catalogModel(cmp.Or(known.catalog, name), id)
+	listing, listingSource := c.abilities(name, id)
 	base := cmp.Or(own.BaseURL, p.BaseURL, baseURL(strings.TrimRight(known.baseURL, "/")))
 	if !base.valid() {
 		return nil, refusal.New(refusal.Invalid, "models.providers.%s needs a baseUrl", name)
@@ -142,20 +137,23 @@ func (c *Config) buildModel(name, id string, overrides params) (*Model, error) {
 		Headers:       map[string]Secret{},
 		BearerAuth:    p.AuthHeader || p.Auth == "token",
 		StallTimeout:  cmp.Or(p.Timeout, defaultStallTimeout),
-		ContextWindow: cmp.Or(own.ContextTokens, own.ContextWindow, int(listing.ContextWindow), defaultContextWindow),
-		Reasoning:     *cmp.Or(own.Reasoning, &listing.CanReason),
-		Images:        own.Input == nil && listing.SupportsImages || strings.Contains(fold(strings.Join(own.Input, " ")), "image"),
-		NoTools:       own.Compat.SupportsTools != nil && !*own.Compat.SupportsTools,
+		ContextWindow: cmp.Or(own.ContextTokens, own.ContextWindow, listing.ContextWindow, defaultContextWindow),
+		Reasoning:     *cmp.Or(own.Reasoning, &listing.Reasoning),
+		Images:        own.Input == nil && listing.Images || strings.Contains(fold(strings.Join(own.Input, " ")), "image"),
+		NoTools:       !*cmp.Or(own.Compat.SupportsTools, new(!listing.NoTools)),
 		WindowStated:  cmp.Or(own.ContextTokens, own.ContextWindow) > 0,
 		Temperature:   overrides.Temperature,
 		Cache:         overrides.Cache,
-		Price:         *cmp.Or(own.Cost, new(catalogPrice(listing))),
+		windowSource:  listingSource,
 	}
-	model.Priced = own.Cost != nil || model.Price != Price{} || strings.HasSuffix(id, ":free") || isKnown && known.variables == nil
+	if model.WindowStated {
+		model.windowSource = &broodv1.Provenance{Kind: fromConfig}
+	}
+	c.setPrice(model, own.Cost)
 	maps.Copy(model.Headers, p.Headers)
 	maps.Copy(model.Headers, own.Headers)
 
-	limit := cmp.Or(own.MaxTokens, p.MaxTokens, int(listing.DefaultMaxTokens), overrides.MaxTokens, defaultMaxTokens)
+	limit := cmp.Or(own.MaxTokens, p.MaxTokens, listing.MaxOutput, overrides.MaxTokens, defaultMaxTokens)
 	model.OutputLimit = min(limit, cmp.Or(overrides.MaxTokens, model.ContextWindow))
 	model.MaxTokens = min(limit, cmp.Or(overrides.MaxTokens, min(defaultMaxTokens, max(model.ContextWindow/4, 1))))
 

@@ -3,14 +3,18 @@ package config
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/brood-agents/brood/internal/catalog"
 )
 
 // A Source holds the config in force.
 type Source struct {
-	current atomic.Pointer[Config]
-	stamps  map[string]stamp // as of Open; nil for a static source
+	current   atomic.Pointer[Config]
+	stamps    map[string]stamp // as of Open; nil for a static source
+	replacing sync.Mutex       // held from reading current to storing what is made from it
 }
 
 // Open loads the file at path, as Load does.
@@ -34,6 +38,16 @@ func Static(cfg *Config) *Source {
 
 // Current returns the config in force. Keep the result for the length of one job, so that the job sees one config.
 func (s *Source) Current() *Config { return s.current.Load() }
+
+// UseCatalog puts a refreshed catalogue in force, now and after every reload.
+func (s *Source) UseCatalog(models *catalog.Catalog) {
+	s.replacing.Lock()
+	defer s.replacing.Unlock()
+	cfg := *s.Current()
+	cfg.catalog = models
+	cfg.derived = &sync.Map{}
+	s.current.Store(&cfg)
+}
 
 // Watch reloads the config whenever one of its files changes, until ctx ends.
 // A broken file is logged once and leaves the last good config in force.
@@ -63,8 +77,11 @@ func changed(stamps map[string]stamp) bool {
 
 // reload returns the files that this attempt depended on, whether or not it worked.
 func (s *Source) reload(log *slog.Logger) map[string]stamp {
+	s.replacing.Lock()
+	defer s.replacing.Unlock()
 	old := s.Current()
 	l := newLoader(old.Path)
+	l.cfg.catalog = old.catalog
 	cfg, err := l.load()
 	if err != nil {
 		log.Error("the config is broken; the last good one stays in force", "error", err)

@@ -89,6 +89,7 @@ func run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer publishPorts(ctx, db, o)()
+	defer followCatalog(ctx, db, o)()
 	var natsOptions []nats.Option
 	if o.InProcess != nil {
 		natsOptions = append(natsOptions, nats.InProcessServer(o.InProcess))

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -29,6 +30,16 @@ func (p Page) size() int {
 		return defaultPageSize
 	}
 	return min(int(p.Size), maxPageSize)
+}
+
+// OfSorted pages a list that is held in memory. A token is the first name that the page before lacked.
+func (p Page) OfSorted(all []string) (names []string, next string) {
+	first, _ := slices.BinarySearch(all, p.Token)
+	names = all[first:]
+	if len(names) > p.size() {
+		return names[:p.size()], names[p.size()]
+	}
+	return names, ""
 }
 
 func (p Page) badToken() error {

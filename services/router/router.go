@@ -115,6 +115,12 @@ func (r *Router) register(ctx context.Context, checks *readiness) error {
 		return err
 	}
 
+	models := &api.Models{Config: r.Config, Trees: r.trees}
+	broodv1.RegisterModelServiceServer(r.grpc, models)
+	if err := broodv1.RegisterModelServiceHandlerServer(ctx, r.gateway, models); err != nil {
+		return err
+	}
+
 	service := &api.Server{Config: r.Config, Trees: r.trees}
 	broodv1.RegisterBroodServiceServer(r.grpc, service)
 	r.guarded.HandleFunc("GET /v1/runs/{id}/events", r.serveEvents)

@@ -99,7 +99,7 @@ func encodeChat(req *Request) ([]byte, error) {
 		return nil, err
 	}
 	server := vendorOf(req.Model)
-	body := &chatRequest{Model: req.Model.ID, Stream: true, Messages: make([]chatMessage, 0, len(req.Messages))}
+	body := &chatRequest{Model: req.Model.RequestID(), Stream: true, Messages: make([]chatMessage, 0, len(req.Messages))}
 	server.tune(body, req)
 	for _, t := range turns(req) {
 		if t.assistant {

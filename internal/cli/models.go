@@ -1,0 +1,192 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/catalog"
+	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/record"
+)
+
+func modelsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "models",
+		Short:   "Show each model's window, price and keys, or refresh the prices",
+		Example: "  brood models\n  brood models --provider anthropic\n  brood models refresh",
+		Args:    cobra.NoArgs,
+	}
+	cmd.AddCommand(refreshModelsCommand())
+	provider := cmd.Flags().String("provider", "", "list every model that is known of the provider with this `name`")
+	return clientCommand(cmd, func(ctx context.Context, c *client, _ []string) error {
+		answer, err := allPages(func(token string) (*broodv1.ListModelsResponse, error) {
+			request := &broodv1.ListModelsRequest{Provider: *provider, PageSize: pageSize, PageToken: token}
+			return broodv1.NewModelServiceClient(c).ListModels(ctx, request)
+		})
+		if status.Code(err) == codes.Unavailable {
+			fmt.Fprintf(c.log, "No server answers at %s, so this is from the config and the built-in catalogue.\n",
+				c.target.url)
+			answer, err = modelsOfConfig(c.finder.configPath(), *provider)
+		}
+		if err != nil {
+			return err
+		}
+		err = c.list(answer, modelsTable(answer.GetModels()), "No models. `brood config check` says what is missing.")
+		if err != nil || c.json || len(answer.GetModels()) == 0 {
+			return err
+		}
+		return printLines(c.out, append([]string{""}, modelNotes(answer.GetModels())...))
+	})
+}
+
+func modelsOfConfig(path, provider string) (*broodv1.ListModelsResponse, error) {
+	cfg, err := config.Load(path)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	names, err := cfg.ModelNames(provider)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	answer := &broodv1.ListModelsResponse{}
+	for _, name := range names {
+		answer.Models = append(answer.Models, cfg.DescribeModel(name))
+	}
+	return answer, nil
+}
+
+func modelsTable(models []*broodv1.Model) *table {
+	t := newTable(
+		column{title: "MODEL", least: 28},
+		column{title: "WINDOW", right: true},
+		column{title: "WINDOW FROM", least: 12, yield: 1},
+		column{title: "IN", right: true},
+		column{title: "OUT", right: true},
+		column{title: "PRICE FROM", least: 18},
+		column{title: "KEYS", least: 8, yield: 2},
+	)
+	for _, model := range models {
+		if model.GetError() != "" {
+			t.add(model.GetName(), "", "", "", "", "", "unusable")
+			continue
+		}
+		var base *broodv1.ModelPrice
+		var tiers []*broodv1.ModelPrice
+		if prices := model.GetPrices(); len(prices) > 0 {
+			base, tiers = prices[0], prices[1:]
+		}
+		source := model.GetPriceSource()
+		input, output := formatRates(base, source)
+		t.add(model.GetName(), formatTokens(int64(model.GetContextWindow())), formatProvenance(model.GetWindowSource()),
+			input, output, formatProvenance(source), formatKeyStates(model.GetKeys()))
+		for _, tier := range tiers {
+			input, output := formatRates(tier, source)
+			t.add("└ over "+formatTokens(int64(tier.GetAboveInputTokens()))+" of input", "", "", input, output, "", "")
+		}
+	}
+	return t
+}
+
+func formatRates(price *broodv1.ModelPrice, source *broodv1.Provenance) (input, output string) {
+	if price == nil {
+		return "?", "?"
+	}
+	sign := "$"
+	if source.GetKind() == broodv1.ProvenanceKind_PROVENANCE_KIND_ASSUMED {
+		sign = "~$"
+	}
+	format := func(usd float64) string { return sign + strconv.FormatFloat(usd, 'f', -1, 32) }
+	return format(price.GetInput()), format(price.GetOutput())
+}
+
+func formatProvenance(source *broodv1.Provenance) string {
+	switch source.GetKind() {
+	case broodv1.ProvenanceKind_PROVENANCE_KIND_CATALOG:
+		return "catalogue " + source.GetAsOf().AsTime().Format(time.DateOnly)
+	case broodv1.ProvenanceKind_PROVENANCE_KIND_ASSUMED:
+		return "like " + source.GetLike()
+	default:
+		return record.Word(source.GetKind())
+	}
+}
+
+func formatKeyStates(keys []*broodv1.Gate) string {
+	var states []string
+	for _, key := range keys {
+		if key.GetState() == broodv1.GateState_GATE_STATE_UNSPECIFIED {
+			states = append(states, "set")
+		} else {
+			states = append(states, record.Word(key.GetState()))
+		}
+	}
+	return cmp.Or(strings.Join(states, ", "), "missing")
+}
+
+// modelNotes explains the table: its units, each model that cannot be used, and each key in trouble.
+func modelNotes(models []*broodv1.Model) []string {
+	notes := []string{"Prices are for a million tokens."}
+	for _, model := range models {
+		if model.GetError() != "" {
+			notes = append(notes, oneLine(model.GetName()+": "+model.GetError()))
+		}
+		for _, key := range model.GetKeys() {
+			if key.GetReason() == "" {
+				continue
+			}
+			note := fmt.Sprintf("%s with the key %s is %s", model.GetName(), key.GetKeyId(), record.Word(key.GetState()))
+			if key.GetUntil() != nil {
+				note += " for " + formatDuration(time.Until(key.GetUntil().AsTime()))
+			}
+			notes = append(notes, oneLine(note+": "+key.GetReason()))
+		}
+	}
+	return notes
+}
+
+func refreshModelsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "refresh [URL|FILE]",
+		Short:   "Give the running server the windows and prices in models.dev's api.json, or in a copy of it",
+		Example: "  brood models refresh\n  brood models refresh api.json",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	clientCommand(cmd, refreshModels)
+	cmd.ValidArgsFunction = nil // a file's name can be completed
+	return cmd
+}
+
+func refreshModels(ctx context.Context, c *client, args []string) error {
+	source, name := catalog.DefaultSource, catalog.DefaultSource
+	if len(args) > 0 {
+		source, name = args[0], "the listing"
+	}
+	listing, faults, err := catalog.Read(ctx, source)
+	if err != nil {
+		return fmt.Errorf("cannot use %s, so the catalogue stays as it was: %w", name, err)
+	}
+	trimmed, err := json.Marshal(listing)
+	if err != nil {
+		return err
+	}
+	request := &broodv1.RefreshCatalogRequest{Listing: string(trimmed)}
+	answer, err := insist(ctx, c, broodv1.NewModelServiceClient(c).RefreshCatalog, request)
+	if err != nil {
+		return err
+	}
+	answer.LeftOut = faults // the server was sent only what made sense
+	for _, fault := range faults {
+		fmt.Fprintln(c.log, "Left out", oneLine(fault))
+	}
+	return c.report(answer, "Refreshed %s of %s.",
+		plural(answer.GetModels(), "model"), plural(answer.GetProviders(), "provider"))
+}
