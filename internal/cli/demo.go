@@ -140,7 +140,7 @@ func (c *client) runDemo(ctx context.Context, scripted bool) error {
 		return err
 	}
 	usage := run.GetTreeUsage()
-	cost := fmt.Sprintf("Cost: %s for %s and %s tokens", formatCost(usage.GetCostUsd()),
+	cost := fmt.Sprintf("Cost: %s for %s and %s tokens", record.FormatCost(usage),
 		plural(usage.GetModelCalls(), "model call"), formatTokens(record.Tokens(usage)))
 	if scripted {
 		cost += ", at made-up prices.\nThe model was scripted. For a real one: brood demo --model PROVIDER/MODEL"

@@ -60,7 +60,7 @@ With none of these it prints the session of the latest tree.`,
 func formatMessage(m *broodv1.Message) string {
 	heading := []string{record.Word(m.GetRole()), m.GetTime().AsTime().Local().Format(time.DateTime)}
 	if m.GetModel() != "" {
-		heading = append(heading, oneLine(m.GetModel()), formatCost(m.GetUsage().GetCostUsd()))
+		heading = append(heading, oneLine(m.GetModel()), record.FormatCost(m.GetUsage()))
 	}
 	lines := []string{strings.Join(heading, " · ")}
 	for _, part := range m.GetParts() {

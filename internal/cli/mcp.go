@@ -76,10 +76,10 @@ type mcpRun struct {
 
 type mcpTree struct {
 	mcpRun
-	SessionKey string   `json:"sessionKey"`
-	Reply      string   `json:"reply,omitempty"`
-	CostUSD    float64  `json:"costUsd"`
-	Below      []mcpRun `json:"below,omitempty" jsonschema:"the first 200 runs below it"`
+	SessionKey string `json:"sessionKey"`
+	Reply      string `json:"reply,omitempty"`
+	record.CostFields
+	Below []mcpRun `json:"below,omitempty" jsonschema:"the first 200 runs below it"`
 }
 
 func mcpRunOf(run *broodv1.Run) mcpRun {
@@ -106,7 +106,8 @@ func watchTree(ctx context.Context, c *client, in watchTreeInput) (*mcpTree, err
 		return nil, err
 	}
 	top := tree.GetRuns()[0]
-	out := &mcpTree{mcpRun: mcpRunOf(top), SessionKey: top.GetSessionKey(), Reply: top.GetReply(), CostUSD: top.GetTreeUsage().GetCostUsd()}
+	out := &mcpTree{mcpRun: mcpRunOf(top), SessionKey: top.GetSessionKey(), Reply: top.GetReply()}
+	out.CostFields = record.CostFieldsOf(top.GetTreeUsage())
 	for _, run := range tree.GetRuns()[1:] {
 		out.Below = append(out.Below, mcpRunOf(run))
 	}

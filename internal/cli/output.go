@@ -116,17 +116,6 @@ func formatTokens(n int64) string {
 	}
 }
 
-func formatCost(usd float64) string {
-	switch {
-	case usd > 0 && usd < 0.00005:
-		return "<$0.0001"
-	case usd < 1:
-		return fmt.Sprintf("$%.4f", usd)
-	default:
-		return fmt.Sprintf("$%.2f", usd)
-	}
-}
-
 // plural gives "1 run" or "2 runs".
 func plural[N int | int32](n N, noun string) string {
 	if n != 1 {

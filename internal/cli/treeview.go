@@ -128,7 +128,7 @@ func (t *tree) summary(hidden int) string {
 		runs += fmt.Sprintf(" (%d not shown)", hidden)
 	}
 	return fmt.Sprintf("%s: %s · %s · %s tokens", runs, strings.Join(states, ", "),
-		formatCost(usage.GetCostUsd()), formatTokens(record.Tokens(usage)))
+		record.FormatCost(usage), formatTokens(record.Tokens(usage)))
 }
 
 // runTable has the columns of runRow around the given ones.
@@ -144,7 +144,7 @@ func runRow(run *broodv1.Run, now time.Time, naming ...cell) []cell {
 		{record.Word(run.GetState()), colourOf(run)},
 		{text: formatDuration(elapsed(run, now))},
 		{text: formatTokens(record.Tokens(run.GetUsage()))},
-		{text: formatCost(run.GetUsage().GetCostUsd())},
+		{text: record.FormatCost(run.GetUsage())},
 		{text: detailOf(run)},
 	})
 }

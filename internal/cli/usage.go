@@ -51,7 +51,7 @@ func usageCommand() *cobra.Command {
 			column{title: "CACHE WRITE", right: true, yield: 1}, column{title: "COST", right: true})
 		add := func(key string, u *broodv1.Usage) {
 			t.add(key, u.GetModelCalls(), formatTokens(u.GetInputTokens()), formatTokens(u.GetOutputTokens()),
-				formatTokens(u.GetCacheReadTokens()), formatTokens(u.GetCacheWriteTokens()), formatCost(u.GetCostUsd()))
+				formatTokens(u.GetCacheReadTokens()), formatTokens(u.GetCacheWriteTokens()), record.FormatCost(u))
 		}
 		for _, row := range answer.GetRows() {
 			key := row.GetKey()

@@ -151,7 +151,7 @@ func (l changeLog) print(w io.Writer, runs ...*broodv1.Run) {
 				scope = " with those below it"
 			}
 			line += fmt.Sprintf(" (%s, %s tokens, %s%s)", formatDuration(elapsed(run, now)),
-				formatTokens(record.Tokens(usage)), formatCost(usage.GetCostUsd()), scope)
+				formatTokens(record.Tokens(usage)), record.FormatCost(usage), scope)
 		}
 		if line != l[run.GetId()] {
 			l[run.GetId()] = line

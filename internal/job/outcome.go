@@ -48,6 +48,8 @@ func Settle(job *broodv1.Job, run *broodv1.Run) (spent bool) {
 	status, ended := job.GetStatus(), run.GetEndedAt().AsTime()
 	last := status.GetCurrent()
 	last.State, last.EndedAt, last.CostUsd = run.GetState(), run.GetEndedAt(), run.GetTreeUsage().GetCostUsd()
+	last.EstimatedCostUsd = run.GetTreeUsage().GetEstimatedCostUsd()
+	last.UnpricedCalls = run.GetTreeUsage().GetUnpricedCalls()
 	last.Summary = record.Clip(cmp.Or(run.GetError(), run.GetReply()), SummaryBytes)
 	status.Current, status.Last = nil, last
 	// Times that fell due during the run are passed over.

@@ -47,6 +47,7 @@ type Message struct {
 	Origin     *broodv1.Origin
 	ReplyTo    *busv1.Address
 	Budget     *broodv1.Budget   // narrows the agent's
+	Session    *broodv1.Session  // needed only with a dollar limit, as it may have a model of its own
 	Model      string            // in place of the session's or the agent's
 	Thinking   string            // likewise
 	Caller     trace.SpanContext // the trace to continue, if valid
@@ -74,13 +75,16 @@ func Root(cfg *config.Config, m Message) (*busv1.Submit, error) {
 		},
 		Spec: &busv1.Spec{
 			TimeoutSeconds: seconds(m.Agent.Timeout), Sandboxed: policy.Sandboxed(m.Agent, m.SessionKey),
-			Origin: m.Origin, ReplyTo: m.ReplyTo, Chat: m.ReplyTo.GetChat(),
+			Origin: m.Origin, ReplyTo: m.ReplyTo, Chat: m.ReplyTo.GetChat(), CostLimited: limitsCost(m.Budget),
 		},
 		Input: []*broodv1.Message{input},
 	}
 	StartTree(submit, m.Agent, m.Budget, m.Caller)
 	useACP(submit, ACPOf(cfg, m.Agent, m.SessionKey, m.Origin))
-	return submit, chooseModel(cfg, m.Agent, submit, m.Model, m.Thinking)
+	if err := chooseModel(cfg, m.Agent, submit, m.Model, m.Thinking); err != nil {
+		return nil, err
+	}
+	return submit, checkPrices(cfg, m.Agent, submit.GetSpec(), m.Session)
 }
 
 // StartTree makes a run the root of a tree, with a budget and a trace of its own.

@@ -52,6 +52,7 @@ func Send(cfg *config.Config, l Letter) (*busv1.Submit, error) {
 		Origin: inherited.GetOrigin(), Hops: inherited.GetHops() + 1, SenderSessionKey: from.GetSessionKey(),
 		Tools: slices.Concat(inherited.GetTools(),
 			placeLimits(cfg, sender, from.GetDepth(), inherited.GetOrigin()), placeLimits(cfg, agent, 0, earlier.GetOrigin())),
+		CostLimited: inherited.GetCostLimited(),
 	}
 	run := &broodv1.Run{
 		Id: NewID(from.GetId()), SessionKey: l.To.GetKey(), AgentId: agent.ID, ParentRunId: from.GetId(), Depth: l.To.GetDepth(),
@@ -61,11 +62,15 @@ func Send(cfg *config.Config, l Letter) (*busv1.Submit, error) {
 		spec.Models, spec.Thinking, spec.TimeoutSeconds = earlier.GetModels(), earlier.GetThinking(), earlier.GetTimeoutSeconds()
 		spec.Sandboxed, spec.DeleteSession = spec.GetSandboxed() || earlier.GetSandboxed(), earlier.GetDeleteSession()
 		spec.Tools, run.Budget = append(spec.Tools, earlier.GetTools()...), l.Earlier.GetRun().GetBudget()
+		spec.CostLimited = spec.GetCostLimited() || earlier.GetCostLimited() && limitsCost(run.GetBudget())
 	}
 	input := record.NewMessage(record.Runtime, fmt.Sprintf(fromPeer, sender.ID, from.GetSessionKey(), l.Text))
 	submit := &busv1.Submit{Run: run, Spec: spec, Input: []*broodv1.Message{input}}
 	if useACP(submit, ACPOf(cfg, agent, l.To.GetKey(), earlier.GetOrigin())); spec.GetAcp() != nil {
 		return submit, mayCallACP(cfg, sender, Parent{Record: l.From})
+	}
+	if err := checkPrices(cfg, agent, spec, l.To); err != nil {
+		return nil, err
 	}
 	return submit, chooseModel(cfg, agent, submit, "", "")
 }

@@ -60,6 +60,7 @@ func Spawn(cfg *config.Config, parent Parent, req *broodv1.SpawnRequest, caller 
 		TimeoutSeconds: seconds(cmp.Or(spawner, agent).Subagents.Timeout),
 		Sandboxed:      policy.Sandboxed(agent, key), DeleteSession: remove,
 		Tools: slices.Clip(inherited.GetTools()), Origin: inherited.GetOrigin(), Chat: inherited.GetChat(), Hops: inherited.GetHops(),
+		CostLimited: inherited.GetCostLimited() || limitsCost(req.GetBudget()),
 	}
 	if req.RunTimeoutSeconds != nil {
 		spec.TimeoutSeconds = req.GetRunTimeoutSeconds()
@@ -98,7 +99,10 @@ func Spawn(cfg *config.Config, parent Parent, req *broodv1.SpawnRequest, caller 
 	if useACP(submit, outside); outside != nil {
 		return submit, cmp.Or(mayCallACP(cfg, spawner, parent), CheckACP(cfg, agent, submit.GetRun(), spec))
 	}
-	return submit, chooseModel(cfg, agent, submit, req.GetModel(), req.GetThinking())
+	if err := chooseModel(cfg, agent, submit, req.GetModel(), req.GetThinking()); err != nil {
+		return nil, err
+	}
+	return submit, checkPrices(cfg, agent, spec, nil)
 }
 
 // spawnTarget returns the agent to spawn, if spawner may. A caller of the API, with no spawner, may name any.

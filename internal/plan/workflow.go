@@ -36,7 +36,8 @@ func Workflow(cfg *config.Config, agent *config.Agent, flow *workflow.Workflow, 
 	}
 	StartTree(submit, agent, budget, caller)
 	submit.Run.Budget.MaxCostUsd = tighter(submit.GetRun().GetBudget().GetMaxCostUsd(), flow.MaxCostUSD())
-	return submit, nil
+	submit.Spec.CostLimited = limitsCost(budget) || flow.MaxCostUSD() > 0
+	return submit, checkWorkflowPrices(cfg, submit, flow)
 }
 
 // LoadWorkflow checks a workflow that came as source. Its errors are refusals.

@@ -168,6 +168,8 @@ func UsageAttributes(u *broodv1.Usage) []attribute.KeyValue {
 		attribute.Int64("gen_ai.usage.input_tokens", u.GetInputTokens()+u.GetCacheReadTokens()+u.GetCacheWriteTokens()),
 		attribute.Int64("gen_ai.usage.output_tokens", u.GetOutputTokens()),
 		attribute.Float64("brood.cost_usd", u.GetCostUsd()),
+		attribute.Float64("brood.estimated_cost_usd", u.GetEstimatedCostUsd()),
+		attribute.Int("brood.unpriced_calls", int(u.GetUnpricedCalls())),
 	}
 }
 

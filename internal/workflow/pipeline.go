@@ -124,7 +124,7 @@ func (r *reader) pipeline(v Value, visible names) (stages []stage) {
 		} else if s.name == "exec" {
 			r.RunsCommands = true
 		} else if s.name == "openclaw.agent" || strings.HasPrefix(s.name, "llm") {
-			r.nameAgent(&json5.Node{Kind: json5.String, Text: s.options["agent"], Pos: v.Pos})
+			r.noteAgent(&json5.Node{Kind: json5.String, Text: s.options["agent"], Pos: v.Pos}, s.options["model"])
 		}
 		stages = append(stages, s)
 	}

@@ -45,10 +45,10 @@ func (r *reader) file(root Value) *file {
 		if !ok || usd <= 0 {
 			r.fault(limit.Pos, "cost_limit needs a max_usd above 0")
 		}
-		if choice(cost, "action", "warn", "stop") == "stop" && len(r.open) == 1 {
+		if choice(cost, "action", "stop", "warn") == "stop" && len(r.open) == 1 {
 			out.maxCost = usd
 		} else {
-			r.warn(limit.Pos, "this cost_limit has no effect: only the outermost workflow's does, with action: stop")
+			r.warn(limit.Pos, "this cost_limit has no effect: only the outermost workflow's does, and not with action: warn")
 		}
 		cost.done(r.fault)
 	}
@@ -160,18 +160,24 @@ func (r *reader) schema(key string, node Value) *schema {
 	return s
 }
 
-func (r *reader) nameAgent(id Value) string {
-	if r.RunsAgents = true; id != nil && !strings.Contains(id.Text, "$") {
-		r.agents = append(r.agents, id)
+// noteAgent records a step that runs an agent. With no id it is the workflow's own.
+func (r *reader) noteAgent(id Value, model string) {
+	r.RunsAgents = true
+	if id == nil {
+		id = &json5.Node{Kind: json5.String}
 	}
-	return text(id)
+	if !strings.Contains(id.Text, "$") {
+		r.choices = append(r.choices, ModelChoice{Agent: id, Model: model})
+	}
 }
 
 func (r *reader) agent(f *fields, visible names) *agentStep {
+	id := f.string("agent")
 	a := &agentStep{
-		id: r.nameAgent(f.string("agent")), prompt: r.template(f.string("prompt"), visible),
+		id: text(id), prompt: r.template(f.string("prompt"), visible),
 		model: text(f.string("model")), thinking: text(f.string("thinking")), schema: r.schema("output_schema", f.get("output_schema")),
 	}
+	r.noteAgent(id, a.model)
 	if strings.TrimSpace(a.prompt) == "" {
 		r.fault(f.node.Pos, "an agent step needs a prompt")
 	}

@@ -34,8 +34,8 @@ type Workflow struct {
 	// Whether any step runs a command, or an agent or a model.
 	RunsCommands, RunsAgents bool
 
-	entry  *file
-	agents []Value // the ids that steps name
+	entry   *file
+	choices []ModelChoice
 }
 
 type file struct {
@@ -149,15 +149,24 @@ func FromSource(source *broodv1.WorkflowSource) (*Workflow, error) {
 // Name is the workflow's own, or else its file's.
 func (w *Workflow) Name() string { return w.entry.name }
 
-// MaxCostUSD is the file's cost_limit, if that says to stop.
+// MaxCostUSD is the file's cost_limit, unless that says only to warn.
 func (w *Workflow) MaxCostUSD() float64 { return w.entry.maxCost }
+
+// A ModelChoice is the agent and the model that a step names. Either may be empty.
+type ModelChoice struct {
+	Agent Value
+	Model string
+}
+
+// ModelChoices lists those of all steps whose agent is known before the workflow runs.
+func (w *Workflow) ModelChoices() []ModelChoice { return w.choices }
 
 // CheckAgents reports each step whose agent fails check.
 func (w *Workflow) CheckAgents(check func(id string) error) error {
 	var faults []error
-	for _, id := range w.agents {
-		if err := check(id.Text); err != nil {
-			faults = append(faults, fmt.Errorf("%s: %w", id.Pos, err))
+	for _, choice := range w.choices {
+		if err := check(choice.Agent.Text); err != nil {
+			faults = append(faults, fmt.Errorf("%s: %w", choice.Agent.Pos, err))
 		}
 	}
 	return errors.Join(faults...)

@@ -23,6 +23,9 @@ const minOutput = 256
 // call makes one attempt at a request, if the budget and a credential allow it.
 // Without a reply, the step says what comes next, and is nil if the work was cut off.
 func (t *turn) call(s *setup, view *window.View, req model.Request) (*busv1.Step, *model.Reply) {
+	if err := plan.CheckPrice(t.rec.GetSpec(), req.Model); err != nil {
+		return fail(&busv1.Step{}, broodv1.EndReason_END_REASON_CONFIG, "%v", err), nil
+	}
 	input, want := view.MostTokens(), t.rec.GetWant()
 	if need := plan.Reservation(req.Model, input, req.Model.MaxTokens); want.GetTokens() < need.GetTokens() || want.GetUsd() < need.GetUsd() {
 		// With room to grow, so that not every step has to ask.

@@ -511,11 +511,14 @@ type Firing struct {
 	RunId string   `protobuf:"bytes,2,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	State RunState `protobuf:"varint,3,opt,name=state,proto3,enum=brood.v1.RunState" json:"state,omitempty"`
 	// The start of the reply, or the error.
-	Summary       string                 `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
-	EndedAt       *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
-	CostUsd       float64                `protobuf:"fixed64,6,opt,name=cost_usd,json=costUsd,proto3" json:"cost_usd,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Summary string                 `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
+	EndedAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
+	CostUsd float64                `protobuf:"fixed64,6,opt,name=cost_usd,json=costUsd,proto3" json:"cost_usd,omitempty"`
+	// These two are as in Usage.
+	EstimatedCostUsd float64 `protobuf:"fixed64,7,opt,name=estimated_cost_usd,json=estimatedCostUsd,proto3" json:"estimated_cost_usd,omitempty"`
+	UnpricedCalls    int32   `protobuf:"varint,8,opt,name=unpriced_calls,json=unpricedCalls,proto3" json:"unpriced_calls,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Firing) Reset() {
@@ -586,6 +589,20 @@ func (x *Firing) GetEndedAt() *timestamppb.Timestamp {
 func (x *Firing) GetCostUsd() float64 {
 	if x != nil {
 		return x.CostUsd
+	}
+	return 0
+}
+
+func (x *Firing) GetEstimatedCostUsd() float64 {
+	if x != nil {
+		return x.EstimatedCostUsd
+	}
+	return 0
+}
+
+func (x *Firing) GetUnpricedCalls() int32 {
+	if x != nil {
+		return x.UnpricedCalls
 	}
 	return 0
 }
@@ -1883,14 +1900,16 @@ const file_brood_v1_jobs_proto_rawDesc = "" +
 	"\x04last\x18\x03 \x01(\v2\x10.brood.v1.FiringR\x04last\x12\x1a\n" +
 	"\bfailures\x18\x04 \x01(\x05R\bfailures\x12)\n" +
 	"\x10disabled_because\x18\x05 \x01(\tR\x0fdisabledBecause\x12\x19\n" +
-	"\bby_agent\x18\x06 \x01(\bR\abyAgent\"\xe8\x01\n" +
+	"\bby_agent\x18\x06 \x01(\bR\abyAgent\"\xbd\x02\n" +
 	"\x06Firing\x121\n" +
 	"\x06due_at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05dueAt\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12(\n" +
 	"\x05state\x18\x03 \x01(\x0e2\x12.brood.v1.RunStateR\x05state\x12\x18\n" +
 	"\asummary\x18\x04 \x01(\tR\asummary\x125\n" +
 	"\bended_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\aendedAt\x12\x19\n" +
-	"\bcost_usd\x18\x06 \x01(\x01R\acostUsd\"\xf2\x01\n" +
+	"\bcost_usd\x18\x06 \x01(\x01R\acostUsd\x12,\n" +
+	"\x12estimated_cost_usd\x18\a \x01(\x01R\x10estimatedCostUsd\x12%\n" +
+	"\x0eunpriced_calls\x18\b \x01(\x05R\runpricedCalls\"\xf2\x01\n" +
 	"\tHeartbeat\x12\x19\n" +
 	"\bagent_id\x18\x01 \x01(\tR\aagentId\x12/\n" +
 	"\x05every\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05every\x123\n" +

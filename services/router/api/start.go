@@ -7,6 +7,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/protobuf/proto"
 
+	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/plan"
@@ -28,9 +29,17 @@ func (s *Server) Send(ctx context.Context, req *broodv1.SendRequest) (*broodv1.S
 	if err := cmp.Or(keyErr, hookErr, routeErr); err != nil {
 		return nil, err
 	}
+	var session *busv1.SessionRecord
+	if req.GetBudget().GetMaxCostUsd() > 0 {
+		var err error
+		session, err = s.Trees.DB.Session(ctx, sessionKey)
+		if err != nil && refusal.Reason(err) != refusal.NotFound {
+			return nil, err
+		}
+	}
 	submit, err := plan.Root(cfg, plan.Message{
 		Agent: agent, SessionKey: sessionKey, Text: req.GetText(), Label: req.GetLabel(),
-		Origin: origin, ReplyTo: replyTo, Budget: req.GetBudget(), Caller: callerSpan(ctx),
+		Origin: origin, ReplyTo: replyTo, Budget: req.GetBudget(), Caller: callerSpan(ctx), Session: session.GetSession(),
 	})
 	if err != nil {
 		return nil, err

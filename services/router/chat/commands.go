@@ -193,7 +193,8 @@ func (r *request) usage(ctx context.Context, _ string) (*answer, error) {
 	}
 	latest, _, err := r.db.Runs(ctx, store.RunFilter{SessionKey: r.message.SessionKey}, store.Page{Size: 1})
 	line := func(what string, u *broodv1.Usage) string {
-		return fmt.Sprintf("%s: %d tokens, $%.4f, model calls: %d.", what, record.Tokens(u), u.GetCostUsd(), u.GetModelCalls())
+		return fmt.Sprintf("%s: %d tokens, %s, model calls: %d.",
+			what, record.Tokens(u), record.FormatCost(u), u.GetModelCalls())
 	}
 	text := line("This session, without its sub-agents", own[0].GetUsage())
 	for _, run := range latest {

@@ -61,6 +61,7 @@ func prepareLobster(_ context.Context, env *Env, args lobsterArgs) (*Plan, error
 	submit.Run.Id, submit.Run.Lane = plan.NewID(run.GetId()), broodv1.Lane_LANE_SUBAGENT
 	submit.Spec.SenderSessionKey, submit.Spec.Hops = run.GetSessionKey(), inherited.GetHops()+1
 	submit.Spec.Tools, submit.Spec.Origin, submit.Spec.Chat = inherited.GetTools(), inherited.GetOrigin(), inherited.GetChat()
+	submit.Spec.CostLimited = submit.GetSpec().GetCostLimited() || inherited.GetCostLimited()
 	wait := defaultWorkflowWait
 	if args.TimeoutMs > 0 {
 		wait = min(time.Duration(whole(args.TimeoutMs))*time.Millisecond, maxSendWait)

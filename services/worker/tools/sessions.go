@@ -84,13 +84,13 @@ var sessionStatus = &Tool{
 }
 
 type sessionState struct {
-	Now        string  `json:"now"`
-	TimeZone   string  `json:"timeZone"`
-	SessionKey string  `json:"sessionKey"`
-	Status     string  `json:"status"`
-	Model      string  `json:"model,omitempty"`
-	Tokens     int64   `json:"tokens"`
-	CostUSD    float64 `json:"costUsd"`
+	Now        string `json:"now"`
+	TimeZone   string `json:"timeZone"`
+	SessionKey string `json:"sessionKey"`
+	Status     string `json:"status"`
+	Model      string `json:"model,omitempty"`
+	Tokens     int64  `json:"tokens"`
+	record.CostFields
 	MaxTokens  int64   `json:"maxTokens,omitempty"`
 	MaxCostUSD float64 `json:"maxCostUsd,omitempty"`
 }
@@ -113,7 +113,7 @@ func (e *Env) sessionStatus(ctx context.Context, args struct{ SessionKey string 
 	return &sessionState{
 		Now: now.Format("Monday " + time.RFC3339), TimeZone: now.Format("MST"), SessionKey: key,
 		Status: cmp.Or(record.Word(run.GetState()), "idle"), Model: run.GetModel(),
-		Tokens: record.Tokens(run.GetTreeUsage()), CostUSD: run.GetTreeUsage().GetCostUsd(),
+		Tokens: record.Tokens(run.GetTreeUsage()), CostFields: record.CostFieldsOf(run.GetTreeUsage()),
 		MaxTokens: run.GetBudget().GetMaxTokens(), MaxCostUSD: run.GetBudget().GetMaxCostUsd(),
 	}, nil
 }

@@ -53,14 +53,14 @@ func prepareSubagents(_ context.Context, env *Env, args subagentsArgs) (*Plan, e
 }
 
 type childRow struct {
-	RunID      string  `json:"runId"`
-	SessionKey string  `json:"sessionKey"`
-	Label      string  `json:"label"`
-	Status     string  `json:"status"`
-	WaitingFor string  `json:"waitingFor,omitempty"`
-	Error      string  `json:"error,omitempty"`
-	Tokens     int64   `json:"tokens"`
-	CostUSD    float64 `json:"costUsd"`
+	RunID      string `json:"runId"`
+	SessionKey string `json:"sessionKey"`
+	Label      string `json:"label"`
+	Status     string `json:"status"`
+	WaitingFor string `json:"waitingFor,omitempty"`
+	Error      string `json:"error,omitempty"`
+	Tokens     int64  `json:"tokens"`
+	record.CostFields
 }
 
 type childList struct {
@@ -94,7 +94,7 @@ func rowOf(run *broodv1.Run) childRow {
 	return childRow{
 		RunID: run.GetId(), SessionKey: run.GetSessionKey(), Label: cmp.Or(run.GetLabel(), record.Clip(run.GetTask(), 60)),
 		Status: record.Word(run.GetState()), WaitingFor: record.Word(run.GetWaitReason()), Error: run.GetError(),
-		Tokens: record.Tokens(run.GetTreeUsage()), CostUSD: run.GetTreeUsage().GetCostUsd(),
+		Tokens: record.Tokens(run.GetTreeUsage()), CostFields: record.CostFieldsOf(run.GetTreeUsage()),
 	}
 }
 

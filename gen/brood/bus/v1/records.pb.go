@@ -466,7 +466,9 @@ type Spec struct {
 	// Set if a schedule started the run.
 	Duty *Duty `protobuf:"bytes,30,opt,name=duty,proto3" json:"duty,omitempty"`
 	// Set for RUNTIME_ACP.
-	Acp           *AcpAgent `protobuf:"bytes,40,opt,name=acp,proto3" json:"acp,omitempty"`
+	Acp *AcpAgent `protobuf:"bytes,40,opt,name=acp,proto3" json:"acp,omitempty"`
+	// A caller set a dollar limit on this run or one above it, so it may use only models that have a price.
+	CostLimited   bool `protobuf:"varint,50,opt,name=cost_limited,json=costLimited,proto3" json:"cost_limited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -604,6 +606,13 @@ func (x *Spec) GetAcp() *AcpAgent {
 		return x.Acp
 	}
 	return nil
+}
+
+func (x *Spec) GetCostLimited() bool {
+	if x != nil {
+		return x.CostLimited
+	}
+	return false
 }
 
 // AcpAgent is the outside agent that does a run's work.
@@ -1333,7 +1342,7 @@ const file_brood_bus_v1_records_proto_rawDesc = "" +
 	"\x06unread\x18\x15 \x03(\v2\x11.brood.v1.MessageR\x06unread\x120\n" +
 	"\x05since\x18\x16 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x1b\n" +
 	"\treply_seq\x18\x17 \x01(\x05R\breplySeq\x12\x1c\n" +
-	"\tentangled\x18\x1e \x01(\bR\tentangled\"\xcc\x04\n" +
+	"\tentangled\x18\x1e \x01(\bR\tentangled\"\xef\x04\n" +
 	"\x04Spec\x12/\n" +
 	"\aruntime\x18\x01 \x01(\x0e2\x15.brood.bus.v1.RuntimeR\aruntime\x12\x16\n" +
 	"\x06models\x18\x02 \x03(\tR\x06models\x12\x1a\n" +
@@ -1350,7 +1359,8 @@ const file_brood_bus_v1_records_proto_rawDesc = "" +
 	"\x0eparent_span_id\x18\f \x01(\fR\fparentSpanId\x12-\n" +
 	"\x04chat\x18\x14 \x01(\v2\x19.brood.bus.v1.ChatAddressR\x04chat\x12&\n" +
 	"\x04duty\x18\x1e \x01(\v2\x12.brood.bus.v1.DutyR\x04duty\x12(\n" +
-	"\x03acp\x18( \x01(\v2\x16.brood.bus.v1.AcpAgentR\x03acp\"`\n" +
+	"\x03acp\x18( \x01(\v2\x16.brood.bus.v1.AcpAgentR\x03acp\x12!\n" +
+	"\fcost_limited\x182 \x01(\bR\vcostLimited\"`\n" +
 	"\bAcpAgent\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03cwd\x18\x02 \x01(\tR\x03cwd\x12\x14\n" +

@@ -18,7 +18,17 @@ export const shortId = (id) => id.slice(-8);
 /** @param {Usage} [u] */
 export const tokenCount = (u) => (u ? +u.inputTokens + +u.outputTokens + +u.cacheReadTokens + +u.cacheWriteTokens : 0);
 export const tokens = (u) => (tokenCount(u) ? count(tokenCount(u)) : "–");
-export const cost = (u) => (u?.costUsd ? dollars(u.costUsd) : "–");
+
+/**
+ * A cost has "~" before it if any part is an estimate, and says "unknown" for calls that had no price.
+ * @param {Usage} [u]
+ */
+export function cost(u) {
+  const parts = [];
+  if (u?.costUsd) parts.push((u.estimatedCostUsd ? "~" : "") + dollars(u.costUsd));
+  if (u?.unpricedCalls) parts.push("unknown");
+  return parts.join(" + ") || "–";
+}
 
 export function duration(ms) {
   const s = Math.floor(ms / 1000);

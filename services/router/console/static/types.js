@@ -3,7 +3,7 @@
 
 /**
  * @typedef {{inputTokens: string, outputTokens: string, cacheReadTokens: string, cacheWriteTokens: string,
- *   costUsd: number, modelCalls: number}} Usage
+ *   costUsd: number, estimatedCostUsd: number, unpricedCalls: number, modelCalls: number}} Usage
  * @typedef {{id: string, prompt: string, detail: string, responseSchema: string, request: string}} Approval only a workflow's gate has a request
  * @typedef {{id: string, parentRunId: string, rootRunId: string, retryOf: string, agentId: string, sessionKey: string,
  *   label: string, task: string, model: string, state: string, waitReason: string, endReason: string, activity: string,

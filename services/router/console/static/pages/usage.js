@@ -4,7 +4,8 @@ import { cost, count, dollars, tokenCount, tokens } from "../format.js";
 
 /** @typedef {import("../types.js").UsageRow} UsageRow */
 /** @typedef {{by: string, step: number, bars: number, label: Intl.DateTimeFormatOptions}} Period */
-/** @typedef {{of: (usage?: import("../types.js").Usage) => number, text: (value: number) => string}} Measure */
+/** @typedef {import("../types.js").Usage} Usage */
+/** @typedef {{of: (u?: Usage) => number, text: (value: number) => string, label: (u?: Usage) => string}} Measure */
 
 const HOUR = 3600_000;
 const GROUPS_SHOWN = 10;
@@ -16,12 +17,15 @@ const periods = {
   "Last 30 days": { ...byDay, bars: 30 },
 };
 /** @type {Record<string, Measure>} */
-const measures = { Cost: { of: (u) => u?.costUsd ?? 0, text: dollars }, Tokens: { of: tokenCount, text: count } };
+const measures = {
+  Cost: { of: (u) => u?.costUsd ?? 0, text: dollars, label: cost },
+  Tokens: { of: tokenCount, text: count, label: tokens },
+};
 
 /** Columns over time. Sizes are percentages, so text keeps its size at any width. */
 function chart(/** @type {UsageRow[]} */ rows, /** @type {Period} */ period, since, /** @type {Measure} */ measure) {
-  const byTime = new Map(rows.map((row) => [Date.parse(row.key), measure.of(row.usage)]));
-  const most = Math.max(...byTime.values()) || 1;
+  const byTime = new Map(rows.map((row) => [Date.parse(row.key), row.usage]));
+  const most = Math.max(...rows.map((row) => measure.of(row.usage))) || 1;
   const unit = 10 ** Math.floor(Math.log10(most));
   const top = Math.ceil(most / unit) * unit;
   const label = new Intl.DateTimeFormat(undefined, period.label);
@@ -31,11 +35,11 @@ function chart(/** @type {UsageRow[]} */ rows, /** @type {Period} */ period, sin
     svg("text", { x: -8, y: `${100 - part * 100}%`, dy: 4, "text-anchor": "end" }, measure.text(top * part))));
   const columns = Array.from({ length: period.bars }, (_, i) => {
     const time = since + i * period.step;
-    const value = byTime.get(time) ?? 0;
-    const height = (value / top) * 100;
+    const usage = byTime.get(time);
+    const height = (measure.of(usage) / top) * 100;
     return svg("g",
       svg("rect", { x: `${(i + 0.15) * width}%`, width: `${0.7 * width}%`, y: `${100 - height}%`, height: `${height}%`, rx: 2 },
-        svg("title", `${label.format(time)}: ${measure.text(value)}`)),
+        svg("title", `${label.format(time)}: ${measure.label(usage)}`)),
       (period.bars - 1 - i) % Math.ceil(period.bars / 6) === 0 &&
         svg("text", { x: `${(i + 0.5) * width}%`, y: "100%", dy: 18, "text-anchor": "middle" }, label.format(time)));
   });

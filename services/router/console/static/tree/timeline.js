@@ -156,6 +156,7 @@ export class Timeline {
       h("span", badge(toneOf(run))),
       h("span.track", bars),
       h(draft ? "span.note.draft" : "span.note", h("span", { title: draft ? null : note }, note)),
-      h("span.num", elapsed(run)), h("span.num", tokens(usage)), h("span.num", cost(usage)));
+      h("span.num", elapsed(run)), h("span.num", tokens(usage)),
+      h("span.num", { title: cost(usage) }, cost(usage)));
   }
 }
