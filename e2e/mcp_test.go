@@ -84,7 +84,7 @@ func TestMCPToolsOverStdio(t *testing.T) {
 
 	const add = "my-book__add-note "
 	assert.Equal(t, []string{"a", "b", "a,c"}, []string{tell("main", add+`{"text":"a"}`), tell("other", add+`{"text":"b"}`), tell("main", add+`{"text":"c"}`)})
-	assert.Contains(t, tell("main", add+`{"text":1}`), "Error: ")
+	assert.Contains(t, tell("main", add+`{"text":[1,2]}`), "Error: ")
 	env := tell("main", "my-book__env {}")
 	assert.Contains(t, env, "BOOK_API_KEY=[secret]")
 	assert.NotRegexp(t, "BROOD_|BOOK_KEY", env)

@@ -2,33 +2,31 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"log/slog"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/internal/record"
 )
 
 const (
 	// A server's list of tools is read again, in the background, after this long or after a failure.
-	listLife     = 5 * time.Minute
-	retryAfter   = 10 * time.Second
-	maxTools     = 1000
-	maxNameBytes = 64 // what providers take
+	listLife   = 5 * time.Minute
+	retryAfter = 10 * time.Second
+	maxTools   = 10_000 // of one server
 )
 
 // A Tool is one that a server offers.
 type Tool struct {
 	Name, Description, Schema string // Name is server__tool
+	Server                    string // its name in the config
 	ReadOnly                  bool
 
 	server *server
@@ -43,6 +41,7 @@ type Pool struct {
 	mu      sync.Mutex
 	config  *config.Config
 	servers []*server
+	tools   []Tool // of all servers; nil when it must be put together again
 }
 
 type server struct {
@@ -50,16 +49,19 @@ type server struct {
 	life  context.Context // ends when the server leaves the config
 	end   context.CancelFunc
 	first sync.Once
+	log   *slog.Logger
+	mask  func(string) string
+
+	config *config.Config
+	tools  []Tool // guarded by the pool's mu
 
 	mu          sync.Mutex // guards the rest
-	config      *config.Config
-	tools       []Tool
-	due         time.Time // of the next listing
+	due         time.Time  // of the next listing
 	connections map[string]*connection
 }
 
 // serversOf keeps the servers whose settings have not changed, and ends the rest.
-func (p *Pool) serversOf(cfg *config.Config) []*server {
+func (p *Pool) serversOf(cfg *config.Config, mask func(string) string) []*server {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if cfg == p.config {
@@ -67,12 +69,14 @@ func (p *Pool) serversOf(cfg *config.Config) []*server {
 	}
 	old := slices.Clone(p.servers)
 	p.config, p.servers = cfg, nil
+	p.tools = nil
 	for _, settings := range cfg.MCP {
 		if i := slices.IndexFunc(old, func(s *server) bool { return reflect.DeepEqual(s.MCPServer, settings) }); i >= 0 {
 			p.servers, old = append(p.servers, old[i]), slices.Delete(old, i, i+1)
 			continue
 		}
-		s := &server{MCPServer: settings, config: cfg, connections: map[string]*connection{}}
+		s := &server{MCPServer: settings, config: cfg, mask: mask, connections: map[string]*connection{}}
+		s.log = p.Log.With("server", s.Name)
 		s.life, s.end = context.WithCancel(context.Background())
 		p.servers = append(p.servers, s)
 	}
@@ -91,82 +95,81 @@ func (p *Pool) Close() {
 	}
 }
 
-// Tools lists all servers' tools. It waits only for a server's first listing: one that is down holds nobody up after that.
-func (p *Pool) Tools(cfg *config.Config, agent string, mask func(string) string) (tools []Tool) {
-	servers := p.serversOf(cfg)
+// Tools lists all servers' tools by name. The result is shared: do not change it.
+// It waits only for a server's first listing: one that is down holds nobody up after that.
+func (p *Pool) Tools(cfg *config.Config, agent string, mask func(string) string) []Tool {
 	var firsts sync.WaitGroup
-	for _, s := range servers {
-		list := func() {
-			if err := s.list(agent); err != nil {
-				p.Log.Warn("cannot list an MCP server's tools", "server", s.Name, "error", mask(err.Error()))
-			}
-		}
+	for _, s := range p.serversOf(cfg, mask) {
 		s.mu.Lock()
 		if s.due.IsZero() {
-			firsts.Go(func() { s.first.Do(list) })
+			firsts.Go(func() { s.first.Do(func() { p.relist(s, agent) }) })
 		} else if time.Now().After(s.due) {
 			s.due = time.Now().Add(listLife)
-			go list()
+			go p.relist(s, agent)
 		}
 		s.mu.Unlock()
 	}
 	firsts.Wait()
-	for _, s := range servers {
-		s.mu.Lock()
-		tools = append(tools, s.tools...)
-		s.mu.Unlock()
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.tools == nil {
+		all := []Tool{}
+		for _, s := range p.servers {
+			all = append(all, s.tools...)
+		}
+		p.tools = withDistinctNames(all)
 	}
-	// Two names can become one when they are made fit for a provider.
-	slices.SortStableFunc(tools, func(a, b Tool) int { return cmp.Compare(a.Name, b.Name) })
-	return slices.CompactFunc(tools, func(a, b Tool) bool { return a.Name == b.Name })
+	return p.tools
 }
 
-func (s *server) list(agent string) (err error) {
+// relist keeps a server's earlier tools if it cannot be listed.
+func (p *Pool) relist(s *server, agent string) {
 	var tools []Tool
-	defer func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.due = time.Now().Add(retryAfter); err == nil {
-			s.tools, s.due = tools, time.Now().Add(listLife)
-		}
-	}()
-	session, err := s.session(agent)
-	if err != nil {
+	err := s.request(s.life, agent, s.ConnectTimeout, func(ctx context.Context, session *sdk.ClientSession) (err error) {
+		tools, err = s.list(ctx, session)
 		return err
+	})
+	wait := listLife
+	if err == nil {
+		p.mu.Lock()
+		s.tools = tools
+		p.tools = nil
+		p.mu.Unlock()
+	} else {
+		s.log.Warn("cannot list an MCP server's tools", "error", s.redact(err.Error()))
+		wait = retryAfter
 	}
-	ctx, cancel := context.WithTimeout(s.life, s.ConnectTimeout)
-	defer cancel()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.due = time.Now().Add(wait)
+}
+
+func (s *server) list(ctx context.Context, session *sdk.ClientSession) ([]Tool, error) {
+	var tools []Tool
 	for tool, err := range session.Tools(ctx, nil) {
 		if err != nil {
-			return err
+			return nil, err
+		}
+		if !s.Offers(tool.Name) {
+			continue
 		}
 		if len(tools) == maxTools {
-			return fmt.Errorf("it has more than %d tools; narrow them with toolFilter", maxTools)
+			return nil, fmt.Errorf("it has more than %d tools; narrow them with toolFilter", maxTools)
 		}
 		schema, err := json.Marshal(tool.InputSchema)
 		if err != nil || schema[0] != '{' {
 			schema = []byte(`{"type":"object"}`)
 		}
-		if s.Offers(tool.Name) {
-			tools = append(tools, Tool{
-				Name: toolName(s.Name, tool.Name), Description: tool.Description, Schema: string(schema),
-				ReadOnly: tool.Annotations != nil && tool.Annotations.ReadOnlyHint, server: s, remote: tool.Name,
-			})
-		}
+		tools = append(tools, Tool{
+			Name:        toolName(s.Name, tool.Name),
+			Description: describe(s.Name, tool.Name, tool.Description),
+			Schema:      string(schema),
+			Server:      s.Name,
+			ReadOnly:    tool.Annotations != nil && tool.Annotations.ReadOnlyHint,
+			server:      s,
+			remote:      tool.Name,
+		})
 	}
-	return nil
-}
-
-func toolName(server, tool string) string {
-	name := strings.Map(func(r rune) rune {
-		if r == '_' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
-			return r
-		}
-		return '-'
-	}, record.Clip(server, 30)+"__"+tool)
-	if len(name) > maxNameBytes {
-		digest := sha256.Sum256([]byte(name))
-		name = fmt.Sprintf("%s-%x", name[:maxNameBytes-9], digest[:4])
-	}
-	return name
+	return tools, nil
 }

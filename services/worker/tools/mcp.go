@@ -1,19 +1,97 @@
 package tools
 
-import "context"
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
 
-// mcpTools returns those tools of the configured MCP servers that a run may call.
-func (e *Env) mcpTools() (offered []*Tool) {
-	for _, tool := range e.mcp.Tools(e.Config, e.Agent.ID, e.Mask) {
-		if !e.Policy.Allows(tool.Name) {
-			continue
+	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/services/worker/mcp"
+	"github.com/brood-agents/brood/services/worker/toolargs"
+)
+
+// maxOffered is the most tools that every provider takes in one request.
+const maxOffered = 128
+
+// mcpTools returns what a run is offered of the MCP servers' tools, beside this many built-in ones.
+// Those that policy allows but a request has no room for are reached through mcp_search and mcp_call.
+func (e *Env) mcpTools(builtIn int) []*Tool {
+	// The pool keeps the mask for as long as a server lives, so it must not hold on to the run.
+	mask := (&Env{Box: e.Box, Config: e.Config}).Mask
+	var allowed []mcp.Tool
+	for _, tool := range e.mcp.Tools(e.Config, e.Agent.ID, mask) {
+		if e.Policy.Allows(tool.Name) {
+			allowed = append(allowed, tool)
 		}
+	}
+	direct := e.fitting(allowed, maxOffered-builtIn)
+	var offered []*Tool
+	if len(direct) < len(allowed) {
+		offered = []*Tool{mcpSearch(allowed), mcpCall(allowed)}
+		direct = direct[:min(len(direct), maxOffered-builtIn-len(offered))]
+		e.noteSurplus(len(allowed), len(direct))
+	}
+	for _, tool := range direct {
 		offered = append(offered, &Tool{
 			Name: tool.Name, Description: tool.Description, Schema: tool.Schema,
 			Prepare: func(_ context.Context, env *Env, arguments string) (*Plan, error) {
-				return &Plan{Effects: !tool.ReadOnly, Run: func(ctx context.Context) (string, error) { return tool.Call(ctx, env.Agent.ID, arguments) }}, nil
+				return env.planMCP(tool, arguments), nil
 			},
 		})
 	}
 	return offered
+}
+
+// surplusNotes holds the ids of the agents that noteSurplus has logged under one config.
+type surplusNotes struct{ sync.Map }
+
+func (e *Env) noteSurplus(allowed, direct int) {
+	notes := config.Derive(e.Config, func(*config.Config) *surplusNotes { return &surplusNotes{} })
+	if _, noted := notes.LoadOrStore(e.Agent.ID, true); !noted {
+		e.Log.Warn("not all MCP tools fit in a request, so the model must search for the rest; toolFilter narrows them",
+			"agent", e.Agent.ID, "tools", allowed, "fit", direct)
+	}
+}
+
+// fitting chooses at most count tools, which together take no more than about a quarter of the model's
+// window. Servers with few tools go first, so that a large one does not crowd them out.
+func (e *Env) fitting(tools []mcp.Tool, count int) []mcp.Tool {
+	toolsOf := map[string]int{}
+	for _, tool := range tools {
+		toolsOf[tool.Server]++
+	}
+	tools = slices.Clone(tools)
+	slices.SortStableFunc(tools, func(a, b mcp.Tool) int { return cmp.Compare(toolsOf[a.Server], toolsOf[b.Server]) })
+
+	bytesLeft := e.Model.ContextWindow // at four bytes a token
+	var chosen []mcp.Tool
+	for _, tool := range tools {
+		size := len(tool.Name) + len(tool.Description) + len(tool.Schema)
+		if len(chosen) < count && size <= bytesLeft && e.takesName(tool.Name) {
+			chosen = append(chosen, tool)
+			bytesLeft -= size
+		}
+	}
+	return chosen
+}
+
+// takesName knows that Gemini and Kimi refuse a whole request over a tool whose name starts with a digit or a dash.
+func (e *Env) takesName(name string) bool {
+	if unicode.IsLetter(rune(name[0])) {
+		return true
+	}
+	model := strings.ToLower(e.Model.ID)
+	return !strings.Contains(model, "gemini") && !strings.Contains(model, "kimi")
+}
+
+func (e *Env) planMCP(tool mcp.Tool, arguments string) *Plan {
+	return &Plan{
+		Effects: !tool.ReadOnly,
+		Run: func(ctx context.Context) (string, error) {
+			return tool.Call(ctx, e.Agent.ID, toolargs.Coerce(tool.Schema, arguments))
+		},
+	}
 }

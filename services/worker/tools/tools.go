@@ -85,7 +85,7 @@ func (b *Box) Offered(env *Env) []*Tool {
 			offered = append(offered, tool)
 		}
 	}
-	return append(offered, env.mcpTools()...)
+	return append(offered, env.mcpTools(len(offered))...)
 }
 
 // Env is the run that a tool is called for.
