@@ -154,7 +154,9 @@ func (d *doctor) checkKeys(ctx context.Context, cfg *config.Config, call bool) {
 					seen[tried] = true
 					which := fmt.Sprintf("%s with key %d of agent %s", ref, i+1, agent.ID)
 					if _, err := client.Call(ctx, model.Request{
-						Model: m, Key: credential.Key, MaxTokens: 16, Thinking: config.ThinkingOff, Messages: []*broodv1.Message{record.NewMessage(record.User, "Say OK.")},
+						Model: client.Fit(ctx, m, credential.Key), Key: credential.Key,
+						MaxTokens: 16, Thinking: config.ThinkingOff,
+						Messages: []*broodv1.Message{record.NewMessage(record.User, "Say OK.")},
 					}); err != nil {
 						note(broken, which+": "+err.Error(), "check the key, the account's balance, and the provider's baseUrl")
 					} else {

@@ -12,11 +12,13 @@ import (
 type Model struct {
 	Provider, ID string
 	API          API
-	// BaseURL has no trailing slash. A call goes to BaseURL/chat/completions or BaseURL/v1/messages.
-	BaseURL       string
-	Headers       map[string]Secret
-	BearerAuth    bool          // send an Anthropic key as a bearer token
-	StallTimeout  time.Duration // the longest silence within a call
+	// BaseURL has no trailing slash. It may end in a query, so URL makes the addresses below it.
+	BaseURL      string
+	Headers      map[string]Secret
+	BearerAuth   bool          // send the key as a bearer token where the provider has a header of its own
+	StallTimeout time.Duration // the longest silence within a call
+	// QueueTimeout, if longer, is the longest silence before the reply begins. Local servers queue calls without a word.
+	QueueTimeout  time.Duration
 	ContextWindow int
 	MaxTokens     int // the cap on one reply, and so what a call reserves
 	// OutputLimit is the most that MaxTokens may be raised to: the model's own maximum, or params.maxTokens.
@@ -26,11 +28,13 @@ type Model struct {
 	NoTools     bool // the model cannot call tools, and is offered none
 	// WindowStated says that the config gives ContextWindow, so that it is no guess.
 	WindowStated bool
-	Temperature  *float64
-	Cache        CacheRetention
-	Price        Price          // of a call below every tier; see PriceFor
-	Tiers        []catalog.Tier // from the lowest threshold up
-	Priced       bool           // false if the price is unknown, and so counts as zero
+	// ReasoningStated and ImagesStated say the same of Reasoning and Images.
+	ReasoningStated, ImagesStated bool
+	Temperature                   *float64
+	Cache                         CacheRetention
+	Price                         Price          // of a call below every tier; see PriceFor
+	Tiers                         []catalog.Tier // from the lowest threshold up
+	Priced                        bool           // false if the price is unknown, and so counts as zero
 
 	priceSource, windowSource *broodv1.Provenance
 }

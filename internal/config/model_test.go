@@ -30,7 +30,7 @@ func TestKnownProvidersNeedNoConfig(t *testing.T) {
 		"z.ai/glm-5.1":                           "https://api.z.ai/api/paas/v4",
 		"xai/grok-4.5":                           "https://api.x.ai/v1",
 		"minimax/MiniMax-M3":                     "https://api.minimax.io/anthropic",
-		"ollama/qwen3:8b":                        "http://127.0.0.1:11434/v1",
+		"ollama/qwen3:8b":                        "http://127.0.0.1:11434",
 	} {
 		m := model(t, cfg, "main", ref)
 		assert.Equal(t, want, m.BaseURL)

@@ -134,17 +134,19 @@ func (c *Config) buildModel(name, id string, overrides params) (*Model, error) {
 	overrides = overrides.over(own.Params)
 	model := &Model{
 		Provider: name, ID: own.ID,
-		Headers:       map[string]Secret{},
-		BearerAuth:    p.AuthHeader || p.Auth == "token",
-		StallTimeout:  cmp.Or(p.Timeout, defaultStallTimeout),
-		ContextWindow: cmp.Or(own.ContextTokens, own.ContextWindow, listing.ContextWindow, defaultContextWindow),
-		Reasoning:     *cmp.Or(own.Reasoning, &listing.Reasoning),
-		Images:        own.Input == nil && listing.Images || strings.Contains(fold(strings.Join(own.Input, " ")), "image"),
-		NoTools:       !*cmp.Or(own.Compat.SupportsTools, new(!listing.NoTools)),
-		WindowStated:  cmp.Or(own.ContextTokens, own.ContextWindow) > 0,
-		Temperature:   overrides.Temperature,
-		Cache:         overrides.Cache,
-		windowSource:  listingSource,
+		Headers:         map[string]Secret{},
+		BearerAuth:      p.AuthHeader || p.Auth == "token",
+		StallTimeout:    cmp.Or(p.Timeout, defaultStallTimeout),
+		ContextWindow:   cmp.Or(own.ContextTokens, own.ContextWindow, listing.ContextWindow, defaultContextWindow),
+		Reasoning:       *cmp.Or(own.Reasoning, &listing.Reasoning),
+		Images:          own.Input == nil && listing.Images || strings.Contains(fold(strings.Join(own.Input, " ")), "image"),
+		NoTools:         !*cmp.Or(own.Compat.SupportsTools, new(!listing.NoTools)),
+		WindowStated:    cmp.Or(own.ContextTokens, own.ContextWindow) > 0,
+		ReasoningStated: own.Reasoning != nil,
+		ImagesStated:    own.Input != nil,
+		Temperature:     overrides.Temperature,
+		Cache:           overrides.Cache,
+		windowSource:    listingSource,
 	}
 	if model.WindowStated {
 		model.windowSource = &broodv1.Provenance{Kind: fromConfig}
@@ -157,10 +159,9 @@ func (c *Config) buildModel(name, id string, overrides params) (*Model, error) {
 	model.OutputLimit = min(limit, cmp.Or(overrides.MaxTokens, model.ContextWindow))
 	model.MaxTokens = min(limit, cmp.Or(overrides.MaxTokens, min(defaultMaxTokens, max(model.ContextWindow/4, 1))))
 
-	api := fold(cmp.Or(own.API, p.API, known.api))
-	if model.API, model.BaseURL = wire(api, string(base)); model.API == "" {
-		return nil, refusal.New(refusal.Invalid, "the provider %q has the api %q, which brood does not speak%s", name, api,
-			DidYouMean(api, []string{string(OpenAICompletions), string(AnthropicMessages)}))
+	err := c.setProtocol(model, p, fold(cmp.Or(own.API, p.API, known.api)), base)
+	if err != nil {
+		return nil, err
 	}
 	return model, nil
 }

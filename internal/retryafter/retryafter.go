@@ -15,10 +15,13 @@ const longest = 365 * 24 * time.Hour
 func From(header http.Header) time.Duration {
 	asked := cmp.Or(Number(header.Get("Retry-After-Ms"), time.Millisecond), Number(header.Get("Retry-After"), time.Second))
 	if date, err := http.ParseTime(header.Get("Retry-After")); err == nil {
-		asked = cmp.Or(asked, min(max(time.Until(date), 0), longest))
+		asked = cmp.Or(asked, Bounded(time.Until(date)))
 	}
 	return asked
 }
+
+// Bounded keeps a wait between zero and a year.
+func Bounded(wait time.Duration) time.Duration { return min(max(wait, 0), longest) }
 
 // Number reads a wait given as a decimal number of units. It is 0 for anything else.
 func Number(text string, unit time.Duration) time.Duration {

@@ -24,8 +24,8 @@ type messagesRequest struct {
 	System content
 	Tools  []struct {
 		Name         string
-		Schema       struct{ Type string } `json:"input_schema"`
-		CacheControl *struct{}             `json:"cache_control"`
+		Schema       schema    `json:"input_schema"`
+		CacheControl *struct{} `json:"cache_control"`
 	}
 	Messages []struct {
 		Role    string
@@ -49,10 +49,9 @@ func (anthropic) parse(call *Call) error {
 	}
 	call.Model, call.MaxTokens, call.System = req.Model, req.MaxTokens, req.System.text()
 	for _, tool := range req.Tools {
-		if tool.Schema.Type != "object" {
-			return fmt.Errorf("tools: the input_schema of %q must be of type object", tool.Name)
+		if err := call.offer(tool.Name, tool.Schema); err != nil {
+			return err
 		}
-		call.Tools = append(call.Tools, tool.Name)
 	}
 	for i, m := range req.Messages {
 		if err := addTurn(call, m.Role, m.Content); err != nil {
@@ -145,8 +144,8 @@ func addTurn(call *Call, role string, parts content) error {
 	return nil
 }
 
-func (anthropic) refusal(reason string) string {
-	return `{"type":"error","error":{"type":"invalid_request_error","message":` + quote(reason) + `}}`
+func (anthropic) refusal(reason error) string {
+	return `{"type":"error","error":{"type":"invalid_request_error","message":` + quote(reason.Error()) + `}}`
 }
 
 // messagesStream numbers the blocks of a reply as they are added.
@@ -156,7 +155,7 @@ type messagesStream struct {
 }
 
 func (s *messagesStream) add(name, fields string) {
-	s.events = append(s.events, event{wire: "event: " + name + "\ndata: {\"type\":\"" + name + `"` + fields + "}\n\n"})
+	s.events = append(s.events, namedEvent(name, fields))
 }
 
 func (s *messagesStream) start(block string) {
@@ -200,12 +199,15 @@ func (anthropic) stream(call *Call, r Response, serial int) []event {
 		s.stop()
 	}
 	switch r.Finish {
+	case "":
 	case FinishStop:
 		reason = "end_turn"
 	case FinishLength:
 		reason = "max_tokens"
 	case FinishFiltered:
 		reason = "refusal"
+	default:
+		reason = string(r.Finish)
 	}
 	s.add("message_delta", fmt.Sprintf(`,"delta":{"stop_reason":%q,"stop_sequence":null},"usage":{"output_tokens":%d}`, reason, r.Usage.Output))
 	s.add("message_stop", "")

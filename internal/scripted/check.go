@@ -28,7 +28,57 @@ func check(call *Call) error {
 			return fmt.Errorf("message %d: %w", i, err)
 		}
 	}
-	return h.settled()
+	if err := h.settled(); err != nil {
+		return err
+	}
+	return checkAlternation(call)
+}
+
+// checkAlternation applies the rule of strict chat templates: leaving tool traffic
+// aside, nobody speaks twice running. Claude and GPT are served without a template.
+func checkAlternation(call *Call) error {
+	if strings.Contains(call.Model, "claude") || strings.Contains(call.Model, "gpt-") {
+		return nil
+	}
+	var last Role
+	for i, m := range call.Messages {
+		if m.Role == RoleTool || len(m.Calls) > 0 {
+			continue
+		}
+		if m.Role == last {
+			return fmt.Errorf("message %d: roles must alternate", i)
+		}
+		last = m.Role
+	}
+	return nil
+}
+
+// isFiller knows the message by which brood makes roles alternate. No model wrote it, so no script should count it.
+func isFiller(m Message) bool { return m.Role == RoleAssistant && m.Text == "(Results received.)" }
+
+// A schema holds the parts of a tool's parameters on which providers have rules.
+type schema struct {
+	Type                string
+	AnyOf, OneOf, AllOf []struct{}
+	Properties          map[string]struct{ Type, Items json.RawMessage }
+}
+
+// offer adds a tool to the call, unless OpenAI or Anthropic would refuse its schema.
+func (c *Call) offer(name string, parameters schema) error {
+	isUnion := len(parameters.AnyOf)+len(parameters.OneOf)+len(parameters.AllOf) > 0
+	if parameters.Type != "object" || parameters.Properties == nil || isUnion {
+		return fmt.Errorf("tools: the schema of %q must be a plain object with properties", name)
+	}
+	for key, property := range parameters.Properties {
+		if !isName(strings.ReplaceAll(key, ".", "_")) {
+			return fmt.Errorf("tools: %q has a property with the invalid name %q", name, key)
+		}
+		if string(property.Type) == `"array"` && property.Items == nil {
+			return fmt.Errorf("tools: the array %q of %q needs items", key, name)
+		}
+	}
+	c.Tools = append(c.Tools, name)
+	return nil
 }
 
 // history tracks the ids of tool calls.
@@ -78,7 +128,7 @@ func isObject(text string) bool {
 	return strings.HasPrefix(strings.TrimSpace(text), "{") && json.Valid([]byte(text))
 }
 
-// A part is an item of a message's content, in either API.
+// A part is an item of a message's content, in any API.
 type part struct {
 	Type, Text      string
 	ID, Name        string
@@ -90,7 +140,7 @@ type part struct {
 	CacheControl    *struct{} `json:"cache_control"`
 }
 
-// content is a list of parts, for which both APIs also take a plain string.
+// content is a list of parts, for which the APIs also take a plain string.
 type content []part
 
 func (c *content) UnmarshalJSON(data []byte) error {
@@ -104,7 +154,7 @@ func (c *content) UnmarshalJSON(data []byte) error {
 func (c content) text() string {
 	var texts []string
 	for _, p := range c {
-		if p.Type == "text" {
+		if p.Type == "text" || p.Type == "input_text" || p.Type == "output_text" {
 			texts = append(texts, p.Text)
 		}
 	}

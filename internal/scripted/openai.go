@@ -10,6 +10,22 @@ import (
 // openAI is the chat completions format, for one call.
 type openAI struct{ wantsUsage bool }
 
+type chatTool struct {
+	Function struct {
+		Name       string
+		Parameters schema
+	}
+}
+
+func (c *Call) offerAll(tools []chatTool) error {
+	for _, tool := range tools {
+		if err := c.offer(tool.Function.Name, tool.Function.Parameters); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 type chatRequest struct {
 	Model         string
 	Stream        bool
@@ -18,7 +34,7 @@ type chatRequest struct {
 	} `json:"stream_options"`
 	MaxTokens           int `json:"max_tokens"`
 	MaxCompletionTokens int `json:"max_completion_tokens"`
-	Tools               []struct{ Function struct{ Name string } }
+	Tools               []chatTool
 	Messages            []struct {
 		Role       string
 		Content    content
@@ -43,9 +59,6 @@ func (o *openAI) parse(call *Call) error {
 	}
 	o.wantsUsage = req.StreamOptions.IncludeUsage
 	call.Model, call.MaxTokens = req.Model, cmp.Or(req.MaxCompletionTokens, req.MaxTokens)
-	for _, tool := range req.Tools {
-		call.Tools = append(call.Tools, tool.Function.Name)
-	}
 	for i, m := range req.Messages {
 		switch {
 		case m.Role == "system" || m.Role == "developer":
@@ -67,11 +80,15 @@ func (o *openAI) parse(call *Call) error {
 		}
 		call.Messages = append(call.Messages, message)
 	}
-	return nil
+	return call.offerAll(req.Tools)
 }
 
-func (*openAI) refusal(reason string) string {
-	return `{"error":{"message":` + quote(reason) + `,"type":"invalid_request_error","param":null,"code":null}}`
+func (*openAI) refusal(reason error) string { return openAIError(reason, "null") }
+
+// openAIError takes the code as JSON.
+func openAIError(reason error, code string) string {
+	const body = `{"error":{"message":%s,"type":"invalid_request_error","param":null,"code":%s}}`
+	return fmt.Sprintf(body, quote(reason.Error()), code)
 }
 
 func (o *openAI) stream(call *Call, r Response, serial int) []event {

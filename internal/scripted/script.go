@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 )
@@ -18,16 +19,18 @@ const (
 	RoleTool      Role = "tool"
 )
 
-// A Call is one valid request, in the same form for both APIs.
+// A Call is one valid request, in the same form for every API.
 type Call struct {
 	// Context is done when the client leaves, or the call is over.
 	Context            context.Context
 	Model, Key, System string
 	Tools              []string
 	MaxTokens          int
-	Messages           []Message
-	Header             http.Header
-	Body               []byte
+	// Messages leaves out the filler that a client puts between tool results and a user's message.
+	Messages []Message
+	URL      *url.URL
+	Header   http.Header
+	Body     []byte
 }
 
 // A Message is one entry of a call's history. Each tool result is a message of its own.
@@ -76,7 +79,7 @@ func (c *Call) Replies() int {
 	return n
 }
 
-// Finish is why a reply ended, in OpenAI's words. Anthropic's are derived from them.
+// Finish is why a reply ended, in the words of chat completions. The other formats' are derived from them.
 type Finish string
 
 // The reasons. Empty means that the model was done.

@@ -1,10 +1,11 @@
 // Package scripted is a model server whose answers come from a Go function.
-// It streams in OpenAI's and Anthropic's formats, and refuses the histories
-// that they refuse. It shares no code with brood's model clients, so that it
-// can catch their mistakes.
+// It streams in OpenAI's two formats, Anthropic's and Ollama's, and refuses the
+// requests that they refuse. It shares no code with brood's model clients, so
+// that it can catch their mistakes.
 package scripted
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -29,16 +30,21 @@ type format interface {
 	parse(call *Call) error
 	// stream renders a reply, whose ids are made from serial.
 	stream(call *Call, r Response, serial int) []event
-	refusal(reason string) string
+	refusal(reason error) string
 }
 
-// An event is one server-sent event, with its closing blank line.
+// An event is one server-sent event with its closing blank line, or one of Ollama's lines.
 type event struct {
 	wire  string
 	paced bool // it carries text
 }
 
-// A Server is an http.Handler for POST .../chat/completions and .../v1/messages.
+// namedEvent repeats an event's name in its data. Each of fields starts with a comma.
+func namedEvent(name, fields string) event {
+	return event{wire: "event: " + name + "\ndata: {\"type\":\"" + name + `"` + fields + "}\n\n"}
+}
+
+// A Server is an http.Handler for POST .../chat/completions, .../responses, .../v1/messages and .../api/chat.
 type Server struct {
 	script func(*Call) Response
 
@@ -129,23 +135,38 @@ func (s *Server) end(call *Call, used Usage) {
 	})
 }
 
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	var api format
+// formatAt returns the format that is served at a path, or nil.
+func formatAt(path string) format {
 	switch {
-	case r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/chat/completions"):
-		api = &openAI{}
-	case r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/v1/messages"):
-		api = anthropic{}
-	default:
+	case strings.HasSuffix(path, "/chat/completions"):
+		return &openAI{}
+	case strings.HasSuffix(path, "/responses"):
+		return &responses{}
+	case strings.HasSuffix(path, "/v1/messages"):
+		return anthropic{}
+	case strings.HasSuffix(path, "/api/chat"):
+		return ollama{}
+	}
+	return nil
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if strings.HasSuffix(r.URL.Path, "/api/show") {
+		writeJSON(w, http.StatusOK, ollamaModel)
+		return
+	}
+	api := formatAt(r.URL.Path)
+	if api == nil || r.Method != http.MethodPost {
 		http.NotFound(w, r)
 		return
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))
 	if err != nil { // too large, or its client has left
-		fail(w, http.StatusRequestEntityTooLarge, api.refusal(err.Error()))
+		writeJSON(w, http.StatusRequestEntityTooLarge, api.refusal(err))
 		return
 	}
-	call := &Call{Context: r.Context(), Header: r.Header, Body: body, Key: r.Header.Get("X-Api-Key")}
+	call := &Call{Context: r.Context(), Header: r.Header, Body: body, URL: r.URL}
+	call.Key = cmp.Or(r.Header.Get("X-Api-Key"), r.Header.Get("Api-Key"))
 	if key, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
 		call.Key = key
 	}
@@ -154,15 +175,16 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if err != nil {
 		s.change(func() { s.rejected = append(s.rejected, err.Error()) })
-		fail(w, http.StatusBadRequest, api.refusal(err.Error()))
+		writeJSON(w, http.StatusBadRequest, api.refusal(err))
 		return
 	}
+	call.Messages = slices.DeleteFunc(call.Messages, isFiller)
 	serial := s.begin(call)
 	context.AfterFunc(call.Context, func() { s.end(call, Usage{}) })
 	s.answer(w, api, call, serial)
 }
 
-func fail(w http.ResponseWriter, status int, body string) {
+func writeJSON(w http.ResponseWriter, status int, body string) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_, _ = io.WriteString(w, body)
@@ -175,10 +197,13 @@ func (s *Server) answer(w http.ResponseWriter, api format, call *Call, serial in
 	}
 	if r.Status != 0 {
 		s.end(call, Usage{})
-		fail(w, r.Status, r.Body)
+		writeJSON(w, r.Status, r.Body)
 		return
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
+	if api == (ollama{}) {
+		w.Header().Set("Content-Type", "application/x-ndjson")
+	}
 	flush := http.NewResponseController(w).Flush
 	if r.Stall {
 		_ = flush()

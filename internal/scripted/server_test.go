@@ -13,13 +13,19 @@ import (
 )
 
 const (
-	chatPath     = "/v1/chat/completions"
-	messagesPath = "/v1/messages"
-	hello        = `{"role":"user","content":"hi"}`
+	chatPath      = "/v1/chat/completions"
+	messagesPath  = "/v1/messages"
+	responsesPath = "/v1/responses"
+	ollamaPath    = "/api/chat"
+	hello         = `{"role":"user","content":"hi"}`
 )
 
 func body(settings string, messages ...string) string {
 	return `{"model":"m","stream":true,"max_tokens":2000,` + settings + `"messages":[` + strings.Join(messages, ",") + `]}`
+}
+
+func input(settings string, items ...string) string {
+	return `{"model":"m","stream":true,"store":false,` + settings + `"input":[` + strings.Join(items, ",") + `]}`
 }
 
 func post(ctx context.Context, s *Server, path, body string) *httptest.ResponseRecorder {
@@ -36,15 +42,24 @@ func calling(name, arguments string) string {
 	return `{"role":"assistant","tool_calls":[{"id":"a","type":"function","function":{"name":"` + name + `","arguments":` + quote(arguments) + `}}]}`
 }
 
+func offering(schema string) string {
+	return `"tools":[{"function":{"name":"read","parameters":` + schema + `}}],`
+}
+
 func turn(role string, blocks ...string) string {
 	return `{"role":"` + role + `","content":[` + strings.Join(blocks, ",") + `]}`
 }
 
 const (
-	answer     = `{"role":"tool","tool_call_id":"a","content":"42"}`
-	useBlock   = `{"type":"tool_use","id":"a","name":"read","input":{}}`
-	resultItem = `{"type":"tool_result","tool_use_id":"a","content":"42"}`
-	cachedText = `{"type":"text","text":"more","cache_control":{"type":"ephemeral"}}`
+	answer      = `{"role":"tool","tool_call_id":"a","content":"42"}`
+	useBlock    = `{"type":"tool_use","id":"a","name":"read","input":{}}`
+	resultItem  = `{"type":"tool_result","tool_use_id":"a","content":"42"}`
+	filler      = `{"role":"assistant","content":"(Results received.)"}`
+	more        = `{"role":"user","content":"more"}`
+	callItem    = `{"type":"function_call","call_id":"a","name":"read","arguments":"{}"}`
+	outputItem  = `{"type":"function_call_output","call_id":"a","output":"42"}`
+	wholePrompt = `"truncate":false,"options":{"num_ctx":4096,"num_predict":2000},`
+	cachedText  = `{"type":"text","text":"more","cache_control":{"type":"ephemeral"}}`
 )
 
 func TestRefusesWhatProvidersRefuse(t *testing.T) {
@@ -63,6 +78,18 @@ func TestRefusesWhatProvidersRefuse(t *testing.T) {
 		{chatPath, body("", hello, `{"role":"assistant","content":""}`, hello), "must have content"},
 		{chatPath, body("", hello, `{"role":"assistant","content":"a","tool_calls":[]}`, hello), "empty array"},
 		{chatPath, body(`"tools":[],`, hello), "empty array"},
+		{chatPath, body("", hello, call, answer, hello), "must alternate"},
+		{chatPath, body(offering(`{"type":"object"}`), hello), "plain object"},
+		{chatPath, body(offering(`{"type":"object","properties":{},"anyOf":[{}]}`), hello), "plain object"},
+		{chatPath, body(offering(`{"type":"object","properties":{"a":{"type":"array"}}}`), hello), "needs items"},
+		{chatPath, body(offering(`{"type":"object","properties":{"$a":{}}}`), hello), "invalid name"},
+		{responsesPath, input(`"store":true,`, hello), "store must be false"},
+		{responsesPath, input("", hello, callItem), "not followed by its result"},
+		{responsesPath, input("", hello, `{"type":"reasoning","id":"r","summary":[]}`, filler), "not persisted"},
+		{responsesPath, input("", hello, `{"type":"reasoning","summary":[],"encrypted_content":"x"}`), "verified"},
+		{responsesPath, input(`"model":"gpt-6-sol","reasoning":{"effort":"none"},`, hello), "does not support"},
+		{ollamaPath, body("", hello), "silently drops"},
+		{ollamaPath, body(wholePrompt, hello, call, answer), "tool_name"},
 		{messagesPath, body("", hello, use, hello), "not followed by its result"},
 		{messagesPath, body("", hello, use, turn("user", cachedText, resultItem)), "cannot stand here"},
 		{messagesPath, body("", hello, turn("assistant"), hello), "must not be empty"},
@@ -82,16 +109,29 @@ func TestRefusesWhatProvidersRefuse(t *testing.T) {
 	}
 }
 
-func TestBothFormatsGiveTheSameCall(t *testing.T) {
+func TestAllFormatsGiveTheSameCall(t *testing.T) {
+	const (
+		rules        = `{"role":"system","content":"rules"}`
+		ollamaCall   = `{"role":"assistant","tool_calls":[{"id":"a","function":{"name":"read","arguments":{}}}]}`
+		ollamaAnswer = `{"role":"tool","tool_call_id":"a","tool_name":"read","content":"42"}`
+	)
 	s := always(Response{Usage: Usage{Input: 5, Output: 9000}})
-	post(t.Context(), s, chatPath, body("", `{"role":"system","content":"rules"}`, hello, calling("read", "{}"), answer, turn("user", cachedText)))
-	post(t.Context(), s, messagesPath, body(`"system":"rules",`, hello, turn("assistant", useBlock), turn("user", resultItem, cachedText)))
-	require.Len(t, s.Calls(), 2)
+	for path, request := range map[string]string{
+		chatPath: body("", rules, hello, calling("read", "{}"), answer, filler, turn("user", cachedText)),
+		messagesPath: body(`"system":"rules","model":"claude",`,
+			hello, turn("assistant", useBlock), turn("user", resultItem, cachedText)),
+		responsesPath: input(`"instructions":"rules","max_output_tokens":2000,`,
+			hello, callItem, outputItem, filler, more),
+		ollamaPath: body(wholePrompt, rules, hello, ollamaCall, ollamaAnswer, filler, more),
+	} {
+		post(t.Context(), s, path, request)
+	}
+	require.Len(t, s.Calls(), 4, s.Rejected())
 	for _, call := range s.Calls() {
 		assert.Equal(t, []any{"rules", "hi", "more", "hi\n\n42\nmore", 1}, []any{call.System, call.Task(), call.Last(), call.Text(), call.Replies()})
 		assert.Equal(t, []ToolCall{{"a", "read", "{}"}}, call.Messages[1].Calls)
 	}
-	assert.Equal(t, Usage{Input: 10, Output: 4000}, s.Usage(), "output is capped")
+	assert.Equal(t, Usage{Input: 20, Output: 8000}, s.Usage(), "output is capped")
 	assert.Equal(t, 1, s.Peak())
 }
 

@@ -50,10 +50,13 @@ func (t *turn) setUp(env *tools.Env) (_ *setup, err error) {
 	if err != nil {
 		return nil, first
 	}
+	s.Model = model.CapFor(t.fit(s, s.Model), s.thinking())
 	query := plan.PolicyQuery(agent, run, spec)
 	query.Provider, query.Model, query.Sandboxed = s.Model.Provider, s.Model.ID, s.Sandboxed
 	s.Policy = policy.For(cfg, query)
-	s.offered = t.tools.Offered(s.Env)
+	if !s.Model.NoTools {
+		s.offered = t.tools.Offered(s.Env)
+	}
 	return s, nil
 }
 

@@ -9,8 +9,7 @@ import (
 	"github.com/brood-agents/brood/internal/config"
 )
 
-var anthropic = protocol{
-	path:   "/v1/messages",
+var messagesProtocol = protocol{
 	encode: encodeMessages,
 	authorize: func(req *Request, header http.Header) {
 		header.Set("Anthropic-Version", "2023-06-01")
@@ -47,10 +46,10 @@ type messagesPreamble struct {
 }
 
 type messagesTool struct {
-	Name         string          `json:"name"`
-	Description  string          `json:"description,omitempty"`
-	InputSchema  json.RawMessage `json:"input_schema"`
-	CacheControl cacheControl    `json:"cache_control,omitzero"`
+	Name         string       `json:"name"`
+	Description  string       `json:"description,omitempty"`
+	InputSchema  *schema      `json:"input_schema"`
+	CacheControl cacheControl `json:"cache_control,omitzero"`
 }
 
 type messagesRequest struct {
@@ -112,33 +111,28 @@ func cacheFor(retention config.CacheRetention) cacheControl {
 // ended, as a provider looks back only 20 blocks for it; and at the end.
 func encodeMessages(req *Request) ([]byte, error) {
 	cache := cacheFor(req.Model.Cache)
-	start, err := req.Preamble.anthropic(req.Model.Cache).get(func() ([]byte, error) { return req.Preamble.encodeMessages(cache) })
-	if err != nil {
-		return nil, err
-	}
 	history := turns(req)
 	body := &messagesRequest{
 		Model: req.Model.ID, Stream: true, MaxTokens: cmp.Or(req.MaxTokens, defaultMaxTokens),
 		Messages: make([]messagesTurn, len(history)),
 	}
 	for i, t := range history {
-		sent := messagesTurn{Role: "assistant", Content: contentBlocks(t)}
-		if !t.assistant {
-			sent.Role = "user"
-			if i >= len(history)-3 {
-				sent.Content[len(sent.Content)-1].CacheControl = cache
-			}
+		sent := messagesTurn{Role: t.role(), Content: contentBlocks(t)}
+		if !t.assistant && i >= len(history)-3 {
+			sent.Content[len(sent.Content)-1].CacheControl = cache
 		}
 		body.Messages[i] = sent
 	}
 	body.think(req)
-	return splice(start, body)
+	return encodeBody(req, describeForMessages, body)
 }
 
-func (p *Preamble) encodeMessages(cache cacheControl) ([]byte, error) {
+func describeForMessages(p *Preamble, form preambleForm) any {
+	cache := cacheFor(form.cache)
 	preamble := messagesPreamble{Messages: []messagesTurn{}}
-	for _, tool := range p.tools {
-		preamble.Tools = append(preamble.Tools, messagesTool{Name: tool.Name, Description: tool.Description, InputSchema: tool.schema()})
+	for _, each := range p.functions(form) {
+		tool := messagesTool{Name: each.Name, Description: each.Description, InputSchema: each.Parameters}
+		preamble.Tools = append(preamble.Tools, tool)
 	}
 	if n := len(preamble.Tools); n > 0 {
 		preamble.Tools[n-1].CacheControl = cache
@@ -146,13 +140,16 @@ func (p *Preamble) encodeMessages(cache cacheControl) ([]byte, error) {
 	if !blank(p.system) {
 		preamble.System = []contentBlock{{Type: typeText, Text: p.system, CacheControl: cache}}
 	}
-	return opening(preamble)
+	return preamble
 }
 
 func contentBlocks(t turn) []contentBlock {
 	blocks := make([]contentBlock, 0, len(t.results)+len(t.parts))
 	for _, result := range t.results {
-		blocks = append(blocks, contentBlock{Type: typeToolResult, ToolUseID: result.GetCallId(), Content: resultText(result), IsError: result.GetIsError()})
+		blocks = append(blocks, contentBlock{
+			Type: typeToolResult, ToolUseID: result.GetCallId(),
+			Content: resultText(result), IsError: result.GetIsError(),
+		})
 	}
 	for _, part := range t.parts {
 		switch kind := part.GetKind().(type) {
@@ -163,7 +160,9 @@ func contentBlocks(t turn) []contentBlock {
 			blocks = append(blocks, contentBlock{Type: typeImage, Source: source})
 		case *broodv1.Part_ToolCall:
 			input := json.RawMessage(cmp.Or(kind.ToolCall.GetArguments(), "{}"))
-			blocks = append(blocks, contentBlock{Type: typeToolUse, ID: kind.ToolCall.GetId(), Name: kind.ToolCall.GetName(), Input: input})
+			blocks = append(blocks, contentBlock{
+				Type: typeToolUse, ID: kind.ToolCall.GetId(), Name: kind.ToolCall.GetName(), Input: input,
+			})
 		case *broodv1.Part_Reasoning:
 			// Thinking that was cut off before its signature would be refused.
 			if r := kind.Reasoning; blockType(r.GetField()) == typeRedacted {

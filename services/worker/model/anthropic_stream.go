@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"encoding/json"
+	"strings"
 )
 
 type messagesEvent struct {
@@ -28,6 +29,10 @@ type messagesPiece struct {
 	Input       json.RawMessage `json:"input"`
 	PartialJSON string          `json:"partial_json"`
 	StopReason  string          `json:"stop_reason"`
+	StopDetails struct {
+		Category    string `json:"category"`
+		Explanation string `json:"explanation"`
+	} `json:"stop_details"`
 }
 
 type messagesUsage struct {
@@ -35,6 +40,7 @@ type messagesUsage struct {
 	Output     int64 `json:"output_tokens"`
 	CacheRead  int64 `json:"cache_read_input_tokens"`
 	CacheWrite int64 `json:"cache_creation_input_tokens"`
+	statedCost
 }
 
 // A messagesDecoder reads Anthropic's events. It passes over types of event
@@ -58,6 +64,7 @@ func (m *messagesDecoder) decode(data []byte) (bool, error) {
 	if present(event.Error) {
 		return false, streamError(event.Error)
 	}
+	m.answering = m.answering || event.Type != "ping"
 	switch event.Type {
 	case "message_start":
 		m.count(event.Message.Usage)
@@ -69,7 +76,7 @@ func (m *messagesDecoder) decode(data []byte) (bool, error) {
 		}
 	case "message_delta":
 		m.count(event.Usage)
-		m.finish(event.Delta.StopReason)
+		m.end(&event.Delta)
 	case "message_stop":
 		return true, nil
 	}
@@ -78,6 +85,7 @@ func (m *messagesDecoder) decode(data []byte) (bool, error) {
 
 // count takes running totals, of which an event may give only some.
 func (m *messagesDecoder) count(u messagesUsage) {
+	m.noteCost(&u.statedCost)
 	m.usage = tokens{
 		input: cmp.Or(u.Input, m.usage.input), output: cmp.Or(u.Output, m.usage.output),
 		cacheRead: cmp.Or(u.CacheRead, m.usage.cacheRead), cacheWrite: cmp.Or(u.CacheWrite, m.usage.cacheWrite),
@@ -122,14 +130,9 @@ func (m *messagesDecoder) extend(b *block, piece *messagesPiece) {
 	}
 }
 
-func (m *messagesDecoder) finish(reason string) {
-	switch reason {
-	case "":
-		return
-	case "max_tokens", "model_context_window_exceeded":
-		m.stop = StopLength
-	case "refusal":
-		m.stop = StopFiltered
+func (m *messagesDecoder) end(piece *messagesPiece) {
+	if details := piece.StopDetails; piece.StopReason == "refusal" {
+		m.refuse(strings.Trim(details.Category+": "+details.Explanation, ": "))
 	}
-	m.ended = true
+	m.finish(piece.StopReason)
 }

@@ -52,6 +52,7 @@ var messagesStreams = []struct {
 	{name: "length inside thinking", why: "max_tokens", stop: StopLength, want: []string{"a"},
 		events: []string{opened(0, `"type":"text","text":"a"`), opened(1, `"type":"thinking"`), extended(1, "thinking", "hm")}},
 	{name: "window full", why: "model_context_window_exceeded", stop: StopLength},
+	{name: "paused", why: "pause_turn", stop: StopLength},
 	{name: "refusal", why: "refusal", stop: StopFiltered},
 	{name: "only whitespace", why: "end_turn", want: []string{"\n"}, events: []string{opened(0, textOpen), extended(0, "text", "\n")}},
 }

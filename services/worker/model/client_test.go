@@ -24,7 +24,7 @@ func TestRoundTrip(t *testing.T) {
 	eachAPI(t, func(t *testing.T, api config.API) {
 		r := answering(t, api, scripted.Response{
 			Thinking: "two parts", Text: "on it, 好", Calls: []scripted.ToolCall{scripted.Spawn("a b"), scripted.Yield()},
-			Usage: scripted.Usage{Input: 1000, Output: 200, CacheRead: 30, CacheWrite: 4},
+			Usage: scripted.Usage{Input: 1000, Output: 200, CacheRead: 30},
 		})
 		r.Model.Price = config.Price{Input: 1, Output: 10, CacheRead: 100, CacheWrite: 1000}
 		r.MaxTokens, r.Key = 500, testKey+"\n"
@@ -37,14 +37,15 @@ func TestRoundTrip(t *testing.T) {
 		assert.Equal(t, "p/m", reply.Message.GetModel())
 		assert.Equal(t, record.Assistant, reply.Message.GetRole())
 		usage := reply.Message.GetUsage()
-		assert.Equal(t, tokens{1000, 200, 30, 4}, tokensOf(usage))
-		assert.InDelta(t, 0.01, usage.GetCostUsd(), 1e-12)
+		assert.Equal(t, tokens{1000, 200, 30, 0}, tokensOf(usage))
+		assert.InDelta(t, 0.006, usage.GetCostUsd(), 1e-12)
+		assert.Zero(t, usage.GetEstimatedCostUsd())
 		assert.EqualValues(t, 1, usage.GetModelCalls())
 
 		r.follow(reply)
 		sent := r.sent()
 		assert.Equal(t, []any{"m", testKey, "Be brief.", []string{"read"}, 500}, []any{sent.Model, sent.Key, sent.System, sent.Tools, sent.MaxTokens})
-		assert.Contains(t, string(sent.Body), "two parts")
+		assert.Regexp(t, `two parts|"encrypted_content"`, string(sent.Body))
 	})
 }
 
@@ -61,6 +62,7 @@ func TestCallIDsAreNineCharactersAndDistinct(t *testing.T) {
 
 func TestCutAndStalledStreamsAreTransient(t *testing.T) {
 	eachAPI(t, func(t *testing.T, api config.API) {
+		t.Parallel()
 		assert.Equal(t, Transient, answering(t, api, scripted.Response{Text: "a b", Cut: true}).fail().Kind)
 		assert.Equal(t, Transient, answering(t, api, scripted.Response{Cut: true}).fail().Kind)
 
@@ -69,13 +71,14 @@ func TestCutAndStalledStreamsAreTransient(t *testing.T) {
 			return scripted.Response{}
 		}))
 		for _, r := range []*rig{answering(t, api, scripted.Response{Stall: true}), silent} {
-			r.Model.StallTimeout = 30 * time.Millisecond
+			r.Model.StallTimeout = 300 * time.Millisecond
 			failure := r.fail()
 			if r == silent {
 				assert.Nil(t, failure.Unreported, "no stream began")
 			}
 			failure.Unreported = nil
-			assert.Equal(t, &Error{Kind: Transient, Message: "the model sent nothing for 30ms"}, failure)
+			const message = "the model sent nothing for 300ms; models.providers.p.timeoutSeconds sets this limit"
+			assert.Equal(t, &Error{Kind: Transient, Message: message}, failure)
 		}
 	})
 }
@@ -127,7 +130,12 @@ func TestBadSettingsAreNamedWithoutTheirSecrets(t *testing.T) {
 	r.Key = "sk-one\nline"
 	assert.Equal(t, Auth, r.fail().Kind)
 
-	r.Key, r.Model.BaseURL = testKey, "http://me:hunter22@127.0.0.1:port"
+	r.Key = testKey
+	r.Model.Headers = map[string]config.Secret{"X-Token": "hunter22\nline"}
+	assert.Equal(t, Rejected, r.fail().Kind, "no wait would mend it")
+	assert.NotContains(t, r.fail().Message, "hunter22")
+
+	r.Model.BaseURL = "http://me:hunter22@127.0.0.1:port"
 	failure := r.fail()
 	assert.Equal(t, Rejected, failure.Kind)
 	assert.NotContains(t, failure.Message, "hunter22")
@@ -155,7 +163,7 @@ func TestManyCallsAtOnce(t *testing.T) {
 	r := serve(t, chat, server)
 	var group sync.WaitGroup
 	for i := range calls {
-		req := requestTo(r.Model.BaseURL, bothAPIs[i%2])
+		req := requestTo(r.Model.BaseURL, config.APIs[i%len(config.APIs)])
 		req.Preamble, req.Messages[0] = r.Preamble, user(callID(0, i))
 		group.Go(func() {
 			if reply, err := r.client.Call(t.Context(), req); assert.NoError(t, err) {

@@ -1,12 +1,9 @@
 package model
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -16,16 +13,11 @@ import (
 const (
 	maxReply  = 16 << 20
 	maxBlocks = 4096
-	maxName   = 64
-	// maxCount is above any real count of tokens, and keeps sums from overflowing.
-	maxCount = 1 << 32
-	// These estimate usage when a provider reports none.
-	bytesPerToken  = 4
-	tokensPerImage = 1600
 )
 
 func tooLong() *Error {
-	return &Error{Kind: Rejected, Message: fmt.Sprintf("the reply is over the limit of %d MiB or %d parts", maxReply>>20, maxBlocks)}
+	message := fmt.Sprintf("the reply is over the limit of %d MiB or %d parts", maxReply>>20, maxBlocks)
+	return &Error{Kind: Rejected, Message: message}
 }
 
 type blockKind int
@@ -39,43 +31,55 @@ const (
 // A block is one part of a reply as it streams in.
 type block struct {
 	kind blockKind
-	// text is the visible text, the reasoning or the call's arguments.
+	// text is the reasoning or the call's arguments. A text block's is in its splitter.
 	text, signature []byte
+	splitter        *splitter
 	// name is the tool's name, or the field that carried the reasoning.
 	name   string
 	opaque string
 	id     string // of a call: brood's own
+	fault  string // of a call: why it must not run, if that is known before its arguments are read
 }
-
-// tokens is usage as a provider reports it. input leaves out what was cached.
-type tokens struct{ input, output, cacheRead, cacheWrite int64 }
 
 // A draft gathers a streaming reply.
 type draft struct {
-	req    *Request
-	blocks []*block
-	calls  int
-	size   int // bytes kept so far
-	usage  tokens
-	limits RateLimits
-	stop   Stop
-	began  bool // the provider accepted the request
-	ended  bool // the provider said why the reply ended, so it is whole
+	req      *Request
+	blocks   []*block
+	lastText *block
+	calls    int
+	size     int // bytes kept so far
+	usage    tokens
+	cost     *float64 // in dollars, if the provider has stated it
+	limits   RateLimits
+
+	accepted  bool // the provider answered with status 200
+	answering bool // it has read the prompt, and the reply has begun
+	ended     bool // it said why the reply ended, so no more of it will come
+	stop      Stop
+	// stopDetail is why the reply was refused.
+	stopDetail []byte
+	// abandoned is set if the reply ended in a way that makes it worthless.
+	abandoned *Error
 	// seal, if set, completes the blocks once the reply is whole.
 	seal func()
 }
 
 // read decodes a stream. It returns nil if the reply is whole.
-func (d *draft) read(stream io.Reader, decode decoder) error {
-	events := newEvents(stream)
+func (d *draft) read(stream io.Reader, api *protocol) error {
+	events := newEvents(stream, api.jsonLines)
 	defer events.close()
+	decode := api.decoder(d)
 	for first := true; ; first = false {
 		data, err := events.next()
-		last := false
-		if err == nil {
-			last, err = decode(data)
+		if first && errors.Is(err, io.EOF) && len(events.stray) > len("event") { // not a field cut short
+			return strayError(events.stray)
 		}
-		if first && err == nil && d.req.OnBegin != nil {
+		if err != nil {
+			return d.outcome(err)
+		}
+		wasAnswering := d.answering
+		last, err := decode(data)
+		if err == nil && d.answering && !wasAnswering && d.req.OnBegin != nil {
 			d.req.OnBegin(d.limits, d.reported())
 		}
 		if d.req.Received != nil {
@@ -84,29 +88,73 @@ func (d *draft) read(stream io.Reader, decode decoder) error {
 		if d.size > maxReply || len(d.blocks) > maxBlocks {
 			return tooLong()
 		}
-		if err == nil && !last {
-			continue
+		if last || err != nil {
+			return d.outcome(err)
 		}
-		var failure *Error
-		switch {
-		case errors.As(err, &failure):
-			return failure
-		case d.ended:
-			return nil // only the usage can be missing, and that is estimated
-		case first && errors.Is(err, io.EOF) && len(events.stray) > len("event"): // not a field cut short
-			return strayError(events.stray)
-		case err == nil || errors.Is(err, io.EOF):
-			return errors.New("the stream ended before the reply did")
-		}
-		return fmt.Errorf("the stream broke: %w", err)
 	}
+}
+
+// outcome judges a stream that is over, for the reason err if that is not nil.
+func (d *draft) outcome(err error) error {
+	failure, stated := errors.AsType[*Error](err)
+	switch {
+	case stated:
+		return failure
+	case d.abandoned != nil:
+		return d.abandoned
+	case d.ended:
+		return nil // only the usage can be missing, and that is estimated
+	case err == nil || errors.Is(err, io.EOF):
+		return errors.New("the stream ended before the reply did")
+	}
+	return fmt.Errorf("the stream broke: %w", err)
+}
+
+// finish takes the provider's word for why the reply ended. Proxies pass on the words of
+// other protocols, so all four share one list. A word that is not on it is no success.
+func (d *draft) finish(reason string) {
+	if reason == "" {
+		return
+	}
+	d.ended = true
+	word, _, _ := strings.Cut(strings.ToLower(reason), ":")
+	switch word {
+	case "stop", "end_turn", "stop_sequence", "tool_calls", "tool_call", "tool_use", "function_call",
+		"eos", "eos_token", "end", "complete", "completed", "finished", "normal":
+	case "length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded",
+		"max_messages", "pause_turn":
+		if d.stop != StopFiltered {
+			d.stop = StopLength
+		}
+	case "content_filter", "content_filtered", "refusal", "safety", "sensitive", "recitation",
+		"prohibited_content", "blocklist", "spii", "guardrail_intervened":
+		if len(d.stopDetail) == 0 {
+			d.refuse(reason)
+		}
+	default:
+		d.abandoned = &Error{Kind: Transient, Message: "the provider gave up on the reply: " + reason}
+	}
+}
+
+// refuse marks the reply as refused, and adds to the reason.
+func (d *draft) refuse(reason string) {
+	d.stop = StopFiltered
+	d.stopDetail = append(d.stopDetail, reason...)
+	d.size += len(reason)
 }
 
 func (d *draft) open(kind blockKind, name string) *block {
 	b := &block{kind: kind, name: name}
-	if kind == callBlock {
+	switch kind {
+	case callBlock:
 		b.id = callID(d.req.Seq, d.calls)
 		d.calls++
+	case textBlock:
+		if d.lastText != nil {
+			d.lastText.splitter.flush(StopDone) // so that text is shown in order
+		}
+		b.splitter = &splitter{show: d.req.OnText, tools: d.req.Preamble}
+		d.lastText = b
 	}
 	d.size += len(name)
 	d.blocks = append(d.blocks, b)
@@ -114,11 +162,21 @@ func (d *draft) open(kind blockKind, name string) *block {
 }
 
 func (d *draft) write(b *block, text string) {
-	b.text = append(b.text, text...)
 	d.size += len(text)
-	if b.kind == textBlock && text != "" && d.req.OnText != nil {
-		d.req.OnText(text)
+	if b.kind == textBlock {
+		b.splitter.write(text)
+		return
 	}
+	b.text = append(b.text, text...)
+}
+
+// writeTo writes to b, which it opens first if it is nil, and returns it.
+func (d *draft) writeTo(b *block, kind blockKind, name, text string) *block {
+	if b == nil {
+		b = d.open(kind, name)
+	}
+	d.write(b, text)
+	return b
 }
 
 func (d *draft) setOpaque(b *block, opaque string) {
@@ -126,128 +184,62 @@ func (d *draft) setOpaque(b *block, opaque string) {
 	b.opaque = record.Clean(opaque)
 }
 
-// callID is nine letters and digits, the one form that every provider takes:
-// six for the message and three for the call's position in it.
-func callID(seq int32, position int) string {
-	const positions = 36 * 36 * 36
-	digits := strconv.FormatInt(int64(max(seq, 0))*positions+int64(position), 36)
-	return "000000000"[len(digits):] + digits
-}
-
 func (d *draft) reply() *Reply {
 	if d.seal != nil {
 		d.seal()
 	}
 	message := &broodv1.Message{Role: record.Assistant, Model: d.req.Model.Ref(), Seq: d.req.Seq}
-	for i, b := range d.blocks {
-		switch {
-		case b.kind == callBlock:
-			call := b.call(d.stop, i == len(d.blocks)-1)
+	blocks := d.splitBlocks()
+	for i, b := range blocks {
+		switch b.kind {
+		case callBlock:
+			call := b.call(d.req.Preamble, d.stop, i == len(blocks)-1)
 			message.Parts = append(message.Parts, &broodv1.Part{Kind: &broodv1.Part_ToolCall{ToolCall: call}})
-		case b.kind == reasoningBlock:
-			reasoning := &broodv1.Reasoning{Text: string(b.text), Signature: string(b.signature), Opaque: b.opaque, Field: b.name}
+		case reasoningBlock:
+			reasoning := &broodv1.Reasoning{
+				Text: string(b.text), Signature: string(b.signature), Opaque: b.opaque, Field: b.name,
+			}
 			message.Parts = append(message.Parts, &broodv1.Part{Kind: &broodv1.Part_Reasoning{Reasoning: reasoning}})
-		case len(b.text) > 0:
+		case textBlock:
 			message.Parts = append(message.Parts, record.TextPart(string(b.text)))
 		}
 	}
-	if d.lacksInput() {
-		d.usage.input = estimateInput(d.req)
+	message.Usage = d.finalUsage()
+	reply := &Reply{Message: message, Stop: d.stop}
+	if d.stop == StopFiltered {
+		reply.StopDetail = presentable(string(d.stopDetail), d.req)
 	}
-	if d.usage.output <= 0 {
-		d.usage.output = d.estimateOutput()
-	}
-	message.Usage = d.priced(d.usage)
-	message.Usage.ModelCalls = 1
-	return &Reply{Message: message, Stop: d.stop}
+	return reply
 }
 
-// call makes a tool call that is valid in any later request, whatever the model wrote.
-func (b *block) call(stop Stop, last bool) *broodv1.ToolCall {
-	call := &broodv1.ToolCall{Id: b.id, Name: safeName(b.name), Arguments: "{}", Opaque: b.opaque}
-	arguments := bytes.TrimSpace(b.text)
-	none := len(arguments) == 0 || string(arguments) == "null"
-	whole := isObject(arguments)
-	switch {
-	case stop == StopFiltered:
-		call.Fault = "the provider filtered the reply that held this call"
-	case stop == StopLength && (last || !whole):
-		call.Fault = "the reply reached its length limit inside this call"
-	case call.Name != b.name:
-		call.Fault = fmt.Sprintf("%q is not a tool's name", record.Clip(b.name, maxName))
-	case whole:
-		call.Arguments = record.Clean(string(arguments))
-	case !none:
-		call.Fault = "the arguments are not a complete JSON object: " + record.Clip(record.Clean(string(arguments)), 200)
-	}
-	return call
-}
-
-func isObject(text []byte) bool { return len(text) > 0 && text[0] == '{' && json.Valid(text) }
-
-// safeName fits a name to [a-zA-Z0-9_-]{1,64}.
-func safeName(name string) string {
-	if name == "" {
-		return "unnamed"
-	}
-	return strings.Map(func(r rune) rune {
-		if r == '-' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
-			return r
+// splitBlocks returns the blocks, with each text block replaced by the reasoning, the text and the calls in it.
+func (d *draft) splitBlocks() []*block {
+	// A model that can make real calls is more likely to be quoting one, perhaps from a page that it read.
+	makesRealCalls := d.calls > 0 || isClaudeOrOpenAI(d.req.Model.ID)
+	blocks := make([]*block, 0, len(d.blocks))
+	for _, b := range d.blocks {
+		if b.kind != textBlock {
+			blocks = append(blocks, b)
+			continue
 		}
-		return '_'
-	}, record.Clip(name, maxName))
-}
-
-// reported is the usage that the provider has stated so far, or nil.
-func (d *draft) reported() *broodv1.Usage {
-	if d.usage == (tokens{}) {
-		return nil
-	}
-	return d.priced(d.usage)
-}
-
-// unreported estimates what a broken stream used beyond what was reported.
-func (d *draft) unreported() *broodv1.Usage {
-	rest := tokens{output: d.estimateOutput() - max(d.usage.output, 0)}
-	if d.lacksInput() {
-		rest.input = estimateInput(d.req)
-	}
-	return d.priced(rest)
-}
-
-func (d *draft) lacksInput() bool {
-	return d.usage.input <= 0 && d.usage.cacheRead <= 0 && d.usage.cacheWrite <= 0
-}
-
-func (d *draft) estimateOutput() int64 {
-	if d.req.MaxTokens > 0 {
-		return min(estimate(d.size), int64(d.req.MaxTokens))
-	}
-	return estimate(d.size)
-}
-
-func (d *draft) priced(used tokens) *broodv1.Usage {
-	sane := func(n int64) int64 { return min(max(n, 0), maxCount) }
-	usage := &broodv1.Usage{
-		InputTokens: sane(used.input), OutputTokens: sane(used.output),
-		CacheReadTokens: sane(used.cacheRead), CacheWriteTokens: sane(used.cacheWrite),
-	}
-	d.req.Model.Charge(usage)
-	return usage
-}
-
-func estimate(size int) int64 { return int64(size+bytesPerToken-1) / bytesPerToken }
-
-func estimateInput(req *Request) int64 {
-	size := req.Preamble.Size()
-	for _, message := range req.Messages {
-		for _, part := range message.GetParts() {
-			size += len(part.GetText()) + len(part.GetReasoning().GetText()) + len(part.GetToolResult().GetText()) +
-				len(part.GetToolCall().GetName()) + len(part.GetToolCall().GetArguments())
-			if part.GetImage() != nil {
-				size += tokensPerImage * bytesPerToken
+		split := b.splitter
+		split.flush(d.stop)
+		if len(split.reasoning) > 0 {
+			blocks = append(blocks, &block{kind: reasoningBlock, name: fieldThinkTag, text: split.reasoning})
+		}
+		if len(split.visible) > 0 {
+			b.text = split.visible
+			blocks = append(blocks, b)
+		}
+		for _, written := range split.calls[:min(len(split.calls), max(maxBlocks-d.calls, 0))] {
+			call := &block{kind: callBlock, name: written.name, text: []byte(written.arguments)}
+			call.id = callID(d.req.Seq, d.calls)
+			d.calls++
+			if written.doubtful || makesRealCalls {
+				call.fault = "this call was written as text, so it did not run; make it as a tool call"
 			}
+			blocks = append(blocks, call)
 		}
 	}
-	return estimate(size)
+	return blocks
 }

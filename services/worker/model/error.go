@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,10 +22,10 @@ type Kind int
 
 // The kinds of failure.
 const (
-	Transient   Kind = iota // the network, a stall, a 5xx or a broken stream: try again
+	Transient   Kind = iota // a stall, a 5xx or a broken stream, which may be this request's fault: try again
 	RateLimit               // try again after a wait
 	Quota                   // billing, or a spent quota: waiting will not help
-	Auth                    // the key was refused
+	Auth                    // the key was refused, as it would be for any request
 	Overflow                // the request does not fit the context window
 	TooLarge                // the request alone is above a per-minute limit: no wait will let it through
 	Rejected                // an unknown model, or any other request that would fail again
@@ -34,7 +34,9 @@ const (
 )
 
 func (k Kind) String() string {
-	return [...]string{"transient", "rate-limit", "quota", "auth", "overflow", "too-large", "rejected", "unavailable", "unreachable"}[k]
+	return [...]string{
+		"transient", "rate-limit", "quota", "auth", "overflow", "too-large", "rejected", "unavailable", "unreachable",
+	}[k]
 }
 
 // An Error is a failed call.
@@ -54,6 +56,9 @@ type Error struct {
 	Usage *broodv1.Usage
 	// Unreported estimates what a stream that had begun used beyond Usage. It is nil for a refusal.
 	Unreported *broodv1.Usage
+
+	// staleReasoning says that the provider could not read the encrypted reasoning that it was sent.
+	staleReasoning bool
 }
 
 func (e *Error) Error() string {
@@ -69,108 +74,65 @@ const (
 	minSecret = 4
 )
 
-// What providers write, in lower case.
-var (
-	overflowWords = []string{
-		"context_length_exceeded", "context length", "context window", "context_window", "context size", "context limit",
-		"prompt is too long", "prompt too long", "input is too long", "maximum prompt length", "input token count",
-		"exceeded model token limit", "range of input length", "reduce the length of the messages", "request_too_large",
-	}
-	quotaWords = []string{
-		"insufficient_quota", "insufficient quota", "billing_error", "billing_hard_limit", "billing_not_active",
-		"credit balance", "insufficient balance", "insufficient credits", "exceeded_current_quota",
-		"api usage limits", "spending limit", "spend limit",
-	}
-	perMinuteWords = []string{"per minute", "per min", "tpm"}
-	badKeyWords    = []string{"api_key_invalid", "api key not valid", "valid api key", "invalid_api_key", "incorrect api key", "api key expired"}
-)
-
-// classify weighs the status before the words, since a rate limit also speaks of too many tokens.
-func classify(status int, body []byte) Kind {
-	text := strings.ToLower(string(body))
-	says := func(words ...string) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
-	}
-	switch {
-	case status == http.StatusPaymentRequired:
-		return Quota
-	case status == http.StatusUnauthorized:
-		return Auth
-	case status == http.StatusRequestEntityTooLarge && says(perMinuteWords...),
-		status == http.StatusTooManyRequests && says("request too large"):
-		return TooLarge
-	case status == http.StatusRequestEntityTooLarge:
-		return Overflow
-	case status == http.StatusServiceUnavailable, status == 529:
-		return Unavailable
-	case status == http.StatusRequestTimeout, status == http.StatusConflict, status > http.StatusInternalServerError:
-		return Transient
-	case says(quotaWords...):
-		return Quota
-	case status == http.StatusTooManyRequests:
-		return RateLimit
-	case status == http.StatusForbidden, says(badKeyWords...):
-		return Auth
-	case says(overflowWords...), // local servers send it with a 500
-		status == http.StatusBadRequest && blank(text): // Cerebras says no more than this
-		return Overflow
-	case status == 0, status == http.StatusInternalServerError:
-		return Transient
-	}
-	return Rejected
-}
-
-// A problem is an error as providers write it: the object itself, or a wrapper around it.
+// A problem is what a provider says of an error.
 type problem struct {
-	Error, Code, Detail json.RawMessage
-	Message, Type       string
-	Details             []struct{ RetryDelay string }
+	// message is never empty unless the body is.
+	message, code, errorType string
+	// status is the HTTP status that the error gives for itself, or 0.
+	status     int
+	retryDelay time.Duration
+	// structured says that the message was found in JSON. Otherwise it is the whole body.
+	structured bool
 }
 
-// parseProblem takes what it can. Its Message is never empty unless the body is.
+// errorObject is an error as providers write it: the object itself, or a wrapper around it.
+type errorObject struct {
+	Error, Code, Detail, Status json.RawMessage
+	Message, Type               string
+	Details                     []struct{ RetryDelay string } // Gemini
+	Metadata                    struct{ Raw json.RawMessage } // OpenRouter's copy of the upstream provider's error
+}
+
+// parseProblem takes what it can.
 func parseProblem(body []byte) problem {
 	body = bytes.TrimSpace(body)
-	var list []json.RawMessage
-	if json.Unmarshal(body, &list) == nil && len(list) > 0 {
+	if list := as[[]json.RawMessage](body); len(list) > 0 {
 		body = list[0]
 	}
-	var p problem
-	_ = json.Unmarshal(body, &p) // a field of another type is skipped, and the rest is still read
-	if json.Unmarshal(p.Error, &p.Message) != nil {
-		_ = json.Unmarshal(bytes.Clone(p.Error), &p)
+	fields := as[errorObject](body)
+	if isObject(fields.Error) {
+		_ = json.Unmarshal(bytes.Clone(fields.Error), &fields) // a field of another type is skipped
 	}
-	if p.Message == "" && json.Unmarshal(p.Detail, &p.Message) != nil {
-		p.Message = string(body)
+	p := problem{
+		message:   cmp.Or(as[string](fields.Error), fields.Message, as[string](fields.Detail)),
+		code:      strings.Trim(string(fields.Code), `"`),
+		errorType: fields.Type,
+	}
+	p.structured = p.message != ""
+	if !p.structured {
+		p.message = string(body)
+	}
+	if upstream := as[string](fields.Metadata.Raw); upstream != "" {
+		p.message += ": " + parseProblem([]byte(upstream)).message
+	}
+	p.status, _ = strconv.Atoi(cmp.Or(p.code, string(fields.Status)))
+	if p.status < 400 || p.status > 599 {
+		p.status = cmp.Or(statusOf(p.code), statusOf(p.errorType))
+	}
+	for _, detail := range fields.Details {
+		p.retryDelay = max(p.retryDelay, retryafter.Number(strings.TrimSuffix(detail.RetryDelay, "s"), time.Second))
 	}
 	return p
 }
 
-func responseError(resp *http.Response, body []byte) *Error {
-	p := parseProblem(body)
-	failure := &Error{
-		Kind: classify(resp.StatusCode, body), Status: resp.StatusCode,
-		RetryAfter: retryAfter(resp.Header, p), Message: cmp.Or(p.Message, http.StatusText(resp.StatusCode), "no reason given"),
-	}
-	if resp.Header.Get("Location") != "" && resp.StatusCode < http.StatusBadRequest {
-		failure.Message = "the provider redirects the call, which is not followed; check its baseUrl"
-	}
-	return failure
+// complaint leaves out an error's other fields. They may repeat the request, whose words must decide nothing.
+func (p problem) complaint() complaint {
+	return complaint(strings.ToLower(strings.TrimSpace(p.message + " " + p.code + " " + p.errorType)))
 }
 
-// streamError classifies an error object that came inside a 200.
-func streamError(object []byte) *Error {
-	p := parseProblem(object)
-	status, _ := strconv.Atoi(strings.Trim(string(p.Code), `"`))
-	if status < 400 || status > 599 {
-		status = cmp.Or(statusOf(strings.Trim(string(p.Code), `"`)), statusOf(p.Type))
-	}
-	return &Error{Kind: classify(status, object), Status: status, Message: cmp.Or(p.Message, "the provider reported an error")}
-}
-
-func statusOf(errorType string) int {
-	switch errorType {
-	case "invalid_request_error":
-		return http.StatusBadRequest
+// statusOf gives the status that goes with an error's type or code, or 0.
+func statusOf(name string) int {
+	switch name {
 	case "authentication_error":
 		return http.StatusUnauthorized
 	case "permission_error":
@@ -179,28 +141,63 @@ func statusOf(errorType string) int {
 		return http.StatusNotFound
 	case "rate_limit_error", "rate_limit_exceeded":
 		return http.StatusTooManyRequests
-	case "overloaded_error":
-		return 529
+	case "overloaded_error", "server_is_overloaded":
+		return statusOverloaded
+	case "data_residency_mismatch":
+		return http.StatusBadRequest
+	}
+	// The Responses API has a code for each way in which a prompt or an image can be at fault.
+	if strings.HasPrefix(name, "invalid_") || strings.Contains(name, "image") || strings.Contains(name, "policy") {
+		return http.StatusBadRequest
 	}
 	return 0
 }
 
-// strayError explains a 200 whose body is not an event stream.
-func strayError(body []byte) *Error {
-	if p := parseProblem(body); present(p.Error) {
-		return streamError(body)
+// asError sorts a problem. The header is nil for one that came inside a stream.
+func (p problem) asError(status int, header http.Header) *Error {
+	failure := &Error{
+		Kind: classify(status, p), Status: status, staleReasoning: p.code == "invalid_encrypted_content",
+		Message: cmp.Or(p.message, http.StatusText(status), "no reason given"),
 	}
-	return &Error{Kind: Rejected, Message: "the answer is not an event stream; check the provider's baseUrl and api: " + string(body)}
+	failure.RetryAfter = cmp.Or(retryafter.From(header), p.retryDelay)
+	if failure.Kind == RateLimit && failure.RetryAfter == 0 {
+		failure.RetryAfter = cmp.Or(p.complaint().wait(), untilReset(header))
+	}
+	if failure.Kind == Overflow {
+		failure.Window = p.complaint().window()
+	}
+	if failure.Kind == Rejected && strings.Contains(p.message, "/v1/responses") {
+		failure.Message = `this model needs api: "openai-responses". ` + failure.Message
+	}
+	return failure
 }
 
-func present(value json.RawMessage) bool { return len(value) > 0 && string(value) != "null" }
-
-func retryAfter(header http.Header, p problem) time.Duration {
-	asked := retryafter.From(header)
-	for _, detail := range p.Details { // Gemini's way
-		asked = cmp.Or(asked, retryafter.Number(strings.TrimSuffix(detail.RetryDelay, "s"), time.Second))
+func responseError(resp *http.Response, body []byte) *Error {
+	failure := parseProblem(body).asError(resp.StatusCode, resp.Header)
+	if resp.Header.Get("Location") != "" && resp.StatusCode < http.StatusBadRequest {
+		failure.Message = "the provider redirects the call, which is not followed; check its baseUrl"
 	}
-	return asked
+	return failure
+}
+
+// streamError sorts an error that came inside a 200.
+func streamError(object []byte) *Error {
+	p := parseProblem(object)
+	return p.asError(p.status, nil)
+}
+
+// strayError explains a 200 whose body is not a stream.
+func strayError(body []byte) *Error {
+	if present(as[errorObject](body).Error) {
+		return streamError(body)
+	}
+	const advice = "the answer is not a stream of this protocol; check the provider's baseUrl and api: "
+	return &Error{Kind: Rejected, Message: advice + string(body)}
+}
+
+func refusesReasoning(err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.staleReasoning
 }
 
 // presentable makes a provider's words fit for a log or a transcript.

@@ -1,7 +1,11 @@
 package model
 
 import (
+	"io"
+	"log"
 	"net/http"
+	"net/http/httptest"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -35,7 +39,7 @@ func TestErrorResponses(t *testing.T) {
 		{400, saying("Your credit balance is too low"), Quota, "Your credit balance is too low"},
 		{402, `{"error":"pay"}`, Quota, "pay"},
 		{401, `{"detail":"who?"}`, Auth, "who?"},
-		{403, `{"message":"no"}`, Auth, "no"},
+		{403, `{"message":"no"}`, Rejected, "no"},
 		{400, saying("API key not valid."), Auth, "API key not valid."},
 		{404, `{"type":"error","error":{"type":"not_found_error","message":"model: m"}}`, Rejected, "model: m"},
 		{422, `{"detail":[1]}`, Rejected, `{"detail":[1]}`},
@@ -49,14 +53,132 @@ func TestErrorResponses(t *testing.T) {
 	}
 }
 
-func TestOverflowWordings(t *testing.T) {
-	for _, words := range []string{
-		"prompt is too long: 210000 tokens > 200000 maximum", "This model's maximum context length is 8192 tokens",
-		"This model's maximum prompt length is 131072", "Your input exceeds the context window of this model",
-		"the request exceeds the available context size", "Your request exceeded model token limit: 262144",
-		"Range of input length should be [1, 30720]", "Input is too long for requested model.",
+func TestKindsThatGatesDependOn(t *testing.T) {
+	const (
+		flagged = `{"error":{"code":403,"message":"m requires moderation. Your input was flagged for \"violence\"",` +
+			`"metadata":{"flagged_input":"my api key and my credit balance"}}}`
+		badCall = `{"error":{"message":"Failed to call a function.","type":"invalid_request_error",` +
+			`"code":"tool_use_failed","failed_generation":"the context length of insufficient_quota"}}`
+		upstream = `{"error":{"message":"Provider returned error","code":502,` +
+			`"metadata":{"raw":"{\"error\":{\"message\":\"prompt is too long\"}}"}}}`
+	)
+	for _, tc := range []struct {
+		status int
+		body   string
+		kind   Kind
+	}{
+		{403, flagged, Rejected},
+		{403, "<html>Your account or request was blocked by the firewall</html>", Rejected},
+		{403, saying("Your API key does not have permission to use the specified resource."), Auth},
+		{403, saying("Country, region, or territory not supported"), Auth},
+		{403, saying("Key limit exceeded (total limit)"), Quota},
+		{400, `{"error":{"message":"bad value","input":"credit balance"}}`, Rejected},
+		{400, badCall, Transient},
+		{400, saying("max_tokens: 64000 > 32000, which is the maximum allowed number of output tokens"), Rejected},
+		{400, saying("messages.0.content.1.image: image exceeds 5 MB maximum"), Rejected},
+		{400, saying("Too many tokens, please wait before trying again."), RateLimit},
+		{429, saying("You exceeded your current quota. Quota exceeded for metric: requests, limit: 15"), RateLimit},
+		{429, saying("You exceeded your current quota. Quota exceeded for metric: requests, limit: 0"), Quota},
+		{500, saying("Jinja Exception: Conversation roles must alternate"), Rejected},
+		{500, `{"error":"model requires more system memory (21 GiB) than is available (8 GiB)"}`, Rejected},
+		{500, saying("image input is not supported - hint: you may need to provide the mmproj"), Rejected},
+		{500, `{"error":"error parsing tool call: invalid character in template"}`, Transient},
+		{500, saying("request failed: context deadline exceeded"), Transient},
+		{500, saying("The server had an error while processing your request."), Transient},
+		{500, saying("Overloaded"), Unavailable},
+		{501, "", Rejected},
+		{502, upstream, Overflow},
+		{503, saying("Loading model"), Unavailable},
+		{503, `{"error":{"message":"no channel","code":"model_not_found"}}`, Rejected},
+		{522, "<html>", Unavailable},
+		{504, "", Transient},
+		{407, "", Unreachable},
 	} {
-		assert.Equal(t, Overflow, answering(t, chat, scripted.Fail(400, saying(words))).fail().Kind, words)
+		assert.Equal(t, tc.kind, answering(t, chat, scripted.Fail(tc.status, tc.body)).fail().Kind, tc.body)
+	}
+}
+
+func TestOverflowWordingsAndTheirWindows(t *testing.T) {
+	for words, window := range map[string]int{
+		"prompt is too long: 210000 tokens > 200000 maximum":                                     200_000,
+		"input length and `max_tokens` exceed context limit: 197000 + 8192 > 200000":             200_000,
+		"This model's maximum context length is 8192 tokens. However, you requested 9096":        8192,
+		"'max_tokens' is too large: 16000. This model's maximum context length is 16384 tokens":  16_384,
+		"max_tokens=16384 cannot be greater than max_model_len=8192":                             8192,
+		"The decoder prompt (length 9000) is longer than the maximum model length of 8192.":      8192,
+		"Input length (9000) exceeds model's maximum context length (8192).":                     8192,
+		"Input length 140000 exceeds the maximum allowed input length of 131,072 tokens.":        131_072,
+		"This model's maximum prompt length is 131072 but the request contains 537812 tokens":    131_072,
+		"request (27015 tokens) exceeds the available context size (8192 tokens)":                8192,
+		"The input token count (1196265) exceeds the maximum number of tokens allowed (1048575)": 1_048_575,
+		"Prompt contains 40000 tokens, too large for model with 32768 maximum context length":    32_768,
+		"prompt token count of 70000 exceeds the limit of 64000":                                 64_000,
+		"Your request exceeded model token limit: 262144 (requested: 300000)":                    262_144,
+		"Range of input length should be [1, 30720]":                                             30_720,
+		"`inputs` tokens + `max_new_tokens` must be <= 4096. Given: 5000":                        4096,
+		"Please reduce the length of the messages. Current length is 9000 while limit is 8192":   8192,
+		"the model is loaded with context length of only 4096 tokens":                            4096,
+		"Your input exceeds the context window of this model":                                    0,
+		"the input length exceeds the context length":                                            0,
+		"Input is too long for requested model.":                                                 0,
+		"Sorry, this conversation has grown too large: it has 99999 tokens":                      0,
+		"request_too_large: over the limit of 33554432 bytes":                                    0,
+	} {
+		failure := answering(t, chat, scripted.Fail(400, saying(words))).fail()
+		assert.Equal(t, Overflow, failure.Kind, words)
+		assert.Equal(t, window, failure.Window, words)
+	}
+}
+
+func TestNoConnectionIsUnreachable(t *testing.T) {
+	closed := httptest.NewServer(nil)
+	closed.Close()
+	untrusted := httptest.NewUnstartedServer(nil)
+	untrusted.Config.ErrorLog = log.New(io.Discard, "", 0)
+	untrusted.StartTLS()
+	defer untrusted.Close()
+	r := serve(t, chat, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	plain := r.Model.BaseURL
+	for _, r.Model.BaseURL = range []string{closed.URL, untrusted.URL, strings.Replace(plain, "http", "https", 1)} {
+		assert.Equal(t, Unreachable, r.fail().Kind, r.Model.BaseURL)
+	}
+
+	r.Model.BaseURL = untrusted.URL
+	r.client.transport.Proxy = func(*http.Request) (*url.URL, error) { return url.Parse(plain) }
+	assert.Equal(t, &Error{Kind: Unreachable, Message: "Forbidden"}, r.fail(), "a proxy refuses the tunnel")
+
+	hangsUp := serve(t, chat, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	assert.Equal(t, Transient, hangsUp.fail().Kind, "the connection was made")
+}
+
+func TestUnknownFinishReasonIsAFailureThatKeepsItsUsage(t *testing.T) {
+	eachAPI(t, func(t *testing.T, api config.API) {
+		response := scripted.Response{Text: "half", Finish: "error_finish", Usage: scripted.Usage{Input: 9, Output: 3}}
+		failure := answering(t, api, response).fail()
+		assert.Equal(t, Transient, failure.Kind)
+		assert.Contains(t, failure.Message, "error_finish")
+		assert.Equal(t, tokens{input: 9, output: 3}, tokensOf(failure.Usage))
+	})
+}
+
+func TestRefusalKeepsItsReason(t *testing.T) {
+	const details = `{"type":"message_delta","delta":{"stop_reason":"refusal",` +
+		`"stop_details":{"type":"refusal","category":"cyber","explanation":"Could enable harm."}}}`
+	refusal := itemDone(`"type":"message","id":"m","content":[{"type":"refusal","refusal":"I cannot."}]`)
+	for want, r := range map[string]*rig{
+		"cyber: Could enable harm.": streaming(t, messages, sse(begun, details)),
+		"refusal":                   streaming(t, messages, sse(begun, ended("refusal"))),
+		"I will not.":               streaming(t, chat, sse(delta(`"refusal":"I will"`), delta(`"refusal":" not."`), stopped)),
+		"content_filter: SPII":      streaming(t, chat, sse(finish("content_filter: SPII"))),
+		"I cannot.":                 streaming(t, responses, sse(refusal, completed)),
+		"content_filter":            answering(t, responses, scripted.Response{Finish: scripted.FinishFiltered}),
+	} {
+		reply, shown := r.askAndWatch()
+		assert.Equal(t, StopFiltered, reply.Stop, want)
+		assert.Equal(t, want, reply.StopDetail)
+		assert.Empty(t, shown)
 	}
 }
 
@@ -87,6 +209,9 @@ func TestFailuresInsideA200(t *testing.T) {
 	failed := func(errorType string) string {
 		return `{"type":"error","error":{"type":"` + errorType + `","message":"no"}}`
 	}
+	responseFailed := func(code string) string {
+		return `{"type":"response.failed","response":{"error":{"code":"` + code + `","message":"no"}}}`
+	}
 	for name, tc := range map[string]struct {
 		api  config.API
 		raw  string
@@ -110,6 +235,15 @@ func TestFailuresInsideA200(t *testing.T) {
 		"rate limited":          {messages, sse(failed("rate_limit_error")), RateLimit},
 		"billing":               {messages, sse(failed("billing_error")), Quota},
 		"invalid":               {messages, sse(failed("invalid_request_error")), Rejected},
+		"response failed":       {responses, sse(responseFailed("server_error")), Transient},
+		"response limited":      {responses, sse(responseFailed("rate_limit_exceeded")), RateLimit},
+		"response's image":      {responses, sse(responseFailed("image_parse_error")), Rejected},
+		"response's policy":     {responses, sse(responseFailed("bio_policy")), Rejected},
+		"flat error event":      {responses, sse(`{"type":"error","code":"context_length_exceeded","message":"no"}`), Overflow},
+		"nested error event":    {responses, sse(failed("insufficient_quota")), Quota},
+		"error on a line":       {config.Ollama, `{"message":{"content":"a"}}` + "\n" + `{"error":"runner died"}`, Transient},
+		"status on a line":      {config.Ollama, `{"error":"busy","status":503}`, Unavailable},
+		"a page for lines":      {config.Ollama, "Ollama is running", Rejected},
 		"no stop reason":        {messages, sse(begun, `{"type":"message_stop"}`), Transient},
 	} {
 		t.Run(name, func(t *testing.T) { assert.Equal(t, tc.kind, streaming(t, tc.api, tc.raw).fail().Kind) })

@@ -28,13 +28,26 @@ func FuzzMessagesStream(f *testing.F) {
 	f.Fuzz(survives(messages))
 }
 
+func FuzzResponsesStream(f *testing.F) {
+	for _, tc := range responsesStreams {
+		f.Add(sse(tc.events...))
+	}
+	f.Fuzz(survives(config.OpenAIResponses))
+}
+
+func FuzzOllamaStream(f *testing.F) {
+	f.Add(`{"message":{"thinking":"a","content":"b","tool_calls":[{"function":{"name":"read","arguments":{}}}]}}` +
+		"\n" + `{"done":true,"done_reason":"length","eval_count":3}`)
+	f.Fuzz(survives(config.Ollama))
+}
+
 // survives checks that a stream either fails, or gives a reply that can be stored and sent back.
 func survives(api config.API) func(*testing.T, string) {
 	return func(t *testing.T, stream string) {
 		req := requestTo("", api)
 		req.OnText = func(s string) { require.True(t, utf8.ValidString(s)) }
 		d, wire := &draft{req: &req}, protocolOf(req.Model)
-		if d.read(strings.NewReader(stream), wire.decoder(d)) != nil {
+		if d.read(strings.NewReader(stream), wire) != nil {
 			return
 		}
 		message := d.reply().Message

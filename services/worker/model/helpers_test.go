@@ -1,6 +1,7 @@
 package model
 
 import (
+	"encoding/json"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -18,7 +19,6 @@ import (
 const testKey = "sk-test-0123456789"
 
 var (
-	bothAPIs = []config.API{config.OpenAICompletions, config.AnthropicMessages}
 	testTool = Tool{Name: "read", Description: "Reads.", Schema: []byte(`{"type":"object"}`)}
 )
 
@@ -32,8 +32,11 @@ type rig struct {
 
 func requestTo(url string, api config.API) Request {
 	return Request{
-		Model: &config.Model{Provider: "p", ID: "m", API: api, BaseURL: url, MaxTokens: 8000, Reasoning: true, Images: true},
-		Key:   testKey, Preamble: NewPreamble("Be brief.", []Tool{testTool}), Messages: []*broodv1.Message{user("hi")}, Seq: 1,
+		Model: &config.Model{
+			Provider: "p", ID: "m", API: api, BaseURL: url,
+			ContextWindow: 32_000, MaxTokens: 8000, Reasoning: true, Images: true,
+		},
+		Key: testKey, Preamble: NewPreamble("Be brief.", []Tool{testTool}), Messages: []*broodv1.Message{user("hi")}, Seq: 1,
 	}
 }
 
@@ -58,7 +61,7 @@ func streaming(t *testing.T, api config.API, raw string) *rig {
 }
 
 func eachAPI(t *testing.T, test func(*testing.T, config.API)) {
-	for _, api := range bothAPIs {
+	for _, api := range config.APIs {
 		t.Run(string(api), func(t *testing.T) { test(t, api) })
 	}
 }
@@ -85,6 +88,24 @@ func (r *rig) sent() *scripted.Call {
 	r.ask()
 	calls := r.server.Calls()
 	return calls[len(calls)-1]
+}
+
+// settings makes a call, and returns its body without the fields that every request has.
+func (r *rig) settings() string {
+	r.t.Helper()
+	fields := as[map[string]json.RawMessage](r.sent().Body)
+	for _, common := range []string{"model", "stream", "system", "instructions", "tools", "messages", "input"} {
+		delete(fields, common)
+	}
+	return string(mustMarshal(fields))
+}
+
+// askAndWatch also returns the text that was streamed.
+func (r *rig) askAndWatch() (*Reply, string) {
+	r.t.Helper()
+	var shown strings.Builder
+	r.OnText = func(s string) { shown.WriteString(s) }
+	return r.ask(), shown.String()
 }
 
 // follow adds a reply to the history, with a result for each of its calls.

@@ -13,6 +13,16 @@ const (
 	noResult = "The call has no result."
 	noOutput = "(no output)"
 	noImage  = "[An image was left out: this model takes only text.]"
+	// noReply is the assistant's word between tool results and a user's message.
+	noReply = "(Results received.)"
+)
+
+// The roles, as every protocol spells them.
+const (
+	roleSystem    = "system"
+	roleUser      = "user"
+	roleAssistant = "assistant"
+	roleTool      = "tool"
 )
 
 // A turn is what one side says before the other speaks.
@@ -27,6 +37,50 @@ type turn struct {
 // Turns alternate, the first and the last are the user's, none is empty, and
 // every call is answered at once. Only the model's own reasoning is kept.
 func turns(req *Request) []turn {
+	all := alternatingTurns(req)
+	switch {
+	case req.Model.NoTools:
+		return withToolsAsText(all)
+	case isClaudeOrOpenAI(req.Model.ID):
+		return all // they are trained on a user's message straight after results, so nothing need be made up
+	}
+	return withReplyAfterResults(all)
+}
+
+// withReplyAfterResults keeps a user's message from following tool results directly. The templates of
+// Mistral's and Gemma's kind leave tool traffic aside, and refuse a history in which the user then speaks twice.
+func withReplyAfterResults(all []turn) []turn {
+	shaped := make([]turn, 0, len(all))
+	for _, t := range all {
+		if len(t.results) > 0 && len(t.parts) > 0 {
+			reply := turn{assistant: true, parts: []*broodv1.Part{record.TextPart(noReply)}}
+			shaped = append(shaped, turn{results: t.results}, reply)
+			t.results = nil
+		}
+		shaped = append(shaped, t)
+	}
+	return shaped
+}
+
+// withToolsAsText tells a model that takes no tools of the calls that another model made.
+func withToolsAsText(all []turn) []turn {
+	for i, t := range all {
+		var parts []*broodv1.Part
+		for _, result := range t.results {
+			parts = append(parts, record.TextPart("[Result of call "+result.GetCallId()+"]\n"+resultText(result)))
+		}
+		for _, part := range t.parts {
+			if call := part.GetToolCall(); call != nil {
+				part = record.TextPart("[Call " + call.GetId() + ": " + call.GetName() + " " + call.GetArguments() + "]")
+			}
+			parts = append(parts, part)
+		}
+		all[i] = turn{assistant: t.assistant, parts: parts}
+	}
+	return all
+}
+
+func alternatingTurns(req *Request) []turn {
 	ref := req.Model.Ref()
 	all := make([]turn, 1, len(req.Messages)+2)
 	var open map[string]int // an unanswered call's place in the last turn's results
@@ -35,7 +89,7 @@ func turns(req *Request) []turn {
 			all[len(all)-1].hear(message, open, req.Model.Images)
 			continue
 		}
-		parts := spoken(message, message.GetModel() == ref)
+		parts := spoken(message, message.GetModel() == ref && !req.withoutReasoning)
 		if parts == nil {
 			continue
 		}
@@ -51,7 +105,8 @@ func turns(req *Request) []turn {
 				open = map[string]int{}
 			}
 			open[call.GetId()] = i
-			next.results = append(next.results, &broodv1.ToolResult{CallId: call.GetId(), Text: noResult, IsError: true})
+			missing := &broodv1.ToolResult{CallId: call.GetId(), Text: noResult, IsError: true}
+			next.results = append(next.results, missing)
 		}
 	}
 	for _, end := range []*turn{&all[0], &all[len(all)-1]} {
@@ -60,6 +115,13 @@ func turns(req *Request) []turn {
 		}
 	}
 	return all
+}
+
+func (t *turn) role() string {
+	if t.assistant {
+		return roleAssistant
+	}
+	return roleUser
 }
 
 func (t *turn) empty() bool { return len(t.parts) == 0 && len(t.results) == 0 }

@@ -1,7 +1,5 @@
 package model
 
-import "encoding/json"
-
 // A reasoningDetail is an item of OpenRouter's reasoning_details. It streams
 // in pieces, and must go back whole for the signature to hold.
 type reasoningDetail struct {
@@ -49,10 +47,9 @@ func (c *chatDecoder) sealDetails() {
 			whole[i].ID = call.id
 		}
 	}
-	opaque, _ := json.Marshal(whole) // strings and numbers cannot fail
 	if c.reasoning == nil {
 		c.reasoning = &block{}
 		c.blocks = append([]*block{c.reasoning}, c.blocks...)
 	}
-	*c.reasoning = block{kind: reasoningBlock, name: fieldReasoningDetails, opaque: string(opaque)}
+	*c.reasoning = block{kind: reasoningBlock, name: fieldReasoningDetails, opaque: string(mustMarshal(whole))}
 }

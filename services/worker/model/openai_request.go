@@ -4,23 +4,14 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
-	"net/http"
 	"slices"
+	"strings"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 )
 
-var openAI = protocol{
-	path:   "/chat/completions",
-	encode: encodeChat,
-	authorize: func(req *Request, header http.Header) {
-		if req.Key != "" {
-			header.Set("Authorization", "Bearer "+string(req.Key))
-		}
-	},
-	decoder: newChatDecoder,
-}
+var chatProtocol = protocol{encode: encodeChat, authorize: authorizeBearer, decoder: newChatDecoder}
 
 // The fields in which servers carry reasoning.
 const (
@@ -38,12 +29,8 @@ type chatPreamble struct {
 }
 
 type chatTool struct {
-	Type     string `json:"type"`
-	Function struct {
-		Name        string          `json:"name"`
-		Description string          `json:"description,omitempty"`
-		Parameters  json.RawMessage `json:"parameters"`
-	} `json:"function"`
+	Type     string   `json:"type"`
+	Function function `json:"function"`
 }
 
 type chatRequest struct {
@@ -53,15 +40,13 @@ type chatRequest struct {
 	StreamOptions struct {
 		IncludeUsage bool `json:"include_usage"`
 	} `json:"stream_options,omitzero"`
-	MaxTokens           int      `json:"max_tokens,omitempty"`
-	MaxCompletionTokens int      `json:"max_completion_tokens,omitempty"`
-	Temperature         *float64 `json:"temperature,omitempty"`
-	ReasoningEffort     effort   `json:"reasoning_effort,omitempty"`
-	Reasoning           struct {
-		Effort effort `json:"effort"`
-	} `json:"reasoning,omitzero"`
-	Thinking     thinking     `json:"thinking,omitzero"`
-	CacheControl cacheControl `json:"cache_control,omitzero"`
+	MaxTokens           int             `json:"max_tokens,omitempty"`
+	MaxCompletionTokens int             `json:"max_completion_tokens,omitempty"`
+	Temperature         *float64        `json:"temperature,omitempty"`
+	ReasoningEffort     effort          `json:"reasoning_effort,omitempty"`
+	Reasoning           reasoningEffort `json:"reasoning,omitzero"`
+	Thinking            thinking        `json:"thinking,omitzero"`
+	CacheControl        cacheControl    `json:"cache_control,omitzero"`
 }
 
 type chatMessage struct {
@@ -94,10 +79,6 @@ type chatCall struct {
 }
 
 func encodeChat(req *Request) ([]byte, error) {
-	start, err := req.Preamble.openAI.get(req.Preamble.encodeChat)
-	if err != nil {
-		return nil, err
-	}
 	server := vendorOf(req.Model)
 	body := &chatRequest{Model: req.Model.RequestID(), Stream: true, Messages: make([]chatMessage, 0, len(req.Messages))}
 	server.tune(body, req)
@@ -107,30 +88,30 @@ func encodeChat(req *Request) ([]byte, error) {
 			continue
 		}
 		for _, result := range t.results {
-			body.Messages = append(body.Messages, chatMessage{Role: "tool", ToolCallID: result.GetCallId(), Content: resultText(result)})
+			message := chatMessage{Role: roleTool, ToolCallID: result.GetCallId(), Content: resultText(result)}
+			body.Messages = append(body.Messages, message)
 		}
-		if len(t.parts) == 0 {
-			continue
+		if len(t.parts) > 0 {
+			body.Messages = append(body.Messages, chatMessage{Role: roleUser, Content: chatContent(t.parts)})
 		}
-		if len(t.results) > 0 && server == mistral { // it refuses a user's message straight after a tool's
-			body.Messages = append(body.Messages, chatMessage{Role: "assistant", Content: "I have the results."})
-		}
-		body.Messages = append(body.Messages, chatMessage{Role: "user", Content: chatContent(t.parts)})
 	}
-	return splice(start, body)
+	return encodeBody(req, describeForChat, body)
 }
 
-func (p *Preamble) encodeChat() ([]byte, error) {
+// describeForChat also serves Ollama, whose tools and system message have the same form.
+func describeForChat(p *Preamble, form preambleForm) any {
 	preamble := chatPreamble{Messages: []chatMessage{}}
 	if !blank(p.system) {
-		preamble.Messages = append(preamble.Messages, chatMessage{Role: "system", Content: p.system})
+		preamble.Messages = append(preamble.Messages, chatMessage{Role: roleSystem, Content: p.system})
 	}
-	for _, tool := range p.tools {
-		offered := chatTool{Type: "function"}
-		offered.Function.Name, offered.Function.Description, offered.Function.Parameters = tool.Name, tool.Description, tool.schema()
-		preamble.Tools = append(preamble.Tools, offered)
+	for _, each := range p.functions(form) {
+		preamble.Tools = append(preamble.Tools, chatTool{Type: "function", Function: each})
 	}
-	return opening(preamble)
+	return preamble
+}
+
+func dataURL(image *broodv1.Image) string {
+	return "data:" + image.GetMediaType() + ";base64," + base64.StdEncoding.EncodeToString(image.GetData())
 }
 
 func textOf(parts []*broodv1.Part) string { return record.Text(&broodv1.Message{Parts: parts}) }
@@ -145,23 +126,25 @@ func chatContent(parts []*broodv1.Part) any {
 		content[i] = chatPart{Type: "text", Text: part.GetText()}
 		if image := part.GetImage(); image != nil {
 			content[i].Type = "image_url"
-			content[i].ImageURL.URL = "data:" + image.GetMediaType() + ";base64," + base64.StdEncoding.EncodeToString(image.GetData())
+			content[i].ImageURL.URL = dataURL(image)
 		}
 	}
 	return content
 }
 
 func chatReply(parts []*broodv1.Part, server vendor, reasons bool) chatMessage {
-	message := chatMessage{Role: "assistant"}
-	if text := textOf(parts); text != "" {
-		message.Content = text
-	}
+	message := chatMessage{Role: roleAssistant}
 	wantsReasoning := (server == deepSeek || server == moonshot) && reasons
+	tagged := ""
 	for _, part := range parts {
 		if call := part.GetToolCall(); call != nil {
-			sent := chatCall{ID: call.GetId(), Type: "function", ExtraContent: json.RawMessage(call.GetOpaque())}
-			sent.Function.Name, sent.Function.Arguments = call.GetName(), cmp.Or(call.GetArguments(), "{}")
-			if server == gemini && len(message.ToolCalls) == 0 && call.GetOpaque() == "" {
+			sent := chatCall{ID: call.GetId(), Type: "function"}
+			sent.Function.Name = call.GetName()
+			sent.Function.Arguments = cmp.Or(call.GetArguments(), "{}")
+			if !strings.HasPrefix(call.GetOpaque(), itemNotePrefix) {
+				sent.ExtraContent = json.RawMessage(call.GetOpaque())
+			}
+			if server == gemini && len(message.ToolCalls) == 0 && len(sent.ExtraContent) == 0 {
 				sent.ExtraContent = json.RawMessage(unsignedCall)
 			}
 			message.ToolCalls = append(message.ToolCalls, sent)
@@ -174,7 +157,16 @@ func chatReply(parts []*broodv1.Part, server vendor, reasons bool) chatMessage {
 			message.Reasoning += reasoning.GetText()
 		case fieldReasoningDetails:
 			message.ReasoningDetails = json.RawMessage(reasoning.GetOpaque())
+		case fieldThinkTag:
+			tagged += reasoning.GetText()
 		}
+	}
+	text := textOf(parts)
+	if tagged != "" && len(message.ToolCalls) > 0 {
+		text = "<think>" + tagged + "</think>\n\n" + text // a model that reasons between calls needs its train of thought
+	}
+	if text != "" {
+		message.Content = text
 	}
 	if wantsReasoning && message.ReasoningContent == "" {
 		message.ReasoningContent = " " // the field must be there, and some servers refuse it empty

@@ -65,15 +65,13 @@ func (a *arguments) UnmarshalJSON(data []byte) error {
 }
 
 type chatUsage struct {
-	Prompt     int64 `json:"prompt_tokens"`
-	Completion int64 `json:"completion_tokens"`
-	Total      int64 `json:"total_tokens"`
-	Details    struct {
-		Cached  int64 `json:"cached_tokens"`
-		Written int64 `json:"cache_write_tokens"`
-	} `json:"prompt_tokens_details"`
-	DeepSeekCached int64 `json:"prompt_cache_hit_tokens"`
-	MoonshotCached int64 `json:"cached_tokens"`
+	Prompt         int64        `json:"prompt_tokens"`
+	Completion     int64        `json:"completion_tokens"`
+	Total          int64        `json:"total_tokens"`
+	Details        cachedTokens `json:"prompt_tokens_details"`
+	DeepSeekCached int64        `json:"prompt_cache_hit_tokens"`
+	MoonshotCached int64        `json:"cached_tokens"`
+	statedCost
 }
 
 // A chatDecoder reads a stream of chat completion chunks.
@@ -113,67 +111,47 @@ func (c *chatDecoder) decode(data []byte) (bool, error) {
 	if present(choice.Error) {
 		return false, streamError(choice.Error)
 	}
+	c.answering = true
 	c.add(&choice.Delta)
-	return false, c.finish(choice.FinishReason)
+	c.finish(choice.FinishReason)
+	return false, nil
 }
 
 // count keeps the latest figures, since some servers repeat a running total on every chunk.
 func (c *chatDecoder) count(u *chatUsage) {
-	if u == nil || u.Prompt == 0 && u.Completion == 0 {
+	if u == nil {
 		return
 	}
-	cached := cmp.Or(u.Details.Cached, u.DeepSeekCached, u.MoonshotCached)
-	c.usage = tokens{input: u.Prompt - cached - u.Details.Written, output: u.Completion, cacheRead: cached, cacheWrite: u.Details.Written}
+	c.noteCost(&u.statedCost)
+	if u.Prompt == 0 && u.Completion == 0 {
+		return
+	}
+	u.Details.Read = cmp.Or(u.Details.Read, u.DeepSeekCached, u.MoonshotCached)
+	c.usage = u.Details.within(u.Prompt, u.Completion)
 	if u.Prompt > 0 { // Gemini and xAI count thinking in the total alone
 		c.usage.output = max(u.Completion, u.Total-u.Prompt)
 	}
 }
 
-func (c *chatDecoder) finish(reason string) error {
-	switch reason = strings.ToLower(reason); {
-	case reason == "":
-		return nil
-	case reason == "length", reason == "max_tokens", reason == "model_length":
-		c.stop = StopLength
-	case reason == "content_filter", reason == "safety", reason == "sensitive", strings.HasPrefix(reason, "content_filter:"):
-		c.stop = StopFiltered
-	case reason == "error", reason == "network_error", reason == "abort", reason == "insufficient_system_resource",
-		strings.Contains(reason, "malformed_function_call"):
-		return &Error{Kind: Transient, Message: "the provider gave up on the reply: " + reason}
-	}
-	c.ended = true
-	return nil
-}
-
 func (c *chatDecoder) add(delta *chatDelta) {
 	// Some servers send the same reasoning under both names.
 	if content := delta.ReasoningContent; content != nil && (*content != "" || delta.Reasoning == "") {
-		c.reason(fieldReasoningContent, *content)
+		c.reasoning = c.writeTo(c.reasoning, reasoningBlock, fieldReasoningContent, *content)
 	} else if delta.Reasoning != "" {
-		c.reason(fieldReasoning, delta.Reasoning)
+		c.reasoning = c.writeTo(c.reasoning, reasoningBlock, fieldReasoning, delta.Reasoning)
 	}
 	for _, detail := range delta.ReasoningDetails {
 		c.addDetail(detail)
 	}
-	if text := string(delta.Content) + delta.Refusal; text != "" {
-		if c.text == nil {
-			c.text = c.open(textBlock, "")
-		}
-		c.write(c.text, text)
+	if delta.Content != "" {
+		c.text = c.writeTo(c.text, textBlock, "", string(delta.Content))
 	}
 	if delta.Refusal != "" {
-		c.stop = StopFiltered
+		c.refuse(delta.Refusal)
 	}
 	for i := range delta.ToolCalls {
 		c.addCall(&delta.ToolCalls[i])
 	}
-}
-
-func (c *chatDecoder) reason(field, text string) {
-	if c.reasoning == nil {
-		c.reasoning = c.open(reasoningBlock, field)
-	}
-	c.write(c.reasoning, text)
 }
 
 func (c *chatDecoder) addCall(delta *callDelta) {

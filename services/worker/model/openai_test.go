@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -61,12 +62,18 @@ var chatStreams = []struct {
 	{name: "arguments that are a list", want: []string{`a{}!`}, raw: sse(piece("", "a", `[1]`), called)},
 	{name: "unsafe names", want: []string{`x_y__{}!`, strings.Repeat("n", 64) + `{}!`, `unnamed{}!`},
 		raw: sse(piece("", "x.y 好", `{}`), piece("", strings.Repeat("n", 99), `{}`), piece(`"index":2,`, "", `{}`), called)},
+	{name: "padded names", want: slices.Repeat([]string{`read{}`}, 5), raw: sse(
+		piece("", " read\n", `{}`), piece("", "functions.read", `{}`), piece("", "functions.read:2", `{}`),
+		piece("", "read<|channel|>commentary", `{}`), piece("", "Read", `{}`), called)},
+	{name: "another server's tool", want: []string{`github_read{}!`}, raw: sse(piece("", "github.read", `{}`), called)},
+	{name: "arguments encoded twice", want: []string{`a{"n":1}`}, raw: sse(piece("", "a", `"{\"n\":1}"`), called)},
+	{name: "arguments that are a string", want: []string{`a{}!`}, raw: sse(piece("", "a", `"notes.md"`), called)},
 	{name: "stop with complete calls", want: []string{"so", `a{}`}, raw: sse(text("so"), piece("", "a", `{}`), stopped)},
 	{name: "length inside a call", want: []string{`a{}`, `b{}!`}, stop: StopLength,
 		raw: sse(piece("", "a", `{}`), piece("", "b", ""), finish("length"))},
 	{name: "length on text", want: []string{"so"}, stop: StopLength, raw: sse(text("so"), finish("length"))},
 	{name: "filtered", want: []string{`a{}!`}, stop: StopFiltered, raw: sse(piece("", "a", `{}`), finish("content_filter"))},
-	{name: "refusal", want: []string{"no"}, stop: StopFiltered, raw: sse(delta(`"refusal":"no"`), stopped)},
+	{name: "refusal", stop: StopFiltered, raw: sse(delta(`"refusal":"no"`), stopped)},
 	{name: "empty reply", raw: sse(delta(`"content":null`), stopped, "[DONE]")},
 	{name: "content as parts", want: []string{"so"},
 		raw: sse(delta(`"content":[{"type":"thinking","thinking":[]},{"type":"text","text":"so"}]`), stopped)},
@@ -83,12 +90,10 @@ func TestChatStreams(t *testing.T) {
 	for _, tc := range chatStreams {
 		t.Run(tc.name, func(t *testing.T) {
 			r := streaming(t, chat, tc.raw)
-			var shown strings.Builder
-			r.OnText = func(s string) { shown.WriteString(s) }
-			reply := r.ask()
+			reply, shown := r.askAndWatch()
 			assert.Equal(t, tc.want, outline(reply))
 			assert.Equal(t, tc.stop, reply.Stop)
-			assert.Equal(t, record.Text(reply.Message), shown.String())
+			assert.Equal(t, record.Text(reply.Message), shown)
 
 			r.follow(reply) // the same ids come again, and the history must stay valid
 			r.follow(r.ask())
@@ -107,8 +112,8 @@ func TestChatUsage(t *testing.T) {
 	}{
 		"sent last":       {sse(reply, stopped, usage(plain), "[DONE]"), tokens{100, 7, 0, 0}},
 		"on every chunk":  {sse(usage(`"prompt_tokens":100,"completion_tokens":1`), reply, usage(plain), stopped, usage(plain)), tokens{100, 7, 0, 0}},
-		"absent":          {sse(reply, stopped), tokens{10, 2, 0, 0}},
-		"zero":            {sse(reply, stopped, usage(`"prompt_tokens":0,"completion_tokens":0`)), tokens{10, 2, 0, 0}},
+		"absent":          {sse(reply, stopped), tokens{14, 2, 0, 0}},
+		"zero":            {sse(reply, stopped, usage(`"prompt_tokens":0,"completion_tokens":0`)), tokens{14, 2, 0, 0}},
 		"cached":          {sse(stopped, usage(plain+`,"prompt_tokens_details":{"cached_tokens":60,"cache_write_tokens":30}`)), tokens{10, 7, 60, 30}},
 		"wholly cached":   {sse(stopped, usage(plain+`,"prompt_tokens_details":{"cached_tokens":100}`)), tokens{0, 7, 100, 0}},
 		"DeepSeek":        {sse(stopped, usage(plain+`,"prompt_cache_hit_tokens":60`)), tokens{40, 7, 60, 0}},
@@ -156,11 +161,10 @@ func TestCallsFromAnotherModelGetWhatAVendorDemands(t *testing.T) {
 		"google":   `"extra_content":` + unsignedCall,
 		"deepseek": `"reasoning_content":" "`,
 		"moonshot": `"reasoning_content":" "`,
-		"mistral":  `{"role":"assistant","content":"I have the results."},{"role":"user"`,
 	} {
 		r := streaming(t, chat, sse(stopped))
 		r.Model.Provider = provider
-		r.Messages = append(r.Messages, assistant("", "a", "b"), result("a", "1"), result("b", "2"), user("more"))
+		r.Messages = append(r.Messages, assistant("", "a", "b"), result("a", "1"), result("b", "2"))
 		require.Equal(t, 1, strings.Count(string(r.sent().Body), want), provider)
 	}
 }

@@ -8,47 +8,46 @@ import (
 	"github.com/brood-agents/brood/internal/config"
 )
 
-// A Tool is offered to a model. Schema is the JSON Schema of its arguments.
+// A Tool is offered to a model. Schema is the JSON Schema of its arguments, and may be empty or malformed.
 type Tool struct {
 	Name, Description string
 	Schema            json.RawMessage
 }
 
-func (t Tool) schema() json.RawMessage {
-	if len(t.Schema) == 0 {
-		return json.RawMessage(`{"type":"object","properties":{}}`)
-	}
-	return t.Schema
+// An offeredTool is a Tool in the form that providers take.
+type offeredTool struct {
+	name, description string
+	schema            *schema
+	// realNames holds the tool's own name for each parameter that was given another.
+	realNames map[string]string
 }
 
 // A Preamble is the part of a request that stays the same from call to call.
 // It is encoded once for each form it is sent in, and is safe for concurrent use.
 type Preamble struct {
 	system string
-	tools  []Tool
+	tools  []offeredTool
 	size   int
 
-	openAI                                       encoded
-	anthropicNone, anthropicShort, anthropicLong encoded
+	mu       sync.Mutex // guards openings
+	openings map[preambleForm][]byte
 }
 
-// encoded is the opening of a request body, made on first use.
-type encoded struct {
-	once sync.Once
-	json []byte
-	err  error
+// A preambleForm holds all that the encoding of a preamble depends on.
+type preambleForm struct {
+	api    config.API
+	cache  config.CacheRetention
+	gemini bool
 }
 
-func (e *encoded) get(encode func() ([]byte, error)) ([]byte, error) {
-	e.once.Do(func() { e.json, e.err = encode() })
-	return e.json, e.err
-}
-
-// NewPreamble keeps tools, which must not change afterwards.
+// NewPreamble makes the tools' schemas into ones that providers take.
 func NewPreamble(system string, tools []Tool) *Preamble {
-	p := &Preamble{system: system, tools: tools, size: len(system)}
+	p := &Preamble{system: system, size: len(system), openings: map[preambleForm][]byte{}}
 	for _, tool := range tools {
-		p.size += len(tool.Name) + len(tool.Description) + len(tool.Schema)
+		offered := offeredTool{name: tool.Name, description: tool.Description, schema: portableSchema(tool.Schema)}
+		offered.realNames = offered.schema.renameParameters()
+		p.tools = append(p.tools, offered)
+		p.size += len(tool.Name) + len(tool.Description) + len(mustMarshal(offered.schema))
 	}
 	return p
 }
@@ -56,36 +55,49 @@ func NewPreamble(system string, tools []Tool) *Preamble {
 // Size is the length in bytes of the system prompt and the tools.
 func (p *Preamble) Size() int { return p.size }
 
-func (p *Preamble) anthropic(cache config.CacheRetention) *encoded {
-	switch cache {
-	case config.CacheNone:
-		return &p.anthropicNone
-	case config.CacheLong:
-		return &p.anthropicLong
-	}
-	return &p.anthropicShort
+// A function describes a tool, in the fields that OpenAI's protocols and Ollama's share.
+type function struct {
+	Name        string  `json:"name"`
+	Description string  `json:"description,omitempty"`
+	Parameters  *schema `json:"parameters"`
 }
 
-// opening encodes a preamble's object, whose last field is "messages", and
-// leaves that array open so that splice can go on with it.
-func opening(preamble any) ([]byte, error) {
-	text, err := json.Marshal(preamble)
-	if err != nil {
-		return nil, err
+func (p *Preamble) functions(form preambleForm) []function {
+	functions := make([]function, len(p.tools))
+	for i, tool := range p.tools {
+		functions[i] = function{Name: tool.name, Description: tool.description, Parameters: tool.schema}
+		if form.gemini {
+			functions[i].Parameters = tool.schema.forGemini()
+		}
 	}
-	text = bytes.TrimSuffix(text, []byte("]}"))
-	if !bytes.HasSuffix(text, []byte("[")) {
-		text = append(text, ',')
-	}
-	return text, nil
+	return functions
 }
 
-// splice joins an opening to the rest of a request, whose first field is a
-// "messages" that is not empty. The opening is copied, never parsed again.
-func splice(opening []byte, rest any) ([]byte, error) {
+// encodeBody joins a request's preamble to the rest of its body. The object that describe returns
+// must end with the list of messages, and rest must start with the same list, which is not empty.
+// The preamble's part is encoded on first use, and only copied after that.
+func encodeBody(req *Request, describe func(*Preamble, preambleForm) any, rest any) ([]byte, error) {
+	form := preambleForm{api: req.Model.API, cache: req.Model.Cache, gemini: isGemini(req.Model)}
+	opening := req.Preamble.opening(form, describe)
 	text, err := json.Marshal(rest)
 	if err != nil {
 		return nil, err
 	}
-	return bytes.Join([][]byte{opening, bytes.TrimPrefix(text, []byte(`{"messages":[`))}, nil), nil
+	_, messagesOnward, _ := bytes.Cut(text, []byte("["))
+	return bytes.Join([][]byte{opening, messagesOnward}, nil), nil
+}
+
+// opening returns the start of a body, with its list of messages left open.
+func (p *Preamble) opening(form preambleForm, describe func(*Preamble, preambleForm) any) []byte {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if text, encoded := p.openings[form]; encoded {
+		return text
+	}
+	text := bytes.TrimSuffix(mustMarshal(describe(p, form)), []byte("]}"))
+	if !bytes.HasSuffix(text, []byte("[")) {
+		text = append(text, ',')
+	}
+	p.openings[form] = text
+	return text
 }

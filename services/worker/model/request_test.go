@@ -1,12 +1,10 @@
 package model
 
 import (
-	"encoding/json"
 	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -61,14 +59,14 @@ func TestImagesGoOnlyToAModelThatTakesThem(t *testing.T) {
 		r.Messages = append(r.Messages, &broodv1.Message{Role: record.User, Parts: []*broodv1.Part{image}})
 		sent := r.sent()
 		assert.Equal(t, []scripted.Message{{Role: scripted.RoleUser, Text: "hi", Images: 1}}, sent.Messages)
-		assert.Regexp(t, `image/png.*cG5n`, string(sent.Body))
+		assert.Regexp(t, `(image/png|"images").*cG5n`, string(sent.Body))
 
 		r.Model.Images = false
 		assert.Equal(t, []scripted.Message{{Role: scripted.RoleUser, Text: "hi\n\n" + noImage}}, r.sent().Messages)
 	})
 }
 
-func TestPreambleMayBeEmptyButNotBroken(t *testing.T) {
+func TestPreambleMayBeEmptyOrBroken(t *testing.T) {
 	eachAPI(t, func(t *testing.T, api config.API) {
 		r := answering(t, api, scripted.Say("ok"))
 		r.Preamble = nil
@@ -78,7 +76,7 @@ func TestPreambleMayBeEmptyButNotBroken(t *testing.T) {
 		assert.Equal(t, []string{"bare"}, r.sent().Tools)
 
 		r.Preamble = NewPreamble("", []Tool{{Name: "bad", Schema: []byte("{")}})
-		assert.Equal(t, Rejected, r.fail().Kind)
+		assert.Equal(t, []string{"bad"}, r.sent().Tools)
 	})
 }
 
@@ -95,7 +93,7 @@ func TestSettingsSentToEachModel(t *testing.T) {
 		level        config.Thinking
 		want         string
 	}{
-		{"ollama", "qwen3", "", old},
+		{"lmstudio", "qwen3", "", old},
 		{"vllm", "gpt-oss-120b", "max", old + `,"reasoning_effort":"high"`},
 		{"google", "gemini-3-pro", "minimal", old + `,"reasoning_effort":"low"`},
 		{"mistral", "magistral", "high", `"max_tokens":8000,"temperature":0.5`},
@@ -107,6 +105,9 @@ func TestSettingsSentToEachModel(t *testing.T) {
 		{"openai", "gpt-5.1", "off", current + `"reasoning_effort":"none","temperature":0.5`},
 		{"openai", "gpt-5.2", "max", current + `"reasoning_effort":"xhigh"`},
 		{"openai", "gpt-5.6-sol", "high", current + `"reasoning_effort":"none","temperature":0.5`},
+		{"proxy", "gpt-6-astra", "", current + `"reasoning_effort":"medium"`},
+		{"proxy", "gpt-6-astra", "off", current + `"reasoning_effort":"low"`},
+		{"proxy", "gpt-6-astra", "max", current + `"reasoning_effort":"xhigh"`},
 		{"anthropic", "claude-haiku-4-5", "off", `"max_tokens":8000,"temperature":0.5`},
 		{"anthropic", "claude-3-7-sonnet-latest", "low", `"max_tokens":8000,"thinking":{"type":"enabled","budget_tokens":2048}`},
 		{"anthropic", "claude-opus-4-20250514", "max", `"max_tokens":8000,"thinking":{"type":"enabled","budget_tokens":4000}`},
@@ -115,6 +116,7 @@ func TestSettingsSentToEachModel(t *testing.T) {
 		{"anthropic", "claude-opus-4-8", "off", `"max_tokens":8000`},
 		{"anthropic", "claude-sonnet-5", "ultra", adaptive + `{"effort":"max"}`},
 		{"anthropic", "claude-opus-5-5", "", bound},
+		{"anthropic", "anthropic.claude-opus-5-6", "", bound},
 		{"anthropic", "claude-sonnet-5-6", "off", bound + `,"output_config":{"effort":"low"}`},
 	} {
 		t.Run(tc.id+" "+string(tc.level), func(t *testing.T) {
@@ -123,14 +125,7 @@ func TestSettingsSentToEachModel(t *testing.T) {
 				r.Model.API = messages
 			}
 			r.Model.Provider, r.Model.ID, r.Model.Temperature, r.Thinking = tc.provider, tc.id, new(0.5), tc.level
-			var fields map[string]json.RawMessage
-			require.NoError(t, json.Unmarshal(r.sent().Body, &fields))
-			for _, common := range []string{"model", "stream", "system", "tools", "messages"} {
-				delete(fields, common)
-			}
-			settings, err := json.Marshal(fields)
-			require.NoError(t, err)
-			assert.JSONEq(t, "{"+tc.want+"}", string(settings))
+			assert.JSONEq(t, "{"+tc.want+"}", r.settings())
 		})
 	}
 }
@@ -141,7 +136,49 @@ func TestNoThinkingWhereItCannotBeHad(t *testing.T) {
 	assert.NotContains(t, string(r.sent().Body), "thinking", "no room for the least budget")
 
 	r.MaxTokens, r.Model.Reasoning = 8000, false
-	for _, r.Model.API = range bothAPIs {
+	for _, r.Model.API = range config.APIs {
 		assert.NotRegexp(t, "thinking|reasoning", string(r.sent().Body))
+	}
+}
+
+func TestOnlyModelsBehindATemplateGetAReplyBetweenResultsAndAMessage(t *testing.T) {
+	eachAPI(t, func(t *testing.T, api config.API) {
+		r := answering(t, api, scripted.Say("ok"))
+		r.Messages = append(r.Messages, assistant("so", "a"), result("a", "1"), user("more"))
+		assert.Contains(t, string(r.sent().Body), noReply)
+		for _, r.Model.ID = range []string{"claude-opus-5-6", "openai/gpt-6-sol"} {
+			assert.NotContains(t, string(r.sent().Body), noReply)
+		}
+	})
+}
+
+func TestModelWithoutToolsIsSentNoneAndHearsOfCallsAsText(t *testing.T) {
+	eachAPI(t, func(t *testing.T, api config.API) {
+		r := answering(t, api, scripted.Say("ok"))
+		r.Model.NoTools = true
+		r.Messages = append(r.Messages, assistant("so", "a"), result("a", "42"), user("more"))
+		sent := r.sent()
+		assert.NotRegexp(t, `tool|function`, string(sent.Body))
+		assert.Equal(t, "Be brief.", sent.System)
+		assert.Equal(t, "hi\nso\n\n[Call a: read {}]\n[Result of call a]\n42\n\nmore", sent.Text())
+	})
+}
+
+func TestCapLeavesRoomForThinking(t *testing.T) {
+	large := config.Model{Reasoning: true, MaxTokens: 16_384, OutputLimit: 128_000, ContextWindow: 1_000_000}
+	for level, want := range map[config.Thinking]int{
+		"": 16_384, "off": 16_384, "medium": 16_384, "high": 32_768, "xhigh": 64_000, "max": 128_000, "ultra": 128_000,
+	} {
+		assert.Equal(t, want, CapFor(&large, level).MaxTokens, level)
+	}
+	assert.Equal(t, 16_384, large.MaxTokens, "the model is shared")
+	for want, change := range map[int]func(*config.Model){
+		20_000: func(m *config.Model) { m.OutputLimit = 20_000 },
+		50_000: func(m *config.Model) { m.ContextWindow = 200_000 },
+		16_384: func(m *config.Model) { m.Reasoning = false },
+	} {
+		m := large
+		change(&m)
+		assert.Equal(t, want, CapFor(&m, config.ThinkingMax).MaxTokens)
 	}
 }

@@ -10,19 +10,20 @@ import (
 
 var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 2<<10) }}
 
-// events reads the data of server-sent events. Both APIs repeat an event's
-// name inside its data, so the other fields are of no use.
+// events reads the data of server-sent events, or lines of JSON. Every API
+// repeats an event's name inside its data, so the other fields are of no use.
 type events struct {
 	in         *bufio.Reader
+	jsonLines  bool
 	long, data []byte
 	// stray holds the first lines that are no part of an event: a server may answer 200 with a page or plain JSON.
 	stray []byte
 }
 
-func newEvents(r io.Reader) events {
+func newEvents(r io.Reader, jsonLines bool) events {
 	in := readers.Get().(*bufio.Reader)
 	in.Reset(r)
-	return events{in: in}
+	return events{in: in, jsonLines: jsonLines}
 }
 
 func (e *events) close() {
@@ -31,8 +32,33 @@ func (e *events) close() {
 }
 
 // next returns the next event's data, which is valid until the following call.
-// An event that lacks only its closing blank line still counts.
 func (e *events) next() ([]byte, error) {
+	if e.jsonLines {
+		return e.nextObject()
+	}
+	return e.nextEvent()
+}
+
+func (e *events) nextObject() ([]byte, error) {
+	for {
+		line, err := e.line()
+		line = bytes.TrimSpace(line)
+		if bytes.HasPrefix(line, []byte("{")) && (err == nil || errors.Is(err, io.EOF)) {
+			return line, nil
+		}
+		e.keepStray(line)
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (e *events) keepStray(line []byte) {
+	e.stray = append(e.stray, line[:min(len(line), maxErrorBody-len(e.stray))]...)
+}
+
+// nextEvent also takes an event that lacks only its closing blank line.
+func (e *events) nextEvent() ([]byte, error) {
 	e.data = e.data[:0]
 	for {
 		line, err := e.line()
@@ -47,7 +73,7 @@ func (e *events) next() ([]byte, error) {
 			}
 		case "", "event", "id", "retry":
 		default:
-			e.stray = append(e.stray, line[:min(len(line), maxErrorBody-len(e.stray))]...)
+			e.keepStray(line)
 		}
 		if len(line) == 0 || err != nil {
 			if data := bytes.TrimSpace(e.data); len(data) > 0 {

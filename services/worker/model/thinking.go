@@ -54,20 +54,84 @@ func effortOf(level config.Thinking, top effort) effort {
 	return ""
 }
 
-// openAIEffort keeps to what each generation takes. "none" came with gpt-5.1 and
-// "xhigh" with gpt-5.2. From gpt-5.4 on, this API refuses tools at any effort but "none".
-func openAIEffort(id string, level config.Thinking, tools bool) effort {
-	generation := 0
-	if openAIReasoner(id) && !strings.Contains(id, "-chat") {
-		generation = version(id)
+type reasoningEffort struct {
+	Effort effort `json:"effort"`
+}
+
+// The generations of GPT at which the rules for reasoning changed.
+const (
+	gptOptional    = 501 // takes the effort "none", which may be its default
+	gptXHigh       = 502 // takes that effort
+	gptNoChatTools = 504 // on chat completions, refuses tools at any effort but "none"
+	gptMax         = 506 // takes that effort, on Responses only
+	gptAlways      = 600 // may refuse "none"
+)
+
+// gptGeneration is 0 for a model that is not one of the GPTs that reason.
+func gptGeneration(id string) int {
+	if !openAIReasoner(id) || strings.Contains(id, "-chat") {
+		return 0
+	}
+	return version(id)
+}
+
+// responsesEffort keeps to what each generation takes. With no level, a model that might not reason is told to.
+func responsesEffort(id string, level config.Thinking) effort {
+	generation := gptGeneration(id)
+	asked := effortOf(level, effortHigh)
+	if generation >= gptMax {
+		asked = fullEffort(level, effortXHigh)
+	} else if generation >= gptXHigh {
+		asked = effortOf(level, effortXHigh)
 	}
 	switch {
-	case generation >= 504 && tools, generation >= 501 && level == config.ThinkingOff:
+	case generation > 0 && strings.Contains(id, "-pro"):
+		if asked == effortLow || asked == effortMedium {
+			return "" // below the least that some of them take
+		}
+	case generation < gptOptional:
+	case level == config.ThinkingOff && (generation >= gptAlways || strings.Contains(id, "-codex")):
+		return effortLow
+	case level == config.ThinkingOff:
 		return effortNone
-	case generation >= 502:
-		return effortOf(level, effortXHigh)
+	case asked == "":
+		return effortMedium
 	}
-	return effortOf(level, effortHigh)
+	return asked
+}
+
+// chatEffort is responsesEffort within what OpenAI takes on chat completions.
+func chatEffort(id string, level config.Thinking, tools bool) effort {
+	generation := gptGeneration(id)
+	if tools && generation >= gptNoChatTools && generation < gptAlways {
+		return effortNone
+	}
+	asked := responsesEffort(id, level)
+	if asked == effortMax {
+		return effortXHigh
+	}
+	return asked
+}
+
+// CapFor returns the model with a cap on output that leaves room for thinking at this level. The cap
+// is raised only within the model's OutputLimit and a quarter of its window, and is never lowered.
+func CapFor(m *config.Model, level config.Thinking) *config.Model {
+	wanted := 0
+	switch fullEffort(level, effortXHigh) {
+	case effortHigh:
+		wanted = 32_768
+	case effortXHigh:
+		wanted = 64_000
+	case effortMax:
+		wanted = 128_000
+	}
+	wanted = min(wanted, m.OutputLimit, m.ContextWindow/4)
+	if !m.Reasoning || wanted <= m.MaxTokens {
+		return m
+	}
+	raised := *m
+	raised.MaxTokens = wanted
+	return &raised
 }
 
 // fullEffort is effortOf for a model that also takes "max". xhigh is what to send for that level.

@@ -10,13 +10,14 @@ import (
 type vendor int
 
 const (
-	compatible vendor = iota // Ollama, vLLM and any other
+	compatible vendor = iota // vLLM, llama-server and any other
 	openAIProper
 	openRouter
 	gemini
 	deepSeek
 	moonshot
 	mistral
+	groq
 )
 
 // vendorOf goes by the provider's name or address. Behind a proxy, OpenAI's
@@ -34,14 +35,35 @@ func vendorOf(m *config.Model) vendor {
 		return moonshot
 	case is("mistral", "api.mistral.ai"):
 		return mistral
+	case is("groq", "api.groq.com"):
+		return groq
 	case is("azure", ".openai.azure.com"), strings.Contains(m.BaseURL, "api.openai.com"), openAIReasoner(m.ID):
 		return openAIProper
 	}
 	return compatible
 }
 
-// openAIReasoner matches o1, o3 and so on, and gpt-5 and later.
+// atAzure goes by the address alone, since a proxy in front of Azure wants its own key in the usual header.
+func atAzure(m *config.Model) bool {
+	for _, sign := range []string{".openai.azure.", ".cognitiveservices.azure.", ".services.ai.azure.", "api-version="} {
+		if strings.Contains(m.BaseURL, sign) {
+			return true
+		}
+	}
+	return false
+}
+
+func isGemini(m *config.Model) bool { return vendorOf(m) == gemini || strings.Contains(m.ID, "gemini") }
+
+// isClaudeOrOpenAI reports whether a model is one that only its maker's own software serves, with no chat template.
+func isClaudeOrOpenAI(id string) bool {
+	id = strings.TrimPrefix(id, "openai/")
+	return claudeVersion(id) > 0 || openAIReasoner(id) || strings.HasPrefix(id, "gpt-4")
+}
+
+// openAIReasoner matches o1, o3 and so on, and gpt-5 and later, also under Bedrock's names.
 func openAIReasoner(id string) bool {
+	id = strings.TrimPrefix(id, "openai.")
 	if rest, ok := strings.CutPrefix(id, "gpt-"); ok {
 		return rest >= "5" && rest < ":"
 	}
@@ -60,7 +82,9 @@ func (v vendor) tune(body *chatRequest, req *Request) {
 	switch v {
 	case openAIProper:
 		body.MaxTokens, body.MaxCompletionTokens = 0, req.MaxTokens
-		body.ReasoningEffort = openAIEffort(m.ID, level, len(req.Preamble.tools) > 0)
+		if m.Reasoning || openAIReasoner(m.ID) {
+			body.ReasoningEffort = chatEffort(m.ID, level, len(req.Preamble.tools) > 0)
+		}
 		if m.Reasoning && body.ReasoningEffort != effortNone {
 			body.Temperature = nil
 		}
@@ -78,7 +102,7 @@ func (v vendor) tune(body *chatRequest, req *Request) {
 		} else if level != "" {
 			body.Thinking.Type = thinkingEnabled
 		}
-	case gemini, compatible:
+	case gemini, groq, compatible:
 		body.ReasoningEffort = effortOf(level, effortHigh)
 	case mistral:
 	}
