@@ -129,6 +129,33 @@ func TestBrokenStreamsCountAgainstABudgetAndRefusalsDoNot(t *testing.T) {
 	assert.Equal(t, "whole", ask("refused").GetReply())
 	run := ask("cut")
 	assert.Equal(t, broodv1.EndReason_END_REASON_BUDGET, run.GetEndReason())
-	assert.Zero(t, record.Tokens(run.GetUsage()), "an estimate is not reported as usage")
+	assert.Positive(t, run.GetUsage().GetCostUsd())
+	assert.Equal(t, run.GetUsage().GetCostUsd(), run.GetUsage().GetEstimatedCostUsd())
 	assert.LessOrEqual(t, len(c.Model.Calls()), 3+2)
+}
+
+func TestAStoppedCallCostsWhatItProbablyCostAndShowsInEveryReport(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{
+		Config: `models: {providers: {mock: {models: [{id: "caching", cost: {input: 5, output: 25, cacheRead: 0.5}}]}}},
+			agents: {defaults: {model: "mock/caching"}}`,
+		Script: func(call *scripted.Call) scripted.Response {
+			if strings.Contains(call.Last(), "slow") {
+				return rig.Hang(call)
+			}
+			return scripted.Response{Text: "ok", Usage: scripted.Usage{Input: 100_000, Output: 10}}
+		},
+	})
+	c.Ask(strings.Repeat("word ", 80_000))
+	run := c.Post("slow")
+	c.AwaitOpen(1)
+	stopped := c.Stop(run).GetUsage()
+	assert.InDelta(t, 0.05, stopped.GetCostUsd(), 0.01, "its prompt was in the provider's cache")
+	assert.Equal(t, stopped.GetCostUsd(), stopped.GetEstimatedCostUsd())
+	for by := broodv1.UsageGroup_USAGE_GROUP_AGENT; by <= broodv1.UsageGroup_USAGE_GROUP_SESSION; by++ {
+		report, err := c.GetUsage(c.Ctx, &broodv1.GetUsageRequest{By: by})
+		require.NoError(t, err)
+		assert.Equal(t, stopped.GetCostUsd(), report.GetTotal().GetEstimatedCostUsd())
+		assert.Equal(t, stopped.GetCostUsd(), report.GetRows()[0].GetUsage().GetEstimatedCostUsd(), by)
+	}
 }

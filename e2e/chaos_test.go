@@ -31,6 +31,7 @@ import (
 var (
 	chaosTrees  = flag.Int("chaos.trees", 300, "the least trees that TestChaos runs")
 	chaosFaults = flag.Int("chaos.faults", 0, "the faults that TestChaos injects; 0 is one of each kind")
+	chaosOutage = flag.Duration("chaos.outage", 7*time.Second, "how long a provider's outage or rate limit lasts in TestChaos")
 	chaosSeed   = flag.Uint64("chaos.seed", 1, "the seed of TestChaos's order of faults")
 )
 
@@ -52,7 +53,8 @@ type chaos struct {
 
 	mu         sync.Mutex // guards the rest
 	modelFault *scripted.Response
-	woken      time.Time // when a paused worker last went on
+	modelDown  *scripted.Response // the answer to every call
+	woken      time.Time          // when a paused worker last went on
 	inLane     map[bool]int
 	peak       int
 	calls      int
@@ -136,7 +138,7 @@ func (ch *chaos) start(t *testing.T) {
 		Config: fmt.Sprintf(`models: {providers: {mock: {timeoutSeconds: 3}}}, tools: {allow: ["sessions_spawn", "sessions_yield", "exec"]},
 			agents: {defaults: {maxConcurrent: %d, subagents: {maxConcurrent: %[1]d}}}`, chaosLane),
 		Env: []string{"BROOD_DATABASE_URL=" + ch.postgres.url, "BROOD_NATS_URL=" + ch.bus.url()}, Script: ch.model, Idle: true,
-		Patience: 5*time.Minute + time.Duration(*chaosFaults)*15*time.Second,
+		Patience: 5*time.Minute + time.Duration(*chaosFaults)*15*time.Second + time.Duration(2+*chaosFaults/10)**chaosOutage,
 	})
 	for _, service := range node.All {
 		for range 2 {
@@ -207,7 +209,27 @@ func (ch *chaos) faults() map[string]func() {
 			}
 		}
 	}
+	// A provider's trouble outlasts the loss of a leader and of a worker, and their successors' arrival.
+	for name, response := range map[string]scripted.Response{
+		"is down":         scripted.Fail(529, "overloaded"),
+		"asks for a rest": limited("Retry-After", "5"),
+	} {
+		faults["the model "+name+", and processes die meanwhile"] = func() {
+			ch.setModelDown(&response)
+			defer ch.setModelDown(nil)
+			lasting(time.Second, 2*time.Second)
+			faults["kill -9 scheduler"]()
+			faults["kill -9 worker"]()
+			lasting(*chaosOutage, *chaosOutage+time.Second)
+		}
+	}
 	return faults
+}
+
+func (ch *chaos) setModelDown(response *scripted.Response) {
+	ch.mu.Lock()
+	defer ch.mu.Unlock()
+	ch.modelDown = response
 }
 
 // model plays a root that spawns three children and lists what they said. Every tenth tree has one run a command.
@@ -216,7 +238,7 @@ func (ch *chaos) model(call *scripted.Call) scripted.Response {
 	isChild := strings.Contains(task, ".")
 	ch.mu.Lock()
 	ch.calls++
-	fault := ch.modelFault
+	fault, down := ch.modelFault, ch.modelDown
 	// A worker that was paused between its last check and its request sends that request on waking, when its slot is another's.
 	if time.Since(ch.woken) > time.Second {
 		ch.inLane[isChild]++
@@ -233,6 +255,8 @@ func (ch *chaos) model(call *scripted.Call) scripted.Response {
 	case <-time.After(rand.N(300 * time.Millisecond)): // a model takes time, so that faults find calls in flight
 	}
 	switch {
+	case down != nil:
+		return *down
 	case fault != nil && rand.IntN(2) == 0:
 		return *fault
 	case strings.HasSuffix(task, "0.0") && call.Replies() == 0:

@@ -208,3 +208,15 @@ func TestAJobThatSpawnsHasOneResultAfterItsChildren(t *testing.T) {
 	gate.Open()
 	assert.Equal(t, "did part 0", c.Reply(roots.GetRuns()[0]))
 }
+
+func TestOnlyAJobsOwnSessionsAreRemoved(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: `cron: {sessionRetention: "1ms"}`})
+	c.Submit(&broodv1.SendRequest{Text: "my own words", SessionKey: "cron:invoices:run:7", Wait: true})
+	prints(c, "cron", "add", "--id", "Daily.Job", "--every", "24h", "work")
+	prints(c, "cron", "run", "Daily.Job")
+	awaitFirings(c, 1)
+	c.Restart() // the heartbeat service tidies as it starts
+	c.Eventually("the job's session is gone", func() bool { return !strings.Contains(prints(c, "sessions"), "aily") })
+	assert.Contains(t, prints(c, "sessions"), "cron:invoices:run:7")
+}

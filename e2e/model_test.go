@@ -102,7 +102,7 @@ func TestCutReplyIsNotACleanAnswer(t *testing.T) {
 		run := c.Ask("go")
 		assert.Equal(t, []any{broodv1.EndReason_END_REASON_CUT_SHORT, "", partial}, []any{run.GetEndReason(), run.GetReply(), run.GetPartial()})
 	}
-	assert.Equal(t, "again", c.Reply(c.Post("again")))
+	assert.Contains(t, c.Reply(c.Post("again")), "again")
 }
 
 func TestReasoningGoesBackFromAnotherWorker(t *testing.T) {
@@ -115,7 +115,7 @@ func TestReasoningGoesBackFromAnotherWorker(t *testing.T) {
 				Script: inTurn(scripted.Response{Thinking: "private musings", Calls: []scripted.ToolCall{scripted.Tool("subagents", `{}`)}}, limited("Retry-After", "1")),
 			})
 			run := c.Post("go")
-			c.AwaitReason(run, broodv1.WaitReason_WAIT_REASON_RETRY)
+			c.AwaitReason(run, forProvider)
 			c.Restart()
 			c.Reply(run)
 			assert.Contains(t, string(c.Model.Calls()[2].Body), "private musings")
@@ -139,7 +139,7 @@ func TestRetryAfterHoldsAllCallsAndNoSlot(t *testing.T) {
 		},
 	})
 	first := c.Post("first")
-	assert.Contains(t, c.AwaitReason(first, broodv1.WaitReason_WAIT_REASON_RETRY).GetActivity(), "slow down")
+	assert.Contains(t, c.AwaitReason(first, forProvider).GetActivity(), "slow down")
 	second := c.Submit(&broodv1.SendRequest{Text: "second", SessionKey: "other"})
 	assert.Equal(t, "spare", c.Reply(c.Submit(&broodv1.SendRequest{Text: "spare", AgentId: "spare"})))
 	assert.Equal(t, []string{"first", "second"}, []string{c.Reply(first), c.Reply(second)})
@@ -150,7 +150,7 @@ func TestRetryAfterHoldsAllCallsAndNoSlot(t *testing.T) {
 func TestHopelessWaitsAreNotWaited(t *testing.T) {
 	t.Parallel()
 	for name, refusal := range map[string]scripted.Response{
-		"hours":       limited("Retry-After", "9000"),
+		"hours":       limited("Retry-After", "30000"),
 		"days":        limited("Retry-After-Ms", "400000000"),
 		"spent quota": scripted.Fail(429, `{"error":{"code":"insufficient_quota","message":"You exceeded your current quota"}}`),
 		"too large":   scripted.Fail(413, `{"error":{"message":"Request too large on tokens per minute (TPM): Limit 6000, Requested 9000"}}`),

@@ -73,3 +73,19 @@ func TestStatusAndAgents(t *testing.T) {
 	assert.JSONEq(t, `{"requester":"main","agents":[{"id":"main","canSpawn":true,"canSend":false},
 		{"id":"coder","description":"Writes code","canSpawn":true,"canSend":false}]}`, tell(c, "", order("agents_list")))
 }
+
+func TestSessionsAreListedResetAndDeleted(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{})
+	c.Ask("first")
+	assert.Contains(t, prints(c, "sessions"), "agent:main:main")
+	prints(c, "sessions", "reset", "main")
+	c.Ask("second")
+	assert.NotContains(t, latestCall(c).Text(), "first")
+	assert.Contains(t, prints(c, "history"), "first")
+
+	prints(c, "sessions", "delete", "main")
+	assert.Empty(t, prints(c, "sessions"))
+	_, stderr := exits(t, 1, c.Command("sessions", "delete", "main"))
+	assert.Contains(t, stderr, "there is no session")
+}

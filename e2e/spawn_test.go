@@ -304,7 +304,7 @@ func TestRetriedChildReportsToItsLiveParent(t *testing.T) {
 	_, err := c.Retry(c.Ctx, &broodv1.RetryRequest{Id: child.GetId()})
 	require.NoError(t, err)
 	gate.Open()
-	assert.Equal(t, "(no output),"+allParts(2), c.Reply(root))
+	assert.Equal(t, allParts(2), c.Reply(root), "the unread failure is dropped")
 }
 
 func TestChildCannotBreakOutOfItsFence(t *testing.T) {

@@ -27,6 +27,11 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations: { summary: "Over a quarter of the calls to {{ $labels.model }} fail." }
+      - alert: BroodProviderInTrouble
+        expr: max by (model) (brood_gate_state) >= 3
+        for: 5m
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.model }} is down, or refuses a key. brood lanes says why." }
       - alert: BroodDeliveriesGivenUp
         expr: sum(increase(brood_deliveries_total{state!="delivered"}[30m])) > 0
         labels: { severity: warning }

@@ -21,9 +21,8 @@ import (
 
 // Subjects are built from brood's own ids, never from a user's.
 const (
-	Commands  = "brood.commands"
-	Changes   = "brood.changes"
-	Cooldowns = "brood.cooldowns"
+	Commands = "brood.commands"
+	Changes  = "brood.changes"
 	// Hail is where a new leader asks all holders for a heartbeat.
 	Hail = "brood.hail"
 )

@@ -2,13 +2,11 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/route"
 )
 
@@ -78,45 +76,4 @@ func (c *client) expandSession(ctx context.Context, request *broodv1.ListRunsReq
 		return usageError{err}
 	}
 	return nil
-}
-
-func lanesCommand() *cobra.Command {
-	return clientCommand(&cobra.Command{
-		Use:     "lanes",
-		Short:   "Show the load on each lane and worker",
-		Example: "  brood lanes",
-		Args:    cobra.NoArgs,
-	}, func(ctx context.Context, c *client, _ []string) error {
-		answer, err := c.GetLanes(ctx, &broodv1.GetLanesRequest{})
-		if err != nil {
-			return err
-		}
-		if c.json {
-			return printJSON(c.out, answer)
-		}
-		lanes := newTable(column{title: "LANE"}, column{title: "RUNNING", right: true},
-			column{title: "WIDTH", right: true}, column{title: "QUEUED", right: true})
-		for _, lane := range answer.GetLanes() {
-			lanes.add(record.Word(lane.GetLane()), lane.GetRunning(), lane.GetWidth(), lane.GetQueued())
-		}
-		holders := newTable(column{title: "SERVICE"}, column{title: "ID", least: 12},
-			column{title: "RUNNING", right: true}, column{title: "CAPACITY", right: true})
-		add := func(service string, loads []*broodv1.WorkerLoad) {
-			for _, load := range loads {
-				holders.add(service, load.GetId(), load.GetRunning(), load.GetCapacity())
-			}
-		}
-		add("worker", answer.GetWorkers())
-		add("announcer", answer.GetAnnouncers())
-		width, _ := terminalSize(c.out)
-		lines := append(lanes.lines(width), "")
-		if len(holders.rows) > 0 {
-			lines = append(append(lines, holders.lines(width)...), "")
-		}
-		if len(answer.GetWorkers()) == 0 {
-			lines = append(lines, "No worker is running, so no run can go on. Start one with `brood serve worker`.")
-		}
-		return printLines(c.out, append(lines,
-			fmt.Sprintf("Live runs: %d. Pending deliveries: %d.", answer.GetLiveRuns(), answer.GetPendingDeliveries())))
-	})
 }

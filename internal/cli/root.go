@@ -39,7 +39,7 @@ func groups() []group {
 			cronCommand(), heartbeatCommand(),
 		}},
 		{"Look at the work:", []*cobra.Command{
-			consoleCommand(), psCommand(), treeCommand(), historyCommand(), usageCommand(), lanesCommand(), deliveriesCommand(),
+			consoleCommand(), psCommand(), treeCommand(), sessionsCommand(), historyCommand(), usageCommand(), lanesCommand(), deliveriesCommand(),
 		}},
 		{"Set up:", []*cobra.Command{
 			initCommand(), configCommand(), modelsCommand(), channelsCommand(),

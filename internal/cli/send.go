@@ -87,20 +87,6 @@ With --parent, that live run gets the result too.`,
 	})
 }
 
-func retryCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "retry RUN",
-		Short:   "Go on from the last step of a run that failed",
-		Example: "  brood retry 3f9a1c07",
-		Args:    needs("RUN", 1),
-	}
-	s := startFlags(cmd)
-	return clientCommand(cmd, func(ctx context.Context, c *client, args []string) error {
-		answer, err := insist(ctx, c, c.Retry, &broodv1.RetryRequest{Id: args[0]})
-		return s.finish(ctx, c, answer.GetRun(), err)
-	})
-}
-
 func conversationFlags(cmd *cobra.Command, agent, session *string) {
 	cmd.Flags().StringVar(agent, "agent", "", "the agent's `id` (default the config's default agent)")
 	cmd.Flags().StringVar(session, "session", "", "the conversation: any short name, or a full session `key`")

@@ -194,7 +194,12 @@ func detailOf(run *broodv1.Run) string {
 	case broodv1.WaitReason_WAIT_REASON_SESSION:
 		return "behind another run in its session"
 	case broodv1.WaitReason_WAIT_REASON_LANE:
-		return "for a slot in the " + record.Word(run.GetLane()) + " lane"
+		return cmp.Or(run.GetActivity(), "for a slot in the "+record.Word(run.GetLane())+" lane")
+	case broodv1.WaitReason_WAIT_REASON_PROVIDER:
+		if until := run.GetWaitUntil(); until != nil {
+			return oneLine("until " + until.AsTime().Local().Format(time.TimeOnly) + " for " + run.GetActivity())
+		}
+		return oneLine("for " + run.GetActivity())
 	case broodv1.WaitReason_WAIT_REASON_BUDGET:
 		return "for budget that other calls hold"
 	case broodv1.WaitReason_WAIT_REASON_CHILDREN:

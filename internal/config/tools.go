@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"slices"
 	"time"
 )
 
@@ -141,6 +142,14 @@ type AgentToAgent struct {
 	Enabled          bool     `key:"enabled"`
 	Allow            []string `key:"allow" as:"id"` // lower-case globs that both agents must fit; empty fits all
 	MaxPingPongTurns int      `key:"maxPingPongTurns" range:"0,20"`
+}
+
+// Allows reports whether the rule lets one agent's runs reach another agent's sessions.
+func (a AgentToAgent) Allows(from, to string) bool {
+	listed := func(id string) bool {
+		return len(a.Allow) == 0 || slices.ContainsFunc(a.Allow, func(pattern string) bool { return Glob(pattern, id) })
+	}
+	return a.Enabled && listed(from) && listed(to)
 }
 
 func (l *loader) readTools() {

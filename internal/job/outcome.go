@@ -15,6 +15,8 @@ import (
 const (
 	maxFailures    = 10
 	oneTimeRetries = 3
+	// retryAfterOutage is when a job with no further time is tried again, if its provider was down.
+	retryAfterOutage = 5 * time.Minute
 	// SummaryBytes is how much of a reply or an error a history keeps.
 	SummaryBytes = 500
 )
@@ -44,7 +46,8 @@ func Start(job *broodv1.Job, runID string, now time.Time) {
 }
 
 // Settle notes the end of a job's current run, and reports whether the job has served its purpose.
-func Settle(job *broodv1.Job, run *broodv1.Run) (spent bool) {
+// A run that ended in a provider's outage is no failure of the job's.
+func Settle(job *broodv1.Job, run *broodv1.Run, inOutage bool) (spent bool) {
 	status, ended := job.GetStatus(), run.GetEndedAt().AsTime()
 	last := status.GetCurrent()
 	last.State, last.EndedAt, last.CostUsd = run.GetState(), run.GetEndedAt(), run.GetTreeUsage().GetCostUsd()
@@ -57,15 +60,19 @@ func Settle(job *broodv1.Job, run *broodv1.Run) (spent bool) {
 		Advance(job, ended)
 	}
 	failed := run.GetState() == record.Error || run.GetState() == record.Timeout
-	if failed {
+	switch {
+	case inOutage:
+	case failed:
 		status.Failures++
-	} else {
+	default:
 		status.Failures = 0
 	}
 	reason := run.GetEndReason()
 	mayPass := reason == broodv1.EndReason_END_REASON_MODEL || reason == broodv1.EndReason_END_REASON_WORKERS_LOST
 	switch next := status.GetNextRunAt(); {
 	case job.GetDisabled():
+	case inOutage:
+		status.NextRunAt = cmp.Or(next, timestamppb.New(ended.Add(retryAfterOutage)))
 	case status.GetFailures() >= maxFailures:
 		disable(job, fmt.Sprintf("it failed %d times in a row", maxFailures))
 	case failed && (next != nil || mayPass && status.GetFailures() <= oneTimeRetries):

@@ -22,7 +22,7 @@ func due(s *broodv1.Schedule) *broodv1.Job {
 func fire(j *broodv1.Job, state broodv1.RunState, takes time.Duration) string {
 	start := j.GetStatus().GetNextRunAt().AsTime()
 	Start(j, "run", start)
-	switch spent := Settle(j, &broodv1.Run{State: state, EndReason: broodv1.EndReason_END_REASON_MODEL, EndedAt: timestamppb.New(start.Add(takes))}); {
+	switch spent := Settle(j, &broodv1.Run{State: state, EndReason: broodv1.EndReason_END_REASON_MODEL, EndedAt: timestamppb.New(start.Add(takes))}, false); {
 	case spent:
 		return "spent"
 	case j.GetDisabled():
@@ -46,4 +46,17 @@ func TestAOneTimeJobIsRetriedThreeTimes(t *testing.T) {
 		assert.Equal(t, want, fire(j, record.Error, 0))
 	}
 	assert.Equal(t, "spent", fire(due(&broodv1.Schedule{At: epoch}), record.OK, 0))
+}
+
+func TestAnOutageIsNoFailureOfAJob(t *testing.T) {
+	for _, s := range []*broodv1.Schedule{{At: epoch}, {Every: durationpb.New(5 * time.Minute), Anchor: epoch}} {
+		j := due(s)
+		for range 2 * maxFailures {
+			start := j.GetStatus().GetNextRunAt()
+			Start(j, "run", start.AsTime())
+			assert.False(t, Settle(j, &broodv1.Run{State: record.Timeout, EndedAt: start}, true))
+			assert.Equal(t, 5*time.Minute, j.GetStatus().GetNextRunAt().AsTime().Sub(start.AsTime()))
+		}
+		assert.Zero(t, j.GetStatus().GetFailures())
+	}
 }

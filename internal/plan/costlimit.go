@@ -29,8 +29,8 @@ func CheckPrice(spec *busv1.Spec, model *config.Model) error {
 		model.Ref(), model.Provider)
 }
 
-// checkPrices applies CheckPrice to a run's model and its fallbacks. The session may be nil.
-func checkPrices(cfg *config.Config, agent *config.Agent, spec *busv1.Spec, session *broodv1.Session) error {
+// CheckPrices applies CheckPrice to a run's model and its fallbacks. The session may be nil.
+func CheckPrices(cfg *config.Config, agent *config.Agent, spec *busv1.Spec, session *broodv1.Session) error {
 	if !spec.GetCostLimited() || spec.GetRuntime() == busv1.Runtime_RUNTIME_ACP {
 		return nil
 	}
@@ -60,7 +60,7 @@ func checkWorkflowPrices(cfg *config.Config, submit *busv1.Submit, flow *workflo
 			continue // the step reports it, if it is reached
 		}
 		trial.Spec.CostLimited = true
-		err = checkPrices(cfg, cfg.Agent(trial.GetRun().GetAgentId()), trial.GetSpec(), nil)
+		err = CheckPrices(cfg, cfg.Agent(trial.GetRun().GetAgentId()), trial.GetSpec(), nil)
 		if err != nil {
 			return err
 		}

@@ -34,6 +34,7 @@ const (
 	// promptAllowance stands in for the system prompt and tools in a run's
 	// first reservation. A worker that needs more asks for it.
 	promptAllowance = 8192
+	usualPrompt     = 3000
 )
 
 // A Message asks for a root run.
@@ -84,7 +85,7 @@ func Root(cfg *config.Config, m Message) (*busv1.Submit, error) {
 	if err := chooseModel(cfg, m.Agent, submit, m.Model, m.Thinking); err != nil {
 		return nil, err
 	}
-	return submit, checkPrices(cfg, m.Agent, submit.GetSpec(), m.Session)
+	return submit, CheckPrices(cfg, m.Agent, submit.GetSpec(), m.Session)
 }
 
 // StartTree makes a run the root of a tree, with a budget and a trace of its own.
@@ -131,6 +132,14 @@ func chooseModel(cfg *config.Config, agent *config.Agent, submit *busv1.Submit, 
 		}
 		submit.Spec.Models = []string{model.Ref()}
 	}
+	return ExpectFirstCall(cfg, agent, submit)
+}
+
+// ExpectFirstCall estimates what a run's first model call will need.
+func ExpectFirstCall(cfg *config.Config, agent *config.Agent, submit *busv1.Submit) error {
+	if submit.GetSpec().GetRuntime() == busv1.Runtime_RUNTIME_ACP {
+		return nil
+	}
 	size := 0
 	for _, m := range submit.GetInput() {
 		size += len(record.Text(m))
@@ -139,6 +148,8 @@ func chooseModel(cfg *config.Config, agent *config.Agent, submit *busv1.Submit, 
 	if refs := Models(agent, submit.GetSpec(), nil); len(refs) > 0 {
 		if model, err := cfg.Model(agent, refs[0]); err == nil {
 			submit.Want = Reservation(model, promptAllowance+size/2, model.MaxTokens)
+			submit.ModelPlan = RoutesOf(cfg, agent, refs).Plan
+			submit.Prompt = &busv1.PromptSize{Tokens: usualPrompt, Bound: promptAllowance}
 		}
 	}
 	return nil

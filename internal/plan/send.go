@@ -69,7 +69,7 @@ func Send(cfg *config.Config, l Letter) (*busv1.Submit, error) {
 	if useACP(submit, ACPOf(cfg, agent, l.To.GetKey(), earlier.GetOrigin())); spec.GetAcp() != nil {
 		return submit, mayCallACP(cfg, sender, Parent{Record: l.From})
 	}
-	if err := checkPrices(cfg, agent, spec, l.To); err != nil {
+	if err := CheckPrices(cfg, agent, spec, l.To); err != nil {
 		return nil, err
 	}
 	return submit, chooseModel(cfg, agent, submit, "", "")

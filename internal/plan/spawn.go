@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"go.opentelemetry.io/otel/trace"
-	"google.golang.org/protobuf/proto"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -102,7 +101,7 @@ func Spawn(cfg *config.Config, parent Parent, req *broodv1.SpawnRequest, caller 
 	if err := chooseModel(cfg, agent, submit, req.GetModel(), req.GetThinking()); err != nil {
 		return nil, err
 	}
-	return submit, checkPrices(cfg, agent, spec, nil)
+	return submit, CheckPrices(cfg, agent, spec, nil)
 }
 
 // spawnTarget returns the agent to spawn, if spawner may. A caller of the API, with no spawner, may name any.
@@ -161,37 +160,4 @@ func checkTools(names []string) error {
 		}
 	}
 	return nil
-}
-
-// Retry plans a new run that goes on from the last step of one that failed.
-// last is the final message of its session, if it has one.
-func Retry(cfg *config.Config, failed *busv1.RunRecord, last *broodv1.Message) (*busv1.Submit, error) {
-	old := failed.GetRun()
-	switch {
-	case !record.Ended(old) || old.GetState() == record.OK:
-		return nil, refusal.New(refusal.WrongState, "run %s is %s; only one that failed, timed out or was stopped can be retried",
-			record.ShortID(old.GetId()), record.Word(old.GetState()))
-	case failed.GetSpec().GetDeleteSession():
-		return nil, refusal.New(refusal.WrongState, `run %s cannot be retried: cleanup "delete" removed its transcript`, record.ShortID(old.GetId()))
-	}
-	agent, err := Agent(cfg, old.GetAgentId(), nil)
-	if err != nil {
-		return nil, err
-	}
-	submit := &busv1.Submit{
-		Run: &broodv1.Run{
-			Id: NewID(old.GetId()), SessionKey: old.GetSessionKey(), AgentId: agent.ID, ParentRunId: old.GetParentRunId(), Depth: old.GetDepth(),
-			Label: old.GetLabel(), Task: old.GetTask(), Lane: old.GetLane(), Budget: old.GetBudget(), RetryOf: old.GetId(),
-		},
-		Spec: proto.CloneOf(failed.GetSpec()), Input: failed.GetUnread(),
-	}
-	if failed.GetSpec().GetRuntime() == busv1.Runtime_RUNTIME_WORKFLOW {
-		return submit, nil // it calls no model, so it needs no note and reserves nothing
-	}
-	// Usually the transcript ends where the run stopped, and the model is simply called again.
-	if failed.GetAttempt() > 0 && (last.GetRunId() != old.GetId() && last.GetRunId() != old.GetRetryOf() || last.GetRole() == record.Assistant) {
-		note := "[The run for this task ended early (" + old.GetError() + "). Take it up again and finish it: " + old.GetTask() + "]"
-		submit.Input = append(submit.Input, record.NewMessage(record.Runtime, note))
-	}
-	return submit, chooseModel(cfg, agent, submit, "", "")
 }

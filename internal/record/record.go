@@ -30,6 +30,9 @@ func AnnounceID(run *broodv1.Run) string {
 	return "announce:v1:" + run.GetSessionKey() + ":" + run.GetId()
 }
 
+// RetryKey is the key of the command that retries a run. A run is retried once.
+func RetryKey(runID string) string { return "retry:" + runID }
+
 // Word gives an enum value as people write it: RUN_STATE_OK is "ok", and
 // DELIVERY_STATE_RETRY_LIMIT is "retry-limit". The unspecified value is "".
 func Word[E interface {

@@ -184,6 +184,9 @@ func (s *Store) ForgetHistory(ctx context.Context, cutoff time.Time) error {
 
 // JobSessions returns some of the sessions that isolated runs of jobs made before cutoff, and have left.
 func (s *Store) JobSessions(ctx context.Context, cutoff time.Time, limit int) ([]string, error) {
-	return Collect(ctx, s, pgx.RowTo[string], `SELECT key FROM sessions s WHERE shelf = 0 AND updated_at < $1 AND key ~ '^agent:[^:]+:cron:[^:]+:run:\d+$'
+	// Anyone can give a session such a name. It is a job's if the run that made it has the key of that firing.
+	return Collect(ctx, s, pgx.RowTo[string], `SELECT key FROM sessions s WHERE shelf = 0 AND updated_at < $1
+		AND key ~ '^agent:[^:]+:cron:[^:]+:run:\d+$'
+		AND id = (SELECT run_id FROM receipts r WHERE r.key = regexp_replace(s.key, '^agent:[^:]+:(.*):run:', '\1:'))
 		AND NOT EXISTS (SELECT FROM runs WHERE session_key = s.key AND ended_at IS NULL) LIMIT $2`, cutoff, limit)
 }

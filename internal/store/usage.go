@@ -14,12 +14,14 @@ import (
 
 const usageSums = `coalesce(sum(input_tokens), 0)::bigint, coalesce(sum(output_tokens), 0)::bigint,
 	coalesce(sum(cache_read_tokens), 0)::bigint, coalesce(sum(cache_write_tokens), 0)::bigint,
-	coalesce(sum(cost_usd), 0) AS cost, least(coalesce(sum(model_calls), 0), 2147483647)::int`
+	coalesce(sum(cost_usd), 0) AS cost, least(coalesce(sum(model_calls), 0), 2147483647)::int,
+	coalesce(sum(estimated_usd), 0), least(coalesce(sum(unpriced_calls), 0), 2147483647)::int`
 
 func scanUsage(row pgx.CollectableRow) (*broodv1.UsageRow, error) {
 	u := &broodv1.Usage{}
 	sum := &broodv1.UsageRow{Usage: u}
-	return sum, row.Scan(&sum.Key, &u.InputTokens, &u.OutputTokens, &u.CacheReadTokens, &u.CacheWriteTokens, &u.CostUsd, &u.ModelCalls)
+	return sum, row.Scan(&sum.Key, &u.InputTokens, &u.OutputTokens, &u.CacheReadTokens, &u.CacheWriteTokens,
+		&u.CostUsd, &u.ModelCalls, &u.EstimatedCostUsd, &u.UnpricedCalls)
 }
 
 // FirstID is the lowest id that a run made at or after t can have.
@@ -32,7 +34,7 @@ func FirstID(t time.Time) string {
 func (s *Store) Usage(ctx context.Context, req *broodv1.GetUsageRequest) (*broodv1.GetUsageResponse, error) {
 	since, page := req.GetSince().AsTime().Truncate(time.Hour), Page{req.GetPageSize(), req.GetPageToken()}
 	var w where
-	w.and("hour >= ? AND model_calls > 0", since)
+	w.and("hour >= ? AND (model_calls > 0 OR cost_usd > 0 OR input_tokens > 0)", since)
 	w.equal("agent_id", req.GetAgentId())
 	total, err := Collect(ctx, s, scanUsage, "SELECT '', "+usageSums+" FROM usage"+w.String(), w.args...)
 	if err != nil {

@@ -68,6 +68,8 @@ func chatText(rec *busv1.DeliveryRecord) string {
 		ask := run.GetApproval()
 		return fmt.Sprintf("This needs approval:\n\n%s\n\nAn owner can answer `/approve %s allow-once`, or with `allow-always` or `deny`.",
 			markup.Quoted(strings.TrimSpace(ask.GetPrompt()+"\n\n"+ask.GetDetail())), ask.GetId())
+	case rec.GetEvent() == busv1.Event_EVENT_PROVIDER_TROUBLE:
+		return "The model's provider is down or busy. Your message is kept, and will be answered once it is back."
 	case rec.GetEvent() != busv1.Event_EVENT_RUN_ENDED:
 		return rec.GetDelivery().GetText()
 	case run.GetState() == record.OK:

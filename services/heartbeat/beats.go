@@ -71,15 +71,18 @@ func (s *Service) startBeat(ctx context.Context, cfg *config.Config, rec *busv1.
 func (s *Service) settleBeat(ctx context.Context, cfg *config.Config, rec *busv1.HeartbeatRecord) error {
 	view := rec.GetHeartbeat()
 	last := view.GetCurrent()
-	run, err := s.ended(ctx, last.GetRunId())
+	ended, err := s.ended(ctx, last.GetRunId())
 	if err != nil {
 		return err
 	}
+	run := ended.GetRun()
 	var settings config.Heartbeat
 	if agent := cfg.Agent(view.GetAgentId()); agent != nil {
 		settings = agent.Heartbeat
 	}
 	switch text, quiet := beat.Judge(run.GetReply(), settings.AckMaxChars); {
+	case ended.GetEndedInOutage():
+		last.Outcome, last.Detail = broodv1.BeatOutcome_BEAT_OUTCOME_SKIPPED, record.Clip(run.GetError(), job.SummaryBytes)
 	case run.GetState() != record.OK:
 		last.Outcome, last.Detail = broodv1.BeatOutcome_BEAT_OUTCOME_FAILED, record.Clip(run.GetError(), job.SummaryBytes)
 	case quiet:

@@ -136,12 +136,13 @@ func (s *Service) submit(ctx context.Context, key string, submit *busv1.Submit) 
 }
 
 // ended reads a run that has ended. One that is no longer kept counts as stopped.
-func (s *Service) ended(ctx context.Context, id string) (*broodv1.Run, error) {
+func (s *Service) ended(ctx context.Context, id string) (*busv1.RunRecord, error) {
 	rec, err := s.DB.Run(ctx, id)
 	if refusal.Reason(err) == refusal.NotFound {
-		return &broodv1.Run{Id: id, State: record.Cancelled, Error: err.Error(), EndedAt: timestamppb.Now()}, nil
+		gone := &broodv1.Run{Id: id, State: record.Cancelled, Error: err.Error(), EndedAt: timestamppb.Now()}
+		return &busv1.RunRecord{Run: gone}, nil
 	}
-	return rec.GetRun(), err
+	return rec, err
 }
 
 // tidy removes old history, and the sessions that isolated runs have left.

@@ -33,7 +33,8 @@ func (s *Service) startJob(ctx context.Context, cfg *config.Config, rec *busv1.J
 	}
 	job.Start(j, runID, time.Now())
 	if err != nil {
-		return s.closeJob(ctx, rec, &broodv1.Run{State: record.Error, Error: err.Error(), EndedAt: timestamppb.Now()})
+		refused := &broodv1.Run{State: record.Error, Error: err.Error(), EndedAt: timestamppb.Now()}
+		return s.closeJob(ctx, rec, &busv1.RunRecord{Run: refused})
 	}
 	return s.DB.SaveJob(ctx, rec, false)
 }
@@ -70,9 +71,9 @@ func (s *Service) settleJob(ctx context.Context, _ *config.Config, rec *busv1.Jo
 	return s.closeJob(ctx, rec, run)
 }
 
-func (s *Service) closeJob(ctx context.Context, rec *busv1.JobRecord, run *broodv1.Run) error {
-	j := rec.GetJob()
-	if job.Settle(j, run) {
+func (s *Service) closeJob(ctx context.Context, rec *busv1.JobRecord, ended *busv1.RunRecord) error {
+	j, run := rec.GetJob(), ended.GetRun()
+	if job.Settle(j, run, ended.GetEndedInOutage()) {
 		return s.DB.DeleteJob(ctx, rec, true)
 	}
 	err := s.DB.SaveJob(ctx, rec, true)

@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
+	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/telemetry"
@@ -21,19 +22,22 @@ type observer struct {
 	log  *slog.Logger
 	load atomic.Pointer[broodv1.GetLanesResponse] // nil on a standby
 
+	gatesInTrouble map[string]bool // by id
+
 	takeovers, runs, lostTurns, tokens, deliveries metric.Int64Counter
-	cost                                           metric.Float64Counter
+	cost, estimatedCost                            metric.Float64Counter
 	queueWait                                      metric.Float64Histogram
 }
 
 func newObserver(log *slog.Logger) (*observer, error) {
-	o, m := &observer{log: log}, telemetry.NewInstruments()
+	o, m := &observer{log: log, gatesInTrouble: map[string]bool{}}, telemetry.NewInstruments()
 	o.takeovers = m.Counter("brood.leader.changes", "Times this scheduler began to lead, reloads included")
 	o.runs = m.Counter("brood.runs.ended", "Runs that ended, by agent and state")
 	o.lostTurns = m.Counter("brood.turns.lost", "Turns taken back from a worker")
 	o.tokens = m.Counter("brood.tokens", "Tokens used, by agent, model and kind")
 	o.deliveries = m.Counter("brood.deliveries", "Deliveries that were made or given up, by state")
 	o.cost = m.FloatCounter("brood.cost.usd", "Dollars spent, by agent and model")
+	o.estimatedCost = m.FloatCounter("brood.cost.estimated.usd", "The part of the dollars spent that is an estimate")
 	o.queueWait = m.Seconds("brood.queue.wait", "Time from being ready to being given to a worker, by lane")
 
 	gauge := func(name, help string, read func(*broodv1.GetLanesResponse, metric.Int64Observer)) {
@@ -60,6 +64,19 @@ func newObserver(log *slog.Logger) (*observer, error) {
 	perLane("brood.lane.width", "Turns that may run at once", (*broodv1.LaneLoad).GetWidth)
 	perLane("brood.lane.running", "Turns that hold a slot", (*broodv1.LaneLoad).GetRunning)
 	perLane("brood.lane.queued", "Turns that wait for a slot", (*broodv1.LaneLoad).GetQueued)
+	perGate := func(name, help string, value func(*broodv1.Gate) int64) {
+		gauge(name, help, func(load *broodv1.GetLanesResponse, to metric.Int64Observer) {
+			for _, gate := range load.GetGates() {
+				model, key := attribute.String("model", gate.GetModel()), attribute.String("key", gate.GetKeyId())
+				to.Observe(value(gate), metric.WithAttributes(model, key))
+			}
+		})
+	}
+	perGate("brood.gate.state", "1 open, 2 paced, 3 closed, 4 key refused", func(g *broodv1.Gate) int64 { return int64(g.GetState()) })
+	perGate("brood.gate.waiting", "Runs that wait for a provider", func(g *broodv1.Gate) int64 { return int64(g.GetWaiting()) })
+	perGate("brood.gate.running", "Model calls in flight", func(g *broodv1.Gate) int64 { return int64(g.GetRunning()) })
+	perGate("brood.gate.until", "When a closed gate next lets a call through, in Unix seconds",
+		func(g *broodv1.Gate) int64 { return g.GetUntil().GetSeconds() })
 	// A counter must start at 0 for its first rise to show.
 	o.takeovers.Add(context.Background(), 0)
 	o.lostTurns.Add(context.Background(), 0)
@@ -76,6 +93,7 @@ func (o *observer) observe(ctx context.Context, out *core.Output, c *core.Core) 
 			traceSpan(span, out.Time)
 		}
 	}
+	o.logGates(out.Gates)
 	for _, rec := range out.Deliveries {
 		if d := rec.GetDelivery(); d.GetState() > broodv1.DeliveryState_DELIVERY_STATE_DELIVERED {
 			o.log.Warn("gave up a delivery", "delivery", d.GetId(), "to", d.GetDestination(), "why", record.Word(d.GetState()), "error", d.GetLastError())
@@ -84,6 +102,22 @@ func (o *observer) observe(ctx context.Context, out *core.Output, c *core.Core) 
 	if telemetry.Measuring() {
 		o.load.Store(c.Load())
 		o.measure(ctx, out)
+	}
+}
+
+// logGates says once when a provider's trouble begins, and once when it is over.
+func (o *observer) logGates(changed []*busv1.GateRecord) {
+	for _, gate := range changed {
+		inTrouble := gate.GetTroubleSince() != nil
+		switch {
+		case inTrouble == o.gatesInTrouble[gate.GetId()]:
+		case inTrouble:
+			o.gatesInTrouble[gate.GetId()] = true
+			o.log.Warn("calls wait for a provider", "model", gate.GetModel(), "key", gate.GetKeyId(), "error", gate.GetError())
+		default:
+			delete(o.gatesInTrouble, gate.GetId())
+			o.log.Info("a provider answers again", "model", gate.GetModel(), "key", gate.GetKeyId())
+		}
 	}
 }
 
@@ -112,13 +146,10 @@ func (o *observer) measure(ctx context.Context, out *core.Output) {
 			o.runs.Add(ctx, 1, metric.WithAttributes(attribute.String("agent", run.GetAgentId()), attribute.String("state", record.Word(run.GetState()))))
 		}
 	}
-	for key, spend := range out.Spend {
-		u := &spend.Usage
-		if u.GetModelCalls() == 0 {
-			continue
-		}
+	for key, u := range out.Spend {
 		agent, model := attribute.String("agent", key.Agent), attribute.String("model", key.Model)
 		o.cost.Add(ctx, u.GetCostUsd(), metric.WithAttributes(agent, model))
+		o.estimatedCost.Add(ctx, u.GetEstimatedCostUsd(), metric.WithAttributes(agent, model))
 		for kind, count := range map[string]int64{
 			"input": u.GetInputTokens(), "output": u.GetOutputTokens(), "cache_read": u.GetCacheReadTokens(), "cache_write": u.GetCacheWriteTokens(),
 		} {

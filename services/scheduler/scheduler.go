@@ -130,6 +130,16 @@ func limitsOf(cfg *config.Config) core.Limits {
 		Agents: make(map[string]core.AgentLimits, len(cfg.Agents)),
 	}
 	limits.Subscribers = cfg.Subscribers()
+	limits.Patience = cfg.Patience
+	limits.Providers = map[string]*broodv1.RateLimits{}
+	for name, rates := range cfg.RateLimits() {
+		limits.Providers[name] = &broodv1.RateLimits{
+			Concurrent:            int32(rates.Concurrent),
+			RequestsPerMinute:     rates.RequestsPerMinute,
+			InputTokensPerMinute:  rates.InputTokensPerMinute,
+			OutputTokensPerMinute: rates.OutputTokensPerMinute,
+		}
+	}
 	for _, agent := range cfg.Agents {
 		limits.Agents[agent.ID] = core.AgentLimits{
 			MaxDepth: agent.Subagents.MaxDepth, MaxChildren: agent.Subagents.MaxChildren, DailyCostUSD: agent.Budget.DailyCostUSD,

@@ -2,94 +2,123 @@ package worker
 
 import (
 	"errors"
+	"slices"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/metric"
-	"go.opentelemetry.io/otel/trace"
+	"google.golang.org/protobuf/proto"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/plan"
-	"github.com/brood-agents/brood/internal/telemetry"
 	"github.com/brood-agents/brood/services/worker/model"
 	"github.com/brood-agents/brood/services/worker/window"
 )
 
-// minOutput is the shortest reply that is worth calling a model for with the last of a budget.
-const minOutput = 256
+const (
+	// minOutput is the shortest reply that is worth calling a model for with the last of a budget.
+	minOutput = 256
+	// parentOutput is the room that a parent's last answer gets, if need be by cutting its children's results.
+	parentOutput = 1024
+)
 
-// call makes one attempt at a request, if the budget and a credential allow it.
+// call makes one attempt at a request, if the run holds a permit and a reservation for it.
 // Without a reply, the step says what comes next, and is nil if the work was cut off.
+//
+// A request may name another model than the run's, as a summary does. The run's own are then its fallbacks.
 func (t *turn) call(s *setup, view *window.View, req model.Request) (*busv1.Step, *model.Reply) {
+	refs := s.models
+	if req.Model != s.Model {
+		refs = slices.Concat([]string{req.Model.Ref()}, refs)
+	}
+	routes := plan.RoutesOf(s.Config, s.Agent, refs)
+	if len(routes.Plan.GetRoutes()) == 0 {
+		return fail(&busv1.Step{}, broodv1.EndReason_END_REASON_CONFIG, "%s", config.MissingKey(s.Model.Provider)), nil
+	}
+	state := t.rec.GetModelCall()
+	if state.GetModel() == s.Model.Ref() {
+		req.Model = s.Model
+	}
 	if err := plan.CheckPrice(t.rec.GetSpec(), req.Model); err != nil {
 		return fail(&busv1.Step{}, broodv1.EndReason_END_REASON_CONFIG, "%v", err), nil
 	}
-	input, want := view.MostTokens(), t.rec.GetWant()
-	if need := plan.Reservation(req.Model, input, req.Model.MaxTokens); want.GetTokens() < need.GetTokens() || want.GetUsd() < need.GetUsd() {
-		// With room to grow, so that not every step has to ask.
-		return &busv1.Step{Want: plan.Reservation(req.Model, input+input/8+2048, req.Model.MaxTokens)}, nil
+	if ask := t.askForCall(view, req.Model, routes); ask != nil {
+		return ask, nil
 	}
-	if req.MaxTokens = affordable(req.Model, input, t.rec.GetGrant()); req.MaxTokens < min(minOutput, req.Model.MaxTokens) {
-		return fail(&busv1.Step{}, broodv1.EndReason_END_REASON_BUDGET, "%s has too little left for another model call", t.rec.GetShortOf()), nil
+	if !t.fitBudget(view, &req) {
+		const spent = "%s has too little left for another model call"
+		return fail(&busv1.Step{}, broodv1.EndReason_END_REASON_BUDGET, spent, t.rec.GetShortOf()), nil
 	}
-	attempt, instead := t.chooseKey(s, req.Model)
-	if instead != nil {
-		return instead, nil
-	}
-	req.Key = attempt.credential.Key
+	req.Key = routes.Key(state.GetPermit())
 
 	start := time.Now()
+	progress := t.reportProgress(view, &req)
 	reply, err := t.client.Call(t.job.Work, req)
+	limits := progress.stop()
 	t.observeCall(req.Model, start, reply, err)
 	if failure, ok := errors.AsType[*model.Error](err); ok {
-		return t.afterFailure(s, attempt, view, failure), nil
+		return t.afterFailure(s, req.Model, view, failure), nil
 	} else if err != nil {
 		return nil, nil
 	}
-	t.keys.Worked(t.job.Work, attempt.credential, req.Model)
-	return &busv1.Step{Usage: reply.Message.GetUsage(), Model: req.Model.Ref()}, reply
+	usage := reply.Message.GetUsage()
+	step := &busv1.Step{
+		Usage: usage, Model: req.Model.Ref(), Prompt: sentPrompt(view, req.Model, usage),
+		ModelReport: &busv1.ModelReport{Outcome: busv1.ModelOutcome_MODEL_OUTCOME_OK, Allowances: allowancesOf(limits)},
+	}
+	if reply.Stop == model.StopFiltered {
+		return afterRefusal(step, reply), nil
+	}
+	return step, reply
+}
+
+// askForCall returns the step that asks the scheduler for what a call needs, or nil if the run has it all.
+func (t *turn) askForCall(view *window.View, m *config.Model, routes *plan.Routes) *busv1.Step {
+	input, want, state := view.MostTokens(), t.rec.GetWant(), t.rec.GetModelCall()
+	need := plan.Reservation(m, input, m.MaxTokens)
+	reserved := want.GetTokens() >= need.GetTokens() && want.GetUsd() >= need.GetUsd()
+	permitted := state.GetPermit() != nil && state.GetModel() == m.Ref() && proto.Equal(routes.Plan, t.rec.GetModelPlan())
+	if reserved && permitted {
+		return nil
+	}
+	return &busv1.Step{
+		// With room to grow, so that not every step has to ask.
+		Want:      plan.Reservation(m, input+input/8+2048, m.MaxTokens),
+		ModelPlan: routes.Plan,
+		Prompt:    t.expectedPrompt(view, m),
+	}
+}
+
+// fitBudget cuts a request down to what the run's grant pays for, and reports whether enough is left of it.
+func (t *turn) fitBudget(view *window.View, req *model.Request) bool {
+	req.MaxTokens = affordable(req.Model, view.MostTokens(), t.rec.GetGrant())
+	// An answer from shortened results is worth more to a parent's caller than none.
+	isParent := t.rec.GetDescendants() > 0
+	for isParent && req.MaxTokens < min(parentOutput, req.Model.MaxTokens) {
+		before := view.Tokens()
+		if !view.Trim(before*7/8) || view.Tokens() >= before {
+			break
+		}
+		req.Messages = view.Messages()
+		req.MaxTokens = affordable(req.Model, view.MostTokens(), t.rec.GetGrant())
+	}
+	return req.MaxTokens >= min(minOutput, req.Model.MaxTokens)
 }
 
 // affordable is how many tokens of output a grant leaves room for.
 func affordable(m *config.Model, input int, grant *busv1.Amount) int {
-	if need := plan.Reservation(m, input, m.MaxTokens); need.GetTokens() <= grant.GetTokens() && need.GetUsd() <= grant.GetUsd() {
+	whole := plan.Reservation(m, input, m.MaxTokens)
+	if whole.GetTokens() <= grant.GetTokens() && whole.GetUsd() <= grant.GetUsd() {
 		return m.MaxTokens
 	}
 	base := plan.Reservation(m, input, 0)
-	output, usd := float64(min(int64(m.MaxTokens), grant.GetTokens()-base.GetTokens())), grant.GetUsd()-base.GetUsd()
+	usd := grant.GetUsd() - base.GetUsd()
 	if usd < 0 {
 		return 0
 	}
+	output := float64(min(int64(m.MaxTokens), grant.GetTokens()-base.GetTokens()))
 	if price := m.PriceFor(input); price.Output > 0 {
 		output = min(output, usd/price.Output*1e6)
 	}
 	return int(output)
-}
-
-func (t *turn) observeCall(m *config.Model, start time.Time, reply *model.Reply, err error) {
-	outcome := "ok"
-	if failure, ok := errors.AsType[*model.Error](err); ok {
-		outcome = failure.Kind.String()
-		t.log().Info("a model call failed", "model", m.Ref(), "error", failure)
-	} else if err != nil {
-		outcome = "cancelled"
-	}
-	if telemetry.Measuring() {
-		t.callTime.Record(t.job.Held, time.Since(start).Seconds(),
-			metric.WithAttributes(attribute.String("model", m.Ref()), attribute.String("outcome", outcome)))
-	}
-	if !telemetry.Tracing() {
-		return
-	}
-	span := telemetry.Past{Name: "chat " + m.ID, Kind: trace.SpanKindClient, Start: start, Attributes: []attribute.KeyValue{
-		attribute.String("gen_ai.operation.name", "chat"), attribute.String("gen_ai.provider.name", m.Provider), attribute.String("gen_ai.request.model", m.ID),
-	}}
-	if err != nil {
-		span.Err = errors.New(outcome)
-	} else {
-		span.Attributes = append(span.Attributes, telemetry.UsageAttributes(reply.Message.GetUsage())...)
-	}
-	t.span(span)
 }

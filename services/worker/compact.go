@@ -61,7 +61,7 @@ func (t *turn) compact(s *setup, view *window.View) (step *busv1.Step, needed bo
 		return step, true
 	}
 	text := strings.TrimSpace(record.Text(reply.Message))
-	if text == "" || reply.Stop == model.StopFiltered {
+	if text == "" {
 		return t.emptyReply(step, "the conversation is too long, and the model gave no summary of it"), true
 	}
 	step.Message = old.Summary(text)
@@ -74,7 +74,7 @@ func (t *turn) compact(s *setup, view *window.View) (step *busv1.Step, needed bo
 // afterOverflow lowers the size to stay under, since the provider counts more than was estimated.
 func (t *turn) afterOverflow(s *setup, step *busv1.Step, view *window.View, why string) *busv1.Step {
 	cp := step.GetCheckpoint()
-	cp.Failures, cp.FailingSince, cp.MustCompact = 0, nil, true
+	cp.MustCompact = true
 	cp.Overflows, cp.Ceiling = cp.GetOverflows()+1, int32(min(view.Tokens(), t.limit(s))*2/3)
 	whole := window.Of(t.transcript.messages, 0)
 	canShrink := whole.Trim(whole.Tokens()*2/3) || s.Agent.Compaction.Enabled && whole.Oldest(0, t.limit(s)) != nil

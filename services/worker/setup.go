@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/policy"
@@ -33,22 +34,14 @@ func (t *turn) env() (*tools.Env, error) {
 	}, nil
 }
 
-func (t *turn) setUp(env *tools.Env) (_ *setup, err error) {
+func (t *turn) setUp(env *tools.Env) (*setup, error) {
 	cfg, agent, run, spec := env.Config, env.Agent, t.rec.GetRun(), env.Record.GetSpec()
 	s := &setup{Env: env, models: plan.Models(agent, spec, env.Session)}
 	if len(s.models) == 0 {
 		return nil, errors.New("agent " + agent.ID + " has no model: set agents.defaults.model, or ANTHROPIC_API_KEY or OPENAI_API_KEY")
 	}
-	// A model that the config cannot supply is passed over, as one that fails would be.
-	var first error
-	for s.index = min(int(t.rec.GetCheckpoint().GetModelIndex()), len(s.models)-1); s.index < len(s.models); s.index++ {
-		if s.Model, err = cfg.Model(agent, s.models[s.index]); err == nil {
-			break
-		}
-		first = cmp.Or(first, err)
-	}
-	if err != nil {
-		return nil, first
+	if err := s.chooseModel(t.rec.GetModelCall()); err != nil {
+		return nil, err
 	}
 	s.Model = model.CapFor(t.fit(s, s.Model), s.thinking())
 	query := plan.PolicyQuery(agent, run, spec)
@@ -58,6 +51,30 @@ func (t *turn) setUp(env *tools.Env) (_ *setup, err error) {
 		s.offered = t.tools.Offered(s.Env)
 	}
 	return s, nil
+}
+
+// chooseModel sets the model that the scheduler last admitted the run to, or else the first that the config supplies.
+func (s *setup) chooseModel(state *busv1.ModelCallState) error {
+	var firstErr error
+	for i, ref := range s.models {
+		m, err := s.Config.Model(s.Agent, ref)
+		switch {
+		case err != nil:
+			firstErr = cmp.Or(firstErr, err)
+		case m.Ref() == state.GetModel():
+			s.Model, s.index = m, i
+			if window := int(state.GetWindow()); window > 0 && window < m.ContextWindow {
+				s.Model = m.WithWindow(window)
+			}
+			return nil
+		case s.Model == nil:
+			s.Model, s.index = m, i
+		}
+	}
+	if s.Model == nil {
+		return firstErr
+	}
+	return nil
 }
 
 func (s *setup) thinking() config.Thinking {

@@ -1,12 +1,10 @@
 package worker
 
 import (
-	"slices"
 	"strings"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/services/worker/model"
 	"github.com/brood-agents/brood/services/worker/window"
@@ -39,16 +37,9 @@ func (t *turn) think(s *setup) *busv1.Step {
 	if strings.TrimSpace(text) != "" || len(calls) > 0 {
 		step.Message = reply.Message
 	}
-	// A fallback lasts until the run next waits for its children.
 	step.Checkpoint = &busv1.Checkpoint{Ceiling: t.rec.GetCheckpoint().GetCeiling()}
-	yields := slices.ContainsFunc(calls, func(call *broodv1.ToolCall) bool { return call.GetName() == string(policy.SessionsYield) })
 	switch {
-	case reply.Stop == model.StopFiltered:
-		return fail(step, broodv1.EndReason_END_REASON_CUT_SHORT, "the provider's content filter withheld the reply")
 	case len(calls) > 0:
-		if !yields {
-			step.Checkpoint.ModelIndex = int32(s.index)
-		}
 	case reply.Stop == model.StopLength:
 		return t.cutShort(s, step)
 	case step.GetMessage() == nil:

@@ -140,17 +140,23 @@ func fail(step *busv1.Step, reason broodv1.EndReason, format string, args ...any
 // commit offers a step until it is answered, and returns where the run then stands.
 func (t *turn) commit(step *busv1.Step) *busv1.Turn {
 	step.Lease, step.Number = t.job.Lease, t.rec.GetStep()+1
-	if goesOn := step.GetNext() == nil || step.GetStartCall() != ""; goesOn && t.mustLeave() {
+	if step.GetStartCall() != "" {
+		step.Command = t.intent.Command
+	}
+	// A draining worker takes no further step: it hands the run back with this one.
+	if continuesTurn(step) && t.mustLeave() {
 		step.Next = &busv1.Step_HandOver{HandOver: true}
 	}
 	answer, err := t.Bus.Do(t.job.Held, &busv1.Command{Kind: &busv1.Command_Step{Step: step}})
 	if refusal.Reason(err) != 0 && step.GetFail().GetReason() != broodv1.EndReason_END_REASON_RUNTIME {
 		t.log().Error("a step was refused", "error", err)
-		paid := &busv1.Step{Usage: step.GetUsage(), Lost: step.GetLost(), Model: step.GetModel()}
+		paid := &busv1.Step{Usage: step.GetUsage(), Model: step.GetModel(), ModelReport: step.GetModelReport()}
 		return t.commit(fail(paid, broodv1.EndReason_END_REASON_RUNTIME, "a step could not be stored: %v", err))
 	}
 	return answer.GetTurn()
 }
+
+func continuesTurn(step *busv1.Step) bool { return step.GetNext() == nil || step.GetStartCall() != "" }
 
 func (t *turn) mustLeave() bool {
 	select {

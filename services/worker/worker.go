@@ -16,7 +16,6 @@ import (
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/telemetry"
-	"github.com/brood-agents/brood/services/worker/keyring"
 	"github.com/brood-agents/brood/services/worker/model"
 	"github.com/brood-agents/brood/services/worker/tools"
 )
@@ -41,7 +40,6 @@ type Worker struct {
 	Token    config.Secret // masked in what tools return, like the config's secrets
 
 	client      *model.Client
-	keys        *keyring.Keyring
 	tools       *tools.Box
 	transcripts *transcripts
 	preambles   *lru.Cache[preambleKey, *model.Preamble]
@@ -63,10 +61,6 @@ func (w *Worker) Run(ctx context.Context) error {
 	defer w.client.Close()
 	w.tools = tools.NewBox(tools.Host{DB: w.DB, Log: w.Log, Private: w.Private, Ports: w.Ports, Token: w.Token})
 	defer w.tools.Close()
-	if w.keys, err = keyring.Open(ctx, w.DB, w.Bus, w.Log); err != nil {
-		return err
-	}
-	defer w.keys.Close()
 	return w.Bus.Hold(ctx, bus.HolderOptions{
 		Kind: busv1.HolderKind_HOLDER_KIND_WORKER, Capacity: cmp.Or(w.Capacity, defaultCapacity), Drain: DrainTime, Turn: w.runTurn,
 	})

@@ -1251,9 +1251,11 @@ func (x *SteerResponse) GetRun() *Run {
 
 // RetryRequest names the run to retry. A run is retried once: asking again gives that retry.
 type RetryRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Wait          bool                   `protobuf:"varint,2,opt,name=wait,proto3" json:"wait,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Wait  bool                   `protobuf:"varint,2,opt,name=wait,proto3" json:"wait,omitempty"`
+	// The most that the run may cost in all, its earlier tries included. Zero gives it its old budget afresh.
+	MaxCostUsd    float64 `protobuf:"fixed64,3,opt,name=max_cost_usd,json=maxCostUsd,proto3" json:"max_cost_usd,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1302,6 +1304,13 @@ func (x *RetryRequest) GetWait() bool {
 	return false
 }
 
+func (x *RetryRequest) GetMaxCostUsd() float64 {
+	if x != nil {
+		return x.MaxCostUsd
+	}
+	return 0
+}
+
 // RetryResponse holds the new run.
 type RetryResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1347,6 +1356,408 @@ func (x *RetryResponse) GetRun() *Run {
 	return nil
 }
 
+// RetryFailedRequest chooses trees. Those that a person stopped, heartbeats, and those already retried are left out.
+type RetryFailedRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only trees in which a run has failed since this time. It is required.
+	Since *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
+	// Only trees whose root is this agent's.
+	AgentId   string `protobuf:"bytes,2,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
+	PageSize  int32  `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only list the trees, as failed_runs.
+	DryRun        bool `protobuf:"varint,5,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetryFailedRequest) Reset() {
+	*x = RetryFailedRequest{}
+	mi := &file_brood_v1_brood_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetryFailedRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetryFailedRequest) ProtoMessage() {}
+
+func (x *RetryFailedRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_brood_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetryFailedRequest.ProtoReflect.Descriptor instead.
+func (*RetryFailedRequest) Descriptor() ([]byte, []int) {
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *RetryFailedRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *RetryFailedRequest) GetAgentId() string {
+	if x != nil {
+		return x.AgentId
+	}
+	return ""
+}
+
+func (x *RetryFailedRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *RetryFailedRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+func (x *RetryFailedRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+// RetryFailedResponse is one page of resumed trees.
+type RetryFailedResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The new roots.
+	Runs []*Run `protobuf:"bytes,1,rep,name=runs,proto3" json:"runs,omitempty"`
+	// The old roots, for a dry run.
+	FailedRuns    []*Run          `protobuf:"bytes,2,rep,name=failed_runs,json=failedRuns,proto3" json:"failed_runs,omitempty"`
+	Refusals      []*RetryRefusal `protobuf:"bytes,3,rep,name=refusals,proto3" json:"refusals,omitempty"`
+	NextPageToken string          `protobuf:"bytes,4,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetryFailedResponse) Reset() {
+	*x = RetryFailedResponse{}
+	mi := &file_brood_v1_brood_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetryFailedResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetryFailedResponse) ProtoMessage() {}
+
+func (x *RetryFailedResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_brood_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetryFailedResponse.ProtoReflect.Descriptor instead.
+func (*RetryFailedResponse) Descriptor() ([]byte, []int) {
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *RetryFailedResponse) GetRuns() []*Run {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
+func (x *RetryFailedResponse) GetFailedRuns() []*Run {
+	if x != nil {
+		return x.FailedRuns
+	}
+	return nil
+}
+
+func (x *RetryFailedResponse) GetRefusals() []*RetryRefusal {
+	if x != nil {
+		return x.Refusals
+	}
+	return nil
+}
+
+func (x *RetryFailedResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// A RetryRefusal says why one tree could not be resumed.
+type RetryRefusal struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RunId         string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	Error         string                 `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetryRefusal) Reset() {
+	*x = RetryRefusal{}
+	mi := &file_brood_v1_brood_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetryRefusal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetryRefusal) ProtoMessage() {}
+
+func (x *RetryRefusal) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_brood_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetryRefusal.ProtoReflect.Descriptor instead.
+func (*RetryRefusal) Descriptor() ([]byte, []int) {
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *RetryRefusal) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *RetryRefusal) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+// ResetSessionRequest names a session.
+type ResetSessionRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A full key, or a short name of agent_id's.
+	SessionKey    string `protobuf:"bytes,1,opt,name=session_key,json=sessionKey,proto3" json:"session_key,omitempty"`
+	AgentId       string `protobuf:"bytes,2,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResetSessionRequest) Reset() {
+	*x = ResetSessionRequest{}
+	mi := &file_brood_v1_brood_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResetSessionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResetSessionRequest) ProtoMessage() {}
+
+func (x *ResetSessionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_brood_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResetSessionRequest.ProtoReflect.Descriptor instead.
+func (*ResetSessionRequest) Descriptor() ([]byte, []int) {
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *ResetSessionRequest) GetSessionKey() string {
+	if x != nil {
+		return x.SessionKey
+	}
+	return ""
+}
+
+func (x *ResetSessionRequest) GetAgentId() string {
+	if x != nil {
+		return x.AgentId
+	}
+	return ""
+}
+
+// ResetSessionResponse holds the session.
+type ResetSessionResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Session       *Session               `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResetSessionResponse) Reset() {
+	*x = ResetSessionResponse{}
+	mi := &file_brood_v1_brood_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResetSessionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResetSessionResponse) ProtoMessage() {}
+
+func (x *ResetSessionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_brood_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResetSessionResponse.ProtoReflect.Descriptor instead.
+func (*ResetSessionResponse) Descriptor() ([]byte, []int) {
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *ResetSessionResponse) GetSession() *Session {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
+// DeleteSessionRequest names a session.
+type DeleteSessionRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A full key, or a short name of agent_id's.
+	SessionKey    string `protobuf:"bytes,1,opt,name=session_key,json=sessionKey,proto3" json:"session_key,omitempty"`
+	AgentId       string `protobuf:"bytes,2,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteSessionRequest) Reset() {
+	*x = DeleteSessionRequest{}
+	mi := &file_brood_v1_brood_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteSessionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteSessionRequest) ProtoMessage() {}
+
+func (x *DeleteSessionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_brood_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteSessionRequest.ProtoReflect.Descriptor instead.
+func (*DeleteSessionRequest) Descriptor() ([]byte, []int) {
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *DeleteSessionRequest) GetSessionKey() string {
+	if x != nil {
+		return x.SessionKey
+	}
+	return ""
+}
+
+func (x *DeleteSessionRequest) GetAgentId() string {
+	if x != nil {
+		return x.AgentId
+	}
+	return ""
+}
+
+// DeleteSessionResponse holds the session that is gone.
+type DeleteSessionResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Session       *Session               `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteSessionResponse) Reset() {
+	*x = DeleteSessionResponse{}
+	mi := &file_brood_v1_brood_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteSessionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteSessionResponse) ProtoMessage() {}
+
+func (x *DeleteSessionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_brood_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteSessionResponse.ProtoReflect.Descriptor instead.
+func (*DeleteSessionResponse) Descriptor() ([]byte, []int) {
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *DeleteSessionResponse) GetSession() *Session {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
 // ListSessionsRequest filters sessions.
 type ListSessionsRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -1361,7 +1772,7 @@ type ListSessionsRequest struct {
 
 func (x *ListSessionsRequest) Reset() {
 	*x = ListSessionsRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[19]
+	mi := &file_brood_v1_brood_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1373,7 +1784,7 @@ func (x *ListSessionsRequest) String() string {
 func (*ListSessionsRequest) ProtoMessage() {}
 
 func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[19]
+	mi := &file_brood_v1_brood_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1386,7 +1797,7 @@ func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsRequest.ProtoReflect.Descriptor instead.
 func (*ListSessionsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{19}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListSessionsRequest) GetPageSize() int32 {
@@ -1428,7 +1839,7 @@ type ListSessionsResponse struct {
 
 func (x *ListSessionsResponse) Reset() {
 	*x = ListSessionsResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[20]
+	mi := &file_brood_v1_brood_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1440,7 +1851,7 @@ func (x *ListSessionsResponse) String() string {
 func (*ListSessionsResponse) ProtoMessage() {}
 
 func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[20]
+	mi := &file_brood_v1_brood_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1453,7 +1864,7 @@ func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsResponse.ProtoReflect.Descriptor instead.
 func (*ListSessionsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{20}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListSessionsResponse) GetSessions() []*Session {
@@ -1485,7 +1896,7 @@ type GetHistoryRequest struct {
 
 func (x *GetHistoryRequest) Reset() {
 	*x = GetHistoryRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[21]
+	mi := &file_brood_v1_brood_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1497,7 +1908,7 @@ func (x *GetHistoryRequest) String() string {
 func (*GetHistoryRequest) ProtoMessage() {}
 
 func (x *GetHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[21]
+	mi := &file_brood_v1_brood_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1510,7 +1921,7 @@ func (x *GetHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetHistoryRequest.ProtoReflect.Descriptor instead.
 func (*GetHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{21}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *GetHistoryRequest) GetSessionKey() string {
@@ -1559,7 +1970,7 @@ type GetHistoryResponse struct {
 
 func (x *GetHistoryResponse) Reset() {
 	*x = GetHistoryResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[22]
+	mi := &file_brood_v1_brood_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1571,7 +1982,7 @@ func (x *GetHistoryResponse) String() string {
 func (*GetHistoryResponse) ProtoMessage() {}
 
 func (x *GetHistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[22]
+	mi := &file_brood_v1_brood_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1584,7 +1995,7 @@ func (x *GetHistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetHistoryResponse.ProtoReflect.Descriptor instead.
 func (*GetHistoryResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{22}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *GetHistoryResponse) GetMessages() []*Message {
@@ -1610,7 +2021,7 @@ type GetLanesRequest struct {
 
 func (x *GetLanesRequest) Reset() {
 	*x = GetLanesRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[23]
+	mi := &file_brood_v1_brood_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1622,7 +2033,7 @@ func (x *GetLanesRequest) String() string {
 func (*GetLanesRequest) ProtoMessage() {}
 
 func (x *GetLanesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[23]
+	mi := &file_brood_v1_brood_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1635,7 +2046,7 @@ func (x *GetLanesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetLanesRequest.ProtoReflect.Descriptor instead.
 func (*GetLanesRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{23}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{30}
 }
 
 // GetLanesResponse is the leading scheduler's view.
@@ -1654,7 +2065,7 @@ type GetLanesResponse struct {
 
 func (x *GetLanesResponse) Reset() {
 	*x = GetLanesResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[24]
+	mi := &file_brood_v1_brood_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1666,7 +2077,7 @@ func (x *GetLanesResponse) String() string {
 func (*GetLanesResponse) ProtoMessage() {}
 
 func (x *GetLanesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[24]
+	mi := &file_brood_v1_brood_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1679,7 +2090,7 @@ func (x *GetLanesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetLanesResponse.ProtoReflect.Descriptor instead.
 func (*GetLanesResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{24}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *GetLanesResponse) GetLanes() []*LaneLoad {
@@ -1737,7 +2148,7 @@ type LaneLoad struct {
 
 func (x *LaneLoad) Reset() {
 	*x = LaneLoad{}
-	mi := &file_brood_v1_brood_proto_msgTypes[25]
+	mi := &file_brood_v1_brood_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1749,7 +2160,7 @@ func (x *LaneLoad) String() string {
 func (*LaneLoad) ProtoMessage() {}
 
 func (x *LaneLoad) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[25]
+	mi := &file_brood_v1_brood_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1762,7 +2173,7 @@ func (x *LaneLoad) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LaneLoad.ProtoReflect.Descriptor instead.
 func (*LaneLoad) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{25}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *LaneLoad) GetLane() Lane {
@@ -1805,7 +2216,7 @@ type WorkerLoad struct {
 
 func (x *WorkerLoad) Reset() {
 	*x = WorkerLoad{}
-	mi := &file_brood_v1_brood_proto_msgTypes[26]
+	mi := &file_brood_v1_brood_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1817,7 +2228,7 @@ func (x *WorkerLoad) String() string {
 func (*WorkerLoad) ProtoMessage() {}
 
 func (x *WorkerLoad) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[26]
+	mi := &file_brood_v1_brood_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1830,7 +2241,7 @@ func (x *WorkerLoad) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerLoad.ProtoReflect.Descriptor instead.
 func (*WorkerLoad) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{26}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *WorkerLoad) GetId() string {
@@ -1863,7 +2274,7 @@ type ListAgentsRequest struct {
 
 func (x *ListAgentsRequest) Reset() {
 	*x = ListAgentsRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[27]
+	mi := &file_brood_v1_brood_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1875,7 +2286,7 @@ func (x *ListAgentsRequest) String() string {
 func (*ListAgentsRequest) ProtoMessage() {}
 
 func (x *ListAgentsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[27]
+	mi := &file_brood_v1_brood_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1888,7 +2299,7 @@ func (x *ListAgentsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAgentsRequest.ProtoReflect.Descriptor instead.
 func (*ListAgentsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{27}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{34}
 }
 
 // ListAgentsResponse lists agents in the config's order.
@@ -1901,7 +2312,7 @@ type ListAgentsResponse struct {
 
 func (x *ListAgentsResponse) Reset() {
 	*x = ListAgentsResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[28]
+	mi := &file_brood_v1_brood_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1913,7 +2324,7 @@ func (x *ListAgentsResponse) String() string {
 func (*ListAgentsResponse) ProtoMessage() {}
 
 func (x *ListAgentsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[28]
+	mi := &file_brood_v1_brood_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1926,7 +2337,7 @@ func (x *ListAgentsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAgentsResponse.ProtoReflect.Descriptor instead.
 func (*ListAgentsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{28}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ListAgentsResponse) GetAgents() []*Agent {
@@ -1949,7 +2360,7 @@ type Agent struct {
 
 func (x *Agent) Reset() {
 	*x = Agent{}
-	mi := &file_brood_v1_brood_proto_msgTypes[29]
+	mi := &file_brood_v1_brood_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1961,7 +2372,7 @@ func (x *Agent) String() string {
 func (*Agent) ProtoMessage() {}
 
 func (x *Agent) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[29]
+	mi := &file_brood_v1_brood_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1974,7 +2385,7 @@ func (x *Agent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Agent.ProtoReflect.Descriptor instead.
 func (*Agent) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{29}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Agent) GetId() string {
@@ -2020,7 +2431,7 @@ type GetUsageRequest struct {
 
 func (x *GetUsageRequest) Reset() {
 	*x = GetUsageRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[30]
+	mi := &file_brood_v1_brood_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2032,7 +2443,7 @@ func (x *GetUsageRequest) String() string {
 func (*GetUsageRequest) ProtoMessage() {}
 
 func (x *GetUsageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[30]
+	mi := &file_brood_v1_brood_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2045,7 +2456,7 @@ func (x *GetUsageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUsageRequest.ProtoReflect.Descriptor instead.
 func (*GetUsageRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{30}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *GetUsageRequest) GetBy() UsageGroup {
@@ -2097,7 +2508,7 @@ type GetUsageResponse struct {
 
 func (x *GetUsageResponse) Reset() {
 	*x = GetUsageResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[31]
+	mi := &file_brood_v1_brood_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2109,7 +2520,7 @@ func (x *GetUsageResponse) String() string {
 func (*GetUsageResponse) ProtoMessage() {}
 
 func (x *GetUsageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[31]
+	mi := &file_brood_v1_brood_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2122,7 +2533,7 @@ func (x *GetUsageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUsageResponse.ProtoReflect.Descriptor instead.
 func (*GetUsageResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{31}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *GetUsageResponse) GetRows() []*UsageRow {
@@ -2157,7 +2568,7 @@ type UsageRow struct {
 
 func (x *UsageRow) Reset() {
 	*x = UsageRow{}
-	mi := &file_brood_v1_brood_proto_msgTypes[32]
+	mi := &file_brood_v1_brood_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2169,7 +2580,7 @@ func (x *UsageRow) String() string {
 func (*UsageRow) ProtoMessage() {}
 
 func (x *UsageRow) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[32]
+	mi := &file_brood_v1_brood_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2182,7 +2593,7 @@ func (x *UsageRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UsageRow.ProtoReflect.Descriptor instead.
 func (*UsageRow) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{32}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *UsageRow) GetKey() string {
@@ -2210,7 +2621,7 @@ type ListApprovalsRequest struct {
 
 func (x *ListApprovalsRequest) Reset() {
 	*x = ListApprovalsRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[33]
+	mi := &file_brood_v1_brood_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2222,7 +2633,7 @@ func (x *ListApprovalsRequest) String() string {
 func (*ListApprovalsRequest) ProtoMessage() {}
 
 func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[33]
+	mi := &file_brood_v1_brood_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2235,7 +2646,7 @@ func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApprovalsRequest.ProtoReflect.Descriptor instead.
 func (*ListApprovalsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{33}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ListApprovalsRequest) GetPageSize() int32 {
@@ -2263,7 +2674,7 @@ type ListApprovalsResponse struct {
 
 func (x *ListApprovalsResponse) Reset() {
 	*x = ListApprovalsResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[34]
+	mi := &file_brood_v1_brood_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2275,7 +2686,7 @@ func (x *ListApprovalsResponse) String() string {
 func (*ListApprovalsResponse) ProtoMessage() {}
 
 func (x *ListApprovalsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[34]
+	mi := &file_brood_v1_brood_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2288,7 +2699,7 @@ func (x *ListApprovalsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApprovalsResponse.ProtoReflect.Descriptor instead.
 func (*ListApprovalsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{34}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ListApprovalsResponse) GetRuns() []*Run {
@@ -2319,7 +2730,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_brood_v1_brood_proto_msgTypes[35]
+	mi := &file_brood_v1_brood_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2331,7 +2742,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[35]
+	mi := &file_brood_v1_brood_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2344,7 +2755,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{35}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Grant) GetId() string {
@@ -2386,7 +2797,7 @@ type ListGrantsRequest struct {
 
 func (x *ListGrantsRequest) Reset() {
 	*x = ListGrantsRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[36]
+	mi := &file_brood_v1_brood_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2398,7 +2809,7 @@ func (x *ListGrantsRequest) String() string {
 func (*ListGrantsRequest) ProtoMessage() {}
 
 func (x *ListGrantsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[36]
+	mi := &file_brood_v1_brood_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2411,7 +2822,7 @@ func (x *ListGrantsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGrantsRequest.ProtoReflect.Descriptor instead.
 func (*ListGrantsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{36}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ListGrantsRequest) GetPageSize() int32 {
@@ -2439,7 +2850,7 @@ type ListGrantsResponse struct {
 
 func (x *ListGrantsResponse) Reset() {
 	*x = ListGrantsResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[37]
+	mi := &file_brood_v1_brood_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2451,7 +2862,7 @@ func (x *ListGrantsResponse) String() string {
 func (*ListGrantsResponse) ProtoMessage() {}
 
 func (x *ListGrantsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[37]
+	mi := &file_brood_v1_brood_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2464,7 +2875,7 @@ func (x *ListGrantsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGrantsResponse.ProtoReflect.Descriptor instead.
 func (*ListGrantsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{37}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ListGrantsResponse) GetGrants() []*Grant {
@@ -2491,7 +2902,7 @@ type RevokeGrantRequest struct {
 
 func (x *RevokeGrantRequest) Reset() {
 	*x = RevokeGrantRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[38]
+	mi := &file_brood_v1_brood_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2503,7 +2914,7 @@ func (x *RevokeGrantRequest) String() string {
 func (*RevokeGrantRequest) ProtoMessage() {}
 
 func (x *RevokeGrantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[38]
+	mi := &file_brood_v1_brood_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2516,7 +2927,7 @@ func (x *RevokeGrantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeGrantRequest.ProtoReflect.Descriptor instead.
 func (*RevokeGrantRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{38}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *RevokeGrantRequest) GetId() string {
@@ -2536,7 +2947,7 @@ type RevokeGrantResponse struct {
 
 func (x *RevokeGrantResponse) Reset() {
 	*x = RevokeGrantResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[39]
+	mi := &file_brood_v1_brood_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2548,7 +2959,7 @@ func (x *RevokeGrantResponse) String() string {
 func (*RevokeGrantResponse) ProtoMessage() {}
 
 func (x *RevokeGrantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[39]
+	mi := &file_brood_v1_brood_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2561,7 +2972,7 @@ func (x *RevokeGrantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeGrantResponse.ProtoReflect.Descriptor instead.
 func (*RevokeGrantResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{39}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *RevokeGrantResponse) GetGrant() *Grant {
@@ -2584,7 +2995,7 @@ type DecideRequest struct {
 
 func (x *DecideRequest) Reset() {
 	*x = DecideRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[40]
+	mi := &file_brood_v1_brood_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2596,7 +3007,7 @@ func (x *DecideRequest) String() string {
 func (*DecideRequest) ProtoMessage() {}
 
 func (x *DecideRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[40]
+	mi := &file_brood_v1_brood_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2609,7 +3020,7 @@ func (x *DecideRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecideRequest.ProtoReflect.Descriptor instead.
 func (*DecideRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{40}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *DecideRequest) GetId() string {
@@ -2643,7 +3054,7 @@ type DecideResponse struct {
 
 func (x *DecideResponse) Reset() {
 	*x = DecideResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[41]
+	mi := &file_brood_v1_brood_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2655,7 +3066,7 @@ func (x *DecideResponse) String() string {
 func (*DecideResponse) ProtoMessage() {}
 
 func (x *DecideResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[41]
+	mi := &file_brood_v1_brood_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2668,7 +3079,7 @@ func (x *DecideResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecideResponse.ProtoReflect.Descriptor instead.
 func (*DecideResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{41}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *DecideResponse) GetRun() *Run {
@@ -2691,7 +3102,7 @@ type ListDeliveriesRequest struct {
 
 func (x *ListDeliveriesRequest) Reset() {
 	*x = ListDeliveriesRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[42]
+	mi := &file_brood_v1_brood_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2703,7 +3114,7 @@ func (x *ListDeliveriesRequest) String() string {
 func (*ListDeliveriesRequest) ProtoMessage() {}
 
 func (x *ListDeliveriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[42]
+	mi := &file_brood_v1_brood_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2716,7 +3127,7 @@ func (x *ListDeliveriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeliveriesRequest.ProtoReflect.Descriptor instead.
 func (*ListDeliveriesRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{42}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *ListDeliveriesRequest) GetPageSize() int32 {
@@ -2751,7 +3162,7 @@ type ListDeliveriesResponse struct {
 
 func (x *ListDeliveriesResponse) Reset() {
 	*x = ListDeliveriesResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[43]
+	mi := &file_brood_v1_brood_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2763,7 +3174,7 @@ func (x *ListDeliveriesResponse) String() string {
 func (*ListDeliveriesResponse) ProtoMessage() {}
 
 func (x *ListDeliveriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[43]
+	mi := &file_brood_v1_brood_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2776,7 +3187,7 @@ func (x *ListDeliveriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeliveriesResponse.ProtoReflect.Descriptor instead.
 func (*ListDeliveriesResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{43}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ListDeliveriesResponse) GetDeliveries() []*Delivery {
@@ -2803,7 +3214,7 @@ type ResendRequest struct {
 
 func (x *ResendRequest) Reset() {
 	*x = ResendRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[44]
+	mi := &file_brood_v1_brood_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2815,7 +3226,7 @@ func (x *ResendRequest) String() string {
 func (*ResendRequest) ProtoMessage() {}
 
 func (x *ResendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[44]
+	mi := &file_brood_v1_brood_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2828,7 +3239,7 @@ func (x *ResendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResendRequest.ProtoReflect.Descriptor instead.
 func (*ResendRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{44}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *ResendRequest) GetId() string {
@@ -2848,7 +3259,7 @@ type ResendResponse struct {
 
 func (x *ResendResponse) Reset() {
 	*x = ResendResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[45]
+	mi := &file_brood_v1_brood_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2860,7 +3271,7 @@ func (x *ResendResponse) String() string {
 func (*ResendResponse) ProtoMessage() {}
 
 func (x *ResendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[45]
+	mi := &file_brood_v1_brood_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2873,7 +3284,7 @@ func (x *ResendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResendResponse.ProtoReflect.Descriptor instead.
 func (*ResendResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{45}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *ResendResponse) GetDelivery() *Delivery {
@@ -2973,12 +3384,42 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12'\n" +
 	"\x0fidempotency_key\x18\x03 \x01(\tR\x0eidempotencyKey\"0\n" +
 	"\rSteerResponse\x12\x1f\n" +
-	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"2\n" +
+	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"T\n" +
 	"\fRetryRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
-	"\x04wait\x18\x02 \x01(\bR\x04wait\"0\n" +
+	"\x04wait\x18\x02 \x01(\bR\x04wait\x12 \n" +
+	"\fmax_cost_usd\x18\x03 \x01(\x01R\n" +
+	"maxCostUsd\"0\n" +
 	"\rRetryResponse\x12\x1f\n" +
-	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"\x88\x01\n" +
+	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"\xb6\x01\n" +
+	"\x12RetryFailedRequest\x120\n" +
+	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x19\n" +
+	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x1b\n" +
+	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\x12\x17\n" +
+	"\adry_run\x18\x05 \x01(\bR\x06dryRun\"\xc4\x01\n" +
+	"\x13RetryFailedResponse\x12!\n" +
+	"\x04runs\x18\x01 \x03(\v2\r.brood.v1.RunR\x04runs\x12.\n" +
+	"\vfailed_runs\x18\x02 \x03(\v2\r.brood.v1.RunR\n" +
+	"failedRuns\x122\n" +
+	"\brefusals\x18\x03 \x03(\v2\x16.brood.v1.RetryRefusalR\brefusals\x12&\n" +
+	"\x0fnext_page_token\x18\x04 \x01(\tR\rnextPageToken\";\n" +
+	"\fRetryRefusal\x12\x15\n" +
+	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x14\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\"Q\n" +
+	"\x13ResetSessionRequest\x12\x1f\n" +
+	"\vsession_key\x18\x01 \x01(\tR\n" +
+	"sessionKey\x12\x19\n" +
+	"\bagent_id\x18\x02 \x01(\tR\aagentId\"C\n" +
+	"\x14ResetSessionResponse\x12+\n" +
+	"\asession\x18\x01 \x01(\v2\x11.brood.v1.SessionR\asession\"R\n" +
+	"\x14DeleteSessionRequest\x12\x1f\n" +
+	"\vsession_key\x18\x01 \x01(\tR\n" +
+	"sessionKey\x12\x19\n" +
+	"\bagent_id\x18\x02 \x01(\tR\aagentId\"D\n" +
+	"\x15DeleteSessionResponse\x12+\n" +
+	"\asession\x18\x01 \x01(\v2\x11.brood.v1.SessionR\asession\"\x88\x01\n" +
 	"\x13ListSessionsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
@@ -3094,7 +3535,7 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x0fUSAGE_GROUP_DAY\x10\x04\x12\x14\n" +
 	"\x10USAGE_GROUP_HOUR\x10\x05\x12\x14\n" +
 	"\x10USAGE_GROUP_TREE\x10\x06\x12\x17\n" +
-	"\x13USAGE_GROUP_SESSION\x10\a2\xbd\x0e\n" +
+	"\x13USAGE_GROUP_SESSION\x10\a2\x81\x11\n" +
 	"\fBroodService\x12N\n" +
 	"\x04Send\x12\x15.brood.v1.SendRequest\x1a\x16.brood.v1.SendResponse\"\x17\x82\xd3\xe4\x93\x02\x11:\x01*\"\f/v1/messages\x12M\n" +
 	"\x05Spawn\x12\x16.brood.v1.SpawnRequest\x1a\x17.brood.v1.SpawnResponse\"\x13\x82\xd3\xe4\x93\x02\r:\x01*\"\b/v1/runs\x12R\n" +
@@ -3105,7 +3546,10 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x05Watch\x12\x16.brood.v1.WatchRequest\x1a\x17.brood.v1.WatchResponse\"\x1c\x82\xd3\xe4\x93\x02\x16\x12\x14/v1/runs/{id}/events0\x01\x12\\\n" +
 	"\x06Cancel\x12\x17.brood.v1.CancelRequest\x1a\x18.brood.v1.CancelResponse\"\x1f\x82\xd3\xe4\x93\x02\x19:\x01*\"\x14/v1/runs/{id}/cancel\x12X\n" +
 	"\x05Steer\x12\x16.brood.v1.SteerRequest\x1a\x17.brood.v1.SteerResponse\"\x1e\x82\xd3\xe4\x93\x02\x18:\x01*\"\x13/v1/runs/{id}/steer\x12X\n" +
-	"\x05Retry\x12\x16.brood.v1.RetryRequest\x1a\x17.brood.v1.RetryResponse\"\x1e\x82\xd3\xe4\x93\x02\x18:\x01*\"\x13/v1/runs/{id}/retry\x12c\n" +
+	"\x05Retry\x12\x16.brood.v1.RetryRequest\x1a\x17.brood.v1.RetryResponse\"\x1e\x82\xd3\xe4\x93\x02\x18:\x01*\"\x13/v1/runs/{id}/retry\x12b\n" +
+	"\vRetryFailed\x12\x1c.brood.v1.RetryFailedRequest\x1a\x1d.brood.v1.RetryFailedResponse\"\x16\x82\xd3\xe4\x93\x02\x10:\x01*\"\v/v1/retries\x12l\n" +
+	"\fResetSession\x12\x1d.brood.v1.ResetSessionRequest\x1a\x1e.brood.v1.ResetSessionResponse\"\x1d\x82\xd3\xe4\x93\x02\x17:\x01*\"\x12/v1/sessions/reset\x12p\n" +
+	"\rDeleteSession\x12\x1e.brood.v1.DeleteSessionRequest\x1a\x1f.brood.v1.DeleteSessionResponse\"\x1e\x82\xd3\xe4\x93\x02\x18:\x01*\"\x13/v1/sessions/delete\x12c\n" +
 	"\fListSessions\x12\x1d.brood.v1.ListSessionsRequest\x1a\x1e.brood.v1.ListSessionsResponse\"\x14\x82\xd3\xe4\x93\x02\x0e\x12\f/v1/sessions\x12\\\n" +
 	"\n" +
 	"GetHistory\x12\x1b.brood.v1.GetHistoryRequest\x1a\x1c.brood.v1.GetHistoryResponse\"\x13\x82\xd3\xe4\x93\x02\r\x12\v/v1/history\x12T\n" +
@@ -3136,7 +3580,7 @@ func file_brood_v1_brood_proto_rawDescGZIP() []byte {
 }
 
 var file_brood_v1_brood_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_brood_v1_brood_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
+var file_brood_v1_brood_proto_msgTypes = make([]protoimpl.MessageInfo, 53)
 var file_brood_v1_brood_proto_goTypes = []any{
 	(UsageGroup)(0),                // 0: brood.v1.UsageGroup
 	(*SendRequest)(nil),            // 1: brood.v1.SendRequest
@@ -3158,130 +3602,149 @@ var file_brood_v1_brood_proto_goTypes = []any{
 	(*SteerResponse)(nil),          // 17: brood.v1.SteerResponse
 	(*RetryRequest)(nil),           // 18: brood.v1.RetryRequest
 	(*RetryResponse)(nil),          // 19: brood.v1.RetryResponse
-	(*ListSessionsRequest)(nil),    // 20: brood.v1.ListSessionsRequest
-	(*ListSessionsResponse)(nil),   // 21: brood.v1.ListSessionsResponse
-	(*GetHistoryRequest)(nil),      // 22: brood.v1.GetHistoryRequest
-	(*GetHistoryResponse)(nil),     // 23: brood.v1.GetHistoryResponse
-	(*GetLanesRequest)(nil),        // 24: brood.v1.GetLanesRequest
-	(*GetLanesResponse)(nil),       // 25: brood.v1.GetLanesResponse
-	(*LaneLoad)(nil),               // 26: brood.v1.LaneLoad
-	(*WorkerLoad)(nil),             // 27: brood.v1.WorkerLoad
-	(*ListAgentsRequest)(nil),      // 28: brood.v1.ListAgentsRequest
-	(*ListAgentsResponse)(nil),     // 29: brood.v1.ListAgentsResponse
-	(*Agent)(nil),                  // 30: brood.v1.Agent
-	(*GetUsageRequest)(nil),        // 31: brood.v1.GetUsageRequest
-	(*GetUsageResponse)(nil),       // 32: brood.v1.GetUsageResponse
-	(*UsageRow)(nil),               // 33: brood.v1.UsageRow
-	(*ListApprovalsRequest)(nil),   // 34: brood.v1.ListApprovalsRequest
-	(*ListApprovalsResponse)(nil),  // 35: brood.v1.ListApprovalsResponse
-	(*Grant)(nil),                  // 36: brood.v1.Grant
-	(*ListGrantsRequest)(nil),      // 37: brood.v1.ListGrantsRequest
-	(*ListGrantsResponse)(nil),     // 38: brood.v1.ListGrantsResponse
-	(*RevokeGrantRequest)(nil),     // 39: brood.v1.RevokeGrantRequest
-	(*RevokeGrantResponse)(nil),    // 40: brood.v1.RevokeGrantResponse
-	(*DecideRequest)(nil),          // 41: brood.v1.DecideRequest
-	(*DecideResponse)(nil),         // 42: brood.v1.DecideResponse
-	(*ListDeliveriesRequest)(nil),  // 43: brood.v1.ListDeliveriesRequest
-	(*ListDeliveriesResponse)(nil), // 44: brood.v1.ListDeliveriesResponse
-	(*ResendRequest)(nil),          // 45: brood.v1.ResendRequest
-	(*ResendResponse)(nil),         // 46: brood.v1.ResendResponse
-	(*Origin)(nil),                 // 47: brood.v1.Origin
-	(*Webhook)(nil),                // 48: brood.v1.Webhook
-	(*Budget)(nil),                 // 49: brood.v1.Budget
-	(*Run)(nil),                    // 50: brood.v1.Run
-	(RunState)(0),                  // 51: brood.v1.RunState
-	(*Message)(nil),                // 52: brood.v1.Message
-	(*Session)(nil),                // 53: brood.v1.Session
-	(*Gate)(nil),                   // 54: brood.v1.Gate
-	(Lane)(0),                      // 55: brood.v1.Lane
-	(*timestamppb.Timestamp)(nil),  // 56: google.protobuf.Timestamp
-	(*Usage)(nil),                  // 57: brood.v1.Usage
-	(Decision)(0),                  // 58: brood.v1.Decision
-	(*Delivery)(nil),               // 59: brood.v1.Delivery
+	(*RetryFailedRequest)(nil),     // 20: brood.v1.RetryFailedRequest
+	(*RetryFailedResponse)(nil),    // 21: brood.v1.RetryFailedResponse
+	(*RetryRefusal)(nil),           // 22: brood.v1.RetryRefusal
+	(*ResetSessionRequest)(nil),    // 23: brood.v1.ResetSessionRequest
+	(*ResetSessionResponse)(nil),   // 24: brood.v1.ResetSessionResponse
+	(*DeleteSessionRequest)(nil),   // 25: brood.v1.DeleteSessionRequest
+	(*DeleteSessionResponse)(nil),  // 26: brood.v1.DeleteSessionResponse
+	(*ListSessionsRequest)(nil),    // 27: brood.v1.ListSessionsRequest
+	(*ListSessionsResponse)(nil),   // 28: brood.v1.ListSessionsResponse
+	(*GetHistoryRequest)(nil),      // 29: brood.v1.GetHistoryRequest
+	(*GetHistoryResponse)(nil),     // 30: brood.v1.GetHistoryResponse
+	(*GetLanesRequest)(nil),        // 31: brood.v1.GetLanesRequest
+	(*GetLanesResponse)(nil),       // 32: brood.v1.GetLanesResponse
+	(*LaneLoad)(nil),               // 33: brood.v1.LaneLoad
+	(*WorkerLoad)(nil),             // 34: brood.v1.WorkerLoad
+	(*ListAgentsRequest)(nil),      // 35: brood.v1.ListAgentsRequest
+	(*ListAgentsResponse)(nil),     // 36: brood.v1.ListAgentsResponse
+	(*Agent)(nil),                  // 37: brood.v1.Agent
+	(*GetUsageRequest)(nil),        // 38: brood.v1.GetUsageRequest
+	(*GetUsageResponse)(nil),       // 39: brood.v1.GetUsageResponse
+	(*UsageRow)(nil),               // 40: brood.v1.UsageRow
+	(*ListApprovalsRequest)(nil),   // 41: brood.v1.ListApprovalsRequest
+	(*ListApprovalsResponse)(nil),  // 42: brood.v1.ListApprovalsResponse
+	(*Grant)(nil),                  // 43: brood.v1.Grant
+	(*ListGrantsRequest)(nil),      // 44: brood.v1.ListGrantsRequest
+	(*ListGrantsResponse)(nil),     // 45: brood.v1.ListGrantsResponse
+	(*RevokeGrantRequest)(nil),     // 46: brood.v1.RevokeGrantRequest
+	(*RevokeGrantResponse)(nil),    // 47: brood.v1.RevokeGrantResponse
+	(*DecideRequest)(nil),          // 48: brood.v1.DecideRequest
+	(*DecideResponse)(nil),         // 49: brood.v1.DecideResponse
+	(*ListDeliveriesRequest)(nil),  // 50: brood.v1.ListDeliveriesRequest
+	(*ListDeliveriesResponse)(nil), // 51: brood.v1.ListDeliveriesResponse
+	(*ResendRequest)(nil),          // 52: brood.v1.ResendRequest
+	(*ResendResponse)(nil),         // 53: brood.v1.ResendResponse
+	(*Origin)(nil),                 // 54: brood.v1.Origin
+	(*Webhook)(nil),                // 55: brood.v1.Webhook
+	(*Budget)(nil),                 // 56: brood.v1.Budget
+	(*Run)(nil),                    // 57: brood.v1.Run
+	(RunState)(0),                  // 58: brood.v1.RunState
+	(*Message)(nil),                // 59: brood.v1.Message
+	(*timestamppb.Timestamp)(nil),  // 60: google.protobuf.Timestamp
+	(*Session)(nil),                // 61: brood.v1.Session
+	(*Gate)(nil),                   // 62: brood.v1.Gate
+	(Lane)(0),                      // 63: brood.v1.Lane
+	(*Usage)(nil),                  // 64: brood.v1.Usage
+	(Decision)(0),                  // 65: brood.v1.Decision
+	(*Delivery)(nil),               // 66: brood.v1.Delivery
 }
 var file_brood_v1_brood_proto_depIdxs = []int32{
-	47, // 0: brood.v1.SendRequest.origin:type_name -> brood.v1.Origin
-	48, // 1: brood.v1.SendRequest.webhook:type_name -> brood.v1.Webhook
-	49, // 2: brood.v1.SendRequest.budget:type_name -> brood.v1.Budget
-	50, // 3: brood.v1.SendResponse.run:type_name -> brood.v1.Run
-	49, // 4: brood.v1.SpawnRequest.budget:type_name -> brood.v1.Budget
-	48, // 5: brood.v1.SpawnRequest.webhook:type_name -> brood.v1.Webhook
-	50, // 6: brood.v1.SpawnResponse.run:type_name -> brood.v1.Run
-	50, // 7: brood.v1.GetRunResponse.run:type_name -> brood.v1.Run
-	51, // 8: brood.v1.ListRunsRequest.state:type_name -> brood.v1.RunState
-	50, // 9: brood.v1.ListRunsResponse.runs:type_name -> brood.v1.Run
-	50, // 10: brood.v1.GetTreeResponse.runs:type_name -> brood.v1.Run
-	50, // 11: brood.v1.WatchResponse.runs:type_name -> brood.v1.Run
-	52, // 12: brood.v1.WatchResponse.messages:type_name -> brood.v1.Message
+	54, // 0: brood.v1.SendRequest.origin:type_name -> brood.v1.Origin
+	55, // 1: brood.v1.SendRequest.webhook:type_name -> brood.v1.Webhook
+	56, // 2: brood.v1.SendRequest.budget:type_name -> brood.v1.Budget
+	57, // 3: brood.v1.SendResponse.run:type_name -> brood.v1.Run
+	56, // 4: brood.v1.SpawnRequest.budget:type_name -> brood.v1.Budget
+	55, // 5: brood.v1.SpawnRequest.webhook:type_name -> brood.v1.Webhook
+	57, // 6: brood.v1.SpawnResponse.run:type_name -> brood.v1.Run
+	57, // 7: brood.v1.GetRunResponse.run:type_name -> brood.v1.Run
+	58, // 8: brood.v1.ListRunsRequest.state:type_name -> brood.v1.RunState
+	57, // 9: brood.v1.ListRunsResponse.runs:type_name -> brood.v1.Run
+	57, // 10: brood.v1.GetTreeResponse.runs:type_name -> brood.v1.Run
+	57, // 11: brood.v1.WatchResponse.runs:type_name -> brood.v1.Run
+	59, // 12: brood.v1.WatchResponse.messages:type_name -> brood.v1.Message
 	13, // 13: brood.v1.WatchResponse.delta:type_name -> brood.v1.TextDelta
-	50, // 14: brood.v1.CancelResponse.run:type_name -> brood.v1.Run
-	50, // 15: brood.v1.SteerResponse.run:type_name -> brood.v1.Run
-	50, // 16: brood.v1.RetryResponse.run:type_name -> brood.v1.Run
-	53, // 17: brood.v1.ListSessionsResponse.sessions:type_name -> brood.v1.Session
-	52, // 18: brood.v1.GetHistoryResponse.messages:type_name -> brood.v1.Message
-	26, // 19: brood.v1.GetLanesResponse.lanes:type_name -> brood.v1.LaneLoad
-	27, // 20: brood.v1.GetLanesResponse.workers:type_name -> brood.v1.WorkerLoad
-	27, // 21: brood.v1.GetLanesResponse.announcers:type_name -> brood.v1.WorkerLoad
-	54, // 22: brood.v1.GetLanesResponse.gates:type_name -> brood.v1.Gate
-	55, // 23: brood.v1.LaneLoad.lane:type_name -> brood.v1.Lane
-	30, // 24: brood.v1.ListAgentsResponse.agents:type_name -> brood.v1.Agent
-	0,  // 25: brood.v1.GetUsageRequest.by:type_name -> brood.v1.UsageGroup
-	56, // 26: brood.v1.GetUsageRequest.since:type_name -> google.protobuf.Timestamp
-	33, // 27: brood.v1.GetUsageResponse.rows:type_name -> brood.v1.UsageRow
-	57, // 28: brood.v1.GetUsageResponse.total:type_name -> brood.v1.Usage
-	57, // 29: brood.v1.UsageRow.usage:type_name -> brood.v1.Usage
-	50, // 30: brood.v1.ListApprovalsResponse.runs:type_name -> brood.v1.Run
-	36, // 31: brood.v1.ListGrantsResponse.grants:type_name -> brood.v1.Grant
-	36, // 32: brood.v1.RevokeGrantResponse.grant:type_name -> brood.v1.Grant
-	58, // 33: brood.v1.DecideRequest.decision:type_name -> brood.v1.Decision
-	50, // 34: brood.v1.DecideResponse.run:type_name -> brood.v1.Run
-	59, // 35: brood.v1.ListDeliveriesResponse.deliveries:type_name -> brood.v1.Delivery
-	59, // 36: brood.v1.ResendResponse.delivery:type_name -> brood.v1.Delivery
-	1,  // 37: brood.v1.BroodService.Send:input_type -> brood.v1.SendRequest
-	3,  // 38: brood.v1.BroodService.Spawn:input_type -> brood.v1.SpawnRequest
-	5,  // 39: brood.v1.BroodService.GetRun:input_type -> brood.v1.GetRunRequest
-	7,  // 40: brood.v1.BroodService.ListRuns:input_type -> brood.v1.ListRunsRequest
-	9,  // 41: brood.v1.BroodService.GetTree:input_type -> brood.v1.GetTreeRequest
-	11, // 42: brood.v1.BroodService.Watch:input_type -> brood.v1.WatchRequest
-	14, // 43: brood.v1.BroodService.Cancel:input_type -> brood.v1.CancelRequest
-	16, // 44: brood.v1.BroodService.Steer:input_type -> brood.v1.SteerRequest
-	18, // 45: brood.v1.BroodService.Retry:input_type -> brood.v1.RetryRequest
-	20, // 46: brood.v1.BroodService.ListSessions:input_type -> brood.v1.ListSessionsRequest
-	22, // 47: brood.v1.BroodService.GetHistory:input_type -> brood.v1.GetHistoryRequest
-	24, // 48: brood.v1.BroodService.GetLanes:input_type -> brood.v1.GetLanesRequest
-	28, // 49: brood.v1.BroodService.ListAgents:input_type -> brood.v1.ListAgentsRequest
-	31, // 50: brood.v1.BroodService.GetUsage:input_type -> brood.v1.GetUsageRequest
-	34, // 51: brood.v1.BroodService.ListApprovals:input_type -> brood.v1.ListApprovalsRequest
-	41, // 52: brood.v1.BroodService.Decide:input_type -> brood.v1.DecideRequest
-	37, // 53: brood.v1.BroodService.ListGrants:input_type -> brood.v1.ListGrantsRequest
-	39, // 54: brood.v1.BroodService.RevokeGrant:input_type -> brood.v1.RevokeGrantRequest
-	43, // 55: brood.v1.BroodService.ListDeliveries:input_type -> brood.v1.ListDeliveriesRequest
-	45, // 56: brood.v1.BroodService.Resend:input_type -> brood.v1.ResendRequest
-	2,  // 57: brood.v1.BroodService.Send:output_type -> brood.v1.SendResponse
-	4,  // 58: brood.v1.BroodService.Spawn:output_type -> brood.v1.SpawnResponse
-	6,  // 59: brood.v1.BroodService.GetRun:output_type -> brood.v1.GetRunResponse
-	8,  // 60: brood.v1.BroodService.ListRuns:output_type -> brood.v1.ListRunsResponse
-	10, // 61: brood.v1.BroodService.GetTree:output_type -> brood.v1.GetTreeResponse
-	12, // 62: brood.v1.BroodService.Watch:output_type -> brood.v1.WatchResponse
-	15, // 63: brood.v1.BroodService.Cancel:output_type -> brood.v1.CancelResponse
-	17, // 64: brood.v1.BroodService.Steer:output_type -> brood.v1.SteerResponse
-	19, // 65: brood.v1.BroodService.Retry:output_type -> brood.v1.RetryResponse
-	21, // 66: brood.v1.BroodService.ListSessions:output_type -> brood.v1.ListSessionsResponse
-	23, // 67: brood.v1.BroodService.GetHistory:output_type -> brood.v1.GetHistoryResponse
-	25, // 68: brood.v1.BroodService.GetLanes:output_type -> brood.v1.GetLanesResponse
-	29, // 69: brood.v1.BroodService.ListAgents:output_type -> brood.v1.ListAgentsResponse
-	32, // 70: brood.v1.BroodService.GetUsage:output_type -> brood.v1.GetUsageResponse
-	35, // 71: brood.v1.BroodService.ListApprovals:output_type -> brood.v1.ListApprovalsResponse
-	42, // 72: brood.v1.BroodService.Decide:output_type -> brood.v1.DecideResponse
-	38, // 73: brood.v1.BroodService.ListGrants:output_type -> brood.v1.ListGrantsResponse
-	40, // 74: brood.v1.BroodService.RevokeGrant:output_type -> brood.v1.RevokeGrantResponse
-	44, // 75: brood.v1.BroodService.ListDeliveries:output_type -> brood.v1.ListDeliveriesResponse
-	46, // 76: brood.v1.BroodService.Resend:output_type -> brood.v1.ResendResponse
-	57, // [57:77] is the sub-list for method output_type
-	37, // [37:57] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	57, // 14: brood.v1.CancelResponse.run:type_name -> brood.v1.Run
+	57, // 15: brood.v1.SteerResponse.run:type_name -> brood.v1.Run
+	57, // 16: brood.v1.RetryResponse.run:type_name -> brood.v1.Run
+	60, // 17: brood.v1.RetryFailedRequest.since:type_name -> google.protobuf.Timestamp
+	57, // 18: brood.v1.RetryFailedResponse.runs:type_name -> brood.v1.Run
+	57, // 19: brood.v1.RetryFailedResponse.failed_runs:type_name -> brood.v1.Run
+	22, // 20: brood.v1.RetryFailedResponse.refusals:type_name -> brood.v1.RetryRefusal
+	61, // 21: brood.v1.ResetSessionResponse.session:type_name -> brood.v1.Session
+	61, // 22: brood.v1.DeleteSessionResponse.session:type_name -> brood.v1.Session
+	61, // 23: brood.v1.ListSessionsResponse.sessions:type_name -> brood.v1.Session
+	59, // 24: brood.v1.GetHistoryResponse.messages:type_name -> brood.v1.Message
+	33, // 25: brood.v1.GetLanesResponse.lanes:type_name -> brood.v1.LaneLoad
+	34, // 26: brood.v1.GetLanesResponse.workers:type_name -> brood.v1.WorkerLoad
+	34, // 27: brood.v1.GetLanesResponse.announcers:type_name -> brood.v1.WorkerLoad
+	62, // 28: brood.v1.GetLanesResponse.gates:type_name -> brood.v1.Gate
+	63, // 29: brood.v1.LaneLoad.lane:type_name -> brood.v1.Lane
+	37, // 30: brood.v1.ListAgentsResponse.agents:type_name -> brood.v1.Agent
+	0,  // 31: brood.v1.GetUsageRequest.by:type_name -> brood.v1.UsageGroup
+	60, // 32: brood.v1.GetUsageRequest.since:type_name -> google.protobuf.Timestamp
+	40, // 33: brood.v1.GetUsageResponse.rows:type_name -> brood.v1.UsageRow
+	64, // 34: brood.v1.GetUsageResponse.total:type_name -> brood.v1.Usage
+	64, // 35: brood.v1.UsageRow.usage:type_name -> brood.v1.Usage
+	57, // 36: brood.v1.ListApprovalsResponse.runs:type_name -> brood.v1.Run
+	43, // 37: brood.v1.ListGrantsResponse.grants:type_name -> brood.v1.Grant
+	43, // 38: brood.v1.RevokeGrantResponse.grant:type_name -> brood.v1.Grant
+	65, // 39: brood.v1.DecideRequest.decision:type_name -> brood.v1.Decision
+	57, // 40: brood.v1.DecideResponse.run:type_name -> brood.v1.Run
+	66, // 41: brood.v1.ListDeliveriesResponse.deliveries:type_name -> brood.v1.Delivery
+	66, // 42: brood.v1.ResendResponse.delivery:type_name -> brood.v1.Delivery
+	1,  // 43: brood.v1.BroodService.Send:input_type -> brood.v1.SendRequest
+	3,  // 44: brood.v1.BroodService.Spawn:input_type -> brood.v1.SpawnRequest
+	5,  // 45: brood.v1.BroodService.GetRun:input_type -> brood.v1.GetRunRequest
+	7,  // 46: brood.v1.BroodService.ListRuns:input_type -> brood.v1.ListRunsRequest
+	9,  // 47: brood.v1.BroodService.GetTree:input_type -> brood.v1.GetTreeRequest
+	11, // 48: brood.v1.BroodService.Watch:input_type -> brood.v1.WatchRequest
+	14, // 49: brood.v1.BroodService.Cancel:input_type -> brood.v1.CancelRequest
+	16, // 50: brood.v1.BroodService.Steer:input_type -> brood.v1.SteerRequest
+	18, // 51: brood.v1.BroodService.Retry:input_type -> brood.v1.RetryRequest
+	20, // 52: brood.v1.BroodService.RetryFailed:input_type -> brood.v1.RetryFailedRequest
+	23, // 53: brood.v1.BroodService.ResetSession:input_type -> brood.v1.ResetSessionRequest
+	25, // 54: brood.v1.BroodService.DeleteSession:input_type -> brood.v1.DeleteSessionRequest
+	27, // 55: brood.v1.BroodService.ListSessions:input_type -> brood.v1.ListSessionsRequest
+	29, // 56: brood.v1.BroodService.GetHistory:input_type -> brood.v1.GetHistoryRequest
+	31, // 57: brood.v1.BroodService.GetLanes:input_type -> brood.v1.GetLanesRequest
+	35, // 58: brood.v1.BroodService.ListAgents:input_type -> brood.v1.ListAgentsRequest
+	38, // 59: brood.v1.BroodService.GetUsage:input_type -> brood.v1.GetUsageRequest
+	41, // 60: brood.v1.BroodService.ListApprovals:input_type -> brood.v1.ListApprovalsRequest
+	48, // 61: brood.v1.BroodService.Decide:input_type -> brood.v1.DecideRequest
+	44, // 62: brood.v1.BroodService.ListGrants:input_type -> brood.v1.ListGrantsRequest
+	46, // 63: brood.v1.BroodService.RevokeGrant:input_type -> brood.v1.RevokeGrantRequest
+	50, // 64: brood.v1.BroodService.ListDeliveries:input_type -> brood.v1.ListDeliveriesRequest
+	52, // 65: brood.v1.BroodService.Resend:input_type -> brood.v1.ResendRequest
+	2,  // 66: brood.v1.BroodService.Send:output_type -> brood.v1.SendResponse
+	4,  // 67: brood.v1.BroodService.Spawn:output_type -> brood.v1.SpawnResponse
+	6,  // 68: brood.v1.BroodService.GetRun:output_type -> brood.v1.GetRunResponse
+	8,  // 69: brood.v1.BroodService.ListRuns:output_type -> brood.v1.ListRunsResponse
+	10, // 70: brood.v1.BroodService.GetTree:output_type -> brood.v1.GetTreeResponse
+	12, // 71: brood.v1.BroodService.Watch:output_type -> brood.v1.WatchResponse
+	15, // 72: brood.v1.BroodService.Cancel:output_type -> brood.v1.CancelResponse
+	17, // 73: brood.v1.BroodService.Steer:output_type -> brood.v1.SteerResponse
+	19, // 74: brood.v1.BroodService.Retry:output_type -> brood.v1.RetryResponse
+	21, // 75: brood.v1.BroodService.RetryFailed:output_type -> brood.v1.RetryFailedResponse
+	24, // 76: brood.v1.BroodService.ResetSession:output_type -> brood.v1.ResetSessionResponse
+	26, // 77: brood.v1.BroodService.DeleteSession:output_type -> brood.v1.DeleteSessionResponse
+	28, // 78: brood.v1.BroodService.ListSessions:output_type -> brood.v1.ListSessionsResponse
+	30, // 79: brood.v1.BroodService.GetHistory:output_type -> brood.v1.GetHistoryResponse
+	32, // 80: brood.v1.BroodService.GetLanes:output_type -> brood.v1.GetLanesResponse
+	36, // 81: brood.v1.BroodService.ListAgents:output_type -> brood.v1.ListAgentsResponse
+	39, // 82: brood.v1.BroodService.GetUsage:output_type -> brood.v1.GetUsageResponse
+	42, // 83: brood.v1.BroodService.ListApprovals:output_type -> brood.v1.ListApprovalsResponse
+	49, // 84: brood.v1.BroodService.Decide:output_type -> brood.v1.DecideResponse
+	45, // 85: brood.v1.BroodService.ListGrants:output_type -> brood.v1.ListGrantsResponse
+	47, // 86: brood.v1.BroodService.RevokeGrant:output_type -> brood.v1.RevokeGrantResponse
+	51, // 87: brood.v1.BroodService.ListDeliveries:output_type -> brood.v1.ListDeliveriesResponse
+	53, // 88: brood.v1.BroodService.Resend:output_type -> brood.v1.ResendResponse
+	66, // [66:89] is the sub-list for method output_type
+	43, // [43:66] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_brood_v1_brood_proto_init() }
@@ -3300,7 +3763,7 @@ func file_brood_v1_brood_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_v1_brood_proto_rawDesc), len(file_brood_v1_brood_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   46,
+			NumMessages:   53,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

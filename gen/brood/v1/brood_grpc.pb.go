@@ -28,6 +28,9 @@ const (
 	BroodService_Cancel_FullMethodName         = "/brood.v1.BroodService/Cancel"
 	BroodService_Steer_FullMethodName          = "/brood.v1.BroodService/Steer"
 	BroodService_Retry_FullMethodName          = "/brood.v1.BroodService/Retry"
+	BroodService_RetryFailed_FullMethodName    = "/brood.v1.BroodService/RetryFailed"
+	BroodService_ResetSession_FullMethodName   = "/brood.v1.BroodService/ResetSession"
+	BroodService_DeleteSession_FullMethodName  = "/brood.v1.BroodService/DeleteSession"
 	BroodService_ListSessions_FullMethodName   = "/brood.v1.BroodService/ListSessions"
 	BroodService_GetHistory_FullMethodName     = "/brood.v1.BroodService/GetHistory"
 	BroodService_GetLanes_FullMethodName       = "/brood.v1.BroodService/GetLanes"
@@ -67,8 +70,14 @@ type BroodServiceClient interface {
 	Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*CancelResponse, error)
 	// Steer gives a live run a message, which it reads at its next step.
 	Steer(ctx context.Context, in *SteerRequest, opts ...grpc.CallOption) (*SteerResponse, error)
-	// Retry starts a new run from the last step of one that did not end OK.
+	// Retry resumes a run and what did not end well below it, each from its last step.
 	Retry(ctx context.Context, in *RetryRequest, opts ...grpc.CallOption) (*RetryResponse, error)
+	// RetryFailed resumes the trees that failed, or whose sub-agents did, one page at a time.
+	RetryFailed(ctx context.Context, in *RetryFailedRequest, opts ...grpc.CallOption) (*RetryFailedResponse, error)
+	// ResetSession stops a session's runs, and starts the model's context afresh. Its history stays.
+	ResetSession(ctx context.Context, in *ResetSessionRequest, opts ...grpc.CallOption) (*ResetSessionResponse, error)
+	// DeleteSession stops a session's runs, and removes it with its history.
+	DeleteSession(ctx context.Context, in *DeleteSessionRequest, opts ...grpc.CallOption) (*DeleteSessionResponse, error)
 	// ListSessions lists sessions, most recently used first.
 	ListSessions(ctx context.Context, in *ListSessionsRequest, opts ...grpc.CallOption) (*ListSessionsResponse, error)
 	// GetHistory returns a transcript, oldest message first.
@@ -194,6 +203,36 @@ func (c *broodServiceClient) Retry(ctx context.Context, in *RetryRequest, opts .
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(RetryResponse)
 	err := c.cc.Invoke(ctx, BroodService_Retry_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *broodServiceClient) RetryFailed(ctx context.Context, in *RetryFailedRequest, opts ...grpc.CallOption) (*RetryFailedResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RetryFailedResponse)
+	err := c.cc.Invoke(ctx, BroodService_RetryFailed_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *broodServiceClient) ResetSession(ctx context.Context, in *ResetSessionRequest, opts ...grpc.CallOption) (*ResetSessionResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ResetSessionResponse)
+	err := c.cc.Invoke(ctx, BroodService_ResetSession_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *broodServiceClient) DeleteSession(ctx context.Context, in *DeleteSessionRequest, opts ...grpc.CallOption) (*DeleteSessionResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeleteSessionResponse)
+	err := c.cc.Invoke(ctx, BroodService_DeleteSession_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -336,8 +375,14 @@ type BroodServiceServer interface {
 	Cancel(context.Context, *CancelRequest) (*CancelResponse, error)
 	// Steer gives a live run a message, which it reads at its next step.
 	Steer(context.Context, *SteerRequest) (*SteerResponse, error)
-	// Retry starts a new run from the last step of one that did not end OK.
+	// Retry resumes a run and what did not end well below it, each from its last step.
 	Retry(context.Context, *RetryRequest) (*RetryResponse, error)
+	// RetryFailed resumes the trees that failed, or whose sub-agents did, one page at a time.
+	RetryFailed(context.Context, *RetryFailedRequest) (*RetryFailedResponse, error)
+	// ResetSession stops a session's runs, and starts the model's context afresh. Its history stays.
+	ResetSession(context.Context, *ResetSessionRequest) (*ResetSessionResponse, error)
+	// DeleteSession stops a session's runs, and removes it with its history.
+	DeleteSession(context.Context, *DeleteSessionRequest) (*DeleteSessionResponse, error)
 	// ListSessions lists sessions, most recently used first.
 	ListSessions(context.Context, *ListSessionsRequest) (*ListSessionsResponse, error)
 	// GetHistory returns a transcript, oldest message first.
@@ -396,6 +441,15 @@ func (UnimplementedBroodServiceServer) Steer(context.Context, *SteerRequest) (*S
 }
 func (UnimplementedBroodServiceServer) Retry(context.Context, *RetryRequest) (*RetryResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Retry not implemented")
+}
+func (UnimplementedBroodServiceServer) RetryFailed(context.Context, *RetryFailedRequest) (*RetryFailedResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RetryFailed not implemented")
+}
+func (UnimplementedBroodServiceServer) ResetSession(context.Context, *ResetSessionRequest) (*ResetSessionResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ResetSession not implemented")
+}
+func (UnimplementedBroodServiceServer) DeleteSession(context.Context, *DeleteSessionRequest) (*DeleteSessionResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteSession not implemented")
 }
 func (UnimplementedBroodServiceServer) ListSessions(context.Context, *ListSessionsRequest) (*ListSessionsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListSessions not implemented")
@@ -602,6 +656,60 @@ func _BroodService_Retry_Handler(srv interface{}, ctx context.Context, dec func(
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(BroodServiceServer).Retry(ctx, req.(*RetryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _BroodService_RetryFailed_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RetryFailedRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BroodServiceServer).RetryFailed(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: BroodService_RetryFailed_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BroodServiceServer).RetryFailed(ctx, req.(*RetryFailedRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _BroodService_ResetSession_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ResetSessionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BroodServiceServer).ResetSession(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: BroodService_ResetSession_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BroodServiceServer).ResetSession(ctx, req.(*ResetSessionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _BroodService_DeleteSession_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteSessionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BroodServiceServer).DeleteSession(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: BroodService_DeleteSession_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BroodServiceServer).DeleteSession(ctx, req.(*DeleteSessionRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -842,6 +950,18 @@ var BroodService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Retry",
 			Handler:    _BroodService_Retry_Handler,
+		},
+		{
+			MethodName: "RetryFailed",
+			Handler:    _BroodService_RetryFailed_Handler,
+		},
+		{
+			MethodName: "ResetSession",
+			Handler:    _BroodService_ResetSession_Handler,
+		},
+		{
+			MethodName: "DeleteSession",
+			Handler:    _BroodService_DeleteSession_Handler,
 		},
 		{
 			MethodName: "ListSessions",

@@ -95,7 +95,7 @@ type Gate struct {
 	Until *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=until,proto3" json:"until,omitempty"`
 	// Calls in flight.
 	Running int32 `protobuf:"varint,6,opt,name=running,proto3" json:"running,omitempty"`
-	// Runs that wait for this gate. A run with several keys or models waits for each.
+	// Runs that wait for this gate.
 	Waiting int32 `protobuf:"varint,7,opt,name=waiting,proto3" json:"waiting,omitempty"`
 	// The limits in force, whether configured, stated by the provider or learned.
 	Limits        *RateLimits `protobuf:"bytes,8,opt,name=limits,proto3" json:"limits,omitempty"`

@@ -31,7 +31,7 @@ const (
 	BeatOutcome_BEAT_OUTCOME_UNSPECIFIED BeatOutcome = 0
 	BeatOutcome_BEAT_OUTCOME_WAITING     BeatOutcome = 1
 	BeatOutcome_BEAT_OUTCOME_RUNNING     BeatOutcome = 2
-	// No model was called.
+	// No model was called, or its provider was down.
 	BeatOutcome_BEAT_OUTCOME_SKIPPED BeatOutcome = 3
 	BeatOutcome_BEAT_OUTCOME_QUIET   BeatOutcome = 4
 	BeatOutcome_BEAT_OUTCOME_ALERT   BeatOutcome = 5

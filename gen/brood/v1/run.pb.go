@@ -175,7 +175,7 @@ const (
 	EndReason_END_REASON_PARENT_ENDED EndReason = 2
 	EndReason_END_REASON_TIMEOUT      EndReason = 3
 	EndReason_END_REASON_BUDGET       EndReason = 4
-	// Every attempt to call a model failed.
+	// No model could be called, or none within models.patience.
 	EndReason_END_REASON_MODEL EndReason = 5
 	// The model gave no text.
 	EndReason_END_REASON_EMPTY_REPLY EndReason = 6

@@ -76,10 +76,7 @@ func (s *Server) historySubject(ctx context.Context, req *broodv1.GetHistoryRequ
 		run, err = s.Trees.DB.Run(ctx, req.GetRunId())
 		return run, run.GetRun().GetSessionKey(), err
 	}
-	_, sessionKey, err = Destination(s.Config.Current(), req.GetAgentId(), req.GetSessionKey(), nil)
-	if refusal.Reason(err) == refusal.NotFound && sessionKey != "" {
-		err = nil // an agent that has left the config still has its history
-	}
+	sessionKey, err = s.fullSessionKey(req)
 	return nil, sessionKey, err
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/protobuf/proto"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
@@ -13,7 +12,6 @@ import (
 	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/route"
-	"github.com/brood-agents/brood/services/router/trees"
 )
 
 // Send implements BroodService.
@@ -103,47 +101,4 @@ func (s *Server) parent(ctx context.Context, id string) (plan.Parent, error) {
 	}
 	session, err := s.Trees.DB.Session(ctx, rec.GetRun().GetSessionKey())
 	return plan.Parent{Record: rec, Session: session.GetSession()}, err
-}
-
-// Retry implements BroodService.
-func (s *Server) Retry(ctx context.Context, req *broodv1.RetryRequest) (*broodv1.RetryResponse, error) {
-	failed, err := s.Trees.DB.Run(ctx, req.GetId())
-	if err != nil {
-		return nil, err
-	}
-	// A run is retried once: a second retry would repeat its unread input.
-	key := trees.Key{Name: "retry:" + failed.GetRun().GetId()}
-	last, err := s.lastMessage(ctx, failed.GetRun().GetSessionKey())
-	if err != nil {
-		return nil, err
-	}
-	cfg := s.Config.Current()
-	submit, err := plan.Retry(cfg, failed, last)
-	if err != nil {
-		return nil, err
-	}
-	// A child goes back below its parent if that still lives. Otherwise it starts a tree.
-	if submit.GetRun().GetParentRunId() != "" {
-		run, err := s.Trees.Start(ctx, key, submit, req.GetWait())
-		if refusal.Reason(err) != refusal.RunEnded {
-			return &broodv1.RetryResponse{Run: run}, err
-		}
-	}
-	plan.StartTree(submit, cfg.Agent(submit.GetRun().GetAgentId()), submit.GetRun().GetBudget(), trace.SpanContext{})
-	run, err := s.Trees.Start(ctx, key, submit, req.GetWait())
-	return &broodv1.RetryResponse{Run: run}, err
-}
-
-func (s *Server) lastMessage(ctx context.Context, sessionKey string) (*broodv1.Message, error) {
-	session, err := s.Trees.DB.Session(ctx, sessionKey)
-	if refusal.Reason(err) == refusal.NotFound {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	last, err := s.Trees.DB.Messages(ctx, session.GetId(), session.GetLength()-1, session.GetLength())
-	if len(last) == 0 {
-		return nil, err
-	}
-	return last[0], nil
 }

@@ -30,7 +30,7 @@ func (c *Chats) showTyping(account *config.Account, m *channel.Message, runID st
 				return
 			}
 			again := lastRetry
-			if run.GetWaitReason() != broodv1.WaitReason_WAIT_REASON_APPROVAL {
+			if !isHeldUp(run) {
 				if again, err = platform.Typing(ctx, m); err != nil && !channel.Fault(err).Passing {
 					return
 				} else if err != nil {
@@ -42,4 +42,10 @@ func (c *Chats) showTyping(account *config.Account, m *channel.Message, runID st
 			}
 		}
 	}()
+}
+
+// isHeldUp reports whether a run waits for something that may take hours.
+func isHeldUp(run *broodv1.Run) bool {
+	reason := run.GetWaitReason()
+	return reason == broodv1.WaitReason_WAIT_REASON_APPROVAL || reason == broodv1.WaitReason_WAIT_REASON_PROVIDER
 }

@@ -5,6 +5,7 @@ import (
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/record"
 )
 
 // What follows keeps a long backlog small in memory.
@@ -15,6 +16,8 @@ func Share(rec, like *busv1.RunRecord) {
 	run := rec.GetRun()
 	shareMessage(&rec.Spec, like.GetSpec())
 	shareMessage(&rec.Want, like.GetWant())
+	shareMessage(&rec.ModelPlan, like.GetModelPlan())
+	shareMessage(&rec.Prompt, like.GetPrompt())
 	shareMessage(&run.Budget, like.GetRun().GetBudget())
 	shareMessage(&run.CreatedAt, like.GetRun().GetCreatedAt())
 	shareMessage(&rec.Since, run.GetCreatedAt())
@@ -38,6 +41,7 @@ func shareText(own *string, like string) {
 // Pack keeps the item's message encoded until it is needed.
 func (item *Item) Pack() {
 	if packed, err := proto.Marshal(item.Message); err == nil {
+		item.tokens = record.EstimateTokens(item.Message)
 		item.Message, item.packed, item.size = nil, packed, len(packed)
 	}
 }

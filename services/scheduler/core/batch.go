@@ -5,6 +5,7 @@ import (
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/record"
 )
 
 // Output is what one batch yields.
@@ -28,12 +29,14 @@ type Changes struct {
 	Read       []uint64 // tickets of inbox items to remove
 	Receipts   []Receipt
 	Deliveries []*busv1.DeliveryRecord
-	Spend      map[SpendKey]*Spend
+	Spend      map[SpendKey]*broodv1.Usage
+	Gates      []*busv1.GateRecord
 }
 
 // Empty reports whether there is nothing to store.
 func (ch *Changes) Empty() bool {
-	return len(ch.Sessions)+len(ch.Runs)+len(ch.Deleted)+len(ch.Queued)+len(ch.Receipts)+len(ch.Deliveries) == 0
+	rows := len(ch.Sessions) + len(ch.Runs) + len(ch.Deleted) + len(ch.Queued)
+	return rows+len(ch.Receipts)+len(ch.Deliveries)+len(ch.Gates) == 0
 }
 
 // An Entry is a message appended to a transcript.
@@ -62,6 +65,7 @@ type Item struct {
 
 	packed       []byte
 	size         int
+	tokens       int64 // an estimate
 	stored, read bool
 }
 
@@ -74,12 +78,6 @@ type Receipt struct {
 
 // SpendKey is what usage is summed by.
 type SpendKey struct{ Agent, Model, Channel string }
-
-// Spend is what one batch charged.
-type Spend struct {
-	Usage   broodv1.Usage
-	LostUSD float64 // charged for calls that reported no usage, or only part of it
-}
 
 // A Span is a stretch of a run's life that ended in this batch.
 type Span struct {
@@ -119,13 +117,14 @@ type batch struct {
 	runs       []*run
 	sessions   []*session // changed, or perhaps no longer needed
 	deliveries []*delivery
+	limiters   []*limiter
 }
 
 func (c *Core) beginBatch() {
 	c.version++
 	c.batch = batch{
 		out: &Output{
-			Changes: Changes{Version: c.version, Spend: map[SpendKey]*Spend{}},
+			Changes: Changes{Version: c.version, Spend: map[SpendKey]*broodv1.Usage{}},
 			Orders:  map[string]*busv1.Orders{},
 		},
 		receipts: map[string]Receipt{},
@@ -140,13 +139,24 @@ func (c *Core) Need(needs *Needs, cmd *busv1.Command) {
 			needs.Sessions = append(needs.Sessions, key)
 		}
 	}
+	retry := func(top *busv1.Submit) {
+		if top.GetRun().GetRetryOf() == "" {
+			return
+		}
+		for _, submit := range append([]*busv1.Submit{top}, top.GetBelow()...) {
+			session(submit.GetRun().GetSessionKey())
+			needs.Receipts = append(needs.Receipts, record.RetryKey(submit.GetRun().GetRetryOf()))
+		}
+	}
 	session(cmd.GetSubmit().GetRun().GetSessionKey())
+	retry(cmd.GetSubmit())
 	session(cmd.GetPatch().GetSessionKey())
 	for _, key := range cmd.GetExpire().GetSessionKeys() {
 		session(key)
 	}
 	for _, action := range cmd.GetStep().GetActions() {
 		session(action.GetSend().GetSubmit().GetRun().GetSessionKey())
+		retry(action.GetSpawn())
 	}
 	if key := cmd.GetKey(); key != "" {
 		needs.Receipts = append(needs.Receipts, key)
@@ -176,11 +186,16 @@ func (c *Core) endBatch() *Output {
 	out.Time = c.now
 	for _, r := range c.batch.runs {
 		r.dirty = false
+		r.updateShare()
 		out.Runs = append(out.Runs, r.rec)
 	}
 	for _, d := range c.batch.deliveries {
 		d.dirty = false
 		out.Deliveries = append(out.Deliveries, d.rec)
+	}
+	for _, l := range c.batch.limiters {
+		l.dirty = false
+		out.Gates = append(out.Gates, l.rec)
 	}
 	for _, s := range c.batch.sessions {
 		if s.dirty {

@@ -76,15 +76,14 @@ func (c *Core) reserve(r *run) bool {
 		return true
 	}
 	for above := r; above != nil; above = above.parent {
-		if tokens, usd := above.left(); !fit(&above.account, tokens, usd, above.budgetName) {
+		if left := above.availableTo(r); !fit(&above.account, left.tokens, left.usd, above.budgetName) {
 			return false
 		}
 	}
 	agent := r.view.GetAgentId()
 	if limit := c.limits.Agents[agent].DailyCostUSD; limit > 0 {
-		d := c.today(agent)
 		name := func(bool) string { return dailyBudgetName(agent, limit) }
-		if !fit(&d.account, math.MaxInt64, limit-d.spent, name) {
+		if !fit(&c.today(agent).account, math.MaxInt64, c.leftToday(r, limit), name) {
 			return false
 		}
 	}
@@ -96,12 +95,12 @@ func (c *Core) reserve(r *run) bool {
 // spentBudget names a budget over r that has nothing left, if there is one.
 func (c *Core) spentBudget(r *run) string {
 	for above := r; above != nil; above = above.parent {
-		if tokens, usd := above.left(); tokens <= 0 || usd <= 0 {
-			return above.budgetName(tokens <= 0)
+		if left := above.availableTo(r); left.tokens <= 0 || left.usd <= 0 {
+			return above.budgetName(left.tokens <= 0)
 		}
 	}
 	agent := r.view.GetAgentId()
-	if limit := c.limits.Agents[agent].DailyCostUSD; limit > 0 && c.today(agent).spent >= limit {
+	if limit := c.limits.Agents[agent].DailyCostUSD; limit > 0 && c.leftToday(r, limit) <= 0 {
 		return dailyBudgetName(agent, limit)
 	}
 	return ""
@@ -112,26 +111,26 @@ func dailyBudgetName(agent string, limit float64) string {
 }
 
 // left is what remains of r's own budget, reservations apart.
-func (r *run) left() (tokens int64, usd float64) {
-	budget, used, lost := r.view.GetBudget(), r.view.GetTreeUsage(), r.rec.GetLost()
-	tokens, usd = math.MaxInt64, math.Inf(1)
+func (r *run) left() amount {
+	budget, used, carried := r.view.GetBudget(), r.view.GetTreeUsage(), r.rec.GetCarried()
+	left := amount{math.MaxInt64 / 2, math.Inf(1)}
 	if limit := budget.GetMaxTokens(); limit > 0 {
-		tokens = limit - record.UncachedTokens(used) - lost.GetTokens()
+		left.tokens = limit - record.UncachedTokens(used) - carried.GetTokens()
 	}
 	if limit := budget.GetMaxCostUsd(); limit > 0 {
-		usd = limit - used.GetCostUsd() - lost.GetUsd()
+		left.usd = limit - used.GetCostUsd() - carried.GetUsd()
 	}
-	return tokens, usd
+	return left
 }
 
 func (r *run) budgetName(inTokens bool) string {
 	if inTokens {
-		return fmt.Sprintf("%s budget of %d tokens (maxTokens)", r.owner(), r.view.GetBudget().GetMaxTokens())
+		return fmt.Sprintf("%s budget of %d tokens (maxTokens)", r.budgetOwner(), r.view.GetBudget().GetMaxTokens())
 	}
-	return fmt.Sprintf("%s budget of $%g (maxCostUsd)", r.owner(), r.view.GetBudget().GetMaxCostUsd())
+	return fmt.Sprintf("%s budget of $%g (maxCostUsd)", r.budgetOwner(), r.view.GetBudget().GetMaxCostUsd())
 }
 
-func (r *run) owner() string {
+func (r *run) budgetOwner() string {
 	if r.parent == nil {
 		return "the tree's"
 	}
@@ -141,7 +140,7 @@ func (r *run) owner() string {
 func checkRunBudget(parent *run) error {
 	for above := parent; above != nil; above = above.parent {
 		if limit := above.view.GetBudget().GetMaxRuns(); limit > 0 && 1+above.rec.GetDescendants() >= limit {
-			return refusal.New(refusal.Budget, "%s budget of %d runs (maxRuns) is spent", above.owner(), limit)
+			return refusal.New(refusal.Budget, "%s budget of %d runs (maxRuns) is spent", above.budgetOwner(), limit)
 		}
 	}
 	return nil
@@ -151,6 +150,7 @@ func (c *Core) block(r *run, a *account) {
 	c.endTurn(r)
 	r.blockedOn, a.blocked = a, append(a.blocked, r)
 	if r.view.GetWaitReason() != forBudget {
+		r.view.Activity = ""
 		c.setState(r, record.Queued, forBudget, 0)
 	}
 }
@@ -179,7 +179,10 @@ func (c *Core) release(r *run) {
 		}
 		for _, blocked := range a.blocked[:woken] {
 			blocked.blockedOn = nil
-			c.laneOf(blocked).push(blocked)
+			c.push(blocked)
+			if shown := blocked.queue.labels.current; shown.provider {
+				c.showLabel(blocked, shown)
+			}
 		}
 		a.blocked = a.blocked[woken:]
 	})
@@ -198,36 +201,6 @@ func (c *Core) settle(r *run, usage *broodv1.Usage, model string) {
 		c.touch(above)
 	}
 	c.today(r.view.GetAgentId()).spent += usage.GetCostUsd()
-	record.AddUsage(&c.spend(r).Usage, usage)
-}
-
-// chargeLost counts the grant of a call that will never report back as spent.
-func (c *Core) chargeLost(r *run) {
-	grant := r.rec.GetGrant()
-	c.release(r)
-	c.chargeUnreported(r, grant)
-}
-
-// chargeUnreported counts against r's budgets, but not as usage, what no provider has reported.
-func (c *Core) chargeUnreported(r *run, amount *busv1.Amount) {
-	if amount == nil {
-		return
-	}
-	for above := r; above != nil; above = above.parent {
-		lost := above.rec.GetLost()
-		above.rec.Lost = &busv1.Amount{Tokens: lost.GetTokens() + amount.GetTokens(), Usd: lost.GetUsd() + amount.GetUsd()}
-		c.touch(above)
-	}
-	c.today(r.view.GetAgentId()).spent += amount.GetUsd()
-	c.spend(r).LostUSD += amount.GetUsd()
-}
-
-func (c *Core) spend(r *run) *Spend {
-	key := SpendKey{r.view.GetAgentId(), r.view.GetModel(), r.rec.GetSpec().GetOrigin().GetChannel()}
-	spend := c.batch.out.Spend[key]
-	if spend == nil {
-		spend = &Spend{}
-		c.batch.out.Spend[key] = spend
-	}
-	return spend
+	key := SpendKey{r.view.GetAgentId(), model, r.rec.GetSpec().GetOrigin().GetChannel()}
+	c.batch.out.Spend[key] = record.AddUsage(c.batch.out.Spend[key], usage)
 }

@@ -26,6 +26,10 @@ type Limits struct {
 	Agents map[string]AgentLimits
 	// Subscribers names the config's webhooks that are told of each event.
 	Subscribers map[busv1.Event][]string
+	// Providers holds the configured limits on model calls, by provider.
+	Providers map[string]*broodv1.RateLimits
+	// Patience is how long a run waits for a provider in trouble.
+	Patience time.Duration
 }
 
 // AgentLimits apply to the runs of one agent.
@@ -46,19 +50,33 @@ type Core struct {
 	runs       map[string]*run
 	sessions   map[string]*session
 	lanes      [broodv1.Lane_LANE_CRON + 1]lane // by number; the first is unused
-	nextLane   int
-	holders    []*holder // oldest first
+	longCalls  map[string]int                   // by owner
+	holders    []*holder                        // oldest first
 	days       map[string]*day
 	outbox     outbox
 	timers     timers
 	inboxBytes int
 	lastQueued *busv1.RunRecord // for Share
 
+	queues     map[string]*queue
+	waiting    []*queue // those that are not empty
+	queueKey   []byte   // a buffer for queueFor
+	pass       uint64   // counts the calls of admit
+	admitTimer timer
+
+	gates     map[string]*gate
+	providers map[string]*limiter
+	claims    []*limiter
+	prefixes  map[string]*prefix
+
 	batch batch
 }
 
 // SetLimits replaces the limits. Work above a lowered limit finishes.
-func (c *Core) SetLimits(limits Limits) { c.limits = limits }
+func (c *Core) SetLimits(limits Limits) {
+	c.limits = limits
+	c.configureProviders()
+}
 
 func (c *Core) setClock(now time.Time) {
 	if c.stamp == nil || !now.Equal(c.now) {
@@ -90,11 +108,16 @@ func (c *Core) applyOnce(cmd *busv1.Command) (*busv1.Answer, error) {
 	}
 	answer, err := c.apply(cmd)
 	if err == nil && cmd.GetKey() != "" {
-		receipt := Receipt{Key: cmd.GetKey(), Digest: cmd.GetDigest(), RunID: answer.GetRun().GetId()}
+		c.addReceipt(Receipt{Key: cmd.GetKey(), Digest: cmd.GetDigest(), RunID: answer.GetRun().GetId()})
+	}
+	return answer, err
+}
+
+func (c *Core) addReceipt(receipt Receipt) {
+	if _, used := c.batch.receipts[receipt.Key]; !used {
 		c.batch.receipts[receipt.Key] = receipt
 		c.batch.out.Receipts = append(c.batch.out.Receipts, receipt)
 	}
-	return answer, err
 }
 
 func (c *Core) apply(cmd *busv1.Command) (*busv1.Answer, error) {
@@ -105,6 +128,8 @@ func (c *Core) apply(cmd *busv1.Command) (*busv1.Answer, error) {
 		answer.Run, err = c.submit(kind.Submit)
 	case *busv1.Command_Step:
 		answer.Turn, err = c.step(kind.Step)
+	case *busv1.Command_Progress:
+		c.progress(kind.Progress)
 	case *busv1.Command_Cancel:
 		answer.Run = c.cancel(kind.Cancel.GetTarget())
 	case *busv1.Command_Steer:
@@ -155,23 +180,3 @@ func (c *Core) Flush(now time.Time) *Output {
 
 // NextTimer is when Flush should be called if no command comes first.
 func (c *Core) NextTimer() (time.Time, bool) { return c.timers.next() }
-
-// Load reports the use of lanes and holders.
-func (c *Core) Load() *broodv1.GetLanesResponse {
-	load := &broodv1.GetLanesResponse{LiveRuns: int32(len(c.runs)), PendingDeliveries: int32(len(c.outbox.pending))}
-	for id := broodv1.Lane_LANE_MAIN; int(id) < len(c.lanes); id++ {
-		l := &c.lanes[id]
-		load.Lanes = append(load.Lanes, &broodv1.LaneLoad{
-			Lane: id, Width: int32(c.limits.Lanes[id]), Running: int32(l.running), Queued: int32(l.queued),
-		})
-	}
-	for _, h := range c.holders {
-		use := &broodv1.WorkerLoad{Id: h.id, Capacity: int32(h.capacity), Running: int32(len(h.leases))}
-		if h.kind == worker {
-			load.Workers = append(load.Workers, use)
-		} else {
-			load.Announcers = append(load.Announcers, use)
-		}
-	}
-	return load
-}

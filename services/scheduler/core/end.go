@@ -47,11 +47,14 @@ func (c *Core) retire(r *run, reason broodv1.EndReason, message string) {
 	case r.lease != nil:
 		c.callOff(r.lease)
 		c.closeTurn(r, false)
-	case r.inLane != nil:
-		c.laneOf(r).remove(r)
+	case r.inQueue != nil:
+		c.unqueue(r)
+	case r.awaitedPrefix != nil:
+		r.awaitedPrefix.waiters = without(r.awaitedPrefix.waiters, r)
 	case r.blockedOn != nil:
 		r.blockedOn.blocked, r.blockedOn = without(r.blockedOn.blocked, r), nil
 	}
+	c.endBackoff(r)
 	held := r.session.holder == r
 	if c.leaveSession(r); held && reason != endedOK {
 		c.markUnanswered(r)
@@ -60,6 +63,8 @@ func (c *Core) retire(r *run, reason broodv1.EndReason, message string) {
 		c.end(r.children[0], broodv1.EndReason_END_REASON_PARENT_ENDED, "stopped because its parent ended")
 	}
 	r.rec.Unread, r.rec.Want, r.rec.Checkpoint = c.emptyInbox(r), nil, nil
+	r.rec.ModelPlan, r.rec.ModelCall = nil, nil
+	r.updateShare()
 
 	delete(c.runs, r.view.GetId())
 	s := r.session
@@ -71,6 +76,7 @@ func (c *Core) retire(r *run, reason broodv1.EndReason, message string) {
 		if !r.isPeer() {
 			parent.session.children--
 		}
+		parent.updateShare()
 	}
 	c.span(SpanRun, r, r.view.GetCreatedAt().AsTime(), false)
 }

@@ -28,7 +28,11 @@ type holder struct {
 	// The serials of the last orders that gave it a lease, and of the last that it has read.
 	given, read uint64
 	leases      map[leaseKey]*lease
-	suspects    int
+	longCalls   int
+
+	// See suspect.go.
+	suspects, clearedSuspects, suspectsAtDeath int
+	isolating                                  bool
 }
 
 type leaseKey struct {
@@ -50,6 +54,10 @@ type lease struct {
 	// lost takes the work back. It is nil once the work has been called off.
 	lost  func(silent bool)
 	freed func()
+
+	// Of a turn; see longcall.go.
+	hasSlot, inLongCall bool
+	longCallTimer       timer
 }
 
 func (c *Core) holder(id string, kind busv1.HolderKind) *holder {
@@ -64,11 +72,11 @@ func (c *Core) holder(id string, kind busv1.HolderKind) *holder {
 }
 
 // pickHolder returns the preferred holder if it has room, else the least loaded that has.
-func (c *Core) pickHolder(kind busv1.HolderKind, preferred string, withoutSuspects bool) *holder {
+func (c *Core) pickHolder(kind busv1.HolderKind, preferred string, suits func(*holder) bool) *holder {
 	var best *holder
 	for _, h := range c.holders {
 		switch {
-		case h.kind != kind, h.silence >= quietPulses, len(h.leases) >= h.capacity, withoutSuspects && h.suspects > 0:
+		case h.kind != kind, h.silence >= quietPulses, len(h.leases) >= h.capacity, suits != nil && !suits(h):
 		case h.id == preferred:
 			return h
 		case best == nil || len(h.leases)*best.capacity < len(best.leases)*h.capacity:
@@ -81,17 +89,12 @@ func (c *Core) pickHolder(kind busv1.HolderKind, preferred string, withoutSuspec
 func (c *Core) give(h *holder, l *lease) *lease {
 	l.holder, l.serial, h.given = h, c.version, c.version
 	h.leases[l.key] = l
-	if l.suspect {
-		h.suspects++
-	}
 	return l
 }
 
 func (l *lease) free() {
 	delete(l.holder.leases, l.key)
-	if l.suspect {
-		l.holder.suspects--
-	}
+	l.unmarkSuspect()
 	if l.freed != nil {
 		l.freed()
 	}
@@ -133,7 +136,7 @@ func (c *Core) heartbeat(beat *busv1.Heartbeat) {
 	for _, l := range gone {
 		// A turn that was never begun has spent nothing.
 		if r := c.runs[l.key.id]; r != nil && r.lease == l && !l.inherited && l.serial > beat.GetBrokeOffAt() {
-			c.release(r)
+			c.returnPermit(r)
 		}
 	}
 	takeBack(gone, false)
@@ -154,6 +157,7 @@ func (c *Core) pulse() {
 		return false
 	})
 	for _, h := range dead {
+		h.suspectsAtDeath = h.suspects
 		takeBack(slices.Collect(maps.Values(h.leases)), true)
 	}
 }

@@ -26,13 +26,40 @@ func (c *Core) checkInboxRoom() error {
 func (c *Core) tell(r *run, messages ...*broodv1.Message) {
 	for _, m := range messages {
 		item := &Item{Ticket: c.ticket(), RunID: r.view.GetId(), Message: m, size: proto.Size(m)}
-		r.inbox = append(r.inbox, item)
-		c.inboxBytes += item.size
+		item.tokens = record.EstimateTokens(m)
+		c.addUnread(r, item)
 		c.batch.out.Queued = append(c.batch.out.Queued, item)
 	}
+	r.updateShare()
 	if r.view.GetWaitReason() == forChildren && r.hasNews() {
 		c.ready(r)
 	}
+}
+
+func (c *Core) addUnread(r *run, item *Item) {
+	r.inbox = append(r.inbox, item)
+	r.unreadTokens += item.tokens
+	c.inboxBytes += item.size
+}
+
+// markRead accounts for an item that its caller takes out of r's inbox.
+func (c *Core) markRead(r *run, item *Item) {
+	item.read = true
+	r.unreadTokens -= item.tokens
+	c.inboxBytes -= item.size
+	if item.stored {
+		c.batch.out.Read = append(c.batch.out.Read, item.Ticket)
+	}
+}
+
+func (c *Core) dropUnread(r *run, unwanted func(*broodv1.Message) bool) {
+	r.inbox = slices.DeleteFunc(r.inbox, func(item *Item) bool {
+		drop := unwanted(item.unpack())
+		if drop {
+			c.markRead(r, item)
+		}
+		return drop
+	})
 }
 
 // hasNews reports whether the inbox holds what r's wake asks for.
@@ -56,6 +83,7 @@ func (c *Core) readInbox(r *run) {
 		isResult := len(m.GetParts()) > 0 && m.GetParts()[0].GetChildResult() != nil
 		if isResult && results != nil && len(results.GetParts()) < resultsPerMessage {
 			results.Parts = append(results.Parts, m.GetParts()...)
+			r.growPrompt(m)
 			continue
 		}
 		c.write(r, m)
@@ -71,11 +99,7 @@ const resultsPerMessage = 16
 func (c *Core) emptyInbox(r *run) []*broodv1.Message {
 	var messages []*broodv1.Message
 	for _, item := range r.inbox {
-		item.read = true
-		c.inboxBytes -= item.size
-		if item.stored {
-			c.batch.out.Read = append(c.batch.out.Read, item.Ticket)
-		}
+		c.markRead(r, item)
 		messages = append(messages, item.unpack())
 	}
 	r.inbox = nil

@@ -24,18 +24,29 @@ func (w *world) check() error {
 func (w *world) checkLimits() (err error) {
 	complain := func(format string, args ...any) { err = errors.Join(err, fmt.Errorf(format, args...)) }
 	running, inSession, children, size := map[broodv1.Lane]int{}, map[string]int{}, map[string]int{}, map[string]int32{}
+	calls := map[string]int32{}
 	for id, rec := range w.runs {
 		run, limits := rec.GetRun(), w.limits.Agents[rec.GetRun().GetAgentId()]
 		if size[run.GetRootRunId()]++; size[run.GetRootRunId()] > cmp.Or(w.runs[run.GetRootRunId()].GetRun().GetBudget().GetMaxRuns(), math.MaxInt32) {
 			complain("tree %s has too many runs", run.GetRootRunId())
 		}
-		if limit := run.GetBudget().GetMaxCostUsd(); limit > 0 && run.GetTreeUsage().GetCostUsd()+rec.GetLost().GetUsd() > limit {
+		if limit := run.GetBudget().GetMaxCostUsd(); limit > 0 && run.GetTreeUsage().GetCostUsd() > limit+1e-9 {
 			complain("run %s overspent", id)
 		}
 		if record.Ended(run) {
 			continue
 		}
-		if run.GetState() == record.Running {
+		if state := rec.GetModelCall(); state.GetPermit() != nil {
+			provider := providerOf(state.GetModel())
+			calls[provider]++
+			if limit := w.limits.Providers[provider].GetConcurrent(); limit > 0 && calls[provider] > limit {
+				complain("run %s is one call too many at %s", id, provider)
+			}
+		}
+		if run.GetState() != record.Running && (rec.GetGrant() != nil || rec.GetModelCall().GetPermit() != nil) {
+			complain("run %s waits, and holds a reservation or a permit", id)
+		}
+		if run.GetState() == record.Running && !rec.GetSlotless() {
 			if running[run.GetLane()]++; running[run.GetLane()] > w.limits.Lanes[run.GetLane()] || !rec.GetInSession() {
 				complain("run %s runs outside its lane or session", id)
 			}
@@ -46,7 +57,7 @@ func (w *world) checkLimits() (err error) {
 			}
 		}
 		if parent := w.runs[run.GetParentRunId()].GetRun(); parent != nil {
-			if rec.GetSpec().GetSenderSessionKey() == "" {
+			if rec.GetSpec().GetSenderSessionKey() == "" && run.GetRetryOf() == "" { // retries were admitted once
 				children[parent.GetSessionKey()]++
 			}
 			if record.Ended(parent) || children[parent.GetSessionKey()] > limits.MaxChildren || int(run.GetDepth()) > limits.MaxDepth {
@@ -93,7 +104,10 @@ func (w *world) checkTranscripts() (err error) {
 	for _, item := range w.inbox {
 		count(new(*item).unpack())
 	}
-	for _, rec := range w.runs {
+	for id, rec := range w.runs {
+		if _, retried := w.receipts[record.RetryKey(id)]; retried {
+			continue // its retry has taken over what it had not read
+		}
 		for _, m := range rec.GetUnread() {
 			count(m)
 		}
@@ -102,6 +116,9 @@ func (w *world) checkTranscripts() (err error) {
 		parent, want := w.runs[rec.GetRun().GetParentRunId()], 0
 		if record.Ended(rec.GetRun()) {
 			want = 1
+		}
+		if _, retried := w.receipts[record.RetryKey(id)]; retried && results[id] == 0 {
+			continue // its retry's result has taken the place of its own
 		}
 		if parent != nil && w.sessions[parent.GetRun().GetSessionKey()] != nil && results[id] != want {
 			complain("the parent of %s has its result %d times", id, results[id])
@@ -121,6 +138,11 @@ func (w *world) checkReload() error {
 			return fmt.Errorf("delivery %s in memory:\n%v\nstored:\n%v", id, d.rec, w.deliveries[id])
 		}
 	}
+	for id, g := range w.core.gates {
+		if g.rec.GetUpdatedAt() != nil && !proto.Equal(g.rec, w.gates[id]) {
+			return fmt.Errorf("gate %s in memory:\n%v\nstored:\n%v", id, g.rec, w.gates[id])
+		}
+	}
 	if held, loaded := describe(w.core), describe(w.load()); held != loaded {
 		return fmt.Errorf("in memory:\n%s\nloaded:\n%s", held, loaded)
 	}
@@ -138,8 +160,9 @@ func describe(c *Core) string {
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.runs)) {
 		r := c.runs[id]
-		fmt.Fprintln(&b, id, slices.Sorted(slices.Values(ids(r.children))), r.inLane != nil || r.blockedOn != nil, r.lease != nil,
-			r.account.holders, r.account.usd, r.timer.place > 0)
+		fmt.Fprintln(&b, id, slices.Sorted(slices.Values(ids(r.children))), r.lease != nil, r.permit != nil,
+			r.inQueue != nil || r.blockedOn != nil || r.awaitedPrefix != nil,
+			r.account.holders, math.Round(r.account.usd*1e6), r.sharesBelow.tokens, r.timer.isSet())
 		for _, item := range r.inbox {
 			fmt.Fprint(&b, item.Ticket, " ")
 		}

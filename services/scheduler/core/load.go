@@ -16,7 +16,8 @@ type Snapshot struct {
 	Runs       []*busv1.RunRecord     // live
 	Inbox      []*Item                // packed, by ticket
 	Deliveries []*busv1.DeliveryRecord
-	SpentToday map[string]float64 // dollars by agent, lost calls included
+	SpentToday map[string]float64 // dollars by agent
+	Gates      []*busv1.GateRecord
 }
 
 // epochShift leaves an epoch room for decades of batches.
@@ -31,13 +32,20 @@ func New(limits Limits, snap Snapshot, now time.Time) *Core {
 		runs:     make(map[string]*run, len(snap.Runs)),
 		sessions: make(map[string]*session, len(snap.Sessions)),
 		days:     map[string]*day{},
-		outbox:   outbox{pending: map[string]*delivery{}, lines: map[string][]*delivery{}},
+		outbox:   newOutbox(),
+
+		longCalls: map[string]int{},
+		queues:    map[string]*queue{},
+		gates:     map[string]*gate{},
+		providers: map[string]*limiter{},
+		prefixes:  map[string]*prefix{},
 	}
 	c.setClock(now)
 	c.beginBatch()
 	for agent, spent := range snap.SpentToday {
 		c.today(agent).spent = spent
 	}
+	c.restoreGates(snap.Gates)
 	for _, rec := range snap.Sessions {
 		c.addSession(rec)
 	}
@@ -55,15 +63,21 @@ func New(limits Limits, snap Snapshot, now time.Time) *Core {
 	}
 	slices.SortFunc(runs, func(a, b *run) int { return cmp.Compare(a.rec.GetTicket(), b.rec.GetTicket()) })
 	for _, r := range runs {
+		if r.view.GetWaitReason() == forSession {
+			r.session.queue = append(r.session.queue, r)
+		}
+	}
+	for _, r := range runs {
 		c.restore(r)
 	}
 
 	for _, item := range snap.Inbox {
 		item.stored = true
-		r := c.runs[item.RunID]
-		r.inbox = append(r.inbox, item)
-		c.inboxBytes += item.size
+		c.addUnread(c.runs[item.RunID], item)
 		c.tickets = max(c.tickets, item.Ticket)
+	}
+	for _, r := range runs {
+		r.updateShare()
 	}
 	slices.SortFunc(snap.Deliveries, func(a, b *busv1.DeliveryRecord) int { return cmp.Compare(a.GetTicket(), b.GetTicket()) })
 	for _, rec := range snap.Deliveries {
@@ -73,20 +87,42 @@ func New(limits Limits, snap Snapshot, now time.Time) *Core {
 	return c
 }
 
+func (c *Core) restoreGates(records []*busv1.GateRecord) {
+	for _, rec := range records {
+		c.tickets = max(c.tickets, rec.GetChangedTicket())
+		if rec.GetModel() == "" {
+			c.providerLimiter(rec.GetId()).rec = rec
+		} else {
+			c.addGate(rec)
+		}
+	}
+	c.configureProviders()
+}
+
 func (c *Core) restore(r *run) {
-	c.tickets = max(c.tickets, r.rec.GetTicket())
+	c.tickets = max(c.tickets, r.rec.GetTicket(), r.trouble().GetFailedTicket())
 	if r.rec.GetInSession() {
 		r.session.holder = r
 	}
-	switch {
+	switch reason := r.view.GetWaitReason(); {
 	case r.view.GetState() == record.Running:
-		c.leaseRun(r, c.holder(r.rec.GetHolder(), worker))
-		r.lease.inherited = true
-		c.hold(r)
-	case r.view.GetWaitReason() == forSession:
-		r.session.queue = append(r.session.queue, r)
-	case r.view.GetState() == record.Queued:
-		c.laneOf(r).push(r)
+		c.restoreTurn(r)
+	case reason == forLane, reason == forBudget, reason == forProvider && !r.trouble().GetBackingOff():
+		c.push(r)
+		r.queue.labels.unknown = true
 	}
 	c.armTimer(r)
+}
+
+func (c *Core) restoreTurn(r *run) {
+	c.leaseRun(r, c.holder(r.rec.GetHolder(), worker))
+	r.lease.inherited = true
+	c.hold(r)
+	c.restorePermit(r)
+	switch {
+	case r.rec.GetSlotless():
+		c.beginLongCall(r)
+	case r.rec.GetStartedCall() != "":
+		c.watchForLongCall(r, false)
+	}
 }

@@ -20,15 +20,30 @@ const (
 	otherExpiry  = 5 * time.Minute
 	maxRetries   = 3 // after a refusal
 	maxBackoff   = 8 * time.Second
+	// maxOutPerHost keeps a host that hangs from taking all of the announcers' room.
+	maxOutPerHost = 16
 
 	pending = broodv1.DeliveryState_DELIVERY_STATE_PENDING
 )
 
-// The outbox holds pending deliveries. Only the first in each destination's line is ever out.
+// The outbox holds pending deliveries. Those to one chat, or to one webhook about
+// one session, form a line, of which only the first is ever out. Lines run side
+// by side, and the hosts that they lead to take turns.
 type outbox struct {
 	pending map[string]*delivery   // by id
-	lines   map[string][]*delivery // by destination
-	due     []*delivery            // first in line, and waiting for an announcer
+	lines   map[string][]*delivery // by lineOf
+	hosts   map[string]*host       // by hostOf
+	ready   []*host                // those that have a delivery due, next first
+}
+
+// A host is a server that deliveries go to, or a chat account.
+type host struct {
+	due []*delivery // first in their lines, and waiting for an announcer
+	out int
+}
+
+func newOutbox() outbox {
+	return outbox{pending: map[string]*delivery{}, lines: map[string][]*delivery{}, hosts: map[string]*host{}}
 }
 
 type delivery struct {
@@ -57,6 +72,29 @@ func destination(to *busv1.Address) (whole, shown string) {
 		shown = u.Scheme + "://" + u.Host
 	}
 	return whole, shown
+}
+
+func lineOf(rec *busv1.DeliveryRecord) string {
+	whole, _ := destination(rec.GetAddress())
+	if rec.GetAddress().GetChat() != nil {
+		return whole
+	}
+	return whole + " " + rec.GetRun().GetSessionKey()
+}
+
+func hostOf(rec *busv1.DeliveryRecord) string {
+	if chat := rec.GetAddress().GetChat(); chat != nil {
+		return chat.GetChannel() + ":" + chat.GetAccountId()
+	}
+	return rec.GetDelivery().GetDestination()
+}
+
+func (c *Core) host(d *delivery) *host {
+	name := hostOf(d.rec)
+	if c.outbox.hosts[name] == nil {
+		c.outbox.hosts[name] = &host{}
+	}
+	return c.outbox.hosts[name]
 }
 
 func (c *Core) post(id string, post *busv1.Post, from *broodv1.Run) *broodv1.Delivery {
@@ -110,7 +148,7 @@ func (c *Core) enqueue(rec *busv1.DeliveryRecord) *broodv1.Delivery {
 // line puts a pending delivery at the end of its destination's line.
 func (c *Core) line(rec *busv1.DeliveryRecord) *delivery {
 	d := &delivery{rec: rec, view: rec.GetDelivery()}
-	to, _ := destination(rec.GetAddress())
+	to := lineOf(rec)
 	c.outbox.pending[d.view.GetId()] = d
 	c.outbox.lines[to] = append(c.outbox.lines[to], d)
 	if len(c.outbox.lines[to]) == 1 {
@@ -121,7 +159,13 @@ func (c *Core) line(rec *busv1.DeliveryRecord) *delivery {
 
 // schedule sees to the next attempt of a delivery that is first in line.
 func (c *Core) schedule(d *delivery) {
-	due := func() { c.outbox.due = append(c.outbox.due, d) }
+	due := func() {
+		to := c.host(d)
+		if len(to.due) == 0 {
+			c.outbox.ready = append(c.outbox.ready, to)
+		}
+		to.due = append(to.due, d)
+	}
 	switch {
 	case d.rec.GetHolder() != "":
 		c.leaseDelivery(d, c.holder(d.rec.GetHolder(), announcer))
@@ -133,25 +177,50 @@ func (c *Core) schedule(d *delivery) {
 }
 
 func (c *Core) dispatchDeliveries() {
-	for len(c.outbox.due) > 0 {
-		h := c.pickHolder(announcer, "", false)
+	var full []*host
+	for len(c.outbox.ready) > 0 {
+		h := c.pickHolder(announcer, "", nil)
 		if h == nil {
-			return
+			break
 		}
-		d := c.outbox.due[0]
-		c.outbox.due[0], c.outbox.due = nil, c.outbox.due[1:]
-		d.rec.Attempt++
-		d.view.Attempts++
-		d.rec.Holder, d.view.NextTryAt, d.view.FirstTriedAt = h.id, nil, cmp.Or(d.view.GetFirstTriedAt(), c.stamp)
-		c.leaseDelivery(d, h)
-		c.touchDelivery(d)
-		orders := c.ordersFor(h)
-		orders.Deliveries = append(orders.Deliveries, d.rec)
+		to := c.outbox.ready[0]
+		c.outbox.ready = c.outbox.ready[1:]
+		if to.out >= maxOutPerHost {
+			full = append(full, to)
+			continue
+		}
+		d := to.due[0]
+		to.due[0], to.due = nil, to.due[1:]
+		if len(to.due) > 0 {
+			c.outbox.ready = append(c.outbox.ready, to)
+		}
+		c.dispatchDelivery(d, h)
 	}
+	c.outbox.ready = append(c.outbox.ready, full...)
+}
+
+func (c *Core) dispatchDelivery(d *delivery, h *holder) {
+	d.rec.Attempt++
+	d.rec.Holder = h.id
+	d.view.Attempts++
+	d.view.NextTryAt = nil
+	d.view.FirstTriedAt = cmp.Or(d.view.GetFirstTriedAt(), c.stamp)
+	c.leaseDelivery(d, h)
+	c.touchDelivery(d)
+	orders := c.ordersFor(h)
+	orders.Deliveries = append(orders.Deliveries, d.rec)
 }
 
 func (c *Core) leaseDelivery(d *delivery, h *holder) {
+	to := c.host(d)
+	to.out++
 	d.lease = c.give(h, &lease{
+		freed: func() {
+			to.out--
+			if to.out == 0 && len(to.due) == 0 {
+				delete(c.outbox.hosts, hostOf(d.rec))
+			}
+		},
 		key: leaseKey{d.view.GetId(), d.rec.GetAttempt()},
 		lost: func(bool) {
 			c.conclude(d, &busv1.Report{Error: "the announcer was lost", Passing: true})
@@ -188,7 +257,7 @@ func (c *Core) conclude(d *delivery, report *busv1.Report) {
 		return
 	}
 	delete(c.outbox.pending, d.view.GetId())
-	to, _ := destination(d.rec.GetAddress())
+	to := lineOf(d.rec)
 	rest := without(c.outbox.lines[to], d)
 	if c.outbox.lines[to] = rest; len(rest) == 0 {
 		delete(c.outbox.lines, to)

@@ -21,11 +21,7 @@ const (
 	forApproval = broodv1.WaitReason_WAIT_REASON_APPROVAL
 	forPeer     = broodv1.WaitReason_WAIT_REASON_PEER
 	forRetry    = broodv1.WaitReason_WAIT_REASON_RETRY
-
-	// A run that has lost this many workers without a step between shares a
-	// worker with no other such run, so that one poison run takes none with it.
-	suspectStrikes = 3
-	maxStrikes     = 5
+	forProvider = broodv1.WaitReason_WAIT_REASON_PROVIDER
 )
 
 // A run is a live run. docs/architecture.md has the diagram of its states.
@@ -37,18 +33,28 @@ type run struct {
 	children []*run // live, oldest first
 	inbox    []*Item
 
-	// At most one of these three is set.
-	inLane    *list.Element
-	blockedOn *account
-	lease     *lease
+	owner        string // of its tree; see ownerOf
+	unreadTokens int64  // an estimate of the inbox
 
-	account account // reservations made by this run and all below it
-	timer   timer
-	dirty   bool
+	// At most one of these five is set.
+	inQueue       *list.Element
+	blockedOn     *account
+	awaitedPrefix *prefix
+	backingOffAt  *gate
+	lease         *lease
+
+	queue  *queue  // that it is in, or was last in
+	permit *permit // only with a lease
+
+	account     account // reservations made by this run and all below it
+	share       amount  // see share.go
+	sharesBelow amount  // its own, and those of all below it
+	timer       timer
+	dirty       bool
 }
 
 func (c *Core) addRun(rec *busv1.RunRecord, s *session) *run {
-	r := &run{rec: rec, view: rec.GetRun(), session: s}
+	r := &run{rec: rec, view: rec.GetRun(), session: s, owner: ownerOf(rec)}
 	c.runs[r.view.GetId()] = r
 	s.runs = append(s.runs, r)
 	return r
@@ -56,6 +62,7 @@ func (c *Core) addRun(rec *busv1.RunRecord, s *session) *run {
 
 func (r *run) adopt(child *run) {
 	child.parent = r
+	child.owner = r.owner
 	r.children = append(r.children, child)
 	if !child.isPeer() {
 		r.session.children++
@@ -64,8 +71,6 @@ func (r *run) adopt(child *run) {
 
 // isPeer tells a run that a message to another session started from one that was spawned.
 func (r *run) isPeer() bool { return r.rec.GetSpec().GetSenderSessionKey() != "" }
-
-func (r *run) suspect() bool { return r.rec.GetStrikes() >= suspectStrikes }
 
 func (r *run) root() *run {
 	for r.parent != nil {
@@ -91,15 +96,28 @@ func (c *Core) ready(r *run) {
 		r.rec.Ticket = c.ticket()
 		s.queue = append(s.queue, r)
 		c.setState(r, record.Queued, forSession, 0)
+		c.promote(s.holder)
 		return
 	}
 	c.enterLane(r)
 }
 
+// promote moves a queued run ahead if a person now waits behind it.
+func (c *Core) promote(r *run) {
+	if r.inQueue != nil && !r.queue.interactive && r.isInteractive() {
+		c.unqueue(r)
+		c.enterQueue(r)
+	}
+}
+
 func (c *Core) enterLane(r *run) {
 	r.session.holder, r.rec.InSession, r.rec.Ticket = r, true, c.ticket()
-	c.laneOf(r).push(r)
-	c.setState(r, record.Queued, forLane, 0)
+	c.enterQueue(r)
+}
+
+func (c *Core) enterQueue(r *run) {
+	c.push(r)
+	c.showLabel(r, r.queue.labels.current)
 }
 
 // park makes r wait. Only a wait for children leaves the session free.
@@ -108,6 +126,7 @@ func (c *Core) park(r *run, reason broodv1.WaitReason, length time.Duration) {
 	c.setState(r, record.Waiting, reason, length)
 	if reason == forChildren {
 		r.rec.Entangled = true
+		r.rec.ModelCall = nil // a fallback ends here
 		c.leaveSession(r)
 	}
 }
@@ -116,48 +135,54 @@ func (c *Core) park(r *run, reason broodv1.WaitReason, length time.Duration) {
 func (c *Core) endTurn(r *run) {
 	if r.lease != nil {
 		r.lease.free()
+		c.returnPermit(r)
 		c.closeTurn(r, false)
 	}
 }
 
 func (c *Core) closeTurn(r *run, lost bool) {
 	r.lease = nil
-	c.chargeLost(r)
+	r.rec.Slotless = false
+	c.chargeUnfinishedCall(r)
 	c.span(SpanTurn, r, r.rec.GetSince().AsTime(), lost)
 	r.rec.Since = c.stamp
 }
 
-// loseTurn takes a run back from a worker that fell silent, or that does not have it.
-func (c *Core) loseTurn(r *run, silent bool) {
-	c.closeTurn(r, true)
-	if silent {
-		r.rec.Strikes++
-	}
-	if r.rec.GetStrikes() >= maxStrikes {
-		c.end(r, broodv1.EndReason_END_REASON_WORKERS_LOST, fmt.Sprintf("%d workers in a row were lost while running it", maxStrikes))
-		return
-	}
-	c.ready(r)
-}
-
-// armTimer sets r's one timer for its deadline or the end of its wait, whichever is first.
+// armTimer sets r's one timer for whatever is due first.
 func (c *Core) armTimer(r *run) {
 	c.timers.stop(&r.timer)
 	if record.Ended(r.view) {
 		return
 	}
-	until, limit := r.view.GetWaitUntil(), time.Duration(r.rec.GetSpec().GetTimeoutSeconds())*time.Second
-	if started := r.view.GetStartedAt(); started != nil && limit > 0 {
-		if deadline := started.AsTime().Add(limit); until == nil || !until.AsTime().Before(deadline) {
-			c.timers.set(&r.timer, deadline, func() {
-				c.end(r, broodv1.EndReason_END_REASON_TIMEOUT, fmt.Sprintf("timed out after %s", limit))
-			})
-			return
+	arm := func(at time.Time, ring func(*Core, *run)) {
+		if !r.timer.isSet() || at.Before(r.timer.at) {
+			c.timers.set(&r.timer, at, func() { ring(c, r) })
 		}
 	}
-	if until != nil {
-		c.timers.set(&r.timer, until.AsTime(), func() { c.waitOver(r) })
+	if started := r.view.GetStartedAt(); started != nil && r.timeLimit() > 0 {
+		arm(started.AsTime().Add(r.timeLimit()), (*Core).timeOut)
 	}
+	if r.inOutage() {
+		since := r.trouble().GetSince().AsTime()
+		arm(since.Add(c.patienceOf(r)), (*Core).losePatience)
+		if r.chatIsUntold() {
+			arm(since.Add(tellChatAfter), (*Core).tellChatOfTrouble)
+		}
+	}
+	// A gate or a sibling ends any other wait for a provider, and its time is only for show.
+	endsByItself := r.view.GetWaitReason() != forProvider || r.trouble().GetBackingOff()
+	if until := r.view.GetWaitUntil(); until != nil && endsByItself {
+		arm(until.AsTime(), (*Core).waitOver)
+	}
+}
+
+func (r *run) timeLimit() time.Duration {
+	return time.Duration(r.rec.GetSpec().GetTimeoutSeconds()) * time.Second
+}
+
+func (c *Core) timeOut(r *run) {
+	r.rec.EndedInOutage = r.heldUpByOutage()
+	c.end(r, broodv1.EndReason_END_REASON_TIMEOUT, fmt.Sprintf("timed out after %s", r.timeLimit()))
 }
 
 func (c *Core) waitOver(r *run) {
@@ -167,6 +192,8 @@ func (c *Core) waitOver(r *run) {
 		return
 	case forApproval:
 		r.view.Approval.Decision = broodv1.Decision_DECISION_EXPIRED
+	case forProvider:
+		c.endBackoff(r)
 	default:
 	}
 	c.resume(r)

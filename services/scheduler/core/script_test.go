@@ -26,11 +26,13 @@ import (
 // the output that it must give; `go test -rewrite` writes that output anew.
 //
 //	limits [main=N] [subagent=N] [depth=N] [children=N] [daily=USD] [subscribers=(NAME,...)]
+//	       [patience=DURATION] [concurrent=N] [rpm=N]   the last two for provider p
 //	batch               one command a line, committed together; see command
 //	pulses N [silent=(HOLDER,...)]   the others send a true heartbeat before each
 //	advance DURATION
 //	takeover
 //	transcript SESSION
+//	gates
 func TestScripts(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
 		s := &script{t: t, holders: map[string]*busv1.Heartbeat{}, steps: map[string]*busv1.Command{}}
@@ -77,7 +79,11 @@ func (s *script) play(d *datadriven.TestData) string {
 	switch d.Cmd {
 	case "limits":
 		s.world = newWorld(Limits{
-			Lanes: map[broodv1.Lane]int{broodv1.Lane_LANE_MAIN: int(a.number("main", 4)), broodv1.Lane_LANE_SUBAGENT: int(a.number("subagent", 8))},
+			Lanes:    map[broodv1.Lane]int{broodv1.Lane_LANE_MAIN: int(a.number("main", 4)), broodv1.Lane_LANE_SUBAGENT: int(a.number("subagent", 8))},
+			Patience: cmp.Or(a.duration("patience").AsDuration(), 6*time.Hour),
+			Providers: map[string]*broodv1.RateLimits{
+				"p": {Concurrent: int32(a.number("concurrent", 0)), RequestsPerMinute: a.number("rpm", 0)},
+			},
 			Subscribers: map[busv1.Event][]string{
 				busv1.Event_EVENT_SUBAGENT_SPAWNED: a.list("subscribers"), busv1.Event_EVENT_SUBAGENT_ENDED: a.list("subscribers"),
 			},
@@ -112,6 +118,8 @@ func (s *script) play(d *datadriven.TestData) string {
 		require.NoError(s.t, err)
 		s.now = s.now.Add(by)
 		return s.commit()
+	case "gates":
+		return s.describeGates()
 	case "takeover":
 		s.takeOver()
 		return ""
@@ -145,6 +153,10 @@ func (s *script) command(verb string, a args) *busv1.Command {
 	case "step":
 		cmd.Kind = &busv1.Command_Step{Step: s.step(id, a)}
 		s.steps[id] = cmd
+	case "progress":
+		cmd.Kind = &busv1.Command_Progress{Progress: s.progress(id, a)}
+	case "retry":
+		cmd.Kind = &busv1.Command_Submit{Submit: s.retry(id, a)}
 	case "repeat":
 		return s.steps[id]
 	case "cancel":
@@ -175,6 +187,13 @@ func submitOf(id string, lane broodv1.Lane, a args) *busv1.Submit {
 		Input: []*broodv1.Message{record.NewMessage(record.User, "do "+id)},
 		Mode:  busv1.QueueMode(busv1.QueueMode_value["QUEUE_MODE_"+strings.ToUpper(a.text("mode"))]),
 		Fork:  a.has("fork"), QueueCap: int32(a.number("cap", 0)),
+	}
+	submit.ModelPlan, submit.Prompt = planOf(a), promptOf(a)
+	if a.has("job") {
+		submit.Spec.Duty = &busv1.Duty{}
+	}
+	if a.has("from") {
+		submit.Spec.Origin = &broodv1.Origin{Peer: &broodv1.Peer{Id: a.text("from")}}
 	}
 	if a.has("budget") || a.has("runs") {
 		submit.Run.Budget = &broodv1.Budget{MaxCostUsd: a.number("budget", 0), MaxRuns: int32(a.number("runs", 0))}
@@ -234,6 +253,8 @@ func (s *script) step(id string, a args) *busv1.Step {
 	if len(reply.GetParts()) > 0 {
 		step.Message, step.Usage = reply, &broodv1.Usage{CostUsd: a.number("cost", 0)}
 	}
+	reportCall(step, rec, a)
+	step.Command = a.has("command")
 	for _, id := range a.list("result") {
 		step.Results = append(step.Results, &broodv1.ToolResult{CallId: id, Text: "done"})
 	}
@@ -276,7 +297,7 @@ func (s *script) commit(commands ...*busv1.Command) string {
 		}
 	}
 	for _, rec := range slices.SortedFunc(slices.Values(out.Runs), func(a, b *busv1.RunRecord) int { return cmp.Compare(a.GetRun().GetId(), b.GetRun().GetId()) }) {
-		fmt.Fprintln(&b, describeRun(rec))
+		fmt.Fprintln(&b, strings.TrimSpace(describeRun(rec)+" "+describeModelCall(rec, s.now)))
 	}
 	for _, rec := range out.Deliveries {
 		d := rec.GetDelivery()
@@ -319,10 +340,11 @@ func describeRun(rec *busv1.RunRecord) string {
 	note(rec.GetParkedCall() != "" && run.GetApproval().GetDecision() != 0, "decision=%s", record.Word(run.GetApproval().GetDecision()))
 	note(rec.GetSpec().GetSandboxed(), "sandboxed")
 	note(rec.GetStrikes() > 0, "strikes=%d", rec.GetStrikes())
-	note(rec.GetGrant() != nil, "grant=$%g", rec.GetGrant().GetUsd())
+	note(rec.GetGrant() != nil, "grant=$%.4g", rec.GetGrant().GetUsd())
 	note(rec.GetShortOf() != "", "(%s)", rec.GetShortOf())
 	note(run.GetTreeUsage().GetCostUsd() > 0, "spent=$%g", run.GetTreeUsage().GetCostUsd())
-	note(rec.GetLost().GetUsd() > 0, "lost=$%g", rec.GetLost().GetUsd())
+	note(run.GetTreeUsage().GetEstimatedCostUsd() > 0, "estimated=$%g", run.GetTreeUsage().GetEstimatedCostUsd())
+	note(rec.GetSlotless(), "slotless")
 	note(record.Ended(run) && run.GetPartial() != "", "partial=%s", run.GetPartial())
 	note(len(rec.GetUnread()) > 0, "unread=%d", len(rec.GetUnread()))
 	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")

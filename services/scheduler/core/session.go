@@ -48,6 +48,7 @@ func (c *Core) write(r *run, m *broodv1.Message) {
 	m.Seq, m.RunId, m.Time = s.rec.GetLength(), r.view.GetId(), c.stamp
 	s.rec.Length++
 	s.tail = append(s.tail, m)
+	r.growPrompt(m)
 	c.review(s)
 	c.touch(r)
 	c.batch.out.Entries = append(c.batch.out.Entries, Entry{s.rec.GetId(), m})
@@ -150,6 +151,10 @@ func (c *Core) patch(patch *busv1.Patch) {
 	if patch.GetFresh() {
 		c.stopSession(s)
 		s.rec.Start, s.rec.Acp = s.rec.GetLength(), nil
+	}
+	if patch.GetDelete() {
+		c.stopSession(s)
+		s.doomed = true
 	}
 	if patch.Model != nil {
 		s.rec.Session.Model = patch.GetModel()

@@ -30,7 +30,8 @@ var (
 
 // TestSimulation plays seeded random histories in which messages are lost,
 // repeated, delayed and reordered, commits fail or leave doubt, workers and
-// leaders die, and the clock jumps. Every promise is checked after every commit.
+// leaders die, providers are down or limited for minutes, and the clock jumps.
+// Every promise is checked after every commit.
 func TestSimulation(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+uint64(*histories); seed++ {
 		require.NoError(t, simulate(seed), "replay with: go test -run Simulation -seed %d -histories 1", seed)
@@ -52,6 +53,8 @@ type simulation struct {
 	holders []*simHolder
 	unasked []*busv1.Command // what clients will repeat until it is answered
 	made    int
+
+	providers map[string]simProvider // by model
 
 	accepted map[string]string // run ids by key
 	effects  map[string]int    // how often each call with side effects ran
@@ -83,9 +86,12 @@ func simulate(seed uint64) (err error) {
 	}()
 	r := rand.New(rand.NewPCG(seed, 0))
 	s := &simulation{rand: r, accepted: map[string]string{}, effects: map[string]int{}, world: newWorld(Limits{
-		Lanes:  map[broodv1.Lane]int{broodv1.Lane_LANE_MAIN: 1 + r.IntN(3), broodv1.Lane_LANE_SUBAGENT: 1 + r.IntN(4)},
-		Agents: map[string]AgentLimits{"a": {MaxDepth: 1 + r.IntN(3), MaxChildren: 1 + r.IntN(4), DailyCostUSD: float64(r.IntN(2) * 40)}},
+		Patience:  6 * time.Hour,
+		Providers: map[string]*broodv1.RateLimits{"p": {Concurrent: r.Int32N(3), RequestsPerMinute: float64(r.IntN(2) * 30)}},
+		Lanes:     map[broodv1.Lane]int{broodv1.Lane_LANE_MAIN: 1 + r.IntN(3), broodv1.Lane_LANE_SUBAGENT: 1 + r.IntN(4)},
+		Agents:    map[string]AgentLimits{"a": {MaxDepth: 1 + r.IntN(3), MaxChildren: 1 + r.IntN(4), DailyCostUSD: float64(r.IntN(2) * 40)}},
 	})}
+	s.providers = map[string]simProvider{}
 	s.holders = []*simHolder{s.newHolder(worker), s.newHolder(worker), s.newHolder(announcer)}
 	for round := 0; s.err == nil; round++ {
 		s.faulty = round < faultyRounds
@@ -145,6 +151,7 @@ func (s *simulation) round() {
 			deliver()
 		}
 	}
+	s.disturbProviders()
 	s.clients()
 	for i, h := range s.holders {
 		if s.fault(3) {
@@ -204,6 +211,7 @@ func (s *simulation) newSubmit(lane broodv1.Lane, session string) *busv1.Submit 
 	submit := submitOf(id, lane, nil)
 	submit.Run.SessionKey, submit.Want = cmp.Or(session, "s"+id), &busv1.Amount{Usd: 1}
 	submit.Spec.TimeoutSeconds, submit.Fork = int32(btoi(s.chance(15))*(1+s.rand.IntN(8))), s.chance(20)
+	submit.ModelPlan, submit.Prompt = s.somePlan(), &busv1.PromptSize{Tokens: 512, Bound: 1024}
 	submit.Spec.DeleteSession = session == "" && s.chance(15)
 	if s.chance(40) {
 		submit.Run.Budget = &broodv1.Budget{MaxCostUsd: float64(1+s.rand.IntN(12)) / 2, MaxRuns: 2 + s.rand.Int32N(8)}
@@ -228,6 +236,10 @@ func (s *simulation) clients() {
 		cmd.Kind = &busv1.Command_Cancel{Cancel: &busv1.Cancel{Target: live[s.rand.IntN(len(live))]}}
 	case len(live) > 0 && s.fault(6):
 		cmd.Kind = &busv1.Command_Steer{Steer: &busv1.Steer{Target: live[s.rand.IntN(len(live))], Text: cmd.GetKey()}}
+	case s.fault(8):
+		if submit := s.someRetry(); submit != nil {
+			cmd.Kind = &busv1.Command_Submit{Submit: submit}
+		}
 	case s.fault(1):
 		cmd.Kind = &busv1.Command_Patch{Patch: &busv1.Patch{SessionKey: s.someSession(), SessionId: cmd.GetKey(), AgentId: "a", Fresh: true}}
 	}
@@ -277,7 +289,10 @@ func (s *simulation) work(h *simHolder) {
 	s.send(&busv1.Command{Kind: &busv1.Command_Heartbeat{Heartbeat: proto.CloneOf(h.beat)}}, nil)
 	for _, job := range h.jobs {
 		switch {
-		case s.fault(20): // a slow call
+		case s.fault(20), job.turn.GetRecord().GetStartedCall() != "" && s.fault(60): // a slow call
+			if job.turn != nil && job.offered == nil {
+				s.sendProgress(job)
+			}
 			continue
 		case job.offered != nil:
 		case job.turn != nil:
@@ -315,11 +330,17 @@ func (s *simulation) nextStep(job *simJob) *busv1.Step {
 		case call != rec.GetParkedCall() && s.chance(25):
 			step.Next = &busv1.Step_Ask{Ask: &busv1.Ask{CallId: call, Approval: &broodv1.Approval{Id: s.name("q")}, ExpiresAfter: durationpb.New(3 * time.Second)}}
 		default:
+			step.Command = s.chance(50)
 			job.intent, step.Next = call, &busv1.Step_StartCall{StartCall: call}
 		}
 		return step
 	}
 	switch grant := rec.GetGrant().GetUsd(); {
+	case rec.GetModelCall().GetPermit() == nil || s.fault(3):
+		step.Want, step.ModelPlan = &busv1.Amount{Usd: 1}, cmp.Or(rec.GetModelPlan(), s.somePlan())
+		if s.fault(30) {
+			step.ModelPlan = s.somePlan()
+		}
 	case grant < 0.25 || s.chance(3):
 		step.Next = &busv1.Step_Fail{Fail: &busv1.Fail{Reason: broodv1.EndReason_END_REASON_BUDGET}}
 	case s.chance(5):
@@ -327,6 +348,10 @@ func (s *simulation) nextStep(job *simJob) *busv1.Step {
 	case s.chance(5):
 		step.Next = &busv1.Step_HandOver{HandOver: true}
 	default:
+		step.ModelReport = s.callProvider(rec)
+		if step.GetModelReport().GetOutcome() != busv1.ModelOutcome_MODEL_OUTCOME_OK {
+			return step
+		}
 		step.Usage, step.Message = &broodv1.Usage{CostUsd: min(grant, 0.25*float64(1+s.rand.IntN(2)))}, record.NewMessage(record.Assistant, "text")
 		if rec.GetStep() > 4 || s.chance(35) || !s.faulty {
 			step.Next = &busv1.Step_Finish{Finish: &busv1.Finish{Reply: "text"}}
@@ -373,6 +398,7 @@ func (s *simulation) checkEnd() (err error) {
 			err = errors.Join(err, fmt.Errorf("call %s ran %d times", call, times))
 		}
 	}
+	err = errors.Join(err, s.checkProviders())
 	if len(s.inbox)+len(s.core.sessions)+s.core.inboxBytes+len(s.core.timers.heap) > 0 {
 		err = errors.Join(err, errors.New("an inbox item, a session or a timer is left behind"))
 	}

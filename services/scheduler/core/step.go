@@ -18,8 +18,8 @@ const maxPartialBytes = 32 << 10
 // A step whose lease is gone is told nothing, which ends its turn too, so the
 // repeat of a turn's last step needs no memory of it.
 func (c *Core) step(step *busv1.Step) (*busv1.Turn, error) {
-	r := c.runs[step.GetLease().GetId()]
-	if r == nil || r.lease == nil || r.lease.key != keyOf(step.GetLease()) {
+	r := c.leasedRun(step.GetLease())
+	if r == nil {
 		return nil, nil
 	}
 	switch last := r.rec.GetStep(); {
@@ -30,10 +30,55 @@ func (c *Core) step(step *busv1.Step) (*busv1.Turn, error) {
 	case step.GetMessage() != nil && len(r.rec.GetOpenCalls()) > 0:
 		return nil, refusal.New(refusal.Invalid, "a message cannot come between a call and its result")
 	}
-	r.rec.Step, r.rec.Strikes, r.view.Activity = step.GetNumber(), 0, step.GetActivity()
+	r.rec.Step, r.view.Activity = step.GetNumber(), step.GetActivity()
+	r.clearSuspicion()
 	c.touch(r)
 	c.settle(r, step.GetUsage(), step.GetModel())
-	c.chargeUnreported(r, step.GetLost())
+	if step.GetCheckpoint() != nil {
+		r.rec.Checkpoint = step.GetCheckpoint()
+	}
+	c.takeCallPlans(r, step)
+	if report := step.GetModelReport(); report != nil && r.permit != nil {
+		c.concludeCall(r, report, step.GetUsage())
+	}
+	if r.lease != nil { // else the call has failed
+		c.carryOut(r, step)
+	}
+	if record.Ended(r.view) {
+		return nil, nil
+	}
+	r.updateShare()
+	return c.turnOf(r), nil
+}
+
+// leasedRun returns the run that is held under this lease, or nil.
+func (c *Core) leasedRun(lease *busv1.Lease) *run {
+	r := c.runs[lease.GetId()]
+	if r == nil || r.lease == nil || r.lease.key != keyOf(lease) {
+		return nil
+	}
+	return r
+}
+
+// takeCallPlans takes in what a step says of the run's next model call.
+func (c *Core) takeCallPlans(r *run, step *busv1.Step) {
+	if step.GetWant() != nil {
+		r.rec.Want = step.GetWant()
+	}
+	if step.GetPrompt() != nil {
+		r.rec.Prompt = step.GetPrompt()
+	}
+	if step.GetModelPlan() == nil {
+		return
+	}
+	c.replan(r, step.GetModelPlan())
+	if p := r.permit; p != nil {
+		input, cached, output := c.expectedTokens(r, gateChoice{gate: p.gate, route: int(p.rec.GetRoute())})
+		c.correctPermit(r, input, cached, output)
+	}
+}
+
+func (c *Core) carryOut(r *run, step *busv1.Step) {
 	if m := step.GetMessage(); m != nil {
 		c.writeReply(r, m)
 	}
@@ -45,9 +90,6 @@ func (c *Core) step(step *busv1.Step) (*busv1.Turn, error) {
 		}
 	}
 	c.closeCalls(r, results...)
-	if step.GetCheckpoint() != nil {
-		r.rec.Checkpoint = step.GetCheckpoint()
-	}
 	if step.GetAcpSession() != nil {
 		r.session.rec.Acp = step.GetAcpSession()
 		c.touchSession(r.session)
@@ -55,16 +97,9 @@ func (c *Core) step(step *busv1.Step) (*busv1.Turn, error) {
 	if r.view.GetWaitReason() == forApproval && step.GetAsk() == nil {
 		c.setState(r, record.Running, 0, 0)
 	}
-	if step.GetWant() != nil {
-		r.rec.Want = step.GetWant()
-	}
 	if r.lease != nil { // else an action has parked it
 		c.advance(r, step)
 	}
-	if record.Ended(r.view) {
-		return nil, nil
-	}
-	return c.turnOf(r), nil
 }
 
 func (c *Core) writeReply(r *run, m *broodv1.Message) {
@@ -87,7 +122,14 @@ func (c *Core) writeReply(r *run, m *broodv1.Message) {
 func (c *Core) advance(r *run, step *busv1.Step) {
 	switch next := step.GetNext().(type) {
 	case *busv1.Step_StartCall:
-		r.rec.StartedCall = next.StartCall
+		c.startCall(r, next.StartCall, step.GetCommand())
+	case *busv1.Step_Stay:
+		if step.GetCommand() {
+			c.watchForLongCall(r, false)
+			c.readInbox(r)
+		} else {
+			c.proceed(r, false)
+		}
 	case *busv1.Step_Fail:
 		c.endTurn(r)
 		c.end(r, next.Fail.GetReason(), next.Fail.GetMessage())
@@ -141,12 +183,24 @@ func (c *Core) proceed(r *run, handOver bool) {
 	switch {
 	case r.yields():
 		c.park(r, forChildren, 0)
-	case handOver:
-		c.endTurn(r)
-		c.ready(r)
-	case c.reserve(r):
-		c.readInbox(r)
+	case handOver || !c.regainSlot(r):
+		c.requeue(r)
+	default:
+		var choice gateChoice
+		if r.permit == nil && r.needsPermit() {
+			choice = c.chooseGate(r, c.queueFor(r))
+		}
+		if choice.hold != nil {
+			c.requeue(r)
+		} else if c.clearForCall(r, choice) {
+			c.readInbox(r)
+		}
 	}
+}
+
+func (c *Core) requeue(r *run) {
+	c.endTurn(r)
+	c.ready(r)
 }
 
 // yields reports whether r has asked to wait for its children, and nothing is left to do first.

@@ -64,10 +64,21 @@ func checkQueue(queued int, submit *busv1.Submit) error {
 
 // start makes a run, below parent if that is not nil.
 func (c *Core) start(submit *busv1.Submit, parent *run) (*broodv1.Run, error) {
-	view := submit.GetRun()
+	if submit.GetRun().GetRetryOf() != "" {
+		return c.retry(submit, parent)
+	}
 	if err := c.checkStart(submit, parent); err != nil {
 		return nil, err
 	}
+	r := c.create(submit, parent)
+	c.ready(r)
+	c.publish(busv1.Event_EVENT_SUBAGENT_SPAWNED, r)
+	return r.view, nil
+}
+
+// create makes a run that has no state yet.
+func (c *Core) create(submit *busv1.Submit, parent *run) *run {
+	view := submit.GetRun()
 	s := c.sessions[view.GetSessionKey()]
 	if s == nil {
 		s = c.newSession(submit, parent)
@@ -80,7 +91,11 @@ func (c *Core) start(submit *busv1.Submit, parent *run) (*broodv1.Run, error) {
 	c.touchSession(s)
 
 	view.Depth, view.CreatedAt, view.RootRunId = s.rec.GetSession().GetDepth(), c.stamp, view.GetId()
-	r := c.addRun(&busv1.RunRecord{Run: view, Spec: submit.GetSpec(), Want: submit.GetWant()}, s)
+	r := c.addRun(&busv1.RunRecord{
+		Run: view, Spec: submit.GetSpec(),
+		Want: submit.GetWant(), ModelPlan: submit.GetModelPlan(), Prompt: submit.GetPrompt(),
+		Carried: submit.GetCarried(), EarlierCostUsd: submit.GetEarlierCostUsd(),
+	}, s)
 	if parent != nil {
 		view.ParentRunId, view.RootRunId, view.TraceId = parent.view.GetId(), parent.view.GetRootRunId(), parent.view.GetTraceId()
 		parent.adopt(r)
@@ -88,11 +103,13 @@ func (c *Core) start(submit *busv1.Submit, parent *run) (*broodv1.Run, error) {
 			above.rec.Descendants++
 			c.touch(above)
 		}
+		parent.updateShare()
+		if size := parent.rec.GetPrompt(); submit.GetFork() && size != nil {
+			r.rec.Prompt = &busv1.PromptSize{Tokens: size.GetTokens(), Bound: size.GetBound()}
+		}
 	}
 	c.tell(r, submit.GetInput()...)
-	c.ready(r)
-	c.publish(busv1.Event_EVENT_SUBAGENT_SPAWNED, r)
-	return view, nil
+	return r
 }
 
 func (c *Core) checkStart(submit *busv1.Submit, parent *run) error {

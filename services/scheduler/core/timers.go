@@ -13,6 +13,8 @@ type timer struct {
 	ring  func()
 }
 
+func (t *timer) isSet() bool { return t.place > 0 }
+
 // timers is a heap with the earliest first.
 type timers struct {
 	heap []*timer
@@ -27,7 +29,7 @@ func (ts *timers) set(t *timer, at time.Time, ring func()) {
 }
 
 func (ts *timers) stop(t *timer) {
-	if t.place > 0 {
+	if t.isSet() {
 		heap.Remove(ts, t.place-1)
 	}
 }

@@ -27,6 +27,7 @@ type world struct {
 	inbox       map[uint64]*Item
 	receipts    map[string]Receipt
 	deliveries  map[string]*busv1.DeliveryRecord
+	gates       map[string]*busv1.GateRecord
 	spent       map[time.Time]map[string]float64
 }
 
@@ -35,7 +36,7 @@ func newWorld(limits Limits) *world {
 		limits: limits, now: time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC),
 		sessions: map[string]*busv1.SessionRecord{}, runs: map[string]*busv1.RunRecord{}, transcripts: map[string][]*broodv1.Message{},
 		inbox: map[uint64]*Item{}, receipts: map[string]Receipt{}, deliveries: map[string]*busv1.DeliveryRecord{},
-		spent: map[time.Time]map[string]float64{},
+		spent: map[time.Time]map[string]float64{}, gates: map[string]*busv1.GateRecord{},
 	}
 	w.takeOver()
 	return w
@@ -69,6 +70,9 @@ func (w *world) load() *Core {
 		if rec.GetDelivery().GetState() == pending {
 			snap.Deliveries = append(snap.Deliveries, proto.CloneOf(rec))
 		}
+	}
+	for _, rec := range w.gates {
+		snap.Gates = append(snap.Gates, proto.CloneOf(rec))
 	}
 	return New(w.limits, snap, w.now)
 }
@@ -162,12 +166,15 @@ func (w *world) store(ch *Changes) (err error) {
 	for _, rec := range ch.Deliveries {
 		w.deliveries[rec.GetDelivery().GetId()] = proto.CloneOf(rec)
 	}
+	for _, rec := range ch.Gates {
+		w.gates[rec.GetId()] = proto.CloneOf(rec)
+	}
 	for key, spend := range ch.Spend {
 		date := ch.Time.Truncate(24 * time.Hour)
 		if w.spent[date] == nil {
 			w.spent[date] = map[string]float64{}
 		}
-		w.spent[date][key.Agent] += spend.Usage.GetCostUsd() + spend.LostUSD
+		w.spent[date][key.Agent] += spend.GetCostUsd()
 	}
 	return err
 }

@@ -36,6 +36,7 @@ func (l *Ledger) Commit(ctx context.Context, changes *core.Changes) error {
 	w.receipts()
 	w.deliveries()
 	w.usage()
+	w.gates()
 	if w.err != nil {
 		return w.err
 	}
@@ -103,13 +104,15 @@ func (w *writer) runs() {
 		}
 	}
 	w.Queue(`INSERT INTO runs (version, id, root_id, parent_id, ended_at, depth, state, in_session, session_key, agent_id, approval_id, body,
-			input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd, model_calls)
+			input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd, model_calls, estimated_usd, unpriced_calls)
 		SELECT $1, * FROM unnest($2::uuid[], $3::uuid[], $4::uuid[], $5::timestamptz[], $6::smallint[], $7::smallint[], $8::boolean[],
-			$9::text[], $10::text[], $11::text[], $12::bytea[], $13::bigint[], $14::bigint[], $15::bigint[], $16::bigint[], $17::float8[], $18::int[])
+			$9::text[], $10::text[], $11::text[], $12::bytea[], $13::bigint[], $14::bigint[], $15::bigint[], $16::bigint[], $17::float8[], $18::int[],
+			$19::float8[], $20::int[])
 		ON CONFLICT (id) DO UPDATE SET version = excluded.version, ended_at = excluded.ended_at, state = excluded.state,
 			in_session = excluded.in_session, approval_id = excluded.approval_id, body = excluded.body,
 			input_tokens = excluded.input_tokens, output_tokens = excluded.output_tokens, cache_read_tokens = excluded.cache_read_tokens,
-			cache_write_tokens = excluded.cache_write_tokens, cost_usd = excluded.cost_usd, model_calls = excluded.model_calls`,
+			cache_write_tokens = excluded.cache_write_tokens, cost_usd = excluded.cost_usd, model_calls = excluded.model_calls,
+			estimated_usd = excluded.estimated_usd, unpriced_calls = excluded.unpriced_calls`,
 		append([]any{
 			w.Version,
 			column(rows, func(r rec) pgtype.UUID { return store.UUID(r.GetRun().GetId()) }),
@@ -137,6 +140,7 @@ func usageColumns(rows []*broodv1.Usage) []any {
 		column(rows, rec.GetInputTokens), column(rows, rec.GetOutputTokens),
 		column(rows, rec.GetCacheReadTokens), column(rows, rec.GetCacheWriteTokens),
 		column(rows, rec.GetCostUsd), column(rows, rec.GetModelCalls),
+		column(rows, rec.GetEstimatedCostUsd), column(rows, rec.GetUnpricedCalls),
 	}
 }
 
@@ -203,15 +207,24 @@ func (w *writer) usage() {
 		return
 	}
 	keys := slices.Collect(maps.Keys(w.Spend))
-	w.Queue(`INSERT INTO usage_recent (hour, agent_id, model, channel, lost_usd,
-			input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd, model_calls)
-		SELECT $1, * FROM unnest($2::text[], $3::text[], $4::text[], $5::float8[],
-			$6::bigint[], $7::bigint[], $8::bigint[], $9::bigint[], $10::float8[], $11::int[])`,
+	w.Queue(`INSERT INTO usage_recent (hour, agent_id, model, channel,
+			input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd, model_calls, estimated_usd, unpriced_calls)
+		SELECT $1, * FROM unnest($2::text[], $3::text[], $4::text[],
+			$5::bigint[], $6::bigint[], $7::bigint[], $8::bigint[], $9::float8[], $10::int[], $11::float8[], $12::int[])`,
 		append([]any{
 			w.Time.Truncate(time.Hour),
 			column(keys, func(k core.SpendKey) string { return k.Agent }),
 			column(keys, func(k core.SpendKey) string { return k.Model }),
 			column(keys, func(k core.SpendKey) string { return k.Channel }),
-			column(keys, func(k core.SpendKey) float64 { return w.Spend[k].LostUSD }),
-		}, usageColumns(column(keys, func(k core.SpendKey) *broodv1.Usage { return &w.Spend[k].Usage }))...)...)
+		}, usageColumns(column(keys, func(k core.SpendKey) *broodv1.Usage { return w.Spend[k] }))...)...)
+}
+
+func (w *writer) gates() {
+	if len(w.Gates) == 0 {
+		return
+	}
+	w.Queue(`INSERT INTO gates (id, body) SELECT * FROM unnest($1::text[], $2::bytea[])
+		ON CONFLICT (id) DO UPDATE SET body = excluded.body`,
+		column(w.Gates, (*busv1.GateRecord).GetId),
+		column(w.Gates, func(g *busv1.GateRecord) []byte { return w.encode(g) }))
 }

@@ -42,6 +42,7 @@ func (l *Ledger) Load(ctx context.Context, now time.Time) (core.Snapshot, error)
 	}, "SELECT ticket, run_id::text, body FROM inbox ORDER BY ticket")
 	into(batch, &snap.Deliveries, store.ScanBody[busv1.DeliveryRecord],
 		"SELECT body FROM deliveries WHERE state = $1", int16(broodv1.DeliveryState_DELIVERY_STATE_PENDING))
+	into(batch, &snap.Gates, store.ScanBody[busv1.GateRecord], "SELECT body FROM gates")
 	batch.Queue("SELECT agent_id, sum(cost_usd + lost_usd) FROM usage WHERE hour >= $1 GROUP BY 1", now.Truncate(24*time.Hour)).
 		Query(func(rows pgx.Rows) error {
 			var agent string

@@ -30,12 +30,14 @@ func (l *Ledger) Tidy(ctx context.Context) error {
 		WITH moved AS (DELETE FROM usage_recent RETURNING *)
 		INSERT INTO usage_hourly AS u
 		SELECT hour, agent_id, model, channel, sum(input_tokens), sum(output_tokens), sum(cache_read_tokens),
-			sum(cache_write_tokens), sum(cost_usd), sum(model_calls), sum(lost_usd) FROM moved GROUP BY 1, 2, 3, 4
+			sum(cache_write_tokens), sum(cost_usd), sum(model_calls), sum(lost_usd), sum(estimated_usd), sum(unpriced_calls)
+		FROM moved GROUP BY 1, 2, 3, 4
 		ON CONFLICT (hour, agent_id, model, channel) DO UPDATE SET
 			input_tokens = u.input_tokens + excluded.input_tokens, output_tokens = u.output_tokens + excluded.output_tokens,
 			cache_read_tokens = u.cache_read_tokens + excluded.cache_read_tokens,
 			cache_write_tokens = u.cache_write_tokens + excluded.cache_write_tokens, cost_usd = u.cost_usd + excluded.cost_usd,
-			model_calls = u.model_calls + excluded.model_calls, lost_usd = u.lost_usd + excluded.lost_usd`)
+			model_calls = u.model_calls + excluded.model_calls, lost_usd = u.lost_usd + excluded.lost_usd,
+			estimated_usd = u.estimated_usd + excluded.estimated_usd, unpriced_calls = u.unpriced_calls + excluded.unpriced_calls`)
 	return err
 }
 

@@ -108,6 +108,7 @@ func (d *Driver) Step(ctx context.Context, env *tools.Env, transcript []*broodv1
 	switch busy := len(d.commands)+len(d.intents) > 0; {
 	case busy:
 		m.step.Next = &busv1.Step_Stay{Stay: true}
+		m.step.Command = true
 	case len(m.parts) > 0, d.Draining() && len(pending) > 0:
 	case len(pending) == 0:
 		m.step.Next = &busv1.Step_Finish{Finish: &busv1.Finish{Reply: workflow.EncodeList(output), Silent: len(output) == 0}}

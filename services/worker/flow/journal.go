@@ -29,8 +29,9 @@ type journal struct {
 }
 
 type start struct {
-	at time.Time
-	by string // the run, which differs from this one after a retry
+	at    time.Time
+	by    string // the run, which differs from this one after a retry
+	child string // of an agent step
 }
 
 // catchUp reads the messages that are new.
@@ -51,7 +52,7 @@ func (j *journal) catchUp(ctx context.Context, db *store.Store, messages []*broo
 			case *broodv1.Part_ChildResult:
 				child := kind.ChildResult.GetRun()
 				if child.GetEndReason() == broodv1.EndReason_END_REASON_PARENT_ENDED {
-					// It went down with an earlier run. That is no outcome, and the retry does the step anew.
+					// It went down with an earlier run. That is no outcome, and the retry resumes the step.
 					delete(j.children, child.GetId())
 					continue
 				}
@@ -76,7 +77,7 @@ func (j *journal) note(event *broodv1.WorkflowEvent, m *broodv1.Message) {
 		return
 	}
 	delete(j.outcomes, key) // a retry does it anew
-	j.starts[key] = start{m.GetTime().AsTime(), m.GetRunId()}
+	j.starts[key] = start{m.GetTime().AsTime(), m.GetRunId(), event.GetRunId()}
 	if event.GetRunId() != "" {
 		j.children[event.GetRunId()] = key
 	}

@@ -17,6 +17,8 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/retry"
 	"github.com/brood-agents/brood/internal/telemetry"
 	"github.com/brood-agents/brood/internal/workflow"
 	"github.com/brood-agents/brood/services/worker/shell"
@@ -39,7 +41,7 @@ func (m *move) carryOut(op workflow.Operation, intent *tools.Plan) error {
 		}
 	case op.Agent != nil:
 		if !begun && m.live < m.env.Agent.Subagents.MaxChildren {
-			m.spawn(op)
+			return m.spawn(op)
 		}
 	case intent != nil:
 		m.launch(op.Key, intent)
@@ -114,17 +116,40 @@ func (m *move) useState(op workflow.Operation) error {
 	return err
 }
 
-func (m *move) spawn(op workflow.Operation) {
+func (m *move) spawn(op workflow.Operation) error {
 	// Whoever has the API's token may name any agent. A model that started the workflow may not.
-	parent := plan.Parent{Record: m.env.Record, Session: m.env.Session, AnyAgent: m.env.Record.GetSpec().GetSenderSessionKey() == ""}
-	submit, err := plan.Spawn(m.env.Config, parent, op.Agent, trace.SpanContext{})
-	if err != nil {
-		m.settleNow(op.Key, "", err)
-		return
+	anyAgent := m.env.Record.GetSpec().GetSenderSessionKey() == ""
+	parent := plan.Parent{Record: m.env.Record, Session: m.env.Session, AnyAgent: anyAgent}
+	submit, refused := plan.Spawn(m.env.Config, parent, op.Agent, trace.SpanContext{})
+	if refused != nil {
+		m.settleNow(op.Key, "", refused)
+		return nil
 	}
+	resumed, err := m.resume(m.journal.starts[op.Key].child)
+	if err != nil {
+		return err
+	}
+	submit = cmp.Or(resumed, submit)
 	m.live++
 	m.record(&broodv1.WorkflowEvent{Key: op.Key, Phase: started, RunId: submit.GetRun().GetId()})
 	m.act(submit.GetRun().GetId(), "sessions_spawn", &busv1.Action{Kind: &busv1.Action_Spawn{Spawn: submit}})
+	return nil
+}
+
+// resume plans the retry of the agent that an earlier run had on a step. It returns nil if the step must start anew.
+func (m *move) resume(childID string) (*busv1.Submit, error) {
+	if childID == "" {
+		return nil, nil
+	}
+	child, err := m.env.DB.Run(m.ctx, childID)
+	var submit *busv1.Submit
+	if err == nil && child.GetRun().GetState() != record.OK {
+		submit, err = retry.Plan(m.ctx, m.env.Config, m.env.DB, child)
+	}
+	if refusal.Reason(err) != 0 {
+		return nil, nil
+	}
+	return submit, err
 }
 
 // announce puts a command through the agent's rules, and commits the intent to run it.

@@ -83,7 +83,7 @@ func (e *Env) Vet(ctx context.Context, sh *shell.Shell, command *shell.Command) 
 	if err != nil {
 		return nil, err
 	}
-	plan, rules := &Plan{Effects: true}, e.Agent.Exec
+	plan, rules := &Plan{Effects: true, Command: true}, e.Agent.Exec
 	grant := &broodv1.Grant{AgentId: e.Agent.ID, Command: command.Line, Detail: e.describeCommand(command, dir)}
 	var miss error
 	if rules.Security == config.ExecAllowlist {

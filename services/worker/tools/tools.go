@@ -38,6 +38,8 @@ type Plan struct {
 	Run func(ctx context.Context) (string, error)
 	// Effects marks a call that must never run twice, nor beside another.
 	Effects bool
+	// Command marks a call that starts a process, of which only so many may run for long at once.
+	Command bool
 	// Ask, if set, is put to a person first. Remember is called if they allow it always.
 	Ask      *broodv1.Approval
 	Remember func(ctx context.Context) error

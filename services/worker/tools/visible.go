@@ -24,14 +24,11 @@ func (e *Env) visibility() config.Visibility {
 
 // seesAgent says whether the run sees all of an agent's sessions.
 func (e *Env) seesAgent(id string) bool {
-	visibility, rule := e.visibility(), e.Config.AgentToAgent
+	visibility := e.visibility()
 	if id == e.Agent.ID {
 		return visibility == config.VisibleAgent || visibility == config.VisibleAll
 	}
-	allowed := func(id string) bool {
-		return len(rule.Allow) == 0 || slices.ContainsFunc(rule.Allow, func(pattern string) bool { return config.Glob(pattern, id) })
-	}
-	return visibility == config.VisibleAll && rule.Enabled && allowed(e.Agent.ID) && allowed(id)
+	return visibility == config.VisibleAll && e.Config.AgentToAgent.Allows(e.Agent.ID, id)
 }
 
 // session finds a session that the run may see, by key or by a name among an

@@ -9,7 +9,6 @@ package busv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -24,12 +23,7 @@ const (
 
 // Checkpoint is the worker's own state for a run.
 type Checkpoint struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Which of the run's models is in use: 0 is the first, then its fallbacks.
-	ModelIndex int32 `protobuf:"varint,1,opt,name=model_index,json=modelIndex,proto3" json:"model_index,omitempty"`
-	// Failed attempts on that model, and when the first of them was.
-	Failures     int32                  `protobuf:"varint,2,opt,name=failures,proto3" json:"failures,omitempty"`
-	FailingSince *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=failing_since,json=failingSince,proto3" json:"failing_since,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
 	EmptyReplies int32                  `protobuf:"varint,4,opt,name=empty_replies,json=emptyReplies,proto3" json:"empty_replies,omitempty"`
 	// Overflow errors since the last good reply, and the size in tokens to stay under because of them.
 	Overflows int32 `protobuf:"varint,5,opt,name=overflows,proto3" json:"overflows,omitempty"`
@@ -72,27 +66,6 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
 	return file_brood_bus_v1_checkpoint_proto_rawDescGZIP(), []int{0}
-}
-
-func (x *Checkpoint) GetModelIndex() int32 {
-	if x != nil {
-		return x.ModelIndex
-	}
-	return 0
-}
-
-func (x *Checkpoint) GetFailures() int32 {
-	if x != nil {
-		return x.Failures
-	}
-	return 0
-}
-
-func (x *Checkpoint) GetFailingSince() *timestamppb.Timestamp {
-	if x != nil {
-		return x.FailingSince
-	}
-	return nil
 }
 
 func (x *Checkpoint) GetEmptyReplies() int32 {
@@ -141,19 +114,15 @@ var File_brood_bus_v1_checkpoint_proto protoreflect.FileDescriptor
 
 const file_brood_bus_v1_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x1dbrood/bus/v1/checkpoint.proto\x12\fbrood.bus.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc2\x02\n" +
+	"\x1dbrood/bus/v1/checkpoint.proto\x12\fbrood.bus.v1\"\xca\x01\n" +
 	"\n" +
-	"Checkpoint\x12\x1f\n" +
-	"\vmodel_index\x18\x01 \x01(\x05R\n" +
-	"modelIndex\x12\x1a\n" +
-	"\bfailures\x18\x02 \x01(\x05R\bfailures\x12?\n" +
-	"\rfailing_since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\ffailingSince\x12#\n" +
+	"Checkpoint\x12#\n" +
 	"\rempty_replies\x18\x04 \x01(\x05R\femptyReplies\x12\x1c\n" +
 	"\toverflows\x18\x05 \x01(\x05R\toverflows\x12\x18\n" +
 	"\aceiling\x18\x06 \x01(\x05R\aceiling\x12!\n" +
 	"\fmust_compact\x18\a \x01(\bR\vmustCompact\x12\x1a\n" +
 	"\bprompted\x18\b \x01(\bR\bprompted\x12\x1a\n" +
-	"\banswered\x18\t \x01(\x05R\bansweredB6Z4github.com/brood-agents/brood/gen/brood/bus/v1;busv1b\x06proto3"
+	"\banswered\x18\t \x01(\x05R\bansweredJ\x04\b\x01\x10\x04B6Z4github.com/brood-agents/brood/gen/brood/bus/v1;busv1b\x06proto3"
 
 var (
 	file_brood_bus_v1_checkpoint_proto_rawDescOnce sync.Once
@@ -169,16 +138,14 @@ func file_brood_bus_v1_checkpoint_proto_rawDescGZIP() []byte {
 
 var file_brood_bus_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
 var file_brood_bus_v1_checkpoint_proto_goTypes = []any{
-	(*Checkpoint)(nil),            // 0: brood.bus.v1.Checkpoint
-	(*timestamppb.Timestamp)(nil), // 1: google.protobuf.Timestamp
+	(*Checkpoint)(nil), // 0: brood.bus.v1.Checkpoint
 }
 var file_brood_bus_v1_checkpoint_proto_depIdxs = []int32{
-	1, // 0: brood.bus.v1.Checkpoint.failing_since:type_name -> google.protobuf.Timestamp
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	0, // [0:0] is the sub-list for method output_type
+	0, // [0:0] is the sub-list for method input_type
+	0, // [0:0] is the sub-list for extension type_name
+	0, // [0:0] is the sub-list for extension extendee
+	0, // [0:0] is the sub-list for field type_name
 }
 
 func init() { file_brood_bus_v1_checkpoint_proto_init() }

@@ -158,6 +158,7 @@ type Command struct {
 	//	*Command_Pulse
 	//	*Command_Inspect
 	//	*Command_Expire
+	//	*Command_Progress
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -331,6 +332,15 @@ func (x *Command) GetExpire() *Expire {
 	return nil
 }
 
+func (x *Command) GetProgress() *Progress {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Progress); ok {
+			return x.Progress
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -387,6 +397,10 @@ type Command_Expire struct {
 	Expire *Expire `protobuf:"bytes,15,opt,name=expire,proto3,oneof"`
 }
 
+type Command_Progress struct {
+	Progress *Progress `protobuf:"bytes,16,opt,name=progress,proto3,oneof"`
+}
+
 func (*Command_Submit) isCommand_Kind() {}
 
 func (*Command_Step) isCommand_Kind() {}
@@ -412,6 +426,8 @@ func (*Command_Pulse) isCommand_Kind() {}
 func (*Command_Inspect) isCommand_Kind() {}
 
 func (*Command_Expire) isCommand_Kind() {}
+
+func (*Command_Progress) isCommand_Kind() {}
 
 // An Answer is sent once the command's changes are committed.
 type Answer struct {
@@ -568,9 +584,17 @@ type Submit struct {
 	Fork bool      `protobuf:"varint,5,opt,name=fork,proto3" json:"fork,omitempty"`
 	Mode QueueMode `protobuf:"varint,6,opt,name=mode,proto3,enum=brood.bus.v1.QueueMode" json:"mode,omitempty"`
 	// Lowers the limit on runs queued in the session.
-	QueueCap      int32 `protobuf:"varint,7,opt,name=queue_cap,json=queueCap,proto3" json:"queue_cap,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	QueueCap int32 `protobuf:"varint,7,opt,name=queue_cap,json=queueCap,proto3" json:"queue_cap,omitempty"`
+	// A guess at the first model call, which the worker corrects if need be.
+	ModelPlan *ModelPlan  `protobuf:"bytes,8,opt,name=model_plan,json=modelPlan,proto3" json:"model_plan,omitempty"`
+	Prompt    *PromptSize `protobuf:"bytes,9,opt,name=prompt,proto3" json:"prompt,omitempty"`
+	// For a retry: the retries of the runs below, parents first.
+	Below []*Submit `protobuf:"bytes,10,rep,name=below,proto3" json:"below,omitempty"`
+	// As in RunRecord.
+	Carried        *Amount `protobuf:"bytes,11,opt,name=carried,proto3" json:"carried,omitempty"`
+	EarlierCostUsd float64 `protobuf:"fixed64,12,opt,name=earlier_cost_usd,json=earlierCostUsd,proto3" json:"earlier_cost_usd,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Submit) Reset() {
@@ -652,6 +676,41 @@ func (x *Submit) GetQueueCap() int32 {
 	return 0
 }
 
+func (x *Submit) GetModelPlan() *ModelPlan {
+	if x != nil {
+		return x.ModelPlan
+	}
+	return nil
+}
+
+func (x *Submit) GetPrompt() *PromptSize {
+	if x != nil {
+		return x.Prompt
+	}
+	return nil
+}
+
+func (x *Submit) GetBelow() []*Submit {
+	if x != nil {
+		return x.Below
+	}
+	return nil
+}
+
+func (x *Submit) GetCarried() *Amount {
+	if x != nil {
+		return x.Carried
+	}
+	return nil
+}
+
+func (x *Submit) GetEarlierCostUsd() float64 {
+	if x != nil {
+		return x.EarlierCostUsd
+	}
+	return 0
+}
+
 // A Step is one advance of a turn. Its fields take effect in the order below.
 type Step struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -661,6 +720,8 @@ type Step struct {
 	// What a model call used, and which model it was. It settles the grant.
 	Usage *v1.Usage `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
 	Model string    `protobuf:"bytes,4,opt,name=model,proto3" json:"model,omitempty"`
+	// How that call went. It ends the permit. After a failure the scheduler decides what comes next.
+	ModelReport *ModelReport `protobuf:"bytes,22,opt,name=model_report,json=modelReport,proto3" json:"model_report,omitempty"`
 	// A model's reply, whose tool calls become open, or a summary.
 	Message *v1.Message      `protobuf:"bytes,5,opt,name=message,proto3" json:"message,omitempty"`
 	Results []*v1.ToolResult `protobuf:"bytes,6,rep,name=results,proto3" json:"results,omitempty"`
@@ -668,11 +729,13 @@ type Step struct {
 	// Each replaces the run's, if set.
 	Checkpoint *Checkpoint `protobuf:"bytes,8,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
 	Want       *Amount     `protobuf:"bytes,9,opt,name=want,proto3" json:"want,omitempty"`
+	ModelPlan  *ModelPlan  `protobuf:"bytes,23,opt,name=model_plan,json=modelPlan,proto3" json:"model_plan,omitempty"`
+	Prompt     *PromptSize `protobuf:"bytes,24,opt,name=prompt,proto3" json:"prompt,omitempty"`
 	Activity   string      `protobuf:"bytes,10,opt,name=activity,proto3" json:"activity,omitempty"`
 	// Replaces the session's, if set.
 	AcpSession *AcpSession `protobuf:"bytes,19,opt,name=acp_session,json=acpSession,proto3" json:"acp_session,omitempty"`
-	// An estimate of what a broken call used beyond its usage. It counts against budgets only.
-	Lost *Amount `protobuf:"bytes,20,opt,name=lost,proto3" json:"lost,omitempty"`
+	// Whether start_call or stay is for a command, of which only so many may run for long at once.
+	Command bool `protobuf:"varint,25,opt,name=command,proto3" json:"command,omitempty"`
 	// Text for the run's chat, if it has one, that must not wait for the run's end.
 	Say string `protobuf:"bytes,21,opt,name=say,proto3" json:"say,omitempty"`
 	// With none of these the turn goes on.
@@ -750,6 +813,13 @@ func (x *Step) GetModel() string {
 	return ""
 }
 
+func (x *Step) GetModelReport() *ModelReport {
+	if x != nil {
+		return x.ModelReport
+	}
+	return nil
+}
+
 func (x *Step) GetMessage() *v1.Message {
 	if x != nil {
 		return x.Message
@@ -785,6 +855,20 @@ func (x *Step) GetWant() *Amount {
 	return nil
 }
 
+func (x *Step) GetModelPlan() *ModelPlan {
+	if x != nil {
+		return x.ModelPlan
+	}
+	return nil
+}
+
+func (x *Step) GetPrompt() *PromptSize {
+	if x != nil {
+		return x.Prompt
+	}
+	return nil
+}
+
 func (x *Step) GetActivity() string {
 	if x != nil {
 		return x.Activity
@@ -799,11 +883,11 @@ func (x *Step) GetAcpSession() *AcpSession {
 	return nil
 }
 
-func (x *Step) GetLost() *Amount {
+func (x *Step) GetCommand() bool {
 	if x != nil {
-		return x.Lost
+		return x.Command
 	}
-	return nil
+	return false
 }
 
 func (x *Step) GetSay() string {
@@ -949,6 +1033,86 @@ func (*Step_Await) isStep_Next() {}
 
 func (*Step_Stay) isStep_Next() {}
 
+// Progress tells of a model call in flight. It is neither answered nor repeated.
+type Progress struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Lease *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
+	// The run's last step, which tells this call from the turn's others.
+	Step int32 `protobuf:"varint,2,opt,name=step,proto3" json:"step,omitempty"`
+	// What the call has probably used so far. It is charged if the call is stopped or lost.
+	Usage *v1.Usage `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
+	// Whether the provider has begun to answer, and what it then said of its limits.
+	Begun         bool         `protobuf:"varint,4,opt,name=begun,proto3" json:"begun,omitempty"`
+	Allowances    []*Allowance `protobuf:"bytes,5,rep,name=allowances,proto3" json:"allowances,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Progress) Reset() {
+	*x = Progress{}
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Progress) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Progress) ProtoMessage() {}
+
+func (x *Progress) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Progress.ProtoReflect.Descriptor instead.
+func (*Progress) Descriptor() ([]byte, []int) {
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Progress) GetLease() *Lease {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
+func (x *Progress) GetStep() int32 {
+	if x != nil {
+		return x.Step
+	}
+	return 0
+}
+
+func (x *Progress) GetUsage() *v1.Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+func (x *Progress) GetBegun() bool {
+	if x != nil {
+		return x.Begun
+	}
+	return false
+}
+
+func (x *Progress) GetAllowances() []*Allowance {
+	if x != nil {
+		return x.Allowances
+	}
+	return nil
+}
+
 // An Action is a tool call that the scheduler carries out and closes.
 type Action struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -969,7 +1133,7 @@ type Action struct {
 
 func (x *Action) Reset() {
 	*x = Action{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[5]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -981,7 +1145,7 @@ func (x *Action) String() string {
 func (*Action) ProtoMessage() {}
 
 func (x *Action) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[5]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -994,7 +1158,7 @@ func (x *Action) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Action.ProtoReflect.Descriptor instead.
 func (*Action) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{5}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Action) GetCallId() string {
@@ -1136,7 +1300,7 @@ type Send struct {
 
 func (x *Send) Reset() {
 	*x = Send{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[6]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1148,7 +1312,7 @@ func (x *Send) String() string {
 func (*Send) ProtoMessage() {}
 
 func (x *Send) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[6]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1161,7 +1325,7 @@ func (x *Send) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Send.ProtoReflect.Descriptor instead.
 func (*Send) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{6}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Send) GetSubmit() *Submit {
@@ -1192,7 +1356,7 @@ type Finish struct {
 
 func (x *Finish) Reset() {
 	*x = Finish{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[7]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1204,7 +1368,7 @@ func (x *Finish) String() string {
 func (*Finish) ProtoMessage() {}
 
 func (x *Finish) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[7]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1217,7 +1381,7 @@ func (x *Finish) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finish.ProtoReflect.Descriptor instead.
 func (*Finish) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{7}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Finish) GetReply() string {
@@ -1252,7 +1416,7 @@ type Fail struct {
 
 func (x *Fail) Reset() {
 	*x = Fail{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[8]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1264,7 +1428,7 @@ func (x *Fail) String() string {
 func (*Fail) ProtoMessage() {}
 
 func (x *Fail) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[8]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1277,7 +1441,7 @@ func (x *Fail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fail.ProtoReflect.Descriptor instead.
 func (*Fail) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{8}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Fail) GetReason() v1.EndReason {
@@ -1310,7 +1474,7 @@ type Ask struct {
 
 func (x *Ask) Reset() {
 	*x = Ask{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[9]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1322,7 +1486,7 @@ func (x *Ask) String() string {
 func (*Ask) ProtoMessage() {}
 
 func (x *Ask) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[9]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1335,7 +1499,7 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ask.ProtoReflect.Descriptor instead.
 func (*Ask) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{9}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Ask) GetCallId() string {
@@ -1376,7 +1540,7 @@ type Cancel struct {
 
 func (x *Cancel) Reset() {
 	*x = Cancel{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[10]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1388,7 +1552,7 @@ func (x *Cancel) String() string {
 func (*Cancel) ProtoMessage() {}
 
 func (x *Cancel) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[10]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1401,7 +1565,7 @@ func (x *Cancel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancel.ProtoReflect.Descriptor instead.
 func (*Cancel) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{10}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Cancel) GetTarget() string {
@@ -1422,7 +1586,7 @@ type Steer struct {
 
 func (x *Steer) Reset() {
 	*x = Steer{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[11]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1434,7 +1598,7 @@ func (x *Steer) String() string {
 func (*Steer) ProtoMessage() {}
 
 func (x *Steer) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[11]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1447,7 +1611,7 @@ func (x *Steer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steer.ProtoReflect.Descriptor instead.
 func (*Steer) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{11}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Steer) GetTarget() string {
@@ -1477,7 +1641,7 @@ type Decide struct {
 
 func (x *Decide) Reset() {
 	*x = Decide{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[12]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1489,7 +1653,7 @@ func (x *Decide) String() string {
 func (*Decide) ProtoMessage() {}
 
 func (x *Decide) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[12]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1502,7 +1666,7 @@ func (x *Decide) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decide.ProtoReflect.Descriptor instead.
 func (*Decide) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{12}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Decide) GetRunId() string {
@@ -1543,14 +1707,16 @@ type Patch struct {
 	// Stop the session's runs, and start the model's context afresh.
 	Fresh bool `protobuf:"varint,4,opt,name=fresh,proto3" json:"fresh,omitempty"`
 	// Empty goes back to the agent's.
-	Model         *string `protobuf:"bytes,5,opt,name=model,proto3,oneof" json:"model,omitempty"`
+	Model *string `protobuf:"bytes,5,opt,name=model,proto3,oneof" json:"model,omitempty"`
+	// Stop the session's runs, and remove it with its transcript.
+	Delete        bool `protobuf:"varint,6,opt,name=delete,proto3" json:"delete,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Patch) Reset() {
 	*x = Patch{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[13]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1562,7 +1728,7 @@ func (x *Patch) String() string {
 func (*Patch) ProtoMessage() {}
 
 func (x *Patch) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[13]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1575,7 +1741,7 @@ func (x *Patch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Patch.ProtoReflect.Descriptor instead.
 func (*Patch) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{13}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Patch) GetSessionKey() string {
@@ -1613,6 +1779,13 @@ func (x *Patch) GetModel() string {
 	return ""
 }
 
+func (x *Patch) GetDelete() bool {
+	if x != nil {
+		return x.Delete
+	}
+	return false
+}
+
 // Expire removes those of these sessions that have had no new run since a time.
 type Expire struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1624,7 +1797,7 @@ type Expire struct {
 
 func (x *Expire) Reset() {
 	*x = Expire{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[14]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1636,7 +1809,7 @@ func (x *Expire) String() string {
 func (*Expire) ProtoMessage() {}
 
 func (x *Expire) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[14]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1649,7 +1822,7 @@ func (x *Expire) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expire.ProtoReflect.Descriptor instead.
 func (*Expire) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{14}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Expire) GetSessionKeys() []string {
@@ -1679,7 +1852,7 @@ type Post struct {
 
 func (x *Post) Reset() {
 	*x = Post{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[15]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1691,7 +1864,7 @@ func (x *Post) String() string {
 func (*Post) ProtoMessage() {}
 
 func (x *Post) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[15]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1704,7 +1877,7 @@ func (x *Post) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Post.ProtoReflect.Descriptor instead.
 func (*Post) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{15}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Post) GetId() string {
@@ -1743,7 +1916,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[16]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1755,7 +1928,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[16]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1768,7 +1941,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{16}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Report) GetLease() *Lease {
@@ -1809,7 +1982,7 @@ type Resend struct {
 
 func (x *Resend) Reset() {
 	*x = Resend{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[17]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1821,7 +1994,7 @@ func (x *Resend) String() string {
 func (*Resend) ProtoMessage() {}
 
 func (x *Resend) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[17]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1834,7 +2007,7 @@ func (x *Resend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resend.ProtoReflect.Descriptor instead.
 func (*Resend) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{17}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Resend) GetId() string {
@@ -1855,7 +2028,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[18]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1867,7 +2040,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[18]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1880,7 +2053,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{18}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Lease) GetId() string {
@@ -1918,7 +2091,7 @@ type Heartbeat struct {
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[19]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1930,7 +2103,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[19]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1943,7 +2116,7 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{19}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Heartbeat) GetHolder() string {
@@ -2007,7 +2180,7 @@ type Pulse struct {
 
 func (x *Pulse) Reset() {
 	*x = Pulse{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[20]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2019,7 +2192,7 @@ func (x *Pulse) String() string {
 func (*Pulse) ProtoMessage() {}
 
 func (x *Pulse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[20]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2032,7 +2205,7 @@ func (x *Pulse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pulse.ProtoReflect.Descriptor instead.
 func (*Pulse) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{20}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Pulse) GetEpoch() uint64 {
@@ -2058,7 +2231,7 @@ type Inspect struct {
 
 func (x *Inspect) Reset() {
 	*x = Inspect{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[21]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2070,7 +2243,7 @@ func (x *Inspect) String() string {
 func (*Inspect) ProtoMessage() {}
 
 func (x *Inspect) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[21]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2083,7 +2256,7 @@ func (x *Inspect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspect.ProtoReflect.Descriptor instead.
 func (*Inspect) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{21}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{22}
 }
 
 // Orders are what one commit has for one holder.
@@ -2103,7 +2276,7 @@ type Orders struct {
 
 func (x *Orders) Reset() {
 	*x = Orders{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[22]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2115,7 +2288,7 @@ func (x *Orders) String() string {
 func (*Orders) ProtoMessage() {}
 
 func (x *Orders) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[22]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2128,7 +2301,7 @@ func (x *Orders) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Orders.ProtoReflect.Descriptor instead.
 func (*Orders) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{22}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Orders) GetSerial() uint64 {
@@ -2188,7 +2361,7 @@ type Turn struct {
 
 func (x *Turn) Reset() {
 	*x = Turn{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[23]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2200,7 +2373,7 @@ func (x *Turn) String() string {
 func (*Turn) ProtoMessage() {}
 
 func (x *Turn) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[23]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2213,7 +2386,7 @@ func (x *Turn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Turn.ProtoReflect.Descriptor instead.
 func (*Turn) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{23}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Turn) GetRecord() *RunRecord {
@@ -2256,7 +2429,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[24]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2268,7 +2441,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[24]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2281,7 +2454,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{24}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Changes) GetRootRunIds() []string {
@@ -2298,82 +2471,11 @@ func (x *Changes) GetEnded() []*v1.Run {
 	return nil
 }
 
-// A Cooldown tells all workers to leave one credential alone for one model.
-type Cooldown struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	Until *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
-	// Faults in a row, which lengthen the next cooldown.
-	Faults int32 `protobuf:"varint,3,opt,name=faults,proto3" json:"faults,omitempty"`
-	// Whether it is a rate limit, which is worth waiting out.
-	Asked         bool `protobuf:"varint,4,opt,name=asked,proto3" json:"asked,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Cooldown) Reset() {
-	*x = Cooldown{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[25]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Cooldown) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Cooldown) ProtoMessage() {}
-
-func (x *Cooldown) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[25]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Cooldown.ProtoReflect.Descriptor instead.
-func (*Cooldown) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{25}
-}
-
-func (x *Cooldown) GetKey() string {
-	if x != nil {
-		return x.Key
-	}
-	return ""
-}
-
-func (x *Cooldown) GetUntil() *timestamppb.Timestamp {
-	if x != nil {
-		return x.Until
-	}
-	return nil
-}
-
-func (x *Cooldown) GetFaults() int32 {
-	if x != nil {
-		return x.Faults
-	}
-	return 0
-}
-
-func (x *Cooldown) GetAsked() bool {
-	if x != nil {
-		return x.Asked
-	}
-	return false
-}
-
 var File_brood_bus_v1_commands_proto protoreflect.FileDescriptor
 
 const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\n" +
-	"\x1bbrood/bus/v1/commands.proto\x12\fbrood.bus.v1\x1a\x1dbrood/bus/v1/checkpoint.proto\x1a\x1abrood/bus/v1/records.proto\x1a\x14brood/v1/brood.proto\x1a\x17brood/v1/delivery.proto\x1a\x15brood/v1/errors.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa2\x05\n" +
+	"\x1bbrood/bus/v1/commands.proto\x12\fbrood.bus.v1\x1a\x1dbrood/bus/v1/checkpoint.proto\x1a\x18brood/bus/v1/gates.proto\x1a\x1abrood/bus/v1/records.proto\x1a\x14brood/v1/brood.proto\x1a\x17brood/v1/delivery.proto\x1a\x15brood/v1/errors.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd8\x05\n" +
 	"\aCommand\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\fR\x06digest\x12.\n" +
@@ -2390,7 +2492,8 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\theartbeat\x18\f \x01(\v2\x17.brood.bus.v1.HeartbeatH\x00R\theartbeat\x12+\n" +
 	"\x05pulse\x18\r \x01(\v2\x13.brood.bus.v1.PulseH\x00R\x05pulse\x121\n" +
 	"\ainspect\x18\x0e \x01(\v2\x15.brood.bus.v1.InspectH\x00R\ainspect\x12.\n" +
-	"\x06expire\x18\x0f \x01(\v2\x14.brood.bus.v1.ExpireH\x00R\x06expireB\x06\n" +
+	"\x06expire\x18\x0f \x01(\v2\x14.brood.bus.v1.ExpireH\x00R\x06expire\x124\n" +
+	"\bprogress\x18\x10 \x01(\v2\x16.brood.bus.v1.ProgressH\x00R\bprogressB\x06\n" +
 	"\x04kind\"\x80\x02\n" +
 	"\x06Answer\x12/\n" +
 	"\arefusal\x18\x01 \x01(\v2\x15.brood.bus.v1.RefusalR\arefusal\x12\x1f\n" +
@@ -2401,7 +2504,7 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\x05lanes\x18\x06 \x01(\v2\x1a.brood.v1.GetLanesResponseR\x05lanes\"R\n" +
 	"\aRefusal\x12-\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x15.brood.v1.ErrorReasonR\x06reason\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\x82\x02\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xf2\x03\n" +
 	"\x06Submit\x12\x1f\n" +
 	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\x12&\n" +
 	"\x04spec\x18\x02 \x01(\v2\x12.brood.bus.v1.SpecR\x04spec\x12'\n" +
@@ -2409,24 +2512,35 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\x04want\x18\x04 \x01(\v2\x14.brood.bus.v1.AmountR\x04want\x12\x12\n" +
 	"\x04fork\x18\x05 \x01(\bR\x04fork\x12+\n" +
 	"\x04mode\x18\x06 \x01(\x0e2\x17.brood.bus.v1.QueueModeR\x04mode\x12\x1b\n" +
-	"\tqueue_cap\x18\a \x01(\x05R\bqueueCap\"\xcf\x06\n" +
+	"\tqueue_cap\x18\a \x01(\x05R\bqueueCap\x126\n" +
+	"\n" +
+	"model_plan\x18\b \x01(\v2\x17.brood.bus.v1.ModelPlanR\tmodelPlan\x120\n" +
+	"\x06prompt\x18\t \x01(\v2\x18.brood.bus.v1.PromptSizeR\x06prompt\x12*\n" +
+	"\x05below\x18\n" +
+	" \x03(\v2\x14.brood.bus.v1.SubmitR\x05below\x12.\n" +
+	"\acarried\x18\v \x01(\v2\x14.brood.bus.v1.AmountR\acarried\x12(\n" +
+	"\x10earlier_cost_usd\x18\f \x01(\x01R\x0eearlierCostUsd\"\xe7\a\n" +
 	"\x04Step\x12)\n" +
 	"\x05lease\x18\x01 \x01(\v2\x13.brood.bus.v1.LeaseR\x05lease\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12%\n" +
 	"\x05usage\x18\x03 \x01(\v2\x0f.brood.v1.UsageR\x05usage\x12\x14\n" +
-	"\x05model\x18\x04 \x01(\tR\x05model\x12+\n" +
+	"\x05model\x18\x04 \x01(\tR\x05model\x12<\n" +
+	"\fmodel_report\x18\x16 \x01(\v2\x19.brood.bus.v1.ModelReportR\vmodelReport\x12+\n" +
 	"\amessage\x18\x05 \x01(\v2\x11.brood.v1.MessageR\amessage\x12.\n" +
 	"\aresults\x18\x06 \x03(\v2\x14.brood.v1.ToolResultR\aresults\x12.\n" +
 	"\aactions\x18\a \x03(\v2\x14.brood.bus.v1.ActionR\aactions\x128\n" +
 	"\n" +
 	"checkpoint\x18\b \x01(\v2\x18.brood.bus.v1.CheckpointR\n" +
 	"checkpoint\x12(\n" +
-	"\x04want\x18\t \x01(\v2\x14.brood.bus.v1.AmountR\x04want\x12\x1a\n" +
+	"\x04want\x18\t \x01(\v2\x14.brood.bus.v1.AmountR\x04want\x126\n" +
+	"\n" +
+	"model_plan\x18\x17 \x01(\v2\x17.brood.bus.v1.ModelPlanR\tmodelPlan\x120\n" +
+	"\x06prompt\x18\x18 \x01(\v2\x18.brood.bus.v1.PromptSizeR\x06prompt\x12\x1a\n" +
 	"\bactivity\x18\n" +
 	" \x01(\tR\bactivity\x129\n" +
 	"\vacp_session\x18\x13 \x01(\v2\x18.brood.bus.v1.AcpSessionR\n" +
-	"acpSession\x12(\n" +
-	"\x04lost\x18\x14 \x01(\v2\x14.brood.bus.v1.AmountR\x04lost\x12\x10\n" +
+	"acpSession\x12\x18\n" +
+	"\acommand\x18\x19 \x01(\bR\acommand\x12\x10\n" +
 	"\x03say\x18\x15 \x01(\tR\x03say\x12\x1f\n" +
 	"\n" +
 	"start_call\x18\v \x01(\tH\x00R\tstartCall\x12.\n" +
@@ -2437,7 +2551,15 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\thand_over\x18\x10 \x01(\bH\x00R\bhandOver\x121\n" +
 	"\x05await\x18\x11 \x01(\v2\x19.google.protobuf.DurationH\x00R\x05await\x12\x14\n" +
 	"\x04stay\x18\x12 \x01(\bH\x00R\x04stayB\x06\n" +
-	"\x04next\"\xe1\x02\n" +
+	"\x04next\"\xbf\x01\n" +
+	"\bProgress\x12)\n" +
+	"\x05lease\x18\x01 \x01(\v2\x13.brood.bus.v1.LeaseR\x05lease\x12\x12\n" +
+	"\x04step\x18\x02 \x01(\x05R\x04step\x12%\n" +
+	"\x05usage\x18\x03 \x01(\v2\x0f.brood.v1.UsageR\x05usage\x12\x14\n" +
+	"\x05begun\x18\x04 \x01(\bR\x05begun\x127\n" +
+	"\n" +
+	"allowances\x18\x05 \x03(\v2\x17.brood.bus.v1.AllowanceR\n" +
+	"allowances\"\xe1\x02\n" +
 	"\x06Action\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12,\n" +
 	"\x05spawn\x18\x02 \x01(\v2\x14.brood.bus.v1.SubmitH\x00R\x05spawn\x12*\n" +
@@ -2473,7 +2595,7 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\vapproval_id\x18\x02 \x01(\tR\n" +
 	"approvalId\x12.\n" +
 	"\bdecision\x18\x03 \x01(\x0e2\x12.brood.v1.DecisionR\bdecision\x12\x1a\n" +
-	"\bresponse\x18\x04 \x01(\tR\bresponse\"\x9d\x01\n" +
+	"\bresponse\x18\x04 \x01(\tR\bresponse\"\xb5\x01\n" +
 	"\x05Patch\x12\x1f\n" +
 	"\vsession_key\x18\x01 \x01(\tR\n" +
 	"sessionKey\x12\x19\n" +
@@ -2481,7 +2603,8 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\n" +
 	"session_id\x18\x03 \x01(\tR\tsessionId\x12\x14\n" +
 	"\x05fresh\x18\x04 \x01(\bR\x05fresh\x12\x19\n" +
-	"\x05model\x18\x05 \x01(\tH\x00R\x05model\x88\x01\x01B\b\n" +
+	"\x05model\x18\x05 \x01(\tH\x00R\x05model\x88\x01\x01\x12\x16\n" +
+	"\x06delete\x18\x06 \x01(\bR\x06deleteB\b\n" +
 	"\x06_model\"f\n" +
 	"\x06Expire\x12!\n" +
 	"\fsession_keys\x18\x01 \x03(\tR\vsessionKeys\x129\n" +
@@ -2532,12 +2655,7 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\aChanges\x12 \n" +
 	"\froot_run_ids\x18\x01 \x03(\tR\n" +
 	"rootRunIds\x12#\n" +
-	"\x05ended\x18\x02 \x03(\v2\r.brood.v1.RunR\x05ended\"|\n" +
-	"\bCooldown\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x120\n" +
-	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x16\n" +
-	"\x06faults\x18\x03 \x01(\x05R\x06faults\x12\x14\n" +
-	"\x05asked\x18\x04 \x01(\bR\x05asked*\x87\x01\n" +
+	"\x05ended\x18\x02 \x03(\v2\r.brood.v1.RunR\x05ended*\x87\x01\n" +
 	"\tQueueMode\x12\x1a\n" +
 	"\x16QUEUE_MODE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12QUEUE_MODE_COLLECT\x10\x01\x12\x14\n" +
@@ -2572,27 +2690,27 @@ var file_brood_bus_v1_commands_proto_goTypes = []any{
 	(*Refusal)(nil),               // 4: brood.bus.v1.Refusal
 	(*Submit)(nil),                // 5: brood.bus.v1.Submit
 	(*Step)(nil),                  // 6: brood.bus.v1.Step
-	(*Action)(nil),                // 7: brood.bus.v1.Action
-	(*Send)(nil),                  // 8: brood.bus.v1.Send
-	(*Finish)(nil),                // 9: brood.bus.v1.Finish
-	(*Fail)(nil),                  // 10: brood.bus.v1.Fail
-	(*Ask)(nil),                   // 11: brood.bus.v1.Ask
-	(*Cancel)(nil),                // 12: brood.bus.v1.Cancel
-	(*Steer)(nil),                 // 13: brood.bus.v1.Steer
-	(*Decide)(nil),                // 14: brood.bus.v1.Decide
-	(*Patch)(nil),                 // 15: brood.bus.v1.Patch
-	(*Expire)(nil),                // 16: brood.bus.v1.Expire
-	(*Post)(nil),                  // 17: brood.bus.v1.Post
-	(*Report)(nil),                // 18: brood.bus.v1.Report
-	(*Resend)(nil),                // 19: brood.bus.v1.Resend
-	(*Lease)(nil),                 // 20: brood.bus.v1.Lease
-	(*Heartbeat)(nil),             // 21: brood.bus.v1.Heartbeat
-	(*Pulse)(nil),                 // 22: brood.bus.v1.Pulse
-	(*Inspect)(nil),               // 23: brood.bus.v1.Inspect
-	(*Orders)(nil),                // 24: brood.bus.v1.Orders
-	(*Turn)(nil),                  // 25: brood.bus.v1.Turn
-	(*Changes)(nil),               // 26: brood.bus.v1.Changes
-	(*Cooldown)(nil),              // 27: brood.bus.v1.Cooldown
+	(*Progress)(nil),              // 7: brood.bus.v1.Progress
+	(*Action)(nil),                // 8: brood.bus.v1.Action
+	(*Send)(nil),                  // 9: brood.bus.v1.Send
+	(*Finish)(nil),                // 10: brood.bus.v1.Finish
+	(*Fail)(nil),                  // 11: brood.bus.v1.Fail
+	(*Ask)(nil),                   // 12: brood.bus.v1.Ask
+	(*Cancel)(nil),                // 13: brood.bus.v1.Cancel
+	(*Steer)(nil),                 // 14: brood.bus.v1.Steer
+	(*Decide)(nil),                // 15: brood.bus.v1.Decide
+	(*Patch)(nil),                 // 16: brood.bus.v1.Patch
+	(*Expire)(nil),                // 17: brood.bus.v1.Expire
+	(*Post)(nil),                  // 18: brood.bus.v1.Post
+	(*Report)(nil),                // 19: brood.bus.v1.Report
+	(*Resend)(nil),                // 20: brood.bus.v1.Resend
+	(*Lease)(nil),                 // 21: brood.bus.v1.Lease
+	(*Heartbeat)(nil),             // 22: brood.bus.v1.Heartbeat
+	(*Pulse)(nil),                 // 23: brood.bus.v1.Pulse
+	(*Inspect)(nil),               // 24: brood.bus.v1.Inspect
+	(*Orders)(nil),                // 25: brood.bus.v1.Orders
+	(*Turn)(nil),                  // 26: brood.bus.v1.Turn
+	(*Changes)(nil),               // 27: brood.bus.v1.Changes
 	(*v1.Run)(nil),                // 28: brood.v1.Run
 	(*v1.Delivery)(nil),           // 29: brood.v1.Delivery
 	(*v1.GetLanesResponse)(nil),   // 30: brood.v1.GetLanesResponse
@@ -2600,93 +2718,106 @@ var file_brood_bus_v1_commands_proto_goTypes = []any{
 	(*Spec)(nil),                  // 32: brood.bus.v1.Spec
 	(*v1.Message)(nil),            // 33: brood.v1.Message
 	(*Amount)(nil),                // 34: brood.bus.v1.Amount
-	(*v1.Usage)(nil),              // 35: brood.v1.Usage
-	(*v1.ToolResult)(nil),         // 36: brood.v1.ToolResult
-	(*Checkpoint)(nil),            // 37: brood.bus.v1.Checkpoint
-	(*AcpSession)(nil),            // 38: brood.bus.v1.AcpSession
-	(*durationpb.Duration)(nil),   // 39: google.protobuf.Duration
-	(Wake)(0),                     // 40: brood.bus.v1.Wake
-	(v1.EndReason)(0),             // 41: brood.v1.EndReason
-	(*v1.Approval)(nil),           // 42: brood.v1.Approval
-	(v1.Decision)(0),              // 43: brood.v1.Decision
-	(*timestamppb.Timestamp)(nil), // 44: google.protobuf.Timestamp
-	(*Address)(nil),               // 45: brood.bus.v1.Address
-	(*DeliveryRecord)(nil),        // 46: brood.bus.v1.DeliveryRecord
-	(*RunRecord)(nil),             // 47: brood.bus.v1.RunRecord
-	(*SessionRecord)(nil),         // 48: brood.bus.v1.SessionRecord
+	(*ModelPlan)(nil),             // 35: brood.bus.v1.ModelPlan
+	(*PromptSize)(nil),            // 36: brood.bus.v1.PromptSize
+	(*v1.Usage)(nil),              // 37: brood.v1.Usage
+	(*ModelReport)(nil),           // 38: brood.bus.v1.ModelReport
+	(*v1.ToolResult)(nil),         // 39: brood.v1.ToolResult
+	(*Checkpoint)(nil),            // 40: brood.bus.v1.Checkpoint
+	(*AcpSession)(nil),            // 41: brood.bus.v1.AcpSession
+	(*durationpb.Duration)(nil),   // 42: google.protobuf.Duration
+	(*Allowance)(nil),             // 43: brood.bus.v1.Allowance
+	(Wake)(0),                     // 44: brood.bus.v1.Wake
+	(v1.EndReason)(0),             // 45: brood.v1.EndReason
+	(*v1.Approval)(nil),           // 46: brood.v1.Approval
+	(v1.Decision)(0),              // 47: brood.v1.Decision
+	(*timestamppb.Timestamp)(nil), // 48: google.protobuf.Timestamp
+	(*Address)(nil),               // 49: brood.bus.v1.Address
+	(*DeliveryRecord)(nil),        // 50: brood.bus.v1.DeliveryRecord
+	(*RunRecord)(nil),             // 51: brood.bus.v1.RunRecord
+	(*SessionRecord)(nil),         // 52: brood.bus.v1.SessionRecord
 }
 var file_brood_bus_v1_commands_proto_depIdxs = []int32{
 	5,  // 0: brood.bus.v1.Command.submit:type_name -> brood.bus.v1.Submit
 	6,  // 1: brood.bus.v1.Command.step:type_name -> brood.bus.v1.Step
-	12, // 2: brood.bus.v1.Command.cancel:type_name -> brood.bus.v1.Cancel
-	13, // 3: brood.bus.v1.Command.steer:type_name -> brood.bus.v1.Steer
-	14, // 4: brood.bus.v1.Command.decide:type_name -> brood.bus.v1.Decide
-	15, // 5: brood.bus.v1.Command.patch:type_name -> brood.bus.v1.Patch
-	17, // 6: brood.bus.v1.Command.post:type_name -> brood.bus.v1.Post
-	18, // 7: brood.bus.v1.Command.report:type_name -> brood.bus.v1.Report
-	19, // 8: brood.bus.v1.Command.resend:type_name -> brood.bus.v1.Resend
-	21, // 9: brood.bus.v1.Command.heartbeat:type_name -> brood.bus.v1.Heartbeat
-	22, // 10: brood.bus.v1.Command.pulse:type_name -> brood.bus.v1.Pulse
-	23, // 11: brood.bus.v1.Command.inspect:type_name -> brood.bus.v1.Inspect
-	16, // 12: brood.bus.v1.Command.expire:type_name -> brood.bus.v1.Expire
-	4,  // 13: brood.bus.v1.Answer.refusal:type_name -> brood.bus.v1.Refusal
-	28, // 14: brood.bus.v1.Answer.run:type_name -> brood.v1.Run
-	25, // 15: brood.bus.v1.Answer.turn:type_name -> brood.bus.v1.Turn
-	29, // 16: brood.bus.v1.Answer.delivery:type_name -> brood.v1.Delivery
-	30, // 17: brood.bus.v1.Answer.lanes:type_name -> brood.v1.GetLanesResponse
-	31, // 18: brood.bus.v1.Refusal.reason:type_name -> brood.v1.ErrorReason
-	28, // 19: brood.bus.v1.Submit.run:type_name -> brood.v1.Run
-	32, // 20: brood.bus.v1.Submit.spec:type_name -> brood.bus.v1.Spec
-	33, // 21: brood.bus.v1.Submit.input:type_name -> brood.v1.Message
-	34, // 22: brood.bus.v1.Submit.want:type_name -> brood.bus.v1.Amount
-	0,  // 23: brood.bus.v1.Submit.mode:type_name -> brood.bus.v1.QueueMode
-	20, // 24: brood.bus.v1.Step.lease:type_name -> brood.bus.v1.Lease
-	35, // 25: brood.bus.v1.Step.usage:type_name -> brood.v1.Usage
-	33, // 26: brood.bus.v1.Step.message:type_name -> brood.v1.Message
-	36, // 27: brood.bus.v1.Step.results:type_name -> brood.v1.ToolResult
-	7,  // 28: brood.bus.v1.Step.actions:type_name -> brood.bus.v1.Action
-	37, // 29: brood.bus.v1.Step.checkpoint:type_name -> brood.bus.v1.Checkpoint
-	34, // 30: brood.bus.v1.Step.want:type_name -> brood.bus.v1.Amount
-	38, // 31: brood.bus.v1.Step.acp_session:type_name -> brood.bus.v1.AcpSession
-	34, // 32: brood.bus.v1.Step.lost:type_name -> brood.bus.v1.Amount
-	9,  // 33: brood.bus.v1.Step.finish:type_name -> brood.bus.v1.Finish
-	10, // 34: brood.bus.v1.Step.fail:type_name -> brood.bus.v1.Fail
-	39, // 35: brood.bus.v1.Step.sleep:type_name -> google.protobuf.Duration
-	11, // 36: brood.bus.v1.Step.ask:type_name -> brood.bus.v1.Ask
-	39, // 37: brood.bus.v1.Step.await:type_name -> google.protobuf.Duration
-	5,  // 38: brood.bus.v1.Action.spawn:type_name -> brood.bus.v1.Submit
-	40, // 39: brood.bus.v1.Action.yield:type_name -> brood.bus.v1.Wake
-	12, // 40: brood.bus.v1.Action.kill:type_name -> brood.bus.v1.Cancel
-	13, // 41: brood.bus.v1.Action.steer:type_name -> brood.bus.v1.Steer
-	8,  // 42: brood.bus.v1.Action.send:type_name -> brood.bus.v1.Send
-	17, // 43: brood.bus.v1.Action.post:type_name -> brood.bus.v1.Post
-	4,  // 44: brood.bus.v1.Action.refuse:type_name -> brood.bus.v1.Refusal
-	5,  // 45: brood.bus.v1.Send.submit:type_name -> brood.bus.v1.Submit
-	39, // 46: brood.bus.v1.Send.wait:type_name -> google.protobuf.Duration
-	41, // 47: brood.bus.v1.Fail.reason:type_name -> brood.v1.EndReason
-	42, // 48: brood.bus.v1.Ask.approval:type_name -> brood.v1.Approval
-	39, // 49: brood.bus.v1.Ask.expires_after:type_name -> google.protobuf.Duration
-	43, // 50: brood.bus.v1.Decide.decision:type_name -> brood.v1.Decision
-	44, // 51: brood.bus.v1.Expire.idle_since:type_name -> google.protobuf.Timestamp
-	45, // 52: brood.bus.v1.Post.address:type_name -> brood.bus.v1.Address
-	20, // 53: brood.bus.v1.Report.lease:type_name -> brood.bus.v1.Lease
-	39, // 54: brood.bus.v1.Report.retry_after:type_name -> google.protobuf.Duration
-	1,  // 55: brood.bus.v1.Heartbeat.kind:type_name -> brood.bus.v1.HolderKind
-	20, // 56: brood.bus.v1.Heartbeat.leases:type_name -> brood.bus.v1.Lease
-	20, // 57: brood.bus.v1.Orders.drop:type_name -> brood.bus.v1.Lease
-	25, // 58: brood.bus.v1.Orders.turns:type_name -> brood.bus.v1.Turn
-	46, // 59: brood.bus.v1.Orders.deliveries:type_name -> brood.bus.v1.DeliveryRecord
-	1,  // 60: brood.bus.v1.Orders.kind:type_name -> brood.bus.v1.HolderKind
-	47, // 61: brood.bus.v1.Turn.record:type_name -> brood.bus.v1.RunRecord
-	48, // 62: brood.bus.v1.Turn.session:type_name -> brood.bus.v1.SessionRecord
-	33, // 63: brood.bus.v1.Turn.tail:type_name -> brood.v1.Message
-	28, // 64: brood.bus.v1.Changes.ended:type_name -> brood.v1.Run
-	44, // 65: brood.bus.v1.Cooldown.until:type_name -> google.protobuf.Timestamp
-	66, // [66:66] is the sub-list for method output_type
-	66, // [66:66] is the sub-list for method input_type
-	66, // [66:66] is the sub-list for extension type_name
-	66, // [66:66] is the sub-list for extension extendee
-	0,  // [0:66] is the sub-list for field type_name
+	13, // 2: brood.bus.v1.Command.cancel:type_name -> brood.bus.v1.Cancel
+	14, // 3: brood.bus.v1.Command.steer:type_name -> brood.bus.v1.Steer
+	15, // 4: brood.bus.v1.Command.decide:type_name -> brood.bus.v1.Decide
+	16, // 5: brood.bus.v1.Command.patch:type_name -> brood.bus.v1.Patch
+	18, // 6: brood.bus.v1.Command.post:type_name -> brood.bus.v1.Post
+	19, // 7: brood.bus.v1.Command.report:type_name -> brood.bus.v1.Report
+	20, // 8: brood.bus.v1.Command.resend:type_name -> brood.bus.v1.Resend
+	22, // 9: brood.bus.v1.Command.heartbeat:type_name -> brood.bus.v1.Heartbeat
+	23, // 10: brood.bus.v1.Command.pulse:type_name -> brood.bus.v1.Pulse
+	24, // 11: brood.bus.v1.Command.inspect:type_name -> brood.bus.v1.Inspect
+	17, // 12: brood.bus.v1.Command.expire:type_name -> brood.bus.v1.Expire
+	7,  // 13: brood.bus.v1.Command.progress:type_name -> brood.bus.v1.Progress
+	4,  // 14: brood.bus.v1.Answer.refusal:type_name -> brood.bus.v1.Refusal
+	28, // 15: brood.bus.v1.Answer.run:type_name -> brood.v1.Run
+	26, // 16: brood.bus.v1.Answer.turn:type_name -> brood.bus.v1.Turn
+	29, // 17: brood.bus.v1.Answer.delivery:type_name -> brood.v1.Delivery
+	30, // 18: brood.bus.v1.Answer.lanes:type_name -> brood.v1.GetLanesResponse
+	31, // 19: brood.bus.v1.Refusal.reason:type_name -> brood.v1.ErrorReason
+	28, // 20: brood.bus.v1.Submit.run:type_name -> brood.v1.Run
+	32, // 21: brood.bus.v1.Submit.spec:type_name -> brood.bus.v1.Spec
+	33, // 22: brood.bus.v1.Submit.input:type_name -> brood.v1.Message
+	34, // 23: brood.bus.v1.Submit.want:type_name -> brood.bus.v1.Amount
+	0,  // 24: brood.bus.v1.Submit.mode:type_name -> brood.bus.v1.QueueMode
+	35, // 25: brood.bus.v1.Submit.model_plan:type_name -> brood.bus.v1.ModelPlan
+	36, // 26: brood.bus.v1.Submit.prompt:type_name -> brood.bus.v1.PromptSize
+	5,  // 27: brood.bus.v1.Submit.below:type_name -> brood.bus.v1.Submit
+	34, // 28: brood.bus.v1.Submit.carried:type_name -> brood.bus.v1.Amount
+	21, // 29: brood.bus.v1.Step.lease:type_name -> brood.bus.v1.Lease
+	37, // 30: brood.bus.v1.Step.usage:type_name -> brood.v1.Usage
+	38, // 31: brood.bus.v1.Step.model_report:type_name -> brood.bus.v1.ModelReport
+	33, // 32: brood.bus.v1.Step.message:type_name -> brood.v1.Message
+	39, // 33: brood.bus.v1.Step.results:type_name -> brood.v1.ToolResult
+	8,  // 34: brood.bus.v1.Step.actions:type_name -> brood.bus.v1.Action
+	40, // 35: brood.bus.v1.Step.checkpoint:type_name -> brood.bus.v1.Checkpoint
+	34, // 36: brood.bus.v1.Step.want:type_name -> brood.bus.v1.Amount
+	35, // 37: brood.bus.v1.Step.model_plan:type_name -> brood.bus.v1.ModelPlan
+	36, // 38: brood.bus.v1.Step.prompt:type_name -> brood.bus.v1.PromptSize
+	41, // 39: brood.bus.v1.Step.acp_session:type_name -> brood.bus.v1.AcpSession
+	10, // 40: brood.bus.v1.Step.finish:type_name -> brood.bus.v1.Finish
+	11, // 41: brood.bus.v1.Step.fail:type_name -> brood.bus.v1.Fail
+	42, // 42: brood.bus.v1.Step.sleep:type_name -> google.protobuf.Duration
+	12, // 43: brood.bus.v1.Step.ask:type_name -> brood.bus.v1.Ask
+	42, // 44: brood.bus.v1.Step.await:type_name -> google.protobuf.Duration
+	21, // 45: brood.bus.v1.Progress.lease:type_name -> brood.bus.v1.Lease
+	37, // 46: brood.bus.v1.Progress.usage:type_name -> brood.v1.Usage
+	43, // 47: brood.bus.v1.Progress.allowances:type_name -> brood.bus.v1.Allowance
+	5,  // 48: brood.bus.v1.Action.spawn:type_name -> brood.bus.v1.Submit
+	44, // 49: brood.bus.v1.Action.yield:type_name -> brood.bus.v1.Wake
+	13, // 50: brood.bus.v1.Action.kill:type_name -> brood.bus.v1.Cancel
+	14, // 51: brood.bus.v1.Action.steer:type_name -> brood.bus.v1.Steer
+	9,  // 52: brood.bus.v1.Action.send:type_name -> brood.bus.v1.Send
+	18, // 53: brood.bus.v1.Action.post:type_name -> brood.bus.v1.Post
+	4,  // 54: brood.bus.v1.Action.refuse:type_name -> brood.bus.v1.Refusal
+	5,  // 55: brood.bus.v1.Send.submit:type_name -> brood.bus.v1.Submit
+	42, // 56: brood.bus.v1.Send.wait:type_name -> google.protobuf.Duration
+	45, // 57: brood.bus.v1.Fail.reason:type_name -> brood.v1.EndReason
+	46, // 58: brood.bus.v1.Ask.approval:type_name -> brood.v1.Approval
+	42, // 59: brood.bus.v1.Ask.expires_after:type_name -> google.protobuf.Duration
+	47, // 60: brood.bus.v1.Decide.decision:type_name -> brood.v1.Decision
+	48, // 61: brood.bus.v1.Expire.idle_since:type_name -> google.protobuf.Timestamp
+	49, // 62: brood.bus.v1.Post.address:type_name -> brood.bus.v1.Address
+	21, // 63: brood.bus.v1.Report.lease:type_name -> brood.bus.v1.Lease
+	42, // 64: brood.bus.v1.Report.retry_after:type_name -> google.protobuf.Duration
+	1,  // 65: brood.bus.v1.Heartbeat.kind:type_name -> brood.bus.v1.HolderKind
+	21, // 66: brood.bus.v1.Heartbeat.leases:type_name -> brood.bus.v1.Lease
+	21, // 67: brood.bus.v1.Orders.drop:type_name -> brood.bus.v1.Lease
+	26, // 68: brood.bus.v1.Orders.turns:type_name -> brood.bus.v1.Turn
+	50, // 69: brood.bus.v1.Orders.deliveries:type_name -> brood.bus.v1.DeliveryRecord
+	1,  // 70: brood.bus.v1.Orders.kind:type_name -> brood.bus.v1.HolderKind
+	51, // 71: brood.bus.v1.Turn.record:type_name -> brood.bus.v1.RunRecord
+	52, // 72: brood.bus.v1.Turn.session:type_name -> brood.bus.v1.SessionRecord
+	33, // 73: brood.bus.v1.Turn.tail:type_name -> brood.v1.Message
+	28, // 74: brood.bus.v1.Changes.ended:type_name -> brood.v1.Run
+	75, // [75:75] is the sub-list for method output_type
+	75, // [75:75] is the sub-list for method input_type
+	75, // [75:75] is the sub-list for extension type_name
+	75, // [75:75] is the sub-list for extension extendee
+	0,  // [0:75] is the sub-list for field type_name
 }
 
 func init() { file_brood_bus_v1_commands_proto_init() }
@@ -2695,6 +2826,7 @@ func file_brood_bus_v1_commands_proto_init() {
 		return
 	}
 	file_brood_bus_v1_checkpoint_proto_init()
+	file_brood_bus_v1_gates_proto_init()
 	file_brood_bus_v1_records_proto_init()
 	file_brood_bus_v1_commands_proto_msgTypes[0].OneofWrappers = []any{
 		(*Command_Submit)(nil),
@@ -2710,6 +2842,7 @@ func file_brood_bus_v1_commands_proto_init() {
 		(*Command_Pulse)(nil),
 		(*Command_Inspect)(nil),
 		(*Command_Expire)(nil),
+		(*Command_Progress)(nil),
 	}
 	file_brood_bus_v1_commands_proto_msgTypes[4].OneofWrappers = []any{
 		(*Step_StartCall)(nil),
@@ -2721,7 +2854,7 @@ func file_brood_bus_v1_commands_proto_init() {
 		(*Step_Await)(nil),
 		(*Step_Stay)(nil),
 	}
-	file_brood_bus_v1_commands_proto_msgTypes[5].OneofWrappers = []any{
+	file_brood_bus_v1_commands_proto_msgTypes[6].OneofWrappers = []any{
 		(*Action_Spawn)(nil),
 		(*Action_Yield)(nil),
 		(*Action_Kill)(nil),
@@ -2730,7 +2863,7 @@ func file_brood_bus_v1_commands_proto_init() {
 		(*Action_Post)(nil),
 		(*Action_Refuse)(nil),
 	}
-	file_brood_bus_v1_commands_proto_msgTypes[13].OneofWrappers = []any{}
+	file_brood_bus_v1_commands_proto_msgTypes[14].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -139,8 +139,10 @@ const (
 	// Text for a chat that is not a run's result.
 	Event_EVENT_TEXT               Event = 2
 	Event_EVENT_APPROVAL_REQUESTED Event = 3
-	Event_EVENT_SUBAGENT_SPAWNED   Event = 10
-	Event_EVENT_SUBAGENT_ENDED     Event = 11
+	// The run waits for a provider that is in trouble.
+	Event_EVENT_PROVIDER_TROUBLE Event = 4
+	Event_EVENT_SUBAGENT_SPAWNED Event = 10
+	Event_EVENT_SUBAGENT_ENDED   Event = 11
 )
 
 // Enum value maps for Event.
@@ -150,6 +152,7 @@ var (
 		1:  "EVENT_RUN_ENDED",
 		2:  "EVENT_TEXT",
 		3:  "EVENT_APPROVAL_REQUESTED",
+		4:  "EVENT_PROVIDER_TROUBLE",
 		10: "EVENT_SUBAGENT_SPAWNED",
 		11: "EVENT_SUBAGENT_ENDED",
 	}
@@ -158,6 +161,7 @@ var (
 		"EVENT_RUN_ENDED":          1,
 		"EVENT_TEXT":               2,
 		"EVENT_APPROVAL_REQUESTED": 3,
+		"EVENT_PROVIDER_TROUBLE":   4,
 		"EVENT_SUBAGENT_SPAWNED":   10,
 		"EVENT_SUBAGENT_ENDED":     11,
 	}
@@ -221,8 +225,8 @@ type RunRecord struct {
 	Grant *Amount `protobuf:"bytes,15,opt,name=grant,proto3" json:"grant,omitempty"`
 	// If set, the budget that cut the grant short, or that an outside agent has spent, in words.
 	ShortOf string `protobuf:"bytes,16,opt,name=short_of,json=shortOf,proto3" json:"short_of,omitempty"`
-	// What was reserved for calls that never reported back, here and below.
-	Lost *Amount `protobuf:"bytes,17,opt,name=lost,proto3" json:"lost,omitempty"`
+	// What counts against the run's budget and is not in its usage.
+	Carried *Amount `protobuf:"bytes,17,opt,name=carried,proto3" json:"carried,omitempty"`
 	// Runs spawned below this one, at any depth.
 	Descendants int32 `protobuf:"varint,18,opt,name=descendants,proto3" json:"descendants,omitempty"`
 	// Kept for the worker between turns; the scheduler does not read it.
@@ -236,9 +240,22 @@ type RunRecord struct {
 	// The seq of the reply that open_calls are from.
 	ReplySeq int32 `protobuf:"varint,23,opt,name=reply_seq,json=replySeq,proto3" json:"reply_seq,omitempty"`
 	// Whether the transcript from first_seq on may hold more than this run's own work.
-	Entangled     bool `protobuf:"varint,30,opt,name=entangled,proto3" json:"entangled,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Entangled bool            `protobuf:"varint,30,opt,name=entangled,proto3" json:"entangled,omitempty"`
+	ModelPlan *ModelPlan      `protobuf:"bytes,31,opt,name=model_plan,json=modelPlan,proto3" json:"model_plan,omitempty"`
+	Prompt    *PromptSize     `protobuf:"bytes,32,opt,name=prompt,proto3" json:"prompt,omitempty"`
+	ModelCall *ModelCallState `protobuf:"bytes,33,opt,name=model_call,json=modelCall,proto3" json:"model_call,omitempty"`
+	// The run is in a long call, and has given up its lane slot.
+	Slotless bool `protobuf:"varint,34,opt,name=slotless,proto3" json:"slotless,omitempty"`
+	// The run's next call is a command, for which it found no room.
+	AwaitsCommand bool `protobuf:"varint,35,opt,name=awaits_command,json=awaitsCommand,proto3" json:"awaits_command,omitempty"`
+	// On a root: its chat has been told that a provider is in trouble.
+	ToldOfTrouble bool `protobuf:"varint,36,opt,name=told_of_trouble,json=toldOfTrouble,proto3" json:"told_of_trouble,omitempty"`
+	// The run ended because it, or one below it, had waited too long for a provider.
+	EndedInOutage bool `protobuf:"varint,37,opt,name=ended_in_outage,json=endedInOutage,proto3" json:"ended_in_outage,omitempty"`
+	// What the trees that this one retries have cost.
+	EarlierCostUsd float64 `protobuf:"fixed64,38,opt,name=earlier_cost_usd,json=earlierCostUsd,proto3" json:"earlier_cost_usd,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *RunRecord) Reset() {
@@ -383,9 +400,9 @@ func (x *RunRecord) GetShortOf() string {
 	return ""
 }
 
-func (x *RunRecord) GetLost() *Amount {
+func (x *RunRecord) GetCarried() *Amount {
 	if x != nil {
-		return x.Lost
+		return x.Carried
 	}
 	return nil
 }
@@ -437,6 +454,62 @@ func (x *RunRecord) GetEntangled() bool {
 		return x.Entangled
 	}
 	return false
+}
+
+func (x *RunRecord) GetModelPlan() *ModelPlan {
+	if x != nil {
+		return x.ModelPlan
+	}
+	return nil
+}
+
+func (x *RunRecord) GetPrompt() *PromptSize {
+	if x != nil {
+		return x.Prompt
+	}
+	return nil
+}
+
+func (x *RunRecord) GetModelCall() *ModelCallState {
+	if x != nil {
+		return x.ModelCall
+	}
+	return nil
+}
+
+func (x *RunRecord) GetSlotless() bool {
+	if x != nil {
+		return x.Slotless
+	}
+	return false
+}
+
+func (x *RunRecord) GetAwaitsCommand() bool {
+	if x != nil {
+		return x.AwaitsCommand
+	}
+	return false
+}
+
+func (x *RunRecord) GetToldOfTrouble() bool {
+	if x != nil {
+		return x.ToldOfTrouble
+	}
+	return false
+}
+
+func (x *RunRecord) GetEndedInOutage() bool {
+	if x != nil {
+		return x.EndedInOutage
+	}
+	return false
+}
+
+func (x *RunRecord) GetEarlierCostUsd() float64 {
+	if x != nil {
+		return x.EarlierCostUsd
+	}
+	return 0
 }
 
 // Spec is what a run was asked to be. It never changes.
@@ -1311,7 +1384,7 @@ var File_brood_bus_v1_records_proto protoreflect.FileDescriptor
 
 const file_brood_bus_v1_records_proto_rawDesc = "" +
 	"\n" +
-	"\x1abrood/bus/v1/records.proto\x12\fbrood.bus.v1\x1a\x1dbrood/bus/v1/checkpoint.proto\x1a\x17brood/v1/delivery.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc2\x06\n" +
+	"\x1abrood/bus/v1/records.proto\x12\fbrood.bus.v1\x1a\x1dbrood/bus/v1/checkpoint.proto\x1a\x18brood/bus/v1/gates.proto\x1a\x17brood/v1/delivery.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xac\t\n" +
 	"\tRunRecord\x12\x1f\n" +
 	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\x12&\n" +
 	"\x04spec\x18\x02 \x01(\v2\x12.brood.bus.v1.SpecR\x04spec\x12\x18\n" +
@@ -1332,8 +1405,8 @@ const file_brood_bus_v1_records_proto_rawDesc = "" +
 	"\x04wake\x18\r \x01(\x0e2\x12.brood.bus.v1.WakeR\x04wake\x12(\n" +
 	"\x04want\x18\x0e \x01(\v2\x14.brood.bus.v1.AmountR\x04want\x12*\n" +
 	"\x05grant\x18\x0f \x01(\v2\x14.brood.bus.v1.AmountR\x05grant\x12\x19\n" +
-	"\bshort_of\x18\x10 \x01(\tR\ashortOf\x12(\n" +
-	"\x04lost\x18\x11 \x01(\v2\x14.brood.bus.v1.AmountR\x04lost\x12 \n" +
+	"\bshort_of\x18\x10 \x01(\tR\ashortOf\x12.\n" +
+	"\acarried\x18\x11 \x01(\v2\x14.brood.bus.v1.AmountR\acarried\x12 \n" +
 	"\vdescendants\x18\x12 \x01(\x05R\vdescendants\x128\n" +
 	"\n" +
 	"checkpoint\x18\x13 \x01(\v2\x18.brood.bus.v1.CheckpointR\n" +
@@ -1342,7 +1415,17 @@ const file_brood_bus_v1_records_proto_rawDesc = "" +
 	"\x06unread\x18\x15 \x03(\v2\x11.brood.v1.MessageR\x06unread\x120\n" +
 	"\x05since\x18\x16 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x1b\n" +
 	"\treply_seq\x18\x17 \x01(\x05R\breplySeq\x12\x1c\n" +
-	"\tentangled\x18\x1e \x01(\bR\tentangled\"\xef\x04\n" +
+	"\tentangled\x18\x1e \x01(\bR\tentangled\x126\n" +
+	"\n" +
+	"model_plan\x18\x1f \x01(\v2\x17.brood.bus.v1.ModelPlanR\tmodelPlan\x120\n" +
+	"\x06prompt\x18  \x01(\v2\x18.brood.bus.v1.PromptSizeR\x06prompt\x12;\n" +
+	"\n" +
+	"model_call\x18! \x01(\v2\x1c.brood.bus.v1.ModelCallStateR\tmodelCall\x12\x1a\n" +
+	"\bslotless\x18\" \x01(\bR\bslotless\x12%\n" +
+	"\x0eawaits_command\x18# \x01(\bR\rawaitsCommand\x12&\n" +
+	"\x0ftold_of_trouble\x18$ \x01(\bR\rtoldOfTrouble\x12&\n" +
+	"\x0fended_in_outage\x18% \x01(\bR\rendedInOutage\x12(\n" +
+	"\x10earlier_cost_usd\x18& \x01(\x01R\x0eearlierCostUsd\"\xef\x04\n" +
 	"\x04Spec\x12/\n" +
 	"\aruntime\x18\x01 \x01(\x0e2\x15.brood.bus.v1.RuntimeR\aruntime\x12\x16\n" +
 	"\x06models\x18\x02 \x03(\tR\x06models\x12\x1a\n" +
@@ -1421,13 +1504,14 @@ const file_brood_bus_v1_records_proto_rawDesc = "" +
 	"\x04Wake\x12\x14\n" +
 	"\x10WAKE_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bWAKE_ALL\x10\x01\x12\f\n" +
-	"\bWAKE_ANY\x10\x02*\x97\x01\n" +
+	"\bWAKE_ANY\x10\x02*\xb3\x01\n" +
 	"\x05Event\x12\x15\n" +
 	"\x11EVENT_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fEVENT_RUN_ENDED\x10\x01\x12\x0e\n" +
 	"\n" +
 	"EVENT_TEXT\x10\x02\x12\x1c\n" +
 	"\x18EVENT_APPROVAL_REQUESTED\x10\x03\x12\x1a\n" +
+	"\x16EVENT_PROVIDER_TROUBLE\x10\x04\x12\x1a\n" +
 	"\x16EVENT_SUBAGENT_SPAWNED\x10\n" +
 	"\x12\x18\n" +
 	"\x14EVENT_SUBAGENT_ENDED\x10\vB6Z4github.com/brood-agents/brood/gen/brood/bus/v1;busv1b\x06proto3"
@@ -1465,10 +1549,13 @@ var file_brood_bus_v1_records_proto_goTypes = []any{
 	(*Checkpoint)(nil),            // 15: brood.bus.v1.Checkpoint
 	(*v1.Message)(nil),            // 16: brood.v1.Message
 	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
-	(*v1.Origin)(nil),             // 18: brood.v1.Origin
-	(*v1.Session)(nil),            // 19: brood.v1.Session
-	(*v1.Webhook)(nil),            // 20: brood.v1.Webhook
-	(*v1.Delivery)(nil),           // 21: brood.v1.Delivery
+	(*ModelPlan)(nil),             // 18: brood.bus.v1.ModelPlan
+	(*PromptSize)(nil),            // 19: brood.bus.v1.PromptSize
+	(*ModelCallState)(nil),        // 20: brood.bus.v1.ModelCallState
+	(*v1.Origin)(nil),             // 21: brood.v1.Origin
+	(*v1.Session)(nil),            // 22: brood.v1.Session
+	(*v1.Webhook)(nil),            // 23: brood.v1.Webhook
+	(*v1.Delivery)(nil),           // 24: brood.v1.Delivery
 }
 var file_brood_bus_v1_records_proto_depIdxs = []int32{
 	14, // 0: brood.bus.v1.RunRecord.run:type_name -> brood.v1.Run
@@ -1476,31 +1563,34 @@ var file_brood_bus_v1_records_proto_depIdxs = []int32{
 	1,  // 2: brood.bus.v1.RunRecord.wake:type_name -> brood.bus.v1.Wake
 	9,  // 3: brood.bus.v1.RunRecord.want:type_name -> brood.bus.v1.Amount
 	9,  // 4: brood.bus.v1.RunRecord.grant:type_name -> brood.bus.v1.Amount
-	9,  // 5: brood.bus.v1.RunRecord.lost:type_name -> brood.bus.v1.Amount
+	9,  // 5: brood.bus.v1.RunRecord.carried:type_name -> brood.bus.v1.Amount
 	15, // 6: brood.bus.v1.RunRecord.checkpoint:type_name -> brood.bus.v1.Checkpoint
 	16, // 7: brood.bus.v1.RunRecord.unread:type_name -> brood.v1.Message
 	17, // 8: brood.bus.v1.RunRecord.since:type_name -> google.protobuf.Timestamp
-	0,  // 9: brood.bus.v1.Spec.runtime:type_name -> brood.bus.v1.Runtime
-	8,  // 10: brood.bus.v1.Spec.tools:type_name -> brood.bus.v1.ToolList
-	18, // 11: brood.bus.v1.Spec.origin:type_name -> brood.v1.Origin
-	11, // 12: brood.bus.v1.Spec.reply_to:type_name -> brood.bus.v1.Address
-	12, // 13: brood.bus.v1.Spec.chat:type_name -> brood.bus.v1.ChatAddress
-	7,  // 14: brood.bus.v1.Spec.duty:type_name -> brood.bus.v1.Duty
-	5,  // 15: brood.bus.v1.Spec.acp:type_name -> brood.bus.v1.AcpAgent
-	19, // 16: brood.bus.v1.SessionRecord.session:type_name -> brood.v1.Session
-	4,  // 17: brood.bus.v1.SessionRecord.limits:type_name -> brood.bus.v1.Spec
-	6,  // 18: brood.bus.v1.SessionRecord.acp:type_name -> brood.bus.v1.AcpSession
-	20, // 19: brood.bus.v1.Address.webhook:type_name -> brood.v1.Webhook
-	12, // 20: brood.bus.v1.Address.chat:type_name -> brood.bus.v1.ChatAddress
-	21, // 21: brood.bus.v1.DeliveryRecord.delivery:type_name -> brood.v1.Delivery
-	11, // 22: brood.bus.v1.DeliveryRecord.address:type_name -> brood.bus.v1.Address
-	2,  // 23: brood.bus.v1.DeliveryRecord.event:type_name -> brood.bus.v1.Event
-	14, // 24: brood.bus.v1.DeliveryRecord.run:type_name -> brood.v1.Run
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	18, // 9: brood.bus.v1.RunRecord.model_plan:type_name -> brood.bus.v1.ModelPlan
+	19, // 10: brood.bus.v1.RunRecord.prompt:type_name -> brood.bus.v1.PromptSize
+	20, // 11: brood.bus.v1.RunRecord.model_call:type_name -> brood.bus.v1.ModelCallState
+	0,  // 12: brood.bus.v1.Spec.runtime:type_name -> brood.bus.v1.Runtime
+	8,  // 13: brood.bus.v1.Spec.tools:type_name -> brood.bus.v1.ToolList
+	21, // 14: brood.bus.v1.Spec.origin:type_name -> brood.v1.Origin
+	11, // 15: brood.bus.v1.Spec.reply_to:type_name -> brood.bus.v1.Address
+	12, // 16: brood.bus.v1.Spec.chat:type_name -> brood.bus.v1.ChatAddress
+	7,  // 17: brood.bus.v1.Spec.duty:type_name -> brood.bus.v1.Duty
+	5,  // 18: brood.bus.v1.Spec.acp:type_name -> brood.bus.v1.AcpAgent
+	22, // 19: brood.bus.v1.SessionRecord.session:type_name -> brood.v1.Session
+	4,  // 20: brood.bus.v1.SessionRecord.limits:type_name -> brood.bus.v1.Spec
+	6,  // 21: brood.bus.v1.SessionRecord.acp:type_name -> brood.bus.v1.AcpSession
+	23, // 22: brood.bus.v1.Address.webhook:type_name -> brood.v1.Webhook
+	12, // 23: brood.bus.v1.Address.chat:type_name -> brood.bus.v1.ChatAddress
+	24, // 24: brood.bus.v1.DeliveryRecord.delivery:type_name -> brood.v1.Delivery
+	11, // 25: brood.bus.v1.DeliveryRecord.address:type_name -> brood.bus.v1.Address
+	2,  // 26: brood.bus.v1.DeliveryRecord.event:type_name -> brood.bus.v1.Event
+	14, // 27: brood.bus.v1.DeliveryRecord.run:type_name -> brood.v1.Run
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_brood_bus_v1_records_proto_init() }
@@ -1509,6 +1599,7 @@ func file_brood_bus_v1_records_proto_init() {
 		return
 	}
 	file_brood_bus_v1_checkpoint_proto_init()
+	file_brood_bus_v1_gates_proto_init()
 	file_brood_bus_v1_records_proto_msgTypes[8].OneofWrappers = []any{
 		(*Address_Webhook)(nil),
 		(*Address_Chat)(nil),

@@ -69,6 +69,8 @@ export function statusOf(run) {
   if (run.endedAt) return run.error;
   const reason = word(run.waitReason);
   if (reason === "approval") return `${waits.approval}: ${run.approval.prompt}`;
+  if (reason === "lane" && run.activity) return run.activity;
+  if (reason === "provider") return `waits ${run.waitUntil ? `until ${clock.format(new Date(run.waitUntil))} ` : ""}for ${run.activity}`;
   if (reason === "retry") return [waits.retry, run.activity].filter(Boolean).join(": ");
   return waits[reason] ?? (reason || run.activity);
 }

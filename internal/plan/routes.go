@@ -1,0 +1,84 @@
+package plan
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	"github.com/brood-agents/brood/internal/config"
+)
+
+const cachedRoutes = 4096
+
+// Routes are the ways in which an agent can call some models. They are shared, and must not be changed.
+type Routes struct {
+	// Plan leaves out the models that the config cannot supply, and those without a key.
+	Plan *busv1.ModelPlan
+	keys [][]config.Credential // as in Plan
+}
+
+// Key returns the key that a permit for this plan names.
+func (r *Routes) Key(permit *busv1.Permit) config.Secret {
+	return r.keys[permit.GetRoute()][permit.GetKey()].Key
+}
+
+type routesKey struct{ agent, refs string }
+
+// RoutesOf returns the routes to some models, in their order.
+func RoutesOf(cfg *config.Config, agent *config.Agent, refs []string) *Routes {
+	cache := config.Derive(cfg, func(*config.Config) *lru.Cache[routesKey, *Routes] {
+		cache, _ := lru.New[routesKey, *Routes](cachedRoutes) // it fails only for a size below 1
+		return cache
+	})
+	key := routesKey{agent.ID, strings.Join(refs, "\n")}
+	routes, cached := cache.Get(key)
+	if !cached {
+		routes = buildRoutes(cfg, agent, refs)
+		cache.Add(key, routes)
+	}
+	return routes
+}
+
+func buildRoutes(cfg *config.Config, agent *config.Agent, refs []string) *Routes {
+	routes := &Routes{Plan: &busv1.ModelPlan{}}
+	listed := map[string]bool{}
+	for _, ref := range refs {
+		model, err := cfg.Model(agent, ref)
+		if err != nil || listed[model.Ref()] {
+			continue
+		}
+		listed[model.Ref()] = true
+		keys := cfg.Credentials(agent, model.Provider)
+		if len(keys) > 0 {
+			routes.Plan.Routes = append(routes.Plan.Routes, routeTo(model, keys))
+			routes.keys = append(routes.keys, keys)
+		}
+	}
+	return routes
+}
+
+func routeTo(model *config.Model, keys []config.Credential) *busv1.ModelRoute {
+	price := model.PriceFor(0)
+	address := sha256.Sum256([]byte(model.BaseURL)) // it may hold a password
+	route := &busv1.ModelRoute{
+		Model:       model.Ref(),
+		Address:     fmt.Sprintf("%x", address[:4]),
+		Caches:      CachesPrompts(model),
+		InputPrice:  max(price.Input, price.CacheWrite),
+		CachedPrice: price.CacheRead,
+		OutputPrice: price.Output,
+	}
+	for _, key := range keys {
+		route.KeyIds = append(route.KeyIds, key.ID)
+	}
+	return route
+}
+
+// CachesPrompts reports whether a model's price list shows that it reads repeated prompts from a cache.
+func CachesPrompts(model *config.Model) bool {
+	switchedOff := model.Cache == config.CacheNone && model.API == config.AnthropicMessages
+	return model.Price.CacheRead < model.Price.Input && !switchedOff
+}

@@ -1,0 +1,112 @@
+package api
+
+import (
+	"context"
+
+	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/sync/errgroup"
+
+	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/plan"
+	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/retry"
+	"github.com/brood-agents/brood/services/router/trees"
+)
+
+const parallelRetries = 8
+
+// Retry implements BroodService.
+func (s *Server) Retry(ctx context.Context, req *broodv1.RetryRequest) (*broodv1.RetryResponse, error) {
+	old, err := s.Trees.DB.Run(ctx, req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	run, err := s.retry(ctx, old, req.GetMaxCostUsd())
+	if refusal.Reason(err) != 0 {
+		// Asking again gives the same retry.
+		if earlier, _ := s.Trees.DB.RetryOf(ctx, old.GetRun().GetId()); earlier != nil {
+			run, err = earlier, nil
+		}
+	}
+	if err == nil && req.GetWait() {
+		run, err = s.Trees.Wait(ctx, run)
+	}
+	return &broodv1.RetryResponse{Run: run}, err
+}
+
+// retry resumes a run below its parent if that still lives, and otherwise as a tree of its own.
+func (s *Server) retry(ctx context.Context, old *busv1.RunRecord, totalUSD float64) (*broodv1.Run, error) {
+	cfg := s.Config.Current()
+	submit, err := retry.Plan(ctx, cfg, s.Trees.DB, old)
+	if err != nil {
+		return nil, err
+	}
+	start := func() (*broodv1.Run, error) {
+		if err := retry.SetTotal(cfg, submit, old, totalUSD); err != nil {
+			return nil, err
+		}
+		// A run is retried once: a second retry would repeat its unread input.
+		return s.Trees.Start(ctx, trees.Key{Name: record.RetryKey(old.GetRun().GetId())}, submit, false)
+	}
+	if submit.GetRun().GetParentRunId() != "" {
+		run, err := start()
+		if refusal.Reason(err) != refusal.RunEnded {
+			return run, err
+		}
+	}
+	plan.StartTree(submit, cfg.Agent(submit.GetRun().GetAgentId()), submit.GetRun().GetBudget(), trace.SpanContext{})
+	return start()
+}
+
+// RetryFailed implements BroodService.
+func (s *Server) RetryFailed(ctx context.Context, req *broodv1.RetryFailedRequest) (*broodv1.RetryFailedResponse, error) {
+	if !req.GetSince().IsValid() {
+		return nil, refusal.New(refusal.Invalid, "since is required, and must be a valid time")
+	}
+	roots, next, err := s.Trees.DB.FailedTrees(ctx, req.GetSince().AsTime(), req.GetAgentId(), pageOf(req))
+	if err != nil {
+		return nil, err
+	}
+	parts := make([]broodv1.RetryFailedResponse, len(roots))
+	var group errgroup.Group
+	group.SetLimit(parallelRetries)
+	for i, root := range roots {
+		group.Go(func() error { return s.retryOneOfMany(ctx, root, req.GetDryRun(), &parts[i]) })
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	resp := &broodv1.RetryFailedResponse{NextPageToken: next}
+	for i := range parts {
+		resp.Runs = append(resp.Runs, parts[i].GetRuns()...)
+		resp.FailedRuns = append(resp.FailedRuns, parts[i].GetFailedRuns()...)
+		resp.Refusals = append(resp.Refusals, parts[i].GetRefusals()...)
+	}
+	return resp, nil
+}
+
+func (s *Server) retryOneOfMany(ctx context.Context, root *broodv1.Run, dryRun bool, out *broodv1.RetryFailedResponse) error {
+	old, err := s.Trees.DB.Run(ctx, root.GetId())
+	if err != nil || old.GetSpec().GetDuty().GetBeat() { // the next beat makes up for a failed one
+		return err
+	}
+	var run *broodv1.Run
+	if dryRun {
+		_, err = retry.Plan(ctx, s.Config.Current(), s.Trees.DB, old)
+	} else {
+		run, err = s.retry(ctx, old, 0)
+	}
+	switch reason := refusal.Reason(err); {
+	case err == nil && dryRun:
+		out.FailedRuns = append(out.FailedRuns, root)
+	case err == nil:
+		out.Runs = append(out.Runs, run)
+	case reason == 0, reason == refusal.Unavailable:
+		return err
+	case root.GetState() != record.OK: // else it has nothing left to retry
+		out.Refusals = append(out.Refusals, &broodv1.RetryRefusal{RunId: root.GetId(), Error: err.Error()})
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package core
+
+import (
+	"slices"
+
+	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/refusal"
+)
+
+// retry starts a run in place of one that has ended, and with it the retries of
+// the runs below. All that is one commit, in which each parent loses the unread
+// results of the children that are retried, so it hears of each of them once.
+func (c *Core) retry(top *busv1.Submit, parent *run) (*broodv1.Run, error) {
+	if c.wasRetried(top) {
+		return nil, refusal.New(refusal.WrongState, "run %s has been retried", record.ShortID(top.GetRun().GetRetryOf()))
+	}
+	if err := c.checkStart(top, parent); err != nil {
+		return nil, err
+	}
+	submits := c.retriable(top)
+	retried := map[string]bool{}
+	for _, submit := range submits {
+		retried[submit.GetRun().GetRetryOf()] = true
+	}
+	superseded := func(m *broodv1.Message) bool {
+		return len(m.GetParts()) > 0 && retried[m.GetParts()[0].GetChildResult().GetRun().GetId()]
+	}
+	if parent != nil {
+		c.dropUnread(parent, superseded)
+	}
+
+	runs := make([]*run, len(submits))
+	for i, submit := range submits {
+		if i > 0 {
+			parent = c.runs[submit.GetRun().GetParentRunId()]
+		}
+		submit.Input = slices.DeleteFunc(submit.Input, superseded)
+		runs[i] = c.create(submit, parent)
+		c.addReceipt(Receipt{Key: record.RetryKey(submit.GetRun().GetRetryOf()), RunID: submit.GetRun().GetId()})
+	}
+	for _, r := range runs {
+		if len(r.children) > 0 {
+			r.rec.Wake = busv1.Wake_WAKE_ALL
+		}
+		if r.yields() {
+			r.rec.Entangled = true
+			c.setState(r, record.Waiting, forChildren, 0)
+		} else {
+			c.ready(r)
+		}
+		c.publish(busv1.Event_EVENT_SUBAGENT_SPAWNED, r)
+	}
+	return top.GetRun(), nil
+}
+
+func (c *Core) wasRetried(submit *busv1.Submit) bool {
+	_, used := c.batch.receipts[record.RetryKey(submit.GetRun().GetRetryOf())]
+	return used
+}
+
+// retriable returns top, and those of the retries below it that can start now.
+// They were all admitted once, so only the depth that is allowed today bounds them.
+func (c *Core) retriable(top *busv1.Submit) []*busv1.Submit {
+	submits := []*busv1.Submit{top}
+	included := map[string]*broodv1.Run{top.GetRun().GetId(): top.GetRun()}
+	for _, submit := range top.GetBelow() {
+		view := submit.GetRun()
+		parent := included[view.GetParentRunId()]
+		if parent == nil || c.wasRetried(submit) || c.checkStart(submit, nil) != nil {
+			continue
+		}
+		isPeer := submit.GetSpec().GetSenderSessionKey() != ""
+		if isPeer || int(parent.GetDepth()) < c.limits.Agents[parent.GetAgentId()].MaxDepth {
+			submits = append(submits, submit)
+			included[view.GetId()] = view
+		}
+	}
+	return submits
+}

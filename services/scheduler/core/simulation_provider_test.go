@@ -1,0 +1,129 @@
+package core
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/record"
+)
+
+// A simProvider has outages and rate limits that outlast workers and leaders.
+type simProvider struct {
+	trouble      busv1.ModelOutcome // what it answers until troubleUntil
+	troubleUntil time.Time
+	namesWait    bool
+}
+
+var simModels = []string{"p/m", "q/m"}
+
+func (s *simulation) somePlan() *busv1.ModelPlan {
+	plan := &busv1.ModelPlan{}
+	for _, model := range simModels[:1+s.rand.IntN(2)] {
+		plan.Routes = append(plan.Routes, &busv1.ModelRoute{
+			Model: model, Address: providerOf(model), KeyIds: []string{"k1", "k2"}[:1+s.rand.IntN(2)],
+			Caches: s.chance(50), InputPrice: 1e6 / 4096,
+		})
+	}
+	return plan
+}
+
+// disturbProviders starts troubles of up to two minutes, which is 240 rounds.
+func (s *simulation) disturbProviders() {
+	troubles := []busv1.ModelOutcome{
+		busv1.ModelOutcome_MODEL_OUTCOME_RATE_LIMITED, busv1.ModelOutcome_MODEL_OUTCOME_UNAVAILABLE,
+	}
+	for _, model := range simModels {
+		if s.fault(3) {
+			s.providers[model] = simProvider{
+				trouble:      troubles[s.rand.IntN(len(troubles))],
+				troubleUntil: s.now.Add(time.Duration(1+s.rand.IntN(120)) * time.Second),
+				namesWait:    s.chance(50),
+			}
+		}
+	}
+}
+
+// callProvider returns what a run's permitted call comes to.
+func (s *simulation) callProvider(rec *busv1.RunRecord) *busv1.ModelReport {
+	provider := s.providers[rec.GetModelCall().GetModel()]
+	report := &busv1.ModelReport{Outcome: busv1.ModelOutcome_MODEL_OUTCOME_OK}
+	if s.chance(30) {
+		remaining := float64(s.rand.IntN(60))
+		report.Allowances = []*busv1.Allowance{{Meter: meterRequests, Limit: 60, Remaining: remaining}}
+	}
+	switch {
+	case s.now.Before(provider.troubleUntil):
+		report.Outcome, report.Error = provider.trouble, "trouble"
+		if provider.namesWait {
+			report.RetryAfter = durationpb.New(provider.troubleUntil.Sub(s.now))
+		}
+	case s.fault(10):
+		report.Outcome = busv1.ModelOutcome(2 + s.rand.IntN(len(busv1.ModelOutcome_name)-2))
+		report.Error = "mishap"
+	}
+	return report
+}
+
+func (s *simulation) sendProgress(job *simJob) {
+	rec := job.turn.GetRecord()
+	progress := &busv1.Progress{
+		Lease: job.lease, Step: rec.GetStep(), Usage: &broodv1.Usage{CostUsd: 0.25},
+		Begun: !s.now.Before(s.providers[rec.GetModelCall().GetModel()].troubleUntil),
+	}
+	s.send(&busv1.Command{Kind: &busv1.Command_Progress{Progress: progress}}, nil)
+}
+
+// someRetry resumes an ended run, with all below it that did not end well. It returns nil if there is none.
+func (s *simulation) someRetry() *busv1.Submit {
+	ids := slices.Sorted(maps.Keys(s.runs))
+	resumable := func(id string) bool {
+		rec := s.runs[id]
+		return rec.GetRun().GetState() > record.OK && s.sessions[rec.GetRun().GetSessionKey()] != nil
+	}
+	if len(ids) == 0 {
+		return nil
+	}
+	oldID := ids[s.rand.IntN(len(ids))]
+	if !resumable(oldID) {
+		return nil
+	}
+	parentID := s.runs[oldID].GetRun().GetParentRunId()
+	if s.core.runs[parentID] == nil {
+		parentID = ""
+	}
+	top := s.retryOf(oldID, s.name("r"), parentID)
+	successors := map[string]string{oldID: top.GetRun().GetId()}
+	for _, id := range ids {
+		if parentID := successors[s.runs[id].GetRun().GetParentRunId()]; parentID != "" && resumable(id) {
+			successors[id] = s.name("r")
+			top.Below = append(top.Below, s.retryOf(id, successors[id], parentID))
+		}
+	}
+	return top
+}
+
+// checkProviders holds that no run failed of a provider's trouble, and that no permit is left behind.
+func (s *simulation) checkProviders() error {
+	for id, rec := range s.runs {
+		if run := rec.GetRun(); run.GetEndReason() == broodv1.EndReason_END_REASON_MODEL {
+			if slices.ContainsFunc(simModels, func(model string) bool { return run.GetError() == aboutModel(model, "trouble") }) {
+				return fmt.Errorf("run %s failed in an outage", id)
+			}
+		}
+	}
+	for id, g := range s.core.gates {
+		if g.running != 0 || g.provider.running != 0 || g.backingOff != 0 {
+			return fmt.Errorf("gate %s still counts a call or a run", id)
+		}
+	}
+	if len(s.core.longCalls) > 0 {
+		return fmt.Errorf("long calls are still counted: %v", s.core.longCalls)
+	}
+	return nil
+}

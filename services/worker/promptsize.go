@@ -1,0 +1,55 @@
+package worker
+
+import (
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/plan"
+	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/services/worker/window"
+)
+
+// cacheLife is how long a provider keeps a prompt after its last use.
+func cacheLife(m *config.Model) time.Duration {
+	if m.Cache == config.CacheLong {
+		return time.Hour
+	}
+	return 5 * time.Minute
+}
+
+func inputTokens(u *broodv1.Usage) int64 { return record.Tokens(u) - u.GetOutputTokens() }
+
+// sentPrompt is the size of a request that has just been answered, with which the next one will begin.
+func sentPrompt(view *window.View, m *config.Model, usage *broodv1.Usage) *busv1.PromptSize {
+	tokens := int32(min(inputTokens(usage), int64(view.MostTokens())))
+	return &busv1.PromptSize{
+		Tokens:      tokens,
+		Bound:       int32(view.MostTokens()),
+		Cached:      tokens,
+		CachedUntil: timestamppb.New(time.Now().Add(cacheLife(m))),
+	}
+}
+
+// expectedPrompt is the size of a request that is about to be sent.
+func (t *turn) expectedPrompt(view *window.View, m *config.Model) *busv1.PromptSize {
+	size := &busv1.PromptSize{Tokens: int32(view.Tokens()), Bound: int32(view.MostTokens())}
+	for _, earlier := range slices.Backward(t.transcript.messages) {
+		usage := earlier.GetUsage()
+		if usage == nil {
+			continue
+		}
+		caches := plan.CachesPrompts(m) || usage.GetCacheReadTokens()+usage.GetCacheWriteTokens() > 0
+		until := earlier.GetTime().AsTime().Add(cacheLife(m))
+		if caches && earlier.GetRole() == record.Assistant && earlier.GetModel() == m.Ref() && until.After(time.Now()) {
+			size.Cached = int32(min(inputTokens(usage), int64(size.GetTokens())))
+			size.CachedUntil = timestamppb.New(until)
+		}
+		break
+	}
+	return size
+}
