@@ -135,7 +135,7 @@ func (c *Core) heartbeat(beat *busv1.Heartbeat) {
 	slices.SortFunc(gone, olderLease)
 	for _, l := range gone {
 		// A turn that was never begun has spent nothing.
-		if r := c.runs[l.key.id]; r != nil && r.lease == l && !l.inherited && l.serial > beat.GetBrokeOffAt() {
+		if r := c.runOf(l); r != nil && l.serial > beat.GetBrokeOffAt() {
 			c.returnPermit(r)
 		}
 	}
@@ -158,8 +158,24 @@ func (c *Core) pulse() {
 	})
 	for _, h := range dead {
 		h.suspectsAtDeath = h.suspects
-		takeBack(slices.Collect(maps.Values(h.leases)), true)
+		leases := slices.Collect(maps.Values(h.leases))
+		for _, l := range leases {
+			// A worker that neither read the order nor told of a call was dead before it got the turn.
+			if r := c.runOf(l); r != nil && l.serial > h.read && r.permit != nil && r.permit.progress == nil {
+				c.returnPermit(r)
+			}
+		}
+		takeBack(leases, true)
 	}
+}
+
+// runOf returns the run that a lease is for, if this leader gave it and has not called it off.
+func (c *Core) runOf(l *lease) *run {
+	r := c.runs[l.key.id]
+	if r == nil || r.lease != l || l.inherited {
+		return nil
+	}
+	return r
 }
 
 func olderLease(a, b *lease) int {
