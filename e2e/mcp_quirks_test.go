@@ -50,7 +50,8 @@ func TestAnMCPProgramMayChatterAndSaysWhyItEnded(t *testing.T) {
 		dies: {command: %[1]q, env: {AS_ODD_SERVER: "dies", TICKET_API_KEY: "key-of-the-tickets"}}}}`, self)})
 	assert.Equal(t, "a", c.Reply(c.Post(`chatty__add-note {"text":"a"}`)))
 	assert.Equal(t, "a,b", c.Reply(c.Post(`chatty__add-note {"text":"b"}`)))
-	assert.Contains(t, c.Log().String(), `how="exit status 3" wrote="TICKET_URL is not set, though the key is [secret]"`)
+	assert.Contains(t, c.Log().String(),
+		`how="exit status 3" wrote="TICKET_URL is not set, though the key is [secret]"`)
 }
 
 // serverOf has a tool of each name, which answers with that name and its arguments.
@@ -82,6 +83,10 @@ func mcpEntry(t *testing.T, handler http.Handler) string {
 		server.Close()
 	})
 	return `{url: "` + server.URL + `"}`
+}
+
+func startWithMCP(t *testing.T, handler http.Handler) *rig.Cluster {
+	return rig.Start(t, rig.Options{Script: callAsTold, Config: `mcp: {servers: {srv: ` + mcpEntry(t, handler) + `}}`})
 }
 
 func TestMCPToolsThatARequestHasNoRoomForStayReachable(t *testing.T) {
@@ -122,7 +127,8 @@ func TestMCPToolsThatARequestHasNoRoomForStayReachable(t *testing.T) {
 	assert.Len(t, listed, 1502)
 	assert.NotContains(t, listed, "big__t1499")
 	assert.Contains(t, tell(c, "", `mcp_search {"query":"counts"}`), "[1491 more. Go on with offset 8.]")
-	assert.Contains(t, tell(c, "", `mcp_search {"query":"counts","offset":1498}`), "big__t1498\nCounts things.\nParameters: {")
+	assert.Contains(t, tell(c, "", `mcp_search {"query":"counts","offset":1498}`),
+		"big__t1498\nCounts things.\nParameters: {")
 
 	tell(c, "agent:few:main", "tools")
 	assert.ElementsMatch(t, []string{"12306__trains", "small__ping"}, lastCall(c).Tools)
@@ -133,9 +139,7 @@ func TestMCPToolsThatARequestHasNoRoomForStayReachable(t *testing.T) {
 func TestMCPNamesThatWouldBecomeOneStayApart(t *testing.T) {
 	t.Parallel()
 	names := []string{"查询天气", "查询股票", "a.b", "a-b"}
-	c := rig.Start(t, rig.Options{
-		Script: callAsTold, Config: `mcp: {servers: {srv: ` + mcpEntry(t, handlerOf(serverOf("A tool.", names...))) + `}}`,
-	})
+	c := startWithMCP(t, handlerOf(serverOf("A tool.", names...)))
 	var reached []string
 	for name := range strings.FieldsSeq(strings.Trim(tell(c, "", "tools"), "[]")) {
 		assert.Regexp(t, `^srv__[\w-]{1,59}$`, name)
@@ -164,7 +168,7 @@ func TestAStructuredMCPResultIsShownOnce(t *testing.T) {
 		server.AddTool(&mcp.Tool{Name: fmt.Sprint("t", i), InputSchema: json.RawMessage(`{"type":"object"}`)},
 			func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) { return tc.result, nil })
 	}
-	c := rig.Start(t, rig.Options{Script: callAsTold, Config: `mcp: {servers: {srv: ` + mcpEntry(t, handlerOf(server)) + `}}`})
+	c := startWithMCP(t, handlerOf(server))
 	for i, tc := range cases {
 		assert.Equal(t, tc.want, tell(c, "", fmt.Sprintf("srv__t%d {}", i)))
 	}
@@ -181,7 +185,7 @@ func TestOnlyAnMCPCallThatWasTurnedAwayIsSentAgain(t *testing.T) {
 	var calls atomic.Int32
 	var sessions [2]atomic.Value // of the first call and the second
 	working := handlerOf(serverOf("", "ping"))
-	entry := mcpEntry(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	c := startWithMCP(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		if bytes.Contains(body, []byte("tools/call")) {
@@ -194,7 +198,6 @@ func TestOnlyAnMCPCallThatWasTurnedAwayIsSentAgain(t *testing.T) {
 		}
 		working.ServeHTTP(w, r)
 	}))
-	c := rig.Start(t, rig.Options{Script: callAsTold, Config: `mcp: {servers: {srv: ` + entry + `}}`})
 	const asJSON = `{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"Bad Request: No valid session ID"}}`
 	for _, tc := range []struct {
 		refusal

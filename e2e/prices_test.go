@@ -55,6 +55,7 @@ func TestADollarLimitThatCannotBeCountedIsRefused(t *testing.T) {
 	c := rig.Start(t, rig.Options{Script: obey, Config: pricedProviders + `
 		tools: {sessions: {visibility: "all"}, agentToAgent: {enabled: true}},
 		agents: {entries: {main: {default: true}, unpriced: {model: "own/m"},
+			terse: {compaction: {model: "own/m"}},
 			hedged: {model: {primary: "mock/m", fallbacks: ["own/m"]}}, routed: {model: "openrouter/auto"}}}`})
 	const why = "own/m has no known price"
 	dollar := &broodv1.Budget{MaxCostUsd: 1}
@@ -65,6 +66,7 @@ func TestADollarLimitThatCannotBeCountedIsRefused(t *testing.T) {
 	}
 	refused(c.Send(c.Ctx, &broodv1.SendRequest{AgentId: "unpriced", Text: "hi", Budget: dollar}))
 	refused(c.Send(c.Ctx, &broodv1.SendRequest{AgentId: "hedged", Text: "hi", Budget: dollar}))
+	refused(c.Send(c.Ctx, &broodv1.SendRequest{AgentId: "terse", Text: "hi", Budget: dollar}))
 	refused(c.Spawn(c.Ctx, &broodv1.SpawnRequest{Task: "hi", Model: "own/m", Budget: dollar}))
 	workflows := broodv1.NewWorkflowServiceClient(c.Conn)
 	const steps = "steps: [{id: a, agent: main, prompt: hi}, {id: b, agent: main, model: own/m, prompt: hi}]"
@@ -135,7 +137,7 @@ func TestARefreshReachesEveryProcessAndOutlivesThem(t *testing.T) {
 		line, _, _ := strings.Cut(rest, "\n")
 		return strings.Join(strings.Fields(line), " ")
 	}
-	assert.Regexp(t, `^1.0M like claude-opus-5-6 ~\$5 ~\$25 like claude-opus-\S+ open$`, row())
+	assert.Regexp(t, `^1.0M like claude-opus-5-6 ~\$5.00 ~\$25.00 like claude-opus-5 open$`, row())
 
 	source := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"anthropic": {"api": "https://elsewhere.invalid", "models": {
@@ -146,7 +148,7 @@ func TestARefreshReachesEveryProcessAndOutlivesThem(t *testing.T) {
 	stdout, stderr := exits(t, 0, c.Command("models", "refresh", source.URL))
 	assert.Equal(t, "Refreshed 1 model of 1 provider.\n", stdout)
 	assert.Contains(t, stderr, `Left out anthropic "claude-bad"`)
-	const refreshed = `^500.0k catalogue \S+ \$1 \$11 catalogue \S+ open$`
+	const refreshed = `^500.0k catalogue \S+ \$1.00 \$11.00 catalogue \S+ open$`
 	assert.Regexp(t, refreshed, row())
 	worker := c.Live(node.Worker)[0]
 	require.NoError(t, worker.Log.Await(c.Ctx, "took up the refreshed catalogue"))
@@ -173,15 +175,17 @@ func TestModelsListsAProviderInPagesAndWorksWithNoServer(t *testing.T) {
 	first, err := models.ListModels(c.Ctx, &broodv1.ListModelsRequest{Provider: "openrouter"})
 	require.NoError(t, err)
 	assert.Len(t, first.GetModels(), 100)
-	second, err := models.ListModels(c.Ctx, &broodv1.ListModelsRequest{Provider: "openrouter", PageToken: first.GetNextPageToken()})
+	next := &broodv1.ListModelsRequest{Provider: "openrouter", PageToken: first.GetNextPageToken()}
+	second, err := models.ListModels(c.Ctx, next)
 	require.NoError(t, err)
 	assert.Equal(t, whole[100].GetName(), second.GetModels()[0].GetName())
 	_, stderr := exits(t, 2, c.Command("models", "--provider", "antropic"))
 	assert.Contains(t, stderr, "anthropic")
 
-	idle := rig.Start(t, rig.Options{Idle: true, Config: `agents: {defaults: {model: {primary: "ollama/a", fallbacks: ["nowhere/b"]}}}`})
+	idle := rig.Start(t, rig.Options{Idle: true, Config: `
+		agents: {defaults: {model: {primary: "ollama/a", fallbacks: ["nowhere/b"]}}}`})
 	stdout, stderr := exits(t, 0, idle.Command("models", "--config", idle.ConfigPath()))
 	assert.Contains(t, stderr, "No server answers")
-	assert.Regexp(t, `mock/m +200.0k +default +\$1 +\$2 +config +set`, stdout)
+	assert.Regexp(t, `mock/m +200.0k +default +\$1.00 +\$2.00 +config +set`, stdout)
 	assert.Contains(t, stdout, `nowhere/b: the provider "nowhere" is not known`)
 }

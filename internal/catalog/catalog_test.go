@@ -61,7 +61,8 @@ var future = time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func TestAnEntryIsReadAsModelsDevWritesIt(t *testing.T) {
 	c := refreshed(t, future, "openai", `
-		"new": {"id": "new", "reasoning": true, "tool_call": true, "limit": {"context": 400, "input": 300, "output": 100},
+		"new": {"id": "new", "reasoning": true, "tool_call": true,
+			"limit": {"context": 400, "input": 300.0, "output": 100},
 			"modalities": {"input": ["text", "image", "pdf"], "output": ["text"]},
 			"cost": {"input": 1, "output": 2, "cache_read": 0.1, "context_over_200k": {"input": 9, "output": 9},
 				"tiers": [{"input": 5, "output": 6, "tier": {"type": "context", "size": 250}},
@@ -130,7 +131,9 @@ func TestWhatIsNoListingIsRefused(t *testing.T) {
 		`{"openai": {"models": {"m": {}}}}`:     `no usable model: openai "m"`,
 		strings.Repeat(" ", catalog.MaxBytes+9): "more than 32 MiB",
 	} {
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }))
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, body)
+		}))
 		_, _, err := catalog.Read(t.Context(), server.URL)
 		server.Close()
 		assert.ErrorContains(t, err, want)

@@ -125,7 +125,11 @@ func byPrice(all []*Model) []*Model {
 	}
 	slices.SortStableFunc(paid, func(a, b *Model) int {
 		x, y := a.Cost.Price, b.Cost.Price
-		return cmp.Or(cmp.Compare(y.Input+y.Output, x.Input+x.Output), cmp.Compare(y.CacheRead, x.CacheRead))
+		return cmp.Or(
+			cmp.Compare(y.Input+y.Output, x.Input+x.Output),
+			cmp.Compare(y.CacheRead, x.CacheRead),
+			cmp.Compare(b.ID, a.ID),
+		)
 	})
 	return paid
 }

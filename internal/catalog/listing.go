@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -34,9 +35,9 @@ type providerListing struct {
 
 type entry struct {
 	Limit struct {
-		Context int `json:"context"`
-		Input   int `json:"input,omitempty"`
-		Output  int `json:"output,omitempty"`
+		Context float64 `json:"context"`
+		Input   float64 `json:"input,omitempty"`
+		Output  float64 `json:"output,omitempty"`
 	} `json:"limit"`
 	Reasoning  bool `json:"reasoning,omitempty"`
 	Modalities struct {
@@ -58,8 +59,8 @@ type entryCost struct {
 type entryTier struct {
 	entryPrice
 	Tier struct {
-		Type string `json:"type,omitempty"`
-		Size int    `json:"size"`
+		Type string  `json:"type,omitempty"`
+		Size float64 `json:"size"`
 	} `json:"tier"`
 }
 
@@ -147,7 +148,8 @@ func parseEntry(id string, data json.RawMessage) (entry, error) {
 		return e, fmt.Errorf("an id must be one line of 1 to %d bytes", maxIDBytes)
 	}
 	limit := e.Limit
-	if limit.Context == 0 && slices.Contains(e.Modalities.Input, "audio") {
+	// Embedding and transcription models are listed with no window.
+	if limit.Context == 0 && len(e.Modalities.Input) > 0 {
 		return e, errNoTextModel
 	}
 	if limit.Context < 1 || min(limit.Input, limit.Output) < 0 || max(limit.Context, limit.Output) > maxTokens {
@@ -174,7 +176,9 @@ func (e *entry) trim() {
 	if cost == nil {
 		return
 	}
-	cost.Tiers = slices.DeleteFunc(cost.Tiers, func(t entryTier) bool { return cmp.Or(t.Tier.Type, "context") != "context" })
+	cost.Tiers = slices.DeleteFunc(cost.Tiers, func(t entryTier) bool {
+		return t.Tier.Type != "" && t.Tier.Type != "context"
+	})
 	if len(cost.Tiers) == 0 && cost.Over200k != nil {
 		tier := entryTier{entryPrice: *cost.Over200k}
 		tier.Tier.Size = 200_000
@@ -194,8 +198,8 @@ func (c *entryCost) check() error {
 		return fmt.Errorf("cost has more than %d tiers", maxTiers)
 	}
 	for _, tier := range c.Tiers {
-		if tier.Tier.Size < 1 || !tier.valid() {
-			return fmt.Errorf("a tier needs a tier.size above 0, and %s", priceRule)
+		if tier.Tier.Size < 1 || tier.Tier.Size > maxTokens || !tier.valid() {
+			return fmt.Errorf("a tier needs a tier.size from 1 to %d, and %s", maxTokens, priceRule)
 		}
 	}
 	if !c.valid() {
@@ -228,8 +232,8 @@ func (e entry) model(id string, asOf time.Time) *Model {
 	model := &Model{
 		ID: id,
 		// A limit on input alone is the one that a growing conversation meets first.
-		ContextWindow: min(e.Limit.Context, cmp.Or(e.Limit.Input, e.Limit.Context)),
-		MaxOutput:     e.Limit.Output,
+		ContextWindow: int(min(e.Limit.Context, cmp.Or(math.Floor(e.Limit.Input), e.Limit.Context))),
+		MaxOutput:     int(e.Limit.Output),
 		Reasoning:     e.Reasoning,
 		Images:        slices.Contains(e.Modalities.Input, "image"),
 		NoTools:       e.ToolCall != nil && !*e.ToolCall,
@@ -239,7 +243,7 @@ func (e entry) model(id string, asOf time.Time) *Model {
 	if e.Cost != nil {
 		model.Cost = &Cost{Price: e.Cost.price()}
 		for _, tier := range e.Cost.Tiers {
-			model.Cost.Tiers = append(model.Cost.Tiers, Tier{Above: tier.Tier.Size, Price: tier.price()})
+			model.Cost.Tiers = append(model.Cost.Tiers, Tier{Above: int(tier.Tier.Size), Price: tier.price()})
 		}
 	}
 	return model

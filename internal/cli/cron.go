@@ -118,7 +118,8 @@ func cronRunsCommand() *cobra.Command {
 		t := newTable(column{title: "DUE"}, column{title: "RUN", yield: 2}, column{title: "STATE"}, column{title: "COST", right: true, yield: 1},
 			column{title: "RESULT", least: 16})
 		for _, f := range answer.GetFirings() {
-			t.add(f.GetDueAt().AsTime().Format(time.RFC3339), record.ShortID(f.GetRunId()), record.Word(f.GetState()), record.FormatCost(f), f.GetSummary())
+			t.add(f.GetDueAt().AsTime().Format(time.RFC3339), record.ShortID(f.GetRunId()), record.Word(f.GetState()),
+				record.FormatCost(f), f.GetSummary())
 		}
 		return c.list(answer, t, "No run of this job has ended yet.")
 	})

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -34,8 +33,7 @@ func modelsCommand() *cobra.Command {
 			return broodv1.NewModelServiceClient(c).ListModels(ctx, request)
 		})
 		if status.Code(err) == codes.Unavailable {
-			fmt.Fprintf(c.log, "No server answers at %s, so this is from the config and the built-in catalogue.\n",
-				c.target.url)
+			fmt.Fprintln(c.log, "No server answers, so this is from the config and the built-in catalogue.")
 			answer, err = modelsOfConfig(c.finder.configPath(), *provider)
 		}
 		if err != nil {
@@ -105,7 +103,10 @@ func formatRates(price *broodv1.ModelPrice, source *broodv1.Provenance) (input, 
 	if source.GetKind() == broodv1.ProvenanceKind_PROVENANCE_KIND_ASSUMED {
 		sign = "~$"
 	}
-	format := func(usd float64) string { return sign + strconv.FormatFloat(usd, 'f', -1, 32) }
+	format := func(usd float64) string {
+		// It shows cents, and up to two more digits where they are not zero.
+		return sign + strings.TrimSuffix(strings.TrimSuffix(fmt.Sprintf("%.4f", usd), "0"), "0")
+	}
 	return format(price.GetInput()), format(price.GetOutput())
 }
 
@@ -143,7 +144,8 @@ func modelNotes(models []*broodv1.Model) []string {
 			if key.GetReason() == "" {
 				continue
 			}
-			note := fmt.Sprintf("%s with the key %s is %s", model.GetName(), key.GetKeyId(), record.Word(key.GetState()))
+			note := fmt.Sprintf("%s with the key %s is %s",
+				model.GetName(), key.GetKeyId(), record.Word(key.GetState()))
 			if key.GetUntil() != nil {
 				note += " for " + formatDuration(time.Until(key.GetUntil().AsTime()))
 			}

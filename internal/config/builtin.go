@@ -45,7 +45,11 @@ func catalogID(name string) string {
 }
 
 // clouds have a price list, but no address that is the same for everyone.
-var clouds = map[string]string{"bedrock": "amazon-bedrock", "bedrock-europe": "amazon-bedrock", "vertexai": "google-vertex"}
+var clouds = map[string]string{
+	"bedrock":        "amazon-bedrock",
+	"bedrock-europe": "amazon-bedrock",
+	"vertexai":       "google-vertex",
+}
 
 var localServers = map[string]builtin{
 	"ollama":   {api: "ollama", baseURL: "http://127.0.0.1:11434"},

@@ -31,7 +31,8 @@ func (c *Config) ModelNames(provider string) ([]string, error) {
 	if provider = NormalizeProvider(provider); provider != "" {
 		if _, known := builtinProvider(provider); !known && c.providers[provider] == nil {
 			all := slices.Concat(c.providerNames(), slices.Sorted(maps.Keys(hostedProviders)))
-			return nil, refusal.New(refusal.Invalid, "the provider %.64q is not known%s", provider, DidYouMean(provider, all))
+			return nil, refusal.New(refusal.Invalid, "the provider %.64q is not known%s",
+				provider, DidYouMean(provider, all))
 		}
 		maps.DeleteFunc(names, func(ref string, _ bool) bool {
 			name, _, _ := cutRef(ref)

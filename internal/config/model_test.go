@@ -52,7 +52,8 @@ func TestAliasesParamsAndFallbacks(t *testing.T) {
 	cfg := configtest.Parse(t, `{
 		models: {providers: {
 			own: {baseUrl: "http://own.invalid/v1/", api: "anthropic-messages", timeoutSeconds: 9, headers: {"X-Team": "platform-team"},
-				models: [{id: "small", contextWindow: 8000, compat: {supportsTools: false}}, {id: "big", maxTokens: 30000, cost: {input: 1, output: 2}}]},
+				models: [{id: "small", contextWindow: 8000, compat: {supportsTools: false}},
+					{id: "big", maxTokens: 30000, cost: {input: 1, output: 2}}]},
 			aws: {baseUrl: "https://aws.invalid", api: "bedrock-converse-stream"}}},
 		agents: {
 			defaults: {model: {primary: "Big", fallbacks: ["own/small", "own/big", "aws/x"]}, params: {temperature: 1},

@@ -71,7 +71,11 @@ func (c *Config) abilities(provider, id string) (*catalog.Model, *broodv1.Proven
 	// A local server's models can be given any name.
 	if _, local := localServers[provider]; !local {
 		maker := catalog.Maker(id)
-		like = cmp.Or(c.catalog.Find(maker, id), c.catalog.Family(host, id).Nearest, c.catalog.Family(maker, id).Nearest)
+		like = cmp.Or(
+			c.catalog.Find(maker, id),
+			c.catalog.Family(host, id).Nearest,
+			c.catalog.Family(maker, id).Nearest,
+		)
 	}
 	if like == nil {
 		return &catalog.Model{}, &broodv1.Provenance{Kind: byDefault}

@@ -56,7 +56,8 @@ func TestATierHoldsForTheWholeCallByItsWholeInput(t *testing.T) {
 
 func TestWhereAPriceComesFrom(t *testing.T) {
 	cfg := configtest.Parse(t, `{models: {providers: {
-		anthropic: {models: [{id: "claude-opus-5-6", cost: {input: 1, output: 1}}, {id: "claude-opus-5-5", cost: "free"}]},
+		anthropic: {models: [{id: "claude-opus-5-6", cost: {input: 1, output: 1}},
+			{id: "claude-opus-5-5", cost: "free"}]},
 		moonshot: {models: [{id: "kimi-k2.5", cost: {input: 0, output: 0, cacheRead: 0, cacheWrite: 0}}]},
 		azure: {baseUrl: "https://own.invalid"},
 		proxy: {baseUrl: "https://own.invalid", models: [{id: "zero", cost: {input: 0, output: 0}}]}}}}`)
@@ -105,10 +106,10 @@ func TestAnUnlistedModelTakesTheAbilitiesOfItsFamily(t *testing.T) {
 
 func TestADoubtfulPriceIsWarnedOf(t *testing.T) {
 	for _, tc := range []struct{ provider, address, id, cost, want string }{
-		{"moonshot", "http://127.0.0.1:9", "kimi-k2.5", "{input: 0}", "kimi-k2.5 has a cost of zero, but moonshot charges"},
+		{"moonshot", "http://127.0.0.1:9", "kimi-k2.5", "{input: 0}", "has a cost of zero, but moonshot charges"},
 		{"moonshot", "http://127.0.0.1:9", "kimi-k2.5", `"free"`, ""},
 		{"moonshot", "http://127.0.0.1:9", "kimi-k9", "null", "kimi-k9 has no listed price, so its cost is estimated"},
-		{"own", "https://own.invalid", "m", "{input: 0}", "own/m has a cost of zero, so dollar budgets do not count it"},
+		{"own", "https://own.invalid", "m", "{input: 0}", "own/m has a cost of zero, so dollar budgets do not"},
 		{"own", "http://127.0.0.1:9", "gpt-6-sol", "{input: 0}", "own/gpt-6-sol has a cost of zero"},
 		{"own", "http://127.0.0.1:9", "m", "{input: 0}", ""},
 		{"own", "http://127.0.0.1:9", "m", "null", "own/m has no known price"},
@@ -125,7 +126,8 @@ func TestADoubtfulPriceIsWarnedOf(t *testing.T) {
 }
 
 func TestOpenRoutersOwnModelsKeepItsNameInTheirID(t *testing.T) {
-	cfg := configtest.Parse(t, `{models: {providers: {openrouter: {models: [{id: "openrouter/house", contextWindow: 7}]}}}}`)
+	cfg := configtest.Parse(t, `{models: {providers: {
+		openrouter: {models: [{id: "openrouter/house", contextWindow: 7}]}}}}`)
 	for ref, want := range map[string]string{
 		"openrouter/auto":                      "openrouter/auto",
 		"openrouter/openrouter/auto":           "openrouter/auto",
@@ -141,7 +143,8 @@ func TestOpenRoutersOwnModelsKeepItsNameInTheirID(t *testing.T) {
 }
 
 func TestARefreshChangesWhatTheConfigLeavesOpen(t *testing.T) {
-	source := config.Static(configtest.Parse(t, `{models: {providers: {openai: {models: [{id: "b", cost: {input: 1}}]}}}}`))
+	source := config.Static(configtest.Parse(t, `{models: {providers: {
+		openai: {models: [{id: "b", cost: {input: 1}}]}}}}`))
 	before := source.Current()
 	assert.Positive(t, charge(model(t, before, "main", "openai/a")).GetEstimatedCostUsd())
 	const entry = `{"limit": {"context": 9000}, "tool_call": false, "cost": {"input": 7, "output": 0}}`

@@ -132,6 +132,7 @@ func (c *Config) buildModel(name, id string, overrides params) (*Model, error) {
 		return nil, refusal.New(refusal.Invalid, "models.providers.%s needs a baseUrl", name)
 	}
 	overrides = overrides.over(own.Params)
+	statesImages := strings.Contains(fold(strings.Join(own.Input, " ")), "image")
 	model := &Model{
 		Provider: name, ID: own.ID,
 		Headers:         map[string]Secret{},
@@ -139,7 +140,7 @@ func (c *Config) buildModel(name, id string, overrides params) (*Model, error) {
 		StallTimeout:    cmp.Or(p.Timeout, defaultStallTimeout),
 		ContextWindow:   cmp.Or(own.ContextTokens, own.ContextWindow, listing.ContextWindow, defaultContextWindow),
 		Reasoning:       *cmp.Or(own.Reasoning, &listing.Reasoning),
-		Images:          own.Input == nil && listing.Images || strings.Contains(fold(strings.Join(own.Input, " ")), "image"),
+		Images:          own.Input == nil && listing.Images || statesImages,
 		NoTools:         !*cmp.Or(own.Compat.SupportsTools, new(!listing.NoTools)),
 		WindowStated:    cmp.Or(own.ContextTokens, own.ContextWindow) > 0,
 		ReasoningStated: own.Reasoning != nil,

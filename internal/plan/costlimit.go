@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"go.opentelemetry.io/otel/trace"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
@@ -29,12 +31,17 @@ func CheckPrice(spec *busv1.Spec, model *config.Model) error {
 		model.Ref(), model.Provider)
 }
 
-// CheckPrices applies CheckPrice to a run's model and its fallbacks. The session may be nil.
+// CheckPrices applies CheckPrice to a run's model, its fallbacks and the model that would compact it.
+// The session may be nil.
 func CheckPrices(cfg *config.Config, agent *config.Agent, spec *busv1.Spec, session *broodv1.Session) error {
 	if !spec.GetCostLimited() || spec.GetRuntime() == busv1.Runtime_RUNTIME_ACP {
 		return nil
 	}
-	for _, ref := range Models(agent, spec, session) {
+	refs := Models(agent, spec, session)
+	if agent.Compaction.Model != "" {
+		refs = append(slices.Clip(refs), agent.Compaction.Model)
+	}
+	for _, ref := range refs {
 		model, err := cfg.Model(agent, ref)
 		if err != nil {
 			continue // it will never be called

@@ -48,7 +48,7 @@ func (r *reader) file(root Value) *file {
 		if choice(cost, "action", "stop", "warn") == "stop" && len(r.open) == 1 {
 			out.maxCost = usd
 		} else {
-			r.warn(limit.Pos, "this cost_limit has no effect: only the outermost workflow's does, and not with action: warn")
+			r.warn(limit.Pos, "this cost_limit has no effect: only the outermost one does, without action: warn")
 		}
 		cost.done(r.fault)
 	}

@@ -37,7 +37,8 @@ func (s *Server) Send(ctx context.Context, req *broodv1.SendRequest) (*broodv1.S
 	}
 	submit, err := plan.Root(cfg, plan.Message{
 		Agent: agent, SessionKey: sessionKey, Text: req.GetText(), Label: req.GetLabel(),
-		Origin: origin, ReplyTo: replyTo, Budget: req.GetBudget(), Caller: callerSpan(ctx), Session: session.GetSession(),
+		Origin: origin, ReplyTo: replyTo, Budget: req.GetBudget(), Caller: callerSpan(ctx),
+		Session: session.GetSession(),
 	})
 	if err != nil {
 		return nil, err

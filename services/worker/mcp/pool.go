@@ -126,10 +126,11 @@ func (p *Pool) Tools(cfg *config.Config, agent string, mask func(string) string)
 // relist keeps a server's earlier tools if it cannot be listed.
 func (p *Pool) relist(s *server, agent string) {
 	var tools []Tool
-	err := s.request(s.life, agent, s.ConnectTimeout, func(ctx context.Context, session *sdk.ClientSession) (err error) {
+	list := func(ctx context.Context, session *sdk.ClientSession) (err error) {
 		tools, err = s.list(ctx, session)
 		return err
-	})
+	}
+	err := s.request(s.life, agent, s.ConnectTimeout, list)
 	wait := listLife
 	if err == nil {
 		p.mu.Lock()

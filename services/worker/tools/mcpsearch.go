@@ -74,7 +74,7 @@ func searchTools(tools []mcp.Tool, query string, offset, limit int) string {
 	return strings.TrimSpace(page.String())
 }
 
-// matching returns the tools that have any of the words, best first. A word counts more in a name than in a description.
+// matching returns the tools that have any of the words, best first. A word counts most in a name.
 func matching(tools []mcp.Tool, words []string) []mcp.Tool {
 	scores := map[string]int{}
 	var found []mcp.Tool
@@ -118,7 +118,7 @@ func mcpCall(tools []mcp.Tool) *Tool {
 			}
 			i := slices.IndexFunc(tools, func(tool mcp.Tool) bool { return tool.Name == name })
 			if i < 0 {
-				return nil, fmt.Errorf("the tool %.80q is unknown, or not allowed by policy; mcp_search lists them", name)
+				return nil, fmt.Errorf("the tool %.80q is unknown, or not allowed by policy; try mcp_search", name)
 			}
 			return env.planMCP(tools[i], arguments), nil
 		},
@@ -132,7 +132,7 @@ func readMCPCall(text string) (name, arguments string, err error) {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if decoder.Decode(&args) != nil {
-		return "", "", errors.New("mcp_call takes only name and arguments; put the tool's own parameters inside arguments")
+		return "", "", errors.New("mcp_call takes only name and arguments; the tool's parameters go inside arguments")
 	}
 	if json.Unmarshal(args.Arguments, &arguments) != nil {
 		arguments = string(args.Arguments)
