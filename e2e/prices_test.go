@@ -189,3 +189,13 @@ func TestModelsListsAProviderInPagesAndWorksWithNoServer(t *testing.T) {
 	assert.Regexp(t, `mock/m +200.0k +default +\$1.00 +\$2.00 +config +set`, stdout)
 	assert.Contains(t, stdout, `nowhere/b: the provider "nowhere" is not known`)
 }
+
+func TestModelsSaysWhichKeyIsRefused(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Script: inTurn(scripted.Fail(401, `{"error": {"message": "the key is revoked"}}`))})
+	require.Equal(t, record.Error, c.Ask("hi").GetState())
+	listed := prints(c, "models")
+	assert.Regexp(t, `mock/m .* refused\n`, listed)
+	assert.Regexp(t, `claude/c .* open\n`, listed)
+	assert.Regexp(t, `mock/m with the key mock:\w+ is refused.*the key is revoked`, listed)
+}
