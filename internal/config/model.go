@@ -21,6 +21,9 @@ type Model struct {
 	QueueTimeout  time.Duration
 	ContextWindow int
 	MaxTokens     int // the cap on one reply, and so what a call reserves
+	// OllamaWindow is the window that Ollama is asked to load the model with. It stays
+	// when ContextWindow is lowered to make a request smaller, or the request would never fit.
+	OllamaWindow int
 	// OutputLimit is the most that MaxTokens may be raised to: the model's own maximum, or params.maxTokens.
 	OutputLimit int
 	Reasoning   bool

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/refusal"
 )
 
@@ -23,9 +24,9 @@ const (
 // APIs lists the protocols that brood speaks.
 var APIs = []API{OpenAICompletions, OpenAIResponses, AnthropicMessages, Ollama}
 
-// DefaultOllamaWindow is the largest window that Ollama is asked for unless someone has chosen one.
+// defaultOllamaWindow is the largest window that Ollama is asked for unless someone has chosen one.
 // Ollama sets memory aside for the whole window, and a model's full 256k would not fit a laptop.
-const DefaultOllamaWindow = 32_768
+const defaultOllamaWindow = 32_768
 
 // quietStallTimeout is the default for protocols that are silent in the middle of a good reply:
 // Responses while the model reasons, and Ollama while it writes a tool call.
@@ -71,8 +72,8 @@ func (c *Config) setProtocol(m *Model, p *provider, api string, base baseURL) er
 	if isBedrock(host) {
 		m.BearerAuth = true
 	}
-	if m.API == Ollama && !m.WindowStated {
-		*m = *m.WithWindow(min(m.ContextWindow, DefaultOllamaWindow))
+	if m.API == Ollama {
+		m.setOllamaWindow()
 	}
 	if p.Timeout > 0 {
 		return nil
@@ -84,6 +85,14 @@ func (c *Config) setProtocol(m *Model, p *provider, api string, base baseURL) er
 		m.QueueTimeout = c.Patience
 	}
 	return nil
+}
+
+func (m *Model) setOllamaWindow() {
+	if !m.WindowStated && m.ContextWindow > defaultOllamaWindow {
+		*m = *m.WithWindow(defaultOllamaWindow)
+		m.windowSource = &broodv1.Provenance{Kind: broodv1.ProvenanceKind_PROVENANCE_KIND_DEFAULT}
+	}
+	m.OllamaWindow = m.ContextWindow
 }
 
 func defaultAPI(host, address string) API {

@@ -61,6 +61,6 @@ func TestHowLongAServerMayBeSilent(t *testing.T) {
 
 func TestOllamaIsNotAskedForAHugeWindowUnlessTheConfigSaysSo(t *testing.T) {
 	m := modelAt(t, "ollama", "")
-	assert.Equal(t, []int{32_768, 8192}, []int{m.ContextWindow, m.MaxTokens})
+	assert.Equal(t, []int{32_768, 32_768, 8192}, []int{m.ContextWindow, m.OllamaWindow, m.MaxTokens})
 	assert.Equal(t, 131_072, modelAt(t, "ollama", `models: [{id: "m", contextWindow: 131072}]`).ContextWindow)
 }

@@ -80,6 +80,7 @@ func (c *Client) exchange(ctx context.Context, d *draft) error {
 	}
 
 	d.accepted = true
+	d.server = resp.Header.Get("Server")
 	err = d.read(silence, api)
 	if err != nil {
 		return silence.explain(ctx, err)

@@ -53,6 +53,7 @@ func (c *Client) Fit(ctx context.Context, m *config.Model, key config.Secret) *c
 		return m
 	}
 	fitted := m.WithWindow(facts.window(m))
+	fitted.OllamaWindow = fitted.ContextWindow
 	if len(facts.capabilities) > 0 {
 		can := func(capability string) bool { return slices.Contains(facts.capabilities, capability) }
 		fitted.NoTools = m.NoTools || !can("tools")

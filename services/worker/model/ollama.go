@@ -54,7 +54,7 @@ type ollamaCall struct {
 
 func encodeOllama(req *Request) ([]byte, error) {
 	body := &ollamaRequest{Model: req.Model.ID, Stream: true, Think: ollamaThink(req.Model, req.Thinking)}
-	body.Options.Window = req.Model.ContextWindow
+	body.Options.Window = req.Model.OllamaWindow
 	body.Options.MaxTokens = req.MaxTokens
 	body.Options.Temperature = req.Model.Temperature
 	var calls []ollamaCall // of the last reply, which the next turn's results answer in order

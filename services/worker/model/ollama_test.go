@@ -28,6 +28,7 @@ func TestOllamaSettings(t *testing.T) {
 	} {
 		r := answering(t, config.Ollama, scripted.Say("ok"))
 		r.Model.ID = tc.id
+		r.Model.ContextWindow = 9000 // as after an overflow
 		r.Model.Temperature = new(0.5)
 		r.Thinking = tc.level
 		assert.JSONEq(t, "{"+always+tc.think+"}", r.settings(), tc)
@@ -71,7 +72,7 @@ func TestFitFindsTheWindow(t *testing.T) {
 		r, _ := showing(t, new("{"+tc.shown+"}"))
 		r.Model.WindowStated = tc.stated
 		fitted := r.fit()
-		assert.Equal(t, tc.want, fitted.ContextWindow, name)
+		assert.Equal(t, []int{tc.want, tc.want}, []int{fitted.ContextWindow, fitted.OllamaWindow}, name)
 		assert.Equal(t, min(8000, tc.want/4), fitted.MaxTokens, name)
 	}
 }

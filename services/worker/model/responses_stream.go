@@ -183,9 +183,21 @@ func (r *responsesDecoder) end(status string, result *responseResult) error {
 		}
 	}
 	reason := cmp.Or(result.Incomplete.Reason, result.Status, status)
-	if reason == "completed" && r.req.MaxTokens > 0 && r.usage.output == int64(r.req.MaxTokens) {
-		reason = "max_output_tokens" // llama-server calls a reply complete that it cut at the cap
+	if reason == "completed" && r.cutByLlamaServer() {
+		reason = "max_output_tokens"
 	}
 	r.finish(reason)
 	return nil
+}
+
+// cutByLlamaServer reports whether the reply ended at its cap or at the end of the window, both of which
+// llama-server calls complete. It does not state its window, but the usual sizes are multiples of 4,096.
+func (r *responsesDecoder) cutByLlamaServer() bool {
+	const windowUnit = 4096
+	if r.usage.output <= 0 {
+		return false
+	}
+	total := r.usage.input + r.usage.cacheRead + r.usage.output
+	filledWindow := total == int64(r.req.Model.ContextWindow) || total%windowUnit == 0
+	return r.usage.output == int64(r.req.MaxTokens) || r.server == "llama.cpp" && filledWindow
 }

@@ -84,6 +84,14 @@ func TestResponsesStreams(t *testing.T) {
 	}
 }
 
+func TestReplyThatFillsLlamaServersWindowIsCut(t *testing.T) {
+	for server, want := range map[string]Stop{"llama.cpp": StopLength, "cloudflare": StopDone} {
+		usage := scripted.Usage{Input: 8110, Output: 82}
+		r := answering(t, responses, scripted.Response{Text: "a", Usage: usage, Header: headers("Server", server)})
+		assert.Equal(t, want, r.ask().Stop, server)
+	}
+}
+
 func inputOf(body []byte) []json.RawMessage { return as[struct{ Input []json.RawMessage }](body).Input }
 
 func TestReplyGoesBackAsItsItemsOnlyToItsModel(t *testing.T) {
