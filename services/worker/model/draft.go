@@ -51,7 +51,7 @@ type draft struct {
 	usage    tokens
 	cost     *float64 // in dollars, if the provider has stated it
 	limits   RateLimits
-	server string // the response's Server header
+	server   string // the response's Server header
 
 	accepted  bool // the provider answered with status 200
 	answering bool // it has read the prompt, and the reply has begun
