@@ -79,7 +79,7 @@ func lineOf(rec *busv1.DeliveryRecord) string {
 	if rec.GetAddress().GetChat() != nil {
 		return whole
 	}
-	return whole + " " + rec.GetRun().GetSessionKey()
+	return whole + " " + cmp.Or(rec.GetSessionKey(), rec.GetRun().GetSessionKey())
 }
 
 func hostOf(rec *busv1.DeliveryRecord) string {
@@ -120,10 +120,14 @@ func (c *Core) deliver(id string, event busv1.Event, to *busv1.Address, about *b
 		about = proto.CloneOf(about)
 	}
 	_, shown := destination(to)
-	return c.enqueue(&busv1.DeliveryRecord{
+	rec := &busv1.DeliveryRecord{
 		Delivery: &broodv1.Delivery{Id: id, RunId: about.GetId(), Destination: shown, CreatedAt: c.stamp, Text: text},
 		Address:  to, Event: event, Run: about,
-	})
+	}
+	if event == busv1.Event_EVENT_APPROVAL_REQUESTED { // it goes to the root's address, ahead of the root's result
+		rec.SessionKey = c.runs[about.GetRootRunId()].view.GetSessionKey()
+	}
+	return c.enqueue(rec)
 }
 
 func (c *Core) resend(id string) (*broodv1.Delivery, error) {

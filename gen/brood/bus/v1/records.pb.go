@@ -1288,8 +1288,10 @@ type DeliveryRecord struct {
 	Refusals int32  `protobuf:"varint,5,opt,name=refusals,proto3" json:"refusals,omitempty"`
 	Ticket   uint64 `protobuf:"varint,6,opt,name=ticket,proto3" json:"ticket,omitempty"`
 	// The lease, as in RunRecord.
-	Attempt       int32  `protobuf:"varint,7,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	Holder        string `protobuf:"bytes,8,opt,name=holder,proto3" json:"holder,omitempty"`
+	Attempt int32  `protobuf:"varint,7,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Holder  string `protobuf:"bytes,8,opt,name=holder,proto3" json:"holder,omitempty"`
+	// The session within which it keeps its order, if that is not the run's.
+	SessionKey    string `protobuf:"bytes,9,opt,name=session_key,json=sessionKey,proto3" json:"session_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1376,6 +1378,13 @@ func (x *DeliveryRecord) GetAttempt() int32 {
 func (x *DeliveryRecord) GetHolder() string {
 	if x != nil {
 		return x.Holder
+	}
+	return ""
+}
+
+func (x *DeliveryRecord) GetSessionKey() string {
+	if x != nil {
+		return x.SessionKey
 	}
 	return ""
 }
@@ -1486,7 +1495,7 @@ const file_brood_bus_v1_records_proto_rawDesc = "" +
 	"\n" +
 	"account_id\x18\x02 \x01(\tR\taccountId\x12\x17\n" +
 	"\apeer_id\x18\x03 \x01(\tR\x06peerId\x12\x1b\n" +
-	"\tthread_id\x18\x04 \x01(\tR\bthreadId\"\xa3\x02\n" +
+	"\tthread_id\x18\x04 \x01(\tR\bthreadId\"\xc4\x02\n" +
 	"\x0eDeliveryRecord\x12.\n" +
 	"\bdelivery\x18\x01 \x01(\v2\x12.brood.v1.DeliveryR\bdelivery\x12/\n" +
 	"\aaddress\x18\x02 \x01(\v2\x15.brood.bus.v1.AddressR\aaddress\x12)\n" +
@@ -1495,7 +1504,9 @@ const file_brood_bus_v1_records_proto_rawDesc = "" +
 	"\brefusals\x18\x05 \x01(\x05R\brefusals\x12\x16\n" +
 	"\x06ticket\x18\x06 \x01(\x04R\x06ticket\x12\x18\n" +
 	"\aattempt\x18\a \x01(\x05R\aattempt\x12\x16\n" +
-	"\x06holder\x18\b \x01(\tR\x06holder*^\n" +
+	"\x06holder\x18\b \x01(\tR\x06holder\x12\x1f\n" +
+	"\vsession_key\x18\t \x01(\tR\n" +
+	"sessionKey*^\n" +
 	"\aRuntime\x12\x17\n" +
 	"\x13RUNTIME_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fRUNTIME_COMPACT\x10\x01\x12\x14\n" +
