@@ -3,6 +3,7 @@ package tools
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -66,11 +67,13 @@ func (e *Env) fitting(tools []mcp.Tool, count int) []mcp.Tool {
 	tools = slices.Clone(tools)
 	slices.SortStableFunc(tools, func(a, b mcp.Tool) int { return cmp.Compare(toolsOf[a.Server], toolsOf[b.Server]) })
 
-	bytesLeft := e.Model.ContextWindow // at four bytes a token
+	// `brood explain prompt` asks with no model.
+	model := cmp.Or(e.Model, &config.Model{ContextWindow: math.MaxInt})
+	bytesLeft := model.ContextWindow // at four bytes a token
 	var chosen []mcp.Tool
 	for _, tool := range tools {
 		size := len(tool.Name) + len(tool.Description) + len(tool.Schema)
-		if len(chosen) < count && size <= bytesLeft && e.takesName(tool.Name) {
+		if len(chosen) < count && size <= bytesLeft && takesName(model, tool.Name) {
 			chosen = append(chosen, tool)
 			bytesLeft -= size
 		}
@@ -79,12 +82,12 @@ func (e *Env) fitting(tools []mcp.Tool, count int) []mcp.Tool {
 }
 
 // takesName knows that Gemini and Kimi refuse a whole request over a tool whose name starts with a digit or a dash.
-func (e *Env) takesName(name string) bool {
+func takesName(model *config.Model, name string) bool {
 	if unicode.IsLetter(rune(name[0])) {
 		return true
 	}
-	model := strings.ToLower(e.Model.ID)
-	return !strings.Contains(model, "gemini") && !strings.Contains(model, "kimi")
+	id := strings.ToLower(model.ID)
+	return !strings.Contains(id, "gemini") && !strings.Contains(id, "kimi")
 }
 
 func (e *Env) planMCP(tool mcp.Tool, arguments string) *Plan {
