@@ -58,7 +58,8 @@ async function ollama() {
   }
   const { reply } = await ask([question]);
   const call = reply.tool_calls[0];
-  const second = await ask([question, reply, { role: "tool", tool_name: "read", tool_call_id: call.id, content: "42" }]);
+  const result = { role: "tool", tool_name: "read", tool_call_id: call.id, content: "42" };
+  const second = await ask([question, reply, result]);
   return [call.function.arguments, second.reply.content, second.outputTokens];
 }
 

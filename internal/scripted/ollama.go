@@ -63,7 +63,8 @@ func (ollama) parse(call *Call) error {
 		}
 		message := Message{Role: m.Role, Text: m.Content, Images: len(m.Images), CallID: m.ToolCallID}
 		for _, tool := range m.ToolCalls {
-			message.Calls = append(message.Calls, ToolCall{tool.ID, tool.Function.Name, string(tool.Function.Arguments)})
+			arguments := string(tool.Function.Arguments)
+			message.Calls = append(message.Calls, ToolCall{tool.ID, tool.Function.Name, arguments})
 		}
 		call.Messages = append(call.Messages, message)
 	}

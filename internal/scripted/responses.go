@@ -136,7 +136,8 @@ type responsesStream struct {
 }
 
 func (s *responsesStream) add(name, fields string) {
-	s.events = append(s.events, namedEvent("response."+name, fmt.Sprintf(`,"sequence_number":%d,%s`, len(s.events), fields)))
+	numbered := fmt.Sprintf(`,"sequence_number":%d,%s`, len(s.events), fields)
+	s.events = append(s.events, namedEvent("response."+name, numbered))
 }
 
 // about adds an event about the item in progress.

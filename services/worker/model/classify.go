@@ -54,7 +54,9 @@ var (
 	rateLimitWords  = []string{"rate limit", "rate_limit", "too many requests", "throttl", "please wait before"}
 	overloadedWords = []string{"overloaded", "high demand", "at capacity", "service unavailable", "service_unavailable"}
 	// unluckyWords say that the model wrote something that the server could not parse. The next try may do better.
-	unluckyWords = []string{"tool_use_failed", "output_parse_failed", "error parsing tool call", "failed to parse input"}
+	unluckyWords = []string{
+		"tool_use_failed", "output_parse_failed", "error parsing tool call", "failed to parse input",
+	}
 	// hopelessWords mark a server's error that the same request would meet every time.
 	hopelessWords = []string{
 		"jinja", "template", "roles must alternate", "does not support", "is not supported", "missing data required",

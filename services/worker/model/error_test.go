@@ -149,7 +149,9 @@ func TestNoConnectionIsUnreachable(t *testing.T) {
 	r.client.transport.Proxy = func(*http.Request) (*url.URL, error) { return url.Parse(plain) }
 	assert.Equal(t, &Error{Kind: Unreachable, Message: "Forbidden"}, r.fail(), "a proxy refuses the tunnel")
 
-	hangsUp := serve(t, chat, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	hangsUp := serve(t, chat, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		panic(http.ErrAbortHandler)
+	}))
 	assert.Equal(t, Transient, hangsUp.fail().Kind, "the connection was made")
 }
 
@@ -166,11 +168,12 @@ func TestUnknownFinishReasonIsAFailureThatKeepsItsUsage(t *testing.T) {
 func TestRefusalKeepsItsReason(t *testing.T) {
 	const details = `{"type":"message_delta","delta":{"stop_reason":"refusal",` +
 		`"stop_details":{"type":"refusal","category":"cyber","explanation":"Could enable harm."}}}`
+	inPieces := sse(delta(`"refusal":"I will"`), delta(`"refusal":" not."`), stopped)
 	refusal := itemDone(`"type":"message","id":"m","content":[{"type":"refusal","refusal":"I cannot."}]`)
 	for want, r := range map[string]*rig{
 		"cyber: Could enable harm.": streaming(t, messages, sse(begun, details)),
 		"refusal":                   streaming(t, messages, sse(begun, ended("refusal"))),
-		"I will not.":               streaming(t, chat, sse(delta(`"refusal":"I will"`), delta(`"refusal":" not."`), stopped)),
+		"I will not.":               streaming(t, chat, inPieces),
 		"content_filter: SPII":      streaming(t, chat, sse(finish("content_filter: SPII"))),
 		"I cannot.":                 streaming(t, responses, sse(refusal, completed)),
 		"content_filter":            answering(t, responses, scripted.Response{Finish: scripted.FinishFiltered}),
@@ -239,9 +242,9 @@ func TestFailuresInsideA200(t *testing.T) {
 		"response limited":      {responses, sse(responseFailed("rate_limit_exceeded")), RateLimit},
 		"response's image":      {responses, sse(responseFailed("image_parse_error")), Rejected},
 		"response's policy":     {responses, sse(responseFailed("bio_policy")), Rejected},
-		"flat error event":      {responses, sse(`{"type":"error","code":"context_length_exceeded","message":"no"}`), Overflow},
+		"flat error event":      {responses, sse(`{"type":"error","code":"context_length_exceeded"}`), Overflow},
 		"nested error event":    {responses, sse(failed("insufficient_quota")), Quota},
-		"error on a line":       {config.Ollama, `{"message":{"content":"a"}}` + "\n" + `{"error":"runner died"}`, Transient},
+		"error on a line":       {config.Ollama, "{}\n" + `{"error":"runner died"}`, Transient},
 		"status on a line":      {config.Ollama, `{"error":"busy","status":503}`, Unavailable},
 		"a page for lines":      {config.Ollama, "Ollama is running", Rejected},
 		"no stop reason":        {messages, sse(begun, `{"type":"message_stop"}`), Transient},

@@ -36,7 +36,8 @@ func requestTo(url string, api config.API) Request {
 			Provider: "p", ID: "m", API: api, BaseURL: url,
 			ContextWindow: 32_000, OllamaWindow: 32_000, MaxTokens: 8000, Reasoning: true, Images: true,
 		},
-		Key: testKey, Preamble: NewPreamble("Be brief.", []Tool{testTool}), Messages: []*broodv1.Message{user("hi")}, Seq: 1,
+		Key: testKey, Preamble: NewPreamble("Be brief.", []Tool{testTool}),
+		Messages: []*broodv1.Message{user("hi")}, Seq: 1,
 	}
 }
 

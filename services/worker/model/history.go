@@ -1,6 +1,7 @@
 package model
 
 import (
+	"fmt"
 	"strings"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -71,7 +72,8 @@ func withToolsAsText(all []turn) []turn {
 		}
 		for _, part := range t.parts {
 			if call := part.GetToolCall(); call != nil {
-				part = record.TextPart("[Call " + call.GetId() + ": " + call.GetName() + " " + call.GetArguments() + "]")
+				told := fmt.Sprintf("[Call %s: %s %s]", call.GetId(), call.GetName(), call.GetArguments())
+				part = record.TextPart(told)
 			}
 			parts = append(parts, part)
 		}

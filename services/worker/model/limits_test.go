@@ -114,7 +114,8 @@ func TestWaitIsReadFromWordsAndResetHeaders(t *testing.T) {
 		got := answering(t, chat, scripted.Response{Status: 429, Body: saying(tc.words), Header: tc.header}).fail()
 		assert.InDelta(t, tc.want, got.RetryAfter, float64(tc.want)/20, "%s %v", tc.words, tc.header)
 	}
-	inStream := streaming(t, responses, sse(`{"type":"error","code":"rate_limit_exceeded","message":"try again in 4s"}`))
+	const limited = `{"type":"error","code":"rate_limit_exceeded","message":"try again in 4s"}`
+	inStream := streaming(t, responses, sse(limited))
 	assert.Equal(t, 4*time.Second, inStream.fail().RetryAfter)
 }
 

@@ -80,7 +80,8 @@ type chatCall struct {
 
 func encodeChat(req *Request) ([]byte, error) {
 	server := vendorOf(req.Model)
-	body := &chatRequest{Model: req.Model.RequestID(), Stream: true, Messages: make([]chatMessage, 0, len(req.Messages))}
+	body := &chatRequest{Model: req.Model.RequestID(), Stream: true}
+	body.Messages = make([]chatMessage, 0, len(req.Messages))
 	server.tune(body, req)
 	for _, t := range turns(req) {
 		if t.assistant {
@@ -163,7 +164,8 @@ func chatReply(parts []*broodv1.Part, server vendor, reasons bool) chatMessage {
 	}
 	text := textOf(parts)
 	if tagged != "" && len(message.ToolCalls) > 0 {
-		text = "<think>" + tagged + "</think>\n\n" + text // a model that reasons between calls needs its train of thought
+		// A model that reasons between calls needs its train of thought.
+		text = "<think>" + tagged + "</think>\n\n" + text
 	}
 	if text != "" {
 		message.Content = text

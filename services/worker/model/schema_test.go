@@ -21,7 +21,8 @@ var rootSchemas = []struct{ source, want string }{
 	{`{"type":"string","properties":[]}`, noParameters},
 	{`{"$ref":"#"}`, noParameters},
 	{
-		`{"$schema":"x","properties":{"z":{},"a":{},"z":{},"no":false},"required":["z","z"],"additionalProperties":false}`,
+		`{"$schema":"x","properties":{"z":{},"a":{},"z":{},"no":false},` +
+			`"required":["z","z"],"additionalProperties":false}`,
 		`{"type":"object","properties":{"z":{},"a":{}},"required":["z"],"additionalProperties":false}`,
 	},
 	{
@@ -31,8 +32,8 @@ var rootSchemas = []struct{ source, want string }{
 	},
 	{
 		`{"oneOf":[{"properties":{"do":{"const":"a"},"x":{}}},{"properties":{"do":{"const":"b"},"x":{}}}]}`,
-		`{"type":"object","properties":{"do":{"anyOf":[{"type":"string","enum":["a"]},{"type":"string","enum":["b"]}]},` +
-			`"x":{}}}`,
+		`{"type":"object","properties":{"do":{"anyOf":[{"type":"string","enum":["a"]},` +
+			`{"type":"string","enum":["b"]}]},"x":{}}}`,
 	},
 	{
 		`{"allOf":[{"$ref":"#/$defs/a~1b"},{"properties":{"y":{}},"required":["y"]}],` +
@@ -79,7 +80,7 @@ var propertySchemas = [][3]string{
 	},
 	{
 		`{"items":[{"type":"number"},{"type":"number"}]}`,
-		`{"type":"array","description":"(items in order: [{\"type\":\"number\"},{\"type\":\"number\"}])",` +
+		`{"type":"array","description":"(items in order: [\"number\",\"number\"])",` +
 			`"items":{"type":"number"}}`,
 	},
 }
@@ -134,6 +135,20 @@ func TestReferencesCannotBlowASchemaUp(t *testing.T) {
 	}
 	source := `{"$ref":"#/$defs/0","$defs":{` + strings.Join(definitions, ",") + `}}`
 	assert.Less(t, NewPreamble("", []Tool{{Schema: []byte(source)}}).Size(), 2*maxInlined)
+}
+
+func TestNestedUnionsAndTuplesCannotBlowASchemaUp(t *testing.T) {
+	for _, level := range []string{
+		`{"type":"array","anyOf":[{"maximum":1},{"maximum":2},{"maximum":3}],"items":INNER}`,
+		`{"anyOf":[{"maximum":1},{"maximum":2},{"maximum":3}],"additionalProperties":INNER}`,
+		`{"prefixItems":[INNER,{"type":"string"}]}`,
+	} {
+		source := `{}`
+		for range 8 {
+			source = strings.Replace(level, "INNER", source, 1)
+		}
+		assert.Less(t, NewPreamble("", []Tool{{Schema: withProperty(source)}}).Size(), 5*len(source), level)
+	}
 }
 
 func FuzzSchema(f *testing.F) {

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/brood-agents/brood/internal/config"
@@ -45,12 +46,8 @@ func vendorOf(m *config.Model) vendor {
 
 // atAzure goes by the address alone, since a proxy in front of Azure wants its own key in the usual header.
 func atAzure(m *config.Model) bool {
-	for _, sign := range []string{".openai.azure.", ".cognitiveservices.azure.", ".services.ai.azure.", "api-version="} {
-		if strings.Contains(m.BaseURL, sign) {
-			return true
-		}
-	}
-	return false
+	signs := []string{".openai.azure.", ".cognitiveservices.azure.", ".services.ai.azure.", "api-version="}
+	return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(m.BaseURL, sign) })
 }
 
 func isGemini(m *config.Model) bool { return vendorOf(m) == gemini || strings.Contains(m.ID, "gemini") }
