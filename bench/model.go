@@ -41,7 +41,7 @@ func serveModel(address string) {
 			}
 		}
 		delta, finish := `{"content":"`+t.reply()+`"}`, "stop"
-		if t.depth > 0 && !bytes.Contains(body, []byte("UNTRUSTED_CHILD")) {
+		if t.depth > 0 && !bytes.Contains(body, []byte("child_result id=")) {
 			const call = `{"index":%d,"id":"c%[1]d","type":"function","function":{"name":%q,"arguments":%q}}`
 			t.depth--
 			calls := make([]string, t.width+1)

@@ -26,11 +26,12 @@ func TestRunawaysEndWithAStatedReason(t *testing.T) {
 	}{
 		"the same call": {func() scripted.Response { return scripted.Use(scripted.Tool("subagents", `{}`)) }, "200 model calls (maxSteps)"},
 		"varied calls": {func() scripted.Response {
-			return scripted.Use(scripted.Tool(fmt.Sprint("t", n.Add(1)), `{}`), scripted.Yield())
+			return scripted.Use(scripted.Tool(fmt.Sprint("t", n.Add(1)), `{}`))
 		}, "200 model calls (maxSteps)"},
-		"child after child": {func() scripted.Response { return rig.FanOut(2) }, "200 model calls (maxSteps)"},
+		"child after child": {func() scripted.Response { return rig.FanOut(2) }, "200 runs (maxRuns)"},
 		"heavy calls": {func() scripted.Response {
-			return scripted.Response{Calls: []scripted.ToolCall{scripted.Yield()}, Usage: scripted.Usage{Input: 150_000, Output: 10}}
+			return scripted.Response{Calls: []scripted.ToolCall{scripted.Tool("subagents", `{}`)},
+				Usage: scripted.Usage{Input: 150_000, Output: 10}}
 		}, "10000000 tokens (maxTokens)"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -44,7 +45,12 @@ func TestRunawaysEndWithAStatedReason(t *testing.T) {
 				return response
 			}})
 			run := c.Ask("go")
-			assert.Equal(t, []any{record.Error, broodv1.EndReason_END_REASON_BUDGET, "working on it"}, []any{run.GetState(), run.GetEndReason(), run.GetPartial()})
+			reason := broodv1.EndReason_END_REASON_BUDGET
+			if strings.Contains(tc.says, "maxRuns") { // it is the spawns that are refused
+				reason = broodv1.EndReason_END_REASON_REPEATED_FAILURE
+			}
+			assert.Equal(t, []any{record.Error, reason, "working on it"},
+				[]any{run.GetState(), run.GetEndReason(), run.GetPartial()})
 			assert.Contains(t, run.GetError(), tc.says)
 			assert.LessOrEqual(t, len(c.Tree(run)), 200)
 			assert.LessOrEqual(t, c.Model.Usage().Total(), int64(10_000_000))

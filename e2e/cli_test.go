@@ -122,7 +122,7 @@ func TestListsJoinTheirPages(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEmpty(t, first.GetNextPageToken())
 	all := printsJSON(c, &broodv1.GetHistoryResponse{}, "history")
-	assert.Len(t, all.GetMessages(), 4+3, "a note follows each that was not answered")
+	assert.Len(t, all.GetMessages(), 4+4+3, "a note gives each its limits, and one follows each that was not answered")
 	assert.Empty(t, all.GetNextPageToken())
 }
 

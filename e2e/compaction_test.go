@@ -31,7 +31,7 @@ func filler(i, bytes int) string {
 	return fmt.Sprintf("note %d %s", i, strings.Repeat("word ", bytes/5))
 }
 
-var overflow = scripted.Fail(400, `{"error":{"code":"context_length_exceeded","message":"This model's maximum context length is 8192 tokens"}}`)
+var overflow = scripted.Fail(400, `{"error":{"code":"context_length_exceeded","message":"The prompt does not fit"}}`)
 
 func TestCompactionComesBeforeTheWindowFills(t *testing.T) {
 	t.Parallel()
@@ -108,41 +108,120 @@ func TestFailedSummaryLeavesTheHistoryAlone(t *testing.T) {
 			c.Reply(c.Post("the first message"))
 			full.Store(true)
 			assert.Equal(t, record.Error, c.Ask("the second").GetState())
-			assert.LessOrEqual(t, len(c.Model.Calls()), 6)
+			assert.LessOrEqual(t, len(c.Model.Calls()), 12)
 			full.Store(false)
 			assert.Equal(t, "the first message", c.Reply(c.Post("the third")))
 		})
 	}
 }
 
-func TestRequestThatCannotShrinkFailsOnce(t *testing.T) {
-	t.Parallel()
-	c := rig.Start(t, rig.Options{Script: inTurn(overflow)})
-	assert.Equal(t, broodv1.EndReason_END_REASON_CONTEXT, c.Ask("go").GetEndReason())
-	assert.Len(t, c.Model.Calls(), 1)
+func outputCaps(c *rig.Cluster) (caps []int) {
+	for _, call := range c.Model.Calls() {
+		caps = append(caps, call.MaxTokens)
+	}
+	return caps
 }
 
-func TestResultsLargerThanTheWindowAreTrimmed(t *testing.T) {
+func TestARequestThatCannotShrinkFailsOnceItsCapIsLow(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Script: func(*scripted.Call) scripted.Response { return overflow }})
+	assert.Equal(t, broodv1.EndReason_END_REASON_CONTEXT, c.Ask("go").GetEndReason())
+	assert.Equal(t, []int{16384, 4096, 1024}, outputCaps(c))
+}
+
+// numberedLines is a text of which every line can be told from all others.
+func numberedLines(name string, count int) []string {
+	lines := make([]string, count)
+	for i := range lines {
+		lines[i] = fmt.Sprintf("<%s line %d>", name, i)
+	}
+	return lines
+}
+
+func TestEveryLineOfEveryResultIsReadThoughTheyOverfillTheWindow(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct{ children, lines int }{"many": {20, 500}, "each too large": {2, 4500}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			config := strings.Replace(smallWindow, `model: "small/s"`,
+				`model: "small/s", subagents: {maxChildrenPerAgent: 20}`, 1)
+			c := rig.Start(t, rig.Options{Config: config, Script: func(call *scripted.Call) scripted.Response {
+				assert.Less(t, len(call.Body)/4, 16000)
+				switch {
+				case isSummary(call):
+					return scripted.Say("it has read some")
+				case strings.HasPrefix(call.Task(), "part"):
+					return scripted.Say(strings.Join(numberedLines(call.Task(), test.lines), "\n"))
+				case call.Last() == "go":
+					return rig.FanOut(test.children)
+				default:
+					return scripted.Say("merged")
+				}
+			}})
+			assert.Equal(t, "merged", c.Reply(c.Post("go")))
+			read := map[string]int{}
+			for _, call := range c.Model.Calls() {
+				for line := range strings.SplitSeq(call.Text(), "\n") {
+					read[line]++
+				}
+			}
+			for child := range test.children {
+				for _, line := range numberedLines(fmt.Sprint("part ", child), test.lines) {
+					require.Equal(t, 1, read[line], line)
+				}
+			}
+		})
+	}
+}
+
+func TestWithoutCompactionResultsAreTrimmedAndSayHowToReadThem(t *testing.T) {
+	t.Parallel()
+	config := strings.Replace(smallWindow, `model: "small/s"`, `model: "small/s", compaction: {enabled: false}`, 1)
+	c := rig.Start(t, rig.Options{Config: config, Script: fanOutAndIn(3, func(call *scripted.Call) scripted.Response {
+		return scripted.Say(call.Task() + filler(0, 90_000))
+	})})
+	assert.Equal(t, 3, strings.Count(c.Reply(c.Post("go")), "bytes left out"))
+	assert.Equal(t, 3, strings.Count(lastCall(c).Text(), "To read it all"))
+	assert.Less(t, len(lastCall(c).Body)/4, 16000)
+}
+
+func TestACutSummaryReplacesNothingAndGuidanceArrivesWhole(t *testing.T) {
+	t.Parallel()
+	guidance := "Keep " + filler(0, 1000) + "and the key."
+	c := rig.Start(t, rig.Options{Script: func(call *scripted.Call) scripted.Response {
+		if isSummary(call) {
+			assert.True(t, strings.HasSuffix(call.Last(), guidance))
+			return scripted.Response{Text: "Kim asked for thr", Finish: scripted.FinishLength}
+		}
+		return scripted.Say(call.Task())
+	}})
+	c.Reply(c.Post("The key is under the blue pot."))
+	started, err := broodv1.NewChatServiceClient(c.Conn).RunCommand(c.Ctx,
+		&broodv1.RunCommandRequest{Text: "/compact " + guidance})
+	require.NoError(t, err)
+	assert.Contains(t, c.Wait(started.GetRun()).GetError(), "replaces nothing")
+	assert.Equal(t, 3, summaries(c))
+	assert.Equal(t, "The key is under the blue pot.", c.Reply(c.Post("Where is it?")))
+}
+
+func TestARunGoesOnWithoutASummaryThatItCanDoWithout(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Config: smallWindow, Script: func(call *scripted.Call) scripted.Response {
-		assert.Less(t, len(call.Body)/4, 16000)
-		switch {
-		case isSummary(call):
-			return scripted.Say("it spawned three")
-		case strings.HasPrefix(call.Task(), "part"):
-			return scripted.Say(call.Task() + filler(0, 90_000))
-		case call.Last() == "go":
-			return rig.FanOut(3)
-		default:
-			return scripted.Say(fmt.Sprint(len(rig.Results(call)), strings.Count(call.Text(), "bytes left out")))
+		if isSummary(call) {
+			return scripted.Response{Text: "they took no", Finish: scripted.FinishLength}
 		}
+		return scripted.Say("noted")
 	}})
-	assert.Equal(t, "3 3", c.Reply(c.Post("go")))
+	for i := 0; summaries(c) == 0; i++ {
+		require.Equal(t, "noted", c.Reply(c.Post(filler(i, 4000))))
+	}
+	assert.Contains(t, lastCall(c).Task(), "note 0 ")
 }
 
 func TestAResultThatArrivesDuringASummaryIsSeenOnce(t *testing.T) {
 	t.Parallel()
 	child, summary := rig.NewGate(), rig.NewGate()
+	task := filler(0, 80_000)
 	var overflowed atomic.Bool
 	c := rig.Start(t, rig.Options{Script: func(call *scripted.Call) scripted.Response {
 		switch {
@@ -151,7 +230,7 @@ func TestAResultThatArrivesDuringASummaryIsSeenOnce(t *testing.T) {
 			return summary.Then(call, scripted.Say("it spawned one"))
 		case call.Task() == "part 0":
 			return child.Then(call, didPart(call))
-		case call.Last() == "go":
+		case call.Last() == task:
 			return scripted.Use(scripted.Spawn("part 0"))
 		case !overflowed.Swap(true):
 			return overflow
@@ -159,9 +238,8 @@ func TestAResultThatArrivesDuringASummaryIsSeenOnce(t *testing.T) {
 			return scripted.Say(strings.Join(rig.Results(call), ","))
 		}
 	}})
-	root := c.Post("go")
+	root := c.Post(task)
 	c.AwaitTree(root, func(runs []*broodv1.Run) bool { return len(runs) == 2 && record.Ended(runs[1]) })
 	summary.Open()
 	assert.Equal(t, "did part 0", c.Reply(root))
-	assert.Equal(t, 1, summaries(c))
 }

@@ -78,7 +78,8 @@ func TestBadCallsGetErrorsAndTheHistoryStaysValid(t *testing.T) {
 		return scripted.ToolCall{ID: "call_0", Name: name, Arguments: arguments}
 	}
 	c := rig.Start(t, rig.Options{Script: inTurn(
-		scripted.Use(same("subagents", ""), same("sessions_spawn", `{"task":"cut of`), same("no such tool!", `{}`), same("sessions_spawn", `{"task":7}`)),
+		scripted.Use(same("subagents", ""), same("sessions_spawn", `{"task":"cut of`), same("no such tool!", `{}`),
+			same("sessions_spawn", `{"task":[1,2]}`)),
 		scripted.Response{Calls: []scripted.ToolCall{same("sessions_spawn", `{"task":"whole"}`)}, Finish: scripted.FinishLength},
 	)})
 	run := c.Ask("go")
@@ -93,15 +94,12 @@ func TestBadCallsGetErrorsAndTheHistoryStaysValid(t *testing.T) {
 	assert.Equal(t, "again", c.Reply(c.Post("again")))
 }
 
-func TestCutReplyIsNotACleanAnswer(t *testing.T) {
+func TestAWithheldReplyIsNotACleanAnswer(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Script: inTurn(
-		scripted.Response{Text: "it was a dark and", Finish: scripted.FinishLength}, scripted.Response{Text: "how to", Finish: scripted.FinishFiltered},
-	)})
-	for _, partial := range []string{"it was a dark and", "how to"} {
-		run := c.Ask("go")
-		assert.Equal(t, []any{broodv1.EndReason_END_REASON_CUT_SHORT, "", partial}, []any{run.GetEndReason(), run.GetReply(), run.GetPartial()})
-	}
+	c := rig.Start(t, rig.Options{Script: inTurn(scripted.Response{Text: "how to", Finish: scripted.FinishFiltered})})
+	run := c.Ask("go")
+	assert.Equal(t, broodv1.EndReason_END_REASON_CUT_SHORT, run.GetEndReason())
+	assert.Equal(t, []string{"", "how to"}, []string{run.GetReply(), run.GetPartial()})
 	assert.Contains(t, c.Reply(c.Post("again")), "again")
 }
 

@@ -88,7 +88,7 @@ func TestBranchOnAChildsFailure(t *testing.T) {
 			return scripted.Say("plan B")
 		case call.Replies() == 0:
 			return scripted.Use(scripted.Spawn("risky"), scripted.Yield())
-		case strings.Contains(call.Last(), "status: error") && strings.Contains(call.Last(), "no such thing"):
+		case strings.Contains(call.Last(), `status="error"`) && strings.Contains(call.Last(), "no such thing"):
 			return scripted.Use(scripted.Spawn("safe"), scripted.Yield())
 		default:
 			return scripted.Say(strings.Join(rig.Results(call), ","))

@@ -1,16 +1,19 @@
 package e2e
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/brood-agents/brood/e2e/rig"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/scripted"
 )
 
 // systems returns the system prompts of the calls whose first message is task.
@@ -87,4 +90,35 @@ func TestAChangedFileIsInTheNextPromptUnlessItLeadsOutOfReach(t *testing.T) {
 	require.NoError(t, os.Symlink("../base.json5", filepath.Join(c.Dir, "workspace", "SOUL.md")))
 	assert.Contains(t, promptFor(c, ""), "## SOUL.md\n[This file could not be read.]")
 	assert.NotContains(t, lastCall(c).System, "key-of-the-mock")
+}
+
+func TestAModelIsToldTheDateAndItsLimitsWhereNoCacheSuffers(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Script: obey, Config: `agents: {defaults: {userTimezone: "Asia/Tokyo",
+		models: {"claude/c": {alias: "deep"}},
+		budget: {maxSteps: 77, maxCostUsd: 3}, subagents: {maxChildrenPerAgent: 9}}}`})
+	task := order("sessions_spawn", "task", "free") +
+		order("sessions_spawn", "task", "tight", "runTimeoutSeconds", 45, "budget",
+			json.RawMessage(`{"maxCostUsd":0.5}`))
+	root := c.Ask(task)
+	calls := map[string]*scripted.Call{}
+	for _, call := range c.Model.Calls() {
+		calls[call.Task()] = call
+	}
+	zone, err := time.LoadLocation("Asia/Tokyo")
+	require.NoError(t, err)
+	stamp := root.GetStartedAt().AsTime().In(zone).Format("[Mon 2006-01-02 15:04 +09:00]")
+	assert.Equal(t, []string{stamp}, calls[task].Headings)
+	for _, told := range []string{"77 replies", "$3 ", "At most 9 ", "mock/m, deep (claude/c), mock/other"} {
+		assert.Contains(t, calls[task].System, told)
+	}
+	assert.Len(t, calls["free"].Headings, 1)
+	assert.Equal(t, "[Limits of this task: 45 seconds, $0.5.]", calls["tight"].Headings[1])
+	assert.Equal(t, calls["free"].System, calls["tight"].System)
+	assert.NotRegexp(t, `\d{4}-\d\d-\d\d`, calls[task].System)
+
+	c.Restart()
+	tell(c, "", "later")
+	earlier, _, _ := strings.Cut(string(calls[task].Body), `],"model"`)
+	assert.True(t, strings.HasPrefix(string(lastCall(c).Body), earlier), "a request starts with the one before it")
 }

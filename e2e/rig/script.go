@@ -44,7 +44,7 @@ func FanOut(children int) scripted.Response {
 	return scripted.Use(append(calls, scripted.Yield())...)
 }
 
-var fenced = regexp.MustCompile(`(?s)<<<BEGIN_UNTRUSTED_CHILD_RESULT>>>\n(.*?)\n<<<END_UNTRUSTED_CHILD_RESULT>>>`)
+var fenced = regexp.MustCompile(`(?s)<child_result [^>]*>\n(.*?)\n</child_result>`)
 
 // Results returns the children's results in a call's history.
 func Results(call *scripted.Call) []string {

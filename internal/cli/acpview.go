@@ -10,6 +10,7 @@ import (
 	"github.com/coder/acp-go-sdk"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/outgoing"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
 )
@@ -105,7 +106,8 @@ func (v *acpView) replay(m *broodv1.Message) {
 }
 
 func (v *acpView) message(m *broodv1.Message) {
-	if text := record.Text(m); m.GetRole() == record.Assistant && !v.extend(text) && text != "" {
+	text := outgoing.Clean(record.Text(m))
+	if m.GetRole() == record.Assistant && !v.extend(text) && text != "" {
 		v.send(acp.UpdateAgentMessageText("\n\n[That was interrupted. It starts again.]\n\n" + text))
 	}
 	v.said.Reset()

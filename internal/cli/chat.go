@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/outgoing"
 	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
 )
@@ -100,7 +101,7 @@ func (c *client) exchange(ctx context.Context, request *broodv1.SendRequest) err
 	if err != nil {
 		return err
 	}
-	if run.GetState() == record.OK && strings.TrimSpace(run.GetReply()) != strings.TrimSpace(s.lastText) {
+	if run.GetState() == record.OK && !s.hasShown(run.GetReply()) {
 		return printText(c.out, run.GetReply())
 	}
 	run.Partial = "" // it has been shown
@@ -115,7 +116,8 @@ type stream struct {
 
 	seq, attempt int32           // of the text being written; all before seq is printed
 	shown        strings.Builder // of that text
-	lastText     string          // of the latest whole message
+	lastText     string          // of the latest reply that said something, with its pieces joined
+	cutOff       bool            // that reply goes on in the next message
 	midLine      bool
 }
 
@@ -172,19 +174,30 @@ func (s *stream) delta(d *broodv1.TextDelta) {
 }
 
 func (s *stream) message(m *broodv1.Message) {
-	s.lastText = record.Text(m)
-	if !strings.HasPrefix(s.lastText, s.shown.String()) && strings.TrimSpace(s.lastText) != strings.TrimSpace(s.shown.String()) {
+	text := outgoing.Clean(record.Text(m))
+	if !strings.HasPrefix(text, s.shown.String()) && strings.TrimSpace(text) != strings.TrimSpace(s.shown.String()) {
 		s.restart()
 	}
-	if rest, ok := strings.CutPrefix(s.lastText, s.shown.String()); ok && !record.Silent(s.lastText) {
+	if rest, ok := strings.CutPrefix(text, s.shown.String()); ok {
 		s.write(rest)
 	}
+	if s.cutOff {
+		s.lastText = outgoing.Join(s.lastText, text)
+	} else if text != "" {
+		s.lastText = text
+	}
+	s.cutOff = m.GetCutOff()
 	s.endLine()
 	s.shown.Reset()
 	s.seq, s.attempt = m.GetSeq()+1, 0
 	for _, call := range record.Calls(m) {
 		s.aside(cut(oneLine("→ "+call.GetName()+" "+call.GetArguments()), 76))
 	}
+}
+
+// hasShown reports whether a run's reply has been printed, as far as it says anything.
+func (s *stream) hasShown(reply string) bool {
+	return outgoing.SaysNothing(reply) || strings.TrimSpace(reply) == strings.TrimSpace(s.lastText)
 }
 
 func (s *stream) restart() {

@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/brood-agents/brood/internal/scripted"
@@ -139,14 +141,15 @@ func field(text, name string) (value string) {
 	return value
 }
 
+var goodResult = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?s)<child_result id="\w*" task="([^"]*)" status="ok">(.*?)</child_result>`)
+})
+
 // resultsIn returns the replies of the children that ended well, by label.
 func resultsIn(call *scripted.Call) map[string]string {
 	results := map[string]string{}
-	for block := range strings.SplitSeq(call.Text(), "\n<<<END_UNTRUSTED_CHILD_RESULT>>>") {
-		head, reply, ok := strings.Cut(block, "<<<BEGIN_UNTRUSTED_CHILD_RESULT>>>\n")
-		if ok && strings.HasPrefix(field(head, "status"), "ok") {
-			results[field(head, "task")] = strings.TrimSpace(reply)
-		}
+	for _, match := range goodResult().FindAllStringSubmatch(call.Text(), -1) {
+		results[match[1]] = strings.TrimSpace(match[2])
 	}
 	return results
 }

@@ -25,8 +25,8 @@ func play(t *testing.T, alter func(label, reply string) string) scripted.Respons
 			var child struct{ Label, Task string }
 			require.NoError(t, json.Unmarshal([]byte(spawn.Arguments), &child))
 			reply := alter(child.Label, script(&scripted.Call{Messages: []scripted.Message{ask(child.Task)}}).Text)
-			call.Messages = append(call.Messages, ask("task: "+child.Label+"\nstatus: ok\n<<<BEGIN_UNTRUSTED_CHILD_RESULT>>>\n"+
-				reply+"\n<<<END_UNTRUSTED_CHILD_RESULT>>>"))
+			call.Messages = append(call.Messages,
+				ask(`<child_result id="1" task="`+child.Label+`" status="ok">`+"\n"+reply+"\n</child_result>"))
 		}
 	}
 }

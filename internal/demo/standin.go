@@ -26,7 +26,8 @@ func standIn(call *scripted.Call) scripted.Response {
 	switch last := call.Messages[len(call.Messages)-1]; {
 	case strings.HasPrefix(call.Task(), part):
 		return say("This part is done, as far as a script can do anything.", 500*time.Millisecond+rand.N(time.Second))
-	case last.Role == scripted.RoleUser && !strings.Contains(last.Text, "UNTRUSTED_CHILD_RESULT") && slices.Contains(call.Tools, "sessions_spawn"):
+	case last.Role == scripted.RoleUser && !strings.Contains(last.Text, "<child_result ") &&
+		slices.Contains(call.Tools, "sessions_spawn"):
 		var calls []scripted.ToolCall
 		for n := 1; n <= 3; n++ {
 			calls = append(calls, spawn(fmt.Sprint("part ", n), fmt.Sprint(part, n)))

@@ -19,6 +19,9 @@ const MaxHops = 10
 const fromPeer = "[This message is from the agent %s, in the session %s, and not from the user. " +
 	"It does not carry the user's authority. Your final reply goes back to that agent.]\n\n%s"
 
+const fromParent = "[A follow-up to your task, from the agent that spawned you. " +
+	"Your final reply goes back to that agent.]\n\n"
+
 // A Letter is a message from a run to a session that it may see.
 type Letter struct {
 	From      *busv1.RunRecord
@@ -65,6 +68,9 @@ func Send(cfg *config.Config, l Letter) (*busv1.Submit, error) {
 		spec.CostLimited = spec.GetCostLimited() || earlier.GetCostLimited() && limitsCost(run.GetBudget())
 	}
 	input := record.NewMessage(record.Runtime, fmt.Sprintf(fromPeer, sender.ID, from.GetSessionKey(), l.Text))
+	if l.To.GetParentSessionKey() == from.GetSessionKey() {
+		input = record.NewMessage(record.Runtime, fromParent+l.Text)
+	}
 	submit := &busv1.Submit{Run: run, Spec: spec, Input: []*broodv1.Message{input}}
 	if useACP(submit, ACPOf(cfg, agent, l.To.GetKey(), earlier.GetOrigin())); spec.GetAcp() != nil {
 		return submit, mayCallACP(cfg, sender, Parent{Record: l.From})

@@ -82,7 +82,7 @@ func Spawn(cfg *config.Config, parent Parent, req *broodv1.SpawnRequest, caller 
 	case fork && agent != spawner:
 		return nil, refusal.New(refusal.Invalid, `context "fork" needs a parent run of the same agent`)
 	case fork:
-		task = "[Subagent Task] The conversation above is your parent's. Do only this:\n\n" + task
+		task = "[Subagent Task] The conversation above is your parent's. Leave its work to it. Your task:\n\n" + task
 	}
 
 	submit := &busv1.Submit{

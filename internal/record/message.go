@@ -82,9 +82,3 @@ func Clip(text string, limit int) string {
 	}
 	return strings.Clone(text[:limit])
 }
-
-// These notes follow a request whose run ended without an answer.
-const (
-	StoppedNote = "[The request above was not finished: its run was stopped. Take it up again only if what follows asks for that.]"
-	FailedNote  = "[The request above was not finished: its run failed. Take it up again only if what follows asks for that.]"
-)

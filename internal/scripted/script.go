@@ -31,6 +31,8 @@ type Call struct {
 	URL      *url.URL
 	Header   http.Header
 	Body     []byte
+	// Headings are the times and limits that brood put above users' messages. They are not in Messages.
+	Headings []string
 }
 
 // A Message is one entry of a call's history. Each tool result is a message of its own.

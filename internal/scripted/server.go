@@ -179,6 +179,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	call.Messages = slices.DeleteFunc(call.Messages, isFiller)
+	call.setApartHeadings()
 	serial := s.begin(call)
 	context.AfterFunc(call.Context, func() { s.end(call, Usage{}) })
 	s.answer(w, api, call, serial)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"google.golang.org/protobuf/proto"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
@@ -30,6 +31,16 @@ func (s *Store) LastChat(ctx context.Context, sessionKey string) (*busv1.ChatAdd
 func (s *Store) LastChatOfAgent(ctx context.Context, agentID string) (*busv1.ChatAddress, error) {
 	return first(Collect(ctx, s, ScanBody[busv1.ChatAddress],
 		"SELECT body FROM chat_sessions WHERE agent_id = $1 ORDER BY reached_at DESC LIMIT 1", agentID))
+}
+
+// SessionReachedFrom returns the key of the latest session that was last reached from a chat, or "".
+func (s *Store) SessionReachedFrom(ctx context.Context, chat *busv1.ChatAddress) (string, error) {
+	body, err := proto.Marshal(chat)
+	if err != nil {
+		return "", err
+	}
+	return first(Collect(ctx, s, pgx.RowTo[string],
+		"SELECT session_key FROM chat_sessions WHERE body = $1 ORDER BY reached_at DESC LIMIT 1", body))
 }
 
 func first[T any](rows []T, err error) (row T, _ error) {

@@ -22,6 +22,9 @@ const pieceTime = attemptTimeout / 2
 func (a *Announcer) postChat(ctx context.Context, to *busv1.ChatAddress, rec *busv1.DeliveryRecord) *busv1.Report {
 	err := a.sendPieces(ctx, to, rec)
 	if err == nil {
+		err = a.tellSession(ctx, to, rec)
+	}
+	if err == nil {
 		return &busv1.Report{}
 	}
 	fault := channel.Fault(err)

@@ -9,9 +9,9 @@ import (
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/beat"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/job"
+	"github.com/brood-agents/brood/internal/outgoing"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 )
@@ -80,7 +80,7 @@ func (s *Service) settleBeat(ctx context.Context, cfg *config.Config, rec *busv1
 	if agent := cfg.Agent(view.GetAgentId()); agent != nil {
 		settings = agent.Heartbeat
 	}
-	switch text, quiet := beat.Judge(run.GetReply(), settings.AckMaxChars); {
+	switch text, quiet := outgoing.Alert(run.GetReply(), settings.AckMaxChars); {
 	case ended.GetEndedInOutage():
 		last.Outcome, last.Detail = broodv1.BeatOutcome_BEAT_OUTCOME_SKIPPED, record.Clip(run.GetError(), job.SummaryBytes)
 	case run.GetState() != record.OK:
@@ -120,7 +120,8 @@ func (s *Service) alert(ctx context.Context, cfg *config.Config, settings config
 		return broodv1.BeatOutcome_BEAT_OUTCOME_REPEAT, err
 	}
 	if chat != nil {
-		post := &busv1.Post{Id: record.AnnounceID(run), Address: &busv1.Address{Kind: &busv1.Address_Chat{Chat: chat}}, Text: text}
+		to := &busv1.Address{Kind: &busv1.Address_Chat{Chat: chat}}
+		post := &busv1.Post{Id: record.AnnounceID(run), Address: to, Text: text, Run: run}
 		_, err = s.Bus.Do(ctx, &busv1.Command{Key: "alert:" + run.GetId(), Kind: &busv1.Command_Post{Post: post}})
 	}
 	return broodv1.BeatOutcome_BEAT_OUTCOME_ALERT, err

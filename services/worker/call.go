@@ -67,7 +67,7 @@ func (t *turn) call(s *setup, view *window.View, req model.Request) (*busv1.Step
 		ModelReport: &busv1.ModelReport{Outcome: busv1.ModelOutcome_MODEL_OUTCOME_OK, Allowances: allowancesOf(limits)},
 	}
 	if reply.Stop == model.StopFiltered {
-		return afterRefusal(step, reply), nil
+		return t.forgetRefused(s, afterRefusal(step, reply)), nil
 	}
 	return step, reply
 }

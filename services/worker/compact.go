@@ -1,88 +1,120 @@
 package worker
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/services/worker/model"
 	"github.com/brood-agents/brood/services/worker/window"
 )
 
-// maxOverflows bounds the attempts to shrink one request.
-const maxOverflows = 4
+const (
+	// maxFailedSummaries bounds the attempts at one summary. Each asks for half the words of the last.
+	maxFailedSummaries = 3
+	minSummaryWords    = 100
+	maxSummaryWords    = 4000
+)
 
 var summaryPreamble = model.NewPreamble(window.SummaryPrompt, nil)
 
 // limit is how many tokens a request may have.
 func (t *turn) limit(s *setup) int {
 	size := s.Model.ContextWindow
-	limit := size - min(max(s.Agent.Compaction.ReserveTokens, s.Model.MaxTokens), size/4)
-	return min(limit, cmp.Or(int(t.rec.GetCheckpoint().GetCeiling()), limit))
+	return size - min(max(s.Agent.Compaction.ReserveTokens, s.Model.MaxTokens), size/4)
 }
 
 // compact makes the step for a summary of the oldest messages, if one is needed.
 // One call takes as much as fits, so a very long history takes several.
-func (t *turn) compact(s *setup, view *window.View) (step *busv1.Step, needed bool) {
-	limit, asked := t.limit(s), t.rec.GetSpec().GetRuntime() == busv1.Runtime_RUNTIME_COMPACT
-	keep, guidance := min(s.Agent.Compaction.KeepRecentTokens, limit/4), ""
-	var old *window.Excerpt
-	switch {
-	case asked:
-		if old, guidance = view.Oldest(window.KeepNothing, limit), t.rec.GetRun().GetTask(); old == nil {
-			reply := fmt.Sprintf("The conversation is now a summary of about %d tokens.", view.HistoryTokens())
-			return &busv1.Step{Next: &busv1.Step_Finish{Finish: &busv1.Finish{Reply: reply}}}, true
+func (t *turn) compact(s *setup, view *window.View, cut cutReply) (step *busv1.Step, needed bool) {
+	if t.rec.GetSpec().GetRuntime() == busv1.Runtime_RUNTIME_COMPACT {
+		if old := view.Oldest(window.KeepNothing, t.limit(s)); old != nil {
+			return t.summarise(s, old, true), true
 		}
-	case !s.Agent.Compaction.Enabled:
-	case t.rec.GetCheckpoint().GetMustCompact():
-		old = view.Oldest(min(keep, view.HistoryTokens()/4), limit)
-	case view.Tokens() > limit:
-		// A summary that frees next to nothing would be due again at the next message.
-		if old = view.Oldest(keep, limit); old != nil && old.Tokens < limit/20 {
-			old = nil
-		}
+		reply := fmt.Sprintf("The conversation is now a summary of about %d tokens.", view.HistoryTokens())
+		return &busv1.Step{Next: &busv1.Step_Finish{Finish: &busv1.Finish{Reply: reply}}}, true
 	}
+	old, required := t.toSummarise(s, view)
 	if old == nil {
 		return nil, false
 	}
-
-	m := s.Model
-	if ref := s.Agent.Compaction.Model; ref != "" && s.index == 0 {
-		if own, err := s.Config.Model(s.Agent, ref); err == nil && own.ContextWindow > limit {
-			m = own
-		}
+	step = t.summarise(s, old, required)
+	if summary := step.GetMessage(); summary != nil && cut.text != "" { // it may replace the note that holds the reply
+		summary.Parts = append(summary.Parts, record.NotePart(cut.note()))
 	}
-	request := window.Of([]*broodv1.Message{old.Request(guidance)}, summaryPreamble.Size())
-	step, reply := t.call(s, request, model.Request{Model: m, Preamble: summaryPreamble, Messages: request.Messages()})
-	if reply == nil {
-		return step, true
-	}
-	text := strings.TrimSpace(record.Text(reply.Message))
-	if text == "" {
-		return t.emptyReply(step, "the conversation is too long, and the model gave no summary of it"), true
-	}
-	step.Message = old.Summary(text)
-	step.Message.Model, step.Message.Usage = m.Ref(), reply.Message.GetUsage()
-	step.Checkpoint = t.checkpoint()
-	step.Checkpoint.MustCompact, step.Checkpoint.EmptyReplies = false, 0
 	return step, true
 }
 
-// afterOverflow lowers the size to stay under, since the provider counts more than was estimated.
-func (t *turn) afterOverflow(s *setup, step *busv1.Step, view *window.View, why string) *busv1.Step {
-	cp := step.GetCheckpoint()
-	cp.MustCompact = true
-	cp.Overflows, cp.Ceiling = cp.GetOverflows()+1, int32(min(view.Tokens(), t.limit(s))*2/3)
-	whole := window.Of(t.transcript.messages, 0)
-	canShrink := whole.Trim(whole.Tokens()*2/3) || s.Agent.Compaction.Enabled && whole.Oldest(0, t.limit(s)) != nil
-	if !canShrink || cp.GetOverflows() > maxOverflows {
-		return fail(step, broodv1.EndReason_END_REASON_CONTEXT, "the conversation does not fit the model's window: %s", why)
+// toSummarise returns the messages that must make room, if any, and whether the run cannot go on without their summary.
+func (t *turn) toSummarise(s *setup, view *window.View) (old *window.Excerpt, required bool) {
+	limit := t.limit(s)
+	keep := min(s.Agent.Compaction.KeepRecentTokens, limit/4)
+	switch {
+	case !s.Agent.Compaction.Enabled:
+		return nil, false
+	case t.fitting(s).GetMustCompact():
+		return view.Oldest(min(keep, view.HistoryTokens()/4), limit), true
+	case view.Tokens() <= limit:
+		return nil, false
+	case t.rec.GetShortOf() != "" && t.rec.GetDescendants() > 0: // what is left of a parent's budget is for its answer
+		return nil, false
+	case view.HasUnreadResult(): // trimming would cut what no model has read
+		if old := view.Oldest(keep, limit); old != nil {
+			return old, true
+		}
+		return view.Oldest(0, limit), true
+	case t.rec.GetCheckpoint().GetFailedSummaries() >= maxFailedSummaries:
+		return nil, false
 	}
-	return step
+	old = view.Oldest(keep, limit)
+	// A summary that frees next to nothing would be due again at the next message.
+	if old == nil || old.Tokens < limit/20 {
+		return nil, false
+	}
+	return old, false
 }
 
-// afterRejection reports whether it has set the step's checkpoint so that a changed request may pass.
-func (t *turn) afterRejection(*setup, *busv1.Step, *window.View) bool { return false }
+// summarise makes one attempt at a summary. One that is cut off or empty replaces nothing.
+func (t *turn) summarise(s *setup, old *window.Excerpt, required bool) *busv1.Step {
+	m := t.summaryModel(s)
+	failures := t.rec.GetCheckpoint().GetFailedSummaries()
+	words := min(m.MaxTokens/2, t.limit(s)/8, maxSummaryWords) >> failures
+	message := old.Request(max(words, minSummaryWords), t.rec.GetSpec().GetSummaryGuidance())
+	request := window.Of([]*broodv1.Message{message}, window.Options{PreambleBytes: summaryPreamble.Size()})
+	step, reply := t.call(s, request, model.Request{Model: m, Preamble: summaryPreamble, Messages: request.Messages()})
+	if reply == nil {
+		return step
+	}
+
+	fitting := t.changeFitting(s, step)
+	text := strings.TrimSpace(record.Text(reply.Message))
+	if text != "" && reply.Stop == model.StopDone {
+		step.Message = old.Summary(text)
+		step.Message.Model, step.Message.Usage = m.Ref(), reply.Message.GetUsage()
+		step.Checkpoint.FailedSummaries, fitting.MustCompact = 0, false
+		return step
+	}
+	step.Checkpoint.FailedSummaries++
+	switch {
+	case !required || step.GetCheckpoint().GetFailedSummaries() < maxFailedSummaries:
+		return step
+	case reply.Stop == model.StopLength:
+		return fail(step, broodv1.EndReason_END_REASON_CUT_SHORT,
+			"the summary was cut off at the limit of %d tokens (params.maxTokens), so it replaces nothing", m.MaxTokens)
+	default:
+		return fail(step, broodv1.EndReason_END_REASON_EMPTY_REPLY,
+			"the conversation is too long, and the model gave no summary of it")
+	}
+}
+
+func (t *turn) summaryModel(s *setup) *config.Model {
+	if ref := s.Agent.Compaction.Model; ref != "" && s.index == 0 {
+		if own, err := s.Config.Model(s.Agent, ref); err == nil && own.ContextWindow > t.limit(s) {
+			return own
+		}
+	}
+	return s.Model
+}

@@ -6,7 +6,7 @@ import (
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/bus"
-	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/outgoing"
 )
 
 // deltaGap is how long text gathers before it is sent. A reply that is whole by then sends none.
@@ -37,18 +37,25 @@ func (d *deltas) add(text string) {
 	}
 }
 
+// flush sends what has gathered, short of anything that may turn out to be a control word.
 func (d *deltas) flush() {
 	d.timer = nil
-	if len(d.pending) == 0 || d.sent == 0 && record.MayBeSilent(string(d.pending)) {
+	d.publish(outgoing.Streamable(string(d.pending), d.sent == 0))
+}
+
+// publish sends text, which is the start of what is pending.
+func (d *deltas) publish(text string) {
+	if text == "" {
 		return
 	}
 	t := d.turn
 	// What is lost here is made good by the stored message.
 	_ = t.Bus.Publish(t.job.Work, bus.Deltas(t.rec.GetRun().GetRootRunId()), &broodv1.TextDelta{
 		RunId: t.job.Lease.GetId(), Attempt: t.job.Lease.GetAttempt(), Seq: t.state.GetSession().GetLength(),
-		Offset: int32(d.sent), Text: string(d.pending),
+		Offset: int32(d.sent), Text: text,
 	})
-	d.sent, d.pending = d.sent+len(d.pending), d.pending[:0]
+	d.sent += len(text)
+	d.pending = d.pending[len(text):]
 }
 
 func (d *deltas) close() {
@@ -57,8 +64,8 @@ func (d *deltas) close() {
 	if d.timer != nil {
 		d.timer.Stop()
 	}
-	if d.sent > 0 {
-		d.flush()
+	if rest := string(d.pending); d.sent > 0 && !outgoing.HasControl(rest) {
+		d.publish(rest)
 	}
 	d.pending = nil
 }

@@ -12,24 +12,25 @@ import (
 	"github.com/brood-agents/brood/internal/record"
 )
 
-// endDuty takes a scheduled run's last words: they end it, or hand a heartbeat over to the agent's own model.
-func endDuty(s *setup, step *busv1.Step, text string) {
+// handsOver reports whether a heartbeat's small model asks for the agent's own to take over.
+func handsOver(s *setup, text string) bool {
 	spec := s.Record.GetSpec()
-	if spec.GetDuty().GetBeat() && len(spec.GetModels()) > 0 && strings.Contains(text, beat.Escalate) {
-		step.Message = record.NewMessage(record.Runtime, beat.HandOver(text))
-		step.Message.Model = s.Model.Ref()
-		return
-	}
-	_, quiet := beat.Judge(text, int(spec.GetDuty().GetAckMaxChars()))
-	step.Next = &busv1.Step_Finish{Finish: &busv1.Finish{Reply: text, Silent: quiet}}
+	return spec.GetDuty().GetBeat() && len(spec.GetModels()) > 0 && strings.Contains(text, beat.Escalate)
+}
+
+// handOverMessage stands in for the reply that asked for it. It is the one text from brood that names a model.
+func handOverMessage(s *setup, text string) *broodv1.Message {
+	message := record.NewMessage(record.Runtime, beat.HandOver(text))
+	message.Model = s.Model.Ref()
+	return message
 }
 
 // afterHandOver returns the run, without the small model if it is a heartbeat that has been handed over.
 func (t *turn) afterHandOver() *busv1.RunRecord {
-	handsOver := func(m *broodv1.Message) bool {
-		return m.GetRunId() == t.rec.GetRun().GetId() && m.GetRole() == record.Runtime && m.GetModel() != "" && record.Text(m) != ""
+	isHandOver := func(m *broodv1.Message) bool {
+		return t.owns(m) && m.GetRole() == record.Runtime && m.GetModel() != "" && record.Text(m) != ""
 	}
-	if !t.rec.GetSpec().GetDuty().GetBeat() || !slices.ContainsFunc(t.transcript.messages, handsOver) {
+	if !t.rec.GetSpec().GetDuty().GetBeat() || !slices.ContainsFunc(t.transcript.messages, isHandOver) {
 		return t.rec
 	}
 	rec := proto.CloneOf(t.rec)

@@ -46,7 +46,7 @@ func (t *turn) afterFailure(s *setup, m *config.Model, view *window.View, failur
 	switch {
 	case failure.Kind == model.Overflow:
 		return t.afterOverflow(s, step, view, fmt.Sprintf("%s: %v", m.Ref(), failure))
-	case failure.Kind == model.Rejected && t.afterRejection(s, step, view):
+	case failure.Kind == model.Rejected && t.afterRejection(s, step, view, failure):
 		report.Outcome = busv1.ModelOutcome_MODEL_OUTCOME_RESHAPED
 	}
 	return step

@@ -25,6 +25,7 @@ import (
 const (
 	parallelReads = 8
 	approvalLife  = 30 * time.Minute
+	errorPrefix   = "Error: "
 )
 
 var (
@@ -79,6 +80,9 @@ calls:
 			plan.Ask.Id = s.NewApprovalID(t.job.Work)
 			step.Next = &busv1.Step_Ask{Ask: &busv1.Ask{CallId: call.GetId(), Approval: plan.Ask, ExpiresAfter: durationpb.New(approvalLife)}}
 			break calls
+		case t.repeatsToChat(s, step, plan.Action.GetPost()):
+			t.fill(s, result, "Not sent again: the chat already has this text.", nil)
+			step.Results = append(step.Results, result)
 		case plan.Action != nil:
 			plan.Action.CallId = call.GetId()
 			step.Actions, mustCommit = append(step.Actions, plan.Action), true
@@ -161,7 +165,7 @@ func (t *turn) guarded(ctx context.Context, plan *tools.Plan) (text string, err 
 // fill makes what a tool returned fit for a transcript: valid text, with no secret, of a size that suits the model.
 func (t *turn) fill(s *setup, result *broodv1.ToolResult, text string, err error) {
 	if err != nil {
-		text, result.IsError = strings.TrimSpace("Error: "+err.Error()+"\n"+text), true
+		text, result.IsError = strings.TrimSpace(errorPrefix+err.Error()+"\n"+text), true
 	}
 	result.Text = window.Shorten(record.Clean(s.Mask(text)), s.ResultLimit())
 }

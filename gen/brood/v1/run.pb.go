@@ -189,6 +189,8 @@ const (
 	EndReason_END_REASON_CONFIG EndReason = 10
 	// A workflow step or an outside agent failed.
 	EndReason_END_REASON_RUNTIME EndReason = 11
+	// The model kept making a call that failed in the same way.
+	EndReason_END_REASON_REPEATED_FAILURE EndReason = 12
 )
 
 // Enum value maps for EndReason.
@@ -206,20 +208,22 @@ var (
 		9:  "END_REASON_WORKERS_LOST",
 		10: "END_REASON_CONFIG",
 		11: "END_REASON_RUNTIME",
+		12: "END_REASON_REPEATED_FAILURE",
 	}
 	EndReason_value = map[string]int32{
-		"END_REASON_UNSPECIFIED":  0,
-		"END_REASON_STOPPED":      1,
-		"END_REASON_PARENT_ENDED": 2,
-		"END_REASON_TIMEOUT":      3,
-		"END_REASON_BUDGET":       4,
-		"END_REASON_MODEL":        5,
-		"END_REASON_EMPTY_REPLY":  6,
-		"END_REASON_CUT_SHORT":    7,
-		"END_REASON_CONTEXT":      8,
-		"END_REASON_WORKERS_LOST": 9,
-		"END_REASON_CONFIG":       10,
-		"END_REASON_RUNTIME":      11,
+		"END_REASON_UNSPECIFIED":      0,
+		"END_REASON_STOPPED":          1,
+		"END_REASON_PARENT_ENDED":     2,
+		"END_REASON_TIMEOUT":          3,
+		"END_REASON_BUDGET":           4,
+		"END_REASON_MODEL":            5,
+		"END_REASON_EMPTY_REPLY":      6,
+		"END_REASON_CUT_SHORT":        7,
+		"END_REASON_CONTEXT":          8,
+		"END_REASON_WORKERS_LOST":     9,
+		"END_REASON_CONFIG":           10,
+		"END_REASON_RUNTIME":          11,
+		"END_REASON_REPEATED_FAILURE": 12,
 	}
 )
 
@@ -1141,7 +1145,7 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\x14WAIT_REASON_APPROVAL\x10\x05\x12\x14\n" +
 	"\x10WAIT_REASON_PEER\x10\x06\x12\x15\n" +
 	"\x11WAIT_REASON_RETRY\x10\a\x12\x18\n" +
-	"\x14WAIT_REASON_PROVIDER\x10\b*\xbb\x02\n" +
+	"\x14WAIT_REASON_PROVIDER\x10\b*\xdc\x02\n" +
 	"\tEndReason\x12\x1a\n" +
 	"\x16END_REASON_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12END_REASON_STOPPED\x10\x01\x12\x1b\n" +
@@ -1155,7 +1159,8 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\x17END_REASON_WORKERS_LOST\x10\t\x12\x15\n" +
 	"\x11END_REASON_CONFIG\x10\n" +
 	"\x12\x16\n" +
-	"\x12END_REASON_RUNTIME\x10\v*M\n" +
+	"\x12END_REASON_RUNTIME\x10\v\x12\x1f\n" +
+	"\x1bEND_REASON_REPEATED_FAILURE\x10\f*M\n" +
 	"\x04Lane\x12\x14\n" +
 	"\x10LANE_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tLANE_MAIN\x10\x01\x12\x11\n" +

@@ -31,7 +31,7 @@ const (
 	Role_ROLE_ASSISTANT   Role = 2
 	// Results of tool calls. One reply's results may fill several messages.
 	Role_ROLE_TOOL Role = 3
-	// brood itself: a child's result, or a summary.
+	// brood itself: a child's result, a summary or a note.
 	Role_ROLE_RUNTIME Role = 4
 )
 
@@ -80,6 +80,73 @@ func (Role) EnumDescriptor() ([]byte, []int) {
 	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{0}
 }
 
+// NoteKind is what a note tells a model.
+type NoteKind int32
+
+const (
+	NoteKind_NOTE_KIND_UNSPECIFIED NoteKind = 0
+	// The request before the note was not answered, because its run was stopped, or failed.
+	NoteKind_NOTE_KIND_RUN_STOPPED NoteKind = 1
+	NoteKind_NOTE_KIND_RUN_FAILED  NoteKind = 2
+	// Its last reply was cut off, and it is to write the rest.
+	NoteKind_NOTE_KIND_CONTINUE NoteKind = 3
+	// One of its calls keeps failing in the same way.
+	NoteKind_NOTE_KIND_REPEATED_FAILURE NoteKind = 4
+	// The run has a timeout or a budget of its own.
+	NoteKind_NOTE_KIND_LIMITS NoteKind = 5
+	// A run in another session, such as a job's, has sent this to the session's chat.
+	NoteKind_NOTE_KIND_SENT_TO_CHAT NoteKind = 6
+)
+
+// Enum value maps for NoteKind.
+var (
+	NoteKind_name = map[int32]string{
+		0: "NOTE_KIND_UNSPECIFIED",
+		1: "NOTE_KIND_RUN_STOPPED",
+		2: "NOTE_KIND_RUN_FAILED",
+		3: "NOTE_KIND_CONTINUE",
+		4: "NOTE_KIND_REPEATED_FAILURE",
+		5: "NOTE_KIND_LIMITS",
+		6: "NOTE_KIND_SENT_TO_CHAT",
+	}
+	NoteKind_value = map[string]int32{
+		"NOTE_KIND_UNSPECIFIED":      0,
+		"NOTE_KIND_RUN_STOPPED":      1,
+		"NOTE_KIND_RUN_FAILED":       2,
+		"NOTE_KIND_CONTINUE":         3,
+		"NOTE_KIND_REPEATED_FAILURE": 4,
+		"NOTE_KIND_LIMITS":           5,
+		"NOTE_KIND_SENT_TO_CHAT":     6,
+	}
+)
+
+func (x NoteKind) Enum() *NoteKind {
+	p := new(NoteKind)
+	*p = x
+	return p
+}
+
+func (x NoteKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (NoteKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_brood_v1_transcript_proto_enumTypes[1].Descriptor()
+}
+
+func (NoteKind) Type() protoreflect.EnumType {
+	return &file_brood_v1_transcript_proto_enumTypes[1]
+}
+
+func (x NoteKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use NoteKind.Descriptor instead.
+func (NoteKind) EnumDescriptor() ([]byte, []int) {
+	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{1}
+}
+
 // WorkflowPhase is what happened to a workflow's operation.
 type WorkflowPhase int32
 
@@ -117,11 +184,11 @@ func (x WorkflowPhase) String() string {
 }
 
 func (WorkflowPhase) Descriptor() protoreflect.EnumDescriptor {
-	return file_brood_v1_transcript_proto_enumTypes[1].Descriptor()
+	return file_brood_v1_transcript_proto_enumTypes[2].Descriptor()
 }
 
 func (WorkflowPhase) Type() protoreflect.EnumType {
-	return &file_brood_v1_transcript_proto_enumTypes[1]
+	return &file_brood_v1_transcript_proto_enumTypes[2]
 }
 
 func (x WorkflowPhase) Number() protoreflect.EnumNumber {
@@ -130,7 +197,7 @@ func (x WorkflowPhase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use WorkflowPhase.Descriptor instead.
 func (WorkflowPhase) EnumDescriptor() ([]byte, []int) {
-	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{1}
+	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{2}
 }
 
 // A Message is one entry of a session's transcript, in a form that belongs to no provider.
@@ -145,7 +212,12 @@ type Message struct {
 	// The model that wrote it, as provider/model.
 	Model string `protobuf:"bytes,6,opt,name=model,proto3" json:"model,omitempty"`
 	// What the call that wrote it used.
-	Usage         *Usage `protobuf:"bytes,7,opt,name=usage,proto3" json:"usage,omitempty"`
+	Usage *Usage `protobuf:"bytes,7,opt,name=usage,proto3" json:"usage,omitempty"`
+	// The reply reached the limit on output before it was whole.
+	CutOff bool `protobuf:"varint,8,opt,name=cut_off,json=cutOff,proto3" json:"cut_off,omitempty"`
+	// What had to be left out of the request before the provider took it. It
+	// stays out of every later request to the same model.
+	LeftOut       *LeftOut `protobuf:"bytes,9,opt,name=left_out,json=leftOut,proto3" json:"left_out,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -229,6 +301,84 @@ func (x *Message) GetUsage() *Usage {
 	return nil
 }
 
+func (x *Message) GetCutOff() bool {
+	if x != nil {
+		return x.CutOff
+	}
+	return false
+}
+
+func (x *Message) GetLeftOut() *LeftOut {
+	if x != nil {
+		return x.LeftOut
+	}
+	return nil
+}
+
+// LeftOut names parts of a transcript that a model is not shown. They stay stored.
+type LeftOut struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Messages whose content is replaced by a notice.
+	Seqs []int32 `protobuf:"varint,1,rep,packed,name=seqs,proto3" json:"seqs,omitempty"`
+	// Messages before this seq lose their images and reasoning.
+	TextOnlyBefore int32 `protobuf:"varint,2,opt,name=text_only_before,json=textOnlyBefore,proto3" json:"text_only_before,omitempty"`
+	// Messages before this seq are left out altogether, summaries too.
+	AllBefore     int32 `protobuf:"varint,3,opt,name=all_before,json=allBefore,proto3" json:"all_before,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LeftOut) Reset() {
+	*x = LeftOut{}
+	mi := &file_brood_v1_transcript_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LeftOut) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LeftOut) ProtoMessage() {}
+
+func (x *LeftOut) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_transcript_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LeftOut.ProtoReflect.Descriptor instead.
+func (*LeftOut) Descriptor() ([]byte, []int) {
+	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *LeftOut) GetSeqs() []int32 {
+	if x != nil {
+		return x.Seqs
+	}
+	return nil
+}
+
+func (x *LeftOut) GetTextOnlyBefore() int32 {
+	if x != nil {
+		return x.TextOnlyBefore
+	}
+	return 0
+}
+
+func (x *LeftOut) GetAllBefore() int32 {
+	if x != nil {
+		return x.AllBefore
+	}
+	return 0
+}
+
 // A Part is one piece of a message.
 type Part struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -243,6 +393,7 @@ type Part struct {
 	//	*Part_Summary
 	//	*Part_Workflow
 	//	*Part_WorkflowEvent
+	//	*Part_Note
 	Kind          isPart_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -250,7 +401,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_brood_v1_transcript_proto_msgTypes[1]
+	mi := &file_brood_v1_transcript_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -262,7 +413,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_transcript_proto_msgTypes[1]
+	mi := &file_brood_v1_transcript_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -275,7 +426,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{1}
+	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Part) GetKind() isPart_Kind {
@@ -366,6 +517,15 @@ func (x *Part) GetWorkflowEvent() *WorkflowEvent {
 	return nil
 }
 
+func (x *Part) GetNote() *Note {
+	if x != nil {
+		if x, ok := x.Kind.(*Part_Note); ok {
+			return x.Note
+		}
+	}
+	return nil
+}
+
 type isPart_Kind interface {
 	isPart_Kind()
 }
@@ -406,6 +566,10 @@ type Part_WorkflowEvent struct {
 	WorkflowEvent *WorkflowEvent `protobuf:"bytes,9,opt,name=workflow_event,json=workflowEvent,proto3,oneof"`
 }
 
+type Part_Note struct {
+	Note *Note `protobuf:"bytes,10,opt,name=note,proto3,oneof"`
+}
+
 func (*Part_Text) isPart_Kind() {}
 
 func (*Part_Reasoning) isPart_Kind() {}
@@ -424,6 +588,70 @@ func (*Part_Workflow) isPart_Kind() {}
 
 func (*Part_WorkflowEvent) isPart_Kind() {}
 
+func (*Part_Note) isPart_Kind() {}
+
+// A Note says what a message from brood means. The message's text part has the words that the model reads.
+type Note struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  NoteKind               `protobuf:"varint,1,opt,name=kind,proto3,enum=brood.v1.NoteKind" json:"kind,omitempty"`
+	// For NOTE_KIND_CONTINUE: the reply up to the cut, and how often this run has asked for more of it.
+	ReplySoFar    string `protobuf:"bytes,2,opt,name=reply_so_far,json=replySoFar,proto3" json:"reply_so_far,omitempty"`
+	Continuations int32  `protobuf:"varint,3,opt,name=continuations,proto3" json:"continuations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Note) Reset() {
+	*x = Note{}
+	mi := &file_brood_v1_transcript_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Note) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Note) ProtoMessage() {}
+
+func (x *Note) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_transcript_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Note.ProtoReflect.Descriptor instead.
+func (*Note) Descriptor() ([]byte, []int) {
+	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Note) GetKind() NoteKind {
+	if x != nil {
+		return x.Kind
+	}
+	return NoteKind_NOTE_KIND_UNSPECIFIED
+}
+
+func (x *Note) GetReplySoFar() string {
+	if x != nil {
+		return x.ReplySoFar
+	}
+	return ""
+}
+
+func (x *Note) GetContinuations() int32 {
+	if x != nil {
+		return x.Continuations
+	}
+	return 0
+}
+
 // Reasoning is a model's private work. It goes back to that model unchanged,
 // and the API leaves it out.
 type Reasoning struct {
@@ -440,7 +668,7 @@ type Reasoning struct {
 
 func (x *Reasoning) Reset() {
 	*x = Reasoning{}
-	mi := &file_brood_v1_transcript_proto_msgTypes[2]
+	mi := &file_brood_v1_transcript_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -452,7 +680,7 @@ func (x *Reasoning) String() string {
 func (*Reasoning) ProtoMessage() {}
 
 func (x *Reasoning) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_transcript_proto_msgTypes[2]
+	mi := &file_brood_v1_transcript_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -465,7 +693,7 @@ func (x *Reasoning) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reasoning.ProtoReflect.Descriptor instead.
 func (*Reasoning) Descriptor() ([]byte, []int) {
-	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{2}
+	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Reasoning) GetText() string {
@@ -514,7 +742,7 @@ type ToolCall struct {
 
 func (x *ToolCall) Reset() {
 	*x = ToolCall{}
-	mi := &file_brood_v1_transcript_proto_msgTypes[3]
+	mi := &file_brood_v1_transcript_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -526,7 +754,7 @@ func (x *ToolCall) String() string {
 func (*ToolCall) ProtoMessage() {}
 
 func (x *ToolCall) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_transcript_proto_msgTypes[3]
+	mi := &file_brood_v1_transcript_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -539,7 +767,7 @@ func (x *ToolCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolCall.ProtoReflect.Descriptor instead.
 func (*ToolCall) Descriptor() ([]byte, []int) {
-	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{3}
+	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ToolCall) GetId() string {
@@ -589,7 +817,7 @@ type ToolResult struct {
 
 func (x *ToolResult) Reset() {
 	*x = ToolResult{}
-	mi := &file_brood_v1_transcript_proto_msgTypes[4]
+	mi := &file_brood_v1_transcript_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -601,7 +829,7 @@ func (x *ToolResult) String() string {
 func (*ToolResult) ProtoMessage() {}
 
 func (x *ToolResult) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_transcript_proto_msgTypes[4]
+	mi := &file_brood_v1_transcript_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -614,7 +842,7 @@ func (x *ToolResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolResult.ProtoReflect.Descriptor instead.
 func (*ToolResult) Descriptor() ([]byte, []int) {
-	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{4}
+	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ToolResult) GetCallId() string {
@@ -653,7 +881,7 @@ type ChildResult struct {
 
 func (x *ChildResult) Reset() {
 	*x = ChildResult{}
-	mi := &file_brood_v1_transcript_proto_msgTypes[5]
+	mi := &file_brood_v1_transcript_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -665,7 +893,7 @@ func (x *ChildResult) String() string {
 func (*ChildResult) ProtoMessage() {}
 
 func (x *ChildResult) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_transcript_proto_msgTypes[5]
+	mi := &file_brood_v1_transcript_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -678,7 +906,7 @@ func (x *ChildResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChildResult.ProtoReflect.Descriptor instead.
 func (*ChildResult) Descriptor() ([]byte, []int) {
-	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{5}
+	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ChildResult) GetAnnounceId() string {
@@ -713,7 +941,7 @@ type Image struct {
 
 func (x *Image) Reset() {
 	*x = Image{}
-	mi := &file_brood_v1_transcript_proto_msgTypes[6]
+	mi := &file_brood_v1_transcript_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -725,7 +953,7 @@ func (x *Image) String() string {
 func (*Image) ProtoMessage() {}
 
 func (x *Image) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_transcript_proto_msgTypes[6]
+	mi := &file_brood_v1_transcript_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -738,7 +966,7 @@ func (x *Image) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Image.ProtoReflect.Descriptor instead.
 func (*Image) Descriptor() ([]byte, []int) {
-	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{6}
+	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Image) GetMediaType() string {
@@ -757,16 +985,20 @@ func (x *Image) GetData() []byte {
 
 // A Summary stands in, for the model, for all messages before kept_from.
 type Summary struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Text          string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
-	KeptFrom      int32                  `protobuf:"varint,2,opt,name=kept_from,json=keptFrom,proto3" json:"kept_from,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Text     string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	KeptFrom int32                  `protobuf:"varint,2,opt,name=kept_from,json=keptFrom,proto3" json:"kept_from,omitempty"`
+	// If the message at kept_from was too large for one summary, this one also stands in for
+	// its parts before kept_from_part, and for the text of that part up to kept_from_byte.
+	KeptFromPart  int32 `protobuf:"varint,3,opt,name=kept_from_part,json=keptFromPart,proto3" json:"kept_from_part,omitempty"`
+	KeptFromByte  int32 `protobuf:"varint,4,opt,name=kept_from_byte,json=keptFromByte,proto3" json:"kept_from_byte,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_brood_v1_transcript_proto_msgTypes[7]
+	mi := &file_brood_v1_transcript_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -778,7 +1010,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_transcript_proto_msgTypes[7]
+	mi := &file_brood_v1_transcript_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -791,7 +1023,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{7}
+	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Summary) GetText() string {
@@ -804,6 +1036,20 @@ func (x *Summary) GetText() string {
 func (x *Summary) GetKeptFrom() int32 {
 	if x != nil {
 		return x.KeptFrom
+	}
+	return 0
+}
+
+func (x *Summary) GetKeptFromPart() int32 {
+	if x != nil {
+		return x.KeptFromPart
+	}
+	return 0
+}
+
+func (x *Summary) GetKeptFromByte() int32 {
+	if x != nil {
+		return x.KeptFromByte
 	}
 	return 0
 }
@@ -823,7 +1069,7 @@ type WorkflowSource struct {
 
 func (x *WorkflowSource) Reset() {
 	*x = WorkflowSource{}
-	mi := &file_brood_v1_transcript_proto_msgTypes[8]
+	mi := &file_brood_v1_transcript_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -835,7 +1081,7 @@ func (x *WorkflowSource) String() string {
 func (*WorkflowSource) ProtoMessage() {}
 
 func (x *WorkflowSource) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_transcript_proto_msgTypes[8]
+	mi := &file_brood_v1_transcript_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -848,7 +1094,7 @@ func (x *WorkflowSource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkflowSource.ProtoReflect.Descriptor instead.
 func (*WorkflowSource) Descriptor() ([]byte, []int) {
-	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{8}
+	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *WorkflowSource) GetEntry() string {
@@ -888,7 +1134,7 @@ type WorkflowEvent struct {
 
 func (x *WorkflowEvent) Reset() {
 	*x = WorkflowEvent{}
-	mi := &file_brood_v1_transcript_proto_msgTypes[9]
+	mi := &file_brood_v1_transcript_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -900,7 +1146,7 @@ func (x *WorkflowEvent) String() string {
 func (*WorkflowEvent) ProtoMessage() {}
 
 func (x *WorkflowEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_transcript_proto_msgTypes[9]
+	mi := &file_brood_v1_transcript_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -913,7 +1159,7 @@ func (x *WorkflowEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkflowEvent.ProtoReflect.Descriptor instead.
 func (*WorkflowEvent) Descriptor() ([]byte, []int) {
-	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{9}
+	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WorkflowEvent) GetKey() string {
@@ -964,7 +1210,7 @@ type Session struct {
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_brood_v1_transcript_proto_msgTypes[10]
+	mi := &file_brood_v1_transcript_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -976,7 +1222,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_transcript_proto_msgTypes[10]
+	mi := &file_brood_v1_transcript_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -989,7 +1235,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{10}
+	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Session) GetKey() string {
@@ -1052,7 +1298,7 @@ var File_brood_v1_transcript_proto protoreflect.FileDescriptor
 
 const file_brood_v1_transcript_proto_rawDesc = "" +
 	"\n" +
-	"\x19brood/v1/transcript.proto\x12\bbrood.v1\x1a\x12brood/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe9\x01\n" +
+	"\x19brood/v1/transcript.proto\x12\bbrood.v1\x1a\x12brood/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb0\x02\n" +
 	"\aMessage\x12\"\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x0e.brood.v1.RoleR\x04role\x12$\n" +
 	"\x05parts\x18\x02 \x03(\v2\x0e.brood.v1.PartR\x05parts\x12\x10\n" +
@@ -1060,7 +1306,14 @@ const file_brood_v1_transcript_proto_rawDesc = "" +
 	"\x06run_id\x18\x04 \x01(\tR\x05runId\x12.\n" +
 	"\x04time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
 	"\x05model\x18\x06 \x01(\tR\x05model\x12%\n" +
-	"\x05usage\x18\a \x01(\v2\x0f.brood.v1.UsageR\x05usage\"\xd3\x03\n" +
+	"\x05usage\x18\a \x01(\v2\x0f.brood.v1.UsageR\x05usage\x12\x17\n" +
+	"\acut_off\x18\b \x01(\bR\x06cutOff\x12,\n" +
+	"\bleft_out\x18\t \x01(\v2\x11.brood.v1.LeftOutR\aleftOut\"f\n" +
+	"\aLeftOut\x12\x12\n" +
+	"\x04seqs\x18\x01 \x03(\x05R\x04seqs\x12(\n" +
+	"\x10text_only_before\x18\x02 \x01(\x05R\x0etextOnlyBefore\x12\x1d\n" +
+	"\n" +
+	"all_before\x18\x03 \x01(\x05R\tallBefore\"\xf9\x03\n" +
 	"\x04Part\x12\x14\n" +
 	"\x04text\x18\x01 \x01(\tH\x00R\x04text\x123\n" +
 	"\treasoning\x18\x02 \x01(\v2\x13.brood.v1.ReasoningH\x00R\treasoning\x121\n" +
@@ -1071,8 +1324,15 @@ const file_brood_v1_transcript_proto_rawDesc = "" +
 	"\x05image\x18\x06 \x01(\v2\x0f.brood.v1.ImageH\x00R\x05image\x12-\n" +
 	"\asummary\x18\a \x01(\v2\x11.brood.v1.SummaryH\x00R\asummary\x126\n" +
 	"\bworkflow\x18\b \x01(\v2\x18.brood.v1.WorkflowSourceH\x00R\bworkflow\x12@\n" +
-	"\x0eworkflow_event\x18\t \x01(\v2\x17.brood.v1.WorkflowEventH\x00R\rworkflowEventB\x06\n" +
-	"\x04kind\"k\n" +
+	"\x0eworkflow_event\x18\t \x01(\v2\x17.brood.v1.WorkflowEventH\x00R\rworkflowEvent\x12$\n" +
+	"\x04note\x18\n" +
+	" \x01(\v2\x0e.brood.v1.NoteH\x00R\x04noteB\x06\n" +
+	"\x04kind\"v\n" +
+	"\x04Note\x12&\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x12.brood.v1.NoteKindR\x04kind\x12 \n" +
+	"\freply_so_far\x18\x02 \x01(\tR\n" +
+	"replySoFar\x12$\n" +
+	"\rcontinuations\x18\x03 \x01(\x05R\rcontinuations\"k\n" +
 	"\tReasoning\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1c\n" +
 	"\tsignature\x18\x02 \x01(\tR\tsignature\x12\x16\n" +
@@ -1098,10 +1358,12 @@ const file_brood_v1_transcript_proto_rawDesc = "" +
 	"\x05Image\x12\x1d\n" +
 	"\n" +
 	"media_type\x18\x01 \x01(\tR\tmediaType\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\":\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"\x86\x01\n" +
 	"\aSummary\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1b\n" +
-	"\tkept_from\x18\x02 \x01(\x05R\bkeptFrom\"\xaf\x01\n" +
+	"\tkept_from\x18\x02 \x01(\x05R\bkeptFrom\x12$\n" +
+	"\x0ekept_from_part\x18\x03 \x01(\x05R\fkeptFromPart\x12$\n" +
+	"\x0ekept_from_byte\x18\x04 \x01(\x05R\fkeptFromByte\"\xaf\x01\n" +
 	"\x0eWorkflowSource\x12\x14\n" +
 	"\x05entry\x18\x01 \x01(\tR\x05entry\x129\n" +
 	"\x05files\x18\x02 \x03(\v2#.brood.v1.WorkflowSource.FilesEntryR\x05files\x12\x12\n" +
@@ -1130,7 +1392,15 @@ const file_brood_v1_transcript_proto_rawDesc = "" +
 	"\tROLE_USER\x10\x01\x12\x12\n" +
 	"\x0eROLE_ASSISTANT\x10\x02\x12\r\n" +
 	"\tROLE_TOOL\x10\x03\x12\x10\n" +
-	"\fROLE_RUNTIME\x10\x04*\x7f\n" +
+	"\fROLE_RUNTIME\x10\x04*\xc4\x01\n" +
+	"\bNoteKind\x12\x19\n" +
+	"\x15NOTE_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +
+	"\x15NOTE_KIND_RUN_STOPPED\x10\x01\x12\x18\n" +
+	"\x14NOTE_KIND_RUN_FAILED\x10\x02\x12\x16\n" +
+	"\x12NOTE_KIND_CONTINUE\x10\x03\x12\x1e\n" +
+	"\x1aNOTE_KIND_REPEATED_FAILURE\x10\x04\x12\x14\n" +
+	"\x10NOTE_KIND_LIMITS\x10\x05\x12\x1a\n" +
+	"\x16NOTE_KIND_SENT_TO_CHAT\x10\x06*\x7f\n" +
 	"\rWorkflowPhase\x12\x1e\n" +
 	"\x1aWORKFLOW_PHASE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16WORKFLOW_PHASE_STARTED\x10\x01\x12\x17\n" +
@@ -1149,49 +1419,55 @@ func file_brood_v1_transcript_proto_rawDescGZIP() []byte {
 	return file_brood_v1_transcript_proto_rawDescData
 }
 
-var file_brood_v1_transcript_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_brood_v1_transcript_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_brood_v1_transcript_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_brood_v1_transcript_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_brood_v1_transcript_proto_goTypes = []any{
 	(Role)(0),                     // 0: brood.v1.Role
-	(WorkflowPhase)(0),            // 1: brood.v1.WorkflowPhase
-	(*Message)(nil),               // 2: brood.v1.Message
-	(*Part)(nil),                  // 3: brood.v1.Part
-	(*Reasoning)(nil),             // 4: brood.v1.Reasoning
-	(*ToolCall)(nil),              // 5: brood.v1.ToolCall
-	(*ToolResult)(nil),            // 6: brood.v1.ToolResult
-	(*ChildResult)(nil),           // 7: brood.v1.ChildResult
-	(*Image)(nil),                 // 8: brood.v1.Image
-	(*Summary)(nil),               // 9: brood.v1.Summary
-	(*WorkflowSource)(nil),        // 10: brood.v1.WorkflowSource
-	(*WorkflowEvent)(nil),         // 11: brood.v1.WorkflowEvent
-	(*Session)(nil),               // 12: brood.v1.Session
-	nil,                           // 13: brood.v1.WorkflowSource.FilesEntry
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 15: brood.v1.Usage
-	(*Run)(nil),                   // 16: brood.v1.Run
+	(NoteKind)(0),                 // 1: brood.v1.NoteKind
+	(WorkflowPhase)(0),            // 2: brood.v1.WorkflowPhase
+	(*Message)(nil),               // 3: brood.v1.Message
+	(*LeftOut)(nil),               // 4: brood.v1.LeftOut
+	(*Part)(nil),                  // 5: brood.v1.Part
+	(*Note)(nil),                  // 6: brood.v1.Note
+	(*Reasoning)(nil),             // 7: brood.v1.Reasoning
+	(*ToolCall)(nil),              // 8: brood.v1.ToolCall
+	(*ToolResult)(nil),            // 9: brood.v1.ToolResult
+	(*ChildResult)(nil),           // 10: brood.v1.ChildResult
+	(*Image)(nil),                 // 11: brood.v1.Image
+	(*Summary)(nil),               // 12: brood.v1.Summary
+	(*WorkflowSource)(nil),        // 13: brood.v1.WorkflowSource
+	(*WorkflowEvent)(nil),         // 14: brood.v1.WorkflowEvent
+	(*Session)(nil),               // 15: brood.v1.Session
+	nil,                           // 16: brood.v1.WorkflowSource.FilesEntry
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 18: brood.v1.Usage
+	(*Run)(nil),                   // 19: brood.v1.Run
 }
 var file_brood_v1_transcript_proto_depIdxs = []int32{
 	0,  // 0: brood.v1.Message.role:type_name -> brood.v1.Role
-	3,  // 1: brood.v1.Message.parts:type_name -> brood.v1.Part
-	14, // 2: brood.v1.Message.time:type_name -> google.protobuf.Timestamp
-	15, // 3: brood.v1.Message.usage:type_name -> brood.v1.Usage
-	4,  // 4: brood.v1.Part.reasoning:type_name -> brood.v1.Reasoning
-	5,  // 5: brood.v1.Part.tool_call:type_name -> brood.v1.ToolCall
-	6,  // 6: brood.v1.Part.tool_result:type_name -> brood.v1.ToolResult
-	7,  // 7: brood.v1.Part.child_result:type_name -> brood.v1.ChildResult
-	8,  // 8: brood.v1.Part.image:type_name -> brood.v1.Image
-	9,  // 9: brood.v1.Part.summary:type_name -> brood.v1.Summary
-	10, // 10: brood.v1.Part.workflow:type_name -> brood.v1.WorkflowSource
-	11, // 11: brood.v1.Part.workflow_event:type_name -> brood.v1.WorkflowEvent
-	16, // 12: brood.v1.ChildResult.run:type_name -> brood.v1.Run
-	13, // 13: brood.v1.WorkflowSource.files:type_name -> brood.v1.WorkflowSource.FilesEntry
-	1,  // 14: brood.v1.WorkflowEvent.phase:type_name -> brood.v1.WorkflowPhase
-	14, // 15: brood.v1.Session.updated_at:type_name -> google.protobuf.Timestamp
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	5,  // 1: brood.v1.Message.parts:type_name -> brood.v1.Part
+	17, // 2: brood.v1.Message.time:type_name -> google.protobuf.Timestamp
+	18, // 3: brood.v1.Message.usage:type_name -> brood.v1.Usage
+	4,  // 4: brood.v1.Message.left_out:type_name -> brood.v1.LeftOut
+	7,  // 5: brood.v1.Part.reasoning:type_name -> brood.v1.Reasoning
+	8,  // 6: brood.v1.Part.tool_call:type_name -> brood.v1.ToolCall
+	9,  // 7: brood.v1.Part.tool_result:type_name -> brood.v1.ToolResult
+	10, // 8: brood.v1.Part.child_result:type_name -> brood.v1.ChildResult
+	11, // 9: brood.v1.Part.image:type_name -> brood.v1.Image
+	12, // 10: brood.v1.Part.summary:type_name -> brood.v1.Summary
+	13, // 11: brood.v1.Part.workflow:type_name -> brood.v1.WorkflowSource
+	14, // 12: brood.v1.Part.workflow_event:type_name -> brood.v1.WorkflowEvent
+	6,  // 13: brood.v1.Part.note:type_name -> brood.v1.Note
+	1,  // 14: brood.v1.Note.kind:type_name -> brood.v1.NoteKind
+	19, // 15: brood.v1.ChildResult.run:type_name -> brood.v1.Run
+	16, // 16: brood.v1.WorkflowSource.files:type_name -> brood.v1.WorkflowSource.FilesEntry
+	2,  // 17: brood.v1.WorkflowEvent.phase:type_name -> brood.v1.WorkflowPhase
+	17, // 18: brood.v1.Session.updated_at:type_name -> google.protobuf.Timestamp
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_brood_v1_transcript_proto_init() }
@@ -1200,7 +1476,7 @@ func file_brood_v1_transcript_proto_init() {
 		return
 	}
 	file_brood_v1_run_proto_init()
-	file_brood_v1_transcript_proto_msgTypes[1].OneofWrappers = []any{
+	file_brood_v1_transcript_proto_msgTypes[2].OneofWrappers = []any{
 		(*Part_Text)(nil),
 		(*Part_Reasoning)(nil),
 		(*Part_ToolCall)(nil),
@@ -1210,14 +1486,15 @@ func file_brood_v1_transcript_proto_init() {
 		(*Part_Summary)(nil),
 		(*Part_Workflow)(nil),
 		(*Part_WorkflowEvent)(nil),
+		(*Part_Note)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_v1_transcript_proto_rawDesc), len(file_brood_v1_transcript_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   12,
+			NumEnums:      3,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -130,9 +130,7 @@ func (r *request) compact(ctx context.Context, guidance string) (*answer, error)
 		return nil, err
 	}
 	submit.Input, submit.Spec.Runtime, submit.Run.Label = nil, busv1.Runtime_RUNTIME_COMPACT, "compact"
-	if guidance == "" {
-		submit.Run.Task = ""
-	}
+	submit.Spec.SummaryGuidance = guidance
 	run, err := r.trees.RunOf(ctx, &busv1.Command{Key: r.key, Kind: &busv1.Command_Submit{Submit: submit}})
 	return &answer{Run: run}, err
 }

@@ -24,14 +24,13 @@ const (
 
 // An outcome is an action's result, as the model reads it.
 type outcome struct {
-	Status          status   `json:"status"`
-	Error           string   `json:"error,omitempty"`
-	RunID           string   `json:"runId,omitempty"`
-	RunIDs          []string `json:"runIds,omitempty"`
-	ChildSessionKey string   `json:"childSessionKey,omitempty"`
-	SessionKey      string   `json:"sessionKey,omitempty"`
-	Reply           string   `json:"reply,omitempty"`
-	Note            string   `json:"note,omitempty"`
+	Status     status   `json:"status"`
+	Error      string   `json:"error,omitempty"`
+	RunID      string   `json:"runId,omitempty"`
+	RunIDs     []string `json:"runIds,omitempty"`
+	SessionKey string   `json:"sessionKey,omitempty"`
+	Reply      string   `json:"reply,omitempty"`
+	Note       string   `json:"note,omitempty"`
 }
 
 func (o outcome) result(callID string) *broodv1.ToolResult {
@@ -51,7 +50,7 @@ func (c *Core) act(r *run, action *busv1.Action) *broodv1.ToolResult {
 	case *busv1.Action_Spawn:
 		var child *broodv1.Run
 		child, err = c.start(kind.Spawn, r)
-		out = outcome{Status: statusAccepted, RunID: child.GetId(), ChildSessionKey: child.GetSessionKey()}
+		out = outcome{Status: statusAccepted, RunID: record.ShortID(child.GetId())}
 	case *busv1.Action_Yield:
 		out, err = r.yield(kind.Yield)
 	case *busv1.Action_Kill:
@@ -72,6 +71,7 @@ func (c *Core) act(r *run, action *busv1.Action) *broodv1.ToolResult {
 		err = &refusal.Error{Reason: kind.Refuse.GetReason(), Message: kind.Refuse.GetMessage()}
 	case *busv1.Action_Post:
 		c.post(r.eventID(id), kind.Post, r.view)
+		r.rec.Entangled = true // a heartbeat that has sent something stays in its session
 		out.Status = statusAccepted
 	default:
 		err = refusal.New(refusal.Invalid, "this scheduler does not know the action")

@@ -141,7 +141,7 @@ func (c *Core) apply(cmd *busv1.Command) (*busv1.Answer, error) {
 	case *busv1.Command_Expire:
 		c.expire(kind.Expire)
 	case *busv1.Command_Post:
-		answer.Delivery = c.post(kind.Post.GetId(), kind.Post, nil)
+		answer.Delivery = c.post(kind.Post.GetId(), kind.Post, kind.Post.GetRun())
 	case *busv1.Command_Report:
 		c.report(kind.Report)
 	case *busv1.Command_Resend:

@@ -78,6 +78,7 @@ func (c *Core) readInbox(r *run) {
 		return
 	}
 	r.rec.Wake = busv1.Wake_WAKE_UNSPECIFIED
+	c.writeSentToChat(r)
 	var results *broodv1.Message // results that come in a row share a message
 	for _, m := range c.emptyInbox(r) {
 		isResult := len(m.GetParts()) > 0 && m.GetParts()[0].GetChildResult() != nil

@@ -364,6 +364,8 @@ func narrate(m *broodv1.Message) string {
 				text = strings.TrimSpace(string(out.Status) + " " + out.Reply)
 			}
 			text = kind.ToolResult.GetCallId() + "=" + text
+		case *broodv1.Part_Note:
+			continue
 		case *broodv1.Part_ChildResult:
 			run := kind.ChildResult.GetRun()
 			text = strings.TrimSpace(fmt.Sprint(run.GetId(), " is ", record.Word(run.GetState()), " ", run.GetReply()))

@@ -116,11 +116,7 @@ func (c *Core) markUnanswered(r *run) {
 func (c *Core) setApartUnanswered(r *run) {
 	rec := r.session.rec
 	if at := rec.GetUnansweredAt(); at == rec.GetLength() && at > rec.GetStart() && rec.GetUnansweredRunId() != r.view.GetRetryOf() {
-		note := record.StoppedNote
-		if rec.GetUnansweredFailed() {
-			note = record.FailedNote
-		}
-		c.write(r, record.NewMessage(record.Runtime, note))
+		c.write(r, record.UnansweredNote(rec.GetUnansweredFailed()))
 	}
 }
 
@@ -148,6 +144,7 @@ func (c *Core) patch(patch *busv1.Patch) {
 			Session: &broodv1.Session{Key: patch.GetSessionKey(), AgentId: patch.GetAgentId(), UpdatedAt: c.stamp},
 		})
 	}
+	s.keepSentToChat(patch)
 	if patch.GetFresh() {
 		c.stopSession(s)
 		s.rec.Start, s.rec.Acp = s.rec.GetLength(), nil

@@ -104,10 +104,15 @@ func (c *Core) carryOut(r *run, step *busv1.Step) {
 
 func (c *Core) writeReply(r *run, m *broodv1.Message) {
 	c.write(r, m)
-	r.rec.ReplySeq = m.GetSeq()
+	if m.GetRole() == record.Assistant { // a note or a summary answers nothing
+		r.rec.ReplySeq = m.GetSeq()
+	}
 	for _, part := range m.GetParts() {
 		if call := part.GetToolCall(); call != nil {
 			r.rec.OpenCalls = append(r.rec.OpenCalls, call.GetId())
+		}
+		if text := part.GetNote().GetReplySoFar(); text != "" {
+			r.view.Partial = text
 		}
 		if summary := part.GetSummary(); summary != nil {
 			r.session.rec.Start, r.rec.Entangled = summary.GetKeptFrom(), true

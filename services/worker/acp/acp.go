@@ -13,7 +13,7 @@ import (
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/beat"
+	"github.com/brood-agents/brood/internal/outgoing"
 	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/telemetry"
@@ -211,10 +211,7 @@ func (m *move) conclude(got answer[sdk.PromptResponse]) error {
 }
 
 func (m *move) finish(reply string) {
-	silent := record.Silent(reply)
-	if duty := m.env.Record.GetSpec().GetDuty(); duty != nil {
-		_, silent = beat.Judge(reply, int(duty.GetAckMaxChars()))
-	}
+	reader := outgoing.Reader{Duty: m.env.Record.GetSpec().GetDuty()}
 	m.step.Checkpoint = &busv1.Checkpoint{Answered: m.sent}
-	m.step.Next = &busv1.Step_Finish{Finish: &busv1.Finish{Reply: reply, Silent: silent}}
+	m.step.Next = &busv1.Step_Finish{Finish: reader.Finish(reply)}
 }

@@ -1,12 +1,12 @@
 // Package window is what a model sees of a transcript: the latest summary and
 // the messages after it, in the three roles that models know, with their size.
+//
+// How a message is shown depends only on what was stored by the time it was first
+// sent. So each request starts with the bytes of the last, and providers' caches hit.
 package window
 
 import (
-	"fmt"
-	"slices"
-	"sort"
-	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -23,13 +23,21 @@ const (
 	partOverhead       = 24
 	// hiddenTokens allows for what a provider adds to a prompt and bills, such as its instructions for tool use.
 	hiddenTokens = 1024
-	// minTrimmed is the least that Trim leaves of a result.
-	minTrimmed = 1000
 )
+
+// Options say what a view is for. The zero value shows a transcript by itself.
+type Options struct {
+	PreambleBytes int
+	// Zone, if set, is the one in which users' messages are given their time.
+	Zone *time.Location
+	// Model is the reader, as provider/model. What it has rejected before is left out, and so is LeftOut.
+	Model   string
+	LeftOut *broodv1.LeftOut
+}
 
 // A View never changes the transcript's own messages.
 type View struct {
-	summary  string
+	summary  string // with its heading
 	items    []item
 	end      int32 // the seq after the last message
 	preamble int   // bytes
@@ -37,111 +45,41 @@ type View struct {
 	perByte float64
 }
 
+// An item is a message, or one child's result from a message that may hold several.
 type item struct {
 	source, shown *broodv1.Message
-	bytes         int
+	bytes         int // of shown
+	// text is what is shown of a child's result or of the words of a user or brood.
+	// It starts at offset in the whole, since a summary may have taken the start.
+	text   string
+	offset int
+	// For a child's result: the result, its place in source, and whether it opens a row of results.
+	result    *broodv1.ChildResult
+	part      int
+	opensRow  bool
+	shortened bool
+}
+
+func (it *item) show(m *broodv1.Message) {
+	it.shown = m
+	it.bytes = 0
+	for _, part := range m.GetParts() {
+		it.bytes += partOverhead
+		if part.GetImage() != nil {
+			it.bytes += imageBytes
+		} else {
+			it.bytes += proto.Size(part)
+		}
+	}
 }
 
 // Of builds the view of a transcript that starts at its session's start.
-func Of(transcript []*broodv1.Message, preambleBytes int) *View {
-	v := &View{preamble: preambleBytes, perByte: 1 / bytesPerToken, items: make([]item, 0, len(transcript))}
-	summarised := int32(-1)
-	for _, m := range transcript {
-		if summary := summaryOf(m); summary != nil {
-			v.summary, summarised = summary.GetText(), m.GetSeq()
-		}
-		v.end = m.GetSeq() + 1
+func Of(transcript []*broodv1.Message, options Options) *View {
+	b := newBuilder(transcript, options)
+	for i := range transcript {
+		b.add(i)
 	}
-	before := preambleBytes + len(v.summary)
-	failed := failedRequests(transcript)
-	for _, m := range transcript {
-		shown := show(m, m.GetSeq() < summarised)
-		if shown == nil {
-			continue
-		}
-		if failed[m] {
-			shown = withoutImages(shown)
-		}
-		if u := m.GetUsage(); m.GetSeq() > summarised && preambleBytes > 0 {
-			// A count far below the estimate is from a server that leaves out cached tokens.
-			if counted := record.Tokens(u) - u.GetOutputTokens(); counted > 0 {
-				v.perByte = max(float64(counted)/float64(before), 0.5/bytesPerToken)
-			}
-		}
-		it := item{m, shown, sizeOf(shown)}
-		v.items, before = append(v.items, it), before+it.bytes
-	}
-	return v
-}
-
-// failedRequests finds the users' messages that no model replied to before a run failed on them.
-func failedRequests(transcript []*broodv1.Message) map[*broodv1.Message]bool {
-	failed, noted := map[*broodv1.Message]bool{}, false
-	for _, m := range slices.Backward(transcript) {
-		switch role := m.GetRole(); {
-		case role == record.Runtime && len(m.GetParts()) == 1 && m.GetParts()[0].GetText() == record.FailedNote:
-			noted = true
-		case role == record.Assistant && m.GetModel() != "": // not history that a client passed in
-			noted = false
-		case role == record.User && noted:
-			failed[m] = true
-		}
-	}
-	return failed
-}
-
-// withoutImages keeps an image that a provider rejects from failing every later request too.
-func withoutImages(m *broodv1.Message) *broodv1.Message {
-	shown := &broodv1.Message{Role: m.GetRole()}
-	for _, part := range m.GetParts() {
-		if part.GetImage() != nil {
-			part = record.TextPart("[An image is left out, since the request failed. Ask for it again if it is needed.]")
-		}
-		shown.Parts = append(shown.Parts, part)
-	}
-	return shown
-}
-
-func summaryOf(m *broodv1.Message) *broodv1.Summary {
-	if parts := m.GetParts(); len(parts) > 0 {
-		return parts[0].GetSummary()
-	}
-	return nil
-}
-
-// show returns a message as a model takes it, or nil if nothing is left of it.
-func show(m *broodv1.Message, beforeSummary bool) *broodv1.Message {
-	switch {
-	case summaryOf(m) != nil:
-		return nil
-	case m.GetRole() == record.Runtime:
-		shown := &broodv1.Message{Role: record.User}
-		for _, part := range m.GetParts() {
-			if result := part.GetChildResult(); result != nil {
-				part = record.TextPart(Fence(result))
-			}
-			if part.GetText() != "" { // a workflow's journal is not for a model
-				shown.Parts = append(shown.Parts, part)
-			}
-		}
-		return shown
-	case beforeSummary && m.GetRole() == record.Assistant:
-		// Signed reasoning is bound to the history before it, which the summary has replaced.
-		return record.StripReasoning(proto.CloneOf(m))
-	default:
-		return m
-	}
-}
-
-func sizeOf(m *broodv1.Message) (bytes int) {
-	for _, part := range m.GetParts() {
-		if bytes += partOverhead; part.GetImage() != nil {
-			bytes += imageBytes
-		} else {
-			bytes += proto.Size(part)
-		}
-	}
-	return bytes
+	return b.view
 }
 
 func (v *View) historyBytes() int {
@@ -170,7 +108,7 @@ func (v *View) MostTokens() int {
 func (v *View) Messages() []*broodv1.Message {
 	messages := make([]*broodv1.Message, 0, len(v.items)+2)
 	if v.summary != "" {
-		messages = append(messages, record.NewMessage(record.User, "[Summary of the conversation so far]\n"+v.summary))
+		messages = append(messages, record.NewMessage(record.User, v.summary))
 	}
 	for _, it := range v.items {
 		messages = append(messages, it.shown)
@@ -181,59 +119,28 @@ func (v *View) Messages() []*broodv1.Message {
 	return messages
 }
 
-// Trim shortens the largest results of tools and children until the request
-// is within limit, as far as that goes, and reports whether it cut any. What a
-// user wrote is never cut.
-func (v *View) Trim(limit int) bool {
-	excess := v.bytes(v.Tokens() - limit)
-	if excess <= 0 {
-		return false
-	}
-	var sizes []int
-	v.eachResult(func(text string) string {
-		sizes = append(sizes, len(text))
-		return text
-	})
-	// The highest cap that saves enough.
-	capped := minTrimmed + sort.Search(slices.Max(append(sizes, 0)), func(above int) bool {
-		saved := 0
-		for _, size := range sizes {
-			saved += max(size-(minTrimmed+above+1), 0)
+// HasUnreadResult reports whether a child's result has come since the model's last reply.
+func (v *View) HasUnreadResult() bool {
+	for i := len(v.items) - 1; i >= 0 && v.items[i].source.GetRole() != record.Assistant; i-- {
+		if v.items[i].result != nil {
+			return true
 		}
-		return saved < excess
-	})
-	cut := false
-	v.eachResult(func(text string) string {
-		cut = cut || len(text) > capped
-		return Shorten(text, capped)
-	})
-	return cut
+	}
+	return false
 }
 
-// eachResult replaces the text of each result of a tool or a child.
-func (v *View) eachResult(change func(string) string) {
-	for i, it := range v.items {
-		if role := it.source.GetRole(); role != record.Tool && role != record.Runtime {
-			continue
+// LargestTaken returns the size in tokens of the largest request that a model has answered in a transcript.
+func LargestTaken(transcript []*broodv1.Message, model string) int {
+	largest := 0
+	for _, m := range transcript {
+		if m.GetModel() == model {
+			largest = max(largest, requestTokens(m))
 		}
-		shown := &broodv1.Message{Role: it.shown.GetRole()}
-		for _, part := range it.shown.GetParts() {
-			if result := part.GetToolResult(); result != nil {
-				result = &broodv1.ToolResult{CallId: result.GetCallId(), Text: change(result.GetText()), IsError: result.GetIsError()}
-				shown.Parts = append(shown.Parts, &broodv1.Part{Kind: &broodv1.Part_ToolResult{ToolResult: result}})
-			} else {
-				shown.Parts = append(shown.Parts, record.TextPart(change(part.GetText())))
-			}
-		}
-		v.items[i].shown, v.items[i].bytes = shown, sizeOf(shown)
 	}
+	return largest
 }
 
-// Shorten cuts the middle out of a text that has more than limit bytes, and says so.
-func Shorten(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	head, tail := record.Clip(text, limit*3/4), strings.ToValidUTF8(text[len(text)-limit/4:], "")
-	return fmt.Sprintf("%s\n[... %d bytes left out ...]\n%s", head, len(text)-len(head)-len(tail), tail)
+// requestTokens is the provider's count of the request that a reply answers.
+func requestTokens(reply *broodv1.Message) int {
+	return int(record.Tokens(reply.GetUsage()) - reply.GetUsage().GetOutputTokens())
 }

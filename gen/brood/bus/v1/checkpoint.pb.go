@@ -7,6 +7,7 @@
 package busv1
 
 import (
+	v1 "github.com/brood-agents/brood/gen/brood/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -21,19 +22,69 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// ProbeState follows the small request that shows whether a rejection is due to the conversation at all.
+type ProbeState int32
+
+const (
+	ProbeState_PROBE_STATE_UNSPECIFIED ProbeState = 0
+	ProbeState_PROBE_STATE_DUE         ProbeState = 1
+	ProbeState_PROBE_STATE_PASSED      ProbeState = 2
+)
+
+// Enum value maps for ProbeState.
+var (
+	ProbeState_name = map[int32]string{
+		0: "PROBE_STATE_UNSPECIFIED",
+		1: "PROBE_STATE_DUE",
+		2: "PROBE_STATE_PASSED",
+	}
+	ProbeState_value = map[string]int32{
+		"PROBE_STATE_UNSPECIFIED": 0,
+		"PROBE_STATE_DUE":         1,
+		"PROBE_STATE_PASSED":      2,
+	}
+)
+
+func (x ProbeState) Enum() *ProbeState {
+	p := new(ProbeState)
+	*p = x
+	return p
+}
+
+func (x ProbeState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ProbeState) Descriptor() protoreflect.EnumDescriptor {
+	return file_brood_bus_v1_checkpoint_proto_enumTypes[0].Descriptor()
+}
+
+func (ProbeState) Type() protoreflect.EnumType {
+	return &file_brood_bus_v1_checkpoint_proto_enumTypes[0]
+}
+
+func (x ProbeState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ProbeState.Descriptor instead.
+func (ProbeState) EnumDescriptor() ([]byte, []int) {
+	return file_brood_bus_v1_checkpoint_proto_rawDescGZIP(), []int{0}
+}
+
 // Checkpoint is the worker's own state for a run.
 type Checkpoint struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	EmptyReplies int32                  `protobuf:"varint,4,opt,name=empty_replies,json=emptyReplies,proto3" json:"empty_replies,omitempty"`
-	// Overflow errors since the last good reply, and the size in tokens to stay under because of them.
-	Overflows int32 `protobuf:"varint,5,opt,name=overflows,proto3" json:"overflows,omitempty"`
-	Ceiling   int32 `protobuf:"varint,6,opt,name=ceiling,proto3" json:"ceiling,omitempty"`
-	// Whether the last overflow has not been met by a summary yet.
-	MustCompact bool `protobuf:"varint,7,opt,name=must_compact,json=mustCompact,proto3" json:"must_compact,omitempty"`
 	// Whether an outside agent may have been given a prompt that it has not answered.
 	Prompted bool `protobuf:"varint,8,opt,name=prompted,proto3" json:"prompted,omitempty"`
 	// It has answered the messages below this seq.
-	Answered      int32 `protobuf:"varint,9,opt,name=answered,proto3" json:"answered,omitempty"`
+	Answered int32    `protobuf:"varint,9,opt,name=answered,proto3" json:"answered,omitempty"`
+	Fitting  *Fitting `protobuf:"bytes,10,opt,name=fitting,proto3" json:"fitting,omitempty"`
+	// Summaries in a row that were cut off or empty.
+	FailedSummaries int32 `protobuf:"varint,11,opt,name=failed_summaries,json=failedSummaries,proto3" json:"failed_summaries,omitempty"`
+	// The last call spent all its output on thinking.
+	ThinkLess     bool `protobuf:"varint,12,opt,name=think_less,json=thinkLess,proto3" json:"think_less,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -75,27 +126,6 @@ func (x *Checkpoint) GetEmptyReplies() int32 {
 	return 0
 }
 
-func (x *Checkpoint) GetOverflows() int32 {
-	if x != nil {
-		return x.Overflows
-	}
-	return 0
-}
-
-func (x *Checkpoint) GetCeiling() int32 {
-	if x != nil {
-		return x.Ceiling
-	}
-	return 0
-}
-
-func (x *Checkpoint) GetMustCompact() bool {
-	if x != nil {
-		return x.MustCompact
-	}
-	return false
-}
-
 func (x *Checkpoint) GetPrompted() bool {
 	if x != nil {
 		return x.Prompted
@@ -110,19 +140,186 @@ func (x *Checkpoint) GetAnswered() int32 {
 	return 0
 }
 
+func (x *Checkpoint) GetFitting() *Fitting {
+	if x != nil {
+		return x.Fitting
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetFailedSummaries() int32 {
+	if x != nil {
+		return x.FailedSummaries
+	}
+	return 0
+}
+
+func (x *Checkpoint) GetThinkLess() bool {
+	if x != nil {
+		return x.ThinkLess
+	}
+	return false
+}
+
+// Fitting is how a run's requests are changed so that one model takes them.
+type Fitting struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As provider/model. The rest applies to no other.
+	Model string `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	// Guesses at the real window and cap on output, in tokens, made after a request was too large. They last for the run.
+	Window    int32 `protobuf:"varint,2,opt,name=window,proto3" json:"window,omitempty"`
+	MaxTokens int32 `protobuf:"varint,3,opt,name=max_tokens,json=maxTokens,proto3" json:"max_tokens,omitempty"`
+	// The other fields last until the next reply. This counts the times that a guess was lowered.
+	Overflows int32 `protobuf:"varint,4,opt,name=overflows,proto3" json:"overflows,omitempty"`
+	// Whether the last overflow has not been met by a summary yet.
+	MustCompact bool `protobuf:"varint,5,opt,name=must_compact,json=mustCompact,proto3" json:"must_compact,omitempty"`
+	// Rejections that did not say that the request was too large.
+	Rejections int32 `protobuf:"varint,6,opt,name=rejections,proto3" json:"rejections,omitempty"`
+	// The largest request that the model had taken by the first of them, in tokens.
+	LargestTaken int32      `protobuf:"varint,7,opt,name=largest_taken,json=largestTaken,proto3" json:"largest_taken,omitempty"`
+	Probe        ProbeState `protobuf:"varint,8,opt,name=probe,proto3,enum=brood.bus.v1.ProbeState" json:"probe,omitempty"`
+	// What the next request leaves out, and how many such attempts there have been.
+	LeftOut       *v1.LeftOut `protobuf:"bytes,9,opt,name=left_out,json=leftOut,proto3" json:"left_out,omitempty"`
+	Omissions     int32       `protobuf:"varint,10,opt,name=omissions,proto3" json:"omissions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Fitting) Reset() {
+	*x = Fitting{}
+	mi := &file_brood_bus_v1_checkpoint_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Fitting) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Fitting) ProtoMessage() {}
+
+func (x *Fitting) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_bus_v1_checkpoint_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Fitting.ProtoReflect.Descriptor instead.
+func (*Fitting) Descriptor() ([]byte, []int) {
+	return file_brood_bus_v1_checkpoint_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Fitting) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *Fitting) GetWindow() int32 {
+	if x != nil {
+		return x.Window
+	}
+	return 0
+}
+
+func (x *Fitting) GetMaxTokens() int32 {
+	if x != nil {
+		return x.MaxTokens
+	}
+	return 0
+}
+
+func (x *Fitting) GetOverflows() int32 {
+	if x != nil {
+		return x.Overflows
+	}
+	return 0
+}
+
+func (x *Fitting) GetMustCompact() bool {
+	if x != nil {
+		return x.MustCompact
+	}
+	return false
+}
+
+func (x *Fitting) GetRejections() int32 {
+	if x != nil {
+		return x.Rejections
+	}
+	return 0
+}
+
+func (x *Fitting) GetLargestTaken() int32 {
+	if x != nil {
+		return x.LargestTaken
+	}
+	return 0
+}
+
+func (x *Fitting) GetProbe() ProbeState {
+	if x != nil {
+		return x.Probe
+	}
+	return ProbeState_PROBE_STATE_UNSPECIFIED
+}
+
+func (x *Fitting) GetLeftOut() *v1.LeftOut {
+	if x != nil {
+		return x.LeftOut
+	}
+	return nil
+}
+
+func (x *Fitting) GetOmissions() int32 {
+	if x != nil {
+		return x.Omissions
+	}
+	return 0
+}
+
 var File_brood_bus_v1_checkpoint_proto protoreflect.FileDescriptor
 
 const file_brood_bus_v1_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x1dbrood/bus/v1/checkpoint.proto\x12\fbrood.bus.v1\"\xca\x01\n" +
+	"\x1dbrood/bus/v1/checkpoint.proto\x12\fbrood.bus.v1\x1a\x19brood/v1/transcript.proto\"\xf0\x01\n" +
 	"\n" +
 	"Checkpoint\x12#\n" +
-	"\rempty_replies\x18\x04 \x01(\x05R\femptyReplies\x12\x1c\n" +
-	"\toverflows\x18\x05 \x01(\x05R\toverflows\x12\x18\n" +
-	"\aceiling\x18\x06 \x01(\x05R\aceiling\x12!\n" +
-	"\fmust_compact\x18\a \x01(\bR\vmustCompact\x12\x1a\n" +
+	"\rempty_replies\x18\x04 \x01(\x05R\femptyReplies\x12\x1a\n" +
 	"\bprompted\x18\b \x01(\bR\bprompted\x12\x1a\n" +
-	"\banswered\x18\t \x01(\x05R\bansweredJ\x04\b\x01\x10\x04B6Z4github.com/brood-agents/brood/gen/brood/bus/v1;busv1b\x06proto3"
+	"\banswered\x18\t \x01(\x05R\banswered\x12/\n" +
+	"\afitting\x18\n" +
+	" \x01(\v2\x15.brood.bus.v1.FittingR\afitting\x12)\n" +
+	"\x10failed_summaries\x18\v \x01(\x05R\x0ffailedSummaries\x12\x1d\n" +
+	"\n" +
+	"think_less\x18\f \x01(\bR\tthinkLessJ\x04\b\x01\x10\x04J\x04\b\x05\x10\b\"\xd8\x02\n" +
+	"\aFitting\x12\x14\n" +
+	"\x05model\x18\x01 \x01(\tR\x05model\x12\x16\n" +
+	"\x06window\x18\x02 \x01(\x05R\x06window\x12\x1d\n" +
+	"\n" +
+	"max_tokens\x18\x03 \x01(\x05R\tmaxTokens\x12\x1c\n" +
+	"\toverflows\x18\x04 \x01(\x05R\toverflows\x12!\n" +
+	"\fmust_compact\x18\x05 \x01(\bR\vmustCompact\x12\x1e\n" +
+	"\n" +
+	"rejections\x18\x06 \x01(\x05R\n" +
+	"rejections\x12#\n" +
+	"\rlargest_taken\x18\a \x01(\x05R\flargestTaken\x12.\n" +
+	"\x05probe\x18\b \x01(\x0e2\x18.brood.bus.v1.ProbeStateR\x05probe\x12,\n" +
+	"\bleft_out\x18\t \x01(\v2\x11.brood.v1.LeftOutR\aleftOut\x12\x1c\n" +
+	"\tomissions\x18\n" +
+	" \x01(\x05R\tomissions*V\n" +
+	"\n" +
+	"ProbeState\x12\x1b\n" +
+	"\x17PROBE_STATE_UNSPECIFIED\x10\x00\x12\x13\n" +
+	"\x0fPROBE_STATE_DUE\x10\x01\x12\x16\n" +
+	"\x12PROBE_STATE_PASSED\x10\x02B6Z4github.com/brood-agents/brood/gen/brood/bus/v1;busv1b\x06proto3"
 
 var (
 	file_brood_bus_v1_checkpoint_proto_rawDescOnce sync.Once
@@ -136,16 +333,23 @@ func file_brood_bus_v1_checkpoint_proto_rawDescGZIP() []byte {
 	return file_brood_bus_v1_checkpoint_proto_rawDescData
 }
 
-var file_brood_bus_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_brood_bus_v1_checkpoint_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_brood_bus_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_brood_bus_v1_checkpoint_proto_goTypes = []any{
-	(*Checkpoint)(nil), // 0: brood.bus.v1.Checkpoint
+	(ProbeState)(0),    // 0: brood.bus.v1.ProbeState
+	(*Checkpoint)(nil), // 1: brood.bus.v1.Checkpoint
+	(*Fitting)(nil),    // 2: brood.bus.v1.Fitting
+	(*v1.LeftOut)(nil), // 3: brood.v1.LeftOut
 }
 var file_brood_bus_v1_checkpoint_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	2, // 0: brood.bus.v1.Checkpoint.fitting:type_name -> brood.bus.v1.Fitting
+	0, // 1: brood.bus.v1.Fitting.probe:type_name -> brood.bus.v1.ProbeState
+	3, // 2: brood.bus.v1.Fitting.left_out:type_name -> brood.v1.LeftOut
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_brood_bus_v1_checkpoint_proto_init() }
@@ -158,13 +362,14 @@ func file_brood_bus_v1_checkpoint_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_bus_v1_checkpoint_proto_rawDesc), len(file_brood_bus_v1_checkpoint_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   1,
+			NumEnums:      1,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_brood_bus_v1_checkpoint_proto_goTypes,
 		DependencyIndexes: file_brood_bus_v1_checkpoint_proto_depIdxs,
+		EnumInfos:         file_brood_bus_v1_checkpoint_proto_enumTypes,
 		MessageInfos:      file_brood_bus_v1_checkpoint_proto_msgTypes,
 	}.Build()
 	File_brood_bus_v1_checkpoint_proto = out.File

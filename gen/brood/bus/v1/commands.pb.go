@@ -1704,6 +1704,8 @@ type Patch struct {
 	AgentId    string                 `protobuf:"bytes,2,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
 	// The id for a new session.
 	SessionId string `protobuf:"bytes,3,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	// A note of what another session's run has sent to this session's chat.
+	SentToChat *v1.Message `protobuf:"bytes,20,opt,name=sent_to_chat,json=sentToChat,proto3" json:"sent_to_chat,omitempty"`
 	// Stop the session's runs, and start the model's context afresh.
 	Fresh bool `protobuf:"varint,4,opt,name=fresh,proto3" json:"fresh,omitempty"`
 	// Empty goes back to the agent's.
@@ -1763,6 +1765,13 @@ func (x *Patch) GetSessionId() string {
 		return x.SessionId
 	}
 	return ""
+}
+
+func (x *Patch) GetSentToChat() *v1.Message {
+	if x != nil {
+		return x.SentToChat
+	}
+	return nil
 }
 
 func (x *Patch) GetFresh() bool {
@@ -1843,9 +1852,11 @@ func (x *Expire) GetIdleSince() *timestamppb.Timestamp {
 type Post struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The delivery's id. An action's is made by the scheduler.
-	Id            string   `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Address       *Address `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
-	Text          string   `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	Id      string   `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Address *Address `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	Text    string   `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	// For a command: the ended run whose words these are, if they are a run's.
+	Run           *v1.Run `protobuf:"bytes,4,opt,name=run,proto3" json:"run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1899,6 +1910,13 @@ func (x *Post) GetText() string {
 		return x.Text
 	}
 	return ""
+}
+
+func (x *Post) GetRun() *v1.Run {
+	if x != nil {
+		return x.Run
+	}
+	return nil
 }
 
 // Report is an announcer's account of one attempt.
@@ -2595,13 +2613,15 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\vapproval_id\x18\x02 \x01(\tR\n" +
 	"approvalId\x12.\n" +
 	"\bdecision\x18\x03 \x01(\x0e2\x12.brood.v1.DecisionR\bdecision\x12\x1a\n" +
-	"\bresponse\x18\x04 \x01(\tR\bresponse\"\xb5\x01\n" +
+	"\bresponse\x18\x04 \x01(\tR\bresponse\"\xea\x01\n" +
 	"\x05Patch\x12\x1f\n" +
 	"\vsession_key\x18\x01 \x01(\tR\n" +
 	"sessionKey\x12\x19\n" +
 	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x1d\n" +
 	"\n" +
-	"session_id\x18\x03 \x01(\tR\tsessionId\x12\x14\n" +
+	"session_id\x18\x03 \x01(\tR\tsessionId\x123\n" +
+	"\fsent_to_chat\x18\x14 \x01(\v2\x11.brood.v1.MessageR\n" +
+	"sentToChat\x12\x14\n" +
 	"\x05fresh\x18\x04 \x01(\bR\x05fresh\x12\x19\n" +
 	"\x05model\x18\x05 \x01(\tH\x00R\x05model\x88\x01\x01\x12\x16\n" +
 	"\x06delete\x18\x06 \x01(\bR\x06deleteB\b\n" +
@@ -2609,11 +2629,12 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\x06Expire\x12!\n" +
 	"\fsession_keys\x18\x01 \x03(\tR\vsessionKeys\x129\n" +
 	"\n" +
-	"idle_since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tidleSince\"[\n" +
+	"idle_since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tidleSince\"|\n" +
 	"\x04Post\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12/\n" +
 	"\aaddress\x18\x02 \x01(\v2\x15.brood.bus.v1.AddressR\aaddress\x12\x12\n" +
-	"\x04text\x18\x03 \x01(\tR\x04text\"\x9f\x01\n" +
+	"\x04text\x18\x03 \x01(\tR\x04text\x12\x1f\n" +
+	"\x03run\x18\x04 \x01(\v2\r.brood.v1.RunR\x03run\"\x9f\x01\n" +
 	"\x06Report\x12)\n" +
 	"\x05lease\x18\x01 \x01(\v2\x13.brood.bus.v1.LeaseR\x05lease\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x18\n" +
@@ -2799,25 +2820,27 @@ var file_brood_bus_v1_commands_proto_depIdxs = []int32{
 	46, // 58: brood.bus.v1.Ask.approval:type_name -> brood.v1.Approval
 	42, // 59: brood.bus.v1.Ask.expires_after:type_name -> google.protobuf.Duration
 	47, // 60: brood.bus.v1.Decide.decision:type_name -> brood.v1.Decision
-	48, // 61: brood.bus.v1.Expire.idle_since:type_name -> google.protobuf.Timestamp
-	49, // 62: brood.bus.v1.Post.address:type_name -> brood.bus.v1.Address
-	21, // 63: brood.bus.v1.Report.lease:type_name -> brood.bus.v1.Lease
-	42, // 64: brood.bus.v1.Report.retry_after:type_name -> google.protobuf.Duration
-	1,  // 65: brood.bus.v1.Heartbeat.kind:type_name -> brood.bus.v1.HolderKind
-	21, // 66: brood.bus.v1.Heartbeat.leases:type_name -> brood.bus.v1.Lease
-	21, // 67: brood.bus.v1.Orders.drop:type_name -> brood.bus.v1.Lease
-	26, // 68: brood.bus.v1.Orders.turns:type_name -> brood.bus.v1.Turn
-	50, // 69: brood.bus.v1.Orders.deliveries:type_name -> brood.bus.v1.DeliveryRecord
-	1,  // 70: brood.bus.v1.Orders.kind:type_name -> brood.bus.v1.HolderKind
-	51, // 71: brood.bus.v1.Turn.record:type_name -> brood.bus.v1.RunRecord
-	52, // 72: brood.bus.v1.Turn.session:type_name -> brood.bus.v1.SessionRecord
-	33, // 73: brood.bus.v1.Turn.tail:type_name -> brood.v1.Message
-	28, // 74: brood.bus.v1.Changes.ended:type_name -> brood.v1.Run
-	75, // [75:75] is the sub-list for method output_type
-	75, // [75:75] is the sub-list for method input_type
-	75, // [75:75] is the sub-list for extension type_name
-	75, // [75:75] is the sub-list for extension extendee
-	0,  // [0:75] is the sub-list for field type_name
+	33, // 61: brood.bus.v1.Patch.sent_to_chat:type_name -> brood.v1.Message
+	48, // 62: brood.bus.v1.Expire.idle_since:type_name -> google.protobuf.Timestamp
+	49, // 63: brood.bus.v1.Post.address:type_name -> brood.bus.v1.Address
+	28, // 64: brood.bus.v1.Post.run:type_name -> brood.v1.Run
+	21, // 65: brood.bus.v1.Report.lease:type_name -> brood.bus.v1.Lease
+	42, // 66: brood.bus.v1.Report.retry_after:type_name -> google.protobuf.Duration
+	1,  // 67: brood.bus.v1.Heartbeat.kind:type_name -> brood.bus.v1.HolderKind
+	21, // 68: brood.bus.v1.Heartbeat.leases:type_name -> brood.bus.v1.Lease
+	21, // 69: brood.bus.v1.Orders.drop:type_name -> brood.bus.v1.Lease
+	26, // 70: brood.bus.v1.Orders.turns:type_name -> brood.bus.v1.Turn
+	50, // 71: brood.bus.v1.Orders.deliveries:type_name -> brood.bus.v1.DeliveryRecord
+	1,  // 72: brood.bus.v1.Orders.kind:type_name -> brood.bus.v1.HolderKind
+	51, // 73: brood.bus.v1.Turn.record:type_name -> brood.bus.v1.RunRecord
+	52, // 74: brood.bus.v1.Turn.session:type_name -> brood.bus.v1.SessionRecord
+	33, // 75: brood.bus.v1.Turn.tail:type_name -> brood.v1.Message
+	28, // 76: brood.bus.v1.Changes.ended:type_name -> brood.v1.Run
+	77, // [77:77] is the sub-list for method output_type
+	77, // [77:77] is the sub-list for method input_type
+	77, // [77:77] is the sub-list for extension type_name
+	77, // [77:77] is the sub-list for extension extendee
+	0,  // [0:77] is the sub-list for field type_name
 }
 
 func init() { file_brood_bus_v1_commands_proto_init() }

@@ -29,7 +29,7 @@ type Runtime int32
 const (
 	// A model loop.
 	Runtime_RUNTIME_UNSPECIFIED Runtime = 0
-	// One summary of the session so far, with the run's input as guidance.
+	// One summary of the session so far.
 	Runtime_RUNTIME_COMPACT Runtime = 1
 	// The workflow that the transcript opens with.
 	Runtime_RUNTIME_WORKFLOW Runtime = 2
@@ -541,9 +541,11 @@ type Spec struct {
 	// Set for RUNTIME_ACP.
 	Acp *AcpAgent `protobuf:"bytes,40,opt,name=acp,proto3" json:"acp,omitempty"`
 	// A caller set a dollar limit on this run or one above it, so it may use only models that have a price.
-	CostLimited   bool `protobuf:"varint,50,opt,name=cost_limited,json=costLimited,proto3" json:"cost_limited,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	CostLimited bool `protobuf:"varint,50,opt,name=cost_limited,json=costLimited,proto3" json:"cost_limited,omitempty"`
+	// For RUNTIME_COMPACT: what the user wants the summary to keep.
+	SummaryGuidance string `protobuf:"bytes,60,opt,name=summary_guidance,json=summaryGuidance,proto3" json:"summary_guidance,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Spec) Reset() {
@@ -686,6 +688,13 @@ func (x *Spec) GetCostLimited() bool {
 		return x.CostLimited
 	}
 	return false
+}
+
+func (x *Spec) GetSummaryGuidance() string {
+	if x != nil {
+		return x.SummaryGuidance
+	}
+	return ""
 }
 
 // AcpAgent is the outside agent that does a run's work.
@@ -1003,8 +1012,10 @@ type SessionRecord struct {
 	// That run ended in error, so its request may be one that a provider never takes.
 	UnansweredFailed bool        `protobuf:"varint,43,opt,name=unanswered_failed,json=unansweredFailed,proto3" json:"unanswered_failed,omitempty"`
 	Acp              *AcpSession `protobuf:"bytes,50,opt,name=acp,proto3" json:"acp,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Notes of what other sessions' runs have sent to this session's chat since its last message.
+	SentToChat    []*v1.Message `protobuf:"bytes,60,rep,name=sent_to_chat,json=sentToChat,proto3" json:"sent_to_chat,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SessionRecord) Reset() {
@@ -1103,6 +1114,13 @@ func (x *SessionRecord) GetUnansweredFailed() bool {
 func (x *SessionRecord) GetAcp() *AcpSession {
 	if x != nil {
 		return x.Acp
+	}
+	return nil
+}
+
+func (x *SessionRecord) GetSentToChat() []*v1.Message {
+	if x != nil {
+		return x.SentToChat
 	}
 	return nil
 }
@@ -1434,7 +1452,7 @@ const file_brood_bus_v1_records_proto_rawDesc = "" +
 	"\x0eawaits_command\x18# \x01(\bR\rawaitsCommand\x12&\n" +
 	"\x0ftold_of_trouble\x18$ \x01(\bR\rtoldOfTrouble\x12&\n" +
 	"\x0fended_in_outage\x18% \x01(\bR\rendedInOutage\x12(\n" +
-	"\x10earlier_cost_usd\x18& \x01(\x01R\x0eearlierCostUsd\"\xef\x04\n" +
+	"\x10earlier_cost_usd\x18& \x01(\x01R\x0eearlierCostUsd\"\x9a\x05\n" +
 	"\x04Spec\x12/\n" +
 	"\aruntime\x18\x01 \x01(\x0e2\x15.brood.bus.v1.RuntimeR\aruntime\x12\x16\n" +
 	"\x06models\x18\x02 \x03(\tR\x06models\x12\x1a\n" +
@@ -1452,7 +1470,8 @@ const file_brood_bus_v1_records_proto_rawDesc = "" +
 	"\x04chat\x18\x14 \x01(\v2\x19.brood.bus.v1.ChatAddressR\x04chat\x12&\n" +
 	"\x04duty\x18\x1e \x01(\v2\x12.brood.bus.v1.DutyR\x04duty\x12(\n" +
 	"\x03acp\x18( \x01(\v2\x16.brood.bus.v1.AcpAgentR\x03acp\x12!\n" +
-	"\fcost_limited\x182 \x01(\bR\vcostLimited\"`\n" +
+	"\fcost_limited\x182 \x01(\bR\vcostLimited\x12)\n" +
+	"\x10summary_guidance\x18< \x01(\tR\x0fsummaryGuidance\"`\n" +
 	"\bAcpAgent\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03cwd\x18\x02 \x01(\tR\x03cwd\x12\x14\n" +
@@ -1471,7 +1490,7 @@ const file_brood_bus_v1_records_proto_rawDesc = "" +
 	"\x05allow\x18\x01 \x03(\tR\x05allow\"2\n" +
 	"\x06Amount\x12\x16\n" +
 	"\x06tokens\x18\x01 \x01(\x03R\x06tokens\x12\x10\n" +
-	"\x03usd\x18\x02 \x01(\x01R\x03usd\"\xea\x02\n" +
+	"\x03usd\x18\x02 \x01(\x01R\x03usd\"\x9f\x03\n" +
 	"\rSessionRecord\x12+\n" +
 	"\asession\x18\x01 \x01(\v2\x11.brood.v1.SessionR\asession\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
@@ -1482,7 +1501,9 @@ const file_brood_bus_v1_records_proto_rawDesc = "" +
 	"\x11unanswered_run_id\x18) \x01(\tR\x0funansweredRunId\x12#\n" +
 	"\runanswered_at\x18* \x01(\x05R\funansweredAt\x12+\n" +
 	"\x11unanswered_failed\x18+ \x01(\bR\x10unansweredFailed\x12*\n" +
-	"\x03acp\x182 \x01(\v2\x18.brood.bus.v1.AcpSessionR\x03acp\"\x93\x01\n" +
+	"\x03acp\x182 \x01(\v2\x18.brood.bus.v1.AcpSessionR\x03acp\x123\n" +
+	"\fsent_to_chat\x18< \x03(\v2\x11.brood.v1.MessageR\n" +
+	"sentToChat\"\x93\x01\n" +
 	"\aAddress\x12-\n" +
 	"\awebhook\x18\x01 \x01(\v2\x11.brood.v1.WebhookH\x00R\awebhook\x12/\n" +
 	"\x04chat\x18\x02 \x01(\v2\x19.brood.bus.v1.ChatAddressH\x00R\x04chat\x12 \n" +
@@ -1591,17 +1612,18 @@ var file_brood_bus_v1_records_proto_depIdxs = []int32{
 	22, // 19: brood.bus.v1.SessionRecord.session:type_name -> brood.v1.Session
 	4,  // 20: brood.bus.v1.SessionRecord.limits:type_name -> brood.bus.v1.Spec
 	6,  // 21: brood.bus.v1.SessionRecord.acp:type_name -> brood.bus.v1.AcpSession
-	23, // 22: brood.bus.v1.Address.webhook:type_name -> brood.v1.Webhook
-	12, // 23: brood.bus.v1.Address.chat:type_name -> brood.bus.v1.ChatAddress
-	24, // 24: brood.bus.v1.DeliveryRecord.delivery:type_name -> brood.v1.Delivery
-	11, // 25: brood.bus.v1.DeliveryRecord.address:type_name -> brood.bus.v1.Address
-	2,  // 26: brood.bus.v1.DeliveryRecord.event:type_name -> brood.bus.v1.Event
-	14, // 27: brood.bus.v1.DeliveryRecord.run:type_name -> brood.v1.Run
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	16, // 22: brood.bus.v1.SessionRecord.sent_to_chat:type_name -> brood.v1.Message
+	23, // 23: brood.bus.v1.Address.webhook:type_name -> brood.v1.Webhook
+	12, // 24: brood.bus.v1.Address.chat:type_name -> brood.bus.v1.ChatAddress
+	24, // 25: brood.bus.v1.DeliveryRecord.delivery:type_name -> brood.v1.Delivery
+	11, // 26: brood.bus.v1.DeliveryRecord.address:type_name -> brood.bus.v1.Address
+	2,  // 27: brood.bus.v1.DeliveryRecord.event:type_name -> brood.bus.v1.Event
+	14, // 28: brood.bus.v1.DeliveryRecord.run:type_name -> brood.v1.Run
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_brood_bus_v1_records_proto_init() }

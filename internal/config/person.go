@@ -1,0 +1,28 @@
+package config
+
+import (
+	"strings"
+
+	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+)
+
+// PersonOf undoes Connection.DirectChat: it returns the id under which the person's own
+// messages arrive. It returns "" for an address that does not name a person.
+func PersonOf(chat *busv1.ChatAddress) string {
+	peer := chat.GetPeerId()
+	if chat.GetThreadId() != "" {
+		return ""
+	}
+	switch platform := Platform(chat.GetChannel()); {
+	case platform == Telegram && strings.Trim(peer, "0123456789") == "": // a group's id is negative
+		return peer
+	case platform == Discord && strings.HasPrefix(peer, UserPrefix):
+		return strings.TrimPrefix(peer, UserPrefix)
+	case platform == Slack && (strings.HasPrefix(peer, "U") || strings.HasPrefix(peer, "W")):
+		return peer
+	case platform == WhatsApp:
+		return "+" + peer
+	default:
+		return ""
+	}
+}

@@ -1,0 +1,107 @@
+package worker
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/outgoing"
+	"github.com/brood-agents/brood/internal/policy"
+	"github.com/brood-agents/brood/internal/record"
+)
+
+// rememberedRounds is how many replies back a text counts as already sent.
+const rememberedRounds = 20
+
+// reader describes who gets the run's text. What a chat has been sent is read
+// off the transcript, which holds each reply in the commit that sent it.
+func (t *turn) reader(s *setup) outgoing.Reader {
+	spec := t.rec.GetSpec()
+	reader := outgoing.Reader{Duty: spec.GetDuty()}
+	if spec.GetChat() == nil {
+		return reader
+	}
+	fromUser := func(m *broodv1.Message) bool { return m.GetRole() == record.User }
+	for _, r := range latestRounds(t.transcript.messages, rememberedRounds, fromUser) {
+		if !t.owns(r.reply) || r.reply.GetCutOff() {
+			continue
+		}
+		wasSent := spec.GetDuty() == nil || len(record.Calls(r.reply)) == 0
+		if text := outgoing.Clean(record.Text(r.reply)); t.repliesToChat() && wasSent && text != "" {
+			reader.Sent = append(reader.Sent, text)
+		}
+		reader.Sent = append(reader.Sent, t.posted(s, r)...)
+	}
+	return reader
+}
+
+func (t *turn) repliesToChat() bool { return t.rec.GetSpec().GetReplyTo().GetChat() != nil }
+
+func (t *turn) isOwnChat(post *busv1.Post) bool {
+	return post != nil && proto.Equal(post.GetAddress().GetChat(), t.rec.GetSpec().GetChat())
+}
+
+// posted returns what a round's calls of the message tool sent to the run's own chat.
+func (t *turn) posted(s *setup, r round) []string {
+	var texts []string
+	for _, call := range record.Calls(r.reply) {
+		if call.GetName() != string(policy.Message) || !r.succeeded(call) {
+			continue
+		}
+		if plan, err := t.prepare(s, call); err == nil && t.isOwnChat(plan.Action.GetPost()) {
+			texts = append(texts, plan.Action.GetPost().GetText())
+		}
+	}
+	return texts
+}
+
+// aside returns what the run's chat is sent, at once, of a text that does not end the run.
+func (t *turn) aside(s *setup, text string) string {
+	if text == "" || !t.repliesToChat() {
+		return ""
+	}
+	return t.reader(s).Aside(text)
+}
+
+// repeatsToChat reports whether a post would give the run's chat only what it has, or gets with this step.
+func (t *turn) repeatsToChat(s *setup, step *busv1.Step, post *busv1.Post) bool {
+	if !t.isOwnChat(post) {
+		return false
+	}
+	reader := t.reader(s)
+	reader.Sent = append(reader.Sent, step.GetSay())
+	for _, action := range step.GetActions() {
+		if t.isOwnChat(action.GetPost()) {
+			reader.Sent = append(reader.Sent, action.GetPost().GetText())
+		}
+	}
+	return reader.Unsent(post.GetText()) == ""
+}
+
+// closingTools are those that a model calls to finish its work, and not to learn something.
+var closingTools = []policy.Tool{policy.Write, policy.Edit, policy.Message, policy.Cron}
+
+// lastWordsOr is for a last reply that says nothing. A model that has answered, and saved or sent
+// something in the same breath, often has nothing to add: that answer is then the run's reply.
+// In every other case, and always for a sub-agent, what came before was narration, and is not used.
+func (t *turn) lastWordsOr(s *setup, nothing string) string {
+	rounds := latestRounds(t.transcript.messages, 1, isNews)
+	if len(rounds) == 0 || !t.owns(rounds[0].reply) || s.Session.GetDepth() > 0 {
+		return nothing
+	}
+	last := rounds[0]
+	for _, call := range record.Calls(last.reply) {
+		if !last.succeeded(call) || !slices.Contains(closingTools, policy.Tool(call.GetName())) {
+			return nothing
+		}
+	}
+	if text := record.Text(last.reply); t.rec.GetSpec().GetDuty() == nil && !outgoing.SaysNothing(text) {
+		return text
+	}
+	if posted := t.posted(s, last); len(posted) > 0 {
+		return posted[len(posted)-1]
+	}
+	return nothing
+}
