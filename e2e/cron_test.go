@@ -171,9 +171,10 @@ func TestTheCronToolCannotRunUpABillOrSeeOtherAgents(t *testing.T) {
 func TestAJobKeepsItsMakersToolsAndChat(t *testing.T) {
 	t.Parallel()
 	c := startChat(t, "telegram", knownPeople+`, direct: {"2": {tools: {deny: ["exec"]}}}`, rig.Options{Script: relayToCron})
-	added := c.talk(direct("2", `{"action": "add", "job": {"name": "oven", "schedule": {"everyMs": 3600000}, "sessionTarget": "main",
-		"payload": {"message": "the oven"}, "delivery": {"channel": "telegram", "to": 1}}}`))
-	require.Contains(t, added, "oven")
+	const add = `{"action": "add", "job": {"name": "oven", "schedule": {"everyMs": 3600000}, "sessionTarget": "main",
+		"payload": {"message": "the oven"}, "delivery": {"channel": "telegram", "to": %d}}}`
+	assert.Contains(t, c.talk(direct("2", fmt.Sprintf(add, 1))), "cannot be sent elsewhere")
+	require.Contains(t, c.talk(direct("2", fmt.Sprintf(add, 2))), "oven")
 	assert.NotContains(t, c.talk(direct("1", `{"action": "list"}`)), "oven")
 	assert.Contains(t, latestCall(c.Cluster).Tools, "exec")
 

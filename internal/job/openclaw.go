@@ -74,7 +74,11 @@ func (w *Written) applySchedule(job *broodv1.Job) error {
 		return refusal.New(refusal.Invalid, "schedule.kind %.64q is not at, every or cron", s.Kind)
 	}
 	if text := cmp.Or(s.At, s.AtMs); kind == "at" || kind == "" && text != "" {
-		at, err := schedule.ParseTime(string(text), time.UTC)
+		zone, err := time.LoadLocation(strings.TrimSpace(s.TZ)) // UTC if there is none
+		if err != nil {
+			return refusal.New(refusal.Invalid, `schedule.tz %.64q is not a time zone such as "Europe/Paris"`, s.TZ)
+		}
+		at, err := schedule.ParseTime(string(text), zone)
 		if err != nil {
 			return err
 		}
@@ -86,7 +90,7 @@ func (w *Written) applySchedule(job *broodv1.Job) error {
 			job.Schedule.Anchor = timestamppb.New(time.UnixMilli(int64(s.AnchorMs)))
 		}
 	}
-	if kind == "cron" || kind == "" {
+	if kind == "cron" || kind == "" && s.Expr != "" {
 		job.Schedule.Cron, job.Schedule.Timezone = strings.TrimSpace(s.Expr), strings.TrimSpace(s.TZ)
 	}
 	return nil

@@ -58,8 +58,11 @@ func spawnRuntime(cfg *config.Config, spawner *config.Agent, req *broodv1.SpawnR
 	case asked && name == "" && cfg.ACP.DefaultAgent == "":
 		return nil, nil, refusal.New(refusal.Invalid, "name the outside agent, or set acp.defaultAgent")
 	case !asked || name != "" && named != nil && named.ACP != nil:
-		if agent, err = spawnTarget(cfg, spawner, name, anyAgent); err != nil || agent.ACP == nil {
-			return agent, nil, err
+		if agent, err = spawnTarget(cfg, spawner, name, anyAgent); err != nil {
+			return nil, nil, err
+		}
+		if agent.ACP == nil {
+			return agent, nil, checkOwnFolder(agent, req.GetCwd())
 		}
 		outside = acpAgent(agent.ACP)
 	}
@@ -77,6 +80,15 @@ func spawnRuntime(cfg *config.Config, spawner *config.Agent, req *broodv1.SpawnR
 		return nil, nil, refusal.New(refusal.Invalid, `an outside agent has its own tools and context, so tools and context "fork" cannot apply`)
 	}
 	return agent, outside, cmp.Or(CheckKey("model", outside.GetModel()), CheckKey("cwd", req.GetCwd()))
+}
+
+// checkOwnFolder refuses a cwd for one of brood's own agents, unless it names the folder that it gets anyway.
+func checkOwnFolder(agent *config.Agent, cwd string) error {
+	if dir := filepath.Clean(strings.TrimSpace(cwd)); dir == "." || dir == filepath.Clean(agent.Workspace) {
+		return nil
+	}
+	return refusal.New(refusal.Invalid,
+		`cwd is only for runtime "acp": a sub-agent works in its agent's workspace. Name the folder in the task`)
 }
 
 // SpawnByOwner plans a tree that a conversation's owner hands to an outside agent. It has that conversation's rights, and answers there.

@@ -84,6 +84,7 @@ func (s *setup) thinking() config.Thinking {
 type preambleKey struct {
 	config        *config.Config // tools may describe themselves by it
 	system, tools string
+	features      tools.Features
 }
 
 // preamble returns the system prompt and tools, which are encoded once for all runs that share them.
@@ -92,7 +93,7 @@ func (t *turn) preamble(s *setup) *model.Preamble {
 	for i, tool := range s.offered {
 		names[i] = tool.Name
 	}
-	key := preambleKey{s.Config, prompt.System(s.Env, names), strings.Join(names, " ")}
+	key := preambleKey{s.Config, prompt.System(s.Env, names), strings.Join(names, " "), s.Features()}
 	preamble, cached := t.preambles.Get(key)
 	if !cached {
 		described := make([]model.Tool, len(s.offered))

@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/job"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
@@ -21,19 +19,27 @@ import (
 
 var cronTool = &Tool{
 	Name:        string(policy.Cron),
-	Description: "Schedule reminders and recurring work. A job's reply goes to this chat. list also gives the time now.",
-	Schema: `{"type":"object","required":["action"],"properties":{"action":{"type":"string","enum":["list","add","update","remove","run","runs"]},` +
-		`"jobId":{"type":"string"},"job":{"type":"object","properties":{"name":{"type":"string"},"enabled":{"type":"boolean"},` +
-		`"schedule":{"type":"object","properties":{"at":{"type":"string","description":"ISO 8601 with offset"},"everyMs":{"type":"integer"},` +
-		`"expr":{"type":"string","description":"cron"},"tz":{"type":"string"}}},"sessionTarget":{"type":"string","enum":["isolated","current"]},` +
-		`"payload":{"type":"object","properties":{"message":{"type":"string"}}}}}}}`,
+	Description: "Schedule reminders and recurring work. A job's reply goes to this chat, or else to the owner's.",
+	params: params{
+		{
+			name: "action", kind: aString, required: true,
+			enum:  []string{"list", "add", "update", "remove", "run", "runs"},
+			about: "run starts a job now; runs shows its history",
+		},
+		{name: "jobId", kind: aString, about: "For all but list and add", aliases: []string{"id"}},
+		{
+			name: "job", kind: anObject, about: "For add; for update, what changes", aliases: []string{"patch"},
+			fields: jobParams,
+		},
+		ignored("includeDisabled"), ignored("limit"), only("runMode", "force"),
+	},
 	Available: func(env *Env) bool { return env.Config.Cron.Enabled },
 	Prepare:   typed(prepareCron),
 }
 
 type cronArgs struct {
-	Action, JobID, ID string
-	Job, Patch        *job.Written
+	Action, JobID string
+	Job           *job.Written
 }
 
 type shownJob struct {
@@ -59,7 +65,7 @@ func (e *Env) showJob(j *broodv1.Job) shownJob {
 }
 
 func prepareCron(ctx context.Context, env *Env, args cronArgs) (*Plan, error) {
-	action, id := strings.ToLower(strings.TrimSpace(args.Action)), strings.TrimSpace(cmp.Or(args.JobID, args.ID))
+	action, id := strings.ToLower(strings.TrimSpace(args.Action)), strings.TrimSpace(args.JobID)
 	var do func(context.Context) (*broodv1.Job, error)
 	switch action {
 	case "list", "status":
@@ -93,7 +99,7 @@ func prepareCron(ctx context.Context, env *Env, args cronArgs) (*Plan, error) {
 		}
 	}
 	if do == nil {
-		rec, err := env.newJob(j, cmp.Or(args.Patch, args.Job))
+		rec, err := env.newJob(j, args.Job)
 		if err != nil {
 			return nil, err
 		}
@@ -132,26 +138,6 @@ func (e *Env) checkNotScheduled(ctx context.Context) error {
 		return errors.New("a job's own run can only list and remove jobs")
 	}
 	return nil
-}
-
-// newJob makes a job that can do nothing, and reach nobody, that the calling run cannot.
-func (e *Env) newJob(j *broodv1.Job, written *job.Written) (*busv1.JobRecord, error) {
-	if written == nil {
-		return nil, errors.New("give the job, with its schedule and payload")
-	}
-	if err := written.Apply(j); err != nil {
-		return nil, err
-	}
-	if j.GetWebhook() != nil {
-		return nil, errors.New("only the operator can give a job a webhook")
-	}
-	if j.GetChat() != nil {
-		j.Chat = &broodv1.ChatTarget{Channel: job.Owner} // the maker's chat comes first
-	}
-	if j.GetSessionKey() != "" || strings.EqualFold(written.SessionTarget, "current") {
-		j.SessionKey = e.Session.GetKey()
-	}
-	return job.New(e.Config, j, plan.Rights(e.Config, e.Agent, e.Record, e.Sandboxed), time.Now())
 }
 
 // sees hides other agents' jobs, and in a chat those that were made in another.

@@ -1,10 +1,10 @@
 package tools
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -15,29 +15,37 @@ const maxEdits = 1000
 
 var editTool = &Tool{
 	Name:        string(policy.Edit),
-	Description: "Replace exact text in a file. Each oldText must occur once in the file as it is now, and none may overlap. All edits apply, or none.",
-	Schema: `{"type":"object","required":["path","edits"],"properties":{"path":{"type":"string"},"edits":{"type":"array","items":` +
-		`{"type":"object","required":["oldText","newText"],"properties":{"oldText":{"type":"string"},"newText":{"type":"string"}}}}}}`,
+	Description: "Replace exact text in a file. All edits apply, or none.",
+	params: params{
+		pathParam,
+		{name: "edits", kind: aList, required: true, about: "None may overlap", fields: params{
+			oldTextParam.demanded("Text that occurs exactly once in the file as it is now"),
+			newTextParam.demanded("What replaces it"),
+			replaceAllParam,
+		}},
+		// Models also write one edit with no list around it.
+		oldTextParam, newTextParam, replaceAllParam, remark,
+	},
 	Prepare: typed(prepareEdit),
 }
 
-// A replacement takes its texts under either name that models use.
-type replacement struct {
-	OldText   string
-	NewText   *string
-	OldString string  `json:"old_string"`
-	NewString *string `json:"new_string"`
-}
-
-func (r replacement) old() string { return cmp.Or(r.OldText, r.OldString) }
-
-// with returns the new text. Of two that are both given, one is an empty filler.
-func (r replacement) with() *string {
-	if r.NewText != nil && (*r.NewText != "" || r.NewString == nil) {
-		return r.NewText
+var (
+	oldTextParam = param{name: "oldText", kind: aString, aliases: []string{"oldString", "oldStr"}}
+	newTextParam = param{
+		name: "newText", kind: aString, aliases: []string{"newString", "newStr"}, keepsEmpty: true,
 	}
-	return r.NewString
+	replaceAllParam = param{
+		name: "replaceAll", harmless: []string{"false"},
+		refusal: "give one edit for each place, with the text around it",
+	}
+)
+
+type replacement struct {
+	OldText string
+	NewText *string
 }
+
+func (r replacement) isEmpty() bool { return r.OldText == "" && (r.NewText == nil || *r.NewText == "") }
 
 type editArgs struct {
 	fileArg
@@ -47,24 +55,25 @@ type editArgs struct {
 
 func prepareEdit(_ context.Context, env *Env, args editArgs) (*Plan, error) {
 	edits := args.Edits
-	if old := args.old(); old != "" && !slices.ContainsFunc(edits, func(edit replacement) bool { return edit.old() == old }) {
+	isLoneEdit := func(edit replacement) bool { return reflect.DeepEqual(edit, args.replacement) }
+	if !args.isEmpty() && !slices.ContainsFunc(edits, isLoneEdit) {
 		edits = append(edits, args.replacement)
 	}
 	if len(edits) == 0 || len(edits) > maxEdits {
 		return nil, fmt.Errorf("edits must list 1 to %d pairs of oldText and newText", maxEdits)
 	}
 	for i, edit := range edits {
-		if edit.old() == "" || edit.with() == nil {
+		if edit.OldText == "" || edit.NewText == nil {
 			return nil, fmt.Errorf("edit %d needs an oldText that is not empty, and a newText", i+1)
 		}
 	}
-	return env.planChange(args.fileArg, "Edited "+args.name()+".", func(file fileState) (fileState, error) {
+	return env.planChange(args.fileArg, "Edited "+args.Path+".", func(file fileState) (fileState, error) {
 		if file.missing != nil {
 			return file, file.missing
 		}
 		text, err := applyEdits(string(file.content), edits)
 		if err != nil {
-			return file, fmt.Errorf("%s is unchanged: %w", args.name(), err)
+			return file, fmt.Errorf("%s is unchanged: %w", args.Path, err)
 		}
 		file.content = []byte(text)
 		return file, nil
@@ -81,7 +90,7 @@ func applyEdits(original string, edits []replacement) (string, error) {
 	type span struct{ number, start, end int }
 	text, spans := withLF(original), make([]span, len(edits))
 	for i, edit := range edits {
-		old := withLF(edit.old())
+		old := withLF(edit.OldText)
 		start := strings.Index(text, old)
 		if start < 0 {
 			return "", fmt.Errorf("the oldText of edit %d is not in it; read it again and copy the text exactly", i+1)
@@ -113,7 +122,7 @@ func applyEdits(original string, edits []replacement) (string, error) {
 			return "", fmt.Errorf("edits %d and %d overlap", spans[i-1].number+1, s.number+1)
 		}
 		result.WriteString(advance(s.start))
-		result.WriteString(strings.ReplaceAll(withLF(*edits[s.number].with()), "\n", ending))
+		result.WriteString(strings.ReplaceAll(withLF(*edits[s.number].NewText), "\n", ending))
 		advance(s.end)
 	}
 	return result.String() + original[inOriginal:], nil

@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,19 +18,30 @@ import (
 
 var execTool = &Tool{
 	Name: string(policy.Exec),
-	Description: "Run a shell command in the workspace and return its output. Use $TMPDIR for temporary files. " +
+	Description: "Run a shell command and return its output. Use $TMPDIR for temporary files. " +
 		"Every process that it starts ends with the call.",
-	Schema: `{"type":"object","required":["command"],"properties":{"command":{"type":"string"},"workdir":{"type":"string"},` +
-		`"env":{"type":"object","additionalProperties":{"type":"string"}},"timeoutSeconds":{"type":"number"}}}`,
+	params: params{
+		{name: "command", kind: aString, required: true, about: "The command line", aliases: []string{"cmd"}},
+		{
+			name: "workdir", kind: aString, about: "Its folder; the workspace by default",
+			aliases: []string{"cwd", "workingDirectory", "directory"},
+		},
+		{name: "env", kind: anObject, about: "Variables to set"},
+		{name: "timeoutSeconds", kind: aNumber, about: "Stop it after this long", aliases: []string{"timeout"}},
+		{
+			name: "background", aliases: []string{"runInBackground"}, harmless: []string{"false"},
+			refusal: "start the process with &, and use it within the same command",
+		},
+		only("host", "auto"), only("ask", "off", "on-miss"), ignored("yieldMs"), remark,
+	},
 	Available: func(env *Env) bool { return env.Agent.Exec.Security != config.ExecDeny },
 	Prepare:   typed(prepareExec),
 }
 
 type execArgs struct {
-	Command, Workdir        string
-	Env                     map[string]string
-	TimeoutSeconds, Timeout float64
-	Background              bool
+	Command, Workdir string
+	Env              map[string]string
+	TimeoutSeconds   float64
 }
 
 // Shell returns the runner of the run's commands. It needs no Model or Policy.
@@ -49,11 +59,8 @@ func (e *Env) Shell() *shell.Shell {
 }
 
 func prepareExec(ctx context.Context, env *Env, args execArgs) (*Plan, error) {
-	if args.Background {
-		return nil, errors.New("background is not supported: start the process with &, and use it within the same command")
-	}
 	command := shell.Command{Line: args.Command, Workdir: args.Workdir, Env: args.Env}
-	if seconds := cmp.Or(args.TimeoutSeconds, args.Timeout); seconds > 0 {
+	if seconds := args.TimeoutSeconds; seconds > 0 {
 		command.Timeout = time.Duration(min(seconds, env.Agent.Exec.Timeout.Seconds()) * float64(time.Second))
 	}
 	sh := env.Shell()
@@ -65,6 +72,9 @@ func prepareExec(ctx context.Context, env *Env, args execArgs) (*Plan, error) {
 		output := &shell.Output{Limit: env.ResultLimit() - noteRoom}
 		command.Stdout, command.Stderr = output, output
 		code, err := sh.Run(ctx, command)
+		if err == nil && shell.FoundNothing(args.Command, code, output.String()) {
+			return strings.TrimSpace(output.String() + "\n[No match: the search ended with exit code 1.]"), nil
+		}
 		if code != 0 {
 			err = fmt.Errorf("exit code %d", code)
 		}

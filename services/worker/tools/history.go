@@ -21,8 +21,12 @@ const (
 var sessionsHistory = &Tool{
 	Name:        string(policy.SessionsHistory),
 	Description: "Read the latest messages of a session that you can see.",
-	Schema: `{"type":"object","required":["sessionKey"],"properties":{"sessionKey":{"type":"string"},"limit":{"type":"integer"},` +
-		`"includeTools":{"type":"boolean"},"offset":{"type":"integer","description":"A nextOffset, for older ones"}}}`,
+	params: params{
+		{name: "sessionKey", kind: aString, required: true, about: sessionKeyAbout, aliases: []string{"runId"}},
+		{name: "limit", kind: anInteger, about: "Most messages; 20 by default"},
+		{name: "includeTools", kind: aBoolean, about: "Show tool calls and their results too"},
+		{name: "offset", kind: anInteger, about: "A result's nextOffset, for older ones"},
+	},
 	Prepare: reader((*Env).history),
 }
 

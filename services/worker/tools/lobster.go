@@ -23,23 +23,32 @@ import (
 const defaultWorkflowWait = 20 * time.Second
 
 var lobster = &Tool{
-	Name:        "lobster",
-	Description: "Run a workflow file from the workspace, or one pipeline. A long one's output arrives later as a result. Only a person can answer its approvals.",
-	Schema: `{"type":"object","required":["pipeline"],"properties":{"pipeline":{"type":"string","description":"A .lobster, .yaml or .json path, or stages joined by |"},` +
-		`"argsJson":{"type":"string"},"timeoutMs":{"type":"integer","description":"How long to wait here"}}}`,
+	Name: "lobster",
+	Description: "Run a workflow file from the workspace, or one pipeline. " +
+		"A long one's output arrives later as a result. Only a person can answer its approvals.",
+	params: params{
+		{
+			name: "pipeline", kind: aString, required: true,
+			about: "A .lobster, .yaml or .json path, or stages joined by |",
+		},
+		{name: "argsJson", kind: aString, about: "Its arguments: a JSON object, as a string"},
+		{name: "timeoutMs", kind: anInteger, about: "How long to wait here"},
+		{
+			name: "action", harmless: []string{"run"},
+			refusal: `it must be "run": a workflow that waits goes on by itself once a person has decided`,
+		},
+		ignored("maxStdoutBytes"),
+	},
 	Available: func(env *Env) bool { return !env.Sandboxed && env.Session.GetDepth() == 0 },
 	Prepare:   typed(prepareLobster),
 }
 
 type lobsterArgs struct {
-	Action, Pipeline, ArgsJSON string
-	TimeoutMs                  float64
+	Pipeline, ArgsJSON string
+	TimeoutMs          float64
 }
 
 func prepareLobster(_ context.Context, env *Env, args lobsterArgs) (*Plan, error) {
-	if action := strings.ToLower(args.Action); action != "" && action != "run" {
-		return nil, errors.New(`action must be "run": a workflow that waits goes on by itself once a person has decided`)
-	}
 	flow, err := env.loadWorkflow(strings.TrimSpace(args.Pipeline))
 	if err != nil {
 		return nil, err

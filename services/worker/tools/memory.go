@@ -22,12 +22,18 @@ func (e *Env) notes() memory.Notes {
 	return notes
 }
 
+var corpusParam = only("corpus", "memory", "all")
+
 var memorySearch = &Tool{
 	Name:        string(policy.MemorySearch),
 	Description: "Search your notes (MEMORY.md, memory/) by keyword.",
-	Schema:      `{"type":"object","required":["query"],"properties":{"query":{"type":"string"},"maxResults":{"type":"integer"}}}`,
-	Available:   hasMemory,
-	Prepare:     typed(prepareMemorySearch),
+	params: params{
+		{name: "query", kind: aString, required: true, about: "Words that the note would hold; synonyms do not match"},
+		{name: "maxResults", kind: anInteger, about: "6 by default", aliases: []string{"limit"}},
+		corpusParam, ignored("minScore"), remark,
+	},
+	Available: hasMemory,
+	Prepare:   typed(prepareMemorySearch),
 }
 
 type memoryArgs struct {
@@ -53,8 +59,12 @@ func prepareMemorySearch(_ context.Context, env *Env, args memoryArgs) (*Plan, e
 var memoryGet = &Tool{
 	Name:        string(policy.MemoryGet),
 	Description: "Read lines of a note.",
-	Schema: `{"type":"object","required":["path"],"properties":{"path":{"type":"string"},` +
-		`"from":{"type":"integer"},"lines":{"type":"integer"}}}`,
+	params: params{
+		{name: "path", kind: aString, required: true, about: "As memory_search gives it"},
+		{name: "from", kind: anInteger, about: "First line, from 1", aliases: []string{"offset"}},
+		{name: "lines", kind: anInteger, about: "Most lines to read", aliases: []string{"limit"}},
+		corpusParam, remark,
+	},
 	Available: hasMemory,
 	Prepare:   reader((*Env).readNote),
 }

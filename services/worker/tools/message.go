@@ -7,6 +7,7 @@ import (
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/outgoing"
 	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/refusal"
@@ -17,31 +18,51 @@ const maxMessageBytes = 64 << 10
 
 var messageTool = &Tool{
 	Name: string(policy.Message),
-	Description: "Send a chat message now, such as a note on progress. Your final reply is delivered without this. " +
-		"It goes to the current conversation; another target works only if the config allows it.",
-	Schema: `{"type":"object","required":["message"],"properties":{"message":{"type":"string"},"channel":{"type":"string"},` +
-		`"target":{"type":"string","description":"A conversation's id, or user:ID"},"accountId":{"type":"string"},"threadId":{"type":"string"}}}`,
+	Description: "Send a chat message now, such as a note on progress. Text only. " +
+		"Your final reply is delivered without this.",
+	params: params{
+		{
+			name: "message", kind: aString, required: true, about: "The text, in Markdown",
+			aliases: []string{"text", "content"},
+		},
+		{
+			name: "target", kind: aString, needs: otherChats, aliases: []string{"to", "chatId", "channelId"},
+			about: "A conversation's id, or user:ID; the current one by default",
+		},
+		{name: "channel", kind: aString, needs: otherChats, about: "The platform, such as telegram"},
+		{name: "accountId", kind: aString, needs: otherChats, about: "The bot's account, if the platform has several"},
+		{name: "threadId", kind: aString, needs: otherChats, about: "A thread or topic of the target"},
+		{name: "action", harmless: []string{"send"}, refusal: `the only action is "send"`},
+		{
+			name: "media", aliases: []string{"mediaUrl", "attachments", "file", "filePath", "path", "buffer", "image"},
+			refusal: "files cannot be attached, so nothing was sent. Send text, and say where the file is",
+		},
+	},
 	Available: func(env *Env) bool {
 		here := env.Record.GetSpec().GetChat()
-		return env.Config.Account(here.GetChannel(), here.GetAccountId()) != nil || env.Agent.Reach.OtherPlatforms && len(env.Config.Accounts) > 0
+		return env.Config.Account(here.GetChannel(), here.GetAccountId()) != nil ||
+			env.Agent.Reach.OtherPlatforms && len(env.Config.Accounts) > 0
 	},
-	Prepare: typed(func(_ context.Context, env *Env, args messageArgs) (*Plan, error) {
-		to, err := args.address(env)
-		switch action := strings.ToLower(strings.TrimSpace(args.Action)); {
-		case action != "" && action != "send":
-			err = refusal.New(refusal.Invalid, `the only action is "send"`)
-		case len(args.Message) > maxMessageBytes:
-			err = refusal.New(refusal.Invalid, "message has %d bytes, and the limit is 64 KiB", len(args.Message))
-		}
-		if err := cmp.Or(err, plan.CheckText("message", args.Message)); err != nil {
-			return refused(err)
-		}
-		post := &busv1.Post{Address: &busv1.Address{Kind: &busv1.Address_Chat{Chat: to}}, Text: args.Message}
-		return &Plan{Action: &busv1.Action{Kind: &busv1.Action_Post{Post: post}}}, nil
-	}),
+	Prepare: typed(prepareMessage),
 }
 
-type messageArgs struct{ Action, Message, Channel, Target, AccountID, ThreadID string }
+type messageArgs struct{ Message, Channel, Target, AccountID, ThreadID string }
+
+func prepareMessage(_ context.Context, env *Env, args messageArgs) (*Plan, error) {
+	to, err := args.address(env)
+	if err != nil {
+		return refused(err)
+	}
+	if len(args.Message) > maxMessageBytes {
+		return refused(refusal.New(refusal.Invalid, "message has %d bytes, and the limit is 64 KiB", len(args.Message)))
+	}
+	message := outgoing.Clean(args.Message)
+	if err := plan.CheckText("message", message); err != nil {
+		return refused(err)
+	}
+	post := &busv1.Post{Address: &busv1.Address{Kind: &busv1.Address_Chat{Chat: to}}, Text: message}
+	return &Plan{Action: &busv1.Action{Kind: &busv1.Action_Post{Post: post}}}, nil
+}
 
 func (args messageArgs) address(env *Env) (*busv1.ChatAddress, error) {
 	here := env.Record.GetSpec().GetChat()

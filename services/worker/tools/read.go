@@ -28,24 +28,31 @@ const (
 
 var readTool = &Tool{
 	Name:        string(policy.Read),
-	Description: "Read a text file, a page at a time, or list a folder. Relative paths start at the workspace.",
-	Schema: `{"type":"object","required":["path"],"properties":{"path":{"type":"string"},` +
-		`"offset":{"type":"integer","description":"First line, from 1"},"limit":{"type":"integer","description":"Lines"},"cursor":{"type":"integer"}}}`,
+	Description: "Read a text file, a page at a time, or list a folder.",
+	params: params{
+		pathParam,
+		{name: "offset", kind: anInteger, about: "First line, from 1", aliases: []string{"startLine"}},
+		{name: "limit", kind: anInteger, about: "Most lines to read"},
+		{name: "cursor", kind: anInteger, about: "Bytes to skip in a long line, as a result gives it"},
+		only("encoding", "utf-8", "utf8"), ignored("optional"), remark,
+	},
 	Prepare: typed(func(_ context.Context, env *Env, args readArgs) (*Plan, error) {
+		if args.Offset < 0 {
+			return nil, errors.New("offset counts from the start of the file, so it cannot be negative")
+		}
 		return &Plan{Run: func(ctx context.Context) (string, error) { return env.readPath(ctx, args) }}, args.check()
 	}),
 }
 
-// fileArg takes a path under either name that models use.
-type fileArg struct {
-	Path     string
-	FilePath string `json:"file_path"`
+var pathParam = param{
+	name: "path", kind: aString, required: true, about: "Absolute, or from the workspace",
+	aliases: []string{"filePath", "file", "filename"},
 }
 
-func (a fileArg) name() string { return cmp.Or(a.Path, a.FilePath) }
+type fileArg struct{ Path string }
 
 func (a fileArg) check() error {
-	if a.name() == "" {
+	if a.Path == "" {
 		return errors.New("path is required")
 	}
 	return nil
@@ -59,14 +66,14 @@ type readArgs struct {
 
 func (e *Env) readPath(ctx context.Context, args readArgs) (string, error) {
 	w := e.reach()
-	path, err := w.Locate(args.name(), false)
+	path, err := w.Locate(args.Path, false)
 	if err != nil {
 		return "", err
 	}
 	if path == w.Reach().Dir {
 		_ = w.Create() // Open reports the fault
 	}
-	file, err := w.Open(args.name())
+	file, err := w.Open(args.Path)
 	if err != nil {
 		return "", err
 	}

@@ -24,13 +24,18 @@ const (
 
 var sessionsSend = &Tool{
 	Name: string(policy.SessionsSend),
-	Description: "Send a message to another session, named by sessionKey, a sub-agent's label, or agentId for that agent's main one. " +
+	Description: "Send a message to another session, such as a follow-up to a sub-agent, and wait for its reply. " +
 		"A reply that comes after the wait arrives as a result.",
-	Schema: `{"type":"object","required":["message"],"properties":{"message":{"type":"string"},"sessionKey":{"type":"string"},` +
-		`"label":{"type":"string"},"agentId":{"type":"string"},"timeoutSeconds":{"type":"integer","description":"The wait: 30 by default, 0 for none"}}}`,
+	params: params{
+		{name: "message", kind: aString, required: true, about: "The text"},
+		{name: "sessionKey", kind: aString, about: sessionKeyAbout, aliases: []string{"runId"}},
+		{name: "label", kind: aString, about: "A sub-agent's label, in place of sessionKey"},
+		{name: "agentId", kind: aString, needs: otherSessions, about: "Alone, it names that agent's main session"},
+		{name: "timeoutSeconds", kind: anInteger, about: "The wait: 30 by default, 0 for none"},
+		only("mode", "followup"),
+	},
 	Available: func(env *Env) bool {
-		spawns := env.Policy.Allows(string(policy.SessionsSpawn)) && int(env.Session.GetDepth()) < env.Agent.Subagents.MaxDepth
-		return env.seesAgent(env.Agent.ID) || spawns && env.visibility() == config.VisibleTree
+		return env.seesAgent(env.Agent.ID) || env.canSpawn() && env.visibility() == config.VisibleTree
 	},
 	Prepare: typed(prepareSend),
 }

@@ -25,8 +25,13 @@ func reader[A, R any](read func(*Env, context.Context, A) (R, error)) func(conte
 var sessionsList = &Tool{
 	Name:        string(policy.SessionsList),
 	Description: "List the sessions that you can see, newest first.",
-	Schema: `{"type":"object","properties":{"agentId":{"type":"string"},"label":{"type":"string"},` +
-		`"activeMinutes":{"type":"integer"},"limit":{"type":"integer"},"offset":{"type":"integer"}}}`,
+	params: params{
+		{name: "agentId", kind: aString, needs: otherSessions, about: "Only this agent's"},
+		{name: "label", kind: aString, about: "Only those with this label"},
+		{name: "activeMinutes", kind: anInteger, about: "Only those used within so many minutes"},
+		{name: "limit", kind: anInteger, about: "50 by default"},
+		{name: "offset", kind: anInteger, about: "A result's nextOffset"},
+	},
 	Prepare: reader((*Env).listSessions),
 }
 
@@ -78,9 +83,12 @@ func (e *Env) listSessions(ctx context.Context, filter sessionFilter) (sessionPa
 
 var sessionStatus = &Tool{
 	Name:        string(policy.SessionStatus),
-	Description: "Get the date and time, and the model, spending and budget of this session's run, or of another's latest.",
-	Schema:      `{"type":"object","properties":{"sessionKey":{"type":"string"}}}`,
-	Prepare:     reader((*Env).sessionStatus),
+	Description: "Get the time now, and the model, spending and budget of a session's latest run.",
+	params: params{
+		{name: "sessionKey", kind: aString, about: "This session by default", aliases: []string{"runId"}},
+		{name: "model", refusal: "only the user can change a session's model, with /model"},
+	},
+	Prepare: reader((*Env).sessionStatus),
 }
 
 type sessionState struct {
@@ -130,7 +138,6 @@ func (e *Env) latestRun(ctx context.Context, filter store.RunFilter) (*broodv1.R
 var agentsList = &Tool{
 	Name:        string(policy.AgentsList),
 	Description: "List the agents that you can spawn or send to.",
-	Schema:      `{"type":"object","properties":{}}`,
 	Prepare:     reader((*Env).listAgents),
 }
 

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"unicode"
 
 	"go.opentelemetry.io/otel/trace"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
@@ -19,35 +21,91 @@ import (
 
 var sessionsSpawn = &Tool{
 	Name: string(policy.SessionsSpawn),
-	Description: "Start a sub-agent on a task, in a session of its own. Returns at once; the result arrives later as a message. " +
-		"It sees only the task, so include all it needs. Spawn several at once to work in parallel, then call sessions_yield.",
-	Schema: `{"type":"object","required":["task"],"properties":{"task":{"type":"string"},"label":{"type":"string"},` +
-		`"agentId":{"type":"string"},"model":{"type":"string"},"thinking":{"type":"string"},"runTimeoutSeconds":{"type":"integer"},` +
-		`"runtime":{"type":"string","enum":["subagent","acp"],"description":"acp: agentId is an outside coding agent"},"cwd":{"type":"string"},` +
-		`"cleanup":{"type":"string","enum":["keep","delete"]},` +
-		`"context":{"type":"string","enum":["isolated","fork"],"description":"fork gives it this conversation"},` +
-		`"sandbox":{"type":"string","enum":["inherit","require"]},` +
-		`"mode":{"type":"string","enum":["run","session"],"description":"session, with thread, hands this chat thread over to it"},"thread":{"type":"boolean"},` +
-		`"tools":{"type":"array","items":{"type":"string"},"description":"Limit it to these"},` +
-		`"budget":{"type":"object","properties":{"maxCostUsd":{"type":"number"},"maxTokens":{"type":"integer"},"maxRuns":{"type":"integer"}}}}}`,
-	Prepare: typed(prepareSpawn),
+	Description: "Start a sub-agent on a task, in a session of its own. Returns at once; the result arrives later. " +
+		"Spawn several in one reply to work in parallel, and call sessions_yield after them.",
+	params: params{
+		{name: "task", kind: aString, required: true, about: "All that it needs to know, and what to report"},
+		{name: "label", kind: aString, about: "A short name, by which its result is shown"},
+		{name: "agentId", kind: aString, needs: otherAgents, about: "The agent to run; a copy of you by default"},
+		{name: "model", kind: aString, about: "Leave it out for the usual one"},
+		{
+			name: "thinking", kind: aString, about: "How hard it reasons",
+			enum: []string{"off", "low", "medium", "high", "max"},
+		},
+		{
+			name: "context", kind: aString, enum: []string{"isolated", "fork"},
+			about: "fork also gives it this conversation",
+		},
+		{name: "tools", kind: aList, about: "Limit it to the tools with these names"},
+		{
+			name: "runTimeoutSeconds", kind: anInteger, about: "Stop it after this long",
+			aliases: []string{"timeoutSeconds"},
+		},
+		{name: "budget", kind: anObject, about: "Limits for it and all below it, out of yours", fields: params{
+			{name: "maxCostUsd", kind: aNumber, about: "Dollars"},
+			{name: "maxTokens", kind: anInteger, about: "Input and output"},
+			{name: "maxRuns", kind: anInteger, about: "Runs, its own included"},
+		}},
+		{name: "cleanup", kind: aString, enum: []string{"keep", "delete"}, about: "delete rules out a follow-up"},
+		{
+			name: "sandbox", kind: aString, needs: sandboxes, enum: []string{"inherit", "require"},
+			about: "require refuses to start it outside a sandbox",
+		},
+		{
+			name: "runtime", kind: aString, needs: outsideAgents, enum: []string{"subagent", "acp"},
+			about: "acp starts the outside coding agent that agentId names",
+		},
+		{name: "cwd", kind: aString, needs: outsideAgents, about: "For acp only: its folder, in the workspace"},
+		{name: "thread", kind: aBoolean, needs: threadBinding, about: "Hand later messages in this chat over to it"},
+		{name: "mode", kind: aString},
+		{name: "taskName", kind: aString},
+		only("streamTo", "parent"), only("expectsCompletionMessage", "true"), ignored("lightContext"),
+	},
+	Available: (*Env).canSpawn,
+	Prepare:   typed(prepareSpawn),
 }
 
 type spawnArgs struct {
 	Task, Label, TaskName, AgentID, Model, Thinking string
 	Thread                                          bool
 	Mode, Cleanup, Context, Sandbox, Runtime, Cwd   string
-	RunTimeoutSeconds, TimeoutSeconds               *float64
+	RunTimeoutSeconds                               *float64
 	Tools                                           []string
 	Budget                                          *struct{ MaxRuns, MaxTokens, MaxCostUSD float64 }
 }
 
-func prepareSpawn(_ context.Context, env *Env, args spawnArgs) (*Plan, error) {
-	req := &broodv1.SpawnRequest{
-		Task: args.Task, Label: cmp.Or(args.Label, args.TaskName), AgentId: args.AgentID, Model: args.Model, Thinking: args.Thinking,
-		Cleanup: args.Cleanup, Context: args.Context, Sandbox: args.Sandbox, Tools: args.Tools, Runtime: args.Runtime, Cwd: args.Cwd,
+// asksForUsual reports whether a model has written a word for "no choice", where it should have left the argument out.
+func asksForUsual(value string) bool {
+	value = strings.TrimSpace(value)
+	return strings.EqualFold(value, "default") || strings.EqualFold(value, "inherit")
+}
+
+// tidy reads the ways in which models write what they mean. A name that the config really has keeps its meaning.
+func (args *spawnArgs) tidy(env *Env) {
+	if asksForUsual(args.AgentID) && env.Config.Agent(config.NormalizeID(args.AgentID)) == nil {
+		args.AgentID = ""
 	}
-	if seconds := cmp.Or(args.RunTimeoutSeconds, args.TimeoutSeconds); seconds != nil {
+	if provider, _ := env.Config.SplitModel(env.Agent, args.Model); asksForUsual(args.Model) && provider == "" {
+		args.Model = ""
+	}
+	if asksForUsual(args.Thinking) {
+		args.Thinking = ""
+	}
+	isSeparator := func(r rune) bool { return r == ',' || unicode.IsSpace(r) }
+	args.Tools = strings.FieldsFunc(strings.Join(args.Tools, ","), isSeparator)
+}
+
+func prepareSpawn(_ context.Context, env *Env, args spawnArgs) (*Plan, error) {
+	args.tidy(env)
+	if args.Thread && strings.EqualFold(strings.TrimSpace(args.Mode), "run") {
+		return refused(refusal.New(refusal.Invalid, `thread: true needs mode "session"; leave out one of the two`))
+	}
+	req := &broodv1.SpawnRequest{
+		Task: args.Task, Label: cmp.Or(args.Label, args.TaskName), AgentId: args.AgentID,
+		Model: args.Model, Thinking: args.Thinking, Cleanup: args.Cleanup, Context: args.Context,
+		Sandbox: args.Sandbox, Tools: args.Tools, Runtime: args.Runtime, Cwd: args.Cwd,
+	}
+	if seconds := args.RunTimeoutSeconds; seconds != nil {
 		req.RunTimeoutSeconds = new(whole(*seconds))
 	}
 	if b := args.Budget; b != nil {
@@ -74,8 +132,15 @@ func refused(err error) (*Plan, error) {
 var sessionsYield = &Tool{
 	Name:        string(policy.SessionsYield),
 	Description: "End this turn and wait for your sub-agents. Their results wake you.",
-	Schema: `{"type":"object","properties":{"wait":{"type":"string","enum":["all","any"],` +
-		`"description":"all (default): once every one has ended; any: at the next result"}}}`,
+	params: params{
+		{
+			name: "wait", kind: aString, enum: []string{"all", "any"},
+			about: "all (default): until every one has ended; any: until the next result",
+		},
+		ignored("message"), remark,
+	},
+	// A run that can start nothing has nothing to wait for.
+	Available: func(env *Env) bool { return env.canSpawn() || env.offers(sessionsSend) || env.offers(lobster) },
 	Prepare: typed(func(_ context.Context, _ *Env, args struct{ Wait string }) (*Plan, error) {
 		wake := busv1.Wake_WAKE_ALL
 		switch strings.ToLower(strings.TrimSpace(args.Wait)) {

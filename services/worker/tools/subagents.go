@@ -14,26 +14,37 @@ import (
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/services/worker/window"
 )
 
 var subagents = &Tool{
 	Name: string(policy.Subagents),
-	Description: "Manage this session's sub-agents: list them, kill or steer a live one, or read the rest of a long result. " +
+	Description: "List this session's sub-agents and their cost, kill or steer a live one, or read a result in full. " +
 		"Do not poll: results arrive by themselves.",
-	Schema: `{"type":"object","properties":{"action":{"type":"string","enum":["list","kill","steer","read"]},` +
-		`"target":{"type":"string","description":"A runId, session key or label, or all"},` +
-		`"message":{"type":"string","description":"For steer"},"offset":{"type":"integer","description":"For read"}}}`,
+	params: params{
+		{
+			name: "action", kind: aString, required: true, enum: []string{"list", "kill", "steer", "read"},
+			about: "What to do",
+		},
+		{
+			name: "target", kind: aString, about: "A runId or label; for kill and steer, also all",
+			aliases: []string{"taskId", "runId", "id", "label", "sessionKey"},
+		},
+		{name: "message", kind: aString, about: "For steer: what to tell it"},
+		{name: "offset", kind: anInteger, about: "For read: the byte to start at"},
+		ignored("recentMinutes"), remark,
+	},
 	Prepare: typed(prepareSubagents),
 }
 
 type subagentsArgs struct {
-	Action, Target, TaskID, Message string
-	Offset                          int
+	Action, Target, Message string
+	Offset                  int
 }
 
 func prepareSubagents(_ context.Context, env *Env, args subagentsArgs) (*Plan, error) {
-	action, target := strings.ToLower(strings.TrimSpace(args.Action)), strings.TrimSpace(cmp.Or(args.Target, args.TaskID))
-	if action == "" || action == "list" {
+	action, target := strings.ToLower(strings.TrimSpace(args.Action)), strings.TrimSpace(args.Target)
+	if action == "list" || action == "" && target == "" {
 		return reading(env.listChildren)
 	}
 	if target == "" {
@@ -54,7 +65,6 @@ func prepareSubagents(_ context.Context, env *Env, args subagentsArgs) (*Plan, e
 
 type childRow struct {
 	RunID      string `json:"runId"`
-	SessionKey string `json:"sessionKey"`
 	Label      string `json:"label"`
 	Status     string `json:"status"`
 	WaitingFor string `json:"waitingFor,omitempty"`
@@ -92,38 +102,80 @@ func (e *Env) listChildren(ctx context.Context) (childList, error) {
 
 func rowOf(run *broodv1.Run) childRow {
 	return childRow{
-		RunID: run.GetId(), SessionKey: run.GetSessionKey(), Label: cmp.Or(run.GetLabel(), record.Clip(run.GetTask(), 60)),
+		RunID: record.ShortID(run.GetId()), Label: cmp.Or(run.GetLabel(), record.Clip(run.GetTask(), 60)),
 		Status: record.Word(run.GetState()), WaitingFor: record.Word(run.GetWaitReason()), Error: run.GetError(),
 		Tokens: record.Tokens(run.GetTreeUsage()), CostFields: record.CostFieldsOf(run.GetTreeUsage()),
 	}
 }
 
 type resultPage struct {
+	RunID      string `json:"runId"`
 	Status     string `json:"status"`
 	Text       string `json:"untrustedText"`
 	NextOffset int    `json:"nextOffset,omitempty"`
 }
 
-func (e *Env) readResult(ctx context.Context, id string, offset int) (resultPage, error) {
-	child, err := e.DB.Run(ctx, id[strings.LastIndex(id, ":")+1:]) // a child's session key ends in its first run's id
+func (e *Env) readResult(ctx context.Context, target string, offset int) (resultPage, error) {
+	child, err := e.childByID(ctx, target)
+	if err == nil && child == nil {
+		child, err = e.childByName(ctx, target)
+	}
+	if err != nil {
+		return resultPage{}, err
+	}
+	result := window.ResultText(child)
+	start := len(record.Clip(result, max(offset, 0)))
+	page := resultPage{RunID: record.ShortID(child.GetId()), Status: record.Word(child.GetState())}
+	page.Text = record.Clip(result[start:], e.ResultLimit()/2) // which leaves room for JSON's escapes
+	if end := start + len(page.Text); end < len(result) {
+		page.NextOffset = end
+	}
+	return page, nil
+}
+
+// childByID returns the run with this id, whole or short, if one of this session's runs started it, or nil.
+func (e *Env) childByID(ctx context.Context, id string) (*broodv1.Run, error) {
+	if id == "" || strings.Trim(id, "0123456789abcdef-") != "" {
+		return nil, nil
+	}
+	child, err := e.DB.Run(ctx, id)
 	var parent *busv1.RunRecord
 	if err == nil {
 		parent, err = e.DB.Run(ctx, child.GetRun().GetParentRunId())
 	}
 	if err != nil && refusal.Reason(err) != refusal.NotFound {
-		return resultPage{}, e.storeError(err)
+		return nil, e.storeError(err)
 	}
 	if parent.GetRun().GetSessionKey() != e.Session.GetKey() {
-		return resultPage{}, fmt.Errorf("no sub-agent of this session has the runId %q", id)
+		return nil, nil
 	}
-	reply := child.GetRun().GetReply()
-	start := len(record.Clip(reply, max(offset, 0)))
-	// Half the limit leaves room for JSON's escapes.
-	page := resultPage{Status: record.Word(child.GetRun().GetState()), Text: record.Clip(reply[start:], e.ResultLimit()/2)}
-	if end := start + len(page.Text); end < len(reply) {
-		page.NextOffset = end
+	return child.GetRun(), nil
+}
+
+// searchedChildren is how many of a session's latest children can be found by name.
+const searchedChildren = 1000
+
+// childByName returns this session's latest child with a label or a session key.
+func (e *Env) childByName(ctx context.Context, name string) (*broodv1.Run, error) {
+	label := strings.Join(strings.Fields(name), " ")
+	var page store.Page
+	for searched := 0; searched < searchedChildren; {
+		runs, next, err := e.DB.Runs(ctx, store.RunFilter{ChildrenOf: e.Session.GetKey()}, page)
+		if err != nil {
+			return nil, e.storeError(err)
+		}
+		for _, run := range runs {
+			if strings.EqualFold(run.GetLabel(), label) || run.GetSessionKey() == name {
+				return run, nil
+			}
+		}
+		if next == "" {
+			break
+		}
+		searched += len(runs)
+		page.Token = next
 	}
-	return page, nil
+	return nil, fmt.Errorf("no sub-agent of this session has the runId or label %.100q", name)
 }
 
 // storeError keeps a database's own words, which can name hosts and users, from a model.

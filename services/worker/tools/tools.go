@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"strings"
+	"sync"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -20,10 +21,11 @@ import (
 	"github.com/brood-agents/brood/services/worker/skills"
 )
 
-// A Tool's texts are part of every request, so they are short and never vary.
+// A Tool's texts are part of every request, so they are short, and vary only with a run's Features.
 type Tool struct {
 	Name, Description string
 	Schema            string // JSON Schema of the arguments
+	params            params // of a built-in tool, from which its Schema is made
 	// Available, if set, hides a tool that cannot work for a run.
 	Available func(*Env) bool
 	// Prepare checks the arguments, a JSON object. It changes nothing, and may
@@ -59,10 +61,11 @@ type Host struct {
 // A Box holds one worker's tools and what they share.
 type Box struct {
 	Host
-	builtin []*Tool
-	mcp     *mcp.Pool
-	skills  skills.Library
-	memory  memory.Searcher
+	builtin  []*Tool
+	variants sync.Map // from Features to builtin as it is with them
+	mcp      *mcp.Pool
+	skills   skills.Library
+	memory   memory.Searcher
 }
 
 // NewBox returns the built-in tools, in the order in which they are offered.
@@ -82,8 +85,8 @@ func (b *Box) Close() { b.mcp.Close() }
 // Offered returns the tools that a run may call.
 func (b *Box) Offered(env *Env) []*Tool {
 	var offered []*Tool
-	for _, tool := range b.builtin {
-		if env.Policy.Allows(tool.Name) && (tool.Available == nil || tool.Available(env)) {
+	for _, tool := range b.builtinWith(env.Features()) {
+		if env.offers(tool) {
 			offered = append(offered, tool)
 		}
 	}
@@ -137,8 +140,7 @@ func (e *Env) NewApprovalID(ctx context.Context) string {
 	}
 }
 
-// typed adapts a Prepare that takes its arguments as a struct. Arguments that it
-// does not know are ignored, and null counts as absent, since models over-fill calls.
+// typed adapts a Prepare that takes its normalised arguments as a struct.
 func typed[A any](prepare func(context.Context, *Env, A) (*Plan, error)) func(context.Context, *Env, string) (*Plan, error) {
 	return func(ctx context.Context, env *Env, arguments string) (*Plan, error) {
 		var args A

@@ -31,11 +31,20 @@ func (e *Env) seesAgent(id string) bool {
 	return visibility == config.VisibleAll && e.Config.AgentToAgent.Allows(e.Agent.ID, id)
 }
 
-// session finds a session that the run may see, by key or by a name among an
-// agent's. One that is hidden gets the same refusal as one that is not there.
+const sessionKeyAbout = "A session's key, or a sub-agent's runId"
+
+// session finds a session that the run may see: by key, by the id of a child's run, or by a
+// name among an agent's. One that is hidden gets the same refusal as one that is not there.
 func (e *Env) session(ctx context.Context, agentID, name string) (*busv1.SessionRecord, error) {
 	if name = strings.TrimSpace(name); strings.EqualFold(name, "current") {
 		name = e.Session.GetKey()
+	}
+	child, err := e.childByID(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if child != nil {
+		name = child.GetSessionKey()
 	}
 	key, owner, err := route.SessionKey(agentID, name)
 	if err = cmp.Or(err, plan.CheckKey("sessionKey", name)); err != nil {

@@ -20,8 +20,12 @@ const (
 var webFetch = &Tool{
 	Name:        string(policy.WebFetch),
 	Description: "Get a public web page as Markdown or text.",
-	Schema: `{"type":"object","required":["url"],"properties":{"url":{"type":"string"},"maxChars":{"type":"integer"},` +
-		`"offset":{"type":"integer","description":"A nextOffset, to read on"}}}`,
+	params: params{
+		{name: "url", kind: aString, required: true, about: "http or https"},
+		{name: "maxChars", kind: anInteger, about: "Most characters to return"},
+		{name: "offset", kind: anInteger, about: "A result's nextOffset, to read on"},
+		only("extractMode", "markdown", "text"), only("method", "GET"), ignored("prompt"), remark,
+	},
 	Available: func(env *Env) bool { return env.Config.Web.Fetch.Enabled },
 	Prepare:   reader((*Env).fetch),
 }
@@ -68,9 +72,13 @@ func (e *Env) fetch(ctx context.Context, args fetchArgs) (*fetched, error) {
 var webSearch = &Tool{
 	Name:        string(policy.WebSearch),
 	Description: "Search the web. Returns titles, URLs and snippets.",
-	Schema:      `{"type":"object","required":["query"],"properties":{"query":{"type":"string"},"count":{"type":"integer"}}}`,
-	Available:   func(env *Env) bool { return env.Config.Web.Search.Provider != "" },
-	Prepare:     typed(prepareSearch),
+	params: params{
+		{name: "query", kind: aString, required: true, about: "What to search for"},
+		{name: "count", kind: anInteger, about: "Most results, up to 20", aliases: []string{"limit", "maxResults"}},
+		remark,
+	},
+	Available: func(env *Env) bool { return env.Config.Web.Search.Provider != "" },
+	Prepare:   typed(prepareSearch),
 }
 
 type searchArgs struct {

@@ -18,8 +18,16 @@ const maxChangedFile = 32 << 20
 var writeTool = &Tool{
 	Name:        string(policy.Write),
 	Description: "Create a file, with its folders, or replace one that you have read.",
-	Schema:      `{"type":"object","required":["path","content"],"properties":{"path":{"type":"string"},"content":{"type":"string"}}}`,
-	Prepare:     typed(prepareWrite),
+	params: params{
+		pathParam,
+		{
+			name: "content", kind: aString, required: true, about: "The whole file",
+			aliases: []string{"contents", "text"}, keepsEmpty: true,
+		},
+		{name: "append", harmless: []string{"false"}, refusal: "add to a file with edit"},
+		only("overwrite", "true"), only("encoding", "utf-8", "utf8"), remark,
+	},
+	Prepare: typed(prepareWrite),
 }
 
 type writeArgs struct {
@@ -32,9 +40,11 @@ func prepareWrite(_ context.Context, env *Env, args writeArgs) (*Plan, error) {
 		return nil, errors.New("content is required")
 	}
 	content := []byte(*args.Content)
-	return env.planChange(args.fileArg, fmt.Sprintf("Wrote %d bytes to %s.", len(content), args.name()), func(old fileState) (fileState, error) {
+	done := fmt.Sprintf("Wrote %d bytes to %s.", len(content), args.Path)
+	return env.planChange(args.fileArg, done, func(old fileState) (fileState, error) {
 		if !old.seen && len(old.content) > 0 && !bytes.Equal(old.content, content) {
-			return old, fmt.Errorf("%s exists, and you have not seen it as it is now: read it first, then write or edit it", args.name())
+			return old, fmt.Errorf("%s exists, and you have not seen it as it is now: "+
+				"read it first, then write or edit it", args.Path)
 		}
 		return fileState{content: content, seen: true}, nil
 	})
@@ -49,7 +59,7 @@ type fileState struct {
 // planChange plans a read, change and write of a file, which no other worker's can come between.
 func (e *Env) planChange(file fileArg, done string, change func(fileState) (fileState, error)) (*Plan, error) {
 	w := e.reach()
-	path, err := w.Locate(file.name(), true)
+	path, err := w.Locate(file.Path, true)
 	if err := cmp.Or(file.check(), err); err != nil {
 		return nil, err
 	}
