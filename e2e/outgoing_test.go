@@ -122,6 +122,26 @@ func TestWhatAChatIsSent(t *testing.T) {
 	}
 }
 
+func TestAJobThatWaitsForAChildSendsOnlyItsConclusion(t *testing.T) {
+	t.Parallel()
+	child := rig.NewGate()
+	c := startChat(t, "telegram", theOwner, rig.Options{Script: func(call *scripted.Call) scripted.Response {
+		switch {
+		case call.Task() == "part 0":
+			return child.Then(call, didPart(call))
+		case call.Replies() == 0:
+			return scripted.Use(scripted.Spawn("part 0"))
+		case len(rig.Results(call)) == 0:
+			child.Open()
+			return scripted.Say("I am waiting.")
+		default:
+			return scripted.Say("Two mails.")
+		}
+	}})
+	runJob(c.Cluster)
+	assert.Equal(t, []string{"Two mails."}, c.postsUntilIdle("1", 1))
+}
+
 func TestAPersonWhoAsksAgainIsAnsweredAgain(t *testing.T) {
 	t.Parallel()
 	c := startChat(t, "telegram", theOwner, rig.Options{})

@@ -53,6 +53,7 @@ func TestWhatAProviderRejectsIsLeftOutAndTheSessionLives(t *testing.T) {
 				assert.Equal(t, 1, callsDuring(c, func() { c.Reply(c.Post("again")) }), "it stays out")
 				assert.Equal(t, "the key is under the pot", lastCall(c).Task())
 				assert.Contains(t, lastCall(c).Text(), "provider rejected")
+				assert.Contains(t, prints(c, "history"), "its provider rejected")
 				assert.Zero(t, summaries(c))
 			})
 		}

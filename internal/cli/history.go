@@ -62,6 +62,9 @@ func formatMessage(m *broodv1.Message) string {
 	if m.GetModel() != "" {
 		heading = append(heading, oneLine(m.GetModel()), record.FormatCost(m.GetUsage()))
 	}
+	if m.GetLeftOut() != nil {
+		heading = append(heading, "not shown earlier content that its provider rejected")
+	}
 	lines := []string{strings.Join(heading, " · ")}
 	for _, part := range m.GetParts() {
 		if text := formatPart(part); text != "" {

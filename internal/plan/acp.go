@@ -79,6 +79,9 @@ func spawnRuntime(cfg *config.Config, spawner *config.Agent, req *broodv1.SpawnR
 	if fork, _ := choose("context", req.GetContext(), "isolated", "fork"); fork || len(req.GetTools()) > 0 {
 		return nil, nil, refusal.New(refusal.Invalid, `an outside agent has its own tools and context, so tools and context "fork" cannot apply`)
 	}
+	if strings.TrimSpace(req.GetThinking()) != "" {
+		return nil, nil, refusal.New(refusal.Invalid, "an outside agent has its own settings, so thinking cannot apply")
+	}
 	return agent, outside, cmp.Or(CheckKey("model", outside.GetModel()), CheckKey("cwd", req.GetCwd()))
 }
 

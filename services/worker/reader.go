@@ -28,9 +28,8 @@ func (t *turn) reader(s *setup) outgoing.Reader {
 		if !t.owns(r.reply) || r.reply.GetCutOff() {
 			continue
 		}
-		wasSent := spec.GetDuty() == nil || len(record.Calls(r.reply)) == 0
-		if text := outgoing.Clean(record.Text(r.reply)); t.repliesToChat() && wasSent && text != "" {
-			reader.Sent = append(reader.Sent, text)
+		if t.repliesToChat() && spec.GetDuty() == nil {
+			reader.Sent = append(reader.Sent, outgoing.Clean(record.Text(r.reply)))
 		}
 		reader.Sent = append(reader.Sent, t.posted(s, r)...)
 	}

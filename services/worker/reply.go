@@ -35,6 +35,10 @@ func (t *turn) takeReply(s *setup, step *busv1.Step, reply *model.Reply, cut cut
 	}
 
 	message.LeftOut = t.fitting(s).GetLeftOut()
+	if message.GetLeftOut() != nil {
+		t.log().Warn("part of the conversation is left out from now on, since the provider rejected it",
+			"model", s.Model.Ref())
+	}
 	step.Message = message
 	step.Checkpoint = &busv1.Checkpoint{
 		Fitting: lasting(t.fitting(s)), FailedSummaries: t.rec.GetCheckpoint().GetFailedSummaries(),

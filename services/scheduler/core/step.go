@@ -166,8 +166,8 @@ func (c *Core) finish(r *run, finish *busv1.Finish) {
 		c.announce(r, finish)
 		return
 	}
-	// It has stopped talking but is not done. A chat hears what it said so far.
-	if !finish.GetSilent() {
+	// It has stopped talking but is not done. A chat hears what it said so far, unless a schedule started it.
+	if !finish.GetSilent() && r.rec.GetSpec().GetDuty() == nil {
 		c.say(r, r.eventID(r.rec.GetStep()), cmp.Or(finish.GetSay(), finish.GetReply()))
 	}
 	r.rec.Wake = busv1.Wake_WAKE_ANY
