@@ -266,3 +266,20 @@ func TestAChatIsToldOfAnOutageOnce(t *testing.T) {
 	down.Store(false)
 	assert.True(t, strings.HasPrefix(c.next().Text, "heard"))
 }
+
+func TestAWindowThatAServerNamesIsKnownToLaterRuns(t *testing.T) {
+	t.Parallel()
+	var overflows atomic.Int32
+	c := rig.Start(t, rig.Options{Script: func(call *scripted.Call) scripted.Response {
+		if call.MaxTokens > 8000 {
+			overflows.Add(1)
+			return scripted.Fail(400, `{"error":{"message":"This model's maximum context length is 16384 tokens."}}`)
+		}
+		return echo(call)
+	}})
+	c.Reply(c.Post("first"))
+	c.Restart()
+	c.Reply(postMany(c, 1)[0])
+	assert.Equal(t, int32(1), overflows.Load())
+	assert.Equal(t, 16384/4, latestCall(c).MaxTokens)
+}

@@ -112,7 +112,12 @@ func (t *turn) summarise(s *setup, old *window.Excerpt, required bool) *busv1.St
 
 func (t *turn) summaryModel(s *setup) *config.Model {
 	if ref := s.Agent.Compaction.Model; ref != "" && s.index == 0 {
-		if own, err := s.Config.Model(s.Agent, ref); err == nil && own.ContextWindow > t.limit(s) {
+		own, err := s.Config.Model(s.Agent, ref)
+		if err != nil {
+			return s.Model
+		}
+		own = t.fit(s, own)
+		if own.ContextWindow > t.limit(s) {
 			return own
 		}
 	}

@@ -44,6 +44,8 @@ func (t *turn) afterFailure(s *setup, m *config.Model, view *window.View, failur
 	}
 	step := &busv1.Step{Usage: failedUsage(failure), Model: m.Ref(), ModelReport: report, Checkpoint: t.checkpoint()}
 	switch {
+	case failure.Kind == model.Overflow && m == s.Model && 0 < failure.Window && failure.Window < m.ContextWindow:
+		// The gate keeps the window that the provider has named, and the next attempt is made to fit it.
 	case failure.Kind == model.Overflow:
 		return t.afterOverflow(s, step, view, fmt.Sprintf("%s: %v", m.Ref(), failure))
 	case failure.Kind == model.Rejected && t.afterRejection(s, step, view, failure):
@@ -57,10 +59,7 @@ func failedUsage(failure *model.Error) *broodv1.Usage {
 	if failure.Unreported == nil {
 		return failure.Usage
 	}
-	failure.Unreported.EstimatedCostUsd = failure.Unreported.GetCostUsd()
-	usage := record.AddUsage(failure.Usage, failure.Unreported)
-	usage.UnpricedCalls = min(usage.GetUnpricedCalls(), 1)
-	return usage
+	return record.AddUsage(failure.Usage, failure.Unreported)
 }
 
 // afterRefusal turns the step of a reply that the provider withheld into a rejection, so that a fallback is tried.
@@ -69,6 +68,9 @@ func afterRefusal(step *busv1.Step, reply *model.Reply) *busv1.Step {
 	report.Outcome = busv1.ModelOutcome_MODEL_OUTCOME_REJECTED
 	report.EndReason = broodv1.EndReason_END_REASON_CUT_SHORT
 	report.Error = "the provider withheld the reply"
+	if reply.StopDetail != "" {
+		report.Error += ": " + reply.StopDetail
+	}
 	report.Partial = record.Text(reply.Message)
 	return step
 }

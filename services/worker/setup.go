@@ -3,6 +3,7 @@ package worker
 import (
 	"cmp"
 	"errors"
+	"hash/maphash"
 	"strings"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
@@ -81,19 +82,24 @@ func (s *setup) thinking() config.Thinking {
 	return cmp.Or(config.Thinking(s.Record.GetSpec().GetThinking()), s.Agent.Thinking)
 }
 
+var preambleSeed = maphash.MakeSeed()
+
 type preambleKey struct {
 	config        *config.Config // tools may describe themselves by it
 	system, tools string
 	features      tools.Features
+	texts         uint64 // a hash of the tools' descriptions and schemas, which an MCP server may change
 }
 
 // preamble returns the system prompt and tools, which are encoded once for all runs that share them.
 func (t *turn) preamble(s *setup) *model.Preamble {
 	names := make([]string, len(s.offered))
+	var texts uint64
 	for i, tool := range s.offered {
 		names[i] = tool.Name
+		texts += maphash.Comparable(preambleSeed, [2]string{tool.Description, tool.Schema})
 	}
-	key := preambleKey{s.Config, prompt.System(s.Env, names), strings.Join(names, " "), s.Features()}
+	key := preambleKey{s.Config, prompt.System(s.Env, names), strings.Join(names, " "), s.Features(), texts}
 	preamble, cached := t.preambles.Get(key)
 	if !cached {
 		described := make([]model.Tool, len(s.offered))

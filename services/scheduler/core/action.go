@@ -24,13 +24,14 @@ const (
 
 // An outcome is an action's result, as the model reads it.
 type outcome struct {
-	Status     status   `json:"status"`
-	Error      string   `json:"error,omitempty"`
-	RunID      string   `json:"runId,omitempty"`
-	RunIDs     []string `json:"runIds,omitempty"`
-	SessionKey string   `json:"sessionKey,omitempty"`
-	Reply      string   `json:"reply,omitempty"`
-	Note       string   `json:"note,omitempty"`
+	Status          status   `json:"status"`
+	Error           string   `json:"error,omitempty"`
+	RunID           string   `json:"runId,omitempty"`
+	RunIDs          []string `json:"runIds,omitempty"`
+	ChildSessionKey string   `json:"childSessionKey,omitempty"`
+	SessionKey      string   `json:"sessionKey,omitempty"`
+	Reply           string   `json:"reply,omitempty"`
+	Note            string   `json:"note,omitempty"`
 }
 
 func (o outcome) result(callID string) *broodv1.ToolResult {
@@ -50,7 +51,7 @@ func (c *Core) act(r *run, action *busv1.Action) *broodv1.ToolResult {
 	case *busv1.Action_Spawn:
 		var child *broodv1.Run
 		child, err = c.start(kind.Spawn, r)
-		out = outcome{Status: statusAccepted, RunID: record.ShortID(child.GetId())}
+		out = outcome{Status: statusAccepted, RunID: record.ShortID(child.GetId()), ChildSessionKey: child.GetSessionKey()}
 	case *busv1.Action_Yield:
 		out, err = r.yield(kind.Yield)
 	case *busv1.Action_Kill:

@@ -108,6 +108,11 @@ func (d *draft) unreported() *broodv1.Usage {
 		rest.input = estimateInput(d.req)
 	}
 	usage := d.priced(rest)
+	// The price of the rest depends on the size of the whole prompt.
+	whole := d.usage
+	whole.input += rest.input
+	whole.output += rest.output
+	usage.CostUsd = max(d.priced(whole).GetCostUsd()-d.priced(d.usage).GetCostUsd(), 0)
 	usage.EstimatedCostUsd = usage.GetCostUsd()
 	if d.usage != (tokens{}) {
 		usage.UnpricedCalls = 0 // the reported part counts the call
