@@ -1,6 +1,8 @@
 package router
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"strconv"
 	"strings"
@@ -20,13 +22,7 @@ const (
 // guard is the one way in. All that is not in r.open, or gRPC's health service, needs the token.
 func (r *Router) guard(w http.ResponseWriter, req *http.Request) {
 	if req.ProtoMajor == 2 && strings.HasPrefix(req.Header.Get("Content-Type"), "application/grpc") {
-		if r.authorized(req) || strings.HasPrefix(req.URL.Path, healthService) {
-			r.grpc.ServeHTTP(w, req)
-			return
-		}
-		w.Header().Set("Content-Type", "application/grpc")
-		w.Header().Set("Grpc-Status", strconv.Itoa(int(codes.Unauthenticated)))
-		w.Header().Set("Grpc-Message", needToken)
+		r.serveGRPC(w, req)
 		return
 	}
 	req.Body = http.MaxBytesReader(w, req.Body, maxRequestBytes)
@@ -41,6 +37,24 @@ func (r *Router) guard(w http.ResponseWriter, req *http.Request) {
 	default:
 		r.guarded.ServeHTTP(w, req)
 	}
+}
+
+func (r *Router) serveGRPC(w http.ResponseWriter, req *http.Request) {
+	if !r.authorized(req) && !strings.HasPrefix(req.URL.Path, healthService) {
+		writeGRPCStatus(w, codes.Unauthenticated, needToken)
+		return
+	}
+	r.grpc.ServeHTTP(w, req)
+	// Once the request's context has ended, gRPC writes no status, and the caller would see a malformed answer.
+	if errors.Is(context.Cause(req.Context()), errShuttingDown) && w.Header().Get("Grpc-Status") == "" {
+		writeGRPCStatus(w, codes.Unavailable, errShuttingDown.Error())
+	}
+}
+
+func writeGRPCStatus(w http.ResponseWriter, code codes.Code, message string) {
+	w.Header().Set("Content-Type", "application/grpc")
+	w.Header().Set("Grpc-Status", strconv.Itoa(int(code)))
+	w.Header().Set("Grpc-Message", message)
 }
 
 func (r *Router) authorized(req *http.Request) bool {
