@@ -3,7 +3,6 @@ package cli
 import (
 	"bufio"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -14,7 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/outgoing"
+	"github.com/brood-agents/brood/internal/cli/clierr"
+	"github.com/brood-agents/brood/internal/cli/runview"
+	"github.com/brood-agents/brood/internal/cli/terminal"
 	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
 )
@@ -26,30 +27,36 @@ func chatCommand() *cobra.Command {
 		Long: `Talk with an agent, a line at a time. Its replies appear as they are written.
 Ctrl-C stops the run in progress. Ctrl-D, or Ctrl-C at the prompt, leaves; the session is kept.
 /help lists the commands, such as /new, /status and /model.`,
-		Example:           "  brood chat\n  brood chat --agent reviewer --session pr-41",
+		Example:           examples("brood chat", "brood chat --agent reviewer --session pr-41"),
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	request := &broodv1.SendRequest{}
-	conversationFlags(cmd, &request.AgentId, &request.SessionKey)
-	f := finderFlags(cmd)
+	c := &conversation{}
+	conversationFlags(cmd, &c.agentID, &c.sessionKey)
+	finder := serverFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c := newClient(cmd, f)
-		defer c.disconnect()
-		return c.chat(cmd.Context(), cmd.InOrStdin(), request)
+		c.remote = newRemote(newPrinter(cmd, false), finder())
+		defer c.patient.Close()
+		return c.run(cmd.Context(), cmd.InOrStdin())
 	}
 	return cmd
 }
 
-// chat goes on after a failed run if a person is typing, and otherwise ends with it.
-func (c *client) chat(ctx context.Context, in io.Reader, request *broodv1.SendRequest) error {
+type conversation struct {
+	*remote
+	agentID, sessionKey string
+}
+
+// run goes on after a failed run if a person is typing, and otherwise ends with it.
+func (c *conversation) run(ctx context.Context, in io.Reader) error {
 	// Say that nothing is running before anything has been typed.
-	if _, err := c.ListAgents(ctx, &broodv1.ListAgentsRequest{}); err != nil {
+	_, err := c.once.ListAgents(ctx, &broodv1.ListAgentsRequest{})
+	if err != nil {
 		return err
 	}
-	typing := isTerminal(in)
+	typing := terminal.IsTerminal(in)
 	if typing {
-		fmt.Fprintln(c.log, "Ctrl-C stops a run. Ctrl-D leaves.")
+		c.note("Ctrl-C stops a run. Ctrl-D leaves.")
 	}
 	lines := bufio.NewScanner(in)
 	lines.Buffer(nil, plan.MaxTextBytes+len("\r\n"))
@@ -60,176 +67,70 @@ func (c *client) chat(ctx context.Context, in io.Reader, request *broodv1.SendRe
 		if !lines.Scan() {
 			break
 		}
-		if request.Text = record.Clean(strings.TrimPrefix(lines.Text(), "\uFEFF")); strings.TrimSpace(request.GetText()) == "" {
+		text := cleanInput(lines.Text())
+		if strings.TrimSpace(text) == "" {
 			continue
 		}
-		request.IdempotencyKey = rand.Text()
-		if err := c.exchange(ctx, request); err != nil && !typing {
+		err := c.exchange(ctx, text)
+		if err != nil && !typing {
 			return err
-		} else if err != nil {
-			_ = printText(c.log, describe(err))
+		}
+		if err != nil {
+			c.note(clierr.Describe(err))
 		}
 	}
 	if typing {
 		fmt.Fprintln(c.log)
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return usagef("a line is longer than the limit of 1 MiB")
+		return clierr.Usagef("a line is longer than the limit of 1 MiB")
 	}
 	return lines.Err()
 }
 
 // exchange sends one message and streams its reply. The first Ctrl-C stops the run; a second ends the process.
-func (c *client) exchange(ctx context.Context, request *broodv1.SendRequest) error {
-	patient, release := signal.NotifyContext(ctx, os.Interrupt)
-	defer release()
-	context.AfterFunc(patient, release)
+func (c *conversation) exchange(ctx context.Context, text string) error {
+	untilInterrupt, restoreSignal := signal.NotifyContext(ctx, os.Interrupt)
+	defer restoreSignal()
+	context.AfterFunc(untilInterrupt, restoreSignal)
 	// The send outlives Ctrl-C, since only its answer names the run to stop.
-	sent, err := c.begin(ctx, request)
-	if err != nil || sent == nil {
+	started, err := c.send(ctx, text)
+	if err != nil || started == nil {
 		return err
 	}
-	s := &stream{out: c.out, log: c.log, runID: sent.GetId(), changes: changeLog{}}
-	run, err := c.watch(patient, sent, true, s.handle)
-	s.endLine()
-	if patient.Err() != nil {
-		if _, err := insist(ctx, c, c.Cancel, &broodv1.CancelRequest{Id: s.runID}); err != nil {
+	reply := runview.NewReplyPrinter(c.out, c.log, started.GetId())
+	watch := &broodv1.WatchRequest{Id: started.GetId(), Messages: true}
+	run, err := runview.Watch(untilInterrupt, c.patient, watch, reply.Handle)
+	reply.EndLine()
+	if untilInterrupt.Err() != nil {
+		_, err := c.patient.Cancel(ctx, &broodv1.CancelRequest{Id: started.GetId()})
+		if err != nil {
 			return err
 		}
-		return fmt.Errorf("stopped run %s", record.ShortID(s.runID))
+		return fmt.Errorf("stopped run %s", record.ShortID(started.GetId()))
 	}
 	if err != nil {
 		return err
 	}
-	if run.GetState() == record.OK && !s.hasShown(run.GetReply()) {
-		return printText(c.out, run.GetReply())
+	if run.GetState() == record.OK && !reply.HasPrinted(run.GetReply()) {
+		return terminal.PrintText(c.out, run.GetReply())
 	}
 	run.Partial = "" // it has been shown
-	return failure(run)
+	return runview.Failure(run)
 }
 
-// A stream prints one run's text as it is written, and what its children do.
-type stream struct {
-	out, log io.Writer
-	runID    string
-	changes  changeLog
-
-	seq, attempt int32           // of the text being written; all before seq is printed
-	shown        strings.Builder // of that text
-	lastText     string          // of the latest reply that said something, with its pieces joined
-	cutOff       bool            // that reply goes on in the next message
-	midLine      bool
-}
-
-func (s *stream) handle(event *broodv1.WatchResponse) {
-	if delta := event.GetDelta(); delta.GetRunId() == s.runID {
-		s.delta(delta)
-	}
-	// A child that has been shown ended before any message that follows from its result.
-	for _, run := range event.GetRuns() {
-		if record.Ended(run) && s.changes[run.GetId()] != "" {
-			s.change(run)
+// send carries a line out as a command if it is one, and else as a message. It returns the run that starts, if any.
+func (c *conversation) send(ctx context.Context, text string) (*broodv1.Run, error) {
+	if strings.HasPrefix(strings.TrimSpace(text), "/") {
+		command := &broodv1.RunCommandRequest{Text: text, AgentId: c.agentID, SessionKey: c.sessionKey}
+		answer, err := c.patient.RunCommand(ctx, command)
+		if err != nil || answer.GetRun() != nil {
+			return answer.GetRun(), err
+		}
+		if answer.GetKnown() {
+			return nil, terminal.PrintText(c.out, answer.GetText())
 		}
 	}
-	for _, message := range event.GetMessages() {
-		if message.GetRunId() == s.runID && message.GetRole() == record.Assistant && message.GetSeq() >= s.seq {
-			s.message(message)
-		}
-	}
-	for _, run := range event.GetRuns() {
-		s.change(run)
-	}
-}
-
-// change notes what a child does, and of the run itself only a wait that would otherwise look like a hang.
-func (s *stream) change(run *broodv1.Run) {
-	switch run.GetWaitReason() {
-	case broodv1.WaitReason_WAIT_REASON_UNSPECIFIED, broodv1.WaitReason_WAIT_REASON_CHILDREN:
-		if run.GetId() == s.runID {
-			return
-		}
-	}
-	var line strings.Builder
-	if s.changes.print(&line, run); line.Len() > 0 {
-		s.aside(line.String())
-	}
-}
-
-// delta prints only what follows on from the text shown. The stored message fills any gap.
-func (s *stream) delta(d *broodv1.TextDelta) {
-	switch {
-	case d.GetSeq() < s.seq, d.GetSeq() == s.seq && d.GetAttempt() < s.attempt:
-		return
-	// Deltas can overtake the stored message before them, which must be printed first.
-	case d.GetSeq() > s.seq && s.shown.Len() > 0:
-		return
-	case d.GetAttempt() != s.attempt:
-		s.restart()
-	}
-	s.attempt = d.GetAttempt()
-	if int(d.GetOffset()) == s.shown.Len() {
-		s.seq = d.GetSeq()
-		s.write(d.GetText())
-	}
-}
-
-func (s *stream) message(m *broodv1.Message) {
-	text := outgoing.Clean(record.Text(m))
-	if !strings.HasPrefix(text, s.shown.String()) && strings.TrimSpace(text) != strings.TrimSpace(s.shown.String()) {
-		s.restart()
-	}
-	if rest, ok := strings.CutPrefix(text, s.shown.String()); ok {
-		s.write(rest)
-	}
-	if s.cutOff {
-		s.lastText = outgoing.Join(s.lastText, text)
-	} else if text != "" {
-		s.lastText = text
-	}
-	s.cutOff = m.GetCutOff()
-	s.endLine()
-	s.shown.Reset()
-	s.seq, s.attempt = m.GetSeq()+1, 0
-	for _, call := range record.Calls(m) {
-		s.aside(cut(oneLine("→ "+call.GetName()+" "+call.GetArguments()), 76))
-	}
-}
-
-// hasShown reports whether a run's reply has been printed, as far as it says anything.
-func (s *stream) hasShown(reply string) bool {
-	return outgoing.SaysNothing(reply) || strings.TrimSpace(reply) == strings.TrimSpace(s.lastText)
-}
-
-func (s *stream) restart() {
-	if s.shown.Len() > 0 {
-		s.endLine()
-		s.aside("(the model starts this reply again)")
-		s.shown.Reset()
-	}
-}
-
-func (s *stream) write(text string) {
-	s.shown.WriteString(text)
-	if text = printable(text); text != "" {
-		fmt.Fprint(s.out, text)
-		s.midLine = !strings.HasSuffix(text, "\n")
-	}
-}
-
-func (s *stream) endLine() {
-	if s.midLine {
-		fmt.Fprintln(s.out)
-		s.midLine = false
-	}
-}
-
-func (s *stream) aside(text string) {
-	text = indent(text)
-	if isTerminal(s.out) {
-		s.endLine()
-	}
-	if isTerminal(s.log) {
-		text = faint.paint(text)
-	}
-	fmt.Fprintln(s.log, text)
+	sent, err := c.patient.Send(ctx, &broodv1.SendRequest{Text: text, AgentId: c.agentID, SessionKey: c.sessionKey})
+	return sent.GetRun(), err
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/brood-agents/brood/internal/cli/clierr"
 )
 
 // inNewFolder moves the test to an empty folder, and returns a way to run command lines there.
@@ -41,7 +43,9 @@ func TestExplain(t *testing.T) {
 		agents: {entries: {home: {}, ops: {tools: {byProvider: {mine: {allow: ["read", "message"]}}}}}},
 		bindings: [{agentId: "ops", match: {channel: "telegram", peer: {kind: "group", id: "-1:topic:2"}}}]}`), 0o600))
 	_, out := run("explain route --channel telegram --peer group:-1:topic:2 --json")
-	assert.JSONEq(t, `{"agentId": "ops", "sessionKey": "agent:ops:telegram:group:-1:topic:2", "matchedBy": "binding.peer"}`, out)
+	assert.JSONEq(t, `{
+		"agentId": "ops", "sessionKey": "agent:ops:telegram:group:-1:topic:2", "matchedBy": "binding.peer"
+	}`, out)
 
 	_, out = run("explain tools --agent OPS --depth 1 --model mine/any --json")
 	out = strings.Join(strings.Fields(out), "")
@@ -53,8 +57,9 @@ func TestExplain(t *testing.T) {
 func TestAWrongConfigOrQuestionExitsWithTwo(t *testing.T) {
 	run := inNewFolder(t)
 	require.NoError(t, os.WriteFile("bad.json5", []byte("{\n  cron: {maxConcurrentRuns: 0}}"), 0o600))
+	const outOfRange = "bad.json5:2:29: cron.maxConcurrentRuns: must be from 1 to 100000, not 0"
 	for line, want := range map[string]string{
-		"config check --config bad.json5":          "bad.json5:2:29: cron.maxConcurrentRuns: must be from 1 to 100000, not 0",
+		"config check --config bad.json5":          outOfRange,
 		"config check --config none.json5":         "none.json5: no such file",
 		"config":                                   "needs a command: check",
 		"explain routes":                           "unknown command",
@@ -65,7 +70,7 @@ func TestAWrongConfigOrQuestionExitsWithTwo(t *testing.T) {
 		"explain tools --model fast":               "neither provider/model nor an alias",
 	} {
 		code, out := run(line)
-		assert.Equal(t, exitUsage, code, line)
+		assert.Equal(t, clierr.ExitUsage, code, line)
 		assert.Contains(t, out, want)
 	}
 }

@@ -11,23 +11,27 @@ import (
 )
 
 func consoleCommand() *cobra.Command {
-	return clientCommand(&cobra.Command{
-		Use:     "console",
-		Short:   "Print a link that signs in to the web console",
-		Long:    "Print a link that signs in to the web console. It works for 5 minutes, and does not hold the API token.",
-		Example: "  brood console",
+	cmd := &cobra.Command{
+		Use:   "console",
+		Short: "Print a link that signs in to the web console",
+		Long: "Print a link that signs in to the web console. " +
+			"It works for 5 minutes, and does not hold the API token.",
+		Example: examples("brood console"),
 		Args:    cobra.NoArgs,
-	}, func(ctx context.Context, c *client, _ []string) error {
-		// The call finds the server, and shows that it takes the token that signs the link.
-		if _, err := insist(ctx, c, c.ListAgents, &broodv1.ListAgentsRequest{}); err != nil {
+	}
+	return remoteCommand(cmd, func(ctx context.Context, r *remote, _ []string) error {
+		// The call shows that the server is there, and that it takes the token that signs the link.
+		_, err := r.patient.ListAgents(ctx, &broodv1.ListAgentsRequest{})
+		if err != nil {
 			return err
 		}
-		link := console.Keys{Token: config.Secret(c.target.token)}.Link(c.target.url.String())
-		if c.json {
-			return printJSON(c.out, struct {
-				URL string `json:"url"`
-			}{link})
+		server, err := r.finder.Find()
+		if err != nil {
+			return err
 		}
-		return printText(c.out, link)
+		answer := struct {
+			URL string `json:"url"`
+		}{console.Keys{Token: config.Secret(server.Token)}.Link(server.URL)}
+		return r.report(answer, "%s", answer.URL)
 	})
 }

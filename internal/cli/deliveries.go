@@ -2,11 +2,13 @@ package cli
 
 import (
 	"context"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/cli/clierr"
+	"github.com/brood-agents/brood/internal/cli/humanize"
+	"github.com/brood-agents/brood/internal/cli/terminal"
 	"github.com/brood-agents/brood/internal/record"
 )
 
@@ -14,69 +16,82 @@ func deliveriesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "deliveries",
 		Short:   "List results that have not reached their webhook or chat",
-		Example: "  brood deliveries\n  brood deliveries resend 3f9a1c07",
+		Example: examples("brood deliveries", "brood deliveries resend 3f9a1c07"),
 		Args:    cobra.NoArgs,
 	}
 	all := cmd.Flags().BoolP("all", "a", false, "include those that were delivered")
 	cmd.AddCommand(resendCommand())
-	return clientCommand(cmd, func(ctx context.Context, c *client, _ []string) error {
-		answer, err := c.deliveries(ctx, *all)
+	return remoteCommand(cmd, func(ctx context.Context, r *remote, _ []string) error {
+		answer, err := fetchAll(ctx, r.once.ListDeliveries, &broodv1.ListDeliveriesRequest{All: *all})
 		if err != nil {
 			return err
 		}
-		t := newTable(column{title: "ID"}, column{title: "STATE"}, column{title: "TRIES", right: true, yield: 2},
-			column{title: "AGE", right: true, yield: 1}, column{title: "TO", least: 24}, column{title: "LAST ERROR", least: 16, yield: 3})
-		for _, d := range answer.GetDeliveries() {
-			t.add(record.ShortID(d.GetId()), record.Word(d.GetState()), d.GetAttempts(),
-				formatDuration(time.Since(d.GetCreatedAt().AsTime())), d.GetDestination(), d.GetLastError())
+		table := terminal.NewTable(
+			terminal.Column{Title: "ID"},
+			terminal.Column{Title: "STATE"},
+			terminal.Column{Title: "TRIES", AlignRight: true, DropOrder: 2},
+			terminal.Column{Title: "AGE", AlignRight: true, DropOrder: 1},
+			terminal.Column{Title: "TO", MinWidth: 24},
+			terminal.Column{Title: "LAST ERROR", MinWidth: 16, DropOrder: 3},
+		)
+		for _, delivery := range answer.GetDeliveries() {
+			table.Add(
+				record.ShortID(delivery.GetId()),
+				record.Word(delivery.GetState()),
+				delivery.GetAttempts(),
+				humanize.Age(delivery.GetCreatedAt()),
+				delivery.GetDestination(),
+				delivery.GetLastError(),
+			)
 		}
 		if *all {
-			return c.list(answer, t, "No deliveries.")
+			return r.table(answer, table, "No deliveries.")
 		}
-		return c.list(answer, t, "Nothing is undelivered.")
+		return r.table(answer, table, "Nothing is undelivered.")
 	})
 }
 
 func resendCommand() *cobra.Command {
-	return clientCommand(&cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "resend ID",
 		Short:   "Try a given-up delivery again",
-		Example: "  brood deliveries resend 3f9a1c07",
-		Args:    needs("ID", 1),
-	}, func(ctx context.Context, c *client, args []string) error {
-		id, err := c.deliveryID(ctx, args[0])
+		Example: examples("brood deliveries resend 3f9a1c07"),
+		Args:    oneArg("ID"),
+	}
+	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
+		id, err := r.fullDeliveryID(ctx, args[0])
 		if err != nil {
 			return err
 		}
-		answer, err := c.Resend(ctx, &broodv1.ResendRequest{Id: id})
+		answer, err := r.once.Resend(ctx, &broodv1.ResendRequest{Id: id})
 		if err != nil {
 			return err
 		}
-		return c.report(answer, "Sending %s to %s again.", record.ShortID(id), answer.GetDelivery().GetDestination())
+		return r.report(answer, "Sending %s to %s again.", record.ShortID(id), answer.GetDelivery().GetDestination())
 	})
 }
 
-func (c *client) deliveries(ctx context.Context, all bool) (*broodv1.ListDeliveriesResponse, error) {
-	return allPages(func(token string) (*broodv1.ListDeliveriesResponse, error) {
-		return c.ListDeliveries(ctx, &broodv1.ListDeliveriesRequest{All: all, PageSize: pageSize, PageToken: token})
-	})
-}
-
-// deliveryID gives the full id for the short one that the list shows. Any other is left for the server to judge.
-func (c *client) deliveryID(ctx context.Context, id string) (string, error) {
+// fullDeliveryID expands the short id that the list shows. Any other id is left for the server to judge.
+func (r *remote) fullDeliveryID(ctx context.Context, id string) (string, error) {
 	if id != record.ShortID(id) {
 		return id, nil
 	}
-	answer, err := c.deliveries(ctx, false)
-	full := id
-	for _, d := range answer.GetDeliveries() {
-		if record.ShortID(d.GetId()) != id {
-			continue
-		}
-		if full != id {
-			return "", usagef("%s names several deliveries; take the full id from `brood deliveries --json`", id)
-		}
-		full = d.GetId()
+	answer, err := fetchAll(ctx, r.once.ListDeliveries, &broodv1.ListDeliveriesRequest{})
+	if err != nil {
+		return "", err
 	}
-	return full, err
+	var matches []string
+	for _, delivery := range answer.GetDeliveries() {
+		if record.ShortID(delivery.GetId()) == id {
+			matches = append(matches, delivery.GetId())
+		}
+	}
+	switch len(matches) {
+	case 0:
+		return id, nil
+	case 1:
+		return matches[0], nil
+	default:
+		return "", clierr.Usagef("%s names several deliveries; take the full id from `brood deliveries --json`", id)
+	}
 }

@@ -1,9 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -16,6 +15,12 @@ import (
 	"github.com/spf13/cobra"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/cli/clierr"
+	"github.com/brood-agents/brood/internal/cli/host"
+	"github.com/brood-agents/brood/internal/cli/humanize"
+	"github.com/brood-agents/brood/internal/cli/locate"
+	"github.com/brood-agents/brood/internal/cli/runview"
+	"github.com/brood-agents/brood/internal/cli/terminal"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/demo"
 	"github.com/brood-agents/brood/internal/local"
@@ -29,121 +34,123 @@ func demoCommand() *cobra.Command {
 		Short: "Watch a team of agents translate a text; needs no key",
 		Long: `Start everything in a scratch folder and run one job: a lead has one agent draw up a glossary,
 five translate with it at once, and a reviewer check the whole. Only the model is scripted.`,
-		Example: "  brood demo\n  ANTHROPIC_API_KEY=... brood demo --model anthropic/claude-haiku-5-5",
+		Example: examples("brood demo", "ANTHROPIC_API_KEY=... brood demo --model anthropic/claude-haiku-5-5"),
 		Args:    cobra.NoArgs,
 	}
 	model := cmd.Flags().String("model", "", "use this real `provider/model`, with its key from the environment")
 	asJSON := jsonFlag(cmd)
-	standIn := cmd.Flags().String("serve-model", "", "only serve a scripted model on this `host:port`, for an installation that has no key yet")
+	serveModel := cmd.Flags().String("serve-model", "",
+		"only serve a scripted model on this `host:port`, for an installation that has no key yet")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *standIn != "" {
-			return (&http.Server{Addr: *standIn, Handler: demo.StandIn(), ReadHeaderTimeout: time.Minute}).ListenAndServe()
+		if *serveModel != "" {
+			server := &http.Server{Addr: *serveModel, Handler: demo.StandIn(), ReadHeaderTimeout: time.Minute}
+			return server.ListenAndServe()
 		}
 		// No signal, and no closed pipe, may skip the clean-up.
 		signal.Ignore(syscall.SIGPIPE)
-		ctx, release := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-		defer release()
-		dir, err := os.MkdirTemp("", "brood-demo-")
-		if err != nil {
-			return err
-		}
-		defer os.RemoveAll(dir)
-		h := &host{folder: local.Folder(filepath.Join(dir, "data")), listenOn: "127.0.0.1:0"}
-		h.Services = node.All
-		if h.Log, err = newLogger(cmd.ErrOrStderr(), slog.LevelWarn); err != nil {
-			return err
-		}
-		var stopModel func()
-		if h.configPath, stopModel, err = demo.Prepare(dir, *model); err != nil {
-			return err
-		}
-		defer stopModel()
-		if err := h.openConfig(); err != nil {
-			return err
-		}
-		if err := checkModel(h.Config.Current()); err != nil {
-			return usagef("--model %s: %w", *model, err)
-		}
-
-		c := newClient(cmd, nil)
-		c.json = *asJSON
-		fmt.Fprintln(c.log, "A lead has one agent draw up a glossary, five translate with it, and one review.")
-		if *model == "" {
-			fmt.Fprintln(c.log, "The model is scripted; the services, Postgres and NATS are real.")
-		}
-		fmt.Fprintln(c.log)
-		return h.during(ctx, func(ctx context.Context) error {
-			defer c.disconnect()
-			c.finder = &finder{url: h.apiURL(), token: string(h.Token)}
-			return c.runDemo(ctx, *model == "")
-		})
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+		defer stop()
+		return runDemo(ctx, newPrinter(cmd, *asJSON), *model)
 	}
 	return cmd
 }
 
-// checkModel finds an unknown model or a missing key before anything is started.
-func checkModel(cfg *config.Config) error {
-	model, err := cfg.Model(cfg.DefaultAgent, "")
-	if err == nil && len(cfg.Credentials(cfg.DefaultAgent, model.Provider)) == 0 {
-		return fmt.Errorf("the environment has no key for %s", model.Provider)
-	}
-	return err
-}
-
-// during runs the host for as long as use takes, from when it is ready. The host
-// outlives ctx, so that use can stop what it started.
-func (h *host) during(ctx context.Context, use func(context.Context) error) error {
-	life, stop := context.WithCancel(context.WithoutCancel(ctx))
-	defer stop()
-	ctx, abort := context.WithCancel(ctx)
-	defer abort()
-	ready, ended := make(chan struct{}), make(chan error, 1)
-	h.Ready = func() { close(ready) }
-	go func() {
-		ended <- h.up(life)
-		abort()
-	}()
-	var err error
-	select {
-	case <-ready:
-		err = use(ctx)
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
-	stop()
-	return cmp.Or(<-ended, err)
-}
-
-func (c *client) runDemo(ctx context.Context, scripted bool) error {
-	sent, err := insist(ctx, c, c.Send, &broodv1.SendRequest{Text: demo.Job, IdempotencyKey: rand.Text()})
+// runDemo uses the scripted model if model is "".
+func runDemo(ctx context.Context, p *printer, model string) error {
+	log, err := host.NewLogger(p.log, slog.LevelWarn)
 	if err != nil {
 		return err
 	}
-	run, err := c.follow(ctx, sent.GetRun(), c.log)
+	dir, err := os.MkdirTemp("", "brood-demo-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	configPath, stopModel, err := demo.Prepare(dir, model)
+	if err != nil {
+		return err
+	}
+	defer stopModel()
+	h := &host.Host{
+		Options:    node.Options{Services: node.All, Log: log},
+		Folder:     local.Folder(filepath.Join(dir, "data")),
+		ConfigPath: configPath,
+		Listen:     "127.0.0.1:0",
+	}
+	err = h.OpenConfig()
+	if err != nil {
+		return err
+	}
+	err = checkDefaultModel(h.Config.Current())
+	if err != nil {
+		return clierr.Usagef("--model %s: %w", model, err)
+	}
+
+	scripted := model == ""
+	p.note("A lead has one agent draw up a glossary, five translate with it, and one review.")
+	if scripted {
+		p.note("The model is scripted; the services, Postgres and NATS are real.")
+	}
+	p.note("")
+	return h.UpDuring(ctx, func(ctx context.Context) error {
+		r := newRemote(p, &locate.Finder{URL: h.APIURL(), Token: string(h.Token)})
+		defer r.patient.Close()
+		run, err := r.followDemoTask(ctx)
+		if err != nil {
+			return err
+		}
+		return r.printDemoResult(ctx, run, scripted)
+	})
+}
+
+// checkDefaultModel finds an unknown model or a missing key before anything is started.
+func checkDefaultModel(cfg *config.Config) error {
+	model, err := cfg.Model(cfg.DefaultAgent, "")
+	if err != nil {
+		return err
+	}
+	if len(cfg.Credentials(cfg.DefaultAgent, model.Provider)) == 0 {
+		return fmt.Errorf("the environment has no key for %s", model.Provider)
+	}
+	return nil
+}
+
+// followDemoTask returns the lead's run once it has ended. If it is interrupted, it stops the run.
+func (r *remote) followDemoTask(ctx context.Context) (*broodv1.Run, error) {
+	sent, err := r.patient.Send(ctx, &broodv1.SendRequest{Text: demo.Task})
+	if err != nil {
+		return nil, err
+	}
+	run, err := runview.Follow(ctx, r.patient, sent.GetRun(), r.log)
 	if err != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
-		_, _ = c.Cancel(ctx, &broodv1.CancelRequest{Id: run.GetId()})
-		return err
+		_, _ = r.once.Cancel(ctx, &broodv1.CancelRequest{Id: sent.GetRun().GetId()})
 	}
-	if c.json {
-		return cmp.Or(c.printTree(ctx, run), failure(run))
+	return run, err
+}
+
+func (r *remote) printDemoResult(ctx context.Context, run *broodv1.Run, scripted bool) error {
+	if r.json {
+		return errors.Join(r.printTree(ctx, run), runview.Failure(run))
 	}
-	fmt.Fprintln(c.log)
-	if !isTerminal(c.log) {
-		if err := c.printTree(ctx, run); err != nil {
+	r.note("")
+	if !terminal.IsTerminal(r.log) { // there the live view has left the tree on the screen
+		err := r.printTree(ctx, run)
+		if err != nil {
 			return err
 		}
-		fmt.Fprintln(c.out)
+		fmt.Fprintln(r.out)
 	}
-	if err := failure(run); err != nil {
-		return err
+	if run.GetState() != record.OK {
+		return runview.Failure(run)
 	}
 	usage := run.GetTreeUsage()
-	cost := fmt.Sprintf("Cost: %s for %s and %s tokens", record.FormatCost(usage),
-		plural(usage.GetModelCalls(), "model call"), formatTokens(record.Tokens(usage)))
+	calls := humanize.Plural(usage.GetModelCalls(), "model call")
+	tokens := humanize.Count(record.Tokens(usage))
+	cost := fmt.Sprintf("Cost: %s for %s and %s tokens", record.FormatCost(usage), calls, tokens)
 	if scripted {
 		cost += ", at made-up prices.\nThe model was scripted. For a real one: brood demo --model PROVIDER/MODEL"
 	}
-	return printText(c.out, run.GetReply()+"\n\n"+cost)
+	return terminal.PrintText(r.out, run.GetReply()+"\n\n"+cost)
 }

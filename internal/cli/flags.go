@@ -5,43 +5,88 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/brood-agents/brood/internal/cli/clierr"
 	"github.com/brood-agents/brood/internal/record"
 )
 
 const defaultConfig = "brood.json5"
 
-// jsonFlag adds --json.
 func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }
 
 // configFlag adds --config. The function that it returns gives the file to read, or "" for none.
 func configFlag(cmd *cobra.Command) (path func() string) {
-	flag := cmd.Flags().String("config", "", "the config `file` (default $BROOD_CONFIG, else ./"+defaultConfig+" if it exists)")
+	flag := cmd.Flags().String("config", "",
+		"the config `file` (default $BROOD_CONFIG, else ./"+defaultConfig+" if it exists)")
 	_ = cmd.MarkFlagFilename("config", "json5", "json")
 	return func() string {
-		path := cmp.Or(*flag, os.Getenv("BROOD_CONFIG"))
-		if _, err := os.Stat(defaultConfig); path == "" && err == nil {
-			return defaultConfig
+		named := cmp.Or(*flag, os.Getenv("BROOD_CONFIG"))
+		if named != "" {
+			return named
 		}
-		return path
+		_, err := os.Stat(defaultConfig)
+		if err != nil {
+			return ""
+		}
+		return defaultConfig
 	}
 }
 
-// needs takes exactly count arguments, or at least -count of them if that is negative.
-func needs(names string, count int) cobra.PositionalArgs {
+func dataFlag(cmd *cobra.Command) *string {
+	data := cmd.Flags().String("data", "",
+		"the data `folder` (default $BROOD_DATA, else ~/.brood/data; for root /var/lib/brood)")
+	_ = cmd.MarkFlagDirname("data")
+	return data
+}
+
+func conversationFlags(cmd *cobra.Command, agent, session *string) {
+	cmd.Flags().StringVar(agent, "agent", "", "the agent's `id` (default the config's default agent)")
+	cmd.Flags().StringVar(session, "session", "", "the conversation: any short name, or a full session `key`")
+}
+
+// oneArg accepts exactly one argument, which errors call by this name.
+func oneArg(name string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		switch {
-		case len(args) < max(count, -count):
+		if len(args) > 1 {
+			return fmt.Errorf("%s takes only one %s", cmd.Name(), name)
+		}
+		return atLeastArgs(1, name)(cmd, args)
+	}
+}
+
+func atLeastArgs(count int, names string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < count {
 			return fmt.Errorf("%s needs %s", cmd.Name(), names)
-		case count > 0 && len(args) > count:
-			return fmt.Errorf("%s takes only one %s", cmd.Name(), names)
 		}
 		return nil
 	}
+}
+
+// parseSince reads the value of --since.
+func parseSince(text string, now time.Time) (time.Time, error) {
+	digits, inDays := strings.CutSuffix(text, "d")
+	days, err := strconv.ParseUint(digits, 10, 16)
+	if inDays && err == nil {
+		return now.AddDate(0, 0, -int(days)), nil
+	}
+	age, err := time.ParseDuration(text)
+	if err == nil && age >= 0 {
+		return now.Add(-age), nil
+	}
+	for _, layout := range []string{time.DateOnly, time.RFC3339} {
+		since, err := time.Parse(layout, text)
+		if err == nil {
+			return since, nil
+		}
+	}
+	return now, clierr.Usagef("--since %q is not an age (24h, 7d), a date (2026-12-01) or an RFC 3339 time", text)
 }
 
 type enum interface {
@@ -52,12 +97,16 @@ type enum interface {
 
 // enumFlag adds a flag whose values are the words of an enum that is numbered from 1 without gaps.
 func enumFlag[E enum](cmd *cobra.Command, value *E, name, usage string) {
-	f := enumValue[E]{value: value}
+	flag := enumValue[E]{value: value}
 	for n := 1; n < (*value).Descriptor().Values().Len(); n++ {
-		f.words = append(f.words, record.Word(E(n)))
+		flag.words = append(flag.words, record.Word(E(n)))
 	}
-	cmd.Flags().Var(f, name, usage+": "+strings.Join(f.words, ", "))
-	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(f.words, cobra.ShellCompDirectiveNoFileComp))
+	cmd.Flags().Var(flag, name, usage+": "+strings.Join(flag.words, ", "))
+	completeWith(cmd, name, flag.words)
+}
+
+func completeWith(cmd *cobra.Command, flag string, words []string) {
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 }
 
 type enumValue[E enum] struct {

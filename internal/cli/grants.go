@@ -3,48 +3,46 @@ package cli
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/cli/terminal"
 )
 
 func grantsCommand() *cobra.Command {
-	return clientCommand(&cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "grants",
 		Short:   "List the commands that you have allowed always",
-		Example: "  brood approvals grants",
+		Example: examples("brood approvals grants"),
 		Args:    cobra.NoArgs,
-	}, func(ctx context.Context, c *client, _ []string) error {
-		answer, err := allPages(func(token string) (*broodv1.ListGrantsResponse, error) {
-			return c.ListGrants(ctx, &broodv1.ListGrantsRequest{PageSize: pageSize, PageToken: token})
-		})
+	}
+	return remoteCommand(cmd, func(ctx context.Context, r *remote, _ []string) error {
+		answer, err := fetchAll(ctx, r.once.ListGrants, &broodv1.ListGrantsRequest{})
 		if err != nil {
 			return err
 		}
-		if len(answer.GetGrants()) == 0 && !c.json {
-			return printText(c.log, "No command is allowed always.")
+		var grants []string
+		for _, grant := range answer.GetGrants() {
+			command := terminal.Indent(terminal.SpellOut(grant.GetCommand() + "\n" + grant.GetDetail()))
+			grants = append(grants, fmt.Sprintf("%s  for %s\n%s", grant.GetId(), grant.GetAgentId(), command))
 		}
-		var blocks []string
-		for _, g := range answer.GetGrants() {
-			blocks = append(blocks, fmt.Sprintf("%s  for %s\n%s", g.GetId(), g.GetAgentId(), indent(spellOut(g.GetCommand()+"\n"+g.GetDetail()))))
-		}
-		return c.report(answer, "%s", strings.Join(blocks, "\n\n"))
+		return r.paragraphs(answer, grants, "No command is allowed always.")
 	})
 }
 
 func revokeCommand() *cobra.Command {
-	return clientCommand(&cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "revoke ID",
 		Short:   "Make a command that was allowed always need approval again",
-		Example: "  brood approvals revoke 9c41e07a55b2",
-		Args:    needs("ID", 1),
-	}, func(ctx context.Context, c *client, args []string) error {
-		answer, err := c.RevokeGrant(ctx, &broodv1.RevokeGrantRequest{Id: args[0]})
+		Example: examples("brood approvals revoke 9c41e07a55b2"),
+		Args:    oneArg("ID"),
+	}
+	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
+		answer, err := r.once.RevokeGrant(ctx, &broodv1.RevokeGrantRequest{Id: args[0]})
 		if err != nil {
 			return err
 		}
-		return c.report(answer, "Revoked %s for %s.", answer.GetGrant().GetId(), answer.GetGrant().GetAgentId())
+		return r.report(answer, "Revoked %s for %s.", answer.GetGrant().GetId(), answer.GetGrant().GetAgentId())
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -41,7 +42,7 @@ func initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "init [FOLDER]",
 		Short:   "Write a starting config and workspace, keeping any file that exists",
-		Example: "  brood init\n  brood init my-team",
+		Example: examples("brood init", "brood init my-team"),
 		Args:    cobra.MaximumNArgs(1),
 	}
 	asJSON := jsonFlag(cmd)
@@ -50,31 +51,36 @@ func initCommand() *cobra.Command {
 			Created []string `json:"created"`
 			Kept    []string `json:"kept"`
 		}{[]string{}, []string{}}
-		dir, text := filepath.Join(args...), ""
-		for _, file := range []struct{ name, text string }{
-			{defaultConfig, starterConfig}, {filepath.Join("workspace", "AGENTS.md"), starterInstructions},
-		} {
-			path := filepath.Join(dir, file.name)
-			switch err := createFile(path, file.text); {
+		files := []struct{ name, text string }{
+			{defaultConfig, starterConfig},
+			{filepath.Join("workspace", "AGENTS.md"), starterInstructions},
+		}
+		folder := filepath.Join(args...)
+		var lines []string
+		for _, file := range files {
+			path := filepath.Join(folder, file.name)
+			err := createFile(path, file.text)
+			switch {
 			case err == nil:
-				answer.Created, text = append(answer.Created, path), text+"Created "+path+"\n"
+				answer.Created = append(answer.Created, path)
+				lines = append(lines, "Created "+path)
 			case errors.Is(err, fs.ErrExist):
-				answer.Kept, text = append(answer.Kept, path), text+"Kept "+path+", which exists\n"
+				answer.Kept = append(answer.Kept, path)
+				lines = append(lines, "Kept "+path+", which exists")
 			default:
 				return err
 			}
 		}
-		if *asJSON {
-			return printJSON(cmd.OutOrStdout(), answer)
-		}
-		return printText(cmd.OutOrStdout(), text+"Next: set ANTHROPIC_API_KEY or OPENAI_API_KEY, and run `brood up` in that folder.")
+		lines = append(lines, "Next: set ANTHROPIC_API_KEY or OPENAI_API_KEY, and run `brood up` in that folder.")
+		return newPrinter(cmd, *asJSON).report(answer, "%s", strings.Join(lines, "\n"))
 	}
 	return cmd
 }
 
 // createFile makes a file that only its owner can read, since keys may be added to it.
 func createFile(path, text string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	err := os.MkdirAll(filepath.Dir(path), 0o755)
+	if err != nil {
 		return err
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)

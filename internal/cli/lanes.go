@@ -4,33 +4,35 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/cli/humanize"
+	"github.com/brood-agents/brood/internal/cli/terminal"
 	"github.com/brood-agents/brood/internal/record"
 )
 
 func lanesCommand() *cobra.Command {
-	return clientCommand(&cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "lanes",
 		Short:   "Show the load on each lane, provider and worker",
-		Example: "  brood lanes",
+		Example: examples("brood lanes"),
 		Args:    cobra.NoArgs,
-	}, func(ctx context.Context, c *client, _ []string) error {
-		load, err := c.GetLanes(ctx, &broodv1.GetLanesRequest{})
+	}
+	return remoteCommand(cmd, func(ctx context.Context, r *remote, _ []string) error {
+		load, err := r.once.GetLanes(ctx, &broodv1.GetLanesRequest{})
 		if err != nil {
 			return err
 		}
-		if c.json {
-			return printJSON(c.out, load)
+		if r.json {
+			return terminal.PrintJSON(r.out, load)
 		}
-		width, _ := terminalSize(c.out)
+		width, _ := terminal.Size(r.out)
 		var lines []string
-		for _, t := range []*table{laneTable(load), gateTable(load), holderTable(load)} {
-			if len(t.rows) > 0 {
-				lines = append(lines, t.lines(width)...)
+		for _, table := range []*terminal.Table{laneTable(load), gateTable(load), holderTable(load)} {
+			if table.Len() > 0 {
+				lines = append(lines, table.Lines(width)...)
 				lines = append(lines, "")
 			}
 		}
@@ -38,33 +40,43 @@ func lanesCommand() *cobra.Command {
 			lines = append(lines, "No worker is running, so no run can go on. Start one with `brood serve worker`.")
 		}
 		totals := fmt.Sprintf("Live runs: %d. Pending deliveries: %d.", load.GetLiveRuns(), load.GetPendingDeliveries())
-		return printLines(c.out, append(lines, totals))
+		return terminal.PrintLines(r.out, append(lines, totals))
 	})
 }
 
-func laneTable(load *broodv1.GetLanesResponse) *table {
-	t := newTable(column{title: "LANE"}, column{title: "RUNNING", right: true},
-		column{title: "WIDTH", right: true}, column{title: "QUEUED", right: true})
+func laneTable(load *broodv1.GetLanesResponse) *terminal.Table {
+	table := terminal.NewTable(
+		terminal.Column{Title: "LANE"},
+		terminal.Column{Title: "RUNNING", AlignRight: true},
+		terminal.Column{Title: "WIDTH", AlignRight: true},
+		terminal.Column{Title: "QUEUED", AlignRight: true},
+	)
 	for _, lane := range load.GetLanes() {
-		t.add(record.Word(lane.GetLane()), lane.GetRunning(), lane.GetWidth(), lane.GetQueued())
+		table.Add(record.Word(lane.GetLane()), lane.GetRunning(), lane.GetWidth(), lane.GetQueued())
 	}
-	return t
+	return table
 }
 
-func gateTable(load *broodv1.GetLanesResponse) *table {
-	t := newTable(column{title: "MODEL", least: 16}, column{title: "KEY", yield: 1}, column{title: "GATE"},
-		column{title: "RUNNING", right: true}, column{title: "WAITING", right: true}, column{title: "DETAIL", least: 20})
+func gateTable(load *broodv1.GetLanesResponse) *terminal.Table {
+	table := terminal.NewTable(
+		terminal.Column{Title: "MODEL", MinWidth: 16},
+		terminal.Column{Title: "KEY", DropOrder: 1},
+		terminal.Column{Title: "GATE"},
+		terminal.Column{Title: "RUNNING", AlignRight: true},
+		terminal.Column{Title: "WAITING", AlignRight: true},
+		terminal.Column{Title: "DETAIL", MinWidth: 20},
+	)
 	for _, gate := range load.GetGates() {
 		state := record.Word(gate.GetState())
-		t.add(gate.GetModel(), gate.GetKeyId(), state, gate.GetRunning(), gate.GetWaiting(), gateDetail(gate))
+		table.Add(gate.GetModel(), gate.GetKeyId(), state, gate.GetRunning(), gate.GetWaiting(), gateDetail(gate))
 	}
-	return t
+	return table
 }
 
 // gateDetail says what is wrong at a gate, or else what its limits are.
 func gateDetail(gate *broodv1.Gate) string {
-	if until := gate.GetUntil(); until != nil {
-		return "until " + until.AsTime().Local().Format(time.TimeOnly) + ": " + gate.GetReason()
+	if gate.GetUntil() != nil {
+		return "until " + humanize.Clock(gate.GetUntil()) + ": " + gate.GetReason()
 	}
 	if gate.GetReason() != "" {
 		return gate.GetReason()
@@ -73,7 +85,7 @@ func gateDetail(gate *broodv1.Gate) string {
 	var parts []string
 	add := func(limit float64, unit string) {
 		if limit > 0 {
-			parts = append(parts, formatTokens(int64(max(limit, 1)))+" "+unit)
+			parts = append(parts, humanize.Count(int64(max(limit, 1)))+" "+unit)
 		}
 	}
 	add(float64(limits.GetConcurrent()), "at once")
@@ -84,15 +96,19 @@ func gateDetail(gate *broodv1.Gate) string {
 	return strings.Join(parts, ", ")
 }
 
-func holderTable(load *broodv1.GetLanesResponse) *table {
-	t := newTable(column{title: "SERVICE"}, column{title: "ID", least: 12},
-		column{title: "RUNNING", right: true}, column{title: "CAPACITY", right: true})
+func holderTable(load *broodv1.GetLanesResponse) *terminal.Table {
+	table := terminal.NewTable(
+		terminal.Column{Title: "SERVICE"},
+		terminal.Column{Title: "ID", MinWidth: 12},
+		terminal.Column{Title: "RUNNING", AlignRight: true},
+		terminal.Column{Title: "CAPACITY", AlignRight: true},
+	)
 	add := func(service string, holders []*broodv1.WorkerLoad) {
 		for _, holder := range holders {
-			t.add(service, holder.GetId(), holder.GetRunning(), holder.GetCapacity())
+			table.Add(service, holder.GetId(), holder.GetRunning(), holder.GetCapacity())
 		}
 	}
 	add("worker", load.GetWorkers())
 	add("announcer", load.GetAnnouncers())
-	return t
+	return table
 }

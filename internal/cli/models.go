@@ -4,16 +4,19 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
+	"github.com/brood-agents/brood/client"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/catalog"
+	"github.com/brood-agents/brood/internal/cli/clierr"
+	"github.com/brood-agents/brood/internal/cli/humanize"
+	"github.com/brood-agents/brood/internal/cli/terminal"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/record"
 )
@@ -22,39 +25,36 @@ func modelsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "models",
 		Short:   "Show each model's window, price and keys, or refresh the prices",
-		Example: "  brood models\n  brood models --provider anthropic\n  brood models refresh",
+		Example: examples("brood models", "brood models --provider anthropic", "brood models refresh"),
 		Args:    cobra.NoArgs,
 	}
 	cmd.AddCommand(refreshModelsCommand())
 	provider := cmd.Flags().String("provider", "", "list every model that is known of the provider with this `name`")
-	return clientCommand(cmd, func(ctx context.Context, c *client, _ []string) error {
-		answer, err := allPages(func(token string) (*broodv1.ListModelsResponse, error) {
-			request := &broodv1.ListModelsRequest{Provider: *provider, PageSize: pageSize, PageToken: token}
-			return broodv1.NewModelServiceClient(c).ListModels(ctx, request)
-		})
-		if status.Code(err) == codes.Unavailable {
-			fmt.Fprintln(c.log, "No server answers, so this is from the config and the built-in catalogue.")
-			answer, err = modelsOfConfig(c.finder.configPath(), *provider)
+	return remoteCommand(cmd, func(ctx context.Context, r *remote, _ []string) error {
+		answer, err := fetchAll(ctx, r.once.ListModels, &broodv1.ListModelsRequest{Provider: *provider})
+		if errors.Is(err, client.ErrUnavailable) {
+			r.note("No server answers, so this is from the config and the built-in catalogue.")
+			answer, err = modelsOfConfig(r.finder.ConfigPath, *provider)
 		}
 		if err != nil {
 			return err
 		}
-		err = c.list(answer, modelsTable(answer.GetModels()), "No models. `brood config check` says what is missing.")
-		if err != nil || c.json || len(answer.GetModels()) == 0 {
+		err = r.table(answer, modelsTable(answer.GetModels()), "No models. `brood config check` says what is missing.")
+		if err != nil || r.json || len(answer.GetModels()) == 0 {
 			return err
 		}
-		return printLines(c.out, append([]string{""}, modelNotes(answer.GetModels())...))
+		return terminal.PrintLines(r.out, append([]string{""}, modelNotes(answer.GetModels())...))
 	})
 }
 
 func modelsOfConfig(path, provider string) (*broodv1.ListModelsResponse, error) {
 	cfg, err := config.Load(path)
 	if err != nil {
-		return nil, usageError{err}
+		return nil, clierr.Usage(err)
 	}
 	names, err := cfg.ModelNames(provider)
 	if err != nil {
-		return nil, usageError{err}
+		return nil, clierr.Usage(err)
 	}
 	answer := &broodv1.ListModelsResponse{}
 	for _, name := range names {
@@ -63,36 +63,45 @@ func modelsOfConfig(path, provider string) (*broodv1.ListModelsResponse, error) 
 	return answer, nil
 }
 
-func modelsTable(models []*broodv1.Model) *table {
-	t := newTable(
-		column{title: "MODEL", least: 28},
-		column{title: "WINDOW", right: true},
-		column{title: "WINDOW FROM", least: 12, yield: 1},
-		column{title: "IN", right: true},
-		column{title: "OUT", right: true},
-		column{title: "PRICE FROM", least: 18},
-		column{title: "KEYS", least: 8, yield: 2},
+func modelsTable(models []*broodv1.Model) *terminal.Table {
+	table := terminal.NewTable(
+		terminal.Column{Title: "MODEL", MinWidth: 28},
+		terminal.Column{Title: "WINDOW", AlignRight: true},
+		terminal.Column{Title: "WINDOW FROM", MinWidth: 12, DropOrder: 1},
+		terminal.Column{Title: "IN", AlignRight: true},
+		terminal.Column{Title: "OUT", AlignRight: true},
+		terminal.Column{Title: "PRICE FROM", MinWidth: 18},
+		terminal.Column{Title: "KEYS", MinWidth: 8, DropOrder: 2},
 	)
 	for _, model := range models {
 		if model.GetError() != "" {
-			t.add(model.GetName(), "", "", "", "", "", "unusable")
+			table.Add(model.GetName(), "", "", "", "", "", "unusable")
 			continue
 		}
 		var base *broodv1.ModelPrice
 		var tiers []*broodv1.ModelPrice
-		if prices := model.GetPrices(); len(prices) > 0 {
+		prices := model.GetPrices()
+		if len(prices) > 0 {
 			base, tiers = prices[0], prices[1:]
 		}
 		source := model.GetPriceSource()
 		input, output := formatRates(base, source)
-		t.add(model.GetName(), formatTokens(int64(model.GetContextWindow())), formatProvenance(model.GetWindowSource()),
-			input, output, formatProvenance(source), formatKeyStates(model.GetKeys()))
+		table.Add(
+			model.GetName(),
+			humanize.Count(int64(model.GetContextWindow())),
+			formatProvenance(model.GetWindowSource()),
+			input,
+			output,
+			formatProvenance(source),
+			formatKeyStates(model.GetKeys()),
+		)
 		for _, tier := range tiers {
 			input, output := formatRates(tier, source)
-			t.add("└ over "+formatTokens(int64(tier.GetAboveInputTokens()))+" of input", "", "", input, output, "", "")
+			name := "└ over " + humanize.Count(int64(tier.GetAboveInputTokens())) + " of input"
+			table.Add(name, "", "", input, output, "", "")
 		}
 	}
-	return t
+	return table
 }
 
 func formatRates(price *broodv1.ModelPrice, source *broodv1.Provenance) (input, output string) {
@@ -138,7 +147,7 @@ func modelNotes(models []*broodv1.Model) []string {
 	notes := []string{"Prices are for a million tokens."}
 	for _, model := range models {
 		if model.GetError() != "" {
-			notes = append(notes, oneLine(model.GetName()+": "+model.GetError()))
+			notes = append(notes, terminal.OneLine(model.GetName()+": "+model.GetError()))
 		}
 		for _, key := range model.GetKeys() {
 			if key.GetReason() == "" {
@@ -147,9 +156,9 @@ func modelNotes(models []*broodv1.Model) []string {
 			note := fmt.Sprintf("%s with the key %s is %s",
 				model.GetName(), key.GetKeyId(), record.Word(key.GetState()))
 			if key.GetUntil() != nil {
-				note += " for " + formatDuration(time.Until(key.GetUntil().AsTime()))
+				note += " for " + humanize.Duration(time.Until(key.GetUntil().AsTime()))
 			}
-			notes = append(notes, oneLine(note+": "+key.GetReason()))
+			notes = append(notes, terminal.OneLine(note+": "+key.GetReason()))
 		}
 	}
 	return notes
@@ -159,15 +168,15 @@ func refreshModelsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "refresh [URL|FILE]",
 		Short:   "Give the running server the windows and prices in models.dev's api.json, or in a copy of it",
-		Example: "  brood models refresh\n  brood models refresh api.json",
+		Example: examples("brood models refresh", "brood models refresh api.json"),
 		Args:    cobra.MaximumNArgs(1),
 	}
-	clientCommand(cmd, refreshModels)
+	remoteCommand(cmd, refreshModels)
 	cmd.ValidArgsFunction = nil // a file's name can be completed
 	return cmd
 }
 
-func refreshModels(ctx context.Context, c *client, args []string) error {
+func refreshModels(ctx context.Context, r *remote, args []string) error {
 	source, name := catalog.DefaultSource, catalog.DefaultSource
 	if len(args) > 0 {
 		source, name = args[0], "the listing"
@@ -181,14 +190,14 @@ func refreshModels(ctx context.Context, c *client, args []string) error {
 		return err
 	}
 	request := &broodv1.RefreshCatalogRequest{Listing: string(trimmed)}
-	answer, err := insist(ctx, c, broodv1.NewModelServiceClient(c).RefreshCatalog, request)
+	answer, err := r.patient.RefreshCatalog(ctx, request)
 	if err != nil {
 		return err
 	}
 	answer.LeftOut = faults // the server was sent only what made sense
 	for _, fault := range faults {
-		fmt.Fprintln(c.log, "Left out", oneLine(fault))
+		r.note("Left out " + terminal.OneLine(fault))
 	}
-	return c.report(answer, "Refreshed %s of %s.",
-		plural(answer.GetModels(), "model"), plural(answer.GetProviders(), "provider"))
+	return r.report(answer, "Refreshed %s of %s.",
+		humanize.Plural(answer.GetModels(), "model"), humanize.Plural(answer.GetProviders(), "provider"))
 }

@@ -1,8 +1,8 @@
-// Package cli is the brood command: one file for each command or small group.
+// Package cli is the brood command: its flags, its help and what it prints, with one file for each command or small
+// group. The work behind the commands is in the packages below this one, and in package client.
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,14 +10,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-)
 
-// The exit codes other than success.
-const (
-	exitFailure = 1
-	exitUsage   = 2 // wrong usage or config
+	"github.com/brood-agents/brood/internal/cli/clierr"
+	"github.com/brood-agents/brood/internal/cli/terminal"
 )
 
 // A group is one heading of `brood --help`.
@@ -33,17 +28,19 @@ func groups() []group {
 			demoCommand(), upCommand(), serveCommand(),
 		}},
 		{"Give agents work:", []*cobra.Command{
-			sendCommand(), chatCommand(), spawnCommand(), workflowCommand(), mcpCommand(), acpCommand(), steerCommand(), stopCommand(), retryCommand(), approvalsCommand(),
+			sendCommand(), chatCommand(), spawnCommand(), workflowCommand(), mcpCommand(), acpCommand(),
+			steerCommand(), stopCommand(), retryCommand(), approvalsCommand(),
 		}},
-		{"Keep agents on duty:", []*cobra.Command{
+		{"Schedule work:", []*cobra.Command{
 			cronCommand(), heartbeatCommand(),
 		}},
 		{"Look at the work:", []*cobra.Command{
-			consoleCommand(), psCommand(), treeCommand(), sessionsCommand(), historyCommand(), usageCommand(), lanesCommand(), deliveriesCommand(),
+			consoleCommand(), psCommand(), treeCommand(), sessionsCommand(), historyCommand(), usageCommand(),
+			lanesCommand(), deliveriesCommand(),
 		}},
 		{"Set up:", []*cobra.Command{
-			initCommand(), configCommand(), modelsCommand(), channelsCommand(),
-			pairingCommand(), explainCommand(), doctorCommand(), versionCommand(),
+			initCommand(), configCommand(), modelsCommand(), channelsCommand(), pairingCommand(), explainCommand(),
+			doctorCommand(), versionCommand(),
 		}},
 	}
 }
@@ -68,22 +65,12 @@ func execute(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(stderr, "brood:", strings.TrimSpace(printable(describe(err))))
+	fmt.Fprintln(stderr, "brood:", strings.TrimSpace(terminal.Printable(clierr.Describe(err))))
 	if !parsed {
 		fmt.Fprintf(stderr, "See `%s --help`.\n", cmd.CommandPath())
+		return clierr.ExitUsage
 	}
-	if _, wrong := errors.AsType[usageError](err); wrong || !parsed || status.Code(err) == codes.InvalidArgument {
-		return exitUsage
-	}
-	return exitFailure
-}
-
-// describe gives an error's text without the wrapping that gRPC adds.
-func describe(err error) string {
-	if errors.Is(err, context.Canceled) || status.Code(err) == codes.Canceled {
-		return "interrupted"
-	}
-	return status.Convert(err).Message()
+	return clierr.ExitCode(err)
 }
 
 func rootCommand() *cobra.Command {
@@ -91,30 +78,43 @@ func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "brood",
 		Short: "brood runs teams of AI agents as a durable, distributed service.",
-		Example: `  brood demo
-  brood up
-  brood send "Compare three Go routers, with one sub-agent for each"`,
+		Example: examples(
+			"brood demo",
+			"brood up",
+			`brood send "Compare three Go routers, with one sub-agent for each"`,
+		),
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	last := ""
+	lastTitle := ""
 	for _, g := range groups() {
 		root.AddGroup(&cobra.Group{ID: g.title, Title: g.title})
 		for _, cmd := range g.commands {
 			cmd.GroupID = g.title
 			root.AddCommand(cmd)
 		}
-		last = g.title
+		lastTitle = g.title
 	}
-	root.SetHelpCommandGroupID(last)
-	root.SetCompletionCommandGroupID(last)
+	root.SetHelpCommandGroupID(lastTitle)
+	root.SetCompletionCommandGroupID(lastTitle)
 	return root
 }
 
-// A usageError is wrong usage or a wrong config. It exits with exitUsage.
-type usageError struct{ error }
+// examples lays command lines out for a command's help.
+func examples(lines ...string) string { return terminal.Indent(strings.Join(lines, "\n")) }
 
-func (e usageError) Unwrap() error { return e.error }
-
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+// parentCommand makes a command that only holds others. Without one of them it is wrong usage.
+func parentCommand(use, short string, children ...*cobra.Command) *cobra.Command {
+	var names, allExamples []string
+	for _, child := range children {
+		names = append(names, child.Name())
+		allExamples = append(allExamples, child.Example)
+	}
+	cmd := &cobra.Command{Use: use, Short: short, Example: strings.Join(allExamples, "\n"), Args: cobra.NoArgs}
+	cmd.RunE = func(*cobra.Command, []string) error {
+		return clierr.Usagef("%s needs a command: %s", use, strings.Join(names, " or "))
+	}
+	cmd.AddCommand(children...)
+	return cmd
+}

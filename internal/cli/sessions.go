@@ -2,18 +2,19 @@ package cli
 
 import (
 	"context"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/cli/humanize"
+	"github.com/brood-agents/brood/internal/cli/terminal"
 )
 
 func sessionsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "sessions",
 		Short:   "List sessions, start one afresh, or delete one",
-		Example: "  brood sessions\n  brood sessions reset main\n  brood sessions delete agent:main:scratch",
+		Example: examples("brood sessions", "brood sessions reset main", "brood sessions delete agent:main:scratch"),
 		Args:    cobra.NoArgs,
 	}
 	request := &broodv1.ListSessionsRequest{}
@@ -21,24 +22,21 @@ func sessionsCommand() *cobra.Command {
 	cmd.Flags().StringVar(&request.AgentId, "agent", "", "only the sessions of the agent with this `id`")
 	cmd.Flags().BoolVarP(&request.Archived, "all", "a", false, "include sub-agents' sessions that have been archived")
 	cmd.AddCommand(sessionResetCommand(), sessionDeleteCommand())
-	return clientCommand(cmd, func(ctx context.Context, c *client, _ []string) error {
-		answer, err := allPages(func(token string) (*broodv1.ListSessionsResponse, error) {
-			request.PageToken, request.PageSize = token, limit.pageSize()
-			page, err := c.ListSessions(ctx, request)
-			if err == nil {
-				page.NextPageToken = limit.next(len(page.GetSessions()), page.GetNextPageToken())
-			}
-			return page, err
-		})
+	return remoteCommand(cmd, func(ctx context.Context, r *remote, _ []string) error {
+		answer, err := fetchFirst(ctx, limit, r.once.ListSessions, request)
 		if err != nil {
 			return err
 		}
-		t := newTable(column{title: "SESSION"}, column{title: "LAST USED"}, column{title: "LABEL", yield: 1})
+		table := terminal.NewTable(
+			terminal.Column{Title: "SESSION"},
+			terminal.Column{Title: "LAST USED"},
+			terminal.Column{Title: "LABEL", DropOrder: 1},
+		)
 		for _, session := range answer.GetSessions() {
-			t.add(session.GetKey(), session.GetUpdatedAt().AsTime().Local().Format(time.DateTime), session.GetLabel())
+			table.Add(session.GetKey(), humanize.DateTime(session.GetUpdatedAt()), session.GetLabel())
 		}
-		defer limit.tell(c)
-		return c.list(answer, t, "No sessions.")
+		defer limit.noteRowsLeftOut(r.printer)
+		return r.table(answer, table, "No sessions.")
 	})
 }
 
@@ -50,16 +48,16 @@ func sessionResetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "reset KEY",
 		Short:   "Stop a session's runs and start its conversation afresh; its history stays",
-		Example: "  brood sessions reset main",
-		Args:    needs("KEY", 1),
+		Example: examples("brood sessions reset main"),
+		Args:    oneArg("KEY"),
 	}
 	agent := sessionAgentFlag(cmd)
-	return clientCommand(cmd, func(ctx context.Context, c *client, args []string) error {
-		answer, err := c.ResetSession(ctx, &broodv1.ResetSessionRequest{SessionKey: args[0], AgentId: *agent})
+	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
+		answer, err := r.once.ResetSession(ctx, &broodv1.ResetSessionRequest{SessionKey: args[0], AgentId: *agent})
 		if err != nil {
 			return err
 		}
-		return c.report(answer, "Session %s starts afresh.", answer.GetSession().GetKey())
+		return r.report(answer, "Session %s starts afresh.", answer.GetSession().GetKey())
 	})
 }
 
@@ -67,15 +65,15 @@ func sessionDeleteCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "delete KEY",
 		Short:   "Stop a session's runs and delete it with its history",
-		Example: "  brood sessions delete scratch",
-		Args:    needs("KEY", 1),
+		Example: examples("brood sessions delete scratch"),
+		Args:    oneArg("KEY"),
 	}
 	agent := sessionAgentFlag(cmd)
-	return clientCommand(cmd, func(ctx context.Context, c *client, args []string) error {
-		answer, err := c.DeleteSession(ctx, &broodv1.DeleteSessionRequest{SessionKey: args[0], AgentId: *agent})
+	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
+		answer, err := r.once.DeleteSession(ctx, &broodv1.DeleteSessionRequest{SessionKey: args[0], AgentId: *agent})
 		if err != nil {
 			return err
 		}
-		return c.report(answer, "Session %s is deleted.", answer.GetSession().GetKey())
+		return r.report(answer, "Session %s is deleted.", answer.GetSession().GetKey())
 	})
 }

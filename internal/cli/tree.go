@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/cli/runview"
+	"github.com/brood-agents/brood/internal/cli/terminal"
 	"github.com/brood-agents/brood/internal/record"
 )
 
@@ -17,48 +19,50 @@ func treeCommand() *cobra.Command {
 		Short: "Show a run and all below it",
 		Long: `Show a run and all below it; without RUN, the latest tree.
 On a terminal the view is live until the run ends. Ctrl-C leaves the run going.`,
-		Example: "  brood tree\n  brood tree 3f9a1c07 --json",
+		Example: examples("brood tree", "brood tree 3f9a1c07 --json"),
 		Args:    cobra.MaximumNArgs(1),
 	}
 	once := cmd.Flags().Bool("once", false, "print the whole tree as it is now, even on a terminal")
-	return clientCommand(cmd, func(ctx context.Context, c *client, args []string) error {
-		top, err := c.runOrLatest(ctx, args)
+	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
+		top, err := r.namedOrLatestRun(ctx, args)
 		if err != nil {
 			return err
 		}
-		if !*once && !c.json && isTerminal(c.out) && !record.Ended(top) {
-			if _, err := c.follow(ctx, top, c.out); !errors.Is(err, context.Canceled) {
-				return err
-			}
+		if *once || r.json || !terminal.IsTerminal(r.out) || record.Ended(top) {
+			return r.printTree(ctx, top)
+		}
+		_, err = runview.Follow(ctx, r.patient, top, r.out)
+		if errors.Is(err, context.Canceled) {
 			return nil
 		}
-		return c.printTree(ctx, top)
+		return err
 	})
 }
 
-func (c *client) printTree(ctx context.Context, top *broodv1.Run) error {
-	answer, err := allPages(func(token string) (*broodv1.GetTreeResponse, error) {
-		return c.GetTree(ctx, &broodv1.GetTreeRequest{Id: top.GetId(), PageToken: token})
-	})
+func (r *remote) printTree(ctx context.Context, top *broodv1.Run) error {
+	answer, err := fetchAll(ctx, r.once.GetTree, &broodv1.GetTreeRequest{Id: top.GetId()})
 	if err != nil {
 		return err
 	}
-	if c.json {
-		return printJSON(c.out, answer)
+	if r.json {
+		return terminal.PrintJSON(r.out, answer)
 	}
-	t := newTree(top)
-	t.update(answer.GetRuns())
-	width, _ := terminalSize(c.out)
-	return printLines(c.out, t.lines(time.Now(), width, 0))
+	tree := runview.NewTree(top)
+	tree.Update(answer.GetRuns())
+	width, _ := terminal.Size(r.out)
+	return terminal.PrintLines(r.out, tree.Lines(time.Now(), width, 0))
 }
 
-// runOrLatest returns the run that args names, or with no args the root of the latest tree.
-func (c *client) runOrLatest(ctx context.Context, args []string) (*broodv1.Run, error) {
-	if len(args) > 0 {
-		answer, err := c.GetRun(ctx, &broodv1.GetRunRequest{Id: args[0]})
-		return answer.GetRun(), err
+func (r *remote) namedOrLatestRun(ctx context.Context, args []string) (*broodv1.Run, error) {
+	if len(args) == 0 {
+		return r.latestRoot(ctx)
 	}
-	answer, err := c.ListRuns(ctx, &broodv1.ListRunsRequest{Roots: true, PageSize: 1})
+	answer, err := r.once.GetRun(ctx, &broodv1.GetRunRequest{Id: args[0]})
+	return answer.GetRun(), err
+}
+
+func (r *remote) latestRoot(ctx context.Context) (*broodv1.Run, error) {
+	answer, err := r.once.ListRuns(ctx, &broodv1.ListRunsRequest{Roots: true, PageSize: 1})
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"runtime"
 	"runtime/debug"
 
@@ -9,7 +8,12 @@ import (
 )
 
 func versionCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "version", Short: "Print the version", Example: "  brood version --json", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "version",
+		Short:   "Print the version",
+		Example: examples("brood version --json"),
+		Args:    cobra.NoArgs,
+	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		build := struct {
@@ -17,18 +21,15 @@ func versionCommand() *cobra.Command {
 			Go       string `json:"go"`
 			Platform string `json:"platform"`
 		}{version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-		if *asJSON {
-			return printJSON(cmd.OutOrStdout(), build)
-		}
-		_, err := fmt.Fprintf(cmd.OutOrStdout(), "brood %s (%s, %s)\n", build.Version, build.Go, build.Platform)
-		return err
+		return newPrinter(cmd, *asJSON).report(build, "brood %s (%s, %s)", build.Version, build.Go, build.Platform)
 	}
 	return cmd
 }
 
 // version is the module's version, which the Go toolchain takes from the tag or commit.
 func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+	info, ok := debug.ReadBuildInfo()
+	if ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
 	return "(devel)"

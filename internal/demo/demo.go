@@ -16,10 +16,10 @@ import (
 	"github.com/brood-agents/brood/internal/scripted"
 )
 
-// Job is the message for the lead.
+// Task is the message for the lead.
 //
-//go:embed job.txt
-var Job string
+//go:embed task.txt
+var Task string
 
 //go:embed brood.json5
 var configText []byte

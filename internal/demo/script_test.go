@@ -14,7 +14,7 @@ import (
 // play runs the job with no brood in between, passing each child's reply through alter.
 func play(t *testing.T, alter func(label, reply string) string) scripted.Response {
 	ask := func(text string) scripted.Message { return scripted.Message{Role: scripted.RoleUser, Text: text} }
-	call := &scripted.Call{Messages: []scripted.Message{ask(Job)}}
+	call := &scripted.Call{Messages: []scripted.Message{ask(Task)}}
 	for {
 		answer := script(call)
 		if len(answer.Calls) == 0 {

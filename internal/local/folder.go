@@ -14,6 +14,9 @@ import (
 	"time"
 )
 
+// DefaultListen is where the API is served, and looked for, unless something says otherwise.
+const DefaultListen = "127.0.0.1:18790"
+
 // A Folder is the absolute path of a data folder.
 type Folder string
 

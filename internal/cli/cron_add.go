@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/cli/clierr"
+	"github.com/brood-agents/brood/internal/cli/humanize"
+	"github.com/brood-agents/brood/internal/schedule"
+)
+
+func cronAddCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "add [TEXT]",
+		Short: "Schedule a message or a workflow",
+		Example: examples(
+			"brood cron add --id morning --cron '0 7 * * 1-5' --tz Europe/Berlin --channel owner Sum up the night",
+			"brood cron add --at 20m --session main Remind me of the oven",
+			"brood cron add --every 6h --workflow triage.lobster --arg label=bug",
+		),
+	}
+	when := scheduleFlags(cmd)
+	chat := &broodv1.ChatTarget{}
+	job := &broodv1.Job{Webhook: &broodv1.Webhook{}}
+	flags := cmd.Flags()
+	flags.StringVar(&job.Id, "id", "", "the job's id (default a new one)")
+	replace := flags.Bool("replace", false, "replace the job that has this id")
+	flags.StringVar(&job.Name, "name", "", "what to call it")
+	flags.StringVar(&job.AgentId, "agent", "", "the agent (default the config's default)")
+	session := flags.String("session", "isolated",
+		"isolated for a new session each time, else a session's name, such as main")
+	flags.StringVar(&job.Model, "model", "", "the model, in place of the agent's")
+	flags.StringVar(&job.Thinking, "thinking", "", "the level of thinking")
+	flags.StringSliceVar(&job.Tools, "tools", nil, "allow only these tools")
+	timeout := flags.Duration("timeout", 0, "end a run after this long (default 1h)")
+	flags.StringVar(&chat.Channel, "channel", "", "send the result to a chat: owner, last, or a platform with --to")
+	flags.StringVar(&chat.To, "to", "", "the chat's id")
+	flags.StringVar(&chat.AccountId, "account", "", "the platform's account")
+	flags.StringVar(&job.Webhook.Url, "webhook", "", "post the result to this `URL`")
+	flags.BoolVar(&job.Keep, "keep", false, "keep a one-time job after it has run")
+	workflowPath := flags.String("workflow", "", "run this workflow `file`, as it is now, in place of TEXT")
+	workflowArgs := workflowArgFlags(cmd)
+	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) (err error) {
+		job.Schedule, err = when.parse(time.Now())
+		if err != nil {
+			return clierr.Usage(err)
+		}
+		if !strings.EqualFold(*session, "isolated") {
+			job.SessionKey = *session
+		}
+		if chat.GetChannel() != "" || chat.GetTo() != "" {
+			job.Chat = chat
+		}
+		// The server judges the range, so a value beyond it must stay beyond it.
+		job.TimeoutSeconds = int32(max(min(math.Ceil(timeout.Seconds()), math.MaxInt32), -1))
+		hasText := len(args) > 0
+		hasWorkflow := *workflowPath != ""
+		switch {
+		case hasText == hasWorkflow:
+			return clierr.Usagef("add needs either TEXT or --workflow")
+		case hasText:
+			job.Message, err = readText(ctx, cmd, args)
+		default:
+			job.Workflow, err = workflowArgs.source(*workflowPath)
+		}
+		if err != nil {
+			return err
+		}
+		answer, err := r.once.AddJob(ctx, &broodv1.AddJobRequest{Job: job, Replace: *replace})
+		if err != nil {
+			return err
+		}
+		next := answer.GetJob().GetStatus().GetNextRunAt()
+		return r.report(answer, "Job %s is next due at %s, %s.",
+			answer.GetJob().GetId(), next.AsTime().Format(time.RFC3339), humanize.FromNow(next))
+	})
+}
+
+// scheduleOptions hold the flags that say when a job runs.
+type scheduleOptions struct{ at, every, cron, zone string }
+
+func scheduleFlags(cmd *cobra.Command) *scheduleOptions {
+	o := &scheduleOptions{}
+	flags := cmd.Flags()
+	flags.StringVar(&o.at, "at", "", "run once, at this `time` or after this long (20m)")
+	flags.StringVar(&o.every, "every", "", "run at this `interval`, such as 30m or 1d")
+	flags.StringVar(&o.cron, "cron", "", "run by this `expression`: five fields, or six with seconds first")
+	flags.StringVar(&o.zone, "tz", "", "the time `zone` of --cron (default the agent's) or --at (default UTC)")
+	cmd.MarkFlagsOneRequired("at", "every", "cron")
+	cmd.MarkFlagsMutuallyExclusive("at", "every", "cron")
+	return o
+}
+
+func (o *scheduleOptions) parse(now time.Time) (*broodv1.Schedule, error) {
+	switch {
+	case o.every != "":
+		interval, err := schedule.ParseInterval(o.every)
+		return &broodv1.Schedule{Every: durationpb.New(interval), Timezone: o.zone}, err
+	case o.at != "":
+		due, err := o.parseAt(now)
+		return &broodv1.Schedule{At: timestamppb.New(due)}, err
+	default:
+		return &broodv1.Schedule{Cron: o.cron, Timezone: o.zone}, nil
+	}
+}
+
+// parseAt reads --at as a time, or else as a delay.
+func (o *scheduleOptions) parseAt(now time.Time) (time.Time, error) {
+	zone, err := schedule.Zone(cmp.Or(o.zone, "UTC"))
+	if err != nil {
+		return now, err
+	}
+	due, timeErr := schedule.ParseTime(o.at, zone)
+	if timeErr == nil {
+		return due, nil
+	}
+	// A bare number could be an hour, a year or a delay, so a delay needs its unit.
+	hasUnit := strings.Trim(o.at, "0123456789+. ") != ""
+	delay, err := schedule.ParseInterval(o.at)
+	if err != nil || !hasUnit {
+		return now, timeErr
+	}
+	return now.Add(delay), nil
+}

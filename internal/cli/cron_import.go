@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/brood-agents/brood/client"
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/cli/clierr"
+	"github.com/brood-agents/brood/internal/cli/humanize"
+	"github.com/brood-agents/brood/internal/job"
+	"github.com/brood-agents/brood/internal/json5"
+)
+
+const maxJobsFileBytes = 32 << 20
+
+func cronImportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "import FILE",
+		Short:   "Add the jobs of OpenClaw's jobs.json",
+		Example: examples("brood cron import ~/.openclaw/cron/jobs.json"),
+		Args:    oneArg("FILE"),
+	}
+	replace := cmd.Flags().Bool("replace", false, "replace jobs that were imported before")
+	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
+		entries, err := readJobsFile(args[0])
+		if err != nil {
+			return clierr.Usage(err)
+		}
+		added := &broodv1.ListJobsResponse{}
+		known, refused := 0, 0
+		refuse := func(entry *json5.Node, err error) {
+			refused++
+			r.note(fmt.Sprintf("%s: %s", entry.Pos, err))
+		}
+		for _, entry := range entries {
+			imported, err := jobOf(entry)
+			if err != nil {
+				refuse(entry, err)
+				continue
+			}
+			answer, err := r.once.AddJob(ctx, &broodv1.AddJobRequest{Job: imported, Replace: *replace})
+			switch {
+			case err == nil:
+				added.Jobs = append(added.Jobs, answer.GetJob())
+			case errors.Is(err, client.ErrKeyReused):
+				known++
+			case errors.Is(err, client.ErrInvalidArgument), errors.Is(err, client.ErrNotFound):
+				refuse(entry, err)
+			default:
+				return err
+			}
+		}
+		err = r.report(added, "Imported %s; %d already there.", humanize.Plural(len(added.GetJobs()), "job"), known)
+		if err != nil || refused == 0 {
+			return err
+		}
+		return fmt.Errorf("%s could not be imported", humanize.Plural(refused, "job"))
+	})
+}
+
+// readJobsFile returns the entries of OpenClaw's jobs.json.
+func readJobsFile(path string) ([]*json5.Node, error) {
+	data, err := readUpTo(path, maxJobsFileBytes)
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxJobsFileBytes {
+		return nil, fmt.Errorf("%s is larger than the limit of 32 MiB", path)
+	}
+	list, err := json5.Parse(path, data)
+	if err != nil {
+		return nil, err
+	}
+	for _, member := range list.Members {
+		if strings.EqualFold(member.Key, "jobs") {
+			list = member.Value
+			break
+		}
+	}
+	if list.Kind != json5.Array {
+		return nil, fmt.Errorf(`%s: this is not a list of jobs, nor an object with one under "jobs"`, list.Pos)
+	}
+	return list.Items, nil
+}
+
+func jobOf(entry *json5.Node) (*broodv1.Job, error) {
+	data, err := entry.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	var written job.Written
+	err = json.Unmarshal(data, &written)
+	wrongType, isWrongType := errors.AsType[*json.UnmarshalTypeError](err)
+	if isWrongType {
+		field := cmp.Or(strings.Trim(wrongType.Field, "."), "a job")
+		return nil, fmt.Errorf("%s cannot be this %s", field, wrongType.Value)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// An entry without an id gets one from its content, and so the same one in every import.
+	content, err := json.Marshal(written)
+	if err != nil {
+		return nil, err
+	}
+	digest := sha256.Sum256(content)
+	imported := &broodv1.Job{
+		Id:      cmp.Or(written.ID, written.JobID, fmt.Sprintf("%x", digest[:5])),
+		AgentId: written.AgentID,
+	}
+	return imported, written.Apply(imported)
+}

@@ -1,0 +1,89 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	"github.com/brood-agents/brood/internal/bus"
+	"github.com/brood-agents/brood/internal/cli/humanize"
+	"github.com/brood-agents/brood/internal/store"
+)
+
+const checkTimeout = 3 * time.Second
+
+func checkDatabase(ctx context.Context, url string) Finding {
+	if url == "" {
+		return warning("no `brood up` is running, and BROOD_DATABASE_URL is not set",
+			"start `brood up`, which brings its own Postgres")
+	}
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	const unreachableFix = "check that Postgres is up, and the host, user and password in BROOD_DATABASE_URL"
+	db, err := store.Open(ctx, url)
+	if err != nil {
+		return failed(err.Error(), unreachableFix)
+	}
+	defer db.Close()
+	health, err := db.Health(ctx)
+	if errors.Is(err, store.ErrNewerDatabase) {
+		return failed(err.Error(), "install the release that the other replicas run")
+	}
+	if err != nil {
+		return failed(err.Error(), unreachableFix)
+	}
+	name := "Postgres " + health.Version
+	switch {
+	case !health.Durable:
+		return warning(name+" may lose commits if its machine fails", "turn fsync and synchronous_commit on")
+	case health.Behind > 0:
+		lacking := humanize.Plural(health.Behind, "migration")
+		return warning(name+" lacks "+lacking, "start any service, which applies them")
+	default:
+		return ok(name)
+	}
+}
+
+// checkBus also checks the services, if the bus is there to ask them by.
+func checkBus(ctx context.Context, url string) (finding Finding, services []Finding) {
+	if url == "" {
+		return warning("no `brood up` is running, and BROOD_NATS_URL is not set",
+			"start `brood up`, which has NATS built in"), nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	b, err := bus.Connect(url, nil, slog.New(slog.DiscardHandler), nats.RetryOnFailedConnect(false))
+	if err != nil {
+		return failed(err.Error(), "check that NATS is up, and the host, user and password in BROOD_NATS_URL"), nil
+	}
+	defer b.Close()
+	err = b.CheckJetStream(ctx)
+	if err != nil {
+		const fix = "start nats-server with --jetstream, and allow the account 128 MiB of memory storage"
+		return failed(err.Error(), fix), nil
+	}
+	return ok("NATS with JetStream"), []Finding{checkServices(ctx, b)}
+}
+
+func checkServices(ctx context.Context, b *bus.Bus) Finding {
+	answer, err := b.Do(ctx, &busv1.Command{Kind: &busv1.Command_Inspect{Inspect: &busv1.Inspect{}}})
+	if err != nil {
+		return failed("no scheduler answers", "start `brood serve scheduler`, or read its log")
+	}
+	workers := len(answer.GetLanes().GetWorkers())
+	announcers := len(answer.GetLanes().GetAnnouncers())
+	switch {
+	case workers == 0:
+		return failed("no worker has joined, so runs stay queued", "start `brood serve worker`")
+	case announcers == 0:
+		return warning("no announcer has joined, so webhooks and chats hear nothing", "start `brood serve announcer`")
+	default:
+		return ok(fmt.Sprintf("a leader, %s and %s",
+			humanize.Plural(workers, "worker"), humanize.Plural(announcers, "announcer")))
+	}
+}
