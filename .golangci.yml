@@ -1,9 +1,45 @@
 version: "2"
 linters:
   default: standard
-  enable: [bodyclose, errorlint, nilerr, rowserrcheck, unconvert, usestdlibvars]
+  enable: [bodyclose, errorlint, lll, nilerr, rowserrcheck, unconvert, usestdlibvars]
+  settings:
+    lll:
+      line-length: 120
+      tab-width: 4
   exclusions:
     generated: strict
     presets: [std-error-handling]
+    # These directories still have long lines. Remove each once it has none, and add no more.
+    rules:
+      - {linters: [lll], path: ^bench/}
+      - {linters: [lll], path: ^e2e/}
+      - {linters: [lll], path: ^internal/beat/}
+      - {linters: [lll], path: ^internal/bus/}
+      - {linters: [lll], path: ^internal/channel/}
+      - {linters: [lll], path: ^internal/config/}
+      - {linters: [lll], path: ^internal/demo/}
+      - {linters: [lll], path: ^internal/job/}
+      - {linters: [lll], path: ^internal/json5/}
+      - {linters: [lll], path: ^internal/local/}
+      - {linters: [lll], path: ^internal/node/}
+      - {linters: [lll], path: ^internal/plan/}
+      - {linters: [lll], path: ^internal/policy/}
+      - {linters: [lll], path: ^internal/record/}
+      - {linters: [lll], path: ^internal/retry/}
+      - {linters: [lll], path: ^internal/retryafter/}
+      - {linters: [lll], path: ^internal/route/}
+      - {linters: [lll], path: ^internal/schedule/}
+      - {linters: [lll], path: ^internal/scripted/}
+      - {linters: [lll], path: ^internal/store/}
+      - {linters: [lll], path: ^internal/telemetry/}
+      - {linters: [lll], path: ^internal/workflow/}
+      - {linters: [lll], path: ^services/announcer/}
+      - {linters: [lll], path: ^services/heartbeat/}
+      - {linters: [lll], path: ^services/router/}
+      - {linters: [lll], path: ^services/scheduler/}
+      - {linters: [lll], path: ^services/worker/}
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
 formatters:
   enable: [gofmt]

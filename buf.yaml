@@ -10,3 +10,10 @@ lint:
     - COMMENT_SERVICE
   ignore:
     - proto/google
+# tools/generate checks against proto/released.binpb. Messages between services are not kept compatible.
+breaking:
+  use:
+    - FILE
+  ignore:
+    - proto/brood/bus
+    - proto/google

@@ -13,7 +13,7 @@ import (
 func TestImportRules(t *testing.T) {
 	t.Parallel()
 	const module = "github.com/brood-agents/brood/"
-	out, err := exec.Command("go", "list", "-f", "{{.ImportPath}} {{join .Deps \" \"}}", module+"...").Output()
+	out, err := exec.Command("go", "list", "-f", "{{.ImportPath}} {{join .Deps \" \"}}", "../...").Output()
 	require.NoError(t, err)
 	serviceOf := func(path string) string {
 		rest, inService := strings.CutPrefix(path, module+"services/")
