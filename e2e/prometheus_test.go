@@ -39,9 +39,7 @@ func TestDashboardsAndAlertsFindTheirMetrics(t *testing.T) {
 
 	// One model call fails and one tool runs, so that every panel has something to show.
 	c.Live("model")[0].Kill()
-	failed := c.Post("Hello")
-	c.AwaitReason(failed, broodv1.WaitReason_WAIT_REASON_RETRY)
-	c.Stop(failed)
+	require.Contains(t, c.Ask("Hello").GetError(), "connection refused")
 	model := httptest.NewUnstartedServer(scripted.New(once(didPart, scripted.Tool("session_status", `{}`), scripted.Spawn("part 0"))))
 	model.Listener, err = net.Listen("tcp", c.model)
 	require.NoError(t, err)

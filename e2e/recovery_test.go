@@ -100,7 +100,7 @@ func TestPausedWorkerCannotWrite(t *testing.T) {
 	run := c.Post("go")
 	c.AwaitOpen(1)
 	paused := c.Live(node.Worker)[0]
-	paused.Signal(syscall.SIGSTOP)
+	paused.Pause()
 	first.Open()
 	other := c.Serve(node.Worker)
 	assert.Equal(t, "from the present", c.Reply(run))
@@ -115,7 +115,7 @@ func TestPausedLeaderCannotWrite(t *testing.T) {
 	t.Parallel()
 	c, root, gate := twentyInFlight(t, twoOf(node.Scheduler), nil)
 	paused := c.Leader()
-	paused.Signal(syscall.SIGSTOP)
+	paused.Pause()
 	gate.Open()
 	assert.Equal(t, allParts(20), c.Reply(root))
 	// It wakes with all twenty steps in its socket, and believes that it leads.

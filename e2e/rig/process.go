@@ -155,6 +155,13 @@ func (c *Cluster) LeaderIn(db *store.Store) *Process {
 // Signal sends a signal, if the process still runs.
 func (p *Process) Signal(signal syscall.Signal) { _ = p.Cmd.Process.Signal(signal) }
 
+// Pause is kill -STOP. It returns once every thread has stopped.
+func (p *Process) Pause() {
+	p.Signal(syscall.SIGSTOP)
+	var status syscall.WaitStatus
+	_, _ = syscall.Wait4(p.Cmd.Process.Pid, &status, syscall.WUNTRACED, nil)
+}
+
 // Kill is kill -9. It returns once the process is gone.
 func (p *Process) Kill() {
 	p.Signal(syscall.SIGKILL)
