@@ -12,3 +12,6 @@ plugins:
   - local: [go, -C, tools, tool, protoc-gen-grpc-gateway]
     out: gen
     opt: paths=source_relative
+  - local: [go, -C, tools, run, ./protoc-gen-console-types]
+    out: gen
+    strategy: all

@@ -275,7 +275,8 @@ func TestEventsEndWithARefusalOrWhenTheirReaderLeaves(t *testing.T) {
 	require.Len(t, errs, 1)
 	assert.ErrorIs(t, errs[0], client.ErrNotFound)
 
-	for range c.Events(t.Context(), &broodv1.WatchRequest{Id: "live"}) {
+	for _, err := range c.Events(t.Context(), &broodv1.WatchRequest{Id: "live"}) {
+		require.NoError(t, err)
 		break
 	}
 	<-left
@@ -295,7 +296,8 @@ func TestItemsFetchOnlyThePagesThatAreRead(t *testing.T) {
 	}}
 	list := server.connect(t).ListRuns
 	runs := client.Items(t.Context(), list, &broodv1.ListRunsRequest{}, (*broodv1.ListRunsResponse).GetRuns)
-	for range runs {
+	for _, err := range runs {
+		require.NoError(t, err)
 		break
 	}
 	assert.EqualValues(t, 1, fetched.Load())

@@ -1,12 +1,18 @@
 // Calls to the API, and the pass that they carry.
 
-// Storage belongs to one origin. A cookie would also go to every other port of this host.
+/** @import { GetRoutes, PostRoutes, WatchResponse } from "brood/api" */
+/** @typedef {(problem: string) => void} Report Shows a problem, or with "" that it is over. */
+
+// The pass is kept in storage, which belongs to one origin. A cookie would also go to every other port of this host.
 const PASS = "brood.pass";
 const RETRY_MS = 1000;
-let skew = 0;
+// The Date header counts whole seconds, so a difference below this is noise.
+const LEAST_CLOCK_SKEW_MS = 2000;
+
+let clockSkew = 0;
 
 /** The server's time, as nearly as it is known. */
-export const now = () => Date.now() + skew;
+export const now = () => Date.now() + clockSkew;
 export const signedIn = () => localStorage.getItem(PASS) !== null;
 export const signOut = () => localStorage.removeItem(PASS);
 
@@ -20,101 +26,178 @@ export async function signIn(secret) {
 /** An answer that asking again would not change. */
 class Refusal extends Error {}
 
-/** @param {string} path @param {RequestInit} init */
-async function request(path, init) {
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
+/**
+ * @param {string} url
+ * @param {RequestInit} init
+ */
+async function send(url, init) {
   const headers = { Authorization: `Bearer ${localStorage.getItem(PASS)}` };
-  const response = await fetch(path, { ...init, headers, cache: "no-store" }).catch((error) => {
+  const response = await fetch(url, { ...init, headers, cache: "no-store" }).catch((error) => {
     throw init.signal?.aborted ? error : new Error("Cannot reach brood.");
   });
-  // The header counts whole seconds, so a small difference is noise.
-  const ahead = Date.parse(response.headers.get("Date")) - Date.now();
-  skew = Math.abs(ahead) > 2000 ? ahead : 0;
+  const ahead = Date.parse(response.headers.get("Date") ?? "") - Date.now();
+  clockSkew = Math.abs(ahead) > LEAST_CLOCK_SKEW_MS ? ahead : 0;
   if (response.ok) return response;
   if (response.status === 401) {
     signOut();
     dispatchEvent(new Event("signedout"));
   }
+  /** @type {{message: string}} */
   const { message } = await response.json().catch(() => ({ message: `The server answered ${response.status}.` }));
   throw response.status < 500 ? new Refusal(message) : new Error(message);
 }
 
-/** @param {string} path @param {Record<string, string | number | boolean>} query @param {AbortSignal} signal */
-export async function get(path, query, signal) {
-  const given = Object.entries(query).filter(([, value]) => value);
-  return (await request(`${path}?${new URLSearchParams(given)}`, { signal })).json();
+/**
+ * Puts the fields that a route names, such as {id}, into its path. Returns that path and the other fields.
+ * @param {string} route
+ * @param {object} request
+ */
+function fillRoute(route, request) {
+  const others = new Map(Object.entries(request));
+  const path = route.replace(/\{(\w+)\}/g, (_, name) => {
+    const value = others.get(name);
+    others.delete(name);
+    return encodeURIComponent(value);
+  });
+  return { path, others: [...others] };
 }
 
-/** @param {string} path @param {object} body */
-export async function post(path, body = {}) {
-  return (await request(path, { method: "POST", body: JSON.stringify(body) })).json();
+/**
+ * @template {keyof GetRoutes} Route
+ * @param {Route} route
+ * @param {Partial<GetRoutes[Route]["request"]>} request
+ */
+function urlOf(route, request) {
+  const { path, others } = fillRoute(route, request);
+  const query = new URLSearchParams(others.filter(([, value]) => value));
+  return `${path}?${query}`;
+}
+
+/**
+ * @template {keyof GetRoutes} Route
+ * @param {Route} route
+ * @param {Partial<GetRoutes[Route]["request"]>} request
+ * @param {AbortSignal} signal
+ * @returns {Promise<GetRoutes[Route]["answer"]>}
+ */
+export async function get(route, request, signal) {
+  const response = await send(urlOf(route, request), { signal });
+  return response.json();
+}
+
+/**
+ * @template {keyof PostRoutes} Route
+ * @param {Route} route
+ * @param {Partial<PostRoutes[Route]["request"]>} request
+ * @returns {Promise<PostRoutes[Route]["answer"]>}
+ */
+export async function post(route, request) {
+  const { path, others } = fillRoute(route, request);
+  const response = await send(path, { method: "POST", body: JSON.stringify(Object.fromEntries(others)) });
+  return response.json();
+}
+
+/**
+ * Returns a part of an answer, or of the page, that the types allow to be absent and that never is.
+ * @template T
+ * @param {T | null | undefined} value
+ */
+export function required(value) {
+  if (value === null || value === undefined) throw new Error("Something that this page needs is missing.");
+  return value;
 }
 
 /** An idempotency key. randomUUID is missing from pages served over plain HTTP. */
 export const newKey = () => `console-${crypto.getRandomValues(new BigUint64Array(2)).join("-")}`;
 
+/** @param {number} ms */
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 async function untilVisible() {
-  while (document.hidden) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+  while (document.hidden) {
+    await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+  }
 }
 
 /**
  * Calls load now and then every so often, while the tab is shown.
- * @param {AbortSignal} signal @param {() => Promise<void>} load
- * @param {(problem: string) => void} report gets "" after a success
+ * @param {AbortSignal} signal
+ * @param {() => Promise<void>} load
+ * @param {Report} report
  */
 export async function poll(signal, load, report, everyMs = 2000) {
   while (!signal.aborted) {
-    await load().then(() => report(""), (error) => signal.aborted || report(error.message));
+    try {
+      await load();
+      report("");
+    } catch (error) {
+      if (!signal.aborted) report(messageOf(error));
+    }
     await pause(everyMs);
     await untilVisible();
   }
 }
 
-/** @param {Response} response */
-async function* jsonLines(response) {
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
+/**
+ * Yields the events of one stream, and throws if it ends with an error.
+ * @param {Response} response
+ */
+async function* readEvents(response) {
+  const reader = required(response.body).pipeThrough(new TextDecoderStream()).getReader();
+  let unfinishedLine = "";
   for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
     const lines = chunk.value.split("\n");
-    lines[0] = rest + lines[0];
-    rest = lines.pop();
-    for (const line of lines) yield JSON.parse(line);
+    lines[0] = unfinishedLine + lines[0];
+    unfinishedLine = lines.pop() ?? "";
+    for (const line of lines) {
+      /** @type {{result: WatchResponse} | {error: {message: string}}} */
+      const parsed = JSON.parse(line);
+      if ("error" in parsed) throw new Error(parsed.error.message);
+      yield parsed.result;
+    }
   }
 }
 
 /**
  * Follows a tree until its top has ended, and goes on from the last cursor after any break.
- * @param {string} id @param {AbortSignal} signal
- * @param {(change: import("./types.js").Change) => void} apply @param {(problem: string) => void} report
+ * @param {string} id
+ * @param {AbortSignal} signal
+ * @param {(event: WatchResponse) => void} apply
+ * @param {Report} report
  */
 export async function watch(id, signal, apply, report) {
   let cursor = "";
   let ended = false;
   while (!signal.aborted) {
     // A browser has six connections to a server, so a hidden tab gives its own back.
-    const hidden = new AbortController();
-    const either = AbortSignal.any([signal, hidden.signal]);
-    document.addEventListener("visibilitychange", () => document.hidden && hidden.abort(), { signal: either });
+    const connection = new AbortController();
+    const closed = AbortSignal.any([signal, connection.signal]);
+    const closeIfHidden = () => {
+      if (document.hidden) connection.abort();
+    };
+    document.addEventListener("visibilitychange", closeIfHidden, { signal: closed });
     try {
-      const response = await request(`/v1/runs/${id}/events?cursor=${cursor}`, { signal: either });
-      for await (const { result, error } of jsonLines(response)) {
-        if (error) throw new Error(error.message);
+      const response = await send(urlOf("/v1/runs/{id}/events", { id, cursor }), { signal: closed });
+      for await (const event of readEvents(response)) {
         report("");
-        apply(result);
-        cursor = result.cursor || cursor;
-        ended ||= result.runs.some((run) => run.id === id && run.endedAt);
+        apply(event);
+        cursor = event.cursor || cursor;
+        ended ||= event.runs.some((run) => run.id === id && run.endedAt);
       }
       if (ended) return;
     } catch (error) {
       if (error instanceof Refusal) throw error;
-      if (!either.aborted) report("The connection is lost. Runs go on; reconnecting…");
+      if (!closed.aborted) report("The connection is lost. Runs go on; reconnecting…");
     } finally {
-      hidden.abort();
+      connection.abort();
     }
     await pause(RETRY_MS);
     await untilVisible();
     // A resumed stream says nothing until something changes, so it cannot tell that the server is back.
-    await get(`/v1/runs/${id}`, {}, signal).then(() => report(""), () => {});
+    const answer = await get("/v1/runs/{id}", { id }, signal).catch(() => null);
+    if (answer) report("");
   }
 }

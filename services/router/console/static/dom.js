@@ -1,55 +1,109 @@
 // Building blocks. A string only ever becomes a text node or an attribute's value.
+import { messageOf, required } from "./api.js";
 
-/** @typedef {Node | string | number | false | null | undefined} Child */
+/** @typedef {Node | string | number | false | null | undefined} Child Nothing is shown for "", false or null. */
+/** @typedef {{[Name in keyof HTMLElementEventMap as `on${Name}`]?: (event: HTMLElementEventMap[Name]) => void}} On */
+/** @typedef {On & Record<string, string | number | boolean | null | undefined | Function>} Attributes */
+/** @typedef {[first?: Attributes | Child | Child[], ...others: (Child | Child[])[]]} Content */
+/**
+ * @template {string} Spec
+ * @typedef {Spec extends `${infer Tag}.${string}` ? Tag : Spec} TagOf
+ */
 
-function fill(element, classes, rest) {
-  if (classes.length) element.setAttribute("class", classes.join(" "));
-  const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
+/**
+ * @param {Element & ElementCSSInlineStyle} element
+ * @param {Attributes} attributes
+ */
+function setAttributes(element, attributes) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (name.startsWith("--")) element.style.setProperty(name, value);
-    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+    if (value === false || value === null || value === undefined) continue;
+    if (typeof value === "function") element.addEventListener(name.slice(2), /** @type {EventListener} */ (value));
+    else if (name.startsWith("--")) element.style.setProperty(name, String(value));
+    else element.setAttribute(name, value === true ? "" : String(value));
   }
-  element.append(...rest.flat().filter((child) => child || child === 0));
-  return element;
+}
+
+/**
+ * @param {Element & ElementCSSInlineStyle} element
+ * @param {string[]} classes
+ * @param {Content} content
+ */
+function fill(element, classes, content) {
+  if (classes.length) element.setAttribute("class", classes.join(" "));
+  for (const item of content.flat()) {
+    if (!item && item !== 0) continue;
+    if (item instanceof Node) element.append(item);
+    else if (typeof item === "object") setAttributes(element, item);
+    else element.append(String(item));
+  }
 }
 
 /**
  * Makes an element from "tag.class.class", optional attributes, and children.
  * An attribute "onX" is a listener, and "--x" a CSS variable.
- * @param {string} spec @param {...(object | Child | Child[])} rest @returns {HTMLElement}
+ * @template {string} Spec
+ * @param {Spec} spec
+ * @param {Content} content
  */
-export function h(spec, ...rest) {
+export function h(spec, ...content) {
   const [tag, ...classes] = spec.split(".");
-  return fill(document.createElement(tag), classes, rest);
+  const element = document.createElement(required(tag));
+  fill(element, classes, content);
+  return /** @type {HTMLElementTagNameMap[TagOf<Spec> & keyof HTMLElementTagNameMap]} */ (element);
 }
 
-/** h for SVG. */
-export function svg(spec, ...rest) {
-  const [tag, ...classes] = spec.split(".");
-  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), classes, rest);
+/**
+ * Makes an SVG element, as h does.
+ * @param {keyof SVGElementTagNameMap} tag
+ * @param {Content} content
+ */
+export function svg(tag, ...content) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  fill(element, [], content);
+  return element;
 }
 
-/** Leaves equal text alone, and with it the user's selection. */
+/**
+ * Returns an element of index.html.
+ * @param {string} selector
+ * @returns {HTMLElement}
+ */
+export const find = (selector) => required(document.querySelector(selector));
+
+/**
+ * Leaves equal text alone, and with it the user's selection.
+ * @param {Element} element
+ * @param {string} text
+ */
 export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-/** Gives parent these children, keeping each old one that is equal, with its focus and what was typed in it. */
+/**
+ * Gives parent these children, keeping each old one that is equal, with its focus and what was typed in it.
+ * @param {Element} parent
+ * @param {(Element | false | (Element | false)[])[]} children
+ */
 export function patch(parent, ...children) {
-  const wanted = children.flat().filter(Boolean);
+  const wanted = children.flat().filter((child) => child !== false);
   wanted.forEach((child, i) => {
     const old = parent.children[i];
     if (!old) parent.append(child);
     else if (!old.isEqualNode(child)) old.replaceWith(child);
   });
-  while (parent.children.length > wanted.length) parent.lastElementChild.remove();
+  while (parent.children.length > wanted.length) parent.lastElementChild?.remove();
 }
 
-/** Puts exactly these elements in parent, in order, and moves none that is in place. */
+/**
+ * Puts exactly these elements in parent, in order, and moves none that is in place.
+ * @param {Element} parent
+ * @param {Element[]} elements
+ */
 export function arrange(parent, elements) {
   const wanted = new Set(elements);
-  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
+  for (const child of [...parent.children]) {
+    if (!wanted.has(child)) child.remove();
+  }
   let next = parent.firstElementChild;
   for (const element of elements) {
     if (element === next) next = next.nextElementSibling;
@@ -57,59 +111,111 @@ export function arrange(parent, elements) {
   }
 }
 
-/** Returns a function that shows items in parent, and patches the element of one that it has shown before. */
-export function keyed(parent, keyOf, render) {
+/**
+ * Returns a function that shows items in parent, and patches the element of one that it has shown before.
+ * @template T
+ * @param {Element} parent
+ * @param {(item: T) => string} keyOf
+ * @param {(item: T) => Element} render
+ * @returns {(items: T[]) => void}
+ */
+export function keyedList(parent, keyOf, render) {
+  /** @type {Map<string, Element>} */
   let shown = new Map();
   return (items) => {
-    shown = new Map(items.map((item) => {
+    const before = shown;
+    shown = new Map();
+    for (const item of items) {
       const fresh = render(item);
-      const old = shown.get(keyOf(item));
-      if (old) patch(old, ...fresh.children);
-      return [keyOf(item), old ?? fresh];
-    }));
+      const old = before.get(keyOf(item));
+      if (old) patch(old, [...fresh.children]);
+      shown.set(keyOf(item), old ?? fresh);
+    }
     arrange(parent, [...shown.values()]);
   };
 }
 
-let toastTimer;
+let toastTimer = 0;
+
+/** @param {string} text */
 export function toast(text, failed = false) {
-  const box = document.getElementById("toast");
+  const box = find("#toast");
   box.textContent = text;
   box.className = failed ? "failed" : "";
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => box.replaceChildren(), failed ? 10000 : 3000);
 }
 
-/** Makes a listener that runs one action at a time and shows its failure. */
-export function acting(action) {
+/**
+ * Makes a listener that runs one action at a time and shows its failure.
+ * @param {() => Promise<unknown>} action
+ * @returns {(event: Event) => Promise<void>}
+ */
+export function actionListener(action) {
   let busy = false;
   return async (event) => {
     event.preventDefault();
     if (busy) return;
     busy = true;
-    await action().catch((error) => toast(error.message, true));
+    await action().catch((error) => toast(messageOf(error), true));
     busy = false;
   };
 }
 
-export const button = (text, action, look = "plain") => h(`button.${look}`, { type: "button", onclick: acting(action) }, text);
+/**
+ * @param {string} text
+ * @param {() => Promise<unknown>} action
+ * @param {"plain" | "primary" | "danger"} look
+ */
+export const button = (text, action, look = "plain") =>
+  h("button", { class: look, type: "button", onclick: actionListener(action) }, text);
+
+/** @type {(name: string, control: Element) => HTMLElement} */
 export const field = (name, control) => h("label.field", h("span", name), control);
+
+/** @type {(title: string, ...tools: Element[]) => HTMLElement} */
 export const heading = (title, ...tools) => h("div.heading", h("h1", title), tools);
+
+/** @type {(title: string, ...hint: Child[]) => HTMLElement} */
 export const empty = (title, ...hint) => h("div.empty", h("strong", title), h("p", hint));
+
+/** @type {(name: string, value: Child, note?: Child) => HTMLElement} */
 export const stat = (name, value, note) => h("div.stat", h("span", name), h("strong", value), note && h("small", note));
 
-/** @param {string} name @param {[value: string, text: string][]} options */
-export const select = (name, options, onchange) =>
-  h("select", { "aria-label": name, onchange }, options.map(([value, text]) => h("option", { value }, text)));
+/**
+ * A menu whose options' values are their texts.
+ * @param {string} name
+ * @param {string[]} choices
+ * @param {() => Promise<unknown>} changed
+ */
+export function select(name, choices, changed) {
+  const options = choices.map((choice) => h("option", choice));
+  return h("select", { "aria-label": name, onchange: actionListener(changed) }, options);
+}
 
-/** Adds a line for problems to parent, and returns the function that sets it. */
+/**
+ * Adds a line for problems to parent, and returns the function that sets it.
+ * @param {Element} parent
+ * @returns {import("./api.js").Report}
+ */
 export function problemLine(parent) {
-  const line = parent.appendChild(h("p.problem", { role: "alert" }));
+  const line = h("p.problem", { role: "alert" });
+  parent.append(line);
   return (text) => setText(line, text);
 }
 
-/** Spells out each character that is invisible, looks like a space, or reorders its neighbours. */
+const HIDDEN_CHARACTER = /((?![\n ])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}])/u;
+
+/**
+ * Spells out each character that is invisible, looks like a space, or reorders its neighbours.
+ * @param {string} text
+ */
 export function spelledOut(text) {
-  return h("pre.code", text.split(/((?![\n ])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}])/u).map((piece, i) =>
-    i % 2 ? h("mark", `U+${piece.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}`) : piece));
+  // The split puts each such character at an odd place.
+  const pieces = text.split(HIDDEN_CHARACTER).map((piece, i) => {
+    if (i % 2 === 0) return piece;
+    const hex = required(piece.codePointAt(0)).toString(16).toUpperCase();
+    return h("mark", `U+${hex.padStart(4, "0")}`);
+  });
+  return h("pre.code", pieces);
 }

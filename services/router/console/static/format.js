@@ -2,75 +2,140 @@
 import { now } from "./api.js";
 import { h } from "./dom.js";
 
-/** @typedef {import("./types.js").Run} Run */
-/** @typedef {import("./types.js").Usage} Usage */
+/** @import { Run, Usage } from "brood/api" */
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
-const calendar = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+const calendar = new Intl.DateTimeFormat(undefined, {
+  month: "short",
+  day: "numeric",
+  hour: "2-digit",
+  minute: "2-digit",
+  hourCycle: "h23",
+});
 
-/** An enum's value in words, without its two-word prefix: RUN_STATE_OK is "ok". */
-export const word = (value) => value.split("_").slice(2).join(" ").toLowerCase().replace("unspecified", "");
-export const count = (n) => compact.format(n);
+/**
+ * An enum's value in words, without its two-word prefix: RUN_STATE_OK is "ok".
+ * @param {string} value
+ */
+export function word(value) {
+  const words = value.split("_").slice(2).join(" ").toLowerCase();
+  return words === "unspecified" ? "" : words;
+}
+
+/** @param {number | string} n */
+export const count = (n) => compact.format(Number(n));
+
+/** @param {number} usd */
 export const dollars = (usd) => `$${usd.toFixed(usd > 0 && usd < 0.1 ? 4 : 2)}`;
+
+/** @param {string} id */
 export const shortId = (id) => id.slice(-8);
 
-/** @param {Usage} [u] */
-export const tokenCount = (u) => (u ? +u.inputTokens + +u.outputTokens + +u.cacheReadTokens + +u.cacheWriteTokens : 0);
-export const tokens = (u) => (tokenCount(u) ? count(tokenCount(u)) : "–");
+/** @param {Usage} [usage] */
+export function tokenCount(usage) {
+  if (!usage) return 0;
+  const counts = [usage.inputTokens, usage.outputTokens, usage.cacheReadTokens, usage.cacheWriteTokens];
+  return counts.reduce((sum, n) => sum + Number(n), 0);
+}
+
+/** @param {Usage} [usage] */
+export const tokens = (usage) => (tokenCount(usage) ? count(tokenCount(usage)) : "–");
 
 /**
  * A cost has "~" before it if any part is an estimate, and says "unknown" for calls that had no price.
- * @param {Usage} [u]
+ * @param {Usage} [usage]
  */
-export function cost(u) {
+export function cost(usage) {
   const parts = [];
-  if (u?.costUsd) parts.push((u.estimatedCostUsd ? "~" : "") + dollars(u.costUsd));
-  if (u?.unpricedCalls) parts.push("unknown");
+  if (usage?.costUsd) parts.push((usage.estimatedCostUsd ? "~" : "") + dollars(usage.costUsd));
+  if (usage?.unpricedCalls) parts.push("unknown");
   return parts.join(" + ") || "–";
 }
 
+/** @param {number} ms */
 export function duration(ms) {
-  const s = Math.floor(ms / 1000);
+  const seconds = Math.floor(ms / 1000);
   if (ms < 1000) return `${Math.max(0, Math.round(ms))}ms`;
-  if (s < 10) return `${(ms / 1000).toFixed(1)}s`;
-  if (s < 60) return `${s}s`;
-  if (s < 3600) return `${Math.floor(s / 60)}m ${s % 60}s`;
-  return `${Math.floor(s / 3600)}h ${Math.floor(s / 60) % 60}m`;
+  if (seconds < 10) return `${(ms / 1000).toFixed(1)}s`;
+  if (seconds < 60) return `${seconds}s`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)}m ${seconds % 60}s`;
+  return `${Math.floor(seconds / 3600)}h ${Math.floor(seconds / 60) % 60}m`;
 }
 
-/** A duration without the zeros of a round one: "2s", not "2.0s". */
+/**
+ * A duration without the zeros of a round one: "2s", not "2.0s".
+ * @param {number} ms
+ */
 export const roundDuration = (ms) => duration(ms).replace(/\.0| 0\w/, "");
 
 /** @param {string} [time] */
 export function when(time) {
   if (!time) return "–";
   const date = new Date(time);
-  return h("time", { title: date.toString() }, (date.toDateString() === new Date().toDateString() ? clock : calendar).format(date));
+  const isToday = date.toDateString() === new Date().toDateString();
+  return h("time", { title: date.toString() }, (isToday ? clock : calendar).format(date));
 }
 
+/**
+ * When a run was accepted, in milliseconds.
+ * @param {Run} run
+ */
+export const createdTime = (run) => Date.parse(run.createdAt ?? "");
+
+/**
+ * When a run ended, in milliseconds, or ifLive if it has not.
+ * @param {Run} run
+ * @param {number} ifLive
+ */
+export const endedTime = (run, ifLive) => (run.endedAt ? Date.parse(run.endedAt) : ifLive);
+
 /** @param {Run} run */
-export const elapsed = (run) => duration((run.endedAt ? Date.parse(run.endedAt) : now()) - Date.parse(run.createdAt));
+export const elapsed = (run) => duration(endedTime(run, now()) - createdTime(run));
+
 /** @param {Run} run */
 export const titleOf = (run) => run.label || run.task || shortId(run.id);
-export const runLink = (id, text = shortId(id)) => h("a", { href: `#/trees/${id}` }, text);
 
-/** The state that colours a run. Waiting for a person stands out as "approval". @param {Run} run */
-export const toneOf = (run) => (word(run.waitReason) === "approval" ? "approval" : word(run.state));
+/**
+ * @param {string} id
+ * @param {Node | string} content
+ */
+export const runLink = (id, content = shortId(id)) => h("a", { href: `#/trees/${id}` }, content);
+
+/**
+ * The state that colours a run. Waiting for a person stands out as "approval".
+ * @param {Run} run
+ */
+export const toneOf = (run) => (run.waitReason === "WAIT_REASON_APPROVAL" ? "approval" : word(run.state));
+
+/** @param {string} tone */
 export const badge = (tone, text = tone) => h("span.badge", { "data-tone": tone }, text);
 
-const waits = {
-  session: "its session is busy", lane: "waits for a free slot", budget: "waits for budget", children: "waits for its children",
-  approval: "needs approval", peer: "waits for another session", retry: "will try again",
-};
-
-/** Why a run waits, what it does, or how it failed. @param {Run} run */
+/**
+ * Why a run waits, what it does, or how it failed.
+ * @param {Run} run
+ */
 export function statusOf(run) {
   if (run.endedAt) return run.error;
-  const reason = word(run.waitReason);
-  if (reason === "approval") return `${waits.approval}: ${run.approval.prompt}`;
-  if (reason === "lane" && run.activity) return run.activity;
-  if (reason === "provider") return `waits ${run.waitUntil ? `until ${clock.format(new Date(run.waitUntil))} ` : ""}for ${run.activity}`;
-  if (reason === "retry") return [waits.retry, run.activity].filter(Boolean).join(": ");
-  return waits[reason] ?? (reason || run.activity);
+  switch (run.waitReason) {
+    case "WAIT_REASON_SESSION":
+      return "its session is busy";
+    case "WAIT_REASON_LANE":
+      return run.activity || "waits for a free slot";
+    case "WAIT_REASON_BUDGET":
+      return "waits for budget";
+    case "WAIT_REASON_CHILDREN":
+      return "waits for its children";
+    case "WAIT_REASON_APPROVAL":
+      return `needs approval: ${run.approval?.prompt}`;
+    case "WAIT_REASON_PEER":
+      return "waits for another session";
+    case "WAIT_REASON_RETRY":
+      return run.activity ? `will try again: ${run.activity}` : "will try again";
+    case "WAIT_REASON_PROVIDER":
+      if (!run.waitUntil) return `waits for ${run.activity}`;
+      return `waits until ${clock.format(new Date(run.waitUntil))} for ${run.activity}`;
+    default:
+      return word(run.waitReason) || run.activity;
+  }
 }

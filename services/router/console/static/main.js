@@ -1,6 +1,6 @@
 // Shows the page that the address names: #/PAGE/ARG/ARG.
-import { get, poll, signedIn } from "./api.js";
-import { empty, h, setText } from "./dom.js";
+import { get, messageOf, poll, signedIn } from "./api.js";
+import { empty, find, h, setText } from "./dom.js";
 import { approvalsPage } from "./pages/approvals.js";
 import { deliveriesPage } from "./pages/deliveries.js";
 import { jobsPage } from "./pages/jobs.js";
@@ -11,46 +11,74 @@ import { treesPage } from "./pages/trees.js";
 import { usagePage } from "./pages/usage.js";
 import { treePage } from "./tree/page.js";
 
-/** @type {Map<string, import("./types.js").Page>} */
-const pages = new Map(Object.entries({
-  trees: (main, signal, ...ids) => (ids[0] ? treePage : treesPage)(main, signal, ...ids),
-  send: sendPage, approvals: approvalsPage, lanes: lanesPage, jobs: jobsPage, deliveries: deliveriesPage, usage: usagePage,
-  "sign-in": signInPage,
-}));
+/**
+ * A page fills main. Its signal fires when the user leaves; args are the rest of the address.
+ * @typedef {(main: HTMLElement, signal: AbortSignal, ...args: (string | undefined)[]) => void | Promise<void>} Page
+ */
 
-const MOST_COUNTED = 9;
+/** @type {Record<string, Page>} */
+const pages = {
+  trees: (main, signal, id) => (id ? treePage(main, signal, id) : treesPage(main, signal)),
+  send: sendPage,
+  approvals: approvalsPage,
+  lanes: lanesPage,
+  jobs: jobsPage,
+  deliveries: deliveriesPage,
+  usage: usagePage,
+  "sign-in": signInPage,
+};
+
+const MOST_APPROVALS_COUNTED = 9;
 let leaving = new AbortController();
 
-async function countApprovals(signal) {
-  const { runs, nextPageToken } = await get("/v1/approvals", { pageSize: MOST_COUNTED }, signal);
-  setText(document.getElementById("asking"), `${runs.length || ""}${nextPageToken && "+"}`);
+/** @param {AbortSignal} signal */
+function keepCountingApprovals(signal) {
+  async function count() {
+    const { runs, nextPageToken } = await get("/v1/approvals", { pageSize: MOST_APPROVALS_COUNTED }, signal);
+    setText(find("#asking"), `${runs.length || ""}${nextPageToken ? "+" : ""}`);
+  }
+  poll(signal, count, () => {}); // the page itself reports an outage
 }
 
-async function route() {
-  leaving.abort();
-  leaving = new AbortController();
-  const { signal } = leaving;
-  let [name, ...args] = location.hash.split("/").slice(1);
-  name ||= "trees";
-  if (!signedIn() && name !== "sign-in") [name, args] = ["sign-in", []];
+function wantedPage() {
+  const [, name, ...args] = location.hash.split("/");
+  if (!signedIn() && name !== "sign-in") return { name: "sign-in", args: [] };
+  return { name: name || "trees", args };
+}
 
-  // Each page gets a new element, so that a late answer for the last one shows nowhere.
+/**
+ * Each page gets a new element, so that a late answer for the last one shows nowhere.
+ * @param {string} name
+ */
+function newFrame(name) {
   const main = h("main", { tabindex: -1 });
-  document.querySelector("main").replaceWith(main);
+  find("main").replaceWith(main);
   main.focus();
   scrollTo(0, 0);
   document.title = `${name} · brood`;
-  document.querySelector("nav").hidden = name === "sign-in";
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#/${name}` ? "page" : null;
-  // The page itself reports an outage.
-  if (name !== "sign-in") poll(signal, () => countApprovals(signal), () => {});
+  find("nav").hidden = name === "sign-in";
+  for (const link of find("nav").querySelectorAll("a")) {
+    link.ariaCurrent = link.hash === `#/${name}` ? "page" : null;
+  }
+  return main;
+}
+
+async function showPage() {
+  leaving.abort();
+  leaving = new AbortController();
+  const { signal } = leaving;
+  const { name, args } = wantedPage();
+  const main = newFrame(name);
+  if (name !== "sign-in") keepCountingApprovals(signal);
   try {
-    if (!pages.has(name)) throw new Error("There is no such page.");
-    await pages.get(name)(main, signal, ...args.map(decodeURIComponent));
+    const page = Object.hasOwn(pages, name) && pages[name];
+    if (!page) throw new Error("There is no such page.");
+    await page(main, signal, ...args.map(decodeURIComponent));
   } catch (error) {
-    main.replaceChildren(empty("This page cannot be shown", error.message, " ", h("a", { href: "/" }, "Back to the trees")));
+    const back = h("a", { href: "/" }, "Back to the trees");
+    main.replaceChildren(empty("This page cannot be shown", messageOf(error), " ", back));
   }
 }
 
-for (const event of ["hashchange", "signedin", "signedout"]) addEventListener(event, route);
-route();
+for (const event of ["hashchange", "signedin", "signedout"]) addEventListener(event, showPage);
+showPage();

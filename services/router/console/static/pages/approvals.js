@@ -1,34 +1,65 @@
-import { post } from "../api.js";
-import { button, empty, field, h, heading, keyed, spelledOut, toast } from "../dom.js";
+import { get, post, required } from "../api.js";
+import { button, empty, field, h, heading, keyedList, spelledOut, toast } from "../dom.js";
 import { badge, runLink, titleOf, when } from "../format.js";
 import { pagedList } from "../list.js";
 
-/** A run's question, with the buttons that answer it. @param {import("../types.js").Run} run */
-export function approvalCard(run, decided = async () => {}) {
-  const { id, prompt, detail, responseSchema, request } = run.approval;
-  const response = responseSchema && h("textarea.code", { name: "response", rows: 3, spellcheck: "false" });
-  const choice = (text, decision, look) => button(text, async () => {
-    await post(`/v1/approvals/${id}`, { decision, response: response && decision !== "DECISION_DENY" ? response.value : "" });
-    toast(decision === "DECISION_DENY" ? "Denied." : "Allowed.");
-    await decided();
-  }, look);
-  return h("section.card.form.approval", { "data-approval": id },
-    h("div.byline", badge("approval"), h("strong", run.agentId), runLink(run.id, titleOf(run)),
-      run.waitUntil && h("span.muted", "expires ", when(run.waitUntil))),
-    h("div.stack", spelledOut(prompt), detail && h("div.muted", spelledOut(detail)),
-      response && [field("The response must fit this schema", spelledOut(responseSchema)), field("Response, as JSON", response)],
-      h("div.actions", choice("Allow once", "DECISION_ALLOW_ONCE", "primary"),
-        !request && choice("Allow always", "DECISION_ALLOW_ALWAYS"), choice("Deny", "DECISION_DENY", "danger"))));
+/** @import { Decision, Run } from "brood/api" */
+
+/**
+ * A run's question, with the buttons that answer it.
+ * @param {Run} run
+ */
+export function approvalCard(run, afterDecision = async () => {}) {
+  const { id, prompt, detail, responseSchema, request } = required(run.approval);
+  const fromWorkflow = request !== "";
+  const response = h("textarea.code", { name: "response", rows: 3, spellcheck: "false" });
+
+  /** @param {Decision} decision */
+  async function decide(decision) {
+    const denied = decision === "DECISION_DENY";
+    await post("/v1/approvals/{id}", { id, decision, response: denied ? "" : response.value });
+    toast(denied ? "Denied." : "Allowed.");
+    await afterDecision();
+  }
+
+  const expiry = run.waitUntil && h("span.muted", "expires ", when(run.waitUntil));
+  const byline = h("div.byline", badge("approval"), h("strong", run.agentId), runLink(run.id, titleOf(run)), expiry);
+  const responseFields = responseSchema && [
+    field("The response must fit this schema", spelledOut(responseSchema)),
+    field("Response, as JSON", response),
+  ];
+  const actions = h(
+    "div.actions",
+    button("Allow once", () => decide("DECISION_ALLOW_ONCE"), "primary"),
+    !fromWorkflow && button("Allow always", () => decide("DECISION_ALLOW_ALWAYS")),
+    button("Deny", () => decide("DECISION_DENY"), "danger"),
+  );
+  return h(
+    "section.card.form.approval",
+    { "data-approval": id },
+    byline,
+    h("div.stack", spelledOut(prompt), detail && h("div.muted", spelledOut(detail)), responseFields, actions),
+  );
 }
 
-/** @type {import("../types.js").Page} */
+/** @type {import("../main.js").Page} */
 export function approvalsPage(main, signal) {
-  const element = h("div.stack");
   main.classList.add("reading");
   main.append(heading("Approvals"));
+  const element = h("div.stack");
+  /** @type {(runs: Run[]) => void} */
+  const show = keyedList(
+    element,
+    (run) => required(run.approval).id,
+    (run) => approvalCard(run, list.refresh),
+  );
   const list = pagedList(main, signal, {
-    path: "/v1/approvals", field: "runs",
-    view: { element, show: keyed(element, (run) => run.approval.id, (run) => approvalCard(run, list.refresh)) },
-    none: empty("Nothing waits for you", "A run that needs a decision appears here. It holds no slot while it waits."),
+    load: (page) => get("/v1/approvals", page, signal),
+    itemsOf: (answer) => answer.runs,
+    view: { element, show },
+    ifEmpty: empty(
+      "Nothing waits for you",
+      "A run that needs a decision appears here. It holds no slot while it waits.",
+    ),
   });
 }

@@ -3,60 +3,92 @@ import { h, heading, patch, problemLine, stat } from "../dom.js";
 import { badge, count, when, word } from "../format.js";
 import { table } from "../list.js";
 
-const meter = (used, room) => h("div.meter", { "--part": room ? used / room : 0, "data-tone": used >= room ? "waiting" : "running" });
+/** @import { Gate, GateState, GetLanesResponse, LaneLoad, RateLimits, WorkerLoad } from "brood/api" */
+/** @import { Column } from "../list.js" */
 
-const processes = () => table([
-  ["Id", (p) => h("code", p.id)],
-  ["Load", (p) => meter(p.running, p.capacity), "wide"],
-  ["In use", (p) => (p.capacity ? `${p.running} of ${p.capacity}` : `${p.running}, draining`), "num"],
-]);
+const NO_WORKER = "No worker has joined, so runs stay queued. Start one with: brood serve worker";
 
-const gateTones = { open: "ok", paced: "waiting", closed: "error", refused: "error" };
-const limitUnits = {
-  concurrent: "at once", requestsPerMinute: "calls/min", tokensPerMinute: "tokens/min",
-  inputTokensPerMinute: "in/min", outputTokensPerMinute: "out/min",
-};
+/** @type {Partial<Record<GateState, string>>} A gate in any other state admits nothing. */
+const gateTones = { GATE_STATE_OPEN: "ok", GATE_STATE_PACED: "waiting" };
 
-function limitsOf(gate) {
-  const stated = Object.entries(limitUnits).filter(([name]) => gate.limits[name]);
-  return stated.map(([name, unit]) => `${count(gate.limits[name])} ${unit}`).join(", ");
+/** @type {[limit: keyof RateLimits, unit: string][]} */
+const limitUnits = [
+  ["concurrent", "at once"],
+  ["requestsPerMinute", "calls/min"],
+  ["tokensPerMinute", "tokens/min"],
+  ["inputTokensPerMinute", "in/min"],
+  ["outputTokensPerMinute", "out/min"],
+];
+
+/** @type {(used: number, room: number) => HTMLElement} */
+const meter = (used, room) =>
+  h("div.meter", { "--part": room ? used / room : 0, "data-tone": used >= room ? "waiting" : "running" });
+
+/** @param {Gate} gate */
+function limitsOf({ limits }) {
+  if (!limits) return "";
+  const stated = limitUnits.filter(([name]) => limits[name]);
+  return stated.map(([name, unit]) => `${count(limits[name])} ${unit}`).join(", ");
 }
 
-const gateTable = () => table([
-  ["Model", (g) => h("strong", { title: `Key ${g.keyId}` }, g.model)],
-  ["Gate", (g) => badge(gateTones[word(g.state)], word(g.state))],
-  ["Until", (g) => when(g.until)],
-  ["Detail", (g) => g.reason || limitsOf(g)],
-  ["Running", (g) => g.running, "num"],
-  ["Waiting", (g) => g.waiting, "num"],
-], (g) => `${g.model} ${g.keyId}`);
+/** @type {Column<LaneLoad>[]} */
+const laneColumns = [
+  ["Lane", ({ lane }) => h("strong", lane.replace("LANE_", "").toLowerCase())],
+  ["Load", ({ running, width }) => meter(running, width), "wide"],
+  ["Running", ({ running, width }) => `${running} of ${width}`, "num"],
+  ["Queued", ({ queued }) => queued, "num"],
+];
 
-/** @type {import("../types.js").Page} */
+/** @type {Column<Gate>[]} */
+const gateColumns = [
+  ["Model", (gate) => h("strong", { title: `Key ${gate.keyId}` }, gate.model)],
+  ["Gate", (gate) => badge(gateTones[gate.state] ?? "error", word(gate.state))],
+  ["Until", (gate) => when(gate.until)],
+  ["Detail", (gate) => gate.reason || limitsOf(gate)],
+  ["Running", (gate) => gate.running, "num"],
+  ["Waiting", (gate) => gate.waiting, "num"],
+];
+
+/** @type {Column<WorkerLoad>[]} */
+const holderColumns = [
+  ["Id", ({ id }) => h("code", id)],
+  ["Load", ({ running, capacity }) => meter(running, capacity), "wide"],
+  ["In use", ({ running, capacity }) => (capacity ? `${running} of ${capacity}` : `${running}, draining`), "num"],
+];
+
+/** @param {number[]} numbers */
+const sum = (numbers) => numbers.reduce((total, n) => total + n, 0);
+
+/** @param {GetLanesResponse} load */
+const totalsOf = (load) => [
+  stat("Live runs", load.liveRuns),
+  stat("Running", sum(load.lanes.map((lane) => lane.running))),
+  stat("Queued", sum(load.lanes.map((lane) => lane.queued))),
+  stat("Waiting for a provider", sum(load.gates.map((gate) => gate.waiting))),
+  stat("Pending deliveries", load.pendingDeliveries),
+];
+
+/** @type {import("../main.js").Page} */
 export function lanesPage(main, signal) {
   const totals = h("div.card.stats");
-  const lanes = table([
-    ["Lane", (l) => h("strong", l.lane.replace("LANE_", "").toLowerCase())],
-    ["Load", (l) => meter(l.running, l.width), "wide"],
-    ["Running", (l) => `${l.running} of ${l.width}`, "num"],
-    ["Queued", (l) => l.queued, "num"],
-  ], (l) => l.lane);
-  const [workers, announcers] = [processes(), processes()];
-  const gates = gateTable();
+  const lanes = table(laneColumns, ({ lane }) => lane);
+  const gates = table(gateColumns, ({ model, keyId }) => `${model} ${keyId}`);
+  const workers = table(holderColumns, ({ id }) => id);
+  const announcers = table(holderColumns, ({ id }) => id);
   main.append(heading("Lanes and workers"));
   const report = problemLine(main);
   main.append(totals, h("h2", "Lanes"), lanes.element, h("h2", "Providers"), gates.element, h("h2", "Workers"));
   const warn = problemLine(main);
   main.append(workers.element, h("h2", "Announcers"), announcers.element);
-  poll(signal, async () => {
+
+  async function refresh() {
     const load = await get("/v1/lanes", {}, signal);
-    const sum = (name) => load.lanes.reduce((n, lane) => n + lane[name], 0);
-    patch(totals, stat("Live runs", load.liveRuns), stat("Running", sum("running")), stat("Queued", sum("queued")),
-      stat("Waiting for a provider", load.gates.reduce((n, gate) => n + gate.waiting, 0)),
-      stat("Pending deliveries", load.pendingDeliveries));
+    patch(totals, totalsOf(load));
     lanes.show(load.lanes);
     gates.show(load.gates);
     workers.show(load.workers);
     announcers.show(load.announcers);
-    warn(load.workers.length ? "" : "No worker has joined, so runs stay queued. Start one with: brood serve worker");
-  }, report, 1000);
+    warn(load.workers.length ? "" : NO_WORKER);
+  }
+  poll(signal, refresh, report, 1000);
 }

@@ -1,77 +1,149 @@
-import { get, now, poll } from "../api.js";
-import { acting, empty, h, heading, patch, problemLine, select, stat, svg } from "../dom.js";
+import { get, now, poll, required } from "../api.js";
+import { empty, h, heading, patch, problemLine, select, stat, svg } from "../dom.js";
 import { cost, count, dollars, tokenCount, tokens } from "../format.js";
 
-/** @typedef {import("../types.js").UsageRow} UsageRow */
-/** @typedef {{by: string, step: number, bars: number, label: Intl.DateTimeFormatOptions}} Period */
-/** @typedef {import("../types.js").Usage} Usage */
-/** @typedef {{of: (u?: Usage) => number, text: (value: number) => string, label: (u?: Usage) => string}} Measure */
+/** @import { GetUsageResponse, Usage, UsageGroup, UsageRow } from "brood/api" */
+/** @typedef {{by: UsageGroup, barMs: number, bars: number, label: Intl.DateTimeFormat}} Period */
+/**
+ * @typedef {object} Measure
+ * @property {(usage?: Usage) => number} valueOf
+ * @property {(value: number) => string} formatValue
+ * @property {(usage?: Usage) => string} formatUsage
+ */
 
 const HOUR = 3600_000;
+const DAY = 24 * HOUR;
 const GROUPS_SHOWN = 10;
-const byDay = { by: "DAY", step: 24 * HOUR, label: { month: "short", day: "numeric", timeZone: "UTC" } };
+const LABELS_SHOWN = 6;
+const REFRESH_MS = 15000;
+
+const hourLabel = new Intl.DateTimeFormat(undefined, { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+const dayLabel = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", timeZone: "UTC" });
+
 /** @type {Record<string, Period>} */
 const periods = {
-  "Last 24 hours": { by: "HOUR", step: HOUR, bars: 24, label: { hour: "2-digit", minute: "2-digit", hourCycle: "h23" } },
-  "Last 7 days": { ...byDay, bars: 7 },
-  "Last 30 days": { ...byDay, bars: 30 },
+  "Last 24 hours": { by: "USAGE_GROUP_HOUR", barMs: HOUR, bars: 24, label: hourLabel },
+  "Last 7 days": { by: "USAGE_GROUP_DAY", barMs: DAY, bars: 7, label: dayLabel },
+  "Last 30 days": { by: "USAGE_GROUP_DAY", barMs: DAY, bars: 30, label: dayLabel },
 };
+
 /** @type {Record<string, Measure>} */
 const measures = {
-  Cost: { of: (u) => u?.costUsd ?? 0, text: dollars, label: cost },
-  Tokens: { of: tokenCount, text: count, label: tokens },
+  Cost: { valueOf: (usage) => usage?.costUsd ?? 0, formatValue: dollars, formatUsage: cost },
+  Tokens: { valueOf: tokenCount, formatValue: count, formatUsage: tokens },
 };
 
-/** Columns over time. Sizes are percentages, so text keeps its size at any width. */
-function chart(/** @type {UsageRow[]} */ rows, /** @type {Period} */ period, since, /** @type {Measure} */ measure) {
+/** @param {number} part */
+const percent = (part) => `${part * 100}%`;
+
+/**
+ * @param {number} height from 0 to 1
+ * @param {string} label
+ */
+function gridLine(height, label) {
+  const y = percent(1 - height);
+  return svg(
+    "g",
+    svg("line", { x2: "100%", y1: y, y2: y }),
+    svg("text", { x: -8, y, dy: 4, "text-anchor": "end" }, label),
+  );
+}
+
+/**
+ * Bars over time. Sizes are percentages, so text keeps its size at any width.
+ * @param {UsageRow[]} rows
+ * @param {Period} period
+ * @param {number} since
+ * @param {Measure} measure
+ */
+function chart(rows, period, since, measure) {
   const byTime = new Map(rows.map((row) => [Date.parse(row.key), row.usage]));
-  const most = Math.max(...rows.map((row) => measure.of(row.usage))) || 1;
+  const most = Math.max(...rows.map((row) => measure.valueOf(row.usage))) || 1;
   const unit = 10 ** Math.floor(Math.log10(most));
   const top = Math.ceil(most / unit) * unit;
-  const label = new Intl.DateTimeFormat(undefined, period.label);
-  const width = 100 / period.bars;
-  const grid = [0, 0.5, 1].map((part) => svg("g",
-    svg("line", { x2: "100%", y1: `${100 - part * 100}%`, y2: `${100 - part * 100}%` }),
-    svg("text", { x: -8, y: `${100 - part * 100}%`, dy: 4, "text-anchor": "end" }, measure.text(top * part))));
-  const columns = Array.from({ length: period.bars }, (_, i) => {
-    const time = since + i * period.step;
+  const grid = [0, 0.5, 1].map((height) => gridLine(height, measure.formatValue(top * height)));
+  const labelEvery = Math.ceil(period.bars / LABELS_SHOWN);
+  const bars = Array.from({ length: period.bars }, (_, i) => {
+    const time = since + i * period.barMs;
     const usage = byTime.get(time);
-    const height = (measure.of(usage) / top) * 100;
-    return svg("g",
-      svg("rect", { x: `${(i + 0.15) * width}%`, width: `${0.7 * width}%`, y: `${100 - height}%`, height: `${height}%`, rx: 2 },
-        svg("title", `${label.format(time)}: ${measure.label(usage)}`)),
-      (period.bars - 1 - i) % Math.ceil(period.bars / 6) === 0 &&
-        svg("text", { x: `${(i + 0.5) * width}%`, y: "100%", dy: 18, "text-anchor": "middle" }, label.format(time)));
+    const height = measure.valueOf(usage) / top;
+    const label = period.label.format(time);
+    const box = {
+      x: percent((i + 0.15) / period.bars),
+      y: percent(1 - height),
+      width: percent(0.7 / period.bars),
+      height: percent(height),
+      rx: 2,
+    };
+    const bar = svg("rect", box, svg("title", `${label}: ${measure.formatUsage(usage)}`));
+    const isLabelled = (period.bars - 1 - i) % labelEvery === 0;
+    const below = { x: percent((i + 0.5) / period.bars), y: "100%", dy: 18, "text-anchor": "middle" };
+    return svg("g", bar, isLabelled && svg("text", below, label));
   });
-  return h("div.card.chart", svg("svg", { role: "img", "aria-label": `Usage over time, at most ${measure.text(most)} a column` }, grid, columns));
+  const description = `Usage over time, at most ${measure.formatValue(most)} a column`;
+  return h("div.card.chart", svg("svg", { role: "img", "aria-label": description }, grid, bars));
 }
 
-function breakdown(title, { rows, total, nextPageToken }, /** @type {Measure} */ measure) {
-  return h("section.card.form", h("h2", title), rows.map(({ key, usage }) => h("div.share",
-    h("span", key), h("span.muted", tokens(usage)), h("strong", cost(usage)),
-    h("div.meter", { "data-tone": "running", "--part": measure.of(usage) / (measure.of(total) || 1) }))),
-  nextPageToken && h("small", `The ${GROUPS_SHOWN} costliest. brood usage lists all.`));
+/**
+ * @param {string} title
+ * @param {GetUsageResponse} answer
+ * @param {Measure} measure
+ */
+function breakdown(title, { rows, total, nextPageToken }, measure) {
+  const shares = rows.map(({ key, usage }) => {
+    const part = measure.valueOf(usage) / (measure.valueOf(total) || 1);
+    const meter = h("div.meter", { "data-tone": "running", "--part": part });
+    return h("div.share", h("span", key), h("span.muted", tokens(usage)), h("strong", cost(usage)), meter);
+  });
+  const note = nextPageToken && h("small", `The ${GROUPS_SHOWN} costliest. brood usage lists all.`);
+  return h("section.card.form", h("h2", title), shares, note);
 }
 
-/** @type {import("../types.js").Page} */
+/** @param {Usage} total */
+const totalsCard = (total) =>
+  h(
+    "div.card.stats",
+    stat("Cost", cost(total)),
+    stat("Model calls", count(total.modelCalls)),
+    stat("Tokens in", count(total.inputTokens)),
+    stat("Tokens out", count(total.outputTokens)),
+    stat("Read from cache", count(total.cacheReadTokens)),
+  );
+
+/** @type {import("../main.js").Page} */
 export function usagePage(main, signal) {
-  const choose = (name, choices) => select(name, Object.keys(choices).map((key) => [key, key]), acting(load));
-  const [periodChoice, measureChoice, body] = [choose("Period", periods), choose("Measure", measures), h("div.stack")];
-  async function load() {
-    const period = periods[periodChoice.value];
-    const since = (Math.floor(now() / period.step) - period.bars + 1) * period.step;
-    const ask = (by, pageSize = GROUPS_SHOWN) => get("/v1/usage", { by: `USAGE_GROUP_${by}`, since: new Date(since).toISOString(), pageSize }, signal);
-    const [{ rows, total }, agents, models, channels] = await Promise.all([ask(period.by, period.bars), ask("AGENT"), ask("MODEL"), ask("CHANNEL")]);
-    if (period !== periods[periodChoice.value]) return;
-    if (!rows.length) return patch(body, empty("No model was called in this period", "Tokens and cost appear here as agents work."));
-    const measure = measures[measureChoice.value];
-    patch(body,
-      h("div.card.stats", stat("Cost", cost(total)), stat("Model calls", count(total.modelCalls)), stat("Tokens in", count(total.inputTokens)),
-        stat("Tokens out", count(total.outputTokens)), stat("Read from cache", count(total.cacheReadTokens))),
-      chart(rows, period, since, measure),
-      h("div.columns", breakdown("By agent", agents, measure), breakdown("By model", models, measure), breakdown("By channel", channels, measure)));
+  const periodMenu = select("Period", Object.keys(periods), refresh);
+  const measureMenu = select("Measure", Object.keys(measures), refresh);
+  const body = h("div.stack");
+
+  async function refresh() {
+    const period = required(periods[periodMenu.value]);
+    const since = (Math.floor(now() / period.barMs) - period.bars + 1) * period.barMs;
+    /** @param {UsageGroup} by */
+    const load = (by, pageSize = GROUPS_SHOWN) =>
+      get("/v1/usage", { by, since: new Date(since).toISOString(), pageSize }, signal);
+    const [overTime, agents, models, channels] = await Promise.all([
+      load(period.by, period.bars),
+      load("USAGE_GROUP_AGENT"),
+      load("USAGE_GROUP_MODEL"),
+      load("USAGE_GROUP_CHANNEL"),
+    ]);
+    if (period !== periods[periodMenu.value]) return;
+    if (!overTime.rows.length) {
+      patch(body, empty("No model was called in this period", "Tokens and cost appear here as agents work."));
+      return;
+    }
+    const measure = required(measures[measureMenu.value]);
+    const breakdowns = h(
+      "div.columns",
+      breakdown("By agent", agents, measure),
+      breakdown("By model", models, measure),
+      breakdown("By channel", channels, measure),
+    );
+    patch(body, totalsCard(required(overTime.total)), chart(overTime.rows, period, since, measure), breakdowns);
   }
-  main.append(heading("Usage", measureChoice, periodChoice));
-  poll(signal, load, problemLine(main), 15000);
+
+  main.append(heading("Usage", measureMenu, periodMenu));
+  poll(signal, refresh, problemLine(main), REFRESH_MS);
   main.append(body);
 }

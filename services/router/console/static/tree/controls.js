@@ -1,27 +1,39 @@
 // What a person can do to a run.
-import { newKey, post } from "../api.js";
-import { acting, button, h, toast } from "../dom.js";
-import { word } from "../format.js";
+import { newKey, post, required } from "../api.js";
+import { actionListener, button, h, toast } from "../dom.js";
 
-/** @typedef {import("../types.js").Run} Run */
+/** @import { Run } from "brood/api" */
 
-/** Stop for a live run, Retry for one that failed. @param {Run} run */
-export function stopOrRetry(run) {
-  if (!run.endedAt) return button("Stop", () => post(`/v1/runs/${run.id}/cancel`), "danger");
-  return word(run.state) !== "ok" && button("Retry", async () => {
-    const answer = await post(`/v1/runs/${run.id}/retry`, {});
-    location.hash = `#/trees/${answer.run.id}`;
+/**
+ * Stop for a live run, Retry for one that failed, and false for one that ended well.
+ * @param {Run} run
+ * @returns {HTMLElement | false}
+ */
+export function stopOrRetry({ id, state, endedAt }) {
+  if (!endedAt) return button("Stop", () => post("/v1/runs/{id}/cancel", { id }), "danger");
+  if (state === "RUN_STATE_OK") return false;
+  return button("Retry", async () => {
+    const { run } = await post("/v1/runs/{id}/retry", { id });
+    location.hash = `#/trees/${required(run).id}`;
   });
 }
 
 /** @param {Run} run */
-export function steerForm(run) {
+export function steerForm({ id }) {
+  const text = h("input", {
+    name: "steer",
+    required: true,
+    placeholder: "Tell this run something",
+    "aria-label": "Steering message",
+  });
   let idempotencyKey = newKey();
-  const text = h("input", { name: "steer", required: true, placeholder: "Tell this run something", "aria-label": "Steering message" });
+  function renewKey() {
+    idempotencyKey = newKey();
+  }
   async function steer() {
-    await post(`/v1/runs/${run.id}/steer`, { text: text.value, idempotencyKey });
+    await post("/v1/runs/{id}/steer", { id, text: text.value, idempotencyKey });
     text.value = "";
     toast("The run reads this at its next step.");
   }
-  return h("form.steer", { onsubmit: acting(steer), oninput: () => (idempotencyKey = newKey()) }, text, h("button", "Steer"));
+  return h("form.steer", { onsubmit: actionListener(steer), oninput: renewKey }, text, h("button", "Steer"));
 }

@@ -5,37 +5,73 @@ import { approvalCard } from "../pages/approvals.js";
 import { steerForm, stopOrRetry } from "./controls.js";
 import { Transcript } from "./transcript.js";
 
-/** @param {import("../types.js").Run} run */
-function facts(run) {
-  const all = {
-    Run: shortId(run.id), Agent: run.agentId, Model: run.model, Session: run.sessionKey,
-    Used: run.usage && `${tokens(run.usage)} tokens · ${cost(run.usage)} · calls: ${run.usage.modelCalls}`,
+/** @import { Run } from "brood/api" */
+
+/** @param {Run} run */
+function factList(run) {
+  const { usage } = run;
+  const facts = {
+    Run: shortId(run.id),
+    Agent: run.agentId,
+    Model: run.model,
+    Session: run.sessionKey,
+    Used: usage && `${tokens(usage)} tokens · ${cost(usage)} · calls: ${usage.modelCalls}`,
     Retries: run.retryOf && runLink(run.retryOf),
   };
-  return h("dl", Object.entries(all).flatMap(([name, value]) => (value ? [h("dt", name), h("dd", value)] : [])));
+  const list = h("dl");
+  for (const [name, value] of Object.entries(facts)) {
+    if (value) list.append(h("dt", name), h("dd", value));
+  }
+  return list;
+}
+
+/** @param {Run} run */
+function statusBlock(run) {
+  if (toneOf(run) === "approval") return approvalCard(run);
+  const status = statusOf(run);
+  if (!status) return false;
+  return h(run.error ? "p.problem" : "p.muted", status);
 }
 
 /**
- * @param {import("./model.js").Branch} branch @param {AbortSignal} signal @param {() => void} close
- * @returns {{element: HTMLElement, branch: import("./model.js").Branch, update: () => void}}
+ * @param {import("./model.js").Branch} branch
+ * @param {AbortSignal} pageSignal
+ * @param {() => void} close called when the person asks for that
  */
-export function runPanel(branch, signal, close) {
-  const [head, about, draft, steer] = [h("header"), h("div.stack"), h("p.prose.writing"), steerForm(branch.run)];
-  const showDraft = () => setText(draft, branch.draft?.seq > transcript.last ? branch.draft.text : "");
-  const transcript = new Transcript(branch.run.id, signal, showDraft);
-  let shown;
+export function runPanel(branch, pageSignal, close) {
+  const removed = new AbortController();
+  const head = h("header");
+  const about = h("div.stack");
+  const draftText = h("p.prose.writing");
+  const steer = steerForm(branch.run);
+  const transcript = new Transcript(branch.run.id, AbortSignal.any([pageSignal, removed.signal]), showDraft);
+  const contents = h("div.contents", about, transcript.element, draftText);
+  const element = h("aside.card.panel", { tabindex: -1, "aria-label": "Run" }, head, contents, steer);
+  /** @type {Run | undefined} */
+  let shownRun;
+
+  function showDraft() {
+    const { draft } = branch;
+    setText(draftText, draft && draft.seq > transcript.lastSeq ? draft.text : "");
+  }
+
   function update() {
     const { run } = branch;
     showDraft();
-    if (run === shown) return;
-    shown = run;
-    patch(head, badge(toneOf(run)), h("h2.clip", titleOf(run)), h("span", stopOrRetry(run)),
-      h("button", { "aria-label": "Close", onclick: close }, "✕"));
-    patch(about, facts(run), toneOf(run) === "approval" ? approvalCard(run) : statusOf(run) && h(run.error ? "p.problem" : "p.muted", statusOf(run)));
+    if (run === shownRun) return;
+    shownRun = run;
+    const closeButton = h("button", { "aria-label": "Close", onclick: close }, "✕");
+    patch(head, badge(toneOf(run)), h("h2.clip", titleOf(run)), h("span", stopOrRetry(run)), closeButton);
+    patch(about, factList(run), statusBlock(run));
     steer.hidden = Boolean(run.endedAt);
     transcript.refresh();
   }
+
+  function remove() {
+    removed.abort();
+    element.remove();
+  }
+
   update();
-  const element = h("aside.card.panel", { tabindex: -1, "aria-label": "Run" }, head, h("div.contents", about, transcript.element, draft), steer);
-  return { element, branch, update };
+  return { element, branch, update, remove };
 }

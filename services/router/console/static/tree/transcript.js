@@ -1,92 +1,136 @@
 // One run's messages, a page at a time.
-import { get } from "../api.js";
+import { get, messageOf, required } from "../api.js";
 import { button, h, problemLine } from "../dom.js";
 import { badge, cost, runLink, titleOf, tokens, toneOf, when, word } from "../format.js";
 
+/** @import { Message, Part, Role, Run, WorkflowEvent, WorkflowPhase } from "brood/api" */
+
 const PAGE_SIZE = 100;
-const PREVIEW = 200;
-const phaseTones = { started: "running", done: "ok", failed: "error" };
+const PREVIEW_LENGTH = 200;
+
+/** @type {Partial<Record<WorkflowPhase, string>>} */
+const phaseTones = { WORKFLOW_PHASE_STARTED: "running", WORKFLOW_PHASE_DONE: "ok", WORKFLOW_PHASE_FAILED: "error" };
+/** @type {Partial<Record<Role, string>>} */
 const speakers = { ROLE_USER: "Message", ROLE_ASSISTANT: "Agent", ROLE_RUNTIME: "brood" };
 
-/** A line that opens. Its body is made only then, as it may be large. */
-function fold(name, preview, body, tone) {
-  const details = h("details", { "data-tone": tone }, h("summary", h("strong", name), h("span.clip", preview.slice(0, PREVIEW))));
-  details.addEventListener("toggle", () => details.append(body()), { once: true });
+/**
+ * A line that opens. Its body is made only then, as it may be large.
+ * @param {string} name
+ * @param {string} text
+ * @param {string | undefined} tone
+ * @param {() => HTMLElement} makeBody
+ */
+function expandable(name, text, tone, makeBody = () => h("pre.code", text)) {
+  const summary = h("summary", h("strong", name), h("span.clip", text.slice(0, PREVIEW_LENGTH)));
+  const details = h("details", { "data-tone": tone }, summary);
+  details.addEventListener("toggle", () => details.append(makeBody()), { once: true });
   return details;
 }
 
-/** @param {import("../types.js").Part} part @param {Map<string, string>} tools the tools' names by call id */
-function partOf({ text, toolCall, toolResult, childResult, image, summary, workflow, workflowEvent }, tools) {
+/** @param {Run} run */
+function renderChildResult(run) {
+  const result = run.reply || run.error;
+  return expandable(`↳ ${titleOf(run).slice(0, 32)}`, result, toneOf(run), () => {
+    const byline = h("div.byline", badge(toneOf(run)), runLink(run.id, "Open this run"));
+    return h("div.stack", byline, h("p.prose", result));
+  });
+}
+
+/** @param {WorkflowEvent} event */
+function renderWorkflowEvent({ key, phase, text, runId }) {
+  const makeBody = () => h("div.stack", runId && runLink(runId, "Open its run"), h("pre.code", text || "No output."));
+  return expandable(`${key} ${word(phase)}`, text, phaseTones[phase], makeBody);
+}
+
+/**
+ * @param {Part} part
+ * @param {Map<string, string>} toolNames by call id; a call adds its own
+ */
+function renderPart({ text, toolCall, toolResult, childResult, image, summary, workflow, workflowEvent }, toolNames) {
   if (toolCall) {
-    tools.set(toolCall.id, toolCall.name);
+    toolNames.set(toolCall.id, toolCall.name);
     const lines = [toolCall.fault, toolCall.arguments].filter(Boolean).join("\n");
-    return fold(`→ ${toolCall.name}`, lines, () => h("pre.code", lines), toolCall.fault ? "error" : "running");
+    return expandable(`→ ${toolCall.name}`, lines, toolCall.fault ? "error" : "running");
   }
   if (toolResult) {
-    return fold(`← ${tools.get(toolResult.callId) ?? "result"}`, toolResult.text, () => h("pre.code", toolResult.text), toolResult.isError ? "error" : "queued");
+    const name = toolNames.get(toolResult.callId) ?? "result";
+    return expandable(`← ${name}`, toolResult.text, toolResult.isError ? "error" : "queued");
   }
-  if (childResult) {
-    const { run } = childResult;
-    const result = run.reply || run.error;
-    return fold(`↳ ${titleOf(run).slice(0, 32)}`, result,
-      () => h("div.stack", h("div.byline", badge(toneOf(run)), runLink(run.id, "Open this run")), h("p.prose", result)), toneOf(run));
-  }
-  if (workflow) return fold(`Workflow ${workflow.entry}`, workflow.args, () => h("pre.code", workflow.args), "queued");
-  if (workflowEvent) {
-    const { key, phase, text: output, runId } = workflowEvent;
-    return fold(`${key} ${word(phase)}`, output,
-      () => h("div.stack", runId && runLink(runId, "Open its run"), h("pre.code", output || "No output.")), phaseTones[word(phase)]);
-  }
+  if (childResult) return renderChildResult(required(childResult.run));
+  if (workflow) return expandable(`Workflow ${workflow.entry}`, workflow.args, "queued");
+  if (workflowEvent) return renderWorkflowEvent(workflowEvent);
   if (image) return h("img", { alt: "An attached image", src: `data:${image.mediaType};base64,${image.data}` });
-  if (summary) return fold("Summary", summary.text, () => h("p.prose", summary.text), "queued");
+  if (summary) return expandable("Summary", summary.text, "queued", () => h("p.prose", summary.text));
   return text && h("p.prose", text);
 }
 
-/** @param {import("../types.js").Message} message @param {Map<string, string>} tools */
-function messageOf({ role, parts, time, usage }, tools) {
-  const speaker = !parts[0]?.workflowEvent && speakers[role];
-  return h(speaker ? "article.message" : "article.message.follows", { "data-role": role },
-    speaker && h("div.byline", h("strong", speaker), h("small", when(time), usage && ` · ${tokens(usage)} tokens · ${cost(usage)}`)),
-    parts.map((part) => partOf(part, tools)));
+/**
+ * @param {Message} message
+ * @param {Map<string, string>} toolNames
+ */
+function renderMessage({ role, parts, time, usage }, toolNames) {
+  const body = parts.map((part) => renderPart(part, toolNames));
+  const speaker = speakers[role];
+  if (!speaker || parts[0]?.workflowEvent) return h("article.message.follows", { "data-role": role }, body);
+  const used = usage && ` · ${tokens(usage)} tokens · ${cost(usage)}`;
+  const byline = h("div.byline", h("strong", speaker), h("small", when(time), used));
+  return h("article.message", { "data-role": role }, byline, body);
 }
 
 export class Transcript {
   /** The seq of the last message shown. */
-  last = -1;
+  lastSeq = -1;
+  #runId;
+  #signal;
+  #afterRead;
+  #report;
   #pageToken = "";
-  #tools = new Map();
+  /** @type {Map<string, string>} */
+  #toolNames = new Map();
   #messages = h("div");
-  #more = button("Show more", () => this.#read());
-  #busy = false;
+  #showMore = button("Show more", () => this.#readPage());
+  #reading = false;
   #stale = false;
 
-  /** @param {string} runId @param {AbortSignal} signal @param {() => void} grown called after each read */
-  constructor(runId, signal, grown) {
-    Object.assign(this, { runId, signal, grown });
-    this.#more.hidden = true;
-    this.element = h("div.transcript", this.#messages, this.#more);
-    this.report = problemLine(this.element);
+  /**
+   * @param {string} runId
+   * @param {AbortSignal} signal
+   * @param {() => void} afterRead
+   */
+  constructor(runId, signal, afterRead) {
+    this.#runId = runId;
+    this.#signal = signal;
+    this.#afterRead = afterRead;
+    this.#showMore.hidden = true;
+    this.element = h("div.transcript", this.#messages, this.#showMore);
+    this.#report = problemLine(this.element);
   }
 
   /** Fetches new messages if the last page is shown. Calls that come meanwhile are served by one more read. */
   async refresh() {
     this.#stale = true;
-    if (this.#busy) return;
-    this.#busy = true;
-    while (this.#stale && this.#more.hidden && !this.signal.aborted) {
+    if (this.#reading) return;
+    this.#reading = true;
+    while (this.#stale && this.#showMore.hidden && !this.#signal.aborted) {
       this.#stale = false;
-      await this.#read().then(() => this.report(""), (error) => this.report(error.message));
+      try {
+        await this.#readPage();
+        this.#report("");
+      } catch (error) {
+        this.#report(messageOf(error));
+      }
     }
-    this.#busy = false;
+    this.#reading = false;
   }
 
-  async #read() {
-    const page = await get("/v1/history", { runId: this.runId, pageSize: PAGE_SIZE, pageToken: this.#pageToken }, this.signal);
-    const fresh = page.messages.filter((message) => message.seq > this.last);
-    this.#messages.append(...fresh.map((message) => messageOf(message, this.#tools)));
-    this.last = fresh.at(-1)?.seq ?? this.last;
+  async #readPage() {
+    const request = { runId: this.#runId, pageSize: PAGE_SIZE, pageToken: this.#pageToken };
+    const page = await get("/v1/history", request, this.#signal);
+    const fresh = page.messages.filter((message) => message.seq > this.lastSeq);
+    this.#messages.append(...fresh.map((message) => renderMessage(message, this.#toolNames)));
+    this.lastSeq = fresh.at(-1)?.seq ?? this.lastSeq;
     this.#pageToken = page.nextPageToken || this.#pageToken;
-    this.#more.hidden = !page.nextPageToken;
-    this.grown();
+    this.#showMore.hidden = !page.nextPageToken;
+    this.#afterRead();
   }
 }
