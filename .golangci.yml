@@ -15,7 +15,6 @@ linters:
       - {linters: [lll], path: ^e2e/}
       - {linters: [lll], path: ^internal/beat/}
       - {linters: [lll], path: ^internal/bus/}
-      - {linters: [lll], path: ^internal/channel/}
       - {linters: [lll], path: ^internal/config/}
       - {linters: [lll], path: ^internal/demo/}
       - {linters: [lll], path: ^internal/job/}

@@ -21,27 +21,31 @@ import (
 
 const (
 	// MaxImageBytes is what fits the 5 MB that model providers take, once it is in base64.
-	MaxImageBytes = 3_750_000
-	maxAnswer     = 16 << 20
-	callTimeout   = 45 * time.Second // above a long poll
+	MaxImageBytes  = 3_750_000
+	maxAnswerBytes = 16 << 20
+	maxErrorBytes  = 500
+	callTimeout    = 45 * time.Second // above a long poll
+	// userAgent has the form that Discord demands. The other platforms take any.
+	userAgent = "DiscordBot (https://github.com/brood-agents/brood, 1)"
 )
 
 // An Error is a call that failed.
 type Error struct {
 	Message string
-	// Passing says that the same call may work later, though not before RetryAfter.
-	Passing    bool
+	// Temporary says that the same call may work later, though not before RetryAfter.
+	Temporary  bool
 	RetryAfter time.Duration
 }
 
 func (e *Error) Error() string { return e.Message }
 
-// Fault returns the Error in err's chain. Any other error counts as a passing one.
-func Fault(err error) *Error {
-	if known, ok := errors.AsType[*Error](err); ok {
+// AsError returns the Error in err's chain. Any other error counts as a temporary one.
+func AsError(err error) *Error {
+	known, ok := errors.AsType[*Error](err)
+	if ok {
 		return known
 	}
-	return &Error{Message: record.Clean(err.Error()), Passing: true}
+	return &Error{Message: record.Clean(err.Error()), Temporary: true}
 }
 
 // An API calls a platform's JSON API as one account.
@@ -49,48 +53,79 @@ type API struct {
 	config.Connection
 	Authorization string
 	// Explain adds to e what the body of an answer says went wrong, and reports whether it says so.
+	// It sees every answer, since some platforms send errors with status 200.
 	Explain func(body []byte, e *Error) bool
 }
 
 // Call sends in as JSON, or makes a GET if it is nil, and decodes the answer into out unless that is nil.
 func (a API) Call(ctx context.Context, path string, in, out any) error {
-	method, body := http.MethodGet, []byte(nil)
+	var body []byte
 	if in != nil {
 		var err error
-		if body, err = json.Marshal(in); err != nil {
+		body, err = json.Marshal(in)
+		if err != nil {
 			return err
 		}
-		method = http.MethodPost
 	}
-	answer, fault, ok := a.do(ctx, method, a.APIURL+path, body, maxAnswer)
-	if a.Explain(answer, fault) || !ok {
-		return a.masked(fault)
+	answer, err := a.request(ctx, a.APIURL+path, body, maxAnswerBytes)
+	if err != nil {
+		return err
 	}
-	if out != nil && json.Unmarshal(answer, out) != nil {
-		return &Error{Message: "the platform's answer is not the JSON that was expected", Passing: true}
+	failure := answer.asError()
+	explained := a.Explain(answer.body, failure)
+	if explained || !answer.ok() {
+		return a.masked(failure)
+	}
+	if out == nil {
+		return nil
+	}
+	err = json.Unmarshal(answer.body, out)
+	if err != nil {
+		return &Error{Message: "the platform's answer is not the JSON that was expected", Temporary: true}
 	}
 	return nil
 }
 
 // Download fetches an image.
 func (a API) Download(ctx context.Context, address string) ([]byte, error) {
-	data, fault, ok := a.do(ctx, http.MethodGet, address, nil, MaxImageBytes)
-	if !ok {
-		return nil, a.masked(fault)
+	answer, err := a.request(ctx, address, nil, MaxImageBytes)
+	if err != nil {
+		return nil, err
 	}
-	return data, nil
+	if !answer.ok() {
+		return nil, answer.asError()
+	}
+	return answer.body, nil
 }
 
-// do returns the body of any answer, and what to report if that turns out to be a failure.
-func (a API) do(ctx context.Context, method, address string, body []byte, limit int64) (_ []byte, _ *Error, ok bool) {
+type httpAnswer struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
+func (a httpAnswer) ok() bool { return a.status/100 == 2 }
+
+// asError is what the status and headers say, should the answer be a failure.
+func (a httpAnswer) asError() *Error {
+	return &Error{
+		Message:    fmt.Sprint("HTTP ", a.status),
+		Temporary:  retryafter.Passing(a.status),
+		RetryAfter: retryafter.From(a.header),
+	}
+}
+
+// request posts body, or makes a GET if it is nil. An answer with any status is no error.
+func (a API) request(ctx context.Context, address string, body []byte, limit int64) (httpAnswer, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, bytes.NewReader(body))
 	if err != nil {
-		return nil, &Error{Message: "the URL or the token is not valid"}, false
+		return httpAnswer{}, &Error{Message: "the URL or the token is not valid"}
 	}
-	req.Header.Set("User-Agent", "DiscordBot (https://github.com/brood-agents/brood, 1)") // the form that Discord demands
+	req.Header.Set("User-Agent", userAgent)
 	if body != nil {
+		req.Method = http.MethodPost
 		req.Header.Set("Content-Type", "application/json; charset=utf-8")
 	}
 	if a.Authorization != "" {
@@ -98,37 +133,36 @@ func (a API) do(ctx context.Context, method, address string, body []byte, limit 
 	}
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
-		return nil, unreachable(err), false
+		return httpAnswer{}, a.masked(unreachable(err))
 	}
 	defer resp.Body.Close()
 	data, err := io.ReadAll(io.LimitReader(resp.Body, limit+1))
-	switch {
-	case err != nil:
-		return nil, unreachable(err), false
-	case int64(len(data)) > limit:
-		return nil, &Error{Message: fmt.Sprintf("it is larger than the limit of %d bytes", limit)}, false
+	if err != nil {
+		return httpAnswer{}, a.masked(unreachable(err))
 	}
-	return data, &Error{
-		Message: fmt.Sprint("HTTP ", resp.StatusCode), Passing: retryafter.Passing(resp.StatusCode), RetryAfter: retryafter.From(resp.Header),
-	}, resp.StatusCode/100 == 2
+	if int64(len(data)) > limit {
+		return httpAnswer{}, &Error{Message: fmt.Sprintf("it is larger than the limit of %d bytes", limit)}
+	}
+	return httpAnswer{resp.StatusCode, resp.Header, data}, nil
 }
 
 // unreachable leaves out the URL, which can hold a token.
 func unreachable(err error) *Error {
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		err = failed.Err
+	withURL, ok := errors.AsType[*url.Error](err)
+	if ok {
+		err = withURL.Err
 	}
-	return &Error{Message: err.Error(), Passing: true}
+	return &Error{Message: err.Error(), Temporary: true}
 }
 
-// masked guards against a server that quotes the request.
+// masked hides the account's tokens, in case the server has quoted the request.
 func (a API) masked(e *Error) error {
 	for _, secret := range []config.Secret{a.Token, a.AppToken} {
 		if secret != "" {
 			e.Message = strings.ReplaceAll(e.Message, string(secret), secret.String())
 		}
 	}
-	e.Message = record.Clip(record.Clean(e.Message), 500)
+	e.Message = record.Clip(record.Clean(e.Message), maxErrorBytes)
 	return e
 }
 
@@ -140,6 +174,6 @@ func Dial(ctx context.Context, address string) (*websocket.Conn, error) {
 	if err != nil {
 		return nil, unreachable(err)
 	}
-	conn.SetReadLimit(maxAnswer)
+	conn.SetReadLimit(maxAnswerBytes)
 	return conn, nil
 }

@@ -26,7 +26,7 @@ type Channel interface {
 // A Listener hears messages over a connection that one router holds.
 type Listener interface {
 	// Listen holds one connection. It returns nil if the platform asks for a new one.
-	Listen(ctx context.Context, line Line) error
+	Listen(ctx context.Context, receiver Receiver) error
 }
 
 // A Webhook is called by its platform, at any router.
@@ -39,8 +39,8 @@ type Webhook interface {
 // Only then may the platform be told that it arrived. The same message may be given again.
 type Accept func(context.Context, *Message) error
 
-// A Line is the router's end of a connection.
-type Line struct {
+// A Receiver is the router's end of a connection.
+type Receiver struct {
 	Accept Accept
 	// Up says that the connection works, and under which name.
 	Up func(bot string)
@@ -77,12 +77,18 @@ func (m *Message) Direct() bool { return m.Origin.GetPeer().GetKind() == string(
 
 // Origin starts the origin of a message to an account.
 func Origin(c config.Connection, kind config.PeerKind, peer string) *broodv1.Origin {
-	return &broodv1.Origin{Channel: string(c.Platform), AccountId: c.ID, Peer: &broodv1.Peer{Kind: string(kind), Id: peer}}
+	return &broodv1.Origin{
+		Channel:   string(c.Platform),
+		AccountId: c.ID,
+		Peer:      &broodv1.Peer{Kind: string(kind), Id: peer},
+	}
 }
 
 // EnterThread makes the message's conversation a thread of what it was.
 func (m *Message) EnterThread(peer string) {
-	m.Origin.ParentPeer, m.Origin.Peer = m.Origin.GetPeer(), &broodv1.Peer{Kind: m.Origin.GetPeer().GetKind(), Id: peer}
+	parent := m.Origin.GetPeer()
+	m.Origin.ParentPeer = parent
+	m.Origin.Peer = &broodv1.Peer{Kind: parent.GetKind(), Id: peer}
 }
 
 // Sleep waits, and reports whether ctx has lasted.

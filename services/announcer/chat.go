@@ -27,8 +27,8 @@ func (a *Announcer) postChat(ctx context.Context, to *busv1.ChatAddress, rec *bu
 	if err == nil {
 		return &busv1.Report{}
 	}
-	fault := channel.Fault(err)
-	return &busv1.Report{Error: fault.Message, Passing: fault.Passing, RetryAfter: durationpb.New(fault.RetryAfter)}
+	fault := channel.AsError(err)
+	return &busv1.Report{Error: fault.Message, Passing: fault.Temporary, RetryAfter: durationpb.New(fault.RetryAfter)}
 }
 
 // sendPieces goes on after the last piece that any attempt has sent.
@@ -45,13 +45,13 @@ func (a *Announcer) sendPieces(ctx context.Context, to *busv1.ChatAddress, rec *
 	sent, err := a.DB.PiecesSent(ctx, id)
 	for deadline, _ := ctx.Deadline(); err == nil && sent < len(pieces); sent++ {
 		if until, _ := a.limited.Load(account.Name()); until != nil && time.Until(until.(time.Time)) > 0 {
-			return &channel.Error{Message: "the account is at its rate limit", Passing: true, RetryAfter: time.Until(until.(time.Time))}
+			return &channel.Error{Message: "the account is at its rate limit", Temporary: true, RetryAfter: time.Until(until.(time.Time))}
 		}
 		if time.Until(deadline) < pieceTime {
 			return fmt.Errorf("%d of %d pieces are sent so far", sent, len(pieces))
 		}
 		if err := platform.Send(ctx, to, pieces[sent], fmt.Sprint(id, "#", sent)); err != nil {
-			if wait := channel.Fault(err).RetryAfter; wait > 0 {
+			if wait := channel.AsError(err).RetryAfter; wait > 0 {
 				a.limited.Store(account.Name(), time.Now().Add(wait))
 			}
 			return err

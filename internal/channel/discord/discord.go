@@ -31,7 +31,8 @@ func explain(body []byte, e *channel.Error) bool {
 		Message    string
 		RetryAfter json.Number `json:"retry_after"`
 	}
-	if json.Unmarshal(body, &answer) != nil || answer.Message == "" {
+	err := json.Unmarshal(body, &answer)
+	if err != nil || answer.Message == "" {
 		return false
 	}
 	e.Message += ": " + answer.Message
@@ -46,10 +47,17 @@ func (*Bot) Style() *markup.Style {
 		pairs = append(pairs, string(sign), `\`+string(sign))
 	}
 	return &markup.Style{
-		Limit: 2000, Bold: markup.Around("**"), Italic: markup.Around("*"), Strike: markup.Around("~~"), Code: markup.Around("`"),
-		Block:  func(language string) markup.Mark { return markup.Mark{Open: "```" + language + "\n", Close: "\n```"} },
-		Link:   func(url string) markup.Mark { return markup.Mark{Open: "[", Close: "](<" + url + ">)"} },
-		Escape: strings.NewReplacer(pairs...).Replace, Verbatim: markup.Unfenced,
+		Limit:  2000,
+		Bold:   markup.Around("**"),
+		Italic: markup.Around("*"),
+		Strike: markup.Around("~~"),
+		Code:   markup.Around("`"),
+		Block: func(language string) markup.Mark {
+			return markup.Mark{Open: "```" + language + "\n", Close: "\n```"}
+		},
+		Link:     func(url string) markup.Mark { return markup.Mark{Open: "[", Close: "](<" + url + ">)"} },
+		Escape:   strings.NewReplacer(pairs...).Replace,
+		Verbatim: markup.BreakFences,
 	}
 }
 
@@ -60,22 +68,46 @@ const (
 
 // Send pings nobody. For some minutes Discord answers a repeated key with the first message.
 func (b *Bot) Send(ctx context.Context, to *busv1.ChatAddress, text, key string) error {
-	room := struct{ ID string }{to.GetPeerId()}
-	if to.GetThreadId() != "" {
-		room.ID = to.GetThreadId()
-	} else if user, ok := strings.CutPrefix(room.ID, config.UserPrefix); ok {
-		if err := b.api.Call(ctx, "/users/@me/channels", map[string]string{"recipient_id": user}, &room); err != nil {
-			return err
-		}
+	roomID, err := b.roomFor(ctx, to.GetPeerId(), to.GetThreadId())
+	if err != nil {
+		return err
 	}
 	digest := sha256.Sum256([]byte(key))
-	return b.api.Call(ctx, roomPath(room.ID)+"/messages", struct {
-		Content  string              `json:"content"`
-		Nonce    string              `json:"nonce"`
-		Enforce  bool                `json:"enforce_nonce"`
-		Flags    int                 `json:"flags"`
-		Mentions map[string][]string `json:"allowed_mentions"`
-	}{text, hex.EncodeToString(digest[:nonceBytes]), true, suppressEmbeds, map[string][]string{"parse": {}}}, nil)
+	out := outgoing{
+		Content:      text,
+		Nonce:        hex.EncodeToString(digest[:nonceBytes]),
+		EnforceNonce: true,
+		Flags:        suppressEmbeds,
+	}
+	out.AllowedMentions.Parse = []string{}
+	return b.api.Call(ctx, roomPath(roomID)+"/messages", out, nil)
+}
+
+type outgoing struct {
+	Content         string `json:"content"`
+	Nonce           string `json:"nonce"`
+	EnforceNonce    bool   `json:"enforce_nonce"`
+	Flags           int    `json:"flags"`
+	AllowedMentions struct {
+		Parse []string `json:"parse"`
+	} `json:"allowed_mentions"`
+}
+
+// roomFor returns the id of the conversation to write to. For a user it opens the direct one.
+func (b *Bot) roomFor(ctx context.Context, peerID, threadID string) (string, error) {
+	if threadID != "" {
+		return threadID, nil
+	}
+	userID, isUser := strings.CutPrefix(peerID, config.UserPrefix)
+	if !isUser {
+		return peerID, nil
+	}
+	request := struct {
+		Recipient string `json:"recipient_id"`
+	}{userID}
+	var opened struct{ ID string }
+	err := b.api.Call(ctx, "/users/@me/channels", request, &opened)
+	return opened.ID, err
 }
 
 func roomPath(id string) string { return "/channels/" + url.PathEscape(id) }

@@ -20,20 +20,36 @@ import (
 
 type opcode int
 
+// Discord's documentation calls a ping a heartbeat.
 const (
 	opDispatch       opcode = 0
-	opHeartbeat      opcode = 1
+	opPing           opcode = 1
 	opIdentify       opcode = 2
 	opResume         opcode = 6
 	opReconnect      opcode = 7
 	opInvalidSession opcode = 9
 	opHello          opcode = 10
-	opHeartbeatAck   opcode = 11
+	opPingAck        opcode = 11
+)
 
-	// Guilds, their messages, direct messages, and the content of messages.
+// The codes with which the gateway closes a connection.
+const (
+	closeBadToken          websocket.StatusCode = 4004
+	closeBadSequence       websocket.StatusCode = 4007
+	closeSessionTimedOut   websocket.StatusCode = 4009
+	closeBadShard          websocket.StatusCode = 4010
+	closeShardingRequired  websocket.StatusCode = 4011
+	closeBadVersion        websocket.StatusCode = 4012
+	closeBadIntents        websocket.StatusCode = 4013
+	closeIntentsNotAllowed websocket.StatusCode = 4014
+)
+
+const (
+	// intents asks for guilds, their messages, direct messages, and the content of messages.
 	intents = 1<<0 | 1<<9 | 1<<12 | 1<<15
-	// backlog is how many events may wait while one is stored, with heartbeats still being answered.
-	backlog = 1024
+	// eventBacklog is how many events may wait while one is stored, with pings still being answered.
+	eventBacklog     = 1024
+	handshakeTimeout = 30 * time.Second
 )
 
 type frame struct {
@@ -43,8 +59,8 @@ type frame struct {
 	Type string          `json:"t,omitempty"`
 }
 
-// A bookmark lets another router resume the session, or read what a dead one has missed.
-// It moves past a message only once that is stored.
+// A bookmark lets another router resume the gateway's session, or read what a dead one has missed.
+// It moves past a message only once that is stored. It is stored as JSON, so its fields keep their names.
 type bookmark struct {
 	Session, URL string
 	Seq          int64
@@ -55,182 +71,218 @@ type bookmark struct {
 	Behind bool
 }
 
-// A session is one connection to the gateway.
-type session struct {
+// A gateway is one connection to Discord's gateway.
+type gateway struct {
 	*Bot
 	bookmark
-	line  channel.Line
-	conn  *websocket.Conn
-	rooms map[string]room
+	receiver channel.Receiver
+	conn     *websocket.Conn
+	rooms    map[string]room
 
-	heard    atomic.Int64 // the latest sequence number
-	answered atomic.Bool  // the latest heartbeat
+	latestSeq    atomic.Int64 // that has been read, whether or not its event is stored yet
+	pingAnswered atomic.Bool
 }
 
 var errReconnect = errors.New("the gateway asks for a new connection")
 
 // Listen resumes the bookmark's session if there is one.
-func (b *Bot) Listen(ctx context.Context, line channel.Line) error {
-	s := &session{Bot: b, line: line, rooms: map[string]room{}}
-	if json.Unmarshal(line.Bookmark, &s.bookmark) != nil || s.Last == nil {
-		s.bookmark = bookmark{Last: map[string]snowflake{}}
+func (b *Bot) Listen(ctx context.Context, receiver channel.Receiver) (err error) {
+	g := &gateway{Bot: b, receiver: receiver, rooms: map[string]room{}}
+	err = json.Unmarshal(receiver.Bookmark, &g.bookmark)
+	if err != nil || g.Last == nil {
+		g.bookmark = bookmark{Last: map[string]snowflake{}}
 	}
-	if err := s.dial(ctx); err != nil {
-		return err
-	}
-	// Closing in good order would end the session, which the next holder needs.
-	defer func() { _ = s.conn.CloseNow() }()
-	err := s.run(ctx)
-	switch code := websocket.CloseStatus(err); {
-	case errors.Is(err, errReconnect):
-		return nil
-	case code == 4007 || code == 4009: // a bad sequence number, or a session that timed out
-		return s.forget(ctx)
-	case code == 4014:
-		return &channel.Error{Message: "switch on the bot's Message Content intent in Discord's developer portal"}
-	case code == 4004 || code >= 4010 && code <= 4013:
-		return &channel.Error{Message: fmt.Sprintf("the gateway refused the bot with code %d; check its token", code)}
-	}
-	return err
-}
-
-// dial falls back on the gateway's own address, since a session's host can be gone for good.
-func (s *session) dial(ctx context.Context) (err error) {
-	const query = "/?v=10&encoding=json"
-	if s.Session != "" {
-		if s.conn, err = channel.Dial(ctx, strings.TrimRight(s.URL, "/")+query); err == nil {
-			return nil
-		}
-	}
-	var gateway struct{ URL string }
-	if err = s.api.Call(ctx, "/gateway/bot", nil, &gateway); err == nil {
-		s.conn, err = channel.Dial(ctx, strings.TrimRight(gateway.URL, "/")+query)
-	}
-	return err
-}
-
-func (s *session) save(ctx context.Context) error {
-	data, err := json.Marshal(s.bookmark)
+	g.conn, err = g.dial(ctx)
 	if err != nil {
 		return err
 	}
-	return s.line.Save(ctx, data)
+	// Closing in good order would end the session, which the next router needs.
+	defer func() { _ = g.conn.CloseNow() }()
+	err = g.run(ctx)
+	if errors.Is(err, errReconnect) {
+		return nil
+	}
+	code := websocket.CloseStatus(err)
+	switch code {
+	case closeBadSequence, closeSessionTimedOut:
+		return g.forgetSession(ctx)
+	case closeIntentsNotAllowed:
+		return &channel.Error{Message: "switch on the bot's Message Content intent in Discord's developer portal"}
+	case closeBadToken, closeBadShard, closeShardingRequired, closeBadVersion, closeBadIntents:
+		return &channel.Error{Message: fmt.Sprintf("the gateway refused the bot with code %d; check its token", code)}
+	default:
+		return err
+	}
 }
 
-func (s *session) forget(ctx context.Context) error {
-	s.Session, s.Seq = "", 0
-	return s.save(ctx)
+// dial falls back on the gateway's own address, since a session's host can be gone for good.
+func (g *gateway) dial(ctx context.Context) (*websocket.Conn, error) {
+	dial := func(url string) (*websocket.Conn, error) {
+		return channel.Dial(ctx, strings.TrimRight(url, "/")+"/?v=10&encoding=json")
+	}
+	if g.Session != "" {
+		conn, err := dial(g.URL)
+		if err == nil {
+			return conn, nil
+		}
+	}
+	var found struct{ URL string }
+	err := g.api.Call(ctx, "/gateway/bot", nil, &found)
+	if err != nil {
+		return nil, err
+	}
+	return dial(found.URL)
 }
 
-func (s *session) send(ctx context.Context, op opcode, data any) error {
+func (g *gateway) saveBookmark(ctx context.Context) error {
+	data, err := json.Marshal(g.bookmark)
+	if err != nil {
+		return err
+	}
+	return g.receiver.Save(ctx, data)
+}
+
+func (g *gateway) forgetSession(ctx context.Context) error {
+	g.Session = ""
+	g.Seq = 0
+	return g.saveBookmark(ctx)
+}
+
+func (g *gateway) send(ctx context.Context, op opcode, data any) error {
 	raw, err := json.Marshal(data)
 	if err != nil {
 		return err
 	}
-	return wsjson.Write(ctx, s.conn, frame{Op: op, Data: raw})
+	return wsjson.Write(ctx, g.conn, frame{Op: op, Data: raw})
 }
 
-func (s *session) run(ctx context.Context) error {
-	var hello struct {
-		Op opcode
-		D  struct {
-			Interval float64 `json:"heartbeat_interval"`
-		}
-	}
-	soon, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	if err := wsjson.Read(soon, s.conn, &hello); err != nil {
+func (g *gateway) run(ctx context.Context) error {
+	pingEvery, err := g.handshake(ctx)
+	if err != nil {
 		return err
 	}
-	if hello.Op != opHello || hello.D.Interval < 1 {
-		return errors.New("the gateway did not say hello")
-	}
-	if err := s.greet(soon); err != nil {
-		return err
-	}
-	s.heard.Store(s.Seq)
-	events := make(chan frame, backlog)
+	g.latestSeq.Store(g.Seq)
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return s.keepAlive(ctx, time.Duration(hello.D.Interval)*time.Millisecond) })
-	group.Go(func() error {
-		// What has been read is worked through before a broken connection is reported.
-		read := make(chan error, 1)
-		go func() {
-			read <- s.read(ctx, events)
-			close(events)
-		}()
-		for event := range events {
-			if err := s.handle(ctx, event); err != nil {
-				return err
-			}
-		}
-		return <-read
-	})
+	group.Go(func() error { return g.keepAlive(ctx, pingEvery) })
+	group.Go(func() error { return g.handleEvents(ctx) })
 	return group.Wait()
 }
 
-func (s *session) greet(ctx context.Context) error {
-	if s.Session != "" {
-		return s.send(ctx, opResume, struct {
-			Token   string `json:"token"`
-			Session string `json:"session_id"`
-			Seq     int64  `json:"seq"`
-		}{string(s.api.Token), s.Session, s.Seq})
+func (g *gateway) handshake(ctx context.Context) (pingEvery time.Duration, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	var hello struct {
+		Op opcode
+		D  struct {
+			Millis float64 `json:"heartbeat_interval"`
+		}
 	}
-	return s.send(ctx, opIdentify, struct {
-		Token      string            `json:"token"`
-		Intents    int               `json:"intents"`
-		Properties map[string]string `json:"properties"`
-	}{string(s.api.Token), intents, map[string]string{"os": runtime.GOOS, "browser": "brood", "device": "brood"}})
+	err := wsjson.Read(ctx, g.conn, &hello)
+	if err != nil {
+		return 0, err
+	}
+	if hello.Op != opHello || hello.D.Millis < 1 {
+		return 0, errors.New("the gateway did not say hello")
+	}
+	pingEvery = time.Duration(hello.D.Millis) * time.Millisecond
+	token := string(g.api.Token)
+	if g.Session != "" {
+		return pingEvery, g.send(ctx, opResume, resume{token, g.Session, g.Seq})
+	}
+	return pingEvery, g.send(ctx, opIdentify, identify{token, intents, properties{runtime.GOOS, "brood", "brood"}})
 }
 
-func (s *session) beat(ctx context.Context) error {
-	if seq := s.heard.Load(); seq > 0 {
-		return s.send(ctx, opHeartbeat, seq)
-	}
-	return s.send(ctx, opHeartbeat, nil)
+type resume struct {
+	Token   string `json:"token"`
+	Session string `json:"session_id"`
+	Seq     int64  `json:"seq"`
 }
 
-func (s *session) keepAlive(ctx context.Context, interval time.Duration) error {
-	s.answered.Store(true)
-	for wait := rand.N(interval); channel.Sleep(ctx, wait); wait = interval {
-		if !s.answered.Swap(false) {
+type identify struct {
+	Token      string     `json:"token"`
+	Intents    int        `json:"intents"`
+	Properties properties `json:"properties"`
+}
+
+type properties struct {
+	OS      string `json:"os"`
+	Browser string `json:"browser"`
+	Device  string `json:"device"`
+}
+
+func (g *gateway) ping(ctx context.Context) error {
+	seq := g.latestSeq.Load()
+	if seq == 0 {
+		return g.send(ctx, opPing, nil)
+	}
+	return g.send(ctx, opPing, seq)
+}
+
+func (g *gateway) keepAlive(ctx context.Context, interval time.Duration) error {
+	g.pingAnswered.Store(true)
+	wait := rand.N(interval) // Discord asks for the first ping at a random time
+	for channel.Sleep(ctx, wait) {
+		answered := g.pingAnswered.Swap(false)
+		if !answered {
 			return errors.New("the gateway stopped answering")
 		}
-		if err := s.beat(ctx); err != nil {
+		err := g.ping(ctx)
+		if err != nil {
 			return err
 		}
+		wait = interval
 	}
 	return ctx.Err()
 }
 
-func (s *session) read(ctx context.Context, events chan<- frame) error {
+// handleEvents works through what has been read before it reports a broken connection.
+func (g *gateway) handleEvents(ctx context.Context) error {
+	events := make(chan frame, eventBacklog)
+	readErr := make(chan error, 1)
+	go func() {
+		readErr <- g.readFrames(ctx, events)
+		close(events)
+	}()
+	for event := range events {
+		err := g.handle(ctx, event)
+		if err != nil {
+			return err
+		}
+	}
+	return <-readErr
+}
+
+// readFrames deals with pings itself, and passes all else on.
+func (g *gateway) readFrames(ctx context.Context, events chan<- frame) error {
 	for {
 		var f frame
-		err := wsjson.Read(ctx, s.conn, &f)
-		switch {
-		case err != nil:
-		case f.Op == opHeartbeatAck:
-			s.answered.Store(true)
-		case f.Op == opHeartbeat:
-			err = s.beat(ctx)
+		err := wsjson.Read(ctx, g.conn, &f)
+		if err != nil {
+			return err
+		}
+		switch f.Op {
+		case opPingAck:
+			g.pingAnswered.Store(true)
+		case opPing:
+			err = g.ping(ctx)
+			if err != nil {
+				return err
+			}
 		default:
-			s.heard.Store(max(s.heard.Load(), f.Seq))
+			g.latestSeq.Store(max(g.latestSeq.Load(), f.Seq))
 			select {
 			case events <- f:
 			case <-ctx.Done():
 			}
 		}
-		if err != nil {
-			return err
-		}
 	}
 }
 
-func (s *session) handle(ctx context.Context, f frame) error {
+func (g *gateway) handle(ctx context.Context, f frame) error {
+	resumable := string(f.Data) == "true"
 	switch {
-	case f.Op == opInvalidSession && string(f.Data) != "true":
-		return errors.Join(s.forget(ctx), errReconnect)
+	case f.Op == opInvalidSession && !resumable:
+		return errors.Join(g.forgetSession(ctx), errReconnect)
 	case f.Op == opInvalidSession, f.Op == opReconnect:
 		return errReconnect
 	case f.Op != opDispatch:
@@ -238,36 +290,61 @@ func (s *session) handle(ctx context.Context, f frame) error {
 	}
 	switch f.Type {
 	case "READY":
-		var ready struct {
-			User    user
-			Session string `json:"session_id"`
-			URL     string `json:"resume_gateway_url"`
-		}
-		if err := json.Unmarshal(f.Data, &ready); err != nil {
-			return err
-		}
-		s.Session, s.URL, s.Me, s.Seq, s.Behind = ready.Session, ready.URL, ready.User, f.Seq, true
-		// Saved first, so that a failure below does not spend another of the day's sessions.
-		if err := s.save(ctx); err != nil {
-			return err
-		}
-		fallthrough
+		return g.onReady(ctx, f)
 	case "RESUMED":
-		s.line.Up(s.Me.Username)
-		return s.catchUp(ctx)
+		return g.onConnected(ctx)
 	case "MESSAGE_CREATE":
-		var m message
-		if readable := json.Unmarshal(f.Data, &m) == nil; !readable || m.Author.Bot {
-			break
-		}
-		if err := s.catchUp(ctx); err != nil {
-			return err
-		}
-		if err := s.accept(ctx, &m); err != nil {
-			return err
-		}
-		s.Seq = f.Seq
-		return s.save(ctx)
+		return g.onMessage(ctx, f)
+	default:
+		return nil
 	}
-	return nil
+}
+
+func (g *gateway) onReady(ctx context.Context, f frame) error {
+	var ready struct {
+		User    user
+		Session string `json:"session_id"`
+		URL     string `json:"resume_gateway_url"`
+	}
+	err := json.Unmarshal(f.Data, &ready)
+	if err != nil {
+		return err
+	}
+	g.bookmark = bookmark{
+		Session: ready.Session,
+		URL:     ready.URL,
+		Seq:     f.Seq,
+		Me:      ready.User,
+		Last:    g.Last,
+		Behind:  true,
+	}
+	// A bot may open only so many sessions a day, so this one is saved before anything else can fail.
+	err = g.saveBookmark(ctx)
+	if err != nil {
+		return err
+	}
+	return g.onConnected(ctx)
+}
+
+func (g *gateway) onConnected(ctx context.Context) error {
+	g.receiver.Up(g.Me.Username)
+	return g.catchUp(ctx)
+}
+
+func (g *gateway) onMessage(ctx context.Context, f frame) error {
+	var m message
+	readable := json.Unmarshal(f.Data, &m) == nil
+	if !readable || m.Author.Bot {
+		return nil
+	}
+	err := g.catchUp(ctx)
+	if err != nil {
+		return err
+	}
+	err = g.accept(ctx, &m)
+	if err != nil {
+		return err
+	}
+	g.Seq = f.Seq
+	return g.saveBookmark(ctx)
 }

@@ -35,8 +35,8 @@ func Around(sign string) Mark { return Mark{sign, sign} }
 // Fenced is the code block of a platform that knows no languages.
 func Fenced(string) Mark { return Mark{"```\n", "\n```"} }
 
-// Unfenced keeps code from closing the fence around it, by a zero-width space.
-func Unfenced(code string) string { return strings.ReplaceAll(code, "```", "``\u200b`\u200b") }
+// BreakFences keeps code from closing the fence around it, by a zero-width space.
+func BreakFences(code string) string { return strings.ReplaceAll(code, "```", "``\u200b`\u200b") }
 
 // Quoted writes any text as a Markdown code block.
 func Quoted(code string) string {
@@ -50,9 +50,9 @@ func Quoted(code string) string {
 
 // These keep marks and indents a small part of a message, whatever the input.
 const (
-	maxURLBytes    = 500
-	maxLanguage    = 20
-	maxIndentBytes = 24
+	maxURLBytes      = 500
+	maxLanguageBytes = 20
+	maxIndentBytes   = 24
 )
 
 // Render returns the messages for a text, each within the style's limit and whole in its markup.
@@ -63,13 +63,14 @@ func (s *Style) Render(markdown string) []string {
 	return split(r.atoms, s.Limit)
 }
 
+// A renderer turns a Markdown document into atoms.
 type renderer struct {
 	*Style
 	source []byte
 	atoms  []atom
 	marks  []Mark // those in force, outermost first
 	indent string
-	linked bool
+	inLink bool
 }
 
 func (r *renderer) within(mark Mark, do func()) {
@@ -100,7 +101,8 @@ func (r *renderer) write(text string, escape func(string) string) {
 }
 
 func (r *renderer) newLine(gap string) {
-	if r.raw(gap); r.indent != "" {
+	r.raw(gap)
+	if r.indent != "" {
 		r.raw(r.indent)
 	}
 }
@@ -146,12 +148,13 @@ func (r *renderer) block(node ast.Node) {
 
 func (r *renderer) list(list *ast.List) {
 	number := list.Start
-	for item := list.FirstChild(); item != nil; item, number = item.NextSibling(), number+1 {
+	for item := list.FirstChild(); item != nil; item = item.NextSibling() {
 		if item.PreviousSibling() != nil {
 			r.newLine("\n")
 		}
 		if list.IsOrdered() {
 			r.raw(fmt.Sprint(number, ". "))
+			number++
 		} else {
 			r.raw("• ")
 		}
@@ -160,24 +163,30 @@ func (r *renderer) list(list *ast.List) {
 }
 
 func (r *renderer) code(node ast.Node, language string) {
-	if len(language) > maxLanguage || strings.Trim(strings.ToLower(language), "abcdefghijklmnopqrstuvwxyz0123456789+#-") != "" {
+	oddCharacters := strings.Trim(strings.ToLower(language), "abcdefghijklmnopqrstuvwxyz0123456789+#-")
+	if len(language) > maxLanguageBytes || oddCharacters != "" {
 		language = ""
 	}
-	r.within(r.Block(language), func() { r.write(strings.TrimRight(string(node.Lines().Value(r.source)), "\r\n"), r.Verbatim) })
+	code := strings.TrimRight(string(node.Lines().Value(r.source)), "\r\n")
+	r.within(r.Block(language), func() { r.write(code, r.Verbatim) })
 }
 
 func (r *renderer) inlines(parent ast.Node) {
 	for node := parent.FirstChild(); node != nil; node = node.NextSibling() {
 		switch n := node.(type) {
 		case *ast.Text:
-			r.write(string(util.UnescapePunctuations(util.ResolveEntityNames(util.ResolveNumericReferences(n.Value(r.source))))), r.Escape)
+			r.write(unescaped(n.Value(r.source)), r.Escape)
 			if n.SoftLineBreak() || n.HardLineBreak() {
 				r.newLine("\n")
 			}
 		case *ast.CodeSpan:
 			r.codeSpan(n)
 		case *ast.Emphasis:
-			r.within([]Mark{r.Italic, r.Bold}[n.Level-1], func() { r.inlines(n) })
+			mark := r.Italic
+			if n.Level == 2 {
+				mark = r.Bold
+			}
+			r.within(mark, func() { r.inlines(n) })
 		case *extast.Strikethrough:
 			r.within(r.Strike, func() { r.inlines(n) })
 		case *ast.Link:
@@ -194,10 +203,18 @@ func (r *renderer) inlines(parent ast.Node) {
 	}
 }
 
+// unescaped resolves Markdown's character references and backslashes.
+func unescaped(text []byte) string {
+	text = util.ResolveNumericReferences(text)
+	text = util.ResolveEntityNames(text)
+	return string(util.UnescapePunctuations(text))
+}
+
 func (r *renderer) codeSpan(span *ast.CodeSpan) {
 	var code []byte
 	for node := span.FirstChild(); node != nil; node = node.NextSibling() {
-		if part, ok := node.(*ast.Text); ok {
+		part, ok := node.(*ast.Text)
+		if ok {
 			code = append(code, part.Value(r.source)...)
 		}
 	}
@@ -209,17 +226,27 @@ func (r *renderer) codeSpan(span *ast.CodeSpan) {
 	r.within(r.Code, func() { r.write(line, r.Verbatim) })
 }
 
-// link makes a link only of a web address. Any other destination could be a platform's sign for a mention.
+// link writes the address after the text, if it cannot make a link of the two.
 func (r *renderer) link(node ast.Node, url string) {
-	web := strings.HasPrefix(url, "https://") || strings.HasPrefix(url, "http://")
-	if web && node.HasChildren() && r.Link != nil && !r.linked && len(url) <= maxURLBytes && !strings.ContainsAny(url, "<>|\" \n") {
-		if mark := r.Link(url); len(mark.Open+mark.Close) <= 2*maxURLBytes {
-			r.linked = true
-			r.within(mark, func() { r.inlines(node) })
-			r.linked = false
-			return
-		}
+	if !node.HasChildren() || !r.canLinkTo(url) {
+		r.inlines(node)
+		r.write(" ("+cmp.Or(url, "no address")+")", r.Escape)
+		return
 	}
-	r.inlines(node)
-	r.write(" ("+cmp.Or(url, "no address")+")", r.Escape)
+	r.inLink = true
+	r.within(r.Link(url), func() { r.inlines(node) })
+	r.inLink = false
+}
+
+// canLinkTo takes only a web address. Any other destination could be a platform's sign for a mention.
+func (r *renderer) canLinkTo(url string) bool {
+	if r.Link == nil || r.inLink {
+		return false
+	}
+	isWeb := strings.HasPrefix(url, "https://") || strings.HasPrefix(url, "http://")
+	if !isWeb || len(url) > maxURLBytes || strings.ContainsAny(url, "<>|\" \n") {
+		return false
+	}
+	mark := r.Link(url) // escapes can make it much longer than the address
+	return len(mark.Open+mark.Close) <= 2*maxURLBytes
 }

@@ -25,7 +25,8 @@ func words(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for text != "" {
 			end := min(len(text), maxAtomBytes)
-			if space := strings.IndexAny(text[:end], " \n"); space >= 0 {
+			space := strings.IndexAny(text[:end], " \n")
+			if space >= 0 {
 				end = space + 1
 			} else if end < len(text) {
 				end = wholeCharacters(record.Clip(text, 2*maxAtomBytes))
@@ -40,21 +41,25 @@ func words(text string) iter.Seq[string] {
 
 // wholeCharacters returns the length of as many of text's first characters as fit an atom, and of one at least.
 func wholeCharacters(text string) (end int) {
-	for characters := graphemes.FromString(text); characters.Next() && (end == 0 || characters.End() <= maxAtomBytes); {
+	characters := graphemes.FromString(text)
+	for characters.Next() {
+		if end > 0 && characters.End() > maxAtomBytes {
+			break
+		}
 		end = characters.End()
 	}
 	return max(end, 1)
 }
 
-func units(text string) (n int) {
+func utf16Len(text string) (n int) {
 	for _, r := range text {
 		n += utf16.RuneLen(r)
 	}
 	return n
 }
 
-// change returns the markup that leads from one set of marks to another.
-func change(from, to []Mark) (signs string) {
+// transition returns the markup that leads from one set of marks to another.
+func transition(from, to []Mark) (signs string) {
 	shared := 0
 	for shared < min(len(from), len(to)) && from[shared] == to[shared] {
 		shared++
@@ -68,40 +73,55 @@ func change(from, to []Mark) (signs string) {
 	return signs
 }
 
-// seam ranks the place after an atom as the end of a message.
-func (a atom) seam() int {
-	for i, end := range []string{"\n\n", "\n", " "} {
-		if strings.HasSuffix(a.text, end) {
-			return 3 - i
-		}
+// breakQuality ranks the place after an atom as the end of a message: a paragraph's end is best.
+func (a atom) breakQuality() int {
+	switch {
+	case strings.HasSuffix(a.text, "\n\n"):
+		return 3
+	case strings.HasSuffix(a.text, "\n"):
+		return 2
+	case strings.HasSuffix(a.text, " "):
+		return 1
+	default:
+		return 0
 	}
-	return 0
 }
 
 func (a atom) blank() bool { return strings.TrimSpace(a.text) == "" }
 
-// split ends each message at the best seam in its second half. Marks are closed there and opened again.
+// split puts atoms into messages of at most limit. Marks are closed at the end of each, and opened again in the next.
 func split(atoms []atom, limit int) (messages []string) {
 	for len(atoms) > 0 {
-		var marks []Mark
-		size, end, best := 0, 1, 0
-		for i, a := range atoms {
-			size += units(change(marks, a.marks)) + units(a.text)
-			if marks = a.marks; size+units(change(marks, nil)) > limit {
-				break
-			}
-			if size <= limit/2 || a.seam() >= best || i == len(atoms)-1 {
-				if end = i + 1; size > limit/2 {
-					best = a.seam()
-				}
-			}
-		}
-		if message := join(atoms[:end]); message != "" {
+		count := atomsInFirstMessage(atoms, limit)
+		message := join(atoms[:count])
+		if message != "" {
 			messages = append(messages, message)
 		}
-		atoms = atoms[end:]
+		atoms = atoms[count:]
 	}
 	return messages
+}
+
+// atomsInFirstMessage takes all atoms if they fit, and otherwise ends at the best break in the message's second half.
+func atomsInFirstMessage(atoms []atom, limit int) int {
+	var marks []Mark
+	count := 1
+	size := 0
+	bestQuality := 0
+	for i, a := range atoms {
+		size += utf16Len(transition(marks, a.marks)) + utf16Len(a.text)
+		marks = a.marks
+		if size+utf16Len(transition(marks, nil)) > limit {
+			return count
+		}
+		if size <= limit/2 {
+			count = i + 1
+		} else if a.breakQuality() >= bestQuality {
+			count = i + 1
+			bestQuality = a.breakQuality()
+		}
+	}
+	return len(atoms)
 }
 
 func join(atoms []atom) string {
@@ -117,8 +137,8 @@ func join(atoms []atom) string {
 		if i == len(atoms)-1 { // a closing sign after a space does not count as one
 			a.text = strings.TrimRightFunc(a.text, unicode.IsSpace)
 		}
-		out.WriteString(change(marks, a.marks) + a.text)
+		out.WriteString(transition(marks, a.marks) + a.text)
 		marks = a.marks
 	}
-	return out.String() + change(marks, nil)
+	return out.String() + transition(marks, nil)
 }

@@ -17,14 +17,17 @@ var all = []config.Platform{config.Telegram, config.Discord, config.Slack, confi
 func style(p config.Platform) *markup.Style { return Open(config.Connection{Platform: p}).Style() }
 
 func TestMarkdownBecomesEachPlatformsMarkup(t *testing.T) {
+	// Each has its forms in the order of all.
 	for markdown, want := range map[string][4]string{
 		"# A\n\n**b** *c* ~~d~~ `e<`": {
 			"<b>A</b>\n\n<b>b</b> <i>c</i> <s>d</s> <code>e&lt;</code>", "**A**\n\n**b** *c* ~~d~~ `e<`",
 			"*A*\n\n*b* _c_ ~d~ `e&lt;`", "*A*\n\n*b* _c_ ~d~ `e<`",
 		},
 		"[a](https://x.test/?b&c) https://x.test/a_b": {
-			`<a href="https://x.test/?b&amp;c">a</a> https://x.test/a_b`, "[a](<https://x.test/?b&c>) https://x.test/a_b",
-			"<https://x.test/?b&amp;c|a> https://x.test/a_b", "a (https://x.test/?b&c) https://x.test/a_b",
+			`<a href="https://x.test/?b&amp;c">a</a> https://x.test/a_b`,
+			"[a](<https://x.test/?b&c>) https://x.test/a_b",
+			"<https://x.test/?b&amp;c|a> https://x.test/a_b",
+			"a (https://x.test/?b&c) https://x.test/a_b",
 		},
 		"a <b>c</b> <@1> [d](!here) 2\\*3 &amp;": {
 			"a &lt;b&gt;c&lt;/b&gt; &lt;@1&gt; d (!here) 2*3 &amp;", `a \<b\>c\</b\> \<@1\> d (!here) 2\*3 &`,
@@ -54,12 +57,15 @@ func TestLongTextIsSplitWithinTheLimitAndLosesNothing(t *testing.T) {
 		"deep": strings.Repeat("> - ", 200) + strings.Repeat("deep\n", 1500),
 	} {
 		for _, p := range all {
-			s, count := style(p), 0
+			s := style(p)
+			count := 0
 			for _, piece := range s.Render(markdown) {
 				assert.True(t, utf8.ValidString(piece))
 				assert.LessOrEqual(t, len(utf16.Encode([]rune(piece))), s.Limit)
-				if count += strings.Count(piece, unit); unit == "word" {
-					assert.True(t, strings.HasPrefix(piece, s.Bold.Open+unit) && strings.HasSuffix(piece, unit+s.Bold.Close), piece)
+				count += strings.Count(piece, unit)
+				if unit == "word" {
+					assert.True(t, strings.HasPrefix(piece, s.Bold.Open+unit), piece)
+					assert.True(t, strings.HasSuffix(piece, unit+s.Bold.Close), piece)
 				}
 			}
 			assert.Equal(t, 1500, count, "%s on %s", unit, p)

@@ -4,7 +4,6 @@ package slack
 import (
 	"context"
 	"encoding/json"
-	"slices"
 	"strings"
 	"time"
 
@@ -28,12 +27,15 @@ func explain(body []byte, e *channel.Error) bool {
 		OK    bool
 		Error string
 	}
-	if json.Unmarshal(body, &answer) != nil || answer.OK {
+	err := json.Unmarshal(body, &answer)
+	if err != nil || answer.OK {
 		return false
 	}
 	e.Message = "Slack says " + answer.Error
-	e.Passing = e.Passing ||
-		slices.Contains([]string{"ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}, answer.Error)
+	switch answer.Error {
+	case "ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout":
+		e.Temporary = true
+	}
 	return true
 }
 
@@ -41,10 +43,15 @@ func explain(body []byte, e *channel.Error) bool {
 func (*App) Style() *markup.Style {
 	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
 	return &markup.Style{
-		Limit: 4000, Bold: markup.Around("*"), Italic: markup.Around("_"), Strike: markup.Around("~"), Code: markup.Around("`"),
-		Block:  markup.Fenced,
-		Link:   func(url string) markup.Mark { return markup.Mark{Open: "<" + escape(url) + "|", Close: ">"} },
-		Escape: escape, Verbatim: func(code string) string { return markup.Unfenced(escape(code)) },
+		Limit:    4000,
+		Bold:     markup.Around("*"),
+		Italic:   markup.Around("_"),
+		Strike:   markup.Around("~"),
+		Code:     markup.Around("`"),
+		Block:    markup.Fenced,
+		Link:     func(url string) markup.Mark { return markup.Mark{Open: "<" + escape(url) + "|", Close: ">"} },
+		Escape:   escape,
+		Verbatim: func(code string) string { return markup.BreakFences(escape(code)) },
 	}
 }
 
@@ -65,6 +72,10 @@ func (a *App) Typing(ctx context.Context, m *channel.Message) (time.Duration, er
 	if m.ReplyTo.GetThreadId() == "" {
 		return 0, &channel.Error{Message: "a status shows only in a thread"}
 	}
-	return 30 * time.Second, a.api.Call(ctx, "/assistant.threads.setStatus",
-		map[string]string{"channel_id": m.ReplyTo.GetPeerId(), "thread_ts": m.ReplyTo.GetThreadId(), "status": "is working…"}, nil)
+	status := struct {
+		Channel string `json:"channel_id"`
+		Thread  string `json:"thread_ts"`
+		Status  string `json:"status"`
+	}{m.ReplyTo.GetPeerId(), m.ReplyTo.GetThreadId(), "is working…"}
+	return 30 * time.Second, a.api.Call(ctx, "/assistant.threads.setStatus", status, nil)
 }

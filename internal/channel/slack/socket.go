@@ -57,18 +57,18 @@ type socket struct {
 	}
 }
 
+type acknowledgement struct {
+	EnvelopeID string `json:"envelope_id"`
+}
+
 // Listen acknowledges an envelope once its message is stored. Slack sends the others again.
-func (a *App) Listen(ctx context.Context, line channel.Line) error {
+func (a *App) Listen(ctx context.Context, receiver channel.Receiver) error {
 	s := &socket{App: a}
-	if err := a.api.Call(ctx, "/auth.test", struct{}{}, &s.me); err != nil {
+	err := a.api.Call(ctx, "/auth.test", struct{}{}, &s.me)
+	if err != nil {
 		return err
 	}
-	asApp, opened := a.api, struct{ URL string }{}
-	asApp.Authorization = "Bearer " + string(a.api.AppToken)
-	if err := asApp.Call(ctx, "/apps.connections.open", struct{}{}, &opened); err != nil {
-		return err
-	}
-	conn, err := channel.Dial(ctx, opened.URL)
+	conn, err := a.dial(ctx)
 	if err != nil {
 		return err
 	}
@@ -78,20 +78,22 @@ func (a *App) Listen(ctx context.Context, line channel.Line) error {
 	go keepAlive(ctx, conn)
 	for {
 		var e envelope
-		if err := wsjson.Read(ctx, conn, &e); err != nil {
+		err := wsjson.Read(ctx, conn, &e)
+		if err != nil {
 			return err
 		}
 		switch e.Type {
 		case "hello":
-			line.Up(s.me.User)
+			receiver.Up(s.me.User)
 		case "disconnect":
 			return nil
 		}
-		if m := s.read(e); m != nil {
-			err = line.Accept(ctx, m)
+		m := s.messageIn(e)
+		if m != nil {
+			err = receiver.Accept(ctx, m)
 		}
 		if err == nil && e.ID != "" {
-			err = wsjson.Write(ctx, conn, map[string]string{"envelope_id": e.ID})
+			err = wsjson.Write(ctx, conn, acknowledgement{e.ID})
 		}
 		if err != nil {
 			return err
@@ -99,63 +101,101 @@ func (a *App) Listen(ctx context.Context, line channel.Line) error {
 	}
 }
 
-func keepAlive(ctx context.Context, conn *websocket.Conn) {
-	for err := error(nil); err == nil && channel.Sleep(ctx, pingEvery); {
-		soon, cancel := context.WithTimeout(ctx, 2*pingEvery)
-		err = conn.Ping(soon)
-		cancel()
+func (a *App) dial(ctx context.Context) (*websocket.Conn, error) {
+	asApp := a.api
+	asApp.Authorization = "Bearer " + string(a.api.AppToken)
+	var opened struct{ URL string }
+	err := asApp.Call(ctx, "/apps.connections.open", struct{}{}, &opened)
+	if err != nil {
+		return nil, err
 	}
-	_ = conn.CloseNow() // the reader reports it
+	return channel.Dial(ctx, opened.URL)
 }
 
-// read returns nil for an envelope that holds no message.
-func (s *socket) read(e envelope) *channel.Message {
+// keepAlive closes a connection that answers no ping, which its reader then reports.
+func keepAlive(ctx context.Context, conn *websocket.Conn) {
+	defer func() { _ = conn.CloseNow() }()
+	for channel.Sleep(ctx, pingEvery) {
+		pingCtx, cancel := context.WithTimeout(ctx, 2*pingEvery)
+		err := conn.Ping(pingCtx)
+		cancel()
+		if err != nil {
+			return
+		}
+	}
+}
+
+// messageIn returns nil for an envelope that holds no message.
+func (s *socket) messageIn(e envelope) *channel.Message {
 	var p payload
-	if json.Unmarshal(e.Payload, &p) != nil {
+	err := json.Unmarshal(e.Payload, &p)
+	if err != nil {
 		return nil
 	}
 	in := p.Event
 	if e.Type == "slash_commands" {
-		// Slack keeps some names to itself, so "/brood status" stands for "/status".
-		text := p.Command + " " + p.Text
-		if p.Command == "/brood" {
-			text = "/" + cmp.Or(strings.TrimSpace(p.Text), "help")
-		}
-		in = event{Type: "app_mention", User: p.User, Channel: p.Channel, TS: p.Trigger, Text: text}
+		in = p.commandAsMention()
 	}
-	if in.Type != "message" && in.Type != "app_mention" || !slices.Contains([]string{"", "file_share", "thread_broadcast"}, in.Subtype) {
+	if !in.isNewMessage() {
 		return nil
 	}
+	m := s.convert(in)
+	m.Origin.TeamId = p.Team
+	return m
+}
+
+func (p payload) commandAsMention() event {
+	text := p.Command + " " + p.Text
+	// Slack keeps some names to itself, so "/brood status" stands for "/status".
+	if p.Command == "/brood" {
+		text = "/" + cmp.Or(strings.TrimSpace(p.Text), "help")
+	}
+	return event{Type: "app_mention", User: p.User, Channel: p.Channel, TS: p.Trigger, Text: text}
+}
+
+// isNewMessage leaves out edits, joins and the like.
+func (e event) isNewMessage() bool {
+	isMessage := e.Type == "message" || e.Type == "app_mention"
+	return isMessage && slices.Contains([]string{"", "file_share", "thread_broadcast"}, e.Subtype)
+}
+
+func (s *socket) convert(in event) *channel.Message {
 	mention := "<@" + s.me.ID + ">"
 	text := cmp.Or(strings.TrimSpace(strings.TrimPrefix(in.Text, mention)), in.Text)
 	m := &channel.Message{
-		// A mention comes as two events, which share this id.
-		ID:     in.Channel + ":" + in.TS,
-		Origin: channel.Origin(s.api.Connection, config.PeerDirect, in.User), ReplyTo: s.api.Chat(in.Channel, in.Thread),
-		SenderID: in.User, FromBot: in.Bot != "" || in.User == s.me.ID,
+		ID:        in.Channel + ":" + in.TS, // a mention comes as two events, which share this id
+		Origin:    channel.Origin(s.api.Connection, config.PeerDirect, in.User),
+		ReplyTo:   s.api.Chat(in.Channel, in.Thread),
+		SenderID:  in.User,
+		FromBot:   in.Bot != "" || in.User == s.me.ID,
 		Mentioned: in.Type == "app_mention" || strings.Contains(in.Text, mention) || in.ParentUser == s.me.ID,
 		Text:      strings.NewReplacer("&amp;", "&", "&lt;", "<", "&gt;", ">").Replace(text),
 	}
-	if in.ChannelType != "im" && !strings.HasPrefix(in.Channel, "D") {
-		m.Origin, m.Rooms = channel.Origin(s.api.Connection, config.PeerChannel, in.Channel), [][]string{{in.Channel}}
+	isDirect := in.ChannelType == "im" || strings.HasPrefix(in.Channel, "D")
+	if !isDirect {
+		m.Origin = channel.Origin(s.api.Connection, config.PeerChannel, in.Channel)
+		m.Rooms = [][]string{{in.Channel}}
 		if in.Thread != "" {
 			m.EnterThread(in.Channel + ":thread:" + in.Thread)
 		}
 	}
-	m.Origin.TeamId = p.Team
 	for _, file := range in.Files {
-		if strings.HasPrefix(file.Mimetype, "image/") && s.hosts(file.URL) {
-			m.Images = append(m.Images, func(ctx context.Context) ([]byte, error) { return s.api.Download(ctx, file.URL) })
-		} else {
+		if !strings.HasPrefix(file.Mimetype, "image/") || !s.isOwnFile(file.URL) {
 			m.Unread++
+			continue
 		}
+		fetch := func(ctx context.Context) ([]byte, error) { return s.api.Download(ctx, file.URL) }
+		m.Images = append(m.Images, fetch)
 	}
 	return m
 }
 
-// hosts says whether a file is Slack's own. A shared file can lie anywhere, and the token must not follow it there.
-func (a *App) hosts(address string) bool {
+// isOwnFile says whether Slack hosts a file. A shared file can lie anywhere, and the token must not follow it there.
+func (a *App) isOwnFile(address string) bool {
 	file, fileErr := url.Parse(address)
 	api, apiErr := url.Parse(a.api.APIURL)
-	return fileErr == nil && apiErr == nil && file.Scheme == api.Scheme && (file.Host == api.Host || file.Host == "files."+api.Host)
+	if fileErr != nil || apiErr != nil {
+		return false
+	}
+	return file.Scheme == api.Scheme && (file.Host == api.Host || file.Host == "files."+api.Host)
 }

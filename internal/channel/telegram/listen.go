@@ -48,85 +48,124 @@ type message struct {
 	TopicCreated                  *struct{} `json:"forum_topic_created"`
 }
 
+type update struct {
+	ID      int64 `json:"update_id"`
+	Message *message
+}
+
+type pollRequest struct {
+	Offset  int64    `json:"offset,omitempty"`
+	Timeout int      `json:"timeout"`
+	Kinds   []string `json:"allowed_updates"`
+}
+
+// A reader converts the messages that one bot hears.
+type reader struct {
+	*Bot
+	me      user
+	mention *regexp.Regexp
+}
+
+func newReader(b *Bot, me user) reader {
+	return reader{b, me, regexp.MustCompile(`(?i)@` + regexp.QuoteMeta(me.Username) + `\b`)}
+}
+
 // Listen polls. Telegram keeps an update until a poll asks for a later one, so no bookmark is needed.
-func (b *Bot) Listen(ctx context.Context, line channel.Line) error {
+func (b *Bot) Listen(ctx context.Context, receiver channel.Receiver) error {
 	var me user
-	if err := b.call(ctx, "getMe", nil, &me); err != nil {
+	err := b.call(ctx, "getMe", nil, &me)
+	if err != nil {
 		return err
 	}
-	mention := regexp.MustCompile(`(?i)@` + regexp.QuoteMeta(me.Username) + `\b`)
+	r := newReader(b, me)
 	// The first poll does not wait, so that it soon shows whether polling works.
-	poll := struct {
-		Offset  int64    `json:"offset,omitempty"`
-		Timeout int      `json:"timeout"`
-		Kinds   []string `json:"allowed_updates"`
-	}{Kinds: []string{"message"}}
+	poll := pollRequest{Kinds: []string{"message"}}
 	for {
-		var updates []struct {
-			ID      int64 `json:"update_id"`
-			Message *message
-		}
-		if err := b.call(ctx, "getUpdates", poll, &updates); err != nil {
+		var updates []update
+		err := b.call(ctx, "getUpdates", poll, &updates)
+		if err != nil {
 			return err
 		}
 		if poll.Timeout == 0 {
 			poll.Timeout = pollSeconds
-			line.Up("@" + me.Username)
+			receiver.Up("@" + me.Username)
 		}
-		for _, update := range updates {
-			if m := update.Message; m != nil && !forOtherBot(m.Text, me) {
-				if err := line.Accept(ctx, b.read(m, me, mention)); err != nil {
+		for _, u := range updates {
+			if u.Message != nil && !r.isForOtherBot(u.Message.Text) {
+				err := receiver.Accept(ctx, r.convert(u.Message))
+				if err != nil {
 					return err
 				}
 			}
-			poll.Offset = update.ID + 1
+			poll.Offset = u.ID + 1
 		}
 	}
 }
 
-// forOtherBot recognises "/command@other_bot".
-func forOtherBot(text string, me user) bool {
-	first, _, _ := strings.Cut(strings.ReplaceAll(text, "\n", " "), " ")
-	_, bot, named := strings.Cut(first, "@")
-	return named && strings.HasPrefix(first, "/") && strings.HasSuffix(strings.ToLower(bot), "bot") && !strings.EqualFold(bot, me.Username)
+// isForOtherBot recognises "/command@other_bot".
+func (r reader) isForOtherBot(text string) bool {
+	firstWord, _, _ := strings.Cut(strings.ReplaceAll(text, "\n", " "), " ")
+	command, name, _ := strings.Cut(firstWord, "@")
+	namesABot := strings.HasPrefix(command, "/") && strings.HasSuffix(strings.ToLower(name), "bot")
+	return namesABot && !strings.EqualFold(name, r.me.Username)
 }
 
-func (b *Bot) read(in *message, me user, mention *regexp.Regexp) *channel.Message {
-	chat, text := in.Chat.ID.String(), cmp.Or(in.Text, in.Caption)
+func (r reader) convert(in *message) *channel.Message {
+	chat := in.Chat.ID.String()
+	text := cmp.Or(in.Text, in.Caption)
+	// Every message in a topic counts as a reply to the topic's first.
+	repliesToMe := in.ReplyTo != nil && in.ReplyTo.From.ID == r.me.ID && in.ReplyTo.TopicCreated == nil
 	m := &channel.Message{
-		// Two bots number their chats with one person alike, and an account's token can change.
-		ID:     fmt.Sprint(me.ID, ":", chat, ":", in.ID),
-		Origin: channel.Origin(b.api.Connection, config.PeerDirect, chat), ReplyTo: b.api.Chat(chat, ""),
-		SenderID: in.From.ID.String(), SenderName: strings.TrimSpace(in.From.FirstName + " " + in.From.LastName),
-		FromBot: in.From.IsBot || in.SenderChat != nil, Text: text,
-		// Every message in a topic counts as a reply to the topic's first.
-		Mentioned: mention.MatchString(text) || in.ReplyTo != nil && in.ReplyTo.From.ID == me.ID && in.ReplyTo.TopicCreated == nil,
-	}
-	if at := mention.FindStringIndex(text); at != nil && (at[0] == 0 || text[0] == '/') {
-		m.Text = cmp.Or(strings.TrimSpace(text[:at[0]]+text[at[1]:]), text)
+		// The id names the bot, as an account's token can change and two bots number their messages alike.
+		ID:         fmt.Sprint(r.me.ID, ":", chat, ":", in.ID),
+		Origin:     channel.Origin(r.api.Connection, config.PeerDirect, chat),
+		ReplyTo:    r.api.Chat(chat, ""),
+		SenderID:   in.From.ID.String(),
+		SenderName: strings.TrimSpace(in.From.FirstName + " " + in.From.LastName),
+		FromBot:    in.From.IsBot || in.SenderChat != nil,
+		Mentioned:  r.mention.MatchString(text) || repliesToMe,
+		Text:       r.withoutMention(text),
 	}
 	if in.InTopic {
 		m.ReplyTo.ThreadId = in.Thread.String()
 	}
 	if in.Chat.Type != "private" {
-		m.Origin.Peer.Kind, m.Rooms = string(config.PeerGroup), [][]string{{chat}}
+		m.Origin.Peer.Kind = string(config.PeerGroup)
+		m.Rooms = [][]string{{chat}}
 		if in.InTopic {
 			m.EnterThread(chat + ":topic:" + in.Thread.String())
 			m.Rooms = append(m.Rooms, []string{in.Thread.String()})
 		}
 	}
+	r.addAttachments(m, in)
+	return m
+}
+
+// withoutMention removes the bot's name from the start of a text, or from a command, unless nothing would be left.
+func (r reader) withoutMention(text string) string {
+	span := r.mention.FindStringIndex(text)
+	if span == nil || span[0] > 0 && !strings.HasPrefix(text, "/") {
+		return text
+	}
+	return cmp.Or(strings.TrimSpace(text[:span[0]]+text[span[1]:]), text)
+}
+
+func (r reader) addAttachments(m *channel.Message, in *message) {
+	// It takes the largest size that is within the limit, or else the smallest.
 	for i, size := range slices.Backward(in.Photo) {
 		if size.Size <= channel.MaxImageBytes || i == 0 {
-			m.Images = append(m.Images, b.fetch(size))
+			m.Images = append(m.Images, r.fetch(size))
 			break
 		}
 	}
-	if other := cmp.Or(in.Document, in.Voice, in.Audio, in.Video); other != nil && strings.HasPrefix(other.MimeType, "image/") {
-		m.Images = append(m.Images, b.fetch(*other))
-	} else if other != nil {
+	other := cmp.Or(in.Document, in.Voice, in.Audio, in.Video)
+	switch {
+	case other == nil:
+	case strings.HasPrefix(other.MimeType, "image/"):
+		m.Images = append(m.Images, r.fetch(*other))
+	default:
 		m.Unread++
 	}
-	return m
 }
 
 func (b *Bot) fetch(f file) channel.Fetch {
@@ -134,7 +173,8 @@ func (b *Bot) fetch(f file) channel.Fetch {
 		var found struct {
 			Path string `json:"file_path"`
 		}
-		if err := b.call(ctx, "getFile?file_id="+url.QueryEscape(f.ID), nil, &found); err != nil {
+		err := b.call(ctx, "getFile?file_id="+url.QueryEscape(f.ID), nil, &found)
+		if err != nil {
 			return nil, err
 		}
 		return b.api.Download(ctx, b.api.APIURL+"/file/bot"+string(b.api.Token)+"/"+found.Path)

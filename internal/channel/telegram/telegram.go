@@ -30,11 +30,12 @@ func explain(body []byte, e *channel.Error) bool {
 			RetryAfter int32 `json:"retry_after"`
 		}
 	}
-	if json.Unmarshal(body, &answer) != nil || answer.OK {
+	err := json.Unmarshal(body, &answer)
+	if err != nil || answer.OK {
 		return false
 	}
 	e.Message += ": " + answer.Description
-	e.Passing = e.Passing || answer.Code == http.StatusConflict // two polls met, as they can in a takeover
+	e.Temporary = e.Temporary || answer.Code == http.StatusConflict // two polls met, as they can in a takeover
 	e.RetryAfter = max(e.RetryAfter, time.Duration(answer.Parameters.RetryAfter)*time.Second)
 	return true
 }
@@ -50,7 +51,12 @@ func tag(name string) markup.Mark {
 // Style is Telegram's subset of HTML.
 func (*Bot) Style() *markup.Style {
 	return &markup.Style{
-		Limit: 4096, Bold: tag("b"), Italic: tag("i"), Strike: tag("s"), Code: tag("code"), Quote: tag("blockquote"),
+		Limit:  4096,
+		Bold:   tag("b"),
+		Italic: tag("i"),
+		Strike: tag("s"),
+		Code:   tag("code"),
+		Quote:  tag("blockquote"),
 		Block: func(language string) markup.Mark {
 			if language == "" {
 				return tag("pre")
@@ -60,7 +66,8 @@ func (*Bot) Style() *markup.Style {
 		Link: func(url string) markup.Mark {
 			return markup.Mark{Open: `<a href="` + html.EscapeString(url) + `">`, Close: "</a>"}
 		},
-		Escape: html.EscapeString, Verbatim: html.EscapeString,
+		Escape:   html.EscapeString,
+		Verbatim: html.EscapeString,
 	}
 }
 
@@ -83,7 +90,9 @@ func addressed(to *busv1.ChatAddress) outgoing {
 // Send has no use for the key: Telegram takes none. Previews are off, since one would fetch a URL that a model chose.
 func (b *Bot) Send(ctx context.Context, to *busv1.ChatAddress, text, _ string) error {
 	out := addressed(to)
-	out.Text, out.ParseMode, out.Preview.Off = text, "HTML", true
+	out.Text = text
+	out.ParseMode = "HTML"
+	out.Preview.Off = true
 	return b.call(ctx, "sendMessage", out, nil)
 }
 

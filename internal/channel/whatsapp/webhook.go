@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/brood-agents/brood/internal/channel"
@@ -20,7 +21,7 @@ type media struct{ ID, Caption string }
 
 type message struct {
 	ID, From               string
-	Text                   struct{ Body string }
+	Text                   textBody
 	Image                  *media
 	Document, Audio, Video *media
 }
@@ -36,40 +37,52 @@ type change struct {
 	Messages []message
 }
 
+type notification struct {
+	Entry []struct{ Changes []struct{ Value change } }
+}
+
 // Serve answers 200 only once every message is stored. Meta repeats any other call for days.
 func (n *Number) Serve(w http.ResponseWriter, req *http.Request, accounts []*config.Account, accept channel.Accept) {
 	if req.Method == http.MethodGet {
-		n.verify(w, req.URL.Query())
+		n.answerChallenge(w, req.URL.Query())
 		return
 	}
 	body, err := io.ReadAll(req.Body)
-	mac := hmac.New(sha256.New, []byte(n.api.AppSecret))
-	mac.Write(body)
-	if err != nil || !hmac.Equal([]byte(req.Header.Get("X-Hub-Signature-256")), []byte("sha256="+hex.EncodeToString(mac.Sum(nil)))) {
+	if err != nil || !n.isSigned(body, req.Header.Get("X-Hub-Signature-256")) {
 		http.Error(w, "the signature does not match appSecret", http.StatusUnauthorized)
 		return
 	}
-	var call struct {
-		Entry []struct{ Changes []struct{ Value change } }
-	}
-	if err := json.Unmarshal(body, &call); err != nil {
+	var call notification
+	err = json.Unmarshal(body, &call)
+	if err != nil {
 		http.Error(w, "the body is not a WhatsApp notification", http.StatusBadRequest)
 		return
 	}
+	var messages []*channel.Message
 	for _, entry := range call.Entry {
 		for _, c := range entry.Changes {
-			for _, m := range n.read(c.Value, accounts) {
-				if accept(req.Context(), m) != nil {
-					http.Error(w, "the message could not be stored", http.StatusServiceUnavailable)
-					return
-				}
-			}
+			messages = append(messages, n.messagesIn(c.Value, accounts)...)
+		}
+	}
+	for _, m := range messages {
+		err := accept(req.Context(), m)
+		if err != nil {
+			http.Error(w, "the message could not be stored", http.StatusServiceUnavailable)
+			return
 		}
 	}
 }
 
-func (n *Number) verify(w http.ResponseWriter, query url.Values) {
-	if query.Get("hub.mode") != "subscribe" || !hmac.Equal([]byte(query.Get("hub.verify_token")), []byte(n.api.VerifyToken)) {
+func (n *Number) isSigned(body []byte, signature string) bool {
+	mac := hmac.New(sha256.New, []byte(n.api.AppSecret))
+	mac.Write(body)
+	return hmac.Equal([]byte(signature), []byte("sha256="+hex.EncodeToString(mac.Sum(nil))))
+}
+
+// answerChallenge is for the call by which Meta checks a webhook when it is set up.
+func (n *Number) answerChallenge(w http.ResponseWriter, query url.Values) {
+	tokenMatches := hmac.Equal([]byte(query.Get("hub.verify_token")), []byte(n.api.VerifyToken))
+	if query.Get("hub.mode") != "subscribe" || !tokenMatches {
 		http.Error(w, "hub.verify_token does not match verifyToken", http.StatusForbidden)
 		return
 	}
@@ -77,40 +90,55 @@ func (n *Number) verify(w http.ResponseWriter, query url.Values) {
 	_, _ = io.WriteString(w, query.Get("hub.challenge")) // the caller may be gone
 }
 
-// read finds the account by its number, since an app has one webhook for all that share its secret.
-func (n *Number) read(c change, accounts []*config.Account) (messages []*channel.Message) {
-	for _, account := range accounts {
-		if account.AppSecret != n.api.AppSecret || account.PhoneNumberID != c.Metadata.Number {
-			continue
-		}
-		names := map[string]string{}
-		for _, contact := range c.Contacts {
-			names[contact.ID] = contact.Profile.Name
-		}
-		for _, in := range c.Messages {
-			messages = append(messages, New(account.Connection).convert(in, names[in.From]))
-		}
-		break
+// messagesIn finds the account by its number, since an app has one webhook for all that share its secret.
+func (n *Number) messagesIn(c change, accounts []*config.Account) []*channel.Message {
+	i := slices.IndexFunc(accounts, func(account *config.Account) bool {
+		return account.AppSecret == n.api.AppSecret && account.PhoneNumberID == c.Metadata.Number
+	})
+	if i < 0 {
+		return nil
+	}
+	recipient := New(accounts[i].Connection)
+	names := map[string]string{}
+	for _, contact := range c.Contacts {
+		names[contact.ID] = contact.Profile.Name
+	}
+	var messages []*channel.Message
+	for _, in := range c.Messages {
+		messages = append(messages, recipient.convert(in, names[in.From]))
 	}
 	return messages
 }
 
-func (n *Number) convert(in message, name string) *channel.Message {
+func (n *Number) convert(in message, senderName string) *channel.Message {
 	from := strings.TrimPrefix(in.From, "+")
 	m := &channel.Message{
-		ID: in.ID, Origin: channel.Origin(n.api.Connection, config.PeerDirect, "+"+from), ReplyTo: n.api.Chat(from, ""),
-		SenderID: from, SenderName: name, Text: in.Text.Body,
+		ID:         in.ID,
+		Origin:     channel.Origin(n.api.Connection, config.PeerDirect, "+"+from),
+		ReplyTo:    n.api.Chat(from, ""),
+		SenderID:   from,
+		SenderName: senderName,
+		Text:       in.Text.Body,
 	}
-	if in.Image != nil {
-		m.Text, m.Images = in.Image.Caption, []channel.Fetch{func(ctx context.Context) ([]byte, error) {
-			var found struct{ URL string }
-			if err := n.api.Call(ctx, "/"+url.PathEscape(in.Image.ID), nil, &found); err != nil {
-				return nil, err
-			}
-			return n.api.Download(ctx, found.URL)
-		}}
-	} else if other := cmp.Or(in.Document, in.Audio, in.Video); other != nil {
-		m.Text, m.Unread = other.Caption, 1
+	other := cmp.Or(in.Document, in.Audio, in.Video)
+	switch {
+	case in.Image != nil:
+		m.Text = in.Image.Caption
+		m.Images = []channel.Fetch{n.fetch(in.Image.ID)}
+	case other != nil:
+		m.Text = other.Caption
+		m.Unread = 1
 	}
 	return m
+}
+
+func (n *Number) fetch(mediaID string) channel.Fetch {
+	return func(ctx context.Context) ([]byte, error) {
+		var found struct{ URL string }
+		err := n.api.Call(ctx, "/"+url.PathEscape(mediaID), nil, &found)
+		if err != nil {
+			return nil, err
+		}
+		return n.api.Download(ctx, found.URL)
+	}
 }

@@ -79,15 +79,15 @@ func (l *line) stayConnected(ctx context.Context) {
 		began := time.Now()
 		bookmark, err := l.lease.Bookmark(ctx)
 		if err == nil {
-			err = l.listener.Listen(ctx, channel.Line{Accept: l.accept, Up: up, Bookmark: bookmark, Save: l.lease.Save})
+			err = l.listener.Listen(ctx, channel.Receiver{Accept: l.accept, Up: up, Bookmark: bookmark, Save: l.lease.Save})
 		}
 		if time.Since(began) > steady {
 			retry = firstRetry
 		}
 		wait := retry
 		if err != nil && ctx.Err() == nil {
-			fault := channel.Fault(err)
-			if wait = max(wait, fault.RetryAfter); !fault.Passing {
+			fault := channel.AsError(err)
+			if wait = max(wait, fault.RetryAfter); !fault.Temporary {
 				wait = afterRefusal
 			}
 			if report("", fault.Message); fault.Message != said {

@@ -31,10 +31,10 @@ func (c *Chats) showTyping(account *config.Account, m *channel.Message, runID st
 			}
 			again := lastRetry
 			if !isHeldUp(run) {
-				if again, err = platform.Typing(ctx, m); err != nil && !channel.Fault(err).Passing {
+				if again, err = platform.Typing(ctx, m); err != nil && !channel.AsError(err).Temporary {
 					return
 				} else if err != nil {
-					again = max(again, channel.Fault(err).RetryAfter)
+					again = max(again, channel.AsError(err).RetryAfter)
 				}
 			}
 			if !channel.Sleep(ctx, again) {
