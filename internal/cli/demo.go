@@ -32,7 +32,7 @@ func demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch a team of agents translate a text; needs no key",
-		Long: `Start everything in a scratch folder and run one job: a lead has one agent draw up a glossary,
+		Long: `Start everything in a scratch folder and run one task: a lead has one agent draw up a glossary,
 five translate with it at once, and a reviewer check the whole. Only the model is scripted.`,
 		Example: examples("brood demo", "ANTHROPIC_API_KEY=... brood demo --model anthropic/claude-haiku-5-5"),
 		Args:    cobra.NoArgs,

@@ -1,4 +1,4 @@
-// Package demo is the job that `brood demo` runs: a config, a task for a lead
+// Package demo is what `brood demo` runs: a config, a task for a lead
 // agent, and a scripted stand-in for the model.
 package demo
 
@@ -40,7 +40,8 @@ const (
 // the config names the script, which is served on loopback until stop is called.
 func Prepare(dir, model string) (path string, stop func(), err error) {
 	quoted, _ := json.Marshal(model) // a string cannot fail
-	modelText, stop := fmt.Sprintf(realModel, quoted), func() {}
+	modelConfig := fmt.Sprintf(realModel, quoted)
+	stop = func() {}
 	if model == "" {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
@@ -48,11 +49,15 @@ func Prepare(dir, model string) (path string, stop func(), err error) {
 		}
 		server := &http.Server{Handler: scripted.New(script), ReadHeaderTimeout: time.Minute}
 		go func() { _ = server.Serve(listener) }()
-		modelText, stop = fmt.Sprintf(scriptedModel, listener.Addr()), func() { server.Close() }
+		modelConfig = fmt.Sprintf(scriptedModel, listener.Addr())
+		stop = func() { server.Close() }
 	}
 	path = filepath.Join(dir, "brood.json5")
-	err = errors.Join(os.WriteFile(path, configText, 0o600), os.Mkdir(filepath.Join(dir, "workspace"), 0o700),
-		os.WriteFile(filepath.Join(dir, "model.json5"), []byte(modelText), 0o600))
+	err = errors.Join(
+		os.WriteFile(path, configText, 0o600),
+		os.WriteFile(filepath.Join(dir, "model.json5"), []byte(modelConfig), 0o600),
+		os.Mkdir(filepath.Join(dir, "workspace"), 0o700),
+	)
 	if err != nil {
 		stop()
 		return "", nil, err

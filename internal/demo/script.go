@@ -13,7 +13,7 @@ import (
 )
 
 // The script keeps nothing between calls. Each role knows only its own trade and
-// what its request holds, so the job comes out right only if brood passes it all on.
+// what its request holds, so the result comes out right only if brood passes it all on.
 
 // The first words of each sub-agent's task.
 const (
@@ -29,19 +29,45 @@ type language struct {
 	name     string
 	words    [len(terms)]string // known to the glossary's author alone
 	sentence string             // known to the translator, with a gap for each term
+	takes    time.Duration      // to translate; they differ, so that results come in no set order
 }
 
 var languages = [...]language{
-	{"French", [...]string{"exécution", "étape", "processus"},
-		"Chaque {run} est enregistrée après chaque {step}. Si un {worker} échoue, l'{run} continue sur un autre {worker}."},
-	{"German", [...]string{"Lauf", "Schritt", "Prozess"},
-		"Jeder {run} wird nach jedem {step} gespeichert. Fällt ein {worker} aus, geht der {run} in einem anderen {worker} weiter."},
-	{"Spanish", [...]string{"ejecución", "paso", "proceso"},
-		"Cada {run} se guarda tras cada {step}. Si un {worker} falla, la {run} continúa en otro {worker}."},
-	{"Italian", [...]string{"esecuzione", "passaggio", "processo"},
-		"Ogni {run} viene salvata dopo ogni {step}. Se un {worker} si arresta, l'{run} continua in un altro {worker}."},
-	{"Japanese", [...]string{"実行", "ステップ", "ワーカー"},
-		"各{run}は{step}ごとに保存されます。{worker}が停止しても、{run}は別の{worker}で続行されます。"},
+	{
+		name:  "French",
+		words: [...]string{"exécution", "étape", "processus"},
+		sentence: "Chaque {run} est enregistrée après chaque {step}. " +
+			"Si un {worker} échoue, l'{run} continue sur un autre {worker}.",
+		takes: 600 * time.Millisecond,
+	},
+	{
+		name:  "German",
+		words: [...]string{"Lauf", "Schritt", "Prozess"},
+		sentence: "Jeder {run} wird nach jedem {step} gespeichert. " +
+			"Fällt ein {worker} aus, geht der {run} in einem anderen {worker} weiter.",
+		takes: 990 * time.Millisecond,
+	},
+	{
+		name:  "Spanish",
+		words: [...]string{"ejecución", "paso", "proceso"},
+		sentence: "Cada {run} se guarda tras cada {step}. " +
+			"Si un {worker} falla, la {run} continúa en otro {worker}.",
+		takes: 730 * time.Millisecond,
+	},
+	{
+		name:  "Italian",
+		words: [...]string{"esecuzione", "passaggio", "processo"},
+		sentence: "Ogni {run} viene salvata dopo ogni {step}. " +
+			"Se un {worker} si arresta, l'{run} continua in un altro {worker}.",
+		takes: 1120 * time.Millisecond,
+	},
+	{
+		name:  "Japanese",
+		words: [...]string{"実行", "ステップ", "ワーカー"},
+		sentence: "各{run}は{step}ごとに保存されます。" +
+			"{worker}が停止しても、{run}は別の{worker}で続行されます。",
+		takes: 860 * time.Millisecond,
+	},
 }
 
 func script(call *scripted.Call) scripted.Response {
@@ -52,28 +78,33 @@ func script(call *scripted.Call) scripted.Response {
 	case strings.Contains(task, askReview):
 		return review(task)
 	}
-	for i, l := range languages {
+	for _, l := range languages {
 		if strings.Contains(task, askTranslation+l.name) {
-			return translate(task, l, time.Duration(600+i*3%5*130)*time.Millisecond)
+			return translate(task, l)
 		}
 	}
 	return lead(call)
 }
 
 func lead(call *scripted.Call) scripted.Response {
-	results, text := resultsIn(call), "Text: "+field(call.Task(), "Text")
+	results := resultsIn(call)
+	text := "Text: " + field(call.Task(), "Text")
 	var names, translations []string
 	for _, l := range languages {
 		names = append(names, l.name)
-		if translation := results[l.name]; translation != "" {
+		translation := results[l.name]
+		if translation != "" {
 			translations = append(translations, l.name+": "+translation)
 		}
 	}
-	glossary, all := results["glossary"], strings.Join(translations, "\n")
+	glossary := results["glossary"]
+	all := strings.Join(translations, "\n")
 	var calls []scripted.ToolCall
-	switch stage := call.Replies(); {
+	stage := call.Replies()
+	switch {
 	case stage == 0:
-		calls = append(calls, spawn("glossary", askGlossary+" of this text's terms in "+strings.Join(names, ", ")+".", text))
+		ask := askGlossary + " of this text's terms in " + strings.Join(names, ", ") + "."
+		calls = append(calls, spawn("glossary", ask, text))
 	case stage == 1 && glossary != "":
 		for _, name := range names {
 			calls = append(calls, spawn(name, askTranslation+name+", with the glossary's words.", text, glossary))
@@ -83,7 +114,7 @@ func lead(call *scripted.Call) scripted.Response {
 	case stage == 3 && results["review"] != "":
 		return say(all+"\n\nReview: "+results["review"], 150*time.Millisecond)
 	default:
-		return stuck("the lead lacks a result of stage %d", stage)
+		return failCall("the lead lacks a result of stage %d", stage)
 	}
 	return scripted.Use(append(calls, scripted.Yield())...)
 }
@@ -100,23 +131,24 @@ func drawUpGlossary(task string) scripted.Response {
 	return say(strings.Join(lines, "\n"), 400*time.Millisecond)
 }
 
-func translate(task string, l language, takes time.Duration) scripted.Response {
+func translate(task string, l language) scripted.Response {
 	sentence := l.sentence
 	for _, term := range terms {
 		word := field(task, entry(term, l))
 		if word == "" {
-			return stuck("the translator was not given %s", entry(term, l))
+			return failCall("the translator was not given %s", entry(term, l))
 		}
 		sentence = strings.ReplaceAll(sentence, "{"+term+"}", word)
 	}
-	return say(sentence, takes)
+	return say(sentence, l.takes)
 }
 
 func review(task string) scripted.Response {
 	var faults []string
 	for _, l := range languages {
 		for _, term := range terms {
-			if word := field(task, entry(term, l)); word == "" || !strings.Contains(field(task, l.name), word) {
+			word := field(task, entry(term, l))
+			if word == "" || !strings.Contains(field(task, l.name), word) {
 				faults = append(faults, entry(term, l))
 			}
 		}
@@ -134,7 +166,8 @@ func entry(term string, l language) string { return term + " in " + l.name }
 // field returns the rest of the last line that starts with "name: ".
 func field(text, name string) (value string) {
 	for line := range strings.Lines(text) {
-		if rest, ok := strings.CutPrefix(line, name+": "); ok {
+		rest, ok := strings.CutPrefix(line, name+": ")
+		if ok {
 			value = strings.TrimSpace(rest)
 		}
 	}
@@ -155,7 +188,11 @@ func resultsIn(call *scripted.Call) map[string]string {
 }
 
 func spawn(label string, paragraphs ...string) scripted.ToolCall {
-	arguments, _ := json.Marshal(map[string]string{"label": label, "task": strings.Join(paragraphs, "\n\n")}) // strings cannot fail
+	child := struct {
+		Label string `json:"label"`
+		Task  string `json:"task"`
+	}{label, strings.Join(paragraphs, "\n\n")}
+	arguments, _ := json.Marshal(child) // strings cannot fail
 	return scripted.Tool("sessions_spawn", string(arguments))
 }
 
@@ -164,7 +201,7 @@ func say(text string, takes time.Duration) scripted.Response {
 	return scripted.Response{Text: text, Pace: takes / time.Duration(strings.Count(text, " ")+1)}
 }
 
-// stuck fails the call in a way that is not retried.
-func stuck(format string, args ...any) scripted.Response {
+// failCall fails the call in a way that is not retried.
+func failCall(format string, args ...any) scripted.Response {
 	return scripted.Fail(http.StatusBadRequest, fmt.Sprintf(format, args...))
 }

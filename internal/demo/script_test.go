@@ -11,7 +11,7 @@ import (
 	"github.com/brood-agents/brood/internal/scripted"
 )
 
-// play runs the job with no brood in between, passing each child's reply through alter.
+// play runs the task with no brood in between, passing each child's reply through alter.
 func play(t *testing.T, alter func(label, reply string) string) scripted.Response {
 	ask := func(text string) scripted.Message { return scripted.Message{Role: scripted.RoleUser, Text: text} }
 	call := &scripted.Call{Messages: []scripted.Message{ask(Task)}}
@@ -50,6 +50,6 @@ func TestReviewerCatchesAStrayWord(t *testing.T) {
 	assert.Contains(t, play(t, replacing("German", "Lauf", "Durchgang")).Text, "Not as in the glossary: run in German.")
 }
 
-func TestJobFailsWithoutAGlossaryEntry(t *testing.T) {
+func TestTheLeadFailsWithoutAGlossaryEntry(t *testing.T) {
 	assert.Contains(t, play(t, replacing("glossary", "step in Italian", "")).Body, "lacks a result of stage 2")
 }

@@ -21,19 +21,24 @@ func StandIn() http.Handler {
 	return mux
 }
 
+const (
+	partTask     = "Pretend to work on part "
+	standInReply = "I am a script that stands in for a model, and did not read your message. " +
+		"Set ANTHROPIC_API_KEY or OPENAI_API_KEY for a real one."
+)
+
 func standIn(call *scripted.Call) scripted.Response {
-	const part = "Pretend to work on part "
-	switch last := call.Messages[len(call.Messages)-1]; {
-	case strings.HasPrefix(call.Task(), part):
+	if strings.HasPrefix(call.Task(), partTask) {
 		return say("This part is done, as far as a script can do anything.", 500*time.Millisecond+rand.N(time.Second))
-	case last.Role == scripted.RoleUser && !strings.Contains(last.Text, "<child_result ") &&
-		slices.Contains(call.Tools, "sessions_spawn"):
-		var calls []scripted.ToolCall
-		for n := 1; n <= 3; n++ {
-			calls = append(calls, spawn(fmt.Sprint("part ", n), fmt.Sprint(part, n)))
-		}
-		return scripted.Use(append(calls, scripted.Yield())...)
-	default:
-		return say("I am a script that stands in for a model, and did not read your message. Set ANTHROPIC_API_KEY or OPENAI_API_KEY for a real one.", 300*time.Millisecond)
 	}
+	last := call.Messages[len(call.Messages)-1]
+	isNewMessage := last.Role == scripted.RoleUser && !strings.Contains(last.Text, "UNTRUSTED_CHILD_RESULT")
+	if !isNewMessage || !slices.Contains(call.Tools, "sessions_spawn") {
+		return say(standInReply, 300*time.Millisecond)
+	}
+	var spawns []scripted.ToolCall
+	for n := 1; n <= 3; n++ {
+		spawns = append(spawns, spawn(fmt.Sprint("part ", n), fmt.Sprint(partTask, n)))
+	}
+	return scripted.Use(append(spawns, scripted.Yield())...)
 }

@@ -23,27 +23,30 @@ var downloads = []embedded.PostgresVersion{embedded.V18, embedded.V17, embedded.
 // findBinaries returns a folder that holds postgres and initdb of the given
 // major version, or of any that will do if major is 0.
 func findBinaries(ctx context.Context, major int) (string, error) {
-	other := 0
+	otherMajor := 0
 	for _, bin := range installed() {
-		switch have := majorOf(ctx, bin); {
-		case have < oldestMajor:
-		case major == 0 || have == major:
-			return bin, nil
-		default:
-			other = have
+		found := majorOf(ctx, bin)
+		if found < oldestMajor {
+			continue
 		}
+		if major == 0 || found == major {
+			return bin, nil
+		}
+		otherMajor = found
 	}
 	if ctx.Err() != nil {
 		return "", ctx.Err()
 	}
 	// Someone who installed Postgres has chosen not to have it downloaded.
-	bin, err := download(ctx, major, other != 0)
+	cacheOnly := otherMajor != 0
+	bin, err := download(ctx, major, cacheOnly)
 	switch {
 	case err == nil:
 		return bin, nil
-	case other != 0:
+	case otherMajor != 0:
 		return "", fmt.Errorf("the data was made by PostgreSQL %d, but version %d is installed; "+
-			"install version %[1]d beside it, convert the data with pg_upgrade, or use a new data folder", major, other)
+			"install version %[1]d beside it, convert the data with pg_upgrade, or use a new data folder",
+			major, otherMajor)
 	}
 	install := "sudo apt-get install postgresql"
 	if runtime.GOOS == "darwin" {
@@ -56,10 +59,12 @@ func findBinaries(ctx context.Context, major int) (string, error) {
 // installed lists the folders that hold an initdb: the one on PATH, then those of packages, newest first.
 func installed() []string {
 	var found []string
-	if path, err := exec.LookPath("initdb"); err == nil {
-		if path, err = filepath.EvalSymlinks(path); err == nil {
-			found = append(found, filepath.Dir(path))
-		}
+	onPath, err := exec.LookPath("initdb")
+	if err == nil {
+		onPath, err = filepath.EvalSymlinks(onPath)
+	}
+	if err == nil {
+		found = append(found, filepath.Dir(onPath))
 	}
 	for _, pattern := range []string{
 		"/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin", "/usr/libexec/postgresql[0-9]*",
@@ -77,14 +82,14 @@ func installed() []string {
 // majorOf returns the major version in bin, or 0 if the account that would run it cannot.
 func majorOf(ctx context.Context, bin string) (major int) {
 	cmd := exec.CommandContext(ctx, filepath.Join(bin, "postgres"), "--version")
-	confine(cmd, unprivileged())
+	isolate(cmd, unprivileged())
 	out, _ := cmd.Output()
 	_, _ = fmt.Sscanf(string(out), "postgres (PostgreSQL) %d", &major)
 	return major
 }
 
 // download fetches a build with a pinned checksum into a cache, unless it is there already.
-func download(ctx context.Context, major int, offline bool) (string, error) {
+func download(ctx context.Context, major int, cacheOnly bool) (string, error) {
 	i := slices.IndexFunc(downloads, func(v embedded.PostgresVersion) bool {
 		return major == 0 || strings.HasPrefix(string(v), fmt.Sprint(major, "."))
 	})
@@ -99,7 +104,7 @@ func download(ctx context.Context, major int, offline bool) (string, error) {
 		provider.CacheDir = "/var/cache/brood"
 	}
 	build, err := provider.Acquire(ctx, request)
-	if err != nil && !offline {
+	if err != nil && !cacheOnly {
 		slog.Warn("PostgreSQL is not installed; downloading it, once", "version", request.Version)
 		provider.Offline = false
 		build, err = provider.Acquire(ctx, request)

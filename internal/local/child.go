@@ -15,7 +15,8 @@ func unprivileged() *syscall.Credential {
 		return nil
 	}
 	for _, name := range []string{"postgres", "nobody"} {
-		if u, err := user.Lookup(name); err == nil {
+		u, err := user.Lookup(name)
+		if err == nil {
 			uid, _ := strconv.Atoi(u.Uid)
 			gid, _ := strconv.Atoi(u.Gid)
 			return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
@@ -24,8 +25,8 @@ func unprivileged() *syscall.Credential {
 	return &syscall.Credential{Uid: 65534, Gid: 65534}
 }
 
-// confine keeps brood's secrets, and the terminal's Ctrl-C, from the command.
-func confine(cmd *exec.Cmd, as *syscall.Credential) {
+// isolate keeps brood's secrets, and the terminal's Ctrl-C, from the command.
+func isolate(cmd *exec.Cmd, as *syscall.Credential) {
 	cmd.Dir = "/"
 	cmd.Env = []string{"PATH=/usr/bin:/bin", "LC_ALL=C", "TZ=UTC"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: as}
@@ -45,12 +46,12 @@ func startChild(cmd *exec.Cmd) (*child, error) {
 		// Linux sends the signal when the starting thread ends, so that thread is kept.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
-		untie, err := startTied(cmd)
+		release, err := startWithDeathSignal(cmd)
 		c.process = cmd.Process
 		started <- err
 		if err == nil {
 			c.err = cmd.Wait()
-			untie()
+			release()
 			close(c.exited)
 		}
 	}()

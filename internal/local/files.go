@@ -58,6 +58,11 @@ func freePort(wanted int) (int, error) {
 	return listener.Addr().(*net.TCPAddr).Port, nil
 }
 
+func isFree(port int) bool {
+	free, _ := freePort(port)
+	return free == port
+}
+
 func tryLock(file *os.File, how int) error {
 	return syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB)
 }
@@ -67,7 +72,8 @@ func readJSON[T any](path string) (value T, err error) {
 	if err != nil {
 		return value, err
 	}
-	if err := json.Unmarshal(data, &value); err != nil {
+	err = json.Unmarshal(data, &value)
+	if err != nil {
 		return value, fmt.Errorf("%s: %w", path, err)
 	}
 	return value, nil
@@ -84,7 +90,8 @@ func writeJSON(path string, value any) error {
 // writePrivate writes a file with mode 0600, whole or not at all. The finished
 // file is put in place by os.Rename, or by os.Link to keep one that exists.
 func writePrivate(path string, data []byte, place func(from, to string) error) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	err := os.MkdirAll(filepath.Dir(path), 0o700)
+	if err != nil {
 		return err
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), ".new-")
@@ -93,7 +100,8 @@ func writePrivate(path string, data []byte, place func(from, to string) error) e
 	}
 	defer os.Remove(file.Name())
 	_, err = file.Write(data)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+	err = errors.Join(err, file.Sync(), file.Close())
+	if err != nil {
 		return err
 	}
 	return place(file.Name(), path)

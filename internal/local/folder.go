@@ -56,14 +56,15 @@ func (f Folder) file(name string) string { return filepath.Join(string(f), name)
 
 // Lock creates the folder and claims it until unlock is called or the process ends.
 func (f Folder) Lock() (unlock func(), err error) {
-	if err := os.MkdirAll(string(f), 0o700); err != nil {
+	err = os.MkdirAll(string(f), 0o700)
+	if err != nil {
 		return nil, fmt.Errorf("create the data folder: %w", err)
 	}
 	file, err := os.OpenFile(f.file("up.lock"), os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return nil, fmt.Errorf("lock the data folder: %w", err)
 	}
-	// The wait outlasts a look by Running, and a process that has just been killed.
+	// Running holds the lock for a moment, and so does a process that has just been killed, so it is tried again.
 	err = tryLock(file, syscall.LOCK_EX)
 	for tries := 0; errors.Is(err, syscall.EWOULDBLOCK) && tries < 50; tries++ {
 		time.Sleep(pollEvery)
@@ -72,7 +73,8 @@ func (f Folder) Lock() (unlock func(), err error) {
 	if err != nil {
 		file.Close()
 		if errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil, fmt.Errorf("another `brood up` is already running on %s; stop it, or give this one its own --data", f)
+			const advice = "stop it, or give this one its own --data"
+			return nil, fmt.Errorf("another `brood up` is already running on %s; %s", f, advice)
 		}
 		return nil, fmt.Errorf("lock %s: %w", file.Name(), err)
 	}
@@ -111,10 +113,11 @@ func (f Folder) Token() (string, error) {
 
 // EnsureToken is Token, but makes one if there is none. Processes that race get the same.
 func (f Folder) EnsureToken() (string, error) {
-	if token, err := f.Token(); !errors.Is(err, fs.ErrNotExist) {
+	token, err := f.Token()
+	if !errors.Is(err, fs.ErrNotExist) {
 		return token, err
 	}
-	err := writePrivate(f.file("token"), []byte(rand.Text()+"\n"), os.Link)
+	err = writePrivate(f.file("token"), []byte(rand.Text()+"\n"), os.Link)
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", fmt.Errorf("store the API token: %w", err)
 	}

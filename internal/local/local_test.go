@@ -68,7 +68,11 @@ func TestPostgresThroughItsLife(t *testing.T) {
 
 	t.Run("is private and durable", func(t *testing.T) {
 		for name, want := range map[string]string{
-			"listen_addresses": "127.0.0.1", "unix_socket_directories": "", "fsync": "on", "synchronous_commit": "on", "jit": "off",
+			"listen_addresses":        "127.0.0.1",
+			"unix_socket_directories": "",
+			"fsync":                   "on",
+			"synchronous_commit":      "on",
+			"jit":                     "off",
 		} {
 			assert.Equal(t, want, mustQuery(t, first, "SHOW "+name), name)
 		}

@@ -26,27 +26,24 @@ func StartNATS(dir string) (*NATS, error) {
 		return nil, err
 	}
 	port := server.RANDOM_PORT
-	if free, _ := freePort(a.Port); free == a.Port && free != 0 {
-		port = free
+	if a.Port != 0 && isFree(a.Port) {
+		port = a.Port
 	}
 	s, err := server.NewServer(&server.Options{
-		ServerName: account, Host: loopback, Port: port, Username: account, Password: a.Password,
-		JetStream: true, StoreDir: filepath.Join(dir, "nats"), NoSigs: true,
+		ServerName: account,
+		Host:       loopback,
+		Port:       port,
+		Username:   account,
+		Password:   a.Password,
+		JetStream:  true,
+		StoreDir:   filepath.Join(dir, "nats"),
+		NoSigs:     true,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("start NATS: %w", err)
 	}
 	n := &NATS{Server: s}
-	fatal := make(fatalLog, 1)
-	s.SetLogger(fatal, false, false)
-	s.Start()
-	for err == nil && !s.ReadyForConnections(100*time.Millisecond) {
-		select {
-		case text := <-fatal:
-			err = errors.New(text)
-		default:
-		}
-	}
+	err = n.start()
 	if err == nil {
 		a.Port = s.Addr().(*net.TCPAddr).Port
 		n.URL = a.url("nats").String()
@@ -57,6 +54,21 @@ func StartNATS(dir string) (*NATS, error) {
 		return nil, fmt.Errorf("start NATS in %s: %w", dir, err)
 	}
 	return n, nil
+}
+
+// start returns once the server takes connections, or has said why it never will.
+func (n *NATS) start() error {
+	fatal := make(fatalLog, 1)
+	n.Server.SetLogger(fatal, false, false)
+	n.Server.Start()
+	for !n.Server.ReadyForConnections(100 * time.Millisecond) {
+		select {
+		case reason := <-fatal:
+			return errors.New(reason)
+		default:
+		}
+	}
+	return nil
 }
 
 // Stop shuts the server down and waits for it. It may be called again.

@@ -30,10 +30,11 @@ func StartPostgres(ctx context.Context, dir string) (*Postgres, error) {
 		return nil, fmt.Errorf("start Postgres in %s: %w", dir, err)
 	}
 	address := c.access.url("postgres")
-	address.Path, address.RawQuery = "/postgres", "sslmode=disable"
-	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	address.Path = "/postgres"
+	address.RawQuery = "sslmode=disable"
+	untilStop, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	p := &Postgres{URL: address.String(), cancel: cancel, stopped: make(chan struct{})}
-	go p.supervise(life, c, server)
+	go p.supervise(untilStop, c, server)
 	return p, nil
 }
 
@@ -53,24 +54,27 @@ func (p *Postgres) supervise(ctx context.Context, c *cluster, server *child) {
 		case <-server.exited:
 		}
 		slog.Error("Postgres ended; starting it again", "cause", server.err, "log", c.logPath())
-		for pause := 100 * time.Millisecond; ; pause = min(2*pause, 10*time.Second) {
-			var err error
-			if err = sleep(ctx, pause); err != nil {
-				return
-			}
-			if server, err = c.start(ctx); err == nil {
-				break
-			}
-			slog.Error("Postgres did not start", "error", err)
+		server = c.restart(ctx)
+		if server == nil {
+			return
 		}
 	}
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
+// restart tries until the server is up, with growing pauses. It returns nil if ctx ends first.
+func (c *cluster) restart(ctx context.Context) *child {
+	pause := 100 * time.Millisecond
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(pause):
+		}
+		server, err := c.start(ctx)
+		if err == nil {
+			return server
+		}
+		slog.Error("Postgres did not start", "error", err)
+		pause = min(2*pause, 10*time.Second)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -27,8 +28,8 @@ var (
 func Main(m *testing.M) {
 	inMain = true
 	m.Run()
-	for i := len(cleanups) - 1; i >= 0; i-- {
-		cleanups[i]()
+	for _, cleanUp := range slices.Backward(cleanups) {
+		cleanUp()
 	}
 }
 
@@ -51,7 +52,8 @@ func start() (*pgxpool.Pool, error) {
 	cleanups = append(cleanups, admin.Close)
 	// No test cuts the power, and dropping a database would wait for the disk.
 	for _, statement := range []string{"ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()"} {
-		if _, err := admin.Exec(ctx, statement); err != nil {
+		_, err := admin.Exec(ctx, statement)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -7,14 +7,15 @@ import (
 	"strconv"
 )
 
-// startTied starts cmd so that it gets SIGINT if this process dies before untie.
+// startWithDeathSignal starts cmd so that it gets SIGINT if this process dies before release.
 // A shell waits on a pipe that only this process holds open.
-func startTied(cmd *exec.Cmd) (untie func(), err error) {
-	if err := cmd.Start(); err != nil {
+func startWithDeathSignal(cmd *exec.Cmd) (release func(), err error) {
+	err = cmd.Start()
+	if err != nil {
 		return nil, err
 	}
 	watcher := exec.Command("/bin/sh", "-c", `read line || kill -INT "$0"`, strconv.Itoa(cmd.Process.Pid))
-	confine(watcher, nil)
+	isolate(watcher, nil)
 	pipe, err := watcher.StdinPipe()
 	if err == nil {
 		err = watcher.Start()
