@@ -47,7 +47,15 @@ require (
 	mvdan.cc/sh/v3 v3.14.1
 )
 
-require github.com/coder/acp-go-sdk v0.20.0
+require (
+	github.com/coder/acp-go-sdk v0.20.0
+	github.com/pressly/goose/v3 v3.30.2
+)
+
+require (
+	github.com/mfridman/interpolate v0.2.0 // indirect
+	go.uber.org/multierr v1.11.0 // indirect
+)
 
 require (
 	github.com/JohannesKaufmann/dom v0.3.1 // indirect

@@ -18,7 +18,7 @@ func soak() {
 	start := time.Now()
 	for part := range parts {
 		if part == parts/2 {
-			must(db.Exec(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM leader"))
+			must(db.Exec(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM scheduler_leader"))
 		}
 		l := drive(inFlight, *soakLength/parts, func() {
 			b.tree(usual)

@@ -233,7 +233,7 @@ func TestAStandbyRouterTakesOverAndReadsWhatDiscordWillNotReplay(t *testing.T) {
 	c := startChat(t, "discord", knownPeople, rig.Options{Processes: rig.OneOfEach(), Script: repeatLast})
 	assert.Equal(t, "heard one", c.talk(direct("1", "one")))
 	c.Eventually("the bookmark has the conversation", func() (has bool) {
-		_ = c.DB.QueryRow(c.Ctx, "SELECT position('771' IN bookmark) > 0 FROM chat_accounts").Scan(&has)
+		_ = c.DB.QueryRow(c.Ctx, "SELECT position('771' IN bookmark) > 0 FROM chat_connections").Scan(&has)
 		return has
 	})
 	holder, standby := c.Live(node.Router)[0], c.Serve(node.Router)
@@ -291,7 +291,7 @@ func TestAReplyLeavesByTheAccountThatWasWrittenTo(t *testing.T) {
 
 	c.Configure(configWith("work: {enabled: false, " + work.Account() + "}"))
 	c.Eventually("the account is let go", func() bool {
-		held, err := c.DB.HeldAccounts(c.Ctx)
+		held, err := c.DB.ClaimedAccounts(c.Ctx)
 		return err == nil && len(held) == 1 && held[0].GetName() == "telegram:default"
 	})
 }

@@ -32,7 +32,7 @@ func storedJob(c *rig.Cluster, id string) *broodv1.Job {
 
 func awaitFirings(c *rig.Cluster, count int) {
 	c.Eventually("the jobs have run", func() (done bool) {
-		require.NoError(c.T, c.DB.QueryRow(c.Ctx, "SELECT count(*) >= $1 FROM firings", count).Scan(&done))
+		require.NoError(c.T, c.DB.QueryRow(c.Ctx, "SELECT count(*) >= $1 FROM job_firings", count).Scan(&done))
 		return done
 	})
 }

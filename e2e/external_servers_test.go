@@ -45,7 +45,9 @@ func TestNATSClusterWithTLSOutlivesTheNodeThatLeadsItsStream(t *testing.T) {
 	})
 	nodes, address := cluster.servers[:], strings.ReplaceAll(cluster.url(), "nats://", "tls://")+"?ca="+certFile
 	c, root, gate := twentyInFlight(t, rig.Options{Processes: rig.OneOfEach(), Env: []string{"BROOD_NATS_URL=" + address}}, nil)
-	leader := slices.IndexFunc(nodes, func(s *server.Server) bool { return s.JetStreamIsStreamLeader(server.DEFAULT_GLOBAL_ACCOUNT, "TURNS") })
+	leader := slices.IndexFunc(nodes, func(s *server.Server) bool {
+		return s.JetStreamIsStreamLeader(server.DEFAULT_GLOBAL_ACCOUNT, "TURNS_2")
+	})
 	require.GreaterOrEqual(t, leader, 0)
 	nodes[leader].Shutdown()
 	gate.Open()

@@ -12,7 +12,7 @@ import (
 
 	"github.com/brood-agents/brood/e2e/platform"
 	"github.com/brood-agents/brood/e2e/rig"
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/scripted"
 )
@@ -55,7 +55,7 @@ func TestQuietBeatsLeaveTheSessionAsItWas(t *testing.T) {
 	c.Ask("next")
 	assert.Equal(t, long+"\nhello\nnext", latestCall(c).Text())
 	var entries int
-	require.NoError(t, c.DB.QueryRow(c.Ctx, "SELECT count(*) FROM entries").Scan(&entries))
+	require.NoError(t, c.DB.QueryRow(c.Ctx, "SELECT count(*) FROM messages").Scan(&entries))
 	assert.Equal(t, 4, entries)
 
 	assert.Equal(t, "alert: disk full", beatWith(c, "say disk full"))
@@ -70,7 +70,7 @@ func TestAnAlertReachesTheOwnerOnceADay(t *testing.T) {
 	for _, step := range [][2]string{{"HEARTBEAT_OK", "quiet"}, {"A", "alert: A"}, {"B", "alert: B"}, {"A", "repeat: A"}} {
 		assert.Equal(t, step[1], beatWith(c.Cluster, "say "+step[0]))
 	}
-	_, err := c.DB.Exec(c.Ctx, "UPDATE alerts SET at = at - interval '24 hours'")
+	_, err := c.DB.Exec(c.Ctx, "UPDATE heartbeat_alerts SET created_at = created_at - interval '24 hours'")
 	require.NoError(t, err)
 	beatWith(c.Cluster, "say B")
 	assert.Equal(t, []string{"A", "B", "B"}, []string{c.next().Text, c.next().Text, c.next().Text})
@@ -122,7 +122,7 @@ func TestWakesAreMergedAndKeptApart(t *testing.T) {
 	}
 	awaitHeartbeat(c, "a beat has ended", func(h *broodv1.Heartbeat) bool { return h.GetLast() != nil })
 	postWith(c, "/hooks/wake", "token-of-the-hooks", `{"text": "event <100>"}`)
-	rec, err := c.DB.ChangeHeartbeat(c.Ctx, "main", func(*busv1.HeartbeatRecord) error { return nil })
+	rec, err := c.DB.ChangeHeartbeat(c.Ctx, "main", func(*storev1.HeartbeatRecord) error { return nil })
 	require.NoError(t, err)
 	assert.InDelta(t, 30*time.Second, rec.GetWakeAt().AsTime().Sub(rec.GetWokenAt().AsTime()), float64(time.Second))
 

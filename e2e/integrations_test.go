@@ -153,6 +153,6 @@ func TestSubscribersHearOfEachSubagentAndNoSecretIsStored(t *testing.T) {
 	life := []string{"subagent_spawned", "subagent_ended"}
 	assert.Equal(t, map[string][]string{"part 0": life, "part 1": life}, heard)
 	var stored bool
-	require.NoError(t, c.DB.QueryRow(c.Ctx, "SELECT bool_or(position('private' IN body) > 0) FROM deliveries").Scan(&stored))
+	require.NoError(t, c.DB.QueryRow(c.Ctx, "SELECT bool_or(position('private' IN record) > 0) FROM deliveries").Scan(&stored))
 	assert.False(t, stored)
 }

@@ -193,7 +193,7 @@ func TestStreamsAreMadeAgain(t *testing.T) {
 	defer conn.Close()
 	js, err := jetstream.New(conn)
 	require.NoError(t, err)
-	require.NoError(t, js.DeleteStream(c.Ctx, "TURNS"))
+	require.NoError(t, js.DeleteStream(c.Ctx, "TURNS_2"))
 	assert.Equal(t, allParts(5), c.Reply(c.Post("go")))
 	assert.Len(t, c.Model.Calls(), 7)
 }
@@ -294,7 +294,7 @@ func TestOldSnapshotDoesNotSlowCommits(t *testing.T) {
 	snapshot, err := c.DB.BeginTx(c.Ctx, pgx.TxOptions{IsoLevel: pgx.RepeatableRead})
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, snapshot.Rollback(c.Ctx)) }()
-	_, err = snapshot.Exec(c.Ctx, "SELECT FROM leader")
+	_, err = snapshot.Exec(c.Ctx, "SELECT FROM scheduler_leader")
 	require.NoError(t, err)
 	trees, total := 0, 0
 	// pagesFor runs trees, and restarts, since a connection reports its counts as it ends.

@@ -308,7 +308,7 @@ func TestAWorkflowTakesNoMessagesAndItsRetryRedoesAStoppedAgent(t *testing.T) {
 	require.NoError(t, err)
 	stored, err := c.DB.Run(c.Ctx, retry.GetRun().GetId())
 	require.NoError(t, err)
-	assert.Nil(t, stored.GetWant(), "a workflow calls no model, so it reserves nothing")
+	assert.Nil(t, stored.GetNeeded(), "a workflow calls no model, so it reserves nothing")
 	gate.Open()
 	assert.Equal(t, `["written"]`, c.Reply(retry.GetRun()))
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -144,11 +145,13 @@ func (c *Cluster) HTTP(method, path, body string) (status int, answer string) {
 func (c *Cluster) checkTranscripts() {
 	ctx := context.Background()
 	var migrated bool
-	require.NoError(c.T, c.DB.QueryRow(ctx, "SELECT to_regclass('sessions') IS NOT NULL").Scan(&migrated))
+	require.NoError(c.T, c.DB.QueryRow(ctx, "SELECT to_regclass('messages') IS NOT NULL").Scan(&migrated))
 	if !migrated {
 		return
 	}
-	sessions, err := store.Collect(ctx, c.DB, store.ScanSession, store.SelectSessions)
+	keys, err := store.Collect(ctx, c.DB, pgx.RowTo[string], "SELECT key FROM sessions")
+	require.NoError(c.T, err)
+	sessions, err := c.DB.SessionsByKey(ctx, keys)
 	require.NoError(c.T, err)
 	for _, session := range sessions {
 		key := session.GetSession().GetKey()

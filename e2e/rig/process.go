@@ -139,7 +139,7 @@ func (c *Cluster) LeaderIn(db *store.Store) *Process {
 	var leader *Process
 	c.Eventually("a scheduler leads", func() bool {
 		var epoch string
-		if db.QueryRow(c.Ctx, "SELECT epoch::text FROM leader").Scan(&epoch) != nil {
+		if db.QueryRow(c.Ctx, "SELECT epoch::text FROM scheduler_leader").Scan(&epoch) != nil {
 			return false
 		}
 		for _, p := range c.Live(node.Scheduler) {

@@ -19,16 +19,17 @@ import (
 	"github.com/brood-agents/brood/internal/store"
 )
 
-// Subjects are built from brood's own ids, never from a user's.
+// Subjects are built from brood's own ids, never from a user's. They carry the
+// stored format's number, so a process that knows only an older format hears nothing, and is not heard.
 const (
-	Commands = "brood.commands"
-	Changes  = "brood.changes"
+	Commands = "brood.2.commands"
+	Changes  = "brood.2.changes"
 	// Hail is where a new leader asks all holders for a heartbeat.
-	Hail = "brood.hail"
+	Hail = "brood.2.hail"
 )
 
 // Deltas is the subject for the text that one tree's models are writing.
-func Deltas(rootRunID string) string { return "brood.deltas." + rootRunID }
+func Deltas(rootRunID string) string { return "brood.2.deltas." + rootRunID }
 
 const (
 	// maxInline leaves room for headers under NATS's default limit of 1 MiB.
@@ -130,7 +131,7 @@ func (b *Bus) publish(ctx context.Context, msg *nats.Msg) error {
 	if len(msg.Data) > maxInline {
 		ctx, cancel := context.WithTimeout(ctx, payloadWait)
 		defer cancel()
-		digest, err := b.payloads.PutPayload(ctx, msg.Data)
+		digest, err := b.payloads.PutLargeMessage(ctx, msg.Data)
 		if err != nil {
 			return fmt.Errorf("storing a large message: %w", err)
 		}
@@ -152,7 +153,7 @@ func (b *Bus) body(msg *nats.Msg) ([]byte, error) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), payloadWait)
 	defer cancel()
-	return b.payloads.Payload(ctx, digest)
+	return b.payloads.LargeMessage(ctx, digest)
 }
 
 func (b *Bus) decode(msg *nats.Msg, into proto.Message) bool {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 )
 
 const (
@@ -39,6 +40,8 @@ type Job struct {
 	Held context.Context
 	// Draining is closed when the job should hand over at its next step.
 	Draining <-chan struct{}
+	// News gets a value when the next step would bring a message, a result or an answer.
+	News chan struct{}
 
 	holder            *holder
 	stopWork, release context.CancelCauseFunc
@@ -61,7 +64,7 @@ type HolderOptions struct {
 	Drain time.Duration
 	// The one for Kind is called, on a goroutine for each job.
 	Turn     func(*Job, *busv1.Turn)
-	Delivery func(*Job, *busv1.DeliveryRecord)
+	Delivery func(*Job, *storev1.DeliveryRecord)
 }
 
 type leaseKey struct {
@@ -102,7 +105,7 @@ func (b *Bus) Hold(ctx context.Context, options HolderOptions) error {
 	}
 	defer unlisten()
 	// A new leader need not wait for the next beat.
-	unhail, err := Subscribe(b, Hail, func(*busv1.Pulse) { h.beatNow() })
+	unhail, err := Subscribe(b, Hail, func(*busv1.Tick) { h.beatNow() })
 	if err != nil {
 		return err
 	}
@@ -181,7 +184,7 @@ func (h *holder) heartbeat() {
 	h.mu.Lock()
 	h.checkLapse()
 	h.beat++
-	beat := &busv1.Heartbeat{Holder: h.mailbox.holder, Kind: h.Kind, Beat: h.beat, Serial: h.serial, BrokeOffAt: h.brokeOffAt}
+	beat := &busv1.Renewal{Holder: h.mailbox.holder, Kind: h.Kind, Number: h.beat, Serial: h.serial, BrokeOffAt: h.brokeOffAt}
 	if !h.closed && h.mailbox.isOpen() {
 		beat.Capacity = int32(h.Capacity)
 	}
@@ -191,7 +194,7 @@ func (h *holder) heartbeat() {
 	h.mu.Unlock()
 
 	sent := time.Now()
-	err := h.bus.Publish(context.Background(), Commands, &busv1.Command{Kind: &busv1.Command_Heartbeat{Heartbeat: beat}})
+	err := h.bus.Publish(context.Background(), Commands, &busv1.Command{Kind: &busv1.Command_Renewal{Renewal: beat}})
 	if err == nil && h.bus.Flush(3*Beat) == nil {
 		h.mu.Lock()
 		h.checkLapse()
@@ -222,7 +225,12 @@ func (h *holder) obey(orders *busv1.Orders) {
 	for _, lease := range orders.GetDrop() {
 		h.callOff(leaseKey{lease.GetId(), lease.GetAttempt()})
 	}
-	if h.checkLapse(); h.closed || orders.GetBeat() < h.trustFrom {
+	for _, lease := range orders.GetWake() {
+		if job := h.jobs[leaseKey{lease.GetId(), lease.GetAttempt()}]; job != nil && len(job.News) == 0 {
+			job.News <- struct{}{}
+		}
+	}
+	if h.checkLapse(); h.closed || orders.GetRenewal() < h.trustFrom {
 		h.beatNow()
 		return
 	}
@@ -235,7 +243,7 @@ func (h *holder) obey(orders *busv1.Orders) {
 }
 
 func (h *holder) start(key leaseKey, do func(*Job)) {
-	job := &Job{Lease: &busv1.Lease{Id: key.id, Attempt: key.attempt}, Draining: h.draining, holder: h}
+	job := &Job{Lease: &busv1.Lease{Id: key.id, Attempt: key.attempt}, Draining: h.draining, News: make(chan struct{}, 1), holder: h}
 	job.Held, job.release = context.WithCancelCause(h.alive)
 	job.Work, job.stopWork = context.WithCancelCause(job.Held)
 	h.jobs[key] = job

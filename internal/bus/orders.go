@@ -17,9 +17,9 @@ type stream struct{ name, prefix string }
 
 func streamOf(kind busv1.HolderKind) stream {
 	if kind == busv1.HolderKind_HOLDER_KIND_WORKER {
-		return stream{"TURNS", "brood.turns."}
+		return stream{"TURNS_2", "brood.2.turns."}
 	}
-	return stream{"ANNOUNCES", "brood.announces."}
+	return stream{"ANNOUNCES_2", "brood.2.announces."}
 }
 
 // SendOrders publishes one holder's orders. It waits for no acknowledgement:
@@ -43,7 +43,7 @@ type mailbox struct {
 	reconnects atomic.Uint64 // the connection's count when the consumer was last made
 }
 
-func (m *mailbox) inbox() string { return "brood.inbox." + m.holder }
+func (m *mailbox) inbox() string { return "brood.2.inbox." + m.holder }
 
 func (m *mailbox) listen(handle func(*busv1.Orders)) (stop func(), err error) {
 	return m.bus.subscribe(m.inbox(), func(msg *nats.Msg) {

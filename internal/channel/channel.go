@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/channel/markup"
 	"github.com/brood-agents/brood/internal/config"
@@ -18,7 +18,7 @@ type Channel interface {
 	// Style is the platform's markup and size limit.
 	Style() *markup.Style
 	// Send makes one attempt at one message in that style. The key is the same on every attempt.
-	Send(ctx context.Context, to *busv1.ChatAddress, text, key string) error
+	Send(ctx context.Context, to *storev1.ChatAddress, text, key string) error
 	// Typing shows that a message is being worked on, and returns when to say so again.
 	Typing(ctx context.Context, m *Message) (time.Duration, error)
 }
@@ -54,7 +54,7 @@ type Message struct {
 	// ID is unique within the account, and the same whenever the message comes again.
 	ID      string
 	Origin  *broodv1.Origin
-	ReplyTo *busv1.ChatAddress
+	ReplyTo *storev1.ChatAddress
 	// Rooms are the ids under which the config may list the conversation: the outer level, and then the inner
 	// one, each with the closest id first. A direct message has none.
 	Rooms                [][]string

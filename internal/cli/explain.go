@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/cli/terminal"
 	"github.com/brood-agents/brood/internal/config"
@@ -197,7 +197,7 @@ func explainPrompt(cfg *config.Config, query policy.Query, log *slog.Logger) (of
 		Agent:     query.Agent,
 		Policy:    policy.For(cfg, query),
 		Sandboxed: query.Sandboxed,
-		Record:    &busv1.RunRecord{Spec: &busv1.Spec{Origin: query.Origin}},
+		Record:    &storev1.RunRecord{Spec: &storev1.Spec{Rights: &storev1.Rights{Origin: query.Origin}}},
 		Session:   &broodv1.Session{Key: sessionKey, Depth: int32(query.Depth)},
 	}
 	var result struct {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 )
 
 // Hooks governs /hooks/wake and /hooks/agent.
@@ -66,10 +66,10 @@ func (l *loader) readWebhooks() {
 }
 
 // Subscribers names, in order, the webhooks that are told of each event.
-func (c *Config) Subscribers() map[busv1.Event][]string {
-	all := map[busv1.Event][]string{}
-	for word, event := range map[string]busv1.Event{
-		"subagent_spawned": busv1.Event_EVENT_SUBAGENT_SPAWNED, "subagent_ended": busv1.Event_EVENT_SUBAGENT_ENDED,
+func (c *Config) Subscribers() map[storev1.Event][]string {
+	all := map[storev1.Event][]string{}
+	for word, event := range map[string]storev1.Event{
+		"subagent_spawned": storev1.Event_EVENT_SUBAGENT_SPAWNED, "subagent_ended": storev1.Event_EVENT_SUBAGENT_ENDED,
 	} {
 		for name, hook := range c.Webhooks {
 			if hook.Events == nil || slices.Contains(hook.Events, word) {

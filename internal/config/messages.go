@@ -8,6 +8,7 @@ import (
 	"time"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 )
 
 // Senders lists people by their platform's id, perhaps after "platform:" or "user:". "*" is anyone.
@@ -175,7 +176,7 @@ func (l *loader) readOwners(owners located[Senders]) {
 
 // OwnerChat returns the direct chat with the first of commands.ownerAllowFrom who can
 // be reached, or else with the only person in an account's allowFrom, or nil.
-func (c *Config) OwnerChat() *busv1.ChatAddress {
+func (c *Config) OwnerChat() *storev1.ChatAddress {
 	for _, entry := range c.Messages.Owners {
 		platform, id := splitSender(entry)
 		if account := c.FirstAccount(string(platform)); account != nil {
@@ -196,7 +197,7 @@ func (c *Config) OwnerChat() *busv1.ChatAddress {
 const UserPrefix = "user:"
 
 // DirectChat returns the address of the account's direct chat with a person.
-func (c Connection) DirectChat(user string) *busv1.ChatAddress {
+func (c Connection) DirectChat(user string) *storev1.ChatAddress {
 	if c.Platform == Discord {
 		user = UserPrefix + user
 	}
@@ -204,7 +205,7 @@ func (c Connection) DirectChat(user string) *busv1.ChatAddress {
 }
 
 // Target returns the address for a conversation as people write it: its id, "channel:ID", "user:ID" or "ID:topic:N".
-func (c Connection) Target(to string) *busv1.ChatAddress {
+func (c Connection) Target(to string) *storev1.ChatAddress {
 	to, thread, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(to), string(c.Platform)+":"), ":topic:")
 	if user, ok := strings.CutPrefix(to, UserPrefix); ok {
 		return c.DirectChat(user)
@@ -213,6 +214,6 @@ func (c Connection) Target(to string) *busv1.ChatAddress {
 }
 
 // Chat returns the address of one of the account's conversations.
-func (c Connection) Chat(peer, thread string) *busv1.ChatAddress {
-	return &busv1.ChatAddress{Channel: string(c.Platform), AccountId: c.ID, PeerId: peer, ThreadId: thread}
+func (c Connection) Chat(peer, thread string) *storev1.ChatAddress {
+	return &storev1.ChatAddress{Channel: string(c.Platform), AccountId: c.ID, PeerId: peer, ThreadId: thread}
 }

@@ -3,12 +3,12 @@ package config
 import (
 	"strings"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 )
 
 // PersonOf undoes Connection.DirectChat: it returns the id under which the person's own
 // messages arrive. It returns "" for an address that does not name a person.
-func PersonOf(chat *busv1.ChatAddress) string {
+func PersonOf(chat *storev1.ChatAddress) string {
 	peer := chat.GetPeerId()
 	if chat.GetThreadId() != "" {
 		return ""

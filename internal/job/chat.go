@@ -5,7 +5,7 @@ import (
 	"context"
 	"strings"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/plan"
@@ -39,7 +39,7 @@ func CheckChat(target *broodv1.ChatTarget) error {
 }
 
 // Chat finds the conversation that a target names for an agent's session. It returns nil if there is none.
-func Chat(ctx context.Context, cfg *config.Config, db *store.Store, target *broodv1.ChatTarget, agentID, session string) (*busv1.ChatAddress, error) {
+func Chat(ctx context.Context, cfg *config.Config, db *store.Store, target *broodv1.ChatTarget, agentID, session string) (*storev1.ChatAddress, error) {
 	channel, owner := channelOf(target), cfg.OwnerChat()
 	switch {
 	case target == nil:
@@ -67,11 +67,11 @@ func Chat(ctx context.Context, cfg *config.Config, db *store.Store, target *broo
 }
 
 // ReplyTo is Chat for a run's result. A target that names a platform must be within reach.
-func ReplyTo(ctx context.Context, cfg *config.Config, db *store.Store, target *broodv1.ChatTarget, agentID, session string) (*busv1.Address, error) {
+func ReplyTo(ctx context.Context, cfg *config.Config, db *store.Store, target *broodv1.ChatTarget, agentID, session string) (*storev1.Address, error) {
 	chat, err := Chat(ctx, cfg, db, target, agentID, session)
 	switch channel := channelOf(target); {
 	case chat != nil:
-		return &busv1.Address{Kind: &busv1.Address_Chat{Chat: chat}}, nil
+		return &storev1.Address{Kind: &storev1.Address_Chat{Chat: chat}}, nil
 	case err == nil && channel != Owner && channel != Last:
 		return nil, refusal.New(refusal.Invalid, "there is no chat for the result: set up the account under channels.%s, and give the chat's id", channel)
 	}

@@ -11,12 +11,13 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/schedule"
 	"github.com/brood-agents/brood/internal/store"
 )
@@ -33,8 +34,14 @@ const (
 // NewID returns an id that is short enough to type.
 func NewID() string { return strings.ToLower(rand.Text()[:10]) }
 
+// A Maker is what a job takes over from the run that makes it.
+type Maker struct {
+	Rights *storev1.Rights
+	Chat   *storev1.ChatAddress
+}
+
 // New checks a job, fills in its defaults, and finds when it is first due. maker is nil unless an agent makes it.
-func New(cfg *config.Config, asked *broodv1.Job, maker *busv1.Spec, now time.Time) (*busv1.JobRecord, error) {
+func New(cfg *config.Config, asked *broodv1.Job, maker *Maker, now time.Time) (*storev1.JobRecord, error) {
 	if asked == nil || proto.Size(asked) > maxJobBytes {
 		return nil, refusal.New(refusal.Invalid, "the job is missing, or larger than 2 MiB")
 	}
@@ -66,7 +73,11 @@ func New(cfg *config.Config, asked *broodv1.Job, maker *busv1.Spec, now time.Tim
 	if maker != nil && tooOften(job.GetSchedule(), now) {
 		return nil, refusal.New(refusal.Forbidden, "a job that an agent makes can run at most once in %s", MinAgentInterval)
 	}
-	rec := &busv1.JobRecord{Job: job, Maker: maker}
+	rec := &storev1.JobRecord{Job: job, Rights: rights.Operator()}
+	if maker != nil {
+		rec.Rights = maker.Rights
+		rec.Chat = maker.Chat
+	}
 	_, err := plan.Job(cfg, rec, now, nil)
 	return rec, err
 }
@@ -110,7 +121,7 @@ func tooOften(s *broodv1.Schedule, now time.Time) bool {
 }
 
 // Add stores a job from New. With replace it takes the place of one with its id, whose run it goes on waiting for.
-func Add(ctx context.Context, db *store.Store, rec *busv1.JobRecord, replace bool) error {
+func Add(ctx context.Context, db *store.Store, rec *storev1.JobRecord, replace bool) error {
 	return store.Retrying(func() error {
 		old, err := db.Job(ctx, rec.GetJob().GetId())
 		switch {

@@ -19,6 +19,7 @@ import (
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/store/migrate"
 	"github.com/brood-agents/brood/internal/telemetry"
 	"github.com/brood-agents/brood/services/announcer"
 	"github.com/brood-agents/brood/services/heartbeat"
@@ -85,7 +86,7 @@ func run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer db.Close()
-	if err := migrate(ctx, db, o.Log); err != nil {
+	if err := bringUpToDate(ctx, db, o.Log); err != nil {
 		return err
 	}
 	defer publishPorts(ctx, db, o)()
@@ -161,14 +162,14 @@ func runScheduler(ctx context.Context, o Options, b *bus.Bus, log *slog.Logger) 
 	return (&scheduler.Scheduler{Name: name, Config: o.Config, DB: db, Bus: b, Log: log}).Run(ctx)
 }
 
-// migrate waits for a database that is still starting, but not for one that refuses.
-func migrate(ctx context.Context, db *store.Store, log *slog.Logger) error {
+// bringUpToDate waits for a database that is still starting, but not for one that refuses.
+func bringUpToDate(ctx context.Context, db *store.Store, log *slog.Logger) error {
 	for attempt := 0; ; attempt++ {
-		err := db.Migrate(ctx)
+		err := migrate.Up(ctx, db.Pool, log)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if err == nil || !store.IsAway(err) {
+		if err == nil || errors.Is(err, migrate.ErrUnknownFormat) || !store.IsAway(err) {
 			return err
 		}
 		if attempt%20 == 0 {

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/beat"
 )
 
@@ -17,7 +18,7 @@ const jobRemarkChars = 300
 // A Reader is whoever gets a run's text: a chat, an API caller or a parent.
 type Reader struct {
 	// Duty is set if a schedule started the run. Nobody is following such a run, so only its conclusion is sent.
-	Duty *busv1.Duty
+	Duty *storev1.Scheduled
 	// Sent is what the run has sent to its chat since the person last wrote.
 	Sent []string
 }
@@ -35,7 +36,7 @@ func (r Reader) Aside(text string) string {
 func (r Reader) Finish(text string) *busv1.Finish {
 	shown := Clean(text)
 	switch {
-	case r.Duty.GetBeat():
+	case r.Duty.GetHeartbeat():
 		shown, _ = Alert(text, int(r.Duty.GetAckMaxChars()))
 	case r.Duty != nil:
 		shown = conclusion(text, 0, jobRemarkChars)
@@ -46,9 +47,9 @@ func (r Reader) Finish(text string) *busv1.Finish {
 	unsent := r.Unsent(shown)
 	switch {
 	// A heartbeat's reply is its alert, which the heartbeat service sends.
-	case r.Duty.GetBeat() && unsent == "":
+	case r.Duty.GetHeartbeat() && unsent == "":
 		return &busv1.Finish{Reply: beat.OK, Silent: true}
-	case r.Duty.GetBeat():
+	case r.Duty.GetHeartbeat():
 		return &busv1.Finish{Reply: unsent}
 	case unsent == shown:
 		return &busv1.Finish{Reply: shown}

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	"github.com/stretchr/testify/assert"
 )
 
 var cleaned = map[string]string{
@@ -56,7 +56,7 @@ func TestNothingIsStreamedThatIsLaterTakenOut(t *testing.T) {
 }
 
 func TestWhatEachReaderGetsAtTheEnd(t *testing.T) {
-	job, heartbeat := &busv1.Duty{}, &busv1.Duty{Beat: true, AckMaxChars: 300}
+	job, heartbeat := &storev1.Scheduled{}, &storev1.Scheduled{Heartbeat: true, AckMaxChars: 300}
 	long := strings.Repeat("The disk is full. ", 20) + "Act now."
 	sent := []string{"Rain at  noon.", "Take a coat."}
 	type outcome struct {
@@ -86,7 +86,7 @@ func TestWhatEachReaderGetsAtTheEnd(t *testing.T) {
 	} {
 		finish := test.reader.Finish(test.text)
 		assert.Equal(t, test.want, outcome{finish.GetReply(), finish.GetSay(), finish.GetSilent()}, test.text)
-		if test.reader.Duty.GetBeat() {
+		if test.reader.Duty.GetHeartbeat() {
 			_, quiet := Alert(finish.GetReply(), 300)
 			assert.Equal(t, test.want.silent, quiet, "the heartbeat service reads %q as the worker did", test.text)
 		}
@@ -97,7 +97,7 @@ func TestOnlyAPersonWhoWaitsIsSentTextBesideCalls(t *testing.T) {
 	assert.Equal(t, "At 9:14.", Reader{}.Aside("[[reply_to_current]] At 9:14."))
 	assert.Empty(t, Reader{Sent: []string{"At 9:14."}}.Aside("At 9:14."))
 	assert.Empty(t, Reader{}.Aside("\n\n"))
-	assert.Empty(t, Reader{Duty: &busv1.Duty{}}.Aside("Let me look."))
+	assert.Empty(t, Reader{Duty: &storev1.Scheduled{}}.Aside("Let me look."))
 }
 
 func TestPiecesJoinWhereverTheCutFell(t *testing.T) {

@@ -8,10 +8,12 @@ import (
 	"strings"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/route"
 )
 
@@ -19,10 +21,10 @@ import (
 func acpPrefix(agent *config.Agent) string { return "agent:" + agent.ID + ":acp:" }
 
 // ACPOf returns the outside agent that answers in a session, or nil.
-func ACPOf(cfg *config.Config, agent *config.Agent, sessionKey string, origin *broodv1.Origin) *busv1.AcpAgent {
+func ACPOf(cfg *config.Config, agent *config.Agent, sessionKey string, origin *broodv1.Origin) *storev1.AcpAgent {
 	if rest, spawned := strings.CutPrefix(sessionKey, acpPrefix(agent)); spawned {
 		name, _, _ := strings.Cut(rest, ":")
-		return &busv1.AcpAgent{Name: name}
+		return &storev1.AcpAgent{Name: name}
 	}
 	if origin != nil {
 		if to, err := route.Resolve(cfg, origin); err == nil && to.ACP != nil && to.SessionKey == sessionKey {
@@ -32,28 +34,28 @@ func ACPOf(cfg *config.Config, agent *config.Agent, sessionKey string, origin *b
 	return acpAgent(agent.ACP)
 }
 
-func acpAgent(runtime *config.ACPRuntime) *busv1.AcpAgent {
+func acpAgent(runtime *config.ACPRuntime) *storev1.AcpAgent {
 	if runtime == nil {
 		return nil
 	}
-	return &busv1.AcpAgent{Name: runtime.Agent, Cwd: runtime.Dir, Oneshot: runtime.Oneshot()}
+	return &storev1.AcpAgent{Name: runtime.Agent, Cwd: runtime.Dir, Oneshot: runtime.Oneshot()}
 }
 
 // useACP hands a run to an outside agent, unless that is nil.
-func useACP(submit *busv1.Submit, outside *busv1.AcpAgent) {
+func useACP(submit *busv1.Submit, outside *storev1.AcpAgent) {
 	if spec := submit.GetSpec(); outside != nil {
-		spec.Runtime, spec.Acp, spec.Models, spec.Thinking = busv1.Runtime_RUNTIME_ACP, outside, nil, ""
+		spec.Runtime, spec.Acp, spec.Models, spec.Thinking = storev1.Runtime_RUNTIME_ACP, outside, nil, ""
 	}
 }
 
 // spawnRuntime returns the agent that a spawn's run belongs to, and the outside agent, if one does its work.
-func spawnRuntime(cfg *config.Config, spawner *config.Agent, req *broodv1.SpawnRequest, anyAgent bool) (*config.Agent, *busv1.AcpAgent, error) {
+func spawnRuntime(cfg *config.Config, spawner *config.Agent, req *broodv1.SpawnRequest, anyAgent bool) (*config.Agent, *storev1.AcpAgent, error) {
 	asked, err := choose("runtime", req.GetRuntime(), "subagent", "acp")
 	if err != nil {
 		return nil, nil, err
 	}
 	name := strings.TrimSpace(req.GetAgentId())
-	agent, outside := cmp.Or(spawner, cfg.DefaultAgent), &busv1.AcpAgent{Name: config.NormalizeID(cmp.Or(name, cfg.ACP.DefaultAgent))}
+	agent, outside := cmp.Or(spawner, cfg.DefaultAgent), &storev1.AcpAgent{Name: config.NormalizeID(cmp.Or(name, cfg.ACP.DefaultAgent))}
 	switch named := cfg.Agent(outside.GetName()); {
 	case asked && name == "" && cfg.ACP.DefaultAgent == "":
 		return nil, nil, refusal.New(refusal.Invalid, "name the outside agent, or set acp.defaultAgent")
@@ -96,9 +98,9 @@ func checkOwnFolder(agent *config.Agent, cwd string) error {
 
 // SpawnByOwner plans a tree that a conversation's owner hands to an outside agent. It has that conversation's rights, and answers there.
 func SpawnByOwner(cfg *config.Config, m Message, req *broodv1.SpawnRequest) (*busv1.Submit, error) {
-	here := &busv1.RunRecord{
+	here := &storev1.RunRecord{
 		Run:  &broodv1.Run{AgentId: m.Agent.ID, SessionKey: m.SessionKey},
-		Spec: &busv1.Spec{Origin: m.Origin, Chat: m.ReplyTo.GetChat()},
+		Spec: &storev1.Spec{Rights: rights.Narrow(rights.Operator(), &storev1.Rights{Origin: m.Origin}), Chat: m.ReplyTo.GetChat()},
 	}
 	submit, err := Spawn(cfg, Parent{Record: here, AnyAgent: true}, req, m.Caller)
 	if err != nil {
@@ -110,7 +112,7 @@ func SpawnByOwner(cfg *config.Config, m Message, req *broodv1.SpawnRequest) (*bu
 }
 
 // CheckACP refuses a run of an outside agent that the config does not allow.
-func CheckACP(cfg *config.Config, agent *config.Agent, run *broodv1.Run, spec *busv1.Spec) error {
+func CheckACP(cfg *config.Config, agent *config.Agent, run *broodv1.Run, spec *storev1.Spec) error {
 	switch name, allowed := spec.GetAcp().GetName(), cfg.ACP.Allowed; {
 	case !cfg.ACP.Enabled:
 		return refusal.New(refusal.Forbidden, "outside agents are off (acp.enabled)")
@@ -138,8 +140,8 @@ func mayCallACP(cfg *config.Config, agent *config.Agent, caller Parent) error {
 	return err
 }
 
-func mayRunAnything(cfg *config.Config, agent *config.Agent, run *broodv1.Run, spec *busv1.Spec, modelRef string) error {
-	if spec.GetSandboxed() || policy.Sandboxed(agent, run.GetSessionKey()) {
+func mayRunAnything(cfg *config.Config, agent *config.Agent, run *broodv1.Run, spec *storev1.Spec, modelRef string) error {
+	if spec.GetRights().GetSandboxed() || policy.Sandboxed(agent, run.GetSessionKey()) {
 		return refusal.New(refusal.Forbidden, "an outside agent is not confined, so a sandboxed session cannot use one")
 	}
 	query := PolicyQuery(agent, run, spec)

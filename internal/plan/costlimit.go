@@ -6,6 +6,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/refusal"
@@ -13,7 +14,7 @@ import (
 )
 
 // A caller who sets a dollar limit is promised that it holds, and it cannot hold for a model with no price.
-// So Spec.CostLimited marks the run and all below it, and a marked run may use only priced models. That is
+// So Spec.Rights.CostLimited marks the run and all below it, and a marked run may use only priced models. That is
 // checked when the run is planned, and again at each call, since the config or the session's model may have
 // changed. The config's own dollar budgets mark nothing: every agent has one by default, and it would make
 // such models unusable. The config warns of them instead.
@@ -22,8 +23,8 @@ import (
 func limitsCost(asked *broodv1.Budget) bool { return asked.GetMaxCostUsd() > 0 }
 
 // CheckPrice refuses a model whose calls could not be counted against a caller's dollar limit on the run.
-func CheckPrice(spec *busv1.Spec, model *config.Model) error {
-	if model.Priced || !spec.GetCostLimited() {
+func CheckPrice(spec *storev1.Spec, model *config.Model) error {
+	if model.Priced || !spec.GetRights().GetCostLimited() {
 		return nil
 	}
 	return refusal.New(refusal.Invalid, "the dollar limit (maxCostUsd) cannot be kept, because %s has no known "+
@@ -33,8 +34,8 @@ func CheckPrice(spec *busv1.Spec, model *config.Model) error {
 
 // CheckPrices applies CheckPrice to a run's model, its fallbacks and the model that would compact it.
 // The session may be nil.
-func CheckPrices(cfg *config.Config, agent *config.Agent, spec *busv1.Spec, session *broodv1.Session) error {
-	if !spec.GetCostLimited() || spec.GetRuntime() == busv1.Runtime_RUNTIME_ACP {
+func CheckPrices(cfg *config.Config, agent *config.Agent, spec *storev1.Spec, session *broodv1.Session) error {
+	if !spec.GetRights().GetCostLimited() || spec.GetRuntime() == storev1.Runtime_RUNTIME_ACP {
 		return nil
 	}
 	refs := Models(agent, spec, session)
@@ -56,17 +57,17 @@ func CheckPrices(cfg *config.Config, agent *config.Agent, spec *busv1.Spec, sess
 
 // checkWorkflowPrices refuses at once what a step would refuse only after earlier steps had been paid for.
 func checkWorkflowPrices(cfg *config.Config, submit *busv1.Submit, flow *workflow.Workflow) error {
-	if !submit.GetSpec().GetCostLimited() {
+	if !submit.GetSpec().GetRights().GetCostLimited() {
 		return nil
 	}
-	unlimited := Parent{Record: &busv1.RunRecord{Run: submit.GetRun()}, AnyAgent: true}
+	unlimited := Parent{Record: &storev1.RunRecord{Run: submit.GetRun()}, AnyAgent: true}
 	for _, choice := range flow.ModelChoices() {
 		request := &broodv1.SpawnRequest{Task: "a trial", AgentId: choice.Agent.Text, Model: choice.Model}
 		trial, err := Spawn(cfg, unlimited, request, trace.SpanContext{})
 		if err != nil {
 			continue // the step reports it, if it is reached
 		}
-		trial.Spec.CostLimited = true
+		trial.Spec.Rights.CostLimited = true
 		err = CheckPrices(cfg, cfg.Agent(trial.GetRun().GetAgentId()), trial.GetSpec(), nil)
 		if err != nil {
 			return err

@@ -3,16 +3,17 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/route"
 )
 
@@ -22,12 +23,10 @@ const (
 )
 
 // Rights returns what a job takes over from the run that makes it.
-func Rights(cfg *config.Config, agent *config.Agent, maker *busv1.RunRecord, sandboxed bool) *busv1.Spec {
-	spec := maker.GetSpec()
-	return &busv1.Spec{
-		Sandboxed: sandboxed, Origin: spec.GetOrigin(), Chat: spec.GetChat(),
-		Tools: slices.Concat(spec.GetTools(), placeLimits(cfg, agent, maker.GetRun().GetDepth(), nil)),
-	}
+func Rights(cfg *config.Config, agent *config.Agent, maker *storev1.RunRecord, sandboxed bool) *storev1.Rights {
+	return rights.Narrow(maker.GetSpec().GetRights(), &storev1.Rights{
+		Sandboxed: sandboxed, Tools: placeLimits(cfg, agent, maker.GetRun().GetDepth(), nil),
+	})
 }
 
 // OwnSession returns the full key of a session, which must be the agent's.
@@ -40,8 +39,8 @@ func OwnSession(agent *config.Agent, keyOrName string) (string, error) {
 }
 
 // Job plans a job's run for one due time.
-func Job(cfg *config.Config, rec *busv1.JobRecord, due time.Time, replyTo *busv1.Address) (*busv1.Submit, error) {
-	job, maker := rec.GetJob(), rec.GetMaker()
+func Job(cfg *config.Config, rec *storev1.JobRecord, due time.Time, replyTo *storev1.Address) (*busv1.Submit, error) {
+	job := rec.GetJob()
 	agent, err := Agent(cfg, job.GetAgentId(), cfg.DefaultAgent)
 	if err != nil {
 		return nil, err
@@ -60,11 +59,14 @@ func Job(cfg *config.Config, rec *busv1.JobRecord, due time.Time, replyTo *busv1
 	if job.GetSessionKey() == "" {
 		run.Lane = broodv1.Lane_LANE_CRON
 	}
-	spec.Duty, spec.ReplyTo, spec.Chat = &busv1.Duty{}, replyTo, replyTo.GetChat()
+	if job.GetSessionKey() == "" && job.GetWorkflow() == nil {
+		submit.SessionLinks = &storev1.SessionLinks{JobId: job.GetId()}
+	}
+	spec.Scheduled, spec.ReplyTo, spec.Chat = &storev1.Scheduled{}, replyTo, replyTo.GetChat()
 	spec.TimeoutSeconds = cmp.Or(job.GetTimeoutSeconds(), spec.GetTimeoutSeconds())
-	spec.Origin, spec.Sandboxed, spec.Tools = maker.GetOrigin(), spec.GetSandboxed() || maker.GetSandboxed(), slices.Clone(maker.GetTools())
+	spec.Rights = rights.Narrow(rec.GetRights(), spec.GetRights())
 	if len(job.GetTools()) > 0 {
-		spec.Tools = append(spec.Tools, &busv1.ToolList{Allow: job.GetTools()})
+		spec.Rights.Tools = append(spec.Rights.Tools, &storev1.ToolList{Allow: job.GetTools()})
 	}
 	return submit, nil
 }

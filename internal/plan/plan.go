@@ -15,11 +15,13 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/telemetry"
 )
 
@@ -46,7 +48,7 @@ type Message struct {
 	Label      string
 	Lane       broodv1.Lane // the default is the main lane
 	Origin     *broodv1.Origin
-	ReplyTo    *busv1.Address
+	ReplyTo    *storev1.Address
 	Budget     *broodv1.Budget   // narrows the agent's
 	Session    *broodv1.Session  // needed only with a dollar limit, as it may have a model of its own
 	Model      string            // in place of the session's or the agent's
@@ -74,9 +76,11 @@ func Root(cfg *config.Config, m Message) (*busv1.Submit, error) {
 			Id: NewID(""), SessionKey: m.SessionKey, AgentId: m.Agent.ID, Label: m.Label, Task: preview(m.Text),
 			Lane: cmp.Or(m.Lane, broodv1.Lane_LANE_MAIN),
 		},
-		Spec: &busv1.Spec{
-			TimeoutSeconds: seconds(m.Agent.Timeout), Sandboxed: policy.Sandboxed(m.Agent, m.SessionKey),
-			Origin: m.Origin, ReplyTo: m.ReplyTo, Chat: m.ReplyTo.GetChat(), CostLimited: limitsCost(m.Budget),
+		Spec: &storev1.Spec{
+			TimeoutSeconds: seconds(m.Agent.Timeout), ReplyTo: m.ReplyTo, Chat: m.ReplyTo.GetChat(),
+			Rights: rights.Narrow(rights.Operator(), &storev1.Rights{
+				Sandboxed: policy.Sandboxed(m.Agent, m.SessionKey), Origin: m.Origin, CostLimited: limitsCost(m.Budget),
+			}),
 		},
 		Input: []*broodv1.Message{input},
 	}
@@ -112,7 +116,7 @@ func tighter[N int32 | int64 | float64](a, b N) N {
 
 // chooseModel applies the asker's choices, and estimates the first call.
 func chooseModel(cfg *config.Config, agent *config.Agent, submit *busv1.Submit, ref, thinking string) error {
-	if submit.GetSpec().GetRuntime() == busv1.Runtime_RUNTIME_ACP { // it has models of its own
+	if submit.GetSpec().GetRuntime() == storev1.Runtime_RUNTIME_ACP { // it has models of its own
 		return nil
 	}
 	if thinking = strings.TrimSpace(thinking); thinking != "" {
@@ -137,7 +141,7 @@ func chooseModel(cfg *config.Config, agent *config.Agent, submit *busv1.Submit, 
 
 // ExpectFirstCall estimates what a run's first model call will need.
 func ExpectFirstCall(cfg *config.Config, agent *config.Agent, submit *busv1.Submit) error {
-	if submit.GetSpec().GetRuntime() == busv1.Runtime_RUNTIME_ACP {
+	if submit.GetSpec().GetRuntime() == storev1.Runtime_RUNTIME_ACP {
 		return nil
 	}
 	size := 0
@@ -147,16 +151,16 @@ func ExpectFirstCall(cfg *config.Config, agent *config.Agent, submit *busv1.Subm
 	// Without a usable model there is nothing to reserve, and the worker says what is wrong.
 	if refs := Models(agent, submit.GetSpec(), nil); len(refs) > 0 {
 		if model, err := cfg.Model(agent, refs[0]); err == nil {
-			submit.Want = Reservation(model, promptAllowance+size/2, model.MaxTokens)
-			submit.ModelPlan = RoutesOf(cfg, agent, refs).Plan
-			submit.Prompt = &busv1.PromptSize{Tokens: usualPrompt, Bound: promptAllowance}
+			submit.Needed = Reservation(model, promptAllowance+size/2, model.MaxTokens)
+			submit.ModelRoutes = RoutesOf(cfg, agent, refs).Plan
+			submit.Prompt = &storev1.PromptSize{Tokens: usualPrompt, Bound: promptAllowance}
 		}
 	}
 	return nil
 }
 
 // Models returns a run's model and its fallbacks.
-func Models(agent *config.Agent, spec *busv1.Spec, session *broodv1.Session) []string {
+func Models(agent *config.Agent, spec *storev1.Spec, session *broodv1.Session) []string {
 	switch {
 	case len(spec.GetModels()) > 0:
 		return spec.GetModels()
@@ -168,19 +172,19 @@ func Models(agent *config.Agent, spec *busv1.Spec, session *broodv1.Session) []s
 }
 
 // PolicyQuery describes a run to the tool policy, all but its model and its sandbox.
-func PolicyQuery(agent *config.Agent, run *broodv1.Run, spec *busv1.Spec) policy.Query {
-	query := policy.Query{Agent: agent, Depth: int(run.GetDepth()), Origin: spec.GetOrigin()}
-	for _, list := range spec.GetTools() {
+func PolicyQuery(agent *config.Agent, run *broodv1.Run, spec *storev1.Spec) policy.Query {
+	query := policy.Query{Agent: agent, Depth: int(run.GetDepth()), Origin: spec.GetRights().GetOrigin()}
+	for _, list := range spec.GetRights().GetTools() {
 		query.Lists = append(query.Lists, list.GetAllow())
 	}
 	return query
 }
 
 // Reservation is the most that a call with this much input and output can use.
-func Reservation(model *config.Model, input, output int) *busv1.Amount {
+func Reservation(model *config.Model, input, output int) *storev1.Amount {
 	price := model.PriceFor(input)
 	price.Input = max(price.Input, price.CacheWrite)
-	return &busv1.Amount{
+	return &storev1.Amount{
 		Tokens: int64(input + output),
 		Usd:    price.Of(&broodv1.Usage{InputTokens: int64(input), OutputTokens: int64(output)}),
 	}
@@ -243,7 +247,7 @@ func checkOrigin(origin *broodv1.Origin) error {
 }
 
 // WebhookAddress checks a caller's webhook. No webhook gives no address.
-func WebhookAddress(hook *broodv1.Webhook) (*busv1.Address, error) {
+func WebhookAddress(hook *broodv1.Webhook) (*storev1.Address, error) {
 	if hook.GetUrl() == "" {
 		return nil, nil
 	}
@@ -251,7 +255,7 @@ func WebhookAddress(hook *broodv1.Webhook) (*busv1.Address, error) {
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || len(hook.GetUrl()) > maxURLBytes {
 		return nil, refusal.New(refusal.Invalid, "webhook.url must be an http or https URL of at most %d bytes", maxURLBytes)
 	}
-	return &busv1.Address{Kind: &busv1.Address_Webhook{Webhook: hook}}, CheckKey("webhook.secret", hook.GetSecret())
+	return &storev1.Address{Kind: &storev1.Address_Webhook{Webhook: hook}}, CheckKey("webhook.secret", hook.GetSecret())
 }
 
 // Agent returns the agent that a request names, or fallback if it names none.

@@ -7,7 +7,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/config"
 )
 
@@ -16,12 +16,12 @@ const cachedRoutes = 4096
 // Routes are the ways in which an agent can call some models. They are shared, and must not be changed.
 type Routes struct {
 	// Plan leaves out the models that the config cannot supply, and those without a key.
-	Plan *busv1.ModelPlan
+	Plan *storev1.RouteList
 	keys [][]config.Credential // as in Plan
 }
 
 // Key returns the key that a permit for this plan names.
-func (r *Routes) Key(permit *busv1.Permit) config.Secret {
+func (r *Routes) Key(permit *storev1.Permit) config.Secret {
 	return r.keys[permit.GetRoute()][permit.GetKey()].Key
 }
 
@@ -43,7 +43,7 @@ func RoutesOf(cfg *config.Config, agent *config.Agent, refs []string) *Routes {
 }
 
 func buildRoutes(cfg *config.Config, agent *config.Agent, refs []string) *Routes {
-	routes := &Routes{Plan: &busv1.ModelPlan{}}
+	routes := &Routes{Plan: &storev1.RouteList{}}
 	listed := map[string]bool{}
 	for _, ref := range refs {
 		model, err := cfg.Model(agent, ref)
@@ -60,10 +60,10 @@ func buildRoutes(cfg *config.Config, agent *config.Agent, refs []string) *Routes
 	return routes
 }
 
-func routeTo(model *config.Model, keys []config.Credential) *busv1.ModelRoute {
+func routeTo(model *config.Model, keys []config.Credential) *storev1.ModelRoute {
 	price := model.PriceFor(0)
 	address := sha256.Sum256([]byte(model.BaseURL)) // it may hold a password
-	route := &busv1.ModelRoute{
+	route := &storev1.ModelRoute{
 		Model:       model.Ref(),
 		Address:     fmt.Sprintf("%x", address[:4]),
 		Caches:      CachesPrompts(model),

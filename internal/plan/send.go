@@ -6,11 +6,13 @@ import (
 	"slices"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 )
 
 // MaxHops is the most sends in one chain, whichever sessions it passes through.
@@ -24,11 +26,11 @@ const fromParent = "[A follow-up to your task, from the agent that spawned you. 
 
 // A Letter is a message from a run to a session that it may see.
 type Letter struct {
-	From      *busv1.RunRecord
+	From      *storev1.RunRecord
 	Sandboxed bool // whether the sender is
 	To        *broodv1.Session
 	// Earlier is the run that set the receiver's limits: a child's first, else the latest root, if there is one.
-	Earlier *busv1.RunRecord
+	Earlier *storev1.RunRecord
 	// Returns counts how often in a row the chain has turned back between these two sessions, with this letter.
 	Returns int
 	Text    string
@@ -50,12 +52,13 @@ func Send(cfg *config.Config, l Letter) (*busv1.Submit, error) {
 		return nil, refusal.New(refusal.Forbidden, "these sessions have written back %d times (maxPingPongTurns); finish with a reply", turns)
 	}
 	earlier := l.Earlier.GetSpec()
-	spec := &busv1.Spec{
-		TimeoutSeconds: seconds(agent.Timeout), Sandboxed: l.Sandboxed || policy.Sandboxed(agent, l.To.GetKey()),
-		Origin: inherited.GetOrigin(), Hops: inherited.GetHops() + 1, SenderSessionKey: from.GetSessionKey(),
-		Tools: slices.Concat(inherited.GetTools(),
-			placeLimits(cfg, sender, from.GetDepth(), inherited.GetOrigin()), placeLimits(cfg, agent, 0, earlier.GetOrigin())),
-		CostLimited: inherited.GetCostLimited(),
+	spec := &storev1.Spec{
+		TimeoutSeconds: seconds(agent.Timeout), Hops: inherited.GetHops() + 1, SenderSessionKey: from.GetSessionKey(),
+		Rights: rights.Narrow(inherited.GetRights(), &storev1.Rights{
+			Sandboxed: l.Sandboxed || policy.Sandboxed(agent, l.To.GetKey()),
+			Tools: slices.Concat(placeLimits(cfg, sender, from.GetDepth(), inherited.GetRights().GetOrigin()),
+				placeLimits(cfg, agent, 0, earlier.GetRights().GetOrigin())),
+		}),
 	}
 	run := &broodv1.Run{
 		Id: NewID(from.GetId()), SessionKey: l.To.GetKey(), AgentId: agent.ID, ParentRunId: from.GetId(), Depth: l.To.GetDepth(),
@@ -63,16 +66,16 @@ func Send(cfg *config.Config, l Letter) (*busv1.Submit, error) {
 	}
 	if l.To.GetDepth() > 0 {
 		spec.Models, spec.Thinking, spec.TimeoutSeconds = earlier.GetModels(), earlier.GetThinking(), earlier.GetTimeoutSeconds()
-		spec.Sandboxed, spec.DeleteSession = spec.GetSandboxed() || earlier.GetSandboxed(), earlier.GetDeleteSession()
-		spec.Tools, run.Budget = append(spec.Tools, earlier.GetTools()...), l.Earlier.GetRun().GetBudget()
-		spec.CostLimited = spec.GetCostLimited() || earlier.GetCostLimited() && limitsCost(run.GetBudget())
+		spec.Rights.Sandboxed, spec.DeleteSession = spec.GetRights().GetSandboxed() || earlier.GetRights().GetSandboxed(), earlier.GetDeleteSession()
+		spec.Rights.Tools, run.Budget = append(spec.Rights.Tools, earlier.GetRights().GetTools()...), l.Earlier.GetRun().GetBudget()
+		spec.Rights.CostLimited = spec.GetRights().GetCostLimited() || earlier.GetRights().GetCostLimited() && limitsCost(run.GetBudget())
 	}
 	input := record.NewMessage(record.Runtime, fmt.Sprintf(fromPeer, sender.ID, from.GetSessionKey(), l.Text))
 	if l.To.GetParentSessionKey() == from.GetSessionKey() {
 		input = record.NewMessage(record.Runtime, fromParent+l.Text)
 	}
 	submit := &busv1.Submit{Run: run, Spec: spec, Input: []*broodv1.Message{input}}
-	if useACP(submit, ACPOf(cfg, agent, l.To.GetKey(), earlier.GetOrigin())); spec.GetAcp() != nil {
+	if useACP(submit, ACPOf(cfg, agent, l.To.GetKey(), earlier.GetRights().GetOrigin())); spec.GetAcp() != nil {
 		return submit, mayCallACP(cfg, sender, Parent{Record: l.From})
 	}
 	if err := CheckPrices(cfg, agent, spec, l.To); err != nil {
@@ -83,12 +86,12 @@ func Send(cfg *config.Config, l Letter) (*busv1.Submit, error) {
 
 // placeLimits turns what a depth and a chat take from an agent into a list that
 // holds in any session. The list, if there is one, has built-in tools only.
-func placeLimits(cfg *config.Config, agent *config.Agent, depth int32, origin *broodv1.Origin) []*busv1.ToolList {
+func placeLimits(cfg *config.Config, agent *config.Agent, depth int32, origin *broodv1.Origin) []*storev1.ToolList {
 	bare := &config.Agent{Subagents: agent.Subagents, Tools: config.Tools{
 		ProfileRule: config.ProfileRule{Profile: config.ProfileFull}, BySender: agent.Tools.BySender, Subagents: agent.Tools.Subagents,
 	}}
 	anywhere, here := policy.For(cfg, policy.Query{Agent: bare}), policy.For(cfg, policy.Query{Agent: bare, Depth: int(depth), Origin: origin})
-	list, narrower := &busv1.ToolList{}, false
+	list, narrower := &storev1.ToolList{}, false
 	for _, tool := range policy.Builtin() {
 		if name := string(tool); here.Allows(name) {
 			list.Allow = append(list.Allow, name)
@@ -99,5 +102,5 @@ func placeLimits(cfg *config.Config, agent *config.Agent, depth int32, origin *b
 	if !narrower {
 		return nil
 	}
-	return []*busv1.ToolList{list}
+	return []*storev1.ToolList{list}
 }

@@ -8,18 +8,20 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 )
 
 const maxToolNames = 200
 
 // A Parent is the run that spawns. Its zero value is none: the spawn starts a tree.
 type Parent struct {
-	Record  *busv1.RunRecord
+	Record  *storev1.RunRecord
 	Session *broodv1.Session
 	// AnyAgent lifts allowAgents, for a choice that no model made.
 	AnyAgent bool
@@ -54,30 +56,30 @@ func Spawn(cfg *config.Config, parent Parent, req *broodv1.SpawnRequest, caller 
 	if outside != nil {
 		key = acpPrefix(agent) + outside.GetName() + ":" + id
 	}
-	spec := &busv1.Spec{
+	spec := &storev1.Spec{
 		Models: agent.Subagents.Models, Thinking: string(agent.Subagents.Thinking),
 		TimeoutSeconds: seconds(cmp.Or(spawner, agent).Subagents.Timeout),
-		Sandboxed:      policy.Sandboxed(agent, key), DeleteSession: remove,
-		Tools: slices.Clip(inherited.GetTools()), Origin: inherited.GetOrigin(), Chat: inherited.GetChat(), Hops: inherited.GetHops(),
-		CostLimited: inherited.GetCostLimited() || limitsCost(req.GetBudget()),
+		DeleteSession:  remove, Chat: inherited.GetChat(), Hops: inherited.GetHops(),
+		Rights: rights.Narrow(cmp.Or(inherited.GetRights(), rights.Operator()), &storev1.Rights{
+			Sandboxed: policy.Sandboxed(agent, key), CostLimited: limitsCost(req.GetBudget()),
+		}),
 	}
 	if req.RunTimeoutSeconds != nil {
 		spec.TimeoutSeconds = req.GetRunTimeoutSeconds()
 	}
 	if len(req.GetTools()) > 0 {
-		spec.Tools = append(spec.Tools, &busv1.ToolList{Allow: req.GetTools()})
+		spec.Rights.Tools = append(spec.Rights.Tools, &storev1.ToolList{Allow: req.GetTools()})
 	}
 	if agent == spawner {
 		if len(spec.GetModels()) == 0 {
 			spec.Models = Models(agent, inherited, parent.Session)
 		}
 		spec.Thinking = cmp.Or(spec.GetThinking(), inherited.GetThinking())
-		spec.Sandboxed = spec.GetSandboxed() || inherited.GetSandboxed()
 	}
 	switch {
-	case !spec.GetSandboxed() && inherited.GetSandboxed():
+	case agent != spawner && !policy.Sandboxed(agent, key) && inherited.GetRights().GetSandboxed():
 		return nil, refusal.New(refusal.Forbidden, "a sandboxed session cannot spawn agent %s, which is not sandboxed", agent.ID)
-	case !spec.GetSandboxed() && mustSandbox:
+	case !spec.GetRights().GetSandboxed() && mustSandbox:
 		return nil, refusal.New(refusal.Forbidden, `sandbox is "require", but agent %s is not sandboxed (sandbox.mode)`, agent.ID)
 	case fork && agent != spawner:
 		return nil, refusal.New(refusal.Invalid, `context "fork" needs a parent run of the same agent`)

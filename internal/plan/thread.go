@@ -2,13 +2,14 @@ package plan
 
 import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/route"
 )
 
-// Bind applies a spawn's mode. In mode "session" the child's key ends in the
+// Bind applies a spawn's mode. In mode "session" the child's session is linked to the
 // mark of the chat that its tree came from, by which store.BoundRun finds it.
 func Bind(cfg *config.Config, spawn *busv1.Submit, mode string, thread bool) error {
 	session, err := choose("mode", mode, "run", "session")
@@ -25,20 +26,21 @@ func Bind(cfg *config.Config, spawn *busv1.Submit, mode string, thread bool) err
 		return refusal.New(refusal.Invalid, `mode "session" keeps the session, so cleanup cannot be "delete"`)
 	default:
 		spawn.Run.SessionKey += ":bound:" + route.ThreadMark(chat)
+		spawn.SessionLinks = &storev1.SessionLinks{BoundThread: route.ThreadMark(chat)}
 		return nil
 	}
 }
 
 // FollowUp plans the run for a message to a bound sub-agent, which keeps the limits of its first run.
-func FollowUp(cfg *config.Config, m Message, first *busv1.Spec, session *broodv1.Session) (*busv1.Submit, error) {
+func FollowUp(cfg *config.Config, m Message, first *storev1.Spec, session *broodv1.Session) (*busv1.Submit, error) {
 	m.Lane = broodv1.Lane_LANE_SUBAGENT
 	submit, err := Root(cfg, m)
 	if err != nil {
 		return nil, err
 	}
 	spec := submit.GetSpec()
-	spec.Tools, spec.Thinking, spec.TimeoutSeconds = first.GetTools(), first.GetThinking(), first.GetTimeoutSeconds()
-	spec.Sandboxed = spec.GetSandboxed() || first.GetSandboxed()
+	spec.Rights.Tools, spec.Thinking, spec.TimeoutSeconds = first.GetRights().GetTools(), first.GetThinking(), first.GetTimeoutSeconds()
+	spec.Rights.Sandboxed = spec.GetRights().GetSandboxed() || first.GetRights().GetSandboxed()
 	useACP(submit, first.GetAcp())
 	if session.GetModel() == "" {
 		spec.Models = first.GetModels()

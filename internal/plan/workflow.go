@@ -7,12 +7,14 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/json5"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/workflow"
 )
 
@@ -31,12 +33,12 @@ func Workflow(cfg *config.Config, agent *config.Agent, flow *workflow.Workflow, 
 			Id: id, SessionKey: key, AgentId: agent.ID, Lane: broodv1.Lane_LANE_MAIN, Label: preview(flow.Name()), Task: preview("workflow " + flow.Name()),
 		},
 		// It has no timeout of its own, since an approval may take days.
-		Spec:  &busv1.Spec{Runtime: busv1.Runtime_RUNTIME_WORKFLOW, Sandboxed: policy.Sandboxed(agent, key)},
+		Spec:  &storev1.Spec{Runtime: storev1.Runtime_RUNTIME_WORKFLOW, Rights: rights.Narrow(rights.Operator(), &storev1.Rights{Sandboxed: policy.Sandboxed(agent, key)})},
 		Input: []*broodv1.Message{{Role: record.Runtime, Parts: []*broodv1.Part{{Kind: &broodv1.Part_Workflow{Workflow: source}}}}},
 	}
 	StartTree(submit, agent, budget, caller)
 	submit.Run.Budget.MaxCostUsd = tighter(submit.GetRun().GetBudget().GetMaxCostUsd(), flow.MaxCostUSD())
-	submit.Spec.CostLimited = limitsCost(budget) || flow.MaxCostUSD() > 0
+	submit.Spec.Rights.CostLimited = limitsCost(budget) || flow.MaxCostUSD() > 0
 	return submit, checkWorkflowPrices(cfg, submit, flow)
 }
 

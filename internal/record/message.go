@@ -1,6 +1,7 @@
 package record
 
 import (
+	"iter"
 	"net/http"
 	"slices"
 	"strings"
@@ -81,4 +82,17 @@ func Clip(text string, limit int) string {
 		limit--
 	}
 	return strings.Clone(text[:limit])
+}
+
+// ImageParts yields the parts of some messages that are images.
+func ImageParts(messages ...*broodv1.Message) iter.Seq[*broodv1.Part] {
+	return func(yield func(*broodv1.Part) bool) {
+		for _, m := range messages {
+			for _, part := range m.GetParts() {
+				if part.GetImage() != nil && !yield(part) {
+					return
+				}
+			}
+		}
+	}
 }

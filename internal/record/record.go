@@ -4,6 +4,7 @@ package record
 import (
 	"fmt"
 	"strings"
+	"sync"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 )
@@ -19,11 +20,23 @@ const (
 	Cancelled = broodv1.RunState_RUN_STATE_CANCELLED
 )
 
+// SetAsideError is the error of a run whose tree the scheduler has set aside.
+const SetAsideError = "the scheduler could not store or handle this run's tree, and set it aside; its log has the cause"
+
 // Ended reports whether the run is in a final state.
 func Ended(run *broodv1.Run) bool { return run.GetState() >= OK }
 
 // ShortID is the end of a run's id, which is enough to name it.
 func ShortID(id string) string { return id[max(0, len(id)-8):] }
+
+// IsNamed reports whether a name is a run's id, short id, session key or label.
+func IsNamed(run *broodv1.Run, name string) bool {
+	if name == "" {
+		return false
+	}
+	isID := name == run.GetId() || name == ShortID(run.GetId())
+	return isID || name == run.GetSessionKey() || strings.EqualFold(name, run.GetLabel())
+}
 
 // AnnounceID is the id under which a run's result is announced.
 func AnnounceID(run *broodv1.Run) string {
@@ -42,9 +55,20 @@ func Word[E interface {
 	if value == 0 {
 		return ""
 	}
+	if word, known := words.Load(value); known {
+		return word.(string)
+	}
 	prefix := strings.TrimSuffix(E(0).String(), "UNSPECIFIED")
-	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(value.String(), prefix)), "_", "-")
+	name, named := strings.CutPrefix(value.String(), prefix)
+	word := strings.ReplaceAll(strings.ToLower(name), "_", "-")
+	if named { // else it is a number that a caller made up
+		words.Store(value, word)
+	}
+	return word
 }
+
+// words caches Word, which every stored row needs several times.
+var words sync.Map
 
 // AddUsage adds more to sum, which may be nil, and returns sum.
 func AddUsage(sum, more *broodv1.Usage) *broodv1.Usage {

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/plan"
@@ -16,7 +17,7 @@ import (
 // SetTotal makes totalUSD the most that a retry and all its earlier tries may
 // cost together. With zero it keeps the total of the run that it retries, if that
 // had one, and otherwise has its budget afresh.
-func SetTotal(cfg *config.Config, submit *busv1.Submit, old *busv1.RunRecord, totalUSD float64) error {
+func SetTotal(cfg *config.Config, submit *busv1.Submit, old *storev1.RunRecord, totalUSD float64) error {
 	if totalUSD < 0 || math.IsNaN(totalUSD) || math.IsInf(totalUSD, 0) {
 		return refusal.New(refusal.Invalid, "maxCostUsd must be a number, and not negative")
 	}
@@ -34,9 +35,9 @@ func SetTotal(cfg *config.Config, submit *busv1.Submit, old *busv1.RunRecord, to
 	budget := cmp.Or(proto.CloneOf(submit.GetRun().GetBudget()), &broodv1.Budget{})
 	budget.MaxCostUsd = totalUSD
 	submit.Run.Budget = budget
-	submit.Carried = &busv1.Amount{Usd: spent}
+	submit.Carried = &storev1.Amount{Usd: spent}
 	for _, run := range append([]*busv1.Submit{submit}, submit.GetBelow()...) {
-		run.Spec.CostLimited = true
+		run.Spec.Rights.CostLimited = true
 		err := plan.CheckPrices(cfg, cfg.Agent(run.GetRun().GetAgentId()), run.GetSpec(), nil)
 		if err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/plan"
@@ -29,14 +30,14 @@ const (
 // A planner holds what is stored of the runs below one.
 type planner struct {
 	cfg      *config.Config
-	children map[string][]*busv1.RunRecord // by parent id, oldest first
-	retried  map[string]bool               // by run id
-	last     map[string]*broodv1.Message   // by session key
+	children map[string][]*storev1.RunRecord // by parent id, oldest first
+	retried  map[string]string               // the ids of retries, by the runs that they retry
+	last     map[string]*broodv1.Message     // by session key
 }
 
 // Plan returns the command that retries a run, with the retries of those below it.
 // The new run names the old one's parent. Errors other than the store's are refusals.
-func Plan(ctx context.Context, cfg *config.Config, db *store.Store, old *busv1.RunRecord) (*busv1.Submit, error) {
+func Plan(ctx context.Context, cfg *config.Config, db *store.Store, old *storev1.RunRecord) (*busv1.Submit, error) {
 	run := old.GetRun()
 	name := record.ShortID(run.GetId())
 	if !record.Ended(run) {
@@ -50,7 +51,7 @@ func Plan(ctx context.Context, cfg *config.Config, db *store.Store, old *busv1.R
 	if err != nil {
 		return nil, err
 	}
-	if p.retried[run.GetId()] {
+	if p.retried[run.GetId()] != "" {
 		return nil, refusal.New(refusal.WrongState, "run %s has been retried", name)
 	}
 	top, err := p.successor(old, run.GetId())
@@ -71,7 +72,7 @@ func load(ctx context.Context, cfg *config.Config, db *store.Store, top *broodv1
 	if err != nil {
 		return nil, err
 	}
-	p := &planner{cfg: cfg, children: map[string][]*busv1.RunRecord{}}
+	p := &planner{cfg: cfg, children: map[string][]*storev1.RunRecord{}}
 	var ids, sessionKeys []string
 	for _, rec := range records {
 		run := rec.GetRun()
@@ -81,7 +82,7 @@ func load(ctx context.Context, cfg *config.Config, db *store.Store, top *broodv1
 			sessionKeys = append(sessionKeys, run.GetSessionKey())
 		}
 	}
-	p.retried, err = db.Retried(ctx, ids)
+	p.retried, err = db.Retries(ctx, ids...)
 	if err != nil {
 		return nil, err
 	}
@@ -90,8 +91,8 @@ func load(ctx context.Context, cfg *config.Config, db *store.Store, top *broodv1
 }
 
 // resumeBelow plans the retries of the runs below old, whose own retry is parent. Parents come before their children.
-func (p *planner) resumeBelow(old *busv1.RunRecord, parent *busv1.Submit) []*busv1.Submit {
-	if old.GetSpec().GetRuntime() == busv1.Runtime_RUNTIME_WORKFLOW {
+func (p *planner) resumeBelow(old *storev1.RunRecord, parent *busv1.Submit) []*busv1.Submit {
+	if old.GetSpec().GetRuntime() == storev1.Runtime_RUNTIME_WORKFLOW {
 		return nil // it knows which of its steps are still needed, and retries their agents itself
 	}
 	var submits []*busv1.Submit
@@ -111,17 +112,17 @@ func (p *planner) resumeBelow(old *busv1.RunRecord, parent *busv1.Submit) []*bus
 	return submits
 }
 
-func (p *planner) staysAsItIs(child *busv1.RunRecord) bool {
+func (p *planner) staysAsItIs(child *storev1.RunRecord) bool {
 	run := child.GetRun()
 	finished := run.GetState() == record.OK && child.GetDescendants() == 0
 	stopped := run.GetEndReason() == broodv1.EndReason_END_REASON_STOPPED
-	return finished || stopped || p.retried[run.GetId()] || child.GetSpec().GetDeleteSession()
+	return finished || stopped || p.retried[run.GetId()] != "" || child.GetSpec().GetDeleteSession()
 }
 
 // fitsBelow holds a child's retry to what its parent may do today, and reports whether it may run at all.
 func (p *planner) fitsBelow(child, parent *busv1.Submit) bool {
 	spec, above := child.GetSpec(), parent.GetSpec()
-	spec.Sandboxed = spec.GetSandboxed() || above.GetSandboxed()
+	spec.Rights.Sandboxed = spec.GetRights().GetSandboxed() || above.GetRights().GetSandboxed()
 	spawner := p.cfg.Agent(parent.GetRun().GetAgentId())
 	agent := p.cfg.Agent(child.GetRun().GetAgentId())
 	switch {
@@ -137,7 +138,7 @@ func (p *planner) fitsBelow(child, parent *busv1.Submit) bool {
 }
 
 // successor plans the run that goes on from old's last step, below the run with the id after.
-func (p *planner) successor(old *busv1.RunRecord, after string) (*busv1.Submit, error) {
+func (p *planner) successor(old *storev1.RunRecord, after string) (*busv1.Submit, error) {
 	run := old.GetRun()
 	agent, err := plan.Agent(p.cfg, run.GetAgentId(), nil)
 	if err != nil {
@@ -152,8 +153,8 @@ func (p *planner) successor(old *busv1.RunRecord, after string) (*busv1.Submit, 
 		Spec:  proto.CloneOf(old.GetSpec()),
 		Input: old.GetUnread(),
 	}
-	submit.Spec.Sandboxed = submit.GetSpec().GetSandboxed() || policy.Sandboxed(agent, run.GetSessionKey())
-	if old.GetSpec().GetRuntime() == busv1.Runtime_RUNTIME_WORKFLOW {
+	submit.Spec.Rights.Sandboxed = submit.GetSpec().GetRights().GetSandboxed() || policy.Sandboxed(agent, run.GetSessionKey())
+	if old.GetSpec().GetRuntime() == storev1.Runtime_RUNTIME_WORKFLOW {
 		return submit, nil // it calls no model, so it needs no note and reserves nothing
 	}
 	if note := p.noteFor(old); note != "" {
@@ -165,7 +166,7 @@ func (p *planner) successor(old *busv1.RunRecord, after string) (*busv1.Submit, 
 }
 
 // noteFor tells the model why it is called again. Usually the transcript ends where the run stopped, and needs none.
-func (p *planner) noteFor(old *busv1.RunRecord) string {
+func (p *planner) noteFor(old *storev1.RunRecord) string {
 	run := old.GetRun()
 	last := p.last[run.GetSessionKey()]
 	endsWithIt := last.GetRunId() == run.GetId() || last.GetRunId() == run.GetRetryOf()

@@ -9,7 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/refusal"
 )
@@ -114,7 +114,7 @@ func escape(id string) string {
 }
 
 // ThreadMark names a conversation on a chat platform in a few safe characters.
-func ThreadMark(chat *busv1.ChatAddress) string {
+func ThreadMark(chat *storev1.ChatAddress) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{chat.GetChannel(), chat.GetAccountId(), chat.GetPeerId(), chat.GetThreadId()}))
 	return fmt.Sprintf("%x", sum[:12])
 }

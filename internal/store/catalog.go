@@ -16,24 +16,19 @@ type StoredCatalog struct {
 }
 
 // PutCatalog replaces the last refresh, and returns the time of this one.
-func (s *Store) PutCatalog(ctx context.Context, listing string) (at time.Time, err error) {
-	err = s.QueryRow(ctx, `INSERT INTO catalog (version, refreshed_at, listing) VALUES (1, now(), $1)
-		ON CONFLICT (only_row) DO UPDATE
-		SET version = catalog.version + 1, refreshed_at = excluded.refreshed_at, listing = excluded.listing
-		RETURNING refreshed_at`, listing).Scan(&at)
-	return at, err
+func (s *Store) PutCatalog(ctx context.Context, listing string) (time.Time, error) {
+	at, err := s.Queries.PutCatalog(ctx, listing)
+	return at.Time, err
 }
 
 // ChangedCatalog returns the last refresh, or nil if there is none or its version is the one given.
 func (s *Store) ChangedCatalog(ctx context.Context, version int64) (*StoredCatalog, error) {
-	var stored StoredCatalog
-	err := s.QueryRow(ctx, "SELECT version, refreshed_at, listing FROM catalog WHERE version <> $1", version).
-		Scan(&stored.Version, &stored.RefreshedAt, &stored.Listing)
+	row, err := s.Queries.CatalogUnless(ctx, version)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	return &stored, nil
+	return &StoredCatalog{Version: row.Version, RefreshedAt: row.RefreshedAt.Time, Listing: row.Listing}, nil
 }

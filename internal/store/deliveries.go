@@ -5,14 +5,18 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/store/column"
 )
 
 // Deliveries lists the deliveries in the given states, newest first.
-func (s *Store) Deliveries(ctx context.Context, states []broodv1.DeliveryState, page Page) ([]*broodv1.Delivery, string, error) {
+func (s *Store) Deliveries(
+	ctx context.Context, states []broodv1.DeliveryState, page Page,
+) ([]*broodv1.Delivery, string, error) {
 	var w where
-	w.and("state = states.n")
+	w.and("state = wanted.state")
 	if page.Token != "" {
 		at, id, ok := parseTimeToken(page.Token)
 		if !ok {
@@ -20,17 +24,25 @@ func (s *Store) Deliveries(ctx context.Context, states []broodv1.DeliveryState, 
 		}
 		w.and("(created_at, id) < (?, ?)", at, id)
 	}
-	numbers := make([]int16, len(states))
-	for i, state := range states {
-		numbers[i] = int16(state)
-	}
+	// Each state is read in the order of its index, and the few results are merged.
 	const order = " ORDER BY created_at DESC, id DESC"
-	sql := "SELECT body FROM unnest(" + w.arg(numbers) + "::smallint[]) states (n), LATERAL (SELECT * FROM deliveries" +
-		w.String() + order + " LIMIT " + w.arg(page.size()+1) + ") d" + order
+	sql := "SELECT record FROM unnest(" + w.arg(column.Of(states, record.Word)) + "::text[]) wanted (state)," +
+		" LATERAL (SELECT * FROM deliveries" + w.String() + order + " LIMIT " + w.arg(page.size()+1) + ") d" + order
 	scan := func(row pgx.CollectableRow) (*broodv1.Delivery, error) {
-		rec, err := ScanBody[busv1.DeliveryRecord](row)
+		rec, err := scanRecord[storev1.DeliveryRecord](row)
 		return rec.GetDelivery(), err
 	}
 	token := func(d *broodv1.Delivery) string { return timeToken(d.GetCreatedAt().AsTime(), d.GetId()) }
 	return readPage(ctx, s, page, scan, token, sql, &w)
+}
+
+// PiecesSent returns how many pieces of a delivery its chat has taken.
+func (s *Store) PiecesSent(ctx context.Context, deliveryID string) (int, error) {
+	pieces, err := s.Queries.PiecesSent(ctx, deliveryID)
+	return int(pieces), err
+}
+
+// NotePieces records that count.
+func (s *Store) NotePieces(ctx context.Context, deliveryID string, pieces int) error {
+	return s.Queries.PutPiecesSent(ctx, deliveryID, int32(pieces))
 }

@@ -4,14 +4,16 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
+	"strings"
 
-	"github.com/jackc/pgx/v5"
 	"google.golang.org/protobuf/proto"
 
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/gen/queries"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/store/column"
 )
 
 // identify derives a grant's id, and the digest that must match in full, from all that it allows.
@@ -21,21 +23,23 @@ func identify(grant *broodv1.Grant) (id string, digest []byte) {
 }
 
 // AddGrant stores a grant and sets its id. Adding it again changes nothing.
-func (s *Store) AddGrant(ctx context.Context, grant *broodv1.Grant) error {
-	var digest []byte
-	grant.Id, digest = identify(grant)
-	body, err := proto.Marshal(grant)
-	if err == nil {
-		_, err = s.Exec(ctx, "INSERT INTO grants (id, digest, body) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", grant.GetId(), digest, body)
+func (s *Store) AddGrant(ctx context.Context, owner *storev1.Rights, grant *broodv1.Grant) error {
+	id, digest := identify(grant)
+	grant.Id = id
+	encoded, err := proto.Marshal(grant)
+	if err != nil {
+		return err
 	}
-	return err
+	return s.Queries.AddGrant(ctx, queries.AddGrantParams{
+		ID: id, Project: owner.GetProject(), UserID: column.UUID(owner.GetUserId()), AgentID: grant.GetAgentId(),
+		Command: column.Text(grant.GetCommand()), Digest: digest, Record: encoded,
+	})
 }
 
 // Granted says whether exactly this grant is stored.
-func (s *Store) Granted(ctx context.Context, grant *broodv1.Grant) (granted bool, err error) {
+func (s *Store) Granted(ctx context.Context, owner *storev1.Rights, grant *broodv1.Grant) (bool, error) {
 	id, digest := identify(grant)
-	err = s.QueryRow(ctx, "SELECT EXISTS (SELECT FROM grants WHERE id = $1 AND digest = $2)", id, digest).Scan(&granted)
-	return granted, err
+	return s.Queries.IsGranted(ctx, id, digest, column.UUID(owner.GetUserId()))
 }
 
 // Grants lists grants in the order of their ids.
@@ -45,18 +49,14 @@ func (s *Store) Grants(ctx context.Context, page Page) (grants []*broodv1.Grant,
 	}
 	var w where
 	w.and("id > ?", page.Token)
-	return readPage(ctx, s, page, ScanBody[broodv1.Grant], (*broodv1.Grant).GetId, "SELECT body FROM grants"+w.String()+" ORDER BY id", &w)
+	sql := "SELECT record FROM grants" + w.String() + " ORDER BY id"
+	return readPage(ctx, s, page, scanRecord[broodv1.Grant], (*broodv1.Grant).GetId, sql, &w)
 }
 
 // RevokeGrant removes a grant and returns it.
 func (s *Store) RevokeGrant(ctx context.Context, id string) (*broodv1.Grant, error) {
-	grant := &broodv1.Grant{}
-	raw, notHex := hex.DecodeString(id)
-	err := pgx.ErrNoRows
-	if notHex == nil {
-		err = s.QueryRow(ctx, "DELETE FROM grants WHERE id = $1 RETURNING body", hex.EncodeToString(raw)).Scan(Body(grant))
-	}
-	if errors.Is(err, pgx.ErrNoRows) {
+	grant, err := decodeOne[broodv1.Grant](s.Queries.DeleteGrant(ctx, searchable(strings.ToLower(id))))
+	if grant == nil && err == nil {
 		return nil, refusal.New(refusal.NotFound, "no grant has the id %.40q", id)
 	}
 	return grant, err

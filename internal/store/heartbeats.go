@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -10,20 +9,30 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/gen/queries"
+	"github.com/brood-agents/brood/internal/store/column"
 )
 
 // ChangeHeartbeat applies change to an agent's heartbeat, which it makes if need be. change may be called several times.
-func (s *Store) ChangeHeartbeat(ctx context.Context, agentID string, change func(*busv1.HeartbeatRecord) error) (rec *busv1.HeartbeatRecord, err error) {
+func (s *Store) ChangeHeartbeat(
+	ctx context.Context, agentID string, change func(*storev1.HeartbeatRecord) error,
+) (rec *storev1.HeartbeatRecord, err error) {
 	err = Retrying(func() error {
-		if rec, err = first(Collect(ctx, s, ScanBody[busv1.HeartbeatRecord], "SELECT body FROM heartbeats WHERE id = $1", agentID)); err != nil {
+		stored, err := decodeOne[storev1.HeartbeatRecord](s.Queries.Heartbeat(ctx, agentID))
+		if err != nil {
 			return err
 		}
-		before := proto.CloneOf(rec)
-		rec = cmp.Or(rec, &busv1.HeartbeatRecord{Heartbeat: &broodv1.Heartbeat{AgentId: agentID}})
-		if err := change(rec); err != nil || proto.Equal(rec, before) {
+		rec = proto.CloneOf(stored)
+		if stored == nil {
+			rec = &storev1.HeartbeatRecord{Heartbeat: &broodv1.Heartbeat{AgentId: agentID}}
+		}
+		if err := change(rec); err != nil {
 			return err
+		}
+		if proto.Equal(rec, stored) {
+			return nil
 		}
 		return s.SaveHeartbeat(ctx, rec)
 	})
@@ -31,50 +40,69 @@ func (s *Store) ChangeHeartbeat(ctx context.Context, agentID string, change func
 }
 
 // SaveHeartbeat stores a heartbeat, if it has not changed since it was read.
-func (s *Store) SaveHeartbeat(ctx context.Context, rec *busv1.HeartbeatRecord) error {
-	view, read := rec.GetHeartbeat(), rec.GetRevision()
-	rec.Revision, view.Events = rand.Text(), int32(len(rec.GetEvents()))
-	body, err := proto.Marshal(rec)
+func (s *Store) SaveHeartbeat(ctx context.Context, rec *storev1.HeartbeatRecord) error {
+	view, readRevision := rec.GetHeartbeat(), rec.GetRevision()
+	rec.Revision = rand.Text()
+	view.Events = int32(len(rec.GetEvents()))
+	encoded, err := proto.Marshal(rec)
 	if err != nil {
 		return err
 	}
+	return unlessStale(s.Queries.PutHeartbeat(ctx, queries.PutHeartbeatParams{
+		AgentID: view.GetAgentId(), ReadRevision: readRevision, Revision: rec.GetRevision(), Record: encoded,
+		DueAt: column.Timestamp(heartbeatDueAt(rec)), RunID: column.UUID(view.GetCurrent().GetRunId()),
+	}))
+}
+
+func heartbeatDueAt(rec *storev1.HeartbeatRecord) *timestamppb.Timestamp {
 	due := rec.GetRetryAt()
-	if view.GetCurrent() == nil {
-		for _, at := range []*timestamppb.Timestamp{view.GetNextAt(), rec.GetWakeAt(), rec.GetAskedAt()} {
-			if at != nil && (due == nil || at.AsTime().Before(due.AsTime())) {
-				due = at
-			}
+	if rec.GetHeartbeat().GetCurrent() != nil {
+		return due
+	}
+	for _, at := range []*timestamppb.Timestamp{rec.GetHeartbeat().GetNextAt(), rec.GetWakeAt(), rec.GetAskedAt()} {
+		if at != nil && (due == nil || at.AsTime().Before(due.AsTime())) {
+			due = at
 		}
 	}
-	return written(s.Exec(ctx, `INSERT INTO heartbeats AS h VALUES ($1, $2, $3, $4, $5)
-		ON CONFLICT (id) DO UPDATE SET revision = $2, due_at = $3, run_id = $4, body = $5 WHERE h.revision = $6`,
-		view.GetAgentId(), rec.GetRevision(), nullable(due), UUID(view.GetCurrent().GetRunId()), body, read))
+	return due
 }
 
 // Heartbeats lists the heartbeats of these agents.
-func (s *Store) Heartbeats(ctx context.Context, agentIDs []string, page Page) ([]*busv1.HeartbeatRecord, string, error) {
+func (s *Store) Heartbeats(ctx context.Context, agentIDs []string, page Page) ([]*storev1.HeartbeatRecord, string, error) {
 	var w where
-	w.and("id = ANY (?)", agentIDs)
-	if err := w.afterID(page); err != nil {
+	w.and("agent_id = ANY (?)", agentIDs)
+	if err := w.afterName("agent_id", page); err != nil {
 		return nil, "", err
 	}
-	return readPage(ctx, s, page, ScanBody[busv1.HeartbeatRecord],
-		func(rec *busv1.HeartbeatRecord) string { return "0." + rec.GetHeartbeat().GetAgentId() },
-		"SELECT body FROM heartbeats"+w.String()+" ORDER BY id", &w)
+	token := func(rec *storev1.HeartbeatRecord) string { return nameToken(rec.GetHeartbeat().GetAgentId()) }
+	sql := "SELECT record FROM heartbeats" + w.String() + " ORDER BY agent_id"
+	return readPage(ctx, s, page, scanRecord[storev1.HeartbeatRecord], token, sql, &w)
+}
+
+// DueHeartbeats returns the first of the heartbeats that are due.
+func (s *Store) DueHeartbeats(ctx context.Context, now time.Time, limit int) ([]*storev1.HeartbeatRecord, error) {
+	return DecodeAll[storev1.HeartbeatRecord](s.Queries.DueHeartbeats(ctx, column.Time(now), int32(limit)))
+}
+
+// HeartbeatsWhoseRunsEnded returns some of the heartbeats whose current runs have ended.
+func (s *Store) HeartbeatsWhoseRunsEnded(ctx context.Context, limit int) ([]*storev1.HeartbeatRecord, error) {
+	return DecodeAll[storev1.HeartbeatRecord](s.Queries.HeartbeatsWhoseRunsEnded(ctx, int32(limit)))
 }
 
 // AddAlert lists an alert, unless another run of the agent gave the same text within the time before it.
 // It gives the same answer when it is repeated.
 func (s *Store) AddAlert(ctx context.Context, alert *broodv1.Alert, within time.Duration) (fresh bool, err error) {
-	body, err := proto.Marshal(alert)
+	encoded, err := proto.Marshal(alert)
 	if err != nil {
 		return false, err
 	}
-	digest, at := sha256.Sum256([]byte(alert.GetText())), alert.GetAt().AsTime()
-	tag, err := s.Exec(ctx, `INSERT INTO alerts SELECT $1::uuid, $2::text, $3::bytea, $4::timestamptz, $5::bytea
-		WHERE NOT EXISTS (SELECT FROM alerts WHERE agent_id = $2 AND digest = $3 AND at > $6 AND run_id <> $1)
-		ON CONFLICT (run_id) DO UPDATE SET at = excluded.at`, UUID(alert.GetRunId()), alert.GetAgentId(), digest[:], at, body, at.Add(-within))
-	return tag.RowsAffected() > 0, err
+	digest := sha256.Sum256([]byte(alert.GetText()))
+	at := alert.GetAt().AsTime()
+	rows, err := s.Queries.AddAlert(ctx, queries.AddAlertParams{
+		RunID: column.UUID(alert.GetRunId()), AgentID: alert.GetAgentId(), Digest: digest[:], Record: encoded,
+		CreatedAt: column.Time(at), UnlessSince: column.Time(at.Add(-within)),
+	})
+	return rows > 0, err
 }
 
 // Alerts lists an agent's alerts, or all, newest first.
@@ -84,5 +112,6 @@ func (s *Store) Alerts(ctx context.Context, agentID string, page Page) ([]*brood
 	if err := w.belowUUID("run_id", page); err != nil {
 		return nil, "", err
 	}
-	return readPage(ctx, s, page, ScanBody[broodv1.Alert], (*broodv1.Alert).GetRunId, "SELECT body FROM alerts"+w.String()+" ORDER BY run_id DESC", &w)
+	sql := "SELECT record FROM heartbeat_alerts" + w.String() + " ORDER BY run_id DESC"
+	return readPage(ctx, s, page, scanRecord[broodv1.Alert], (*broodv1.Alert).GetRunId, sql, &w)
 }

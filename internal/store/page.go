@@ -4,12 +4,15 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/store/column"
 )
 
 const (
@@ -66,22 +69,49 @@ func (w *where) and(term string, values ...any) {
 	w.terms = append(w.terms, term)
 }
 
-// equal adds column = value, unless value is empty.
-func (w *where) equal(column, value string) {
+// searchable makes a caller's text fit for a query. Text cannot hold a NUL or
+// broken UTF-8, and no stored key has the control character that takes their place.
+func searchable(text string) string {
+	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\x01"), "\x01")
+}
+
+// equal adds name = value, unless value is empty.
+func (w *where) equal(name, value string) {
 	if value != "" {
-		// Text cannot hold a NUL or broken UTF-8, and nothing stored has a control character to match.
-		w.and(column+" = ?", strings.ToValidUTF8(strings.ReplaceAll(value, "\x00", "\x01"), "\x01"))
+		w.and(name+" = ?", searchable(value))
 	}
 }
 
 // belowUUID goes on from the page's token, in a list sorted downwards by a column of UUIDs.
-func (w *where) belowUUID(column string, page Page) error {
-	if token := UUID(page.Token); token.Valid {
-		w.and(column+" < ?", token)
-	} else if page.Token != "" {
+func (w *where) belowUUID(name string, page Page) error {
+	token := column.UUID(page.Token)
+	if !token.Valid && page.Token != "" {
 		return page.badToken()
 	}
+	if token.Valid {
+		w.and(name+" < ?", token)
+	}
 	return nil
+}
+
+// afterName goes on from a nameToken, in a list sorted upwards by a column of names.
+func (w *where) afterName(name string, page Page) error {
+	_, after, ok := parseTimeToken(page.Token)
+	if !ok && page.Token != "" {
+		return page.badToken()
+	}
+	w.and(name+" > ?", after)
+	return nil
+}
+
+func nameToken(name string) string { return timeToken(time.UnixMicro(0), name) }
+
+func timeToken(at time.Time, id string) string { return fmt.Sprintf("%d.%s", at.UnixMicro(), id) }
+
+func parseTimeToken(token string) (at time.Time, id string, ok bool) {
+	digits, id, _ := strings.Cut(token, ".")
+	micros, err := strconv.ParseUint(digits, 10, 56)
+	return time.UnixMicro(int64(micros)), id, err == nil && !strings.Contains(id, "\x00")
 }
 
 func (w *where) String() string {
@@ -93,8 +123,8 @@ func (w *where) String() string {
 
 // readPage runs a query to which it adds the limit, and stops early at
 // MaxPageBytes. If there is more, token names the last item.
-func readPage[T proto.Message](ctx context.Context, s *Store, page Page, scan pgx.RowToFunc[T], token func(T) string,
-	sql string, w *where,
+func readPage[T proto.Message](
+	ctx context.Context, s *Store, page Page, scan pgx.RowToFunc[T], token func(T) string, sql string, w *where,
 ) (items []T, next string, err error) {
 	sql += " LIMIT " + w.arg(page.size()+1)
 	rows, _ := s.Query(ctx, sql, w.args...)
@@ -105,7 +135,8 @@ func readPage[T proto.Message](ctx context.Context, s *Store, page Page, scan pg
 		if err != nil {
 			return nil, "", err
 		}
-		if size += proto.Size(item); len(items) == page.size() || size > MaxPageBytes && len(items) > 0 {
+		size += proto.Size(item)
+		if len(items) == page.size() || size > MaxPageBytes && len(items) > 0 {
 			return items, token(items[len(items)-1]), nil
 		}
 		items = append(items, item)

@@ -3,84 +3,98 @@ package store
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/gen/queries"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/store/column"
 )
 
 const (
 	codeLetters     = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
 	codeLength      = 8
 	pendingPairings = 3 // for each account
-
-	pairingColumns = "code, account, sender, name, approved, created_at"
-	pairingLives   = "(approved OR created_at > now() - interval '1 hour')"
 )
 
-func scanPairing(row pgx.CollectableRow) (*broodv1.Pairing, error) {
-	p, at := &broodv1.Pairing{}, time.Time{}
-	err := row.Scan(&p.Code, &p.Account, &p.SenderId, &p.SenderName, &p.Approved, &at)
-	p.CreatedAt = timestamppb.New(at)
-	return p, err
+func pairingOf(row queries.Pairing) *broodv1.Pairing {
+	return &broodv1.Pairing{
+		Code: row.Code, Account: row.Account, SenderId: row.Sender, SenderName: row.Name,
+		Approved: row.Approved, CreatedAt: timestamppb.New(row.CreatedAt.Time),
+	}
+}
+
+func newPairingCode() string {
+	code := make([]byte, codeLength)
+	_, _ = rand.Read(code) // it never fails
+	for i, b := range code {
+		code[i] = codeLetters[int(b)%len(codeLetters)]
+	}
+	return string(code)
 }
 
 // Paired reports whether the owner has let a sender in.
-func (s *Store) Paired(ctx context.Context, account, sender string) (paired bool, err error) {
-	err = s.QueryRow(ctx, "SELECT EXISTS (SELECT FROM chat_pairings WHERE account = $1 AND sender = $2 AND approved)", account, sender).Scan(&paired)
-	return paired, err
+func (s *Store) Paired(ctx context.Context, account, sender string) (bool, error) {
+	return s.Queries.IsPaired(ctx, account, sender)
 }
 
 // PairingCode returns a stranger's code, which is the same for an hour. It is empty if too many others wait.
 func (s *Store) PairingCode(ctx context.Context, account, sender, name string) (code string, err error) {
-	fresh := make([]byte, codeLength)
-	_, _ = rand.Read(fresh) // it never fails
-	for i, b := range fresh {
-		fresh[i] = codeLetters[int(b)%len(codeLetters)]
-	}
-	batch := &pgx.Batch{} // one transaction
-	batch.Queue("SELECT pg_advisory_xact_lock(hashtext('brood pairing ' || $1))", account)
-	batch.Queue("DELETE FROM chat_pairings WHERE account = $1 AND NOT "+pairingLives, account)
-	batch.Queue(`INSERT INTO chat_pairings (account, sender, name, code) SELECT $1, $2, $3, $4
-		WHERE (SELECT count(*) FROM chat_pairings WHERE account = $1 AND NOT approved) < $5 ON CONFLICT DO NOTHING`,
-		account, sender, name, string(fresh), pendingPairings)
-	batch.Queue("SELECT coalesce(max(code), '') FROM chat_pairings WHERE account = $1 AND sender = $2", account, sender).
-		QueryRow(func(row pgx.Row) error { return row.Scan(&code) })
-	err = s.SendBatch(ctx, batch).Close()
+	err = s.inTransaction(ctx, func(q *queries.Queries) error {
+		if err := q.Lock(ctx, "pairing "+account); err != nil {
+			return err
+		}
+		if err := q.DeleteLapsedPairings(ctx, account); err != nil {
+			return err
+		}
+		pairing := queries.AddPairingParams{
+			Account: account, Sender: sender, Name: column.Text(name), Code: newPairingCode(), Most: pendingPairings,
+		}
+		if err := q.AddPairing(ctx, pairing); err != nil {
+			return err
+		}
+		code, err = optional(q.PairingCode(ctx, account, sender))
+		return err
+	})
 	return code, err
 }
 
 // Pairings lists those who wait and those who were let in, by code.
-func (s *Store) Pairings(ctx context.Context, page Page) ([]*broodv1.Pairing, string, error) {
+func (s *Store) Pairings(ctx context.Context, page Page) (pairings []*broodv1.Pairing, next string, err error) {
 	if strings.Trim(page.Token, codeLetters) != "" {
 		return nil, "", page.badToken()
 	}
-	var w where
-	w.and(pairingLives+" AND code > ?", page.Token)
-	return readPage(ctx, s, page, scanPairing, (*broodv1.Pairing).GetCode, "SELECT "+pairingColumns+" FROM chat_pairings"+w.String()+" ORDER BY code", &w)
+	rows, err := s.Queries.Pairings(ctx, page.Token, int32(page.size()+1))
+	if len(rows) > page.size() {
+		rows = rows[:page.size()]
+		next = rows[len(rows)-1].Code
+	}
+	return column.Of(rows, pairingOf), next, err
 }
 
 // ApprovePairing lets in the sender who has a code.
 func (s *Store) ApprovePairing(ctx context.Context, code string) (*broodv1.Pairing, error) {
-	return s.changePairing(ctx, "UPDATE chat_pairings SET approved = true", code)
+	return changePairing(ctx, s.Queries.ApprovePairing, code)
 }
 
 // RevokePairing forgets that sender.
 func (s *Store) RevokePairing(ctx context.Context, code string) (*broodv1.Pairing, error) {
-	return s.changePairing(ctx, "DELETE FROM chat_pairings", code)
+	return changePairing(ctx, s.Queries.DeletePairing, code)
 }
 
-func (s *Store) changePairing(ctx context.Context, change, code string) (pairing *broodv1.Pairing, err error) {
-	if code = strings.ToUpper(strings.TrimSpace(code)); strings.Trim(code, codeLetters) == "" {
-		pairing, err = first(Collect(ctx, s, scanPairing, change+" WHERE code = $1 AND "+pairingLives+" RETURNING "+pairingColumns, code))
+type pairingChange func(ctx context.Context, code string) (queries.Pairing, error)
+
+func changePairing(ctx context.Context, change pairingChange, code string) (*broodv1.Pairing, error) {
+	code = strings.ToUpper(strings.TrimSpace(code))
+	row, err := change(ctx, searchable(code))
+	if errors.Is(err, pgx.ErrNoRows) {
+		const unknown = "no sender has the code %q; one that is not approved lasts an hour"
+		return nil, refusal.New(refusal.NotFound, unknown, record.Clip(code, 32))
 	}
-	if pairing == nil && err == nil {
-		err = refusal.New(refusal.NotFound, "no sender has the code %q; one that is not approved lasts an hour", record.Clip(code, 32))
-	}
-	return pairing, err
+	return pairingOf(row), err
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/jackc/pgx/v5"
+	"github.com/brood-agents/brood/internal/store/column"
 )
 
 // ListenerLife is how long a port counts as brood's after it was last renewed.
@@ -22,12 +22,11 @@ func (s *Store) Ports() []uint16 {
 
 // RenewListeners records that a process of brood listens on these ports.
 func (s *Store) RenewListeners(ctx context.Context, ports []uint16) error {
-	_, err := s.Exec(ctx, `INSERT INTO listeners SELECT DISTINCT unnest($1::integer[]), now() ORDER BY 1
-		ON CONFLICT (port) DO UPDATE SET renewed_at = now()`, ports)
-	return err
+	return s.Queries.RenewListeningPorts(ctx, column.Of(ports, func(port uint16) int32 { return int32(port) }))
 }
 
 // Listeners returns the ports that were renewed within ListenerLife.
 func (s *Store) Listeners(ctx context.Context) ([]uint16, error) {
-	return Collect(ctx, s, pgx.RowTo[uint16], "SELECT port FROM listeners WHERE renewed_at > now() - $1::interval ORDER BY port", ListenerLife)
+	ports, err := s.Queries.ListeningPorts(ctx, column.Interval(ListenerLife))
+	return column.Of(ports, func(port int32) uint16 { return uint16(port) }), err
 }

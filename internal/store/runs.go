@@ -1,36 +1,104 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/store/column"
 )
 
+const (
+	// runColumns are what scanRunRecord reads.
+	runColumns = "record, version, (SELECT set_aside_at FROM set_aside_trees t WHERE t.root_id = runs.root_id)"
+	isSetAside = "root_id IN (SELECT root_id FROM set_aside_trees)"
+	// isNotOK is worded as the index runs_not_ok has it.
+	isNotOK = "state IN ('error', 'timeout', 'cancelled')"
+)
+
+// FirstID is the lowest id that a run made at or after t can have.
+func FirstID(t time.Time) string {
+	ms := max(t.UnixMilli(), 0)
+	return fmt.Sprintf("%08x-%04x-0000-0000-000000000000", ms>>16, ms&0xffff)
+}
+
 // Run returns the run with this id, or the newest whose id ends in these 8 characters.
-func (s *Store) Run(ctx context.Context, id string) (*busv1.RunRecord, error) {
-	sql, arg := "SELECT body FROM runs WHERE id = $1", any(UUID(id))
-	if short, err := hex.DecodeString(id); err == nil && len(short) == 4 {
-		sql, arg = `WITH named AS NOT MATERIALIZED (SELECT id::text, ended_at FROM runs WHERE substring(uuid_send(id) FROM 13) = $1)
-			SELECT body FROM runs WHERE id = (SELECT max(id COLLATE "C")::uuid FROM
-				(SELECT id FROM named WHERE ended_at IS NULL UNION ALL SELECT id FROM named WHERE ended_at IS NOT NULL) by_two_indexes)`, short
+func (s *Store) Run(ctx context.Context, id string) (*storev1.RunRecord, error) {
+	fullID, err := s.fullRunID(ctx, id)
+	if err != nil {
+		return nil, err
 	}
-	rec, err := first(Collect(ctx, s, ScanBody[busv1.RunRecord], sql, arg))
-	if rec == nil && err == nil {
+	row, err := s.Queries.Run(ctx, fullID)
+	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, refusal.New(refusal.NotFound, "there is no run %q", record.Clip(id, 64))
 	}
+	if err != nil {
+		return nil, err
+	}
+	rec, err := Decode[storev1.RunRecord](row.Record)
+	showSetAside(rec.GetRun(), row.SetAsideAt)
 	return rec, err
 }
 
-func scanRun(row pgx.CollectableRow) (*broodv1.Run, error) {
-	rec, err := ScanBody[busv1.RunRecord](row)
-	return rec.GetRun(), err
+func (s *Store) fullRunID(ctx context.Context, id string) (pgtype.UUID, error) {
+	ending, _ := hex.DecodeString(id)
+	if len(id) != 8 || len(ending) != 4 {
+		return column.UUID(id), nil
+	}
+	ids, err := s.Queries.RunIDsEndingIn(ctx, ending)
+	if len(ids) == 0 {
+		return pgtype.UUID{}, err
+	}
+	return slices.MaxFunc(ids, func(a, b pgtype.UUID) int { return bytes.Compare(a.Bytes[:], b.Bytes[:]) }), nil
+}
+
+// showSetAside makes a run whose row could not be ended read as the failure that it is.
+func showSetAside(run *broodv1.Run, at pgtype.Timestamptz) {
+	if !at.Valid || run == nil || record.Ended(run) {
+		return
+	}
+	run.State = record.Error
+	run.EndReason = broodv1.EndReason_END_REASON_SET_ASIDE
+	run.Error = record.SetAsideError
+	run.EndedAt = timestamppb.New(at.Time)
+	run.WaitReason = broodv1.WaitReason_WAIT_REASON_UNSPECIFIED
+	run.WaitUntil = nil
+}
+
+// A versionedRun is a run with the commit that last changed it.
+type versionedRun struct {
+	rec     *storev1.RunRecord
+	version int64
+}
+
+func scanRunRecord(row pgx.CollectableRow) (versionedRun, error) {
+	run := versionedRun{rec: &storev1.RunRecord{}}
+	var setAsideAt pgtype.Timestamptz
+	err := row.Scan(recordInto(run.rec), &run.version, &setAsideAt)
+	showSetAside(run.rec.GetRun(), setAsideAt)
+	return run, err
+}
+
+func (s *Store) listRuns(ctx context.Context, w *where, order string, page Page) ([]*broodv1.Run, string, error) {
+	scan := func(row pgx.CollectableRow) (*broodv1.Run, error) {
+		run, err := scanRunRecord(row)
+		return run.rec.GetRun(), err
+	}
+	sql := "SELECT " + runColumns + " FROM runs" + w.String() + " ORDER BY " + order
+	return readPage(ctx, s, page, scan, (*broodv1.Run).GetId, sql, w)
 }
 
 // RunFilter narrows a list of runs. Its zero value lets all through.
@@ -41,7 +109,6 @@ type RunFilter struct {
 	State        broodv1.RunState
 	Live, Roots  bool
 	NeedApproval bool
-	ApprovalID   string
 	Since        string // the lowest id; see FirstID
 }
 
@@ -50,89 +117,76 @@ func (s *Store) Runs(ctx context.Context, filter RunFilter, page Page) ([]*brood
 	var w where
 	w.equal("agent_id", filter.AgentID)
 	w.equal("session_key", filter.SessionKey)
-	w.equal("approval_id", filter.ApprovalID)
+	w.equal("state", record.Word(filter.State))
 	if filter.ChildrenOf != "" {
 		w.and("(root_id, parent_id) IN (SELECT root_id, id FROM runs WHERE session_key = ?)", filter.ChildrenOf)
 	}
-	if filter.State != 0 {
-		w.and("state = ?", int16(filter.State))
-		filter.Live = filter.Live || filter.State < record.OK
-	}
 	if filter.State > record.OK {
-		w.and("state > 4") // as runs_failed has it
+		w.and(isNotOK)
 	}
-	if filter.Live {
-		w.and("ended_at IS NULL")
+	if filter.Live || filter.NeedApproval || 0 < filter.State && filter.State < record.OK {
+		w.and("ended_at IS NULL AND NOT " + isSetAside)
 	}
 	if filter.Roots {
 		w.and("parent_id IS NULL")
 	}
 	if filter.NeedApproval {
-		w.and("approval_id IS NOT NULL")
+		w.and("id IN (SELECT run_id FROM waits WHERE ended_at IS NULL AND reason = 'approval')")
 	}
 	// Where another index narrows the runs to a few, sorting those beats a walk
 	// through all by id. The cast keeps the planner from that walk.
 	id := "id"
-	if filter.Live || filter.NeedApproval || cmp.Or(filter.SessionKey, filter.ChildrenOf, filter.ApprovalID) != "" {
+	if filter.NeedApproval || filter.SessionKey != "" || filter.ChildrenOf != "" {
 		id = "(id::text::uuid)"
 	}
 	if filter.Since != "" {
-		w.and(id+" >= ?", UUID(filter.Since))
+		w.and(id+" >= ?", column.UUID(filter.Since))
 	}
 	if err := w.belowUUID(id, page); err != nil {
 		return nil, "", err
 	}
-	return readPage(ctx, s, page, scanRun, (*broodv1.Run).GetId, "SELECT body FROM runs"+w.String()+" ORDER BY "+id+" DESC", &w)
+	return s.listRuns(ctx, &w, id+" DESC", page)
 }
 
 // below selects top and the runs under it.
 func below(top *broodv1.Run) *where {
 	w := &where{}
-	w.and("root_id = ?", UUID(top.GetRootRunId()))
+	w.and("root_id = ?", column.UUID(top.GetRootRunId()))
 	if top.GetParentRunId() != "" {
 		w.and(`id::text IN (WITH RECURSIVE tree AS MATERIALIZED (SELECT id, parent_id FROM runs WHERE root_id = $1),
 			part AS (SELECT ?::uuid AS id UNION ALL SELECT tree.id FROM tree JOIN part ON tree.parent_id = part.id)
-			SELECT id::text FROM part)`, UUID(top.GetId()))
+			SELECT id::text FROM part)`, column.UUID(top.GetId()))
 	}
 	return w
 }
 
 // A tree is sorted by its ids as text, so that it is found by its own index.
-const treeOrder = ` ORDER BY id::text COLLATE "C"`
+const treeOrder = `id::text COLLATE "C"`
 
 // Tree lists top and all below it. A child's id is above its parent's, so parents come first.
 func (s *Store) Tree(ctx context.Context, top *broodv1.Run, page Page) ([]*broodv1.Run, string, error) {
 	page.Size = cmp.Or(page.Size, maxPageSize)
 	w := below(top)
 	if page.Token != "" {
-		if !UUID(page.Token).Valid {
+		if !column.UUID(page.Token).Valid {
 			return nil, "", page.badToken()
 		}
-		w.and(`id::text COLLATE "C" > ?`, page.Token)
+		w.and(treeOrder+" > ?", page.Token)
 	}
-	return readPage(ctx, s, page, scanRun, (*broodv1.Run).GetId, "SELECT body FROM runs"+w.String()+treeOrder, w)
+	return s.listRuns(ctx, w, treeOrder, page)
 }
 
 // ChangedRuns returns those of top's runs that changed after a version, and the latest version among them.
-func (s *Store) ChangedRuns(ctx context.Context, top *broodv1.Run, after int64) ([]*busv1.RunRecord, int64, error) {
+func (s *Store) ChangedRuns(ctx context.Context, top *broodv1.Run, after int64) ([]*storev1.RunRecord, int64, error) {
 	w := below(top)
-	w.and("version > ?", after)
+	w.and("(version > ? OR ended_at IS NULL AND "+isSetAside+")", after)
+	sql := "SELECT " + runColumns + " FROM runs" + w.String() + " ORDER BY " + treeOrder
+	found, err := Collect(ctx, s, scanRunRecord, sql, w.args...)
 	latest := after
-	changed, err := Collect(ctx, s, func(row pgx.CollectableRow) (*busv1.RunRecord, error) {
-		rec, version := &busv1.RunRecord{}, int64(0)
-		err := row.Scan(Body(rec), &version)
-		latest = max(latest, version)
-		return rec, err
-	}, "SELECT body, version FROM runs"+w.String()+treeOrder, w.args...)
+	changed := make([]*storev1.RunRecord, len(found))
+	for i, run := range found {
+		changed[i] = run.rec
+		latest = max(latest, run.version)
+	}
 	return changed, latest, err
-}
-
-// ApprovalKey is the key of the command that decides an approval.
-func ApprovalKey(id string) string { return "approval:" + id }
-
-// ApprovalUsed reports whether an approval with this id is open or has been decided.
-func (s *Store) ApprovalUsed(ctx context.Context, id string) (used bool, err error) {
-	err = s.QueryRow(ctx, "SELECT EXISTS (SELECT FROM receipts WHERE key = $1) OR EXISTS (SELECT FROM runs WHERE approval_id = $2)",
-		ApprovalKey(id), id).Scan(&used)
-	return used, err
 }

@@ -2,58 +2,57 @@ package store
 
 import (
 	"context"
-	"fmt"
-	"strconv"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
-	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
+	"github.com/brood-agents/brood/gen/queries"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/store/column"
 )
 
-// A Shelf sorts sessions for lists and for the archive sweep.
-type Shelf int16
-
-// The shelves.
-const (
-	TopLevel Shelf = iota
-	Children
-	Archived
-)
-
-// SelectSessions starts a query whose rows ScanSession reads. A session's row
-// is not rewritten for each message, so its length comes from its transcript.
-const SelectSessions = `SELECT body, shelf, (SELECT coalesce(max(seq) + 1, 0) FROM entries WHERE session_id = s.id) FROM sessions s`
-
-// ScanSession reads a row of SelectSessions.
-func ScanSession(row pgx.CollectableRow) (*busv1.SessionRecord, error) {
-	rec := &busv1.SessionRecord{}
-	var shelf Shelf
-	var length int32
-	if err := row.Scan(Body(rec), &shelf, &length); err != nil {
+// decodeSession completes a record with what changes without its being rewritten.
+func decodeSession(row queries.SessionsRow) (*storev1.SessionRecord, error) {
+	rec, err := Decode[storev1.SessionRecord](row.Record)
+	if err != nil {
 		return nil, err
 	}
-	rec.Length, rec.Session.Archived = max(length, rec.GetStart()), shelf == Archived
+	if rec.GetSession() == nil {
+		return nil, ErrBadRecord
+	}
+	rec.Length = max(row.Length, rec.GetStart())
+	rec.Session.Archived = row.Listing == column.Archived
 	return rec, nil
 }
 
-// Session returns the session with this key.
-func (s *Store) Session(ctx context.Context, key string) (*busv1.SessionRecord, error) {
-	var w where
-	w.equal("key", key)
-	if key != "" {
-		found, err := Collect(ctx, s, ScanSession, SelectSessions+w.String(), w.args...)
+// SessionsByKey returns those of some sessions that exist, in no order.
+func (s *Store) SessionsByKey(ctx context.Context, keys []string) ([]*storev1.SessionRecord, error) {
+	rows, err := s.Queries.Sessions(ctx, keys)
+	if err != nil {
+		return nil, err
+	}
+	sessions := make([]*storev1.SessionRecord, len(rows))
+	for i, row := range rows {
+		sessions[i], err = decodeSession(row)
 		if err != nil {
 			return nil, err
 		}
-		if len(found) > 0 {
-			return found[0], nil
-		}
 	}
-	return nil, refusal.New(refusal.NotFound, "there is no session %q", key)
+	return sessions, nil
+}
+
+// Session returns the session with this key.
+func (s *Store) Session(ctx context.Context, key string) (*storev1.SessionRecord, error) {
+	found, err := s.SessionsByKey(ctx, []string{searchable(key)})
+	if err != nil {
+		return nil, err
+	}
+	if len(found) == 0 {
+		return nil, refusal.New(refusal.NotFound, "there is no session %q", key)
+	}
+	return found[0], nil
 }
 
 // SessionFilter narrows a list of sessions.
@@ -64,99 +63,70 @@ type SessionFilter struct {
 }
 
 // Sessions lists sessions, most recently used first.
-func (s *Store) Sessions(ctx context.Context, filter SessionFilter, page Page) ([]*busv1.SessionRecord, string, error) {
+func (s *Store) Sessions(ctx context.Context, filter SessionFilter, page Page) ([]*storev1.SessionRecord, string, error) {
 	var w where
-	w.and("shelf = shelves.n AND updated_at >= ?", filter.Since)
+	w.and("listing = wanted.listing AND updated_at >= ?", filter.Since)
 	w.equal("agent_id", filter.AgentID)
 	if page.Token != "" {
 		at, id, ok := parseTimeToken(page.Token)
-		if !ok || !UUID(id).Valid {
+		if !ok || !column.UUID(id).Valid {
 			return nil, "", page.badToken()
 		}
-		w.and("(updated_at, id) < (?, ?)", at, UUID(id))
+		w.and("(updated_at, id) < (?, ?)", at, column.UUID(id))
 	}
-	shelves := "(0), (1)"
+	listings := []string{column.Top, column.Child}
 	if filter.Archived {
-		shelves += ", (2)"
+		listings = append(listings, column.Archived)
 	}
+	// Each listing is read in the order of its index, and the few results are merged.
 	const order = " ORDER BY updated_at DESC, id DESC"
-	sql := strings.TrimSuffix(SelectSessions, "sessions s") + "(VALUES " + shelves + ") shelves (n), LATERAL (SELECT * FROM sessions" +
-		w.String() + order + " LIMIT " + w.arg(page.size()+1) + ") s" + order
-	return readPage(ctx, s, page, ScanSession, func(rec *busv1.SessionRecord) string {
-		return timeToken(rec.GetSession().GetUpdatedAt().AsTime(), rec.GetId())
-	}, sql, &w)
-}
-
-func timeToken(at time.Time, id string) string { return fmt.Sprintf("%d.%s", at.UnixMicro(), id) }
-
-func parseTimeToken(token string) (at time.Time, id string, ok bool) {
-	digits, id, _ := strings.Cut(token, ".")
-	micros, err := strconv.ParseUint(digits, 10, 56)
-	return time.UnixMicro(int64(micros)), id, err == nil && !strings.Contains(id, "\x00")
-}
-
-// Messages returns a transcript from one seq up to another.
-func (s *Store) Messages(ctx context.Context, sessionID string, from, to int32) ([]*broodv1.Message, error) {
-	return Collect(ctx, s, ScanBody[broodv1.Message],
-		"SELECT body FROM entries WHERE session_id = $1 AND seq >= $2 AND seq < $3 ORDER BY seq", UUID(sessionID), from, to)
-}
-
-// History pages through a transcript. With a run it covers only the stretch
-// in which that run lived, where other runs' messages may lie too.
-func (s *Store) History(ctx context.Context, sessionID string, run *busv1.RunRecord, page Page) ([]*broodv1.Message, string, error) {
-	var w where
-	w.and("session_id = ?", UUID(sessionID))
-	if run != nil {
-		w.and("seq >= ? AND version <= (SELECT version FROM runs WHERE id = ?)", run.GetFirstSeq(), UUID(run.GetRun().GetId()))
-	}
-	if page.Token != "" {
-		after, err := strconv.ParseInt(page.Token, 10, 32)
+	sql := "SELECT record, s.listing, (SELECT coalesce(max(seq) + 1, 0) FROM messages WHERE session_id = s.id)" +
+		" FROM unnest(" + w.arg(listings) + "::text[]) wanted (listing)," +
+		" LATERAL (SELECT * FROM sessions" + w.String() + order + " LIMIT " + w.arg(page.size()+1) + ") s" + order
+	scan := func(row pgx.CollectableRow) (*storev1.SessionRecord, error) {
+		session, err := pgx.RowToStructByPos[queries.SessionsRow](row)
 		if err != nil {
-			return nil, "", page.badToken()
+			return nil, err
 		}
-		w.and("seq > ?", after)
+		return decodeSession(session)
 	}
-	return readPage(ctx, s, page, ScanBody[broodv1.Message], func(m *broodv1.Message) string { return strconv.Itoa(int(m.GetSeq())) },
-		"SELECT body FROM entries"+w.String()+" ORDER BY seq", &w)
+	token := func(rec *storev1.SessionRecord) string {
+		return timeToken(rec.GetSession().GetUpdatedAt().AsTime(), rec.GetId())
+	}
+	return readPage(ctx, s, page, scan, token, sql, &w)
 }
 
-// NewMessages returns what these runs wrote after one version and up to another, in the order of writing.
-func (s *Store) NewMessages(ctx context.Context, runs []*busv1.RunRecord, after, upTo int64) ([]*broodv1.Message, error) {
-	firsts, ids := map[string]int32{}, map[string]bool{}
-	for _, rec := range runs {
-		key := rec.GetRun().GetSessionKey()
-		if first, seen := firsts[key]; rec.GetAttempt() > 0 && (!seen || rec.GetFirstSeq() < first) {
-			firsts[key] = rec.GetFirstSeq()
-		}
-		ids[rec.GetRun().GetId()] = true
+// SpawnedBy returns the newest sessions that these sessions spawned, archived or not.
+func (s *Store) SpawnedBy(ctx context.Context, keys []string) ([]*storev1.SessionRecord, error) {
+	children, err := s.Queries.KeysOfSessionsSpawnedBy(ctx, keys, maxPageSize)
+	if err != nil {
+		return nil, err
 	}
+	return s.newestFirst(ctx, children)
+}
+
+// SessionsOf returns the newest top-level sessions and the newest children of these agents, archived ones apart.
+func (s *Store) SessionsOf(ctx context.Context, agentIDs []string) ([]*storev1.SessionRecord, error) {
 	var keys []string
-	var seqs []int32
-	for key, seq := range firsts {
-		keys, seqs = append(keys, key), append(seqs, seq)
-	}
-	all, err := Collect(ctx, s, ScanBody[broodv1.Message], `
-		SELECT e.body FROM unnest($1::text[], $2::int[]) wanted (key, seq), LATERAL (
-			SELECT * FROM entries WHERE session_id = (SELECT id FROM sessions WHERE key = wanted.key)
-			AND seq >= wanted.seq AND version > $3 AND version <= $4 OFFSET 0) e
-		ORDER BY e.version, e.session_id, e.seq`, keys, seqs, after, upTo)
-	var messages []*broodv1.Message
-	for _, m := range all {
-		if ids[m.GetRunId()] {
-			messages = append(messages, m)
+	for _, listing := range []string{column.Top, column.Child} {
+		recent, err := s.Queries.KeysOfRecentSessions(ctx, listing, agentIDs, maxPageSize)
+		if err != nil {
+			return nil, err
 		}
+		keys = append(keys, recent...)
 	}
-	return messages, err
+	return s.newestFirst(ctx, keys)
 }
 
-// ShelfOf returns the shelf that a session belongs on.
-func ShelfOf(session *broodv1.Session) Shelf {
-	switch {
-	case session.GetArchived():
-		return Archived
-	case session.GetDepth() > 0:
-		return Children
-	default:
-		return TopLevel
-	}
+func (s *Store) newestFirst(ctx context.Context, keys []string) ([]*storev1.SessionRecord, error) {
+	sessions, err := s.SessionsByKey(ctx, keys)
+	slices.SortFunc(sessions, func(a, b *storev1.SessionRecord) int {
+		return b.GetSession().GetUpdatedAt().AsTime().Compare(a.GetSession().GetUpdatedAt().AsTime())
+	})
+	return sessions, err
+}
+
+// JobSessions returns some of the sessions that single runs of jobs made before cutoff, and have left.
+func (s *Store) JobSessions(ctx context.Context, cutoff time.Time, limit int) ([]string, error) {
+	return s.Queries.KeysOfJobSessions(ctx, column.Time(cutoff), int32(limit))
 }

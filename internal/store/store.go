@@ -1,5 +1,8 @@
 // Package store opens brood's Postgres database and has the queries that
 // several services share. Run state is written by the scheduler alone.
+//
+// Fixed queries are in sql/, and sqlc turns them into package queries. Only lists
+// with optional filters are put together here. The schema is in migrate/.
 package store
 
 import (
@@ -8,75 +11,71 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"google.golang.org/protobuf/proto"
+
+	"github.com/brood-agents/brood/gen/queries"
 )
 
+// defaultPoolSize lets reads overlap when the database is far away. Connections are made only as they are needed.
+const defaultPoolSize = 24
+
 // Store is a pool of connections. No caller holds one while it waits for anything else.
-type Store struct{ *pgxpool.Pool }
+type Store struct {
+	*pgxpool.Pool
+	Queries *queries.Queries
+}
 
 // Open makes a pool, which connects when it is first used.
+//
+// Nothing is kept in a connection from one transaction to the next: no setting, lock
+// or named statement. So a pooler in transaction mode needs no configuration.
 func Open(ctx context.Context, url string) (*Store, error) {
 	cfg, err := pgxpool.ParseConfig(url)
 	if err != nil {
 		// The parser's own message can quote the password.
 		return nil, errors.New("the database URL is not valid; it looks like postgres://USER:PASSWORD@HOST:PORT/DATABASE")
 	}
-	// Every query has an index made for it. A plan made on a still empty table
-	// would ignore that index for as long as the connection lasts.
-	cfg.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, "SET jit = off; SET enable_seqscan = off; SET plan_cache_mode = force_generic_plan")
-		return err
+	if !strings.Contains(url, "pool_max_conns") {
+		cfg.MaxConns = defaultPoolSize
+	}
+	if !strings.Contains(url, "default_query_exec_mode") {
+		cfg.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
 	pool, err := pgxpool.NewWithConfig(ctx, cfg)
 	if err != nil {
 		return nil, fmt.Errorf("opening the database: %w", err)
 	}
-	return &Store{pool}, nil
+	return &Store{Pool: pool, Queries: queries.New(pool)}, nil
 }
 
-// UUID converts an id for a query. Anything but a UUID becomes NULL, which matches nothing.
-func UUID(id string) pgtype.UUID {
-	if id == "" {
-		return pgtype.UUID{}
-	}
-	parsed, err := uuid.Parse(id)
-	return pgtype.UUID{Bytes: parsed, Valid: err == nil}
+// inTransaction commits what do has done, unless it fails.
+func (s *Store) inTransaction(ctx context.Context, do func(*queries.Queries) error) error {
+	return pgx.BeginFunc(ctx, s, func(tx pgx.Tx) error { return do(queries.New(tx)) })
 }
 
-// Record is a pointer to a generated message.
-type Record[T any] interface {
-	*T
-	proto.Message
-}
-
-// Body scans a body column into a message.
-func Body(into proto.Message) pgtype.BytesScanner { return body{into} }
-
-type body struct{ into proto.Message }
-
-func (b body) ScanBytes(src []byte) error { return proto.Unmarshal(src, b.into) }
-
-// ScanBody reads a row whose only column is a body.
-func ScanBody[T any, P Record[T]](row pgx.CollectableRow) (P, error) {
-	rec := P(new(T))
-	return rec, row.Scan(Body(rec))
-}
-
-// Collect runs a query and scans all its rows.
-func Collect[T any](ctx context.Context, s *Store, scan pgx.RowToFunc[T], sql string, args ...any) ([]T, error) {
-	rows, _ := s.Query(ctx, sql, args...) // the error comes with the rows
-	return pgx.CollectRows(rows, scan)
-}
-
-// IsAway reports whether an error means that the database cannot be reached or is not up yet, as opposed to refusing.
+// IsAway reports whether an error may pass by itself: the database cannot be reached, is not up yet, or is busy.
 func IsAway(err error) bool {
-	if pg, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return strings.HasPrefix(pg.Code, "57") || strings.HasPrefix(pg.Code, "53") // starting, stopping, or full
+	if errors.Is(err, ErrBadRecord) {
+		return false
 	}
-	return !errors.Is(err, ErrNewerDatabase)
+	pg, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok {
+		return true
+	}
+	switch class := pg.Code[:2]; class {
+	case "08", "40", "53", "55", "57": // a connection, a rollback, resources, a lock, or an operator
+		return true
+	default:
+		return pg.Code == "25006" // a standby that has not been promoted yet
+	}
+}
+
+// optional turns "no rows" into a zero value.
+func optional[T any](value T, err error) (T, error) {
+	if errors.Is(err, pgx.ErrNoRows) {
+		return value, nil
+	}
+	return value, err
 }

@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/config"
@@ -46,7 +47,7 @@ func (a *Announcer) Run(ctx context.Context) error {
 	})
 }
 
-func (a *Announcer) deliver(job *bus.Job, rec *busv1.DeliveryRecord) {
+func (a *Announcer) deliver(job *bus.Job, rec *storev1.DeliveryRecord) {
 	ctx, cancel := context.WithTimeout(job.Work, attemptTimeout)
 	defer cancel()
 	start := time.Now()
@@ -65,10 +66,10 @@ func (a *Announcer) deliver(job *bus.Job, rec *busv1.DeliveryRecord) {
 	}
 	span.Export()
 	// Unreported, the attempt counts as lost and is made again.
-	_, _ = a.Bus.Do(job.Held, &busv1.Command{Kind: &busv1.Command_Report{Report: report}})
+	_, _ = a.Bus.Do(job.Held, &busv1.Command{Kind: &busv1.Command_DeliveryReport{DeliveryReport: report}})
 }
 
-func (a *Announcer) attempt(ctx context.Context, rec *busv1.DeliveryRecord) *busv1.Report {
+func (a *Announcer) attempt(ctx context.Context, rec *storev1.DeliveryRecord) *busv1.DeliveryReport {
 	if hook := rec.GetAddress().GetWebhook(); hook != nil {
 		return a.postWebhook(ctx, hook, rec)
 	}
@@ -78,9 +79,9 @@ func (a *Announcer) attempt(ctx context.Context, rec *busv1.DeliveryRecord) *bus
 	if name := rec.GetAddress().GetSubscriber(); name != "" {
 		hook, known := a.Config.Current().Webhooks[name]
 		if !known {
-			return &busv1.Report{Error: "the config no longer has this webhook"}
+			return &busv1.DeliveryReport{Error: "the config no longer has this webhook"}
 		}
 		return a.postWebhook(ctx, &broodv1.Webhook{Url: string(hook.URL), Secret: string(hook.Secret)}, rec)
 	}
-	return &busv1.Report{Error: "this announcer does not know the kind of address"}
+	return &busv1.DeliveryReport{Error: "this announcer does not know the kind of address"}
 }

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/channel"
 	"github.com/brood-agents/brood/internal/channel/markup"
 	"github.com/brood-agents/brood/internal/channel/platforms"
@@ -19,20 +20,20 @@ import (
 // pieceTime is the least that must be left of an attempt to begin a piece. One that is cut off may be sent twice.
 const pieceTime = attemptTimeout / 2
 
-func (a *Announcer) postChat(ctx context.Context, to *busv1.ChatAddress, rec *busv1.DeliveryRecord) *busv1.Report {
+func (a *Announcer) postChat(ctx context.Context, to *storev1.ChatAddress, rec *storev1.DeliveryRecord) *busv1.DeliveryReport {
 	err := a.sendPieces(ctx, to, rec)
 	if err == nil {
 		err = a.tellSession(ctx, to, rec)
 	}
 	if err == nil {
-		return &busv1.Report{}
+		return &busv1.DeliveryReport{}
 	}
 	fault := channel.AsError(err)
-	return &busv1.Report{Error: fault.Message, Passing: fault.Temporary, RetryAfter: durationpb.New(fault.RetryAfter)}
+	return &busv1.DeliveryReport{Error: fault.Message, Passing: fault.Temporary, RetryAfter: durationpb.New(fault.RetryAfter)}
 }
 
 // sendPieces goes on after the last piece that any attempt has sent.
-func (a *Announcer) sendPieces(ctx context.Context, to *busv1.ChatAddress, rec *busv1.DeliveryRecord) error {
+func (a *Announcer) sendPieces(ctx context.Context, to *storev1.ChatAddress, rec *storev1.DeliveryRecord) error {
 	account := a.Config.Current().Account(to.GetChannel(), to.GetAccountId())
 	if account == nil {
 		return &channel.Error{Message: fmt.Sprintf("the config has no account %s:%s that is switched on", to.GetChannel(), to.GetAccountId())}
@@ -65,15 +66,15 @@ func (a *Announcer) sendPieces(ctx context.Context, to *busv1.ChatAddress, rec *
 }
 
 // chatText is a delivery in Markdown. It is the same on every attempt.
-func chatText(rec *busv1.DeliveryRecord) string {
+func chatText(rec *storev1.DeliveryRecord) string {
 	switch run := rec.GetRun(); {
-	case rec.GetEvent() == busv1.Event_EVENT_APPROVAL_REQUESTED:
+	case rec.GetEvent() == storev1.Event_EVENT_APPROVAL_REQUESTED:
 		ask := run.GetApproval()
 		return fmt.Sprintf("This needs approval:\n\n%s\n\nAn owner can answer `/approve %s allow-once`, or with `allow-always` or `deny`.",
 			markup.Quoted(strings.TrimSpace(ask.GetPrompt()+"\n\n"+ask.GetDetail())), ask.GetId())
-	case rec.GetEvent() == busv1.Event_EVENT_PROVIDER_TROUBLE:
+	case rec.GetEvent() == storev1.Event_EVENT_PROVIDER_TROUBLE:
 		return "The model's provider is down or busy. Your message is kept, and will be answered once it is back."
-	case rec.GetEvent() != busv1.Event_EVENT_RUN_ENDED:
+	case rec.GetEvent() != storev1.Event_EVENT_RUN_ENDED:
 		return rec.GetDelivery().GetText()
 	case run.GetState() == record.OK:
 		return cmp.Or(rec.GetDelivery().GetText(), run.GetReply())

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/plan"
@@ -22,9 +23,9 @@ const maxQuotedBytes = 16 << 10
 // tellSession tells a chat's session what a run in another session has sent to the chat, so that
 // the agent knows what the person is answering. It comes after the send and before the report: if
 // it fails, the next attempt finds no piece left to send, and the key makes it take effect once.
-func (a *Announcer) tellSession(ctx context.Context, to *busv1.ChatAddress, rec *busv1.DeliveryRecord) error {
+func (a *Announcer) tellSession(ctx context.Context, to *storev1.ChatAddress, rec *storev1.DeliveryRecord) error {
 	run, event := rec.GetRun(), rec.GetEvent()
-	if run == nil || event != busv1.Event_EVENT_RUN_ENDED && event != busv1.Event_EVENT_TEXT {
+	if run == nil || event != storev1.Event_EVENT_RUN_ENDED && event != storev1.Event_EVENT_TEXT {
 		return nil
 	}
 	sender, err := a.DB.Run(ctx, run.GetId())
@@ -44,7 +45,8 @@ func (a *Announcer) tellSession(ctx context.Context, to *busv1.ChatAddress, rec 
 	}
 	patch := &busv1.Patch{
 		SessionKey: key, AgentId: agentID, SessionId: plan.NewID(""),
-		SentToChat: sentNote(rec, a.Config.Current().Agent(agentID)),
+		Rights: &storev1.Rights{Project: rec.GetProject(), UserId: rec.GetUserId()},
+		Note:   sentNote(rec, a.Config.Current().Agent(agentID)),
 	}
 	command := &busv1.Command{Key: "sent:" + rec.GetDelivery().GetId(), Kind: &busv1.Command_Patch{Patch: patch}}
 	_, err = a.Bus.Do(ctx, command)
@@ -52,13 +54,13 @@ func (a *Announcer) tellSession(ctx context.Context, to *busv1.ChatAddress, rec 
 }
 
 // answersChat reports whether a run was started by a message in this chat.
-func answersChat(spec *busv1.Spec, chat *busv1.ChatAddress) bool {
-	return spec.GetDuty() == nil && spec.GetOrigin() != nil && proto.Equal(spec.GetReplyTo().GetChat(), chat)
+func answersChat(spec *storev1.Spec, chat *storev1.ChatAddress) bool {
+	return spec.GetScheduled() == nil && spec.GetRights().GetOrigin() != nil && proto.Equal(spec.GetReplyTo().GetChat(), chat)
 }
 
 // sessionOfChat returns the key of the session that a message from the chat would go to. It
 // is empty for a room that nobody has written from, whose address does not say enough.
-func (a *Announcer) sessionOfChat(ctx context.Context, chat *busv1.ChatAddress) (string, error) {
+func (a *Announcer) sessionOfChat(ctx context.Context, chat *storev1.ChatAddress) (string, error) {
 	person := config.PersonOf(chat)
 	if person == "" {
 		return a.DB.SessionReachedFrom(ctx, chat)
@@ -71,7 +73,7 @@ func (a *Announcer) sessionOfChat(ctx context.Context, chat *busv1.ChatAddress) 
 }
 
 // sentNote quotes every line, since the text may come from a hook or a web page. The agent may be nil.
-func sentNote(rec *busv1.DeliveryRecord, agent *config.Agent) *broodv1.Message {
+func sentNote(rec *storev1.DeliveryRecord, agent *config.Agent) *broodv1.Message {
 	sentAt := rec.GetDelivery().GetCreatedAt().AsTime()
 	if agent != nil {
 		sentAt = sentAt.In(agent.Zone())

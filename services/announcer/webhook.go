@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/retryafter"
@@ -31,30 +32,30 @@ type event struct {
 	Run        json.RawMessage `json:"run"`
 }
 
-func (a *Announcer) postWebhook(ctx context.Context, hook *broodv1.Webhook, rec *busv1.DeliveryRecord) *busv1.Report {
+func (a *Announcer) postWebhook(ctx context.Context, hook *broodv1.Webhook, rec *storev1.DeliveryRecord) *busv1.DeliveryReport {
 	req, err := a.webhookRequest(ctx, hook, rec)
 	if err != nil {
-		return &busv1.Report{Error: record.Clean(err.Error())}
+		return &busv1.DeliveryReport{Error: record.Clean(err.Error())}
 	}
 	resp, err := a.client.Do(req)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		// The whole error would quote the URL, which may hold a credential.
-		return &busv1.Report{Error: record.Clean(failed.Err.Error()), Passing: true}
+		return &busv1.DeliveryReport{Error: record.Clean(failed.Err.Error()), Passing: true}
 	}
 	defer resp.Body.Close()
 	_, _ = io.CopyN(io.Discard, resp.Body, 64<<10) // so that the connection can be used again
 	code := resp.StatusCode
 	if code/100 == 2 {
-		return &busv1.Report{}
+		return &busv1.DeliveryReport{}
 	}
-	return &busv1.Report{
+	return &busv1.DeliveryReport{
 		Error:      "HTTP " + strconv.Itoa(code) + " " + http.StatusText(code),
 		Passing:    retryafter.Passing(code),
 		RetryAfter: durationpb.New(retryafter.From(resp.Header)),
 	}
 }
 
-func (a *Announcer) webhookRequest(ctx context.Context, hook *broodv1.Webhook, rec *busv1.DeliveryRecord) (*http.Request, error) {
+func (a *Announcer) webhookRequest(ctx context.Context, hook *broodv1.Webhook, rec *storev1.DeliveryRecord) (*http.Request, error) {
 	id := rec.GetDelivery().GetId()
 	run, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(rec.GetRun())
 	if err != nil {

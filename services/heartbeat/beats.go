@@ -8,12 +8,15 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/job"
 	"github.com/brood-agents/brood/internal/outgoing"
+	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 )
 
 const (
@@ -28,7 +31,7 @@ func (s *Service) setTimers(ctx context.Context, cfg *config.Config) error {
 		if !cfg.Cron.Enabled {
 			every = 0
 		}
-		_, err := s.DB.ChangeHeartbeat(ctx, agent.ID, func(rec *busv1.HeartbeatRecord) error {
+		_, err := s.DB.ChangeHeartbeat(ctx, agent.ID, func(rec *storev1.HeartbeatRecord) error {
 			switch view := rec.GetHeartbeat(); every {
 			case view.GetEvery().AsDuration():
 			case 0:
@@ -47,19 +50,26 @@ func (s *Service) setTimers(ctx context.Context, cfg *config.Config) error {
 
 // startBeat stores a due beat's command, and on a later pass submits it. What
 // went into a beat is thus settled before any replica can start it.
-func (s *Service) startBeat(ctx context.Context, cfg *config.Config, rec *busv1.HeartbeatRecord) error {
-	view, submit := rec.GetHeartbeat(), rec.GetSubmit()
-	if submit == nil {
+func (s *Service) startBeat(ctx context.Context, cfg *config.Config, rec *storev1.HeartbeatRecord) error {
+	view, pending := rec.GetHeartbeat(), rec.GetPending()
+	if pending == nil {
 		if err := s.prepare(ctx, cfg, rec, time.Now()); err != nil {
 			return err
 		}
 		return s.DB.SaveHeartbeat(ctx, rec)
 	}
+	submit := &busv1.Submit{
+		Run: pending.GetRun(), Spec: pending.GetSpec(), Input: pending.GetInput(), Mode: busv1.QueueMode_QUEUE_MODE_IF_IDLE,
+	}
+	if agent := cfg.Agent(view.GetAgentId()); agent != nil { // else its worker ends it
+		_ = plan.ExpectFirstCall(cfg, agent, submit)
+	}
 	runID, err := s.submit(ctx, "beat:"+submit.GetRun().GetId(), submit)
 	switch current := view.GetCurrent(); {
 	case err == nil:
 		current.Outcome, current.Detail, current.RunId = broodv1.BeatOutcome_BEAT_OUTCOME_RUNNING, "", runID
-		rec.Submit, rec.RetryAt = nil, nil
+		rec.Pending = nil
+		rec.RetryAt = nil
 	case refusal.Reason(err) != 0:
 		current.Detail, rec.RetryAt = err.Error(), timestamppb.New(time.Now().Add(busyRetry))
 	default:
@@ -68,7 +78,7 @@ func (s *Service) startBeat(ctx context.Context, cfg *config.Config, rec *busv1.
 	return s.DB.SaveHeartbeat(ctx, rec)
 }
 
-func (s *Service) settleBeat(ctx context.Context, cfg *config.Config, rec *busv1.HeartbeatRecord) error {
+func (s *Service) settleBeat(ctx context.Context, cfg *config.Config, rec *storev1.HeartbeatRecord) error {
 	view := rec.GetHeartbeat()
 	last := view.GetCurrent()
 	ended, err := s.ended(ctx, last.GetRunId())
@@ -120,8 +130,8 @@ func (s *Service) alert(ctx context.Context, cfg *config.Config, settings config
 		return broodv1.BeatOutcome_BEAT_OUTCOME_REPEAT, err
 	}
 	if chat != nil {
-		to := &busv1.Address{Kind: &busv1.Address_Chat{Chat: chat}}
-		post := &busv1.Post{Id: record.AnnounceID(run), Address: to, Text: text, Run: run}
+		to := &storev1.Address{Kind: &storev1.Address_Chat{Chat: chat}}
+		post := &busv1.Post{Id: record.AnnounceID(run), Address: to, Text: text, Run: run, Rights: rights.Operator()}
 		_, err = s.Bus.Do(ctx, &busv1.Command{Key: "alert:" + run.GetId(), Kind: &busv1.Command_Post{Post: post}})
 	}
 	return broodv1.BeatOutcome_BEAT_OUTCOME_ALERT, err

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/config"
@@ -79,10 +80,14 @@ func (s *Service) pass(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	if !cfg.Cron.Enabled {
-		jobs.Next = nil
+		jobs.Next = time.Time{}
 	}
-	moreBeats, beatErr := tend(ctx, s, cfg, store.BeatCalendar, beats, s.startBeat, s.settleBeat)
-	moreJobs, jobErr := tend(ctx, s, cfg, store.JobCalendar, jobs, s.startJob, s.settleJob)
+	moreBeats, beatErr := timetable[*storev1.HeartbeatRecord]{
+		due: s.DB.DueHeartbeats, start: s.startBeat, ended: s.DB.HeartbeatsWhoseRunsEnded, settle: s.settleBeat,
+	}.advance(ctx, cfg, beats)
+	moreJobs, jobErr := timetable[*storev1.JobRecord]{
+		due: s.DB.DueJobs, start: s.startJob, ended: s.DB.JobsWhoseRunsEnded, settle: s.settleJob,
+	}.advance(ctx, cfg, jobs)
 	if err := errors.Join(beatErr, jobErr); err != nil || moreBeats || moreJobs {
 		return 0, err
 	}
@@ -91,31 +96,36 @@ func (s *Service) pass(ctx context.Context) (time.Duration, error) {
 		if agenda.Running {
 			wait = min(wait, max(busyLook, 20*time.Since(start)))
 		}
-		if agenda.Next != nil {
-			wait = min(wait, time.Until(*agenda.Next))
+		if !agenda.Next.IsZero() {
+			wait = min(wait, time.Until(agenda.Next))
 		}
 	}
 	return wait, s.tidy(ctx, cfg)
 }
 
-// tend settles a calendar's ended runs and starts those that are due. It reports whether it found any.
-func tend[T any, P store.Record[T]](ctx context.Context, s *Service, cfg *config.Config, table store.Calendar, agenda store.Agenda,
-	start, settle func(context.Context, *config.Config, P) error,
-) (found bool, err error) {
-	var over, due []P
+// A timetable is the jobs, or the heartbeats: records that start runs when they are due, and take in their ends.
+type timetable[Record any] struct {
+	due           func(ctx context.Context, now time.Time, limit int) ([]Record, error)
+	ended         func(ctx context.Context, limit int) ([]Record, error)
+	start, settle func(context.Context, *config.Config, Record) error
+}
+
+// advance settles the runs that have ended and starts those that are due. It reports whether it found any.
+func (t timetable[Record]) advance(ctx context.Context, cfg *config.Config, agenda store.Agenda) (found bool, err error) {
+	var over, due []Record
 	if agenda.Running {
-		if over, err = store.Over[T, P](ctx, s.DB, table, batchSize); err != nil {
+		if over, err = t.ended(ctx, batchSize); err != nil {
 			return false, err
 		}
 	}
-	if now := time.Now(); agenda.Next != nil && !agenda.Next.After(now) {
-		if due, err = store.Due[T, P](ctx, s.DB, table, now, batchSize); err != nil {
+	if now := time.Now(); !agenda.Next.IsZero() && !agenda.Next.After(now) {
+		if due, err = t.due(ctx, now, batchSize); err != nil {
 			return false, err
 		}
 	}
 	var group errgroup.Group
 	group.SetLimit(parallel)
-	each := func(records []P, do func(context.Context, *config.Config, P) error) {
+	each := func(records []Record, do func(context.Context, *config.Config, Record) error) {
 		for _, rec := range records {
 			group.Go(func() error {
 				if err := do(ctx, cfg, rec); !errors.Is(err, store.ErrStale) { // else the next pass reads it anew
@@ -125,8 +135,8 @@ func tend[T any, P store.Record[T]](ctx context.Context, s *Service, cfg *config
 			})
 		}
 	}
-	each(over, settle)
-	each(due, start)
+	each(over, t.settle)
+	each(due, t.start)
 	return len(over)+len(due) > 0, group.Wait()
 }
 
@@ -136,11 +146,11 @@ func (s *Service) submit(ctx context.Context, key string, submit *busv1.Submit) 
 }
 
 // ended reads a run that has ended. One that is no longer kept counts as stopped.
-func (s *Service) ended(ctx context.Context, id string) (*busv1.RunRecord, error) {
+func (s *Service) ended(ctx context.Context, id string) (*storev1.RunRecord, error) {
 	rec, err := s.DB.Run(ctx, id)
 	if refusal.Reason(err) == refusal.NotFound {
 		gone := &broodv1.Run{Id: id, State: record.Cancelled, Error: err.Error(), EndedAt: timestamppb.Now()}
-		return &busv1.RunRecord{Run: gone}, nil
+		return &storev1.RunRecord{Run: gone}, nil
 	}
 	return rec, err
 }

@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/job"
@@ -20,7 +20,7 @@ import (
 // missedAfter is how late a job must be to count as missed.
 const missedAfter = time.Minute
 
-func (s *Service) startJob(ctx context.Context, cfg *config.Config, rec *busv1.JobRecord) error {
+func (s *Service) startJob(ctx context.Context, cfg *config.Config, rec *storev1.JobRecord) error {
 	j, now := rec.GetJob(), time.Now()
 	due := j.GetStatus().GetNextRunAt().AsTime()
 	if cfg.Cron.SkipMissed && j.GetSchedule().GetAt() == nil && now.Sub(due) > missedAfter {
@@ -34,12 +34,12 @@ func (s *Service) startJob(ctx context.Context, cfg *config.Config, rec *busv1.J
 	job.Start(j, runID, time.Now())
 	if err != nil {
 		refused := &broodv1.Run{State: record.Error, Error: err.Error(), EndedAt: timestamppb.Now()}
-		return s.closeJob(ctx, rec, &busv1.RunRecord{Run: refused})
+		return s.closeJob(ctx, rec, &storev1.RunRecord{Run: refused})
 	}
 	return s.DB.SaveJob(ctx, rec, false)
 }
 
-func (s *Service) submitJob(ctx context.Context, cfg *config.Config, rec *busv1.JobRecord, due time.Time) (runID string, err error) {
+func (s *Service) submitJob(ctx context.Context, cfg *config.Config, rec *storev1.JobRecord, due time.Time) (runID string, err error) {
 	j := rec.GetJob()
 	replyTo, err := replyTo(ctx, cfg, s.DB, rec)
 	if err != nil {
@@ -52,18 +52,18 @@ func (s *Service) submitJob(ctx context.Context, cfg *config.Config, rec *busv1.
 	return s.submit(ctx, fmt.Sprintf("cron:%s:%d", j.GetId(), due.UnixMilli()), submit)
 }
 
-func replyTo(ctx context.Context, cfg *config.Config, db *store.Store, rec *busv1.JobRecord) (*busv1.Address, error) {
-	switch j, chat := rec.GetJob(), rec.GetMaker().GetChat(); {
+func replyTo(ctx context.Context, cfg *config.Config, db *store.Store, rec *storev1.JobRecord) (*storev1.Address, error) {
+	switch j, chat := rec.GetJob(), rec.GetChat(); {
 	case j.GetChat() == nil:
 		return plan.WebhookAddress(j.GetWebhook())
 	case chat != nil:
-		return &busv1.Address{Kind: &busv1.Address_Chat{Chat: chat}}, nil
+		return &storev1.Address{Kind: &storev1.Address_Chat{Chat: chat}}, nil
 	default:
 		return job.ReplyTo(ctx, cfg, db, j.GetChat(), j.GetAgentId(), j.GetSessionKey())
 	}
 }
 
-func (s *Service) settleJob(ctx context.Context, _ *config.Config, rec *busv1.JobRecord) error {
+func (s *Service) settleJob(ctx context.Context, _ *config.Config, rec *storev1.JobRecord) error {
 	run, err := s.ended(ctx, rec.GetJob().GetStatus().GetCurrent().GetRunId())
 	if err != nil {
 		return err
@@ -71,7 +71,7 @@ func (s *Service) settleJob(ctx context.Context, _ *config.Config, rec *busv1.Jo
 	return s.closeJob(ctx, rec, run)
 }
 
-func (s *Service) closeJob(ctx context.Context, rec *busv1.JobRecord, ended *busv1.RunRecord) error {
+func (s *Service) closeJob(ctx context.Context, rec *storev1.JobRecord, ended *storev1.RunRecord) error {
 	j, run := rec.GetJob(), ended.GetRun()
 	if job.Settle(j, run, ended.GetEndedInOutage()) {
 		return s.DB.DeleteJob(ctx, rec, true)

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/beat"
 	"github.com/brood-agents/brood/internal/config"
@@ -33,7 +34,7 @@ const (
 func skip(format string, args ...any) error { return refusal.New(refusal.WrongState, format, args...) }
 
 // prepare answers all that is due in a record with one beat, or with the reason why there is none.
-func (s *Service) prepare(ctx context.Context, cfg *config.Config, rec *busv1.HeartbeatRecord, now time.Time) error {
+func (s *Service) prepare(ctx context.Context, cfg *config.Config, rec *storev1.HeartbeatRecord, now time.Time) error {
 	view, stamp := rec.GetHeartbeat(), timestamppb.New(now)
 	submit, err := s.planBeat(ctx, cfg, rec, now)
 	if err != nil && refusal.Reason(err) == 0 {
@@ -54,12 +55,14 @@ func (s *Service) prepare(ctx context.Context, cfg *config.Config, rec *busv1.He
 		return nil
 	}
 	view.Current = &broodv1.Beat{At: stamp, Outcome: broodv1.BeatOutcome_BEAT_OUTCOME_WAITING}
-	rec.Submit, rec.RetryAt, rec.Taken = submit, timestamppb.New(now), int32(len(rec.GetEvents()))
+	rec.Pending = &storev1.PendingRun{Run: submit.GetRun(), Spec: submit.GetSpec(), Input: submit.GetInput()}
+	rec.RetryAt = timestamppb.New(now)
+	rec.Taken = int32(len(rec.GetEvents()))
 	return nil
 }
 
 // planBeat returns a refusal for a beat that is to be skipped.
-func (s *Service) planBeat(ctx context.Context, cfg *config.Config, rec *busv1.HeartbeatRecord, now time.Time) (*busv1.Submit, error) {
+func (s *Service) planBeat(ctx context.Context, cfg *config.Config, rec *storev1.HeartbeatRecord, now time.Time) (*busv1.Submit, error) {
 	agent, err := plan.Agent(cfg, rec.GetHeartbeat().GetAgentId(), nil)
 	if err != nil {
 		return nil, err
@@ -102,8 +105,8 @@ func (s *Service) planBeat(ctx context.Context, cfg *config.Config, rec *busv1.H
 	if request.CanHandOver {
 		spec.Models = append(spec.Models, agent.Models...)
 	}
-	submit.Mode, submit.Run.Task = busv1.QueueMode_QUEUE_MODE_IF_IDLE, "heartbeat"
-	spec.Duty = &busv1.Duty{Beat: true, AckMaxChars: int32(settings.AckMaxChars)}
+	submit.Run.Task = "heartbeat"
+	spec.Scheduled = &storev1.Scheduled{Heartbeat: true, AckMaxChars: int32(settings.AckMaxChars)}
 	spec.TimeoutSeconds, spec.DeleteSession = int32(math.Ceil(settings.Timeout.Seconds())), settings.Isolated
 	spec.Chat, err = job.Chat(ctx, cfg, s.DB, settings.Target, agent.ID, settings.Session)
 	return submit, err

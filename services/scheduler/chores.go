@@ -17,18 +17,24 @@ const (
 
 // chores keeps the database tidy while this scheduler leads.
 func (l *leader) chores(ctx context.Context) {
-	var expired time.Time
+	var expired, sweptBlobs time.Time
 	for {
 		cfg, now := l.Config.Current(), time.Now()
-		err := l.term.Tidy(ctx)
+		err := l.term.Tidy(ctx, now)
 		if cfg.ArchiveAfter > 0 {
 			archived, archiveErr := l.term.Archive(ctx, now.Add(-cfg.ArchiveAfter))
-			if err = errors.Join(err, archiveErr); archived > 0 {
+			err = errors.Join(err, archiveErr)
+			if archived > 0 {
 				l.Log.Debug("archived child sessions", "count", archived)
 			}
 		}
 		if cfg.Retention > 0 && now.Sub(expired) > expiryInterval {
-			expired, err = now, errors.Join(err, l.expire(ctx, now.Add(-cfg.Retention)))
+			expired = now
+			err = errors.Join(err, l.expire(ctx, now.Add(-cfg.Retention)))
+		}
+		if now.Sub(sweptBlobs) > expiryInterval {
+			sweptBlobs = now
+			err = errors.Join(err, l.term.DeleteUnusedBlobs(ctx, now))
 		}
 		if err != nil && ctx.Err() == nil {
 			l.Log.Warn("a chore failed", "error", err)

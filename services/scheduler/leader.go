@@ -2,20 +2,17 @@ package scheduler
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"runtime/debug"
 	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/record"
-	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/services/scheduler/core"
 	"github.com/brood-agents/brood/services/scheduler/ledger"
 )
@@ -29,8 +26,6 @@ const (
 	maxNoticeReply = 8 << 10
 )
 
-var errPanic = errors.New("the core panicked")
-
 // A leader is the scheduler during one epoch.
 type leader struct {
 	*Scheduler
@@ -39,7 +34,7 @@ type leader struct {
 	config *config.Config // that the core's limits came from
 	queue  chan request
 
-	awaited atomic.Uint64 // the number of the pulse that is under way
+	awaited atomic.Uint64 // the number of the tick that is under way
 	echo    chan struct{}
 }
 
@@ -58,8 +53,8 @@ func parse(raw bus.Request) request {
 
 func (l *leader) receive(ctx context.Context, raw bus.Request) {
 	req := parse(raw)
-	if pulse := req.cmd.GetPulse(); pulse != nil {
-		if pulse.GetEpoch() != l.term.Epoch || !l.awaited.CompareAndSwap(pulse.GetNumber(), 0) {
+	if tick := req.cmd.GetTick(); tick != nil {
+		if tick.GetEpoch() != l.term.Epoch || !l.awaited.CompareAndSwap(tick.GetNumber(), 0) {
 			return
 		}
 		select {
@@ -73,9 +68,9 @@ func (l *leader) receive(ctx context.Context, raw bus.Request) {
 	}
 }
 
-// pulse sends the leader's pulses, one at a time, so that none pile up in a stalled bus.
-func (l *leader) pulse(ctx context.Context) {
-	_ = l.Bus.Publish(ctx, bus.Hail, &busv1.Pulse{}) // else they report at their next beat
+// tick sends the leader's ticks, one at a time, so that none pile up in a stalled bus.
+func (l *leader) tick(ctx context.Context) {
+	_ = l.Bus.Publish(ctx, bus.Hail, &busv1.Tick{}) // else they renew in their own time
 	for number := uint64(1); ; number++ {
 		select {
 		case <-ctx.Done():
@@ -83,8 +78,8 @@ func (l *leader) pulse(ctx context.Context) {
 		case <-time.After(bus.Beat):
 		}
 		l.awaited.Store(number)
-		pulse := &busv1.Command{Kind: &busv1.Command_Pulse{Pulse: &busv1.Pulse{Epoch: l.term.Epoch, Number: number}}}
-		if l.Bus.Publish(ctx, bus.Commands, pulse) == nil {
+		tick := &busv1.Command{Kind: &busv1.Command_Tick{Tick: &busv1.Tick{Epoch: l.term.Epoch, Number: number}}}
+		if l.Bus.Publish(ctx, bus.Commands, tick) == nil {
 			select {
 			case <-ctx.Done():
 			case <-l.echo:
@@ -97,12 +92,8 @@ func (l *leader) pulse(ctx context.Context) {
 // serve takes every command that is already waiting into one batch. It never
 // waits for more, so batches grow with the load and add no delay without it.
 func (l *leader) serve(ctx context.Context) error {
-	for len(l.suspects) > 0 {
-		suspect := parse(l.suspects[0])
-		l.suspects = l.suspects[1:]
-		if err := l.process(ctx, []request{suspect}); err != nil {
-			return err
-		}
+	if err := l.sortOut(ctx); err != nil {
+		return err
 	}
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -119,7 +110,8 @@ func (l *leader) serve(ctx context.Context) error {
 			batch = append(batch, <-l.queue)
 			size += len(batch[len(batch)-1].Data)
 		}
-		if err := l.process(ctx, batch); err != nil {
+		if out, err := l.process(ctx, batch); err != nil {
+			l.putInQuarantine(ctx, batch, out, err)
 			return err
 		}
 		if at, set := l.core.NextTimer(); set {
@@ -128,34 +120,19 @@ func (l *leader) serve(ctx context.Context) error {
 	}
 }
 
-// process runs one batch. If the fault lies in a command, the batch is tried
-// again singly in the next epoch, and only that command is refused.
-func (l *leader) process(ctx context.Context, batch []request) error {
+// process runs one batch. It returns what the batch changed, even if that could not be stored.
+func (l *leader) process(ctx context.Context, batch []request) (*core.Output, error) {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
 	answers, out, err := l.commit(ctx, batch)
-	switch {
-	case err == nil:
+	if err == nil {
 		l.publish(ctx, batch, answers, out)
-	case !ledger.IsDataError(err) && !errors.Is(err, errPanic):
-	case len(batch) == 1:
-		l.answer(ctx, batch[0], &busv1.Answer{Refusal: &busv1.Refusal{
-			Reason: refusal.Internal, Message: "the scheduler could not store this request; its log has the cause",
-		}})
-	default:
-		for _, req := range batch {
-			l.suspects = append(l.suspects, req.Request)
-		}
 	}
-	return err
+	return out, err
 }
 
 func (l *leader) commit(ctx context.Context, batch []request) (answers []*busv1.Answer, out *core.Output, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: %v\n%s", errPanic, cause, debug.Stack())
-		}
-	}()
+	defer catchPanic(&err)
 	if cfg := l.Config.Current(); cfg != l.config {
 		l.config = cfg
 		l.core.SetLimits(limitsOf(cfg))
@@ -205,7 +182,7 @@ func (l *leader) answer(ctx context.Context, req request, answer *busv1.Answer) 
 	}
 }
 
-func noticeOf(changed []*busv1.RunRecord) *busv1.Changes {
+func noticeOf(changed []*storev1.RunRecord) *busv1.Changes {
 	notice, seen := &busv1.Changes{}, map[string]bool{}
 	for _, rec := range changed {
 		run := rec.GetRun()

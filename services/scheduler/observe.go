@@ -10,7 +10,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/telemetry"
@@ -106,7 +106,7 @@ func (o *observer) observe(ctx context.Context, out *core.Output, c *core.Core) 
 }
 
 // logGates says once when a provider's trouble begins, and once when it is over.
-func (o *observer) logGates(changed []*busv1.GateRecord) {
+func (o *observer) logGates(changed []*storev1.GateRecord) {
 	for _, gate := range changed {
 		inTrouble := gate.GetTroubleSince() != nil
 		switch {

@@ -28,15 +28,15 @@ type Scheduler struct {
 	Bus *bus.Bus
 	Log *slog.Logger
 
-	observer *observer
-	// suspects are the commands of a batch that failed on its data, to be tried one at a time.
-	suspects []bus.Request
+	observer   *observer
+	quarantine quarantine
 }
 
 const standbyPoll = 250 * time.Millisecond
 
 // Run leads whenever it can, until ctx ends.
 func (s *Scheduler) Run(ctx context.Context) error {
+	s.quarantine.blamed = map[string]bool{}
 	var err error
 	if s.observer, err = newObserver(s.Log); err != nil {
 		return err
@@ -46,7 +46,8 @@ func (s *Scheduler) Run(ctx context.Context) error {
 		term, err := ledger.TakeOver(attempt, s.DB, s.Name)
 		cancel()
 		if term != nil {
-			failures, err = 0, s.lead(ctx, term)
+			failures = 0
+			err = s.lead(ctx, term)
 		}
 		if err != nil && ctx.Err() == nil {
 			if failures%40 == 0 {
@@ -78,14 +79,14 @@ func (s *Scheduler) lead(parent context.Context, term *ledger.Ledger) error {
 	}()
 	helpers.Go(func() { cancel(renew(ctx, term)) })
 
-	snapshot, err := term.Load(ctx, time.Now())
+	loaded, err := s.load(ctx, term)
 	if err != nil {
 		return fmt.Errorf("loading the live runs: %w", err)
 	}
-	s.Log.Info("leading", "epoch", term.Epoch, "live_runs", len(snapshot.Runs))
+	s.Log.Info("leading", "epoch", term.Epoch, "live_runs", loaded.Load().GetLiveRuns())
 	s.observer.takeovers.Add(ctx, 1)
 	l := &leader{
-		Scheduler: s, term: term, core: core.New(limitsOf(s.Config.Current()), snapshot, time.Now()),
+		Scheduler: s, term: term, core: loaded,
 		queue: make(chan request, queueLength), echo: make(chan struct{}, 1),
 	}
 	stop, err := s.Bus.ServeCommands(func(raw bus.Request) { l.receive(ctx, raw) })
@@ -93,7 +94,7 @@ func (s *Scheduler) lead(parent context.Context, term *ledger.Ledger) error {
 		return err
 	}
 	defer stop()
-	helpers.Go(func() { l.pulse(ctx) })
+	helpers.Go(func() { l.tick(ctx) })
 	helpers.Go(func() { l.chores(ctx) })
 	if err := l.serve(ctx); ctx.Err() == nil {
 		return err

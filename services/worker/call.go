@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/plan"
@@ -64,7 +65,7 @@ func (t *turn) call(s *setup, view *window.View, req model.Request) (*busv1.Step
 	usage := reply.Message.GetUsage()
 	step := &busv1.Step{
 		Usage: usage, Model: req.Model.Ref(), Prompt: sentPrompt(view, req.Model, usage),
-		ModelReport: &busv1.ModelReport{Outcome: busv1.ModelOutcome_MODEL_OUTCOME_OK, Allowances: allowancesOf(limits)},
+		ModelReport: &busv1.ModelReport{Outcome: storev1.ModelOutcome_MODEL_OUTCOME_OK, Allowances: allowancesOf(limits)},
 	}
 	if reply.Stop == model.StopFiltered {
 		return t.forgetRefused(s, afterRefusal(step, reply)), nil
@@ -74,24 +75,24 @@ func (t *turn) call(s *setup, view *window.View, req model.Request) (*busv1.Step
 
 // askForCall returns the step that asks the scheduler for what a call needs, or nil if the run has it all.
 func (t *turn) askForCall(view *window.View, m *config.Model, routes *plan.Routes) *busv1.Step {
-	input, want, state := view.MostTokens(), t.rec.GetWant(), t.rec.GetModelCall()
+	input, want, state := view.MostTokens(), t.rec.GetNeeded(), t.rec.GetModelCall()
 	need := plan.Reservation(m, input, m.MaxTokens)
 	reserved := want.GetTokens() >= need.GetTokens() && want.GetUsd() >= need.GetUsd()
-	permitted := state.GetPermit() != nil && state.GetModel() == m.Ref() && proto.Equal(routes.Plan, t.rec.GetModelPlan())
+	permitted := state.GetPermit() != nil && state.GetModel() == m.Ref() && proto.Equal(routes.Plan, t.rec.GetModelRoutes())
 	if reserved && permitted {
 		return nil
 	}
 	return &busv1.Step{
 		// With room to grow, so that not every step has to ask.
-		Want:      plan.Reservation(m, input+input/8+2048, m.MaxTokens),
-		ModelPlan: routes.Plan,
-		Prompt:    t.expectedPrompt(view, m),
+		Needed:      plan.Reservation(m, input+input/8+2048, m.MaxTokens),
+		ModelRoutes: routes.Plan,
+		Prompt:      t.expectedPrompt(view, m),
 	}
 }
 
 // fitBudget cuts a request down to what the run's grant pays for, and reports whether enough is left of it.
 func (t *turn) fitBudget(view *window.View, req *model.Request) bool {
-	req.MaxTokens = affordable(req.Model, view.MostTokens(), t.rec.GetGrant())
+	req.MaxTokens = affordable(req.Model, view.MostTokens(), t.rec.GetReservation())
 	// An answer from shortened results is worth more to a parent's caller than none.
 	isParent := t.rec.GetDescendants() > 0
 	for isParent && req.MaxTokens < min(parentOutput, req.Model.MaxTokens) {
@@ -100,13 +101,13 @@ func (t *turn) fitBudget(view *window.View, req *model.Request) bool {
 			break
 		}
 		req.Messages = view.Messages()
-		req.MaxTokens = affordable(req.Model, view.MostTokens(), t.rec.GetGrant())
+		req.MaxTokens = affordable(req.Model, view.MostTokens(), t.rec.GetReservation())
 	}
 	return req.MaxTokens >= min(minOutput, req.Model.MaxTokens)
 }
 
 // affordable is how many tokens of output a grant leaves room for.
-func affordable(m *config.Model, input int, grant *busv1.Amount) int {
+func affordable(m *config.Model, input int, grant *storev1.Amount) int {
 	whole := plan.Reservation(m, input, m.MaxTokens)
 	if whole.GetTokens() <= grant.GetTokens() && whole.GetUsd() <= grant.GetUsd() {
 		return m.MaxTokens

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/record"
@@ -30,7 +31,7 @@ func (t *turn) limit(s *setup) int {
 // compact makes the step for a summary of the oldest messages, if one is needed.
 // One call takes as much as fits, so a very long history takes several.
 func (t *turn) compact(s *setup, view *window.View, cut cutReply) (step *busv1.Step, needed bool) {
-	if t.rec.GetSpec().GetRuntime() == busv1.Runtime_RUNTIME_COMPACT {
+	if t.rec.GetSpec().GetRuntime() == storev1.Runtime_RUNTIME_COMPACT {
 		if old := view.Oldest(window.KeepNothing, t.limit(s)); old != nil {
 			return t.summarise(s, old, true), true
 		}
@@ -43,7 +44,7 @@ func (t *turn) compact(s *setup, view *window.View, cut cutReply) (step *busv1.S
 	}
 	step = t.summarise(s, old, required)
 	if summary := step.GetMessage(); summary != nil && cut.text != "" { // it may replace the note that holds the reply
-		summary.Parts = append(summary.Parts, record.NotePart(cut.note()))
+		summary.Note = cut.note()
 	}
 	return step, true
 }

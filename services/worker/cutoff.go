@@ -32,7 +32,7 @@ func unfinishedReply(transcript []*broodv1.Message, run *broodv1.Run) cutReply {
 		if !own && run.GetRetryOf() == "" || record.IsUnansweredNote(m) {
 			break
 		}
-		if note := record.NoteOf(m); note.GetKind() == record.NoteContinue {
+		if note := m.GetNote(); note.GetKind() == record.NoteContinue {
 			cut.text = note.GetReplySoFar()
 			if own {
 				cut.continuations = note.GetContinuations()

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/record"
@@ -17,21 +18,21 @@ import (
 
 // A worker only reports a failed call. Whether to wait, to try another key or
 // model, or to give up is for the scheduler, which sees every run's calls.
-var outcomes = map[model.Kind]busv1.ModelOutcome{
-	model.Transient:   busv1.ModelOutcome_MODEL_OUTCOME_FAILED,
-	model.RateLimit:   busv1.ModelOutcome_MODEL_OUTCOME_RATE_LIMITED,
-	model.Quota:       busv1.ModelOutcome_MODEL_OUTCOME_CREDIT_SPENT,
-	model.Auth:        busv1.ModelOutcome_MODEL_OUTCOME_KEY_REFUSED,
-	model.Overflow:    busv1.ModelOutcome_MODEL_OUTCOME_RESHAPED,
-	model.TooLarge:    busv1.ModelOutcome_MODEL_OUTCOME_REJECTED,
-	model.Rejected:    busv1.ModelOutcome_MODEL_OUTCOME_REJECTED,
-	model.Unavailable: busv1.ModelOutcome_MODEL_OUTCOME_UNAVAILABLE,
-	model.Unreachable: busv1.ModelOutcome_MODEL_OUTCOME_UNREACHABLE,
+var outcomes = map[model.Kind]storev1.ModelOutcome{
+	model.Transient:   storev1.ModelOutcome_MODEL_OUTCOME_FAILED,
+	model.RateLimit:   storev1.ModelOutcome_MODEL_OUTCOME_RATE_LIMITED,
+	model.Quota:       storev1.ModelOutcome_MODEL_OUTCOME_CREDIT_SPENT,
+	model.Auth:        storev1.ModelOutcome_MODEL_OUTCOME_KEY_REFUSED,
+	model.Overflow:    storev1.ModelOutcome_MODEL_OUTCOME_RESHAPED,
+	model.TooLarge:    storev1.ModelOutcome_MODEL_OUTCOME_REJECTED,
+	model.Rejected:    storev1.ModelOutcome_MODEL_OUTCOME_REJECTED,
+	model.Unavailable: storev1.ModelOutcome_MODEL_OUTCOME_UNAVAILABLE,
+	model.Unreachable: storev1.ModelOutcome_MODEL_OUTCOME_UNREACHABLE,
 }
 
 // checkpoint returns a copy of the run's, to change.
-func (t *turn) checkpoint() *busv1.Checkpoint {
-	return cmp.Or(proto.CloneOf(t.rec.GetCheckpoint()), &busv1.Checkpoint{})
+func (t *turn) checkpoint() *storev1.Checkpoint {
+	return cmp.Or(proto.CloneOf(t.rec.GetCheckpoint()), &storev1.Checkpoint{})
 }
 
 func (t *turn) afterFailure(s *setup, m *config.Model, view *window.View, failure *model.Error) *busv1.Step {
@@ -49,7 +50,7 @@ func (t *turn) afterFailure(s *setup, m *config.Model, view *window.View, failur
 	case failure.Kind == model.Overflow:
 		return t.afterOverflow(s, step, view, fmt.Sprintf("%s: %v", m.Ref(), failure))
 	case failure.Kind == model.Rejected && t.afterRejection(s, step, view, failure):
-		report.Outcome = busv1.ModelOutcome_MODEL_OUTCOME_RESHAPED
+		report.Outcome = storev1.ModelOutcome_MODEL_OUTCOME_RESHAPED
 	}
 	return step
 }
@@ -65,7 +66,7 @@ func failedUsage(failure *model.Error) *broodv1.Usage {
 // afterRefusal turns the step of a reply that the provider withheld into a rejection, so that a fallback is tried.
 func afterRefusal(step *busv1.Step, reply *model.Reply) *busv1.Step {
 	report := step.GetModelReport()
-	report.Outcome = busv1.ModelOutcome_MODEL_OUTCOME_REJECTED
+	report.Outcome = storev1.ModelOutcome_MODEL_OUTCOME_REJECTED
 	report.EndReason = broodv1.EndReason_END_REASON_CUT_SHORT
 	report.Error = "the provider withheld the reply"
 	if reply.StopDetail != "" {
@@ -77,15 +78,15 @@ func afterRefusal(step *busv1.Step, reply *model.Reply) *busv1.Step {
 
 func allowancesOf(limits model.RateLimits) []*busv1.Allowance {
 	byMeter := [...]model.Allowance{
-		busv1.Meter_METER_REQUESTS:      limits.Requests,
-		busv1.Meter_METER_INPUT_TOKENS:  limits.InputTokens,
-		busv1.Meter_METER_OUTPUT_TOKENS: limits.OutputTokens,
-		busv1.Meter_METER_TOKENS:        limits.Tokens,
+		storev1.Meter_METER_REQUESTS:      limits.Requests,
+		storev1.Meter_METER_INPUT_TOKENS:  limits.InputTokens,
+		storev1.Meter_METER_OUTPUT_TOKENS: limits.OutputTokens,
+		storev1.Meter_METER_TOKENS:        limits.Tokens,
 	}
 	var allowances []*busv1.Allowance
 	for meter, stated := range byMeter {
 		if stated.Limit > 0 {
-			allowance := &busv1.Allowance{Meter: busv1.Meter(meter), Limit: stated.Limit, Remaining: stated.Remaining}
+			allowance := &busv1.Allowance{Meter: storev1.Meter(meter), Limit: stated.Limit, Remaining: stated.Remaining}
 			allowances = append(allowances, allowance)
 		}
 	}

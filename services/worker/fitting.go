@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/record"
@@ -27,7 +28,7 @@ const (
 )
 
 // fitting returns the run's fitting to its present model, or nil. It must not be changed.
-func (t *turn) fitting(s *setup) *busv1.Fitting {
+func (t *turn) fitting(s *setup) *storev1.Fitting {
 	fitting := t.rec.GetCheckpoint().GetFitting()
 	if fitting == nil || fitting.GetModel() != s.Model.Ref() {
 		return nil
@@ -36,26 +37,26 @@ func (t *turn) fitting(s *setup) *busv1.Fitting {
 }
 
 // changeFitting returns the fitting that a step will store.
-func (t *turn) changeFitting(s *setup, step *busv1.Step) *busv1.Fitting {
+func (t *turn) changeFitting(s *setup, step *busv1.Step) *storev1.Fitting {
 	if step.GetCheckpoint() == nil {
 		step.Checkpoint = t.checkpoint()
 	}
 	if step.GetCheckpoint().GetFitting().GetModel() != s.Model.Ref() {
-		step.Checkpoint.Fitting = &busv1.Fitting{Model: s.Model.Ref()}
+		step.Checkpoint.Fitting = &storev1.Fitting{Model: s.Model.Ref()}
 	}
 	return step.GetCheckpoint().GetFitting()
 }
 
 // lasting returns what remains of a fitting once the model has replied.
-func lasting(fitting *busv1.Fitting) *busv1.Fitting {
+func lasting(fitting *storev1.Fitting) *storev1.Fitting {
 	if fitting.GetWindow() == 0 && fitting.GetMaxTokens() == 0 {
 		return nil
 	}
-	return &busv1.Fitting{Model: fitting.GetModel(), Window: fitting.GetWindow(), MaxTokens: fitting.GetMaxTokens()}
+	return &storev1.Fitting{Model: fitting.GetModel(), Window: fitting.GetWindow(), MaxTokens: fitting.GetMaxTokens()}
 }
 
 // fitted returns a model with the window and the cap that its refusals point to.
-func fitted(m *config.Model, fitting *busv1.Fitting) *config.Model {
+func fitted(m *config.Model, fitting *storev1.Fitting) *config.Model {
 	if fitting == nil {
 		return m
 	}
@@ -89,7 +90,7 @@ func (t *turn) historyCanShrink(s *setup) bool {
 // shrink lowers the guesses after a request of so many tokens was too large, and reports whether it could.
 // Many servers count the cap on output against the window. Where the cap is the larger
 // part it is lowered first, by itself, which loses nothing of the conversation.
-func shrink(fitting *busv1.Fitting, m *config.Model, tokens int, historyCanShrink bool) bool {
+func shrink(fitting *storev1.Fitting, m *config.Model, tokens int, historyCanShrink bool) bool {
 	fitting.Overflows++
 	switch {
 	case fitting.GetOverflows() > maxOverflows:
@@ -152,7 +153,7 @@ func (t *turn) afterRejection(s *setup, step *busv1.Step, view *window.View, fai
 		return false
 	}
 	fitting := t.changeFitting(s, step)
-	if fitting.GetProbe() == busv1.ProbeState_PROBE_STATE_DUE {
+	if fitting.GetProbe() == storev1.ProbeState_PROBE_STATE_DUE {
 		step.Checkpoint.Fitting = nil
 		return false
 	}
@@ -191,11 +192,11 @@ func (t *turn) forgetRefused(s *setup, step *busv1.Step) *busv1.Step {
 	}
 	fitting := t.changeFitting(s, step)
 	fitting.LeftOut, fitting.Omissions = omissions[0], 1
-	step.ModelReport.Outcome = busv1.ModelOutcome_MODEL_OUTCOME_RESHAPED
+	step.ModelReport.Outcome = storev1.ModelOutcome_MODEL_OUTCOME_RESHAPED
 	return step
 }
 
-func (t *turn) shrinkOnSuspicion(s *setup, fitting *busv1.Fitting, view *window.View, blamed blame) bool {
+func (t *turn) shrinkOnSuspicion(s *setup, fitting *storev1.Fitting, view *window.View, blamed blame) bool {
 	largest, long := int(fitting.GetLargestTaken()), view.HistoryTokens() >= leastOverflowing
 	if blamed == blamesContent || blamed == blamesNothing && largest == 0 && !long {
 		return false
@@ -208,8 +209,8 @@ func (t *turn) shrinkOnSuspicion(s *setup, fitting *busv1.Fitting, view *window.
 	if !shrink(fitting, s.Model, view.Tokens(), larger && long && t.historyCanShrink(s)) {
 		return false
 	}
-	if fitting.GetMustCompact() && fitting.GetProbe() != busv1.ProbeState_PROBE_STATE_PASSED {
-		fitting.Probe = busv1.ProbeState_PROBE_STATE_DUE
+	if fitting.GetMustCompact() && fitting.GetProbe() != storev1.ProbeState_PROBE_STATE_PASSED {
+		fitting.Probe = storev1.ProbeState_PROBE_STATE_DUE
 	}
 	return true
 }
@@ -223,7 +224,7 @@ func (t *turn) probe(s *setup, preamble *model.Preamble) *busv1.Step {
 		Model: s.Model, Preamble: preamble, Messages: view.Messages(), Thinking: s.thinking(),
 	})
 	if reply != nil {
-		t.changeFitting(s, step).Probe = busv1.ProbeState_PROBE_STATE_PASSED
+		t.changeFitting(s, step).Probe = storev1.ProbeState_PROBE_STATE_PASSED
 	}
 	return step
 }

@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/plan"
@@ -25,9 +25,9 @@ func cacheLife(m *config.Model) time.Duration {
 func inputTokens(u *broodv1.Usage) int64 { return record.Tokens(u) - u.GetOutputTokens() }
 
 // sentPrompt is the size of a request that has just been answered, with which the next one will begin.
-func sentPrompt(view *window.View, m *config.Model, usage *broodv1.Usage) *busv1.PromptSize {
+func sentPrompt(view *window.View, m *config.Model, usage *broodv1.Usage) *storev1.PromptSize {
 	tokens := int32(min(inputTokens(usage), int64(view.MostTokens())))
-	return &busv1.PromptSize{
+	return &storev1.PromptSize{
 		Tokens:      tokens,
 		Bound:       int32(view.MostTokens()),
 		Cached:      tokens,
@@ -36,8 +36,8 @@ func sentPrompt(view *window.View, m *config.Model, usage *broodv1.Usage) *busv1
 }
 
 // expectedPrompt is the size of a request that is about to be sent.
-func (t *turn) expectedPrompt(view *window.View, m *config.Model) *busv1.PromptSize {
-	size := &busv1.PromptSize{Tokens: int32(view.Tokens()), Bound: int32(view.MostTokens())}
+func (t *turn) expectedPrompt(view *window.View, m *config.Model) *storev1.PromptSize {
+	size := &storev1.PromptSize{Tokens: int32(view.Tokens()), Bound: int32(view.MostTokens())}
 	for _, earlier := range slices.Backward(t.transcript.messages) {
 		usage := earlier.GetUsage()
 		if usage == nil {

@@ -19,7 +19,7 @@ const rememberedRounds = 20
 // off the transcript, which holds each reply in the commit that sent it.
 func (t *turn) reader(s *setup) outgoing.Reader {
 	spec := t.rec.GetSpec()
-	reader := outgoing.Reader{Duty: spec.GetDuty()}
+	reader := outgoing.Reader{Duty: spec.GetScheduled()}
 	if spec.GetChat() == nil {
 		return reader
 	}
@@ -28,7 +28,7 @@ func (t *turn) reader(s *setup) outgoing.Reader {
 		if !t.owns(r.reply) || r.reply.GetCutOff() {
 			continue
 		}
-		if t.repliesToChat() && spec.GetDuty() == nil {
+		if t.repliesToChat() && spec.GetScheduled() == nil {
 			reader.Sent = append(reader.Sent, outgoing.Clean(record.Text(r.reply)))
 		}
 		reader.Sent = append(reader.Sent, t.posted(s, r)...)
@@ -96,7 +96,7 @@ func (t *turn) lastWordsOr(s *setup, nothing string) string {
 			return nothing
 		}
 	}
-	if text := record.Text(last.reply); t.rec.GetSpec().GetDuty() == nil && !outgoing.SaysNothing(text) {
+	if text := record.Text(last.reply); t.rec.GetSpec().GetScheduled() == nil && !outgoing.SaysNothing(text) {
 		return text
 	}
 	if posted := t.posted(s, last); len(posted) > 0 {

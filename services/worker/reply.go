@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/outgoing"
@@ -40,7 +41,7 @@ func (t *turn) takeReply(s *setup, step *busv1.Step, reply *model.Reply, cut cut
 			"model", s.Model.Ref())
 	}
 	step.Message = message
-	step.Checkpoint = &busv1.Checkpoint{
+	step.Checkpoint = &storev1.Checkpoint{
 		Fitting: lasting(t.fitting(s)), FailedSummaries: t.rec.GetCheckpoint().GetFailedSummaries(),
 	}
 	switch {

@@ -51,5 +51,5 @@ func isNews(m *broodv1.Message) bool {
 		return m.GetRole() == record.User
 	}
 	isSummary := slices.ContainsFunc(m.GetParts(), func(part *broodv1.Part) bool { return part.GetSummary() != nil })
-	return !isSummary && record.NoteOf(m) == nil
+	return !isSummary && m.GetNote() == nil
 }

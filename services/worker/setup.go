@@ -6,7 +6,7 @@ import (
 	"hash/maphash"
 	"strings"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/policy"
@@ -31,7 +31,7 @@ func (t *turn) env() (*tools.Env, error) {
 	}
 	return &tools.Env{
 		Box: t.tools, Config: cfg, Agent: agent, Record: t.afterHandOver(), Session: t.state.GetSession().GetSession(),
-		Sandboxed: t.rec.GetSpec().GetSandboxed() || policy.Sandboxed(agent, run.GetSessionKey()),
+		Sandboxed: t.rec.GetSpec().GetRights().GetSandboxed() || policy.Sandboxed(agent, run.GetSessionKey()),
 	}, nil
 }
 
@@ -55,7 +55,7 @@ func (t *turn) setUp(env *tools.Env) (*setup, error) {
 }
 
 // chooseModel sets the model that the scheduler last admitted the run to, or else the first that the config supplies.
-func (s *setup) chooseModel(state *busv1.ModelCallState) error {
+func (s *setup) chooseModel(state *storev1.ModelCallState) error {
 	var firstErr error
 	for i, ref := range s.models {
 		m, err := s.Config.Model(s.Agent, ref)

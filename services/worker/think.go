@@ -2,6 +2,7 @@ package worker
 
 import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/record"
@@ -26,7 +27,7 @@ func (t *turn) think(s *setup) *busv1.Step {
 
 // noteFirst returns the step that writes a note for the model, or nil if none is due.
 func (t *turn) noteFirst(s *setup, cut cutReply) *busv1.Step {
-	if t.rec.GetSpec().GetRuntime() == busv1.Runtime_RUNTIME_COMPACT {
+	if t.rec.GetSpec().GetRuntime() == storev1.Runtime_RUNTIME_COMPACT {
 		return nil
 	}
 	if cut.needsNote {
@@ -65,7 +66,7 @@ func (t *turn) askModel(s *setup, cut cutReply) *busv1.Step {
 	}
 	s.Model = fitted(s.Model, t.fitting(s))
 	preamble := t.preamble(s)
-	if t.fitting(s).GetProbe() == busv1.ProbeState_PROBE_STATE_DUE {
+	if t.fitting(s).GetProbe() == storev1.ProbeState_PROBE_STATE_DUE {
 		return t.probe(s, preamble)
 	}
 	view := t.view(s, preamble.Size())

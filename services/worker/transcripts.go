@@ -10,7 +10,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/services/worker/flow"
 )
@@ -25,6 +27,7 @@ const (
 type transcript struct {
 	messages []*broodv1.Message
 	bytes    int
+	whole    int          // how many of the messages have their images
 	workflow *flow.Memory // of these messages, if they are a workflow's
 }
 
@@ -47,19 +50,29 @@ func (tr *transcript) extend(turn *busv1.Turn) int32 {
 	return tr.add(turn.GetTail(), start+int32(len(tr.messages)))
 }
 
-// complete reads from the store whatever a turn's tail leaves out.
+// complete reads from the store whatever a turn's tail leaves out, and the images that messages name.
 func (tr *transcript) complete(ctx context.Context, db *store.Store, turn *busv1.Turn) error {
 	next, session := tr.extend(turn), turn.GetSession()
-	if next >= session.GetLength() {
-		return nil
+	if next < session.GetLength() {
+		stored, err := db.Messages(ctx, session.GetId(), next, session.GetLength())
+		if err != nil {
+			return err
+		}
+		tr.add(stored, next)
 	}
-	stored, err := db.Messages(ctx, session.GetId(), next, session.GetLength())
-	tr.add(stored, next)
-	return err
+	fresh := tr.messages[tr.whole:]
+	if err := db.LoadImages(ctx, session.GetRights(), fresh...); err != nil {
+		return err
+	}
+	for part := range record.ImageParts(fresh...) {
+		tr.bytes += len(part.GetImage().GetData())
+	}
+	tr.whole = len(tr.messages)
+	return nil
 }
 
 // cacheKey names a transcript for as long as it only grows.
-func cacheKey(session *busv1.SessionRecord) string {
+func cacheKey(session *storev1.SessionRecord) string {
 	return session.GetId() + "/" + strconv.FormatInt(session.GetRewinds(), 10)
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/record"
@@ -28,7 +29,7 @@ type turn struct {
 	job        *bus.Job
 	traceID    string
 	state      *busv1.Turn
-	rec        *busv1.RunRecord // state.Record
+	rec        *storev1.RunRecord // state.Record
 	transcript transcript
 	// intent is the call with side effects that the last step announced.
 	intent *tools.Plan
@@ -42,14 +43,14 @@ type driver interface {
 	Close()
 }
 
-func (t *turn) driverFor(runtime busv1.Runtime) driver {
+func (t *turn) driverFor(runtime storev1.Runtime) driver {
 	switch runtime {
-	case busv1.Runtime_RUNTIME_WORKFLOW:
+	case storev1.Runtime_RUNTIME_WORKFLOW:
 		if t.transcript.workflow == nil {
 			t.transcript.workflow = flow.NewMemory()
 		}
-		return &flow.Driver{Memory: t.transcript.workflow, Draining: t.mustLeave, Span: t.span}
-	case busv1.Runtime_RUNTIME_ACP:
+		return &flow.Driver{Memory: t.transcript.workflow, Draining: t.mustLeave, News: t.job.News, Span: t.span}
+	case storev1.Runtime_RUNTIME_ACP:
 		return &acp.Driver{Host: acpHost{t}}
 	default:
 		return nil

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/telemetry"
@@ -41,7 +42,9 @@ func (t *turn) openCalls() []*broodv1.ToolCall {
 		return nil
 	}
 	reply := t.transcript.messages[t.rec.GetReplySeq()-t.state.GetSession().GetStart()]
-	return slices.DeleteFunc(record.Calls(reply), func(call *broodv1.ToolCall) bool { return !slices.Contains(open, call.GetId()) })
+	return slices.DeleteFunc(record.Calls(reply), func(call *broodv1.ToolCall) bool {
+		return !slices.ContainsFunc(open, func(open *storev1.OpenCall) bool { return open.GetId() == call.GetId() })
+	})
 }
 
 // work adds to a step as many calls as can share it, in the model's order.
@@ -78,7 +81,9 @@ calls:
 			step.Results = append(step.Results, result)
 		case plan.Ask != nil:
 			plan.Ask.Id = s.NewApprovalID(t.job.Work)
-			step.Next = &busv1.Step_Ask{Ask: &busv1.Ask{CallId: call.GetId(), Approval: plan.Ask, ExpiresAfter: durationpb.New(approvalLife)}}
+			step.Next = &busv1.Step_WaitFor{WaitFor: &busv1.WaitFor{
+				Waits: []*storev1.Wait{record.ApprovalWait(call.GetId(), plan.Ask)}, ExpiresAfter: durationpb.New(approvalLife),
+			}}
 			break calls
 		case t.repeatsToChat(s, step, plan.Action.GetPost()):
 			t.fill(s, result, "Not sent again: the chat already has this text.", nil)
@@ -116,10 +121,11 @@ func (t *turn) prepare(s *setup, call *broodv1.ToolCall) (*tools.Plan, error) {
 		return nil, fmt.Errorf("the tool %q is not available here: it is unknown, or not allowed by policy", call.GetName())
 	}
 	plan, err := s.offered[i].Prepare(t.job.Work, s.Env, call.GetArguments())
-	if err != nil || call.GetId() != t.rec.GetParkedCall() {
+	wait := record.WaitOn(t.rec, call.GetId())
+	if err != nil || wait.GetApproval() == nil {
 		return plan, err
 	}
-	switch t.rec.GetRun().GetApproval().GetDecision() {
+	switch record.DecisionOf(wait) {
 	case broodv1.Decision_DECISION_ALLOW_ALWAYS:
 		if plan.Remember != nil {
 			err = plan.Remember(t.job.Work)

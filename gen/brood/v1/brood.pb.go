@@ -2206,12 +2206,15 @@ func (x *LaneLoad) GetQueued() int32 {
 
 // WorkerLoad is one worker's or announcer's use.
 type WorkerLoad struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Capacity      int32                  `protobuf:"varint,2,opt,name=capacity,proto3" json:"capacity,omitempty"`
-	Running       int32                  `protobuf:"varint,3,opt,name=running,proto3" json:"running,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Id       string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Capacity int32                  `protobuf:"varint,2,opt,name=capacity,proto3" json:"capacity,omitempty"`
+	Running  int32                  `protobuf:"varint,3,opt,name=running,proto3" json:"running,omitempty"`
+	// The memory that a worker's turns may take, and an estimate of what they do.
+	MemoryBytes     int64 `protobuf:"varint,4,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	UsedMemoryBytes int64 `protobuf:"varint,5,opt,name=used_memory_bytes,json=usedMemoryBytes,proto3" json:"used_memory_bytes,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *WorkerLoad) Reset() {
@@ -2261,6 +2264,20 @@ func (x *WorkerLoad) GetCapacity() int32 {
 func (x *WorkerLoad) GetRunning() int32 {
 	if x != nil {
 		return x.Running
+	}
+	return 0
+}
+
+func (x *WorkerLoad) GetMemoryBytes() int64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
+}
+
+func (x *WorkerLoad) GetUsedMemoryBytes() int64 {
+	if x != nil {
+		return x.UsedMemoryBytes
 	}
 	return 0
 }
@@ -3454,12 +3471,14 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x04lane\x18\x01 \x01(\x0e2\x0e.brood.v1.LaneR\x04lane\x12\x14\n" +
 	"\x05width\x18\x02 \x01(\x05R\x05width\x12\x18\n" +
 	"\arunning\x18\x03 \x01(\x05R\arunning\x12\x16\n" +
-	"\x06queued\x18\x04 \x01(\x05R\x06queued\"R\n" +
+	"\x06queued\x18\x04 \x01(\x05R\x06queued\"\xa1\x01\n" +
 	"\n" +
 	"WorkerLoad\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bcapacity\x18\x02 \x01(\x05R\bcapacity\x12\x18\n" +
-	"\arunning\x18\x03 \x01(\x05R\arunning\"\x13\n" +
+	"\arunning\x18\x03 \x01(\x05R\arunning\x12!\n" +
+	"\fmemory_bytes\x18\x04 \x01(\x03R\vmemoryBytes\x12*\n" +
+	"\x11used_memory_bytes\x18\x05 \x01(\x03R\x0fusedMemoryBytes\"\x13\n" +
 	"\x11ListAgentsRequest\"=\n" +
 	"\x12ListAgentsResponse\x12'\n" +
 	"\x06agents\x18\x01 \x03(\v2\x0f.brood.v1.AgentR\x06agents\"`\n" +

@@ -191,6 +191,8 @@ const (
 	EndReason_END_REASON_RUNTIME EndReason = 11
 	// The model kept making a call that failed in the same way.
 	EndReason_END_REASON_REPEATED_FAILURE EndReason = 12
+	// The scheduler could not store or handle its tree, and set that aside. Its log has the cause.
+	EndReason_END_REASON_SET_ASIDE EndReason = 13
 )
 
 // Enum value maps for EndReason.
@@ -209,6 +211,7 @@ var (
 		10: "END_REASON_CONFIG",
 		11: "END_REASON_RUNTIME",
 		12: "END_REASON_REPEATED_FAILURE",
+		13: "END_REASON_SET_ASIDE",
 	}
 	EndReason_value = map[string]int32{
 		"END_REASON_UNSPECIFIED":      0,
@@ -224,6 +227,7 @@ var (
 		"END_REASON_CONFIG":           10,
 		"END_REASON_RUNTIME":          11,
 		"END_REASON_REPEATED_FAILURE": 12,
+		"END_REASON_SET_ASIDE":        13,
 	}
 )
 
@@ -412,7 +416,11 @@ type Run struct {
 	// The run's latest request for approval.
 	Approval *Approval `protobuf:"bytes,26,opt,name=approval,proto3" json:"approval,omitempty"`
 	// What the run is doing, or the fault that it will retry after.
-	Activity      string `protobuf:"bytes,27,opt,name=activity,proto3" json:"activity,omitempty"`
+	Activity string `protobuf:"bytes,27,opt,name=activity,proto3" json:"activity,omitempty"`
+	// The project that the run belongs to.
+	Project string `protobuf:"bytes,28,opt,name=project,proto3" json:"project,omitempty"`
+	// The user that it works for. Empty is the operator.
+	User          string `protobuf:"bytes,29,opt,name=user,proto3" json:"user,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -632,6 +640,20 @@ func (x *Run) GetApproval() *Approval {
 func (x *Run) GetActivity() string {
 	if x != nil {
 		return x.Activity
+	}
+	return ""
+}
+
+func (x *Run) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *Run) GetUser() string {
+	if x != nil {
+		return x.User
 	}
 	return ""
 }
@@ -1052,7 +1074,7 @@ var File_brood_v1_run_proto protoreflect.FileDescriptor
 
 const file_brood_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x12brood/v1/run.proto\x12\bbrood.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd5\a\n" +
+	"\x12brood/v1/run.proto\x12\bbrood.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x83\b\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1f\n" +
 	"\vsession_key\x18\x02 \x01(\tR\n" +
@@ -1088,7 +1110,9 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\bretry_of\x18\x18 \x01(\tR\aretryOf\x12(\n" +
 	"\x06budget\x18\x19 \x01(\v2\x10.brood.v1.BudgetR\x06budget\x12.\n" +
 	"\bapproval\x18\x1a \x01(\v2\x12.brood.v1.ApprovalR\bapproval\x12\x1a\n" +
-	"\bactivity\x18\x1b \x01(\tR\bactivity\"\xba\x02\n" +
+	"\bactivity\x18\x1b \x01(\tR\bactivity\x12\x18\n" +
+	"\aproject\x18\x1c \x01(\tR\aproject\x12\x12\n" +
+	"\x04user\x18\x1d \x01(\tR\x04user\"\xba\x02\n" +
 	"\x05Usage\x12!\n" +
 	"\finput_tokens\x18\x01 \x01(\x03R\vinputTokens\x12#\n" +
 	"\routput_tokens\x18\x02 \x01(\x03R\foutputTokens\x12*\n" +
@@ -1145,7 +1169,7 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\x14WAIT_REASON_APPROVAL\x10\x05\x12\x14\n" +
 	"\x10WAIT_REASON_PEER\x10\x06\x12\x15\n" +
 	"\x11WAIT_REASON_RETRY\x10\a\x12\x18\n" +
-	"\x14WAIT_REASON_PROVIDER\x10\b*\xdc\x02\n" +
+	"\x14WAIT_REASON_PROVIDER\x10\b*\xf6\x02\n" +
 	"\tEndReason\x12\x1a\n" +
 	"\x16END_REASON_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12END_REASON_STOPPED\x10\x01\x12\x1b\n" +
@@ -1160,7 +1184,8 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\x11END_REASON_CONFIG\x10\n" +
 	"\x12\x16\n" +
 	"\x12END_REASON_RUNTIME\x10\v\x12\x1f\n" +
-	"\x1bEND_REASON_REPEATED_FAILURE\x10\f*M\n" +
+	"\x1bEND_REASON_REPEATED_FAILURE\x10\f\x12\x18\n" +
+	"\x14END_REASON_SET_ASIDE\x10\r*M\n" +
 	"\x04Lane\x12\x14\n" +
 	"\x10LANE_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tLANE_MAIN\x10\x01\x12\x11\n" +

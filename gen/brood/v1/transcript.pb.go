@@ -217,7 +217,9 @@ type Message struct {
 	CutOff bool `protobuf:"varint,8,opt,name=cut_off,json=cutOff,proto3" json:"cut_off,omitempty"`
 	// What had to be left out of the request before the provider took it. It
 	// stays out of every later request to the same model.
-	LeftOut       *LeftOut `protobuf:"bytes,9,opt,name=left_out,json=leftOut,proto3" json:"left_out,omitempty"`
+	LeftOut *LeftOut `protobuf:"bytes,9,opt,name=left_out,json=leftOut,proto3" json:"left_out,omitempty"`
+	// What a message from brood means, whatever its words.
+	Note          *Note `protobuf:"bytes,10,opt,name=note,proto3" json:"note,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -315,6 +317,13 @@ func (x *Message) GetLeftOut() *LeftOut {
 	return nil
 }
 
+func (x *Message) GetNote() *Note {
+	if x != nil {
+		return x.Note
+	}
+	return nil
+}
+
 // LeftOut names parts of a transcript that a model is not shown. They stay stored.
 type LeftOut struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -393,7 +402,6 @@ type Part struct {
 	//	*Part_Summary
 	//	*Part_Workflow
 	//	*Part_WorkflowEvent
-	//	*Part_Note
 	Kind          isPart_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -517,15 +525,6 @@ func (x *Part) GetWorkflowEvent() *WorkflowEvent {
 	return nil
 }
 
-func (x *Part) GetNote() *Note {
-	if x != nil {
-		if x, ok := x.Kind.(*Part_Note); ok {
-			return x.Note
-		}
-	}
-	return nil
-}
-
 type isPart_Kind interface {
 	isPart_Kind()
 }
@@ -566,10 +565,6 @@ type Part_WorkflowEvent struct {
 	WorkflowEvent *WorkflowEvent `protobuf:"bytes,9,opt,name=workflow_event,json=workflowEvent,proto3,oneof"`
 }
 
-type Part_Note struct {
-	Note *Note `protobuf:"bytes,10,opt,name=note,proto3,oneof"`
-}
-
 func (*Part_Text) isPart_Kind() {}
 
 func (*Part_Reasoning) isPart_Kind() {}
@@ -587,8 +582,6 @@ func (*Part_Summary) isPart_Kind() {}
 func (*Part_Workflow) isPart_Kind() {}
 
 func (*Part_WorkflowEvent) isPart_Kind() {}
-
-func (*Part_Note) isPart_Kind() {}
 
 // A Note says what a message from brood means. The message's text part has the words that the model reads.
 type Note struct {
@@ -932,9 +925,11 @@ func (x *ChildResult) GetReplyBytes() int64 {
 
 // An Image is a picture sent with a message.
 type Image struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	MediaType     string                 `protobuf:"bytes,1,opt,name=media_type,json=mediaType,proto3" json:"media_type,omitempty"`
-	Data          []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	MediaType string                 `protobuf:"bytes,1,opt,name=media_type,json=mediaType,proto3" json:"media_type,omitempty"`
+	Data      []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	// The SHA-256 digest under which the data is stored. The API gives both.
+	Sha256        []byte `protobuf:"bytes,3,opt,name=sha256,proto3" json:"sha256,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -979,6 +974,13 @@ func (x *Image) GetMediaType() string {
 func (x *Image) GetData() []byte {
 	if x != nil {
 		return x.Data
+	}
+	return nil
+}
+
+func (x *Image) GetSha256() []byte {
+	if x != nil {
+		return x.Sha256
 	}
 	return nil
 }
@@ -1298,7 +1300,7 @@ var File_brood_v1_transcript_proto protoreflect.FileDescriptor
 
 const file_brood_v1_transcript_proto_rawDesc = "" +
 	"\n" +
-	"\x19brood/v1/transcript.proto\x12\bbrood.v1\x1a\x12brood/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb0\x02\n" +
+	"\x19brood/v1/transcript.proto\x12\bbrood.v1\x1a\x12brood/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd4\x02\n" +
 	"\aMessage\x12\"\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x0e.brood.v1.RoleR\x04role\x12$\n" +
 	"\x05parts\x18\x02 \x03(\v2\x0e.brood.v1.PartR\x05parts\x12\x10\n" +
@@ -1308,12 +1310,14 @@ const file_brood_v1_transcript_proto_rawDesc = "" +
 	"\x05model\x18\x06 \x01(\tR\x05model\x12%\n" +
 	"\x05usage\x18\a \x01(\v2\x0f.brood.v1.UsageR\x05usage\x12\x17\n" +
 	"\acut_off\x18\b \x01(\bR\x06cutOff\x12,\n" +
-	"\bleft_out\x18\t \x01(\v2\x11.brood.v1.LeftOutR\aleftOut\"f\n" +
+	"\bleft_out\x18\t \x01(\v2\x11.brood.v1.LeftOutR\aleftOut\x12\"\n" +
+	"\x04note\x18\n" +
+	" \x01(\v2\x0e.brood.v1.NoteR\x04note\"f\n" +
 	"\aLeftOut\x12\x12\n" +
 	"\x04seqs\x18\x01 \x03(\x05R\x04seqs\x12(\n" +
 	"\x10text_only_before\x18\x02 \x01(\x05R\x0etextOnlyBefore\x12\x1d\n" +
 	"\n" +
-	"all_before\x18\x03 \x01(\x05R\tallBefore\"\xf9\x03\n" +
+	"all_before\x18\x03 \x01(\x05R\tallBefore\"\xd3\x03\n" +
 	"\x04Part\x12\x14\n" +
 	"\x04text\x18\x01 \x01(\tH\x00R\x04text\x123\n" +
 	"\treasoning\x18\x02 \x01(\v2\x13.brood.v1.ReasoningH\x00R\treasoning\x121\n" +
@@ -1324,9 +1328,7 @@ const file_brood_v1_transcript_proto_rawDesc = "" +
 	"\x05image\x18\x06 \x01(\v2\x0f.brood.v1.ImageH\x00R\x05image\x12-\n" +
 	"\asummary\x18\a \x01(\v2\x11.brood.v1.SummaryH\x00R\asummary\x126\n" +
 	"\bworkflow\x18\b \x01(\v2\x18.brood.v1.WorkflowSourceH\x00R\bworkflow\x12@\n" +
-	"\x0eworkflow_event\x18\t \x01(\v2\x17.brood.v1.WorkflowEventH\x00R\rworkflowEvent\x12$\n" +
-	"\x04note\x18\n" +
-	" \x01(\v2\x0e.brood.v1.NoteH\x00R\x04noteB\x06\n" +
+	"\x0eworkflow_event\x18\t \x01(\v2\x17.brood.v1.WorkflowEventH\x00R\rworkflowEventB\x06\n" +
 	"\x04kind\"v\n" +
 	"\x04Note\x12&\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x12.brood.v1.NoteKindR\x04kind\x12 \n" +
@@ -1354,11 +1356,12 @@ const file_brood_v1_transcript_proto_rawDesc = "" +
 	"announceId\x12\x1f\n" +
 	"\x03run\x18\x02 \x01(\v2\r.brood.v1.RunR\x03run\x12\x1f\n" +
 	"\vreply_bytes\x18\x03 \x01(\x03R\n" +
-	"replyBytes\":\n" +
+	"replyBytes\"R\n" +
 	"\x05Image\x12\x1d\n" +
 	"\n" +
 	"media_type\x18\x01 \x01(\tR\tmediaType\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"\x86\x01\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\x12\x16\n" +
+	"\x06sha256\x18\x03 \x01(\fR\x06sha256\"\x86\x01\n" +
 	"\aSummary\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1b\n" +
 	"\tkept_from\x18\x02 \x01(\x05R\bkeptFrom\x12$\n" +
@@ -1449,15 +1452,15 @@ var file_brood_v1_transcript_proto_depIdxs = []int32{
 	17, // 2: brood.v1.Message.time:type_name -> google.protobuf.Timestamp
 	18, // 3: brood.v1.Message.usage:type_name -> brood.v1.Usage
 	4,  // 4: brood.v1.Message.left_out:type_name -> brood.v1.LeftOut
-	7,  // 5: brood.v1.Part.reasoning:type_name -> brood.v1.Reasoning
-	8,  // 6: brood.v1.Part.tool_call:type_name -> brood.v1.ToolCall
-	9,  // 7: brood.v1.Part.tool_result:type_name -> brood.v1.ToolResult
-	10, // 8: brood.v1.Part.child_result:type_name -> brood.v1.ChildResult
-	11, // 9: brood.v1.Part.image:type_name -> brood.v1.Image
-	12, // 10: brood.v1.Part.summary:type_name -> brood.v1.Summary
-	13, // 11: brood.v1.Part.workflow:type_name -> brood.v1.WorkflowSource
-	14, // 12: brood.v1.Part.workflow_event:type_name -> brood.v1.WorkflowEvent
-	6,  // 13: brood.v1.Part.note:type_name -> brood.v1.Note
+	6,  // 5: brood.v1.Message.note:type_name -> brood.v1.Note
+	7,  // 6: brood.v1.Part.reasoning:type_name -> brood.v1.Reasoning
+	8,  // 7: brood.v1.Part.tool_call:type_name -> brood.v1.ToolCall
+	9,  // 8: brood.v1.Part.tool_result:type_name -> brood.v1.ToolResult
+	10, // 9: brood.v1.Part.child_result:type_name -> brood.v1.ChildResult
+	11, // 10: brood.v1.Part.image:type_name -> brood.v1.Image
+	12, // 11: brood.v1.Part.summary:type_name -> brood.v1.Summary
+	13, // 12: brood.v1.Part.workflow:type_name -> brood.v1.WorkflowSource
+	14, // 13: brood.v1.Part.workflow_event:type_name -> brood.v1.WorkflowEvent
 	1,  // 14: brood.v1.Note.kind:type_name -> brood.v1.NoteKind
 	19, // 15: brood.v1.ChildResult.run:type_name -> brood.v1.Run
 	16, // 16: brood.v1.WorkflowSource.files:type_name -> brood.v1.WorkflowSource.FilesEntry
@@ -1486,7 +1489,6 @@ func file_brood_v1_transcript_proto_init() {
 		(*Part_Summary)(nil),
 		(*Part_Workflow)(nil),
 		(*Part_WorkflowEvent)(nil),
-		(*Part_Note)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/channel"
 	"github.com/brood-agents/brood/internal/channel/markup"
 	"github.com/brood-agents/brood/internal/config"
@@ -67,7 +67,7 @@ const (
 )
 
 // Send pings nobody. For some minutes Discord answers a repeated key with the first message.
-func (b *Bot) Send(ctx context.Context, to *busv1.ChatAddress, text, key string) error {
+func (b *Bot) Send(ctx context.Context, to *storev1.ChatAddress, text, key string) error {
 	roomID, err := b.roomFor(ctx, to.GetPeerId(), to.GetThreadId())
 	if err != nil {
 		return err

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/channel"
 	"github.com/brood-agents/brood/internal/channel/markup"
 	"github.com/brood-agents/brood/internal/config"
@@ -56,7 +56,7 @@ func (*App) Style() *markup.Style {
 }
 
 // Send has no use for the key: Slack documents none.
-func (a *App) Send(ctx context.Context, to *busv1.ChatAddress, text, _ string) error {
+func (a *App) Send(ctx context.Context, to *storev1.ChatAddress, text, _ string) error {
 	return a.api.Call(ctx, "/chat.postMessage", struct {
 		Channel     string `json:"channel"`
 		Thread      string `json:"thread_ts,omitempty"`

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/channel"
 	"github.com/brood-agents/brood/internal/channel/markup"
 	"github.com/brood-agents/brood/internal/config"
@@ -82,13 +82,13 @@ type outgoing struct {
 	} `json:"link_preview_options,omitzero"`
 }
 
-func addressed(to *busv1.ChatAddress) outgoing {
+func addressed(to *storev1.ChatAddress) outgoing {
 	thread, _ := strconv.ParseInt(to.GetThreadId(), 10, 64) // none is 0
 	return outgoing{Chat: to.GetPeerId(), Thread: thread}
 }
 
 // Send has no use for the key: Telegram takes none. Previews are off, since one would fetch a URL that a model chose.
-func (b *Bot) Send(ctx context.Context, to *busv1.ChatAddress, text, _ string) error {
+func (b *Bot) Send(ctx context.Context, to *storev1.ChatAddress, text, _ string) error {
 	out := addressed(to)
 	out.Text = text
 	out.ParseMode = "HTML"

@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"time"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/channel"
 	"github.com/brood-agents/brood/internal/channel/markup"
 	"github.com/brood-agents/brood/internal/config"
@@ -86,7 +86,7 @@ func (n *Number) post(ctx context.Context, out outgoing) error {
 }
 
 // Send has no use for the key: WhatsApp takes none.
-func (n *Number) Send(ctx context.Context, to *busv1.ChatAddress, text, _ string) error {
+func (n *Number) Send(ctx context.Context, to *storev1.ChatAddress, text, _ string) error {
 	return n.post(ctx, outgoing{To: "+" + to.GetPeerId(), Type: "text", Text: textBody{text}})
 }
 

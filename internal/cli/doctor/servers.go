@@ -13,6 +13,7 @@ import (
 	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/cli/humanize"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/store/migrate"
 )
 
 const checkTimeout = 3 * time.Second
@@ -31,7 +32,7 @@ func checkDatabase(ctx context.Context, url string) Finding {
 	}
 	defer db.Close()
 	health, err := db.Health(ctx)
-	if errors.Is(err, store.ErrNewerDatabase) {
+	if errors.Is(err, migrate.ErrUnknownFormat) {
 		return failed(err.Error(), "install the release that the other replicas run")
 	}
 	if err != nil {

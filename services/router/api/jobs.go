@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/job"
@@ -114,7 +114,7 @@ func (s *Jobs) RunHeartbeat(ctx context.Context, req *broodv1.RunHeartbeatReques
 	if err != nil {
 		return nil, err
 	}
-	rec, err := s.DB.ChangeHeartbeat(ctx, agent.ID, func(rec *busv1.HeartbeatRecord) error {
+	rec, err := s.DB.ChangeHeartbeat(ctx, agent.ID, func(rec *storev1.HeartbeatRecord) error {
 		if rec.GetAskedAt() == nil {
 			rec.AskedAt = timestamppb.Now()
 		}

@@ -2,9 +2,8 @@ package api
 
 import (
 	"context"
-	"slices"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
@@ -63,15 +62,14 @@ func (s *Server) GetHistory(ctx context.Context, req *broodv1.GetHistoryRequest)
 	if err != nil {
 		return nil, err
 	}
-	messages, next, err := s.Trees.DB.History(ctx, session.GetId(), run, pageOf(req))
-	messages = slices.DeleteFunc(messages, func(m *broodv1.Message) bool { return run != nil && m.GetRunId() != run.GetRun().GetId() })
+	messages, next, err := s.Trees.DB.History(ctx, session, run, pageOf(req))
 	for _, m := range messages {
 		record.StripReasoning(m)
 	}
 	return &broodv1.GetHistoryResponse{Messages: messages, NextPageToken: next}, err
 }
 
-func (s *Server) historySubject(ctx context.Context, req *broodv1.GetHistoryRequest) (run *busv1.RunRecord, sessionKey string, err error) {
+func (s *Server) historySubject(ctx context.Context, req *broodv1.GetHistoryRequest) (run *storev1.RunRecord, sessionKey string, err error) {
 	if req.GetRunId() != "" {
 		run, err = s.Trees.DB.Run(ctx, req.GetRunId())
 		return run, run.GetRun().GetSessionKey(), err

@@ -6,7 +6,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/sync/errgroup"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
@@ -26,8 +26,9 @@ func (s *Server) Retry(ctx context.Context, req *broodv1.RetryRequest) (*broodv1
 	run, err := s.retry(ctx, old, req.GetMaxCostUsd())
 	if refusal.Reason(err) != 0 {
 		// Asking again gives the same retry.
-		if earlier, _ := s.Trees.DB.RetryOf(ctx, old.GetRun().GetId()); earlier != nil {
-			run, err = earlier, nil
+		id := old.GetRun().GetId()
+		if retries, _ := s.Trees.DB.Retries(ctx, id); retries[id] != "" {
+			run, err = s.Trees.Get(ctx, retries[id])
 		}
 	}
 	if err == nil && req.GetWait() {
@@ -37,7 +38,7 @@ func (s *Server) Retry(ctx context.Context, req *broodv1.RetryRequest) (*broodv1
 }
 
 // retry resumes a run below its parent if that still lives, and otherwise as a tree of its own.
-func (s *Server) retry(ctx context.Context, old *busv1.RunRecord, totalUSD float64) (*broodv1.Run, error) {
+func (s *Server) retry(ctx context.Context, old *storev1.RunRecord, totalUSD float64) (*broodv1.Run, error) {
 	cfg := s.Config.Current()
 	submit, err := retry.Plan(ctx, cfg, s.Trees.DB, old)
 	if err != nil {
@@ -89,7 +90,7 @@ func (s *Server) RetryFailed(ctx context.Context, req *broodv1.RetryFailedReques
 
 func (s *Server) retryOneOfMany(ctx context.Context, root *broodv1.Run, dryRun bool, out *broodv1.RetryFailedResponse) error {
 	old, err := s.Trees.DB.Run(ctx, root.GetId())
-	if err != nil || old.GetSpec().GetDuty().GetBeat() { // the next beat makes up for a failed one
+	if err != nil || old.GetSpec().GetScheduled().GetHeartbeat() { // the next beat makes up for a failed one
 		return err
 	}
 	var run *broodv1.Run

@@ -40,6 +40,7 @@ func (s *Server) patchSession(ctx context.Context, name sessionName, patch *busv
 	}
 	patch.SessionKey = key
 	patch.AgentId = stored.GetSession().GetAgentId()
+	patch.Rights = stored.GetRights()
 	patch.SessionId = plan.NewID("")
 	_, err = s.Trees.Do(ctx, &busv1.Command{Key: plan.NewID(""), Kind: &busv1.Command_Patch{Patch: patch}})
 	return stored.GetSession(), err

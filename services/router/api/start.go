@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/plan"
@@ -27,7 +27,7 @@ func (s *Server) Send(ctx context.Context, req *broodv1.SendRequest) (*broodv1.S
 	if err := cmp.Or(keyErr, hookErr, routeErr); err != nil {
 		return nil, err
 	}
-	var session *busv1.SessionRecord
+	var session *storev1.SessionRecord
 	if req.GetBudget().GetMaxCostUsd() > 0 {
 		var err error
 		session, err = s.Trees.DB.Session(ctx, sessionKey)

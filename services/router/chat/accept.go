@@ -9,12 +9,14 @@ import (
 	"unicode"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/channel"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/route"
 )
 
@@ -32,7 +34,7 @@ type request struct {
 	// message has the agent and the session, and for a chat the origin and the reply address.
 	message plan.Message
 	// bound is the first run of the sub-agent that the thread is bound to, if it is.
-	bound *busv1.RunRecord
+	bound *storev1.RunRecord
 }
 
 // accept is a channel.Accept. All that it changes has a key made of the message's id, so a message may come any number of times.
@@ -51,7 +53,7 @@ func (c *Chats) accept(ctx context.Context, m *channel.Message) (err error) {
 	}
 	r := &request{
 		Chats: c, cfg: cfg, key: fmt.Sprintf("chat:%s:%x", account.Name(), sha256.Sum256([]byte(m.ID))),
-		message: plan.Message{Origin: m.Origin, ReplyTo: &busv1.Address{Kind: &busv1.Address_Chat{Chat: m.ReplyTo}}},
+		message: plan.Message{Origin: m.Origin, ReplyTo: &storev1.Address{Kind: &storev1.Address_Chat{Chat: m.ReplyTo}}},
 	}
 	var needsMention bool
 	switch r.rank, needsMention = rankOf(cfg, account, m, paired); r.rank {
@@ -178,7 +180,8 @@ func tidyName(name string) string {
 // say answers in the chat, once for each key.
 func (r *request) say(ctx context.Context, key, text string) error {
 	_, err := r.trees.Do(ctx, &busv1.Command{Key: key, Kind: &busv1.Command_Post{Post: &busv1.Post{
-		Id: plan.NewID(""), Address: r.message.ReplyTo, Text: text,
+		Rights: rights.Operator(),
+		Id:     plan.NewID(""), Address: r.message.ReplyTo, Text: text,
 	}}})
 	return err
 }

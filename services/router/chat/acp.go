@@ -8,10 +8,12 @@ import (
 	"unicode"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/store"
 )
 
@@ -29,7 +31,7 @@ func (r *request) acp(ctx context.Context, args string) (*answer, error) {
 	if strings.EqualFold(verb, "spawn") {
 		return r.acpSpawn(ctx, args)
 	}
-	do := map[string]func(*request, context.Context, *busv1.AcpAgent, string) (*answer, error){
+	do := map[string]func(*request, context.Context, *storev1.AcpAgent, string) (*answer, error){
 		"status": (*request).acpStatus, "model": (*request).acpModel, "steer": (*request).acpSteer,
 		"cancel": (*request).acpCancel, "close": (*request).acpClose,
 	}[strings.ToLower(verb)]
@@ -92,18 +94,18 @@ func (r *request) acpSpawn(ctx context.Context, args string) (*answer, error) {
 	return &answer{Run: run, Text: fmt.Sprintf("Started `%s` as run `%s`.", submit.GetSpec().GetAcp().GetName(), record.ShortID(run.GetId()))}, err
 }
 
-func (r *request) acpStatus(ctx context.Context, outside *busv1.AcpAgent, _ string) (*answer, error) {
+func (r *request) acpStatus(ctx context.Context, outside *storev1.AcpAgent, _ string) (*answer, error) {
 	runs, err := r.listRuns(ctx, store.RunFilter{SessionKey: r.message.SessionKey, Live: true}, "Nothing is running.")
 	return &answer{Text: fmt.Sprintf("Outside agent `%s`, session `%s`.\n\n%s", outside.GetName(), r.message.SessionKey, runs)}, err
 }
 
 // acpModel takes any name, since only the outside agent knows its models.
-func (r *request) acpModel(ctx context.Context, outside *busv1.AcpAgent, name string) (*answer, error) {
+func (r *request) acpModel(ctx context.Context, outside *storev1.AcpAgent, name string) (*answer, error) {
 	if err := plan.CheckKey("the model", name); err != nil {
 		return nil, err
 	}
 	if name != "" {
-		patch := &busv1.Patch{SessionKey: r.message.SessionKey, AgentId: r.message.Agent.ID, SessionId: plan.NewID(""), Model: &name}
+		patch := &busv1.Patch{SessionKey: r.message.SessionKey, AgentId: r.message.Agent.ID, SessionId: plan.NewID(""), Model: &name, Rights: rights.Operator()}
 		if strings.EqualFold(name, "default") {
 			name = ""
 		}
@@ -118,7 +120,7 @@ func (r *request) acpModel(ctx context.Context, outside *busv1.AcpAgent, name st
 	return &answer{Text: "The outside agent chooses its model."}, err
 }
 
-func (r *request) acpSteer(ctx context.Context, _ *busv1.AcpAgent, text string) (*answer, error) {
+func (r *request) acpSteer(ctx context.Context, _ *storev1.AcpAgent, text string) (*answer, error) {
 	running, _, err := r.db.Runs(ctx, store.RunFilter{SessionKey: r.message.SessionKey, State: record.Running}, store.Page{Size: 1})
 	if err := cmp.Or(plan.CheckText("the message", text), err); err != nil {
 		return nil, err
@@ -130,14 +132,14 @@ func (r *request) acpSteer(ctx context.Context, _ *busv1.AcpAgent, text string) 
 	return &answer{Text: "Steered."}, err
 }
 
-func (r *request) acpCancel(ctx context.Context, _ *busv1.AcpAgent, args string) (*answer, error) {
+func (r *request) acpCancel(ctx context.Context, _ *storev1.AcpAgent, args string) (*answer, error) {
 	if args != "" {
 		return nil, refusal.New(refusal.NotFound, "no outside agent has the run %q", record.Clip(args, 64))
 	}
 	return r.stop(ctx, "")
 }
 
-func (r *request) acpClose(ctx context.Context, _ *busv1.AcpAgent, args string) (*answer, error) {
+func (r *request) acpClose(ctx context.Context, _ *storev1.AcpAgent, args string) (*answer, error) {
 	if args != "" {
 		return nil, refusal.New(refusal.NotFound, "no outside agent has the run %q", record.Clip(args, 64))
 	}

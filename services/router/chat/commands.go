@@ -8,10 +8,12 @@ import (
 	"time"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/store"
 )
 
@@ -80,7 +82,7 @@ func (r *request) help(context.Context, string) (*answer, error) {
 
 // patch changes the session, and with a name its model.
 func (r *request) patch(ctx context.Context, fresh bool, model string) error {
-	patch := &busv1.Patch{SessionKey: r.message.SessionKey, AgentId: r.message.Agent.ID, SessionId: plan.NewID(""), Fresh: fresh}
+	patch := &busv1.Patch{SessionKey: r.message.SessionKey, AgentId: r.message.Agent.ID, SessionId: plan.NewID(""), Fresh: fresh, Rights: rights.Operator()}
 	if strings.EqualFold(model, "default") {
 		patch.Model = new("")
 	} else if model != "" {
@@ -129,7 +131,7 @@ func (r *request) compact(ctx context.Context, guidance string) (*answer, error)
 	if err != nil {
 		return nil, err
 	}
-	submit.Input, submit.Spec.Runtime, submit.Run.Label = nil, busv1.Runtime_RUNTIME_COMPACT, "compact"
+	submit.Input, submit.Spec.Runtime, submit.Run.Label = nil, storev1.Runtime_RUNTIME_COMPACT, "compact"
 	submit.Spec.SummaryGuidance = guidance
 	run, err := r.trees.RunOf(ctx, &busv1.Command{Key: r.key, Kind: &busv1.Command_Submit{Submit: submit}})
 	return &answer{Run: run}, err

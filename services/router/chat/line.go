@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	renewEvery = store.AccountTerm / 4
+	renewEvery = store.ClaimTerm / 4
 
 	firstRetry = 500 * time.Millisecond
 	lastRetry  = 15 * time.Second
@@ -25,14 +25,14 @@ const (
 
 // A line is this router's bid for one account's connection.
 type line struct {
-	lease    store.AccountLease
+	lease    store.AccountClaim
 	listener channel.Listener
 	accept   channel.Accept
 	log      *slog.Logger
 }
 
 func (c *Chats) newLine(conn config.Connection, listener channel.Listener) *line {
-	return &line{store.AccountLease{DB: c.db, Account: conn.Name(), Holder: c.holder}, listener, c.accept, c.log.With("account", conn.Name())}
+	return &line{store.AccountClaim{DB: c.db, Account: conn.Name(), Router: c.holder}, listener, c.accept, c.log.With("account", conn.Name())}
 }
 
 // contend is connected for as long as it has the lease. Should two routers
@@ -43,7 +43,7 @@ func (l *line) contend(ctx context.Context) {
 	for more := true; more; more = channel.Sleep(ctx, renewEvery) {
 		asked := time.Now()
 		soon, cancel := context.WithTimeout(ctx, renewEvery)
-		held, err := l.lease.Hold(soon)
+		held, err := l.lease.Renew(soon)
 		cancel()
 		if held {
 			renewed = asked
@@ -51,7 +51,7 @@ func (l *line) contend(ctx context.Context) {
 		switch {
 		case held && hangUp == nil:
 			hangUp = background(ctx, l.stayConnected)
-		case !held && hangUp != nil && (err == nil || time.Since(renewed) > store.AccountTerm-renewEvery):
+		case !held && hangUp != nil && (err == nil || time.Since(renewed) > store.ClaimTerm-renewEvery):
 			hangUp()
 			hangUp = nil
 		}

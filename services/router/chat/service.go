@@ -22,7 +22,7 @@ type Service struct {
 
 // ListChannels implements ChatService.
 func (s Service) ListChannels(ctx context.Context, _ *broodv1.ListChannelsRequest) (*broodv1.ListChannelsResponse, error) {
-	held, err := s.db.HeldAccounts(ctx)
+	held, err := s.db.ClaimedAccounts(ctx)
 	out := &broodv1.ListChannelsResponse{}
 	for _, account := range s.config.Current().Accounts {
 		view := &broodv1.ChannelAccount{Name: account.Name()}

@@ -17,7 +17,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/job"
@@ -159,7 +159,7 @@ func (s *Server) wake(req *http.Request, _ *config.Config, agent *config.Agent, 
 	case in.SessionKey != "":
 		return out, refusal.New(refusal.Invalid, "a wake goes to the heartbeat's session; for another, use /hooks/agent")
 	}
-	_, err := s.Trees.DB.ChangeHeartbeat(req.Context(), agent.ID, func(rec *busv1.HeartbeatRecord) error {
+	_, err := s.Trees.DB.ChangeHeartbeat(req.Context(), agent.ID, func(rec *storev1.HeartbeatRecord) error {
 		if out.Mode == "now" && rec.GetWakeAt() == nil {
 			rec.WakeAt = timestamppb.New(time.Now().Add(max(0, wakeGap-time.Since(rec.GetWokenAt().AsTime()))))
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/refusal"
@@ -20,23 +21,24 @@ func (t *Trees) Decide(ctx context.Context, req *broodv1.DecideRequest) (*broodv
 	if err := plan.CheckKey("id", id); err != nil {
 		return nil, err
 	}
-	decide := &busv1.Decide{ApprovalId: id, Decision: req.GetDecision(), Response: req.GetResponse()}
-	if id != "" {
-		waiting, _, err := t.DB.Runs(ctx, store.RunFilter{ApprovalID: id}, store.Page{Size: 1})
-		if err != nil {
-			return nil, err
-		}
-		for _, run := range waiting {
-			decide.RunId = run.GetId()
-			if schema := run.GetApproval().GetResponseSchema(); schema != "" && req.GetDecision() != broodv1.Decision_DECISION_DENY {
-				if err := workflow.CheckResponse(schema, req.GetResponse()); err != nil {
-					return nil, refusal.New(refusal.Invalid, "approval %s needs a response that fits %s, and %v", id, schema, err)
-				}
-			}
-		}
+	wait, runID, err := t.DB.Wait(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if wait.GetApproval() == nil { // the scheduler then refuses it, unless its key shows a repeat
+		runID = ""
+	}
+	if err := checkResponse(wait, req); err != nil {
+		return nil, err
+	}
+	resolve := &busv1.Resolve{
+		RunId:      runID,
+		WaitId:     id,
+		Resolution: &storev1.Resolution{Decision: req.GetDecision(), Response: req.GetResponse()},
 	}
 	digest := sha256.Sum256(fmt.Append(nil, int32(req.GetDecision()), req.GetResponse()))
-	run, err := t.RunOf(ctx, &busv1.Command{Key: store.ApprovalKey(id), Digest: digest[:], Kind: &busv1.Command_Decide{Decide: decide}})
+	command := &busv1.Command{Key: store.ResolveKey(id), Digest: digest[:], Kind: &busv1.Command_Resolve{Resolve: resolve}}
+	run, err := t.RunOf(ctx, command)
 	switch refusal.Reason(err) {
 	case refusal.KeyReused:
 		return nil, refusal.New(refusal.WrongState, "approval %s already has another decision", id)
@@ -45,4 +47,16 @@ func (t *Trees) Decide(ctx context.Context, req *broodv1.DecideRequest) (*broodv
 	default:
 		return run, err
 	}
+}
+
+// checkResponse refuses an answer that does not fit what an open approval asks for.
+func checkResponse(wait *storev1.Wait, req *broodv1.DecideRequest) error {
+	schema := wait.GetApproval().GetResponseSchema()
+	if schema == "" || wait.GetResolution() != nil || req.GetDecision() == broodv1.Decision_DECISION_DENY {
+		return nil
+	}
+	if err := workflow.CheckResponse(schema, req.GetResponse()); err != nil {
+		return refusal.New(refusal.Invalid, "approval %s needs a response that fits %s, and %v", wait.GetId(), schema, err)
+	}
+	return nil
 }

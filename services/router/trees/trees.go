@@ -21,7 +21,8 @@ const (
 	// A follower reads the store this often even unprompted, since a notice can be lost,
 	lookAgain = 5 * time.Second
 	// and no more often than this, however busy its tree.
-	lookGap = 20 * time.Millisecond
+	lookGap    = 20 * time.Millisecond
+	storeAgain = 250 * time.Millisecond
 )
 
 // Trees is safe for concurrent use.
@@ -89,7 +90,25 @@ var errNoScheduler = refusal.New(refusal.Unavailable,
 func (t *Trees) Do(ctx context.Context, cmd *busv1.Command) (*busv1.Answer, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, acceptWithin, errNoScheduler)
 	defer cancel()
+	if err := t.storeImages(ctx, cmd.GetSubmit()); err != nil {
+		return nil, err
+	}
 	return t.Bus.Do(ctx, cmd)
+}
+
+// storeImages waits out a database that is away, as the scheduler would.
+func (t *Trees) storeImages(ctx context.Context, submit *busv1.Submit) error {
+	for {
+		err := t.DB.StoreImages(ctx, submit.GetSpec().GetRights(), submit.GetInput()...)
+		if err == nil || !store.IsAway(err) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(storeAgain):
+		}
+	}
 }
 
 // RunOf sends a command and returns the whole run that it concerns.

@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/record"
@@ -127,7 +127,7 @@ func (w *watch) look(ctx context.Context) error {
 	return w.send(piece)
 }
 
-func (w *watch) note(rec *busv1.RunRecord) {
+func (w *watch) note(rec *storev1.RunRecord) {
 	run := rec.GetRun()
 	w.stale[run.GetId()] = rec.GetReplySeq()
 	if record.Ended(run) {

@@ -6,6 +6,7 @@ import (
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/trait"
 )
 
 const (
@@ -24,23 +25,13 @@ func (c *Core) laneHasRoom(r *run) bool {
 	return c.laneOf(r).running < c.limits.Lanes[r.view.GetLane()]
 }
 
-// ownerOf names whom a root run works for: its agent, and the person or room if it came from a chat.
-func ownerOf(root *busv1.RunRecord) string {
-	agent := root.GetRun().GetAgentId()
-	origin := root.GetSpec().GetOrigin()
-	if origin.GetPeer() == nil {
-		return agent
-	}
-	return agent + " " + origin.GetChannel() + " " + origin.GetPeer().GetId()
-}
-
-// isInteractive reports whether a person waits for r, or for the session that it holds.
+// isInteractive reports whether a person waits for r, or for the session whose writer it is.
 func (r *run) isInteractive() bool {
 	return r.answersPerson() || slices.ContainsFunc(r.session.queue, (*run).answersPerson)
 }
 
 func (r *run) answersPerson() bool {
-	return r.view.GetParentRunId() == "" && r.rec.GetSpec().GetDuty() == nil
+	return r.view.GetParentRunId() == "" && !trait.Background(r.rec.GetSpec())
 }
 
 // admit starts turns until no queue's first run can start.
@@ -79,8 +70,8 @@ func (q *queue) goesBefore(other *queue) bool {
 	switch {
 	case q.rank() != other.rank():
 		return q.rank() > other.rank()
-	case q.strikes > 0 && other.strikes > 0 && q.strikes != other.strikes:
-		return q.strikes > other.strikes
+	case q.suspicion > 0 && other.suspicion > 0 && q.suspicion != other.suspicion:
+		return q.suspicion > other.suspicion
 	default:
 		return q.servedTicket < other.servedTicket
 	}
@@ -108,6 +99,7 @@ func (q *queue) competesWith(other *queue) bool {
 // admitFirst moves q's first run on, to a worker or to a wait of its own, and reports whether it could.
 func (c *Core) admitFirst(q *queue) bool {
 	r := q.first()
+	c.focus = r.view.GetRootRunId()
 	var h *holder
 	if c.laneHasRoom(r) && c.hasRoomForCommand(q) {
 		h = c.pickWorker(r)
@@ -214,8 +206,9 @@ func (c *Core) leaseRun(r *run, h *holder) {
 		}
 	}
 	r.lease = c.give(h, l)
+	r.weigh()
 	c.takeSlot(r)
-	if r.suspectStrikes() > 0 {
+	if r.suspicion() > 0 {
 		l.markSuspect(r)
 	}
 }

@@ -3,7 +3,7 @@ package core
 import (
 	"google.golang.org/protobuf/proto"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 )
@@ -12,11 +12,11 @@ import (
 
 // Share has rec use the parts of like that equal its own. Runs that arrive
 // together are mostly alike, and these parts are replaced but never changed.
-func Share(rec, like *busv1.RunRecord) {
+func Share(rec, like *storev1.RunRecord) {
 	run := rec.GetRun()
 	shareMessage(&rec.Spec, like.GetSpec())
-	shareMessage(&rec.Want, like.GetWant())
-	shareMessage(&rec.ModelPlan, like.GetModelPlan())
+	shareMessage(&rec.Needed, like.GetNeeded())
+	shareMessage(&rec.ModelRoutes, like.GetModelRoutes())
 	shareMessage(&rec.Prompt, like.GetPrompt())
 	shareMessage(&run.Budget, like.GetRun().GetBudget())
 	shareMessage(&run.CreatedAt, like.GetRun().GetCreatedAt())

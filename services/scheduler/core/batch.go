@@ -1,102 +1,14 @@
 package core
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
-)
-
-// Output is what one batch yields.
-type Output struct {
-	Changes
-	Orders map[string]*busv1.Orders // by holder
-	Spans  []Span
-}
-
-// Changes must be stored together, in the order of the fields.
-type Changes struct {
-	Version    uint64 // rises with every batch, also across leaders
-	Time       time.Time
-	Sessions   []*busv1.SessionRecord
-	Runs       []*busv1.RunRecord
-	Rewinds    []Rewind
-	Entries    []Entry
-	Forks      []Fork
-	Deleted    []string // keys of sessions to remove, with their transcripts
-	Queued     []*Item
-	Read       []uint64 // tickets of inbox items to remove
-	Receipts   []Receipt
-	Deliveries []*busv1.DeliveryRecord
-	Spend      map[SpendKey]*broodv1.Usage
-	Gates      []*busv1.GateRecord
-}
-
-// Empty reports whether there is nothing to store.
-func (ch *Changes) Empty() bool {
-	rows := len(ch.Sessions) + len(ch.Runs) + len(ch.Deleted) + len(ch.Queued)
-	return rows+len(ch.Receipts)+len(ch.Deliveries)+len(ch.Gates) == 0
-}
-
-// An Entry is a message appended to a transcript.
-type Entry struct {
-	SessionID string
-	Message   *broodv1.Message
-}
-
-// A Rewind removes a transcript's stored messages from a seq on.
-type Rewind struct {
-	SessionID string
-	From      int32
-}
-
-// A Fork copies the messages from Start up to End into a new transcript.
-type Fork struct {
-	From, To   string
-	Start, End int32
-}
-
-// An Item is a message in a run's inbox.
-type Item struct {
-	Ticket  uint64
-	RunID   string
-	Message *broodv1.Message // nil while it is packed
-
-	packed       []byte
-	size         int
-	tokens       int64 // an estimate
-	stored, read bool
-}
-
-// A Receipt records that a command's key has been used.
-type Receipt struct {
-	Key    string
-	Digest []byte
-	RunID  string
-}
-
-// SpendKey is what usage is summed by.
-type SpendKey struct{ Agent, Model, Channel string }
-
-// A Span is a stretch of a run's life that ended in this batch.
-type Span struct {
-	Kind    SpanKind
-	Record  *busv1.RunRecord
-	Attempt int32
-	Start   time.Time
-	Lost    bool // a turn whose worker fell silent or never began it
-}
-
-// SpanKind says what a run was doing during a span.
-type SpanKind int
-
-// The kinds of span.
-const (
-	SpanQueue SpanKind = iota
-	SpanTurn
-	SpanAnnounce // the moment at which its result reached its parent
-	SpanRun
 )
 
 // Needs names what a batch must look up in the store before it is applied.
@@ -104,16 +16,17 @@ type Needs struct{ Sessions, Receipts, Deliveries []string }
 
 // Recalled is what the store had of a batch's Needs.
 type Recalled struct {
-	Sessions   []*busv1.SessionRecord
+	Sessions   []*storev1.SessionRecord
 	Receipts   []Receipt
-	Deliveries []*busv1.DeliveryRecord
+	Deliveries []*storev1.DeliveryRecord
 }
 
 // batch is the state that lasts from one Flush to the next.
 type batch struct {
 	out        *Output
 	receipts   map[string]Receipt
-	givenUp    map[string]*busv1.DeliveryRecord
+	givenUp    map[string]*storev1.DeliveryRecord
+	waits      map[string]Wait // by id
 	runs       []*run
 	sessions   []*session // changed, or perhaps no longer needed
 	deliveries []*delivery
@@ -124,11 +37,12 @@ func (c *Core) beginBatch() {
 	c.version++
 	c.batch = batch{
 		out: &Output{
-			Changes: Changes{Version: c.version, Spend: map[SpendKey]*broodv1.Usage{}},
+			Changes: Changes{Version: c.version, Spend: map[SpendKey]*broodv1.Usage{}, Delegated: map[string]float64{}},
 			Orders:  map[string]*busv1.Orders{},
 		},
+		waits:    map[string]Wait{},
 		receipts: map[string]Receipt{},
-		givenUp:  map[string]*busv1.DeliveryRecord{},
+		givenUp:  map[string]*storev1.DeliveryRecord{},
 	}
 }
 
@@ -185,9 +99,14 @@ func (c *Core) endBatch() *Output {
 	out := c.batch.out
 	out.Time = c.now
 	for _, r := range c.batch.runs {
+		c.focus = r.view.GetRootRunId()
 		r.dirty = false
 		r.updateShare()
 		out.Runs = append(out.Runs, r.rec)
+	}
+	c.focus = ""
+	for _, id := range slices.Sorted(maps.Keys(c.batch.waits)) {
+		out.Waits = append(out.Waits, c.batch.waits[id])
 	}
 	for _, d := range c.batch.deliveries {
 		d.dirty = false
@@ -198,17 +117,7 @@ func (c *Core) endBatch() *Output {
 		out.Gates = append(out.Gates, l.rec)
 	}
 	for _, s := range c.batch.sessions {
-		if s.dirty {
-			out.Sessions = append(out.Sessions, s.rec)
-		}
-		s.dirty, s.reviewed, s.tail = false, false, nil
-		if len(s.runs) == 0 {
-			delete(c.sessions, s.rec.GetSession().GetKey())
-			if s.doomed {
-				out.Deleted = append(out.Deleted, s.rec.GetSession().GetKey())
-			}
-		}
-		s.doomed = false
+		c.endBatchOf(s)
 	}
 	// An item that was queued and read within the batch is never stored.
 	unread := out.Queued[:0]
@@ -222,6 +131,24 @@ func (c *Core) endBatch() *Output {
 	out.Queued = unread
 	c.beginBatch()
 	return out
+}
+
+// endBatchOf stores a session if it has changed, and lets it go if it has no runs.
+func (c *Core) endBatchOf(s *session) {
+	out, key := c.batch.out, s.rec.GetSession().GetKey()
+	if s.dirty {
+		out.Sessions = append(out.Sessions, s.rec)
+	}
+	if len(s.runs) == 0 {
+		delete(c.sessions, key)
+	}
+	if len(s.runs) == 0 && s.toDelete {
+		out.Deleted = append(out.Deleted, key)
+	}
+	s.dirty = false
+	s.reviewed = false
+	s.toDelete = false
+	s.tail = nil
 }
 
 // touch marks a run to be stored.
@@ -251,7 +178,7 @@ func (c *Core) ordersFor(h *holder) *busv1.Orders {
 		orders = &busv1.Orders{Serial: c.version, Kind: h.kind}
 		c.batch.out.Orders[h.id] = orders
 	}
-	orders.Beat = h.beat
+	orders.Renewal = h.renewal
 	return orders
 }
 

@@ -2,13 +2,15 @@ package core
 
 import (
 	"fmt"
+	"iter"
 	"math"
 	"time"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/trait"
 )
 
 // An account holds the reservations against one budget.
@@ -38,9 +40,28 @@ func (c *Core) today(agent string) *day {
 	return d
 }
 
+// payers lists the agents against whose days r's spending counts: its own, and those of the runs above it.
+func (r *run) payers() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for above := r; above != nil; above = above.parent {
+			agent := above.view.GetAgentId()
+			if !above.parent.hasAgent(agent) && !yield(agent) {
+				return
+			}
+		}
+	}
+}
+
+// hasAgent reports whether r, which may be nil, or a run above it is an agent's.
+func (r *run) hasAgent(agent string) bool {
+	return r != nil && (r.view.GetAgentId() == agent || r.parent.hasAgent(agent))
+}
+
 // eachAccount visits the accounts that r's model calls count against.
 func (c *Core) eachAccount(r *run, visit func(*account)) {
-	visit(&c.today(r.view.GetAgentId()).account)
+	for agent := range r.payers() {
+		visit(&c.today(agent).account)
+	}
 	for ; r != nil; r = r.parent {
 		visit(&r.account)
 	}
@@ -51,27 +72,29 @@ func (c *Core) eachAccount(r *run, visit func(*account)) {
 // the budget itself is too small, r gets what is left, and its worker either
 // shortens the call or ends the run.
 func (c *Core) reserve(r *run) bool {
-	if r.rec.GetSpec().GetRuntime() == busv1.Runtime_RUNTIME_ACP { // its calls cannot be foreseen
+	if trait.Unforeseeable(r.rec.GetSpec()) {
 		r.rec.ShortOf = c.spentBudget(r)
 		return true
 	}
-	want := r.rec.GetWant()
-	if want == nil || len(r.rec.GetOpenCalls()) > 0 {
+	needed := r.rec.GetNeeded()
+	if needed == nil || len(r.rec.GetOpenCalls()) > 0 {
 		return true
 	}
-	grant, shortOf := &busv1.Amount{Tokens: want.GetTokens(), Usd: want.GetUsd()}, ""
-	// fit narrows the grant to what a budget has left.
+	reserved, shortOf := &storev1.Amount{Tokens: needed.GetTokens(), Usd: needed.GetUsd()}, ""
+	// fit narrows the reservation to what a budget has left.
 	fit := func(a *account, tokens int64, usd float64, name func(inTokens bool) string) bool {
 		tokens, usd = max(tokens, 0), max(usd, 0)
-		if a.holders > 0 && (grant.GetTokens() > tokens-a.tokens || grant.GetUsd() > 0 && grant.GetUsd() > usd-a.usd) {
+		tooManyTokens := reserved.GetTokens() > tokens-a.tokens
+		tooManyDollars := reserved.GetUsd() > 0 && reserved.GetUsd() > usd-a.usd
+		if a.holders > 0 && (tooManyTokens || tooManyDollars) {
 			c.block(r, a)
 			return false
 		}
-		if grant.GetTokens() > tokens {
-			grant.Tokens, shortOf = tokens, name(true)
+		if reserved.GetTokens() > tokens {
+			reserved.Tokens, shortOf = tokens, name(true)
 		}
-		if grant.GetUsd() > usd {
-			grant.Usd, shortOf = usd, name(false)
+		if reserved.GetUsd() > usd {
+			reserved.Usd, shortOf = usd, name(false)
 		}
 		return true
 	}
@@ -80,14 +103,15 @@ func (c *Core) reserve(r *run) bool {
 			return false
 		}
 	}
-	agent := r.view.GetAgentId()
-	if limit := c.limits.Agents[agent].DailyCostUSD; limit > 0 {
+	for agent := range r.payers() {
+		limit := c.limits.Agents[agent].DailyCostUSD
 		name := func(bool) string { return dailyBudgetName(agent, limit) }
-		if !fit(&c.today(agent).account, math.MaxInt64, c.leftToday(r, limit), name) {
+		if limit > 0 && !fit(&c.today(agent).account, math.MaxInt64, c.leftToday(r, agent), name) {
 			return false
 		}
 	}
-	r.rec.Grant, r.rec.ShortOf = grant, shortOf
+	r.rec.Reservation = reserved
+	r.rec.ShortOf = shortOf
 	c.hold(r)
 	return true
 }
@@ -99,9 +123,10 @@ func (c *Core) spentBudget(r *run) string {
 			return above.budgetName(left.tokens <= 0)
 		}
 	}
-	agent := r.view.GetAgentId()
-	if limit := c.limits.Agents[agent].DailyCostUSD; limit > 0 && c.leftToday(r, limit) <= 0 {
-		return dailyBudgetName(agent, limit)
+	for agent := range r.payers() {
+		if limit := c.limits.Agents[agent].DailyCostUSD; limit > 0 && c.leftToday(r, agent) <= 0 {
+			return dailyBudgetName(agent, limit)
+		}
 	}
 	return ""
 }
@@ -148,7 +173,8 @@ func checkRunBudget(parent *run) error {
 
 func (c *Core) block(r *run, a *account) {
 	c.endTurn(r)
-	r.blockedOn, a.blocked = a, append(a.blocked, r)
+	r.blockedOn = a
+	a.blocked = append(a.blocked, r)
 	if r.view.GetWaitReason() != forBudget {
 		r.view.Activity = ""
 		c.setState(r, record.Queued, forBudget, 0)
@@ -156,23 +182,27 @@ func (c *Core) block(r *run, a *account) {
 }
 
 func (c *Core) hold(r *run) {
-	if grant := r.rec.GetGrant(); grant != nil {
+	if reserved := r.rec.GetReservation(); reserved != nil {
 		c.eachAccount(r, func(a *account) {
-			a.tokens, a.usd, a.holders = a.tokens+grant.GetTokens(), a.usd+grant.GetUsd(), a.holders+1
+			a.tokens += reserved.GetTokens()
+			a.usd += reserved.GetUsd()
+			a.holders++
 		})
 	}
 }
 
-// release gives back r's grant, and lets blocked runs try again: a few while
+// release gives back r's reservation, and lets blocked runs try again: a few while
 // others still hold, since a long line would only be blocked anew, and all after the last.
 func (c *Core) release(r *run) {
-	grant := r.rec.GetGrant()
-	if grant == nil {
+	reserved := r.rec.GetReservation()
+	if reserved == nil {
 		return
 	}
-	r.rec.Grant, r.rec.ShortOf = nil, ""
+	r.rec.Reservation, r.rec.ShortOf = nil, ""
 	c.eachAccount(r, func(a *account) {
-		a.tokens, a.usd, a.holders = a.tokens-grant.GetTokens(), a.usd-grant.GetUsd(), a.holders-1
+		a.tokens -= reserved.GetTokens()
+		a.usd -= reserved.GetUsd()
+		a.holders--
 		woken := min(2, len(a.blocked))
 		if a.holders == 0 {
 			a.usd, woken = 0, len(a.blocked)
@@ -188,7 +218,7 @@ func (c *Core) release(r *run) {
 	})
 }
 
-// settle replaces r's grant by what a call used, if one was made.
+// settle replaces r's reservation by what a call used, if one was made.
 func (c *Core) settle(r *run, usage *broodv1.Usage, model string) {
 	c.release(r)
 	if usage == nil {
@@ -200,7 +230,19 @@ func (c *Core) settle(r *run, usage *broodv1.Usage, model string) {
 		above.view.TreeUsage = record.AddUsage(above.view.GetTreeUsage(), usage)
 		c.touch(above)
 	}
-	c.today(r.view.GetAgentId()).spent += usage.GetCostUsd()
-	key := SpendKey{r.view.GetAgentId(), model, r.rec.GetSpec().GetOrigin().GetChannel()}
+	for agent := range r.payers() {
+		c.today(agent).spent += usage.GetCostUsd()
+		if agent != r.view.GetAgentId() {
+			c.batch.out.Delegated[agent] += usage.GetCostUsd()
+		}
+	}
+	spec := r.rec.GetSpec()
+	key := SpendKey{
+		Project: spec.GetRights().GetProject(),
+		UserID:  spec.GetRights().GetUserId(),
+		Agent:   r.view.GetAgentId(),
+		Model:   model,
+		Source:  trait.Source(spec),
+	}
 	c.batch.out.Spend[key] = record.AddUsage(c.batch.out.Spend[key], usage)
 }

@@ -44,12 +44,12 @@ func providerOf(model string) string {
 
 // needsPermit reports whether r's next act is a model call, at gates that are known.
 func (r *run) needsPermit() bool {
-	return len(r.rec.GetOpenCalls()) == 0 && len(r.rec.GetModelPlan().GetRoutes()) > 0
+	return len(r.rec.GetOpenCalls()) == 0 && len(r.rec.GetModelRoutes().GetRoutes()) > 0
 }
 
 // firstRoute is the place in r's plan of the model in use.
 func (r *run) firstRoute() int {
-	for i, route := range r.rec.GetModelPlan().GetRoutes() {
+	for i, route := range r.rec.GetModelRoutes().GetRoutes() {
 		if route.GetModel() == r.rec.GetModelCall().GetModel() {
 			return i
 		}
@@ -62,7 +62,7 @@ func (r *run) modelOptions() []modelOption {
 	if !r.needsPermit() {
 		return nil
 	}
-	routes := r.rec.GetModelPlan().GetRoutes()
+	routes := r.rec.GetModelRoutes().GetRoutes()
 	ruledOut := r.trouble().GetRuledOut()
 	var options []modelOption
 	for step := range routes {
@@ -109,7 +109,7 @@ func (c *Core) chooseAmong(r *run, q *queue, usable func(*gate) bool) gateChoice
 // first keeps the provider's cache warm. Failing that, it reports whether to
 // wait for this model rather than move on to a fallback.
 func (c *Core) chooseKey(r *run, q *queue, option modelOption, usable func(*gate) bool) (_ gateChoice, wait bool) {
-	route := r.rec.GetModelPlan().GetRoutes()[option.route]
+	route := r.rec.GetModelRoutes().GetRoutes()[option.route]
 	var first *hold
 	var earlyProbe gateChoice
 	for _, key := range option.keys {

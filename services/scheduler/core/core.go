@@ -6,6 +6,10 @@
 // answers. Outputs and answers point into the core's state, so they must be
 // encoded before the next batch. After a failed commit the core is worthless,
 // and a new one is loaded from the store.
+//
+// The core knows runs, waits, pools and budgets. How one kind of run differs from
+// another it learns from package trait, where deliveries go from package address,
+// and the words that a model reads are in package outcome.
 package core
 
 import (
@@ -16,6 +20,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/refusal"
 )
@@ -25,7 +30,7 @@ type Limits struct {
 	Lanes  map[broodv1.Lane]int
 	Agents map[string]AgentLimits
 	// Subscribers names the config's webhooks that are told of each event.
-	Subscribers map[busv1.Event][]string
+	Subscribers map[storev1.Event][]string
 	// Providers holds the configured limits on model calls, by provider.
 	Providers map[string]*broodv1.RateLimits
 	// Patience is how long a run waits for a provider in trouble.
@@ -56,7 +61,7 @@ type Core struct {
 	outbox     outbox
 	timers     timers
 	inboxBytes int
-	lastQueued *busv1.RunRecord // for Share
+	lastQueued *storev1.RunRecord // for Share
 
 	queues     map[string]*queue
 	waiting    []*queue // those that are not empty
@@ -70,6 +75,7 @@ type Core struct {
 	prefixes  map[string]*prefix
 
 	batch batch
+	focus string // the root of the tree being handled; see Panic
 }
 
 // SetLimits replaces the limits. Work above a lowered limit finishes.
@@ -91,6 +97,7 @@ func (c *Core) ticket() uint64 {
 
 // Apply carries out one command. A refused command changes nothing.
 func (c *Core) Apply(cmd *busv1.Command, now time.Time) *busv1.Answer {
+	defer c.namePanic()
 	c.setClock(now)
 	answer, err := c.applyOnce(cmd)
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
@@ -134,22 +141,22 @@ func (c *Core) apply(cmd *busv1.Command) (*busv1.Answer, error) {
 		answer.Run = c.cancel(kind.Cancel.GetTarget())
 	case *busv1.Command_Steer:
 		answer.Run, err = c.steer(kind.Steer)
-	case *busv1.Command_Decide:
-		answer.Run, err = c.decide(kind.Decide)
+	case *busv1.Command_Resolve:
+		answer.Run, err = c.resolve(kind.Resolve)
 	case *busv1.Command_Patch:
-		c.patch(kind.Patch)
+		err = c.patch(kind.Patch)
 	case *busv1.Command_Expire:
 		c.expire(kind.Expire)
 	case *busv1.Command_Post:
-		answer.Delivery = c.post(kind.Post.GetId(), kind.Post, kind.Post.GetRun())
-	case *busv1.Command_Report:
-		c.report(kind.Report)
+		answer.Delivery, err = c.post(kind.Post)
+	case *busv1.Command_DeliveryReport:
+		c.report(kind.DeliveryReport)
 	case *busv1.Command_Resend:
 		answer.Delivery, err = c.resend(kind.Resend.GetId())
-	case *busv1.Command_Heartbeat:
-		c.heartbeat(kind.Heartbeat)
-	case *busv1.Command_Pulse:
-		c.pulse()
+	case *busv1.Command_Renewal:
+		c.renew(kind.Renewal)
+	case *busv1.Command_Tick:
+		c.tick()
 	case *busv1.Command_Inspect:
 		answer.Lanes = c.Load()
 	default:
@@ -171,9 +178,11 @@ func (c *Core) viewOf(id string) *broodv1.Run {
 
 // Flush fires the timers that are due, admits what has room, and ends the batch.
 func (c *Core) Flush(now time.Time) *Output {
+	defer c.namePanic()
 	c.setClock(now)
 	c.timers.fire(now)
 	c.admit()
+	c.focus = ""
 	c.dispatchDeliveries()
 	return c.endBatch()
 }

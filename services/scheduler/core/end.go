@@ -6,12 +6,12 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/address"
+	"github.com/brood-agents/brood/internal/outcome"
 	"github.com/brood-agents/brood/internal/record"
 )
-
-// maxResultBytes is how much of a child's reply its parent is shown.
-const maxResultBytes = 100 << 10
 
 const (
 	endedOK = broodv1.EndReason_END_REASON_UNSPECIFIED
@@ -33,14 +33,17 @@ func stateFor(reason broodv1.EndReason) broodv1.RunState {
 
 // end ends r and all below it, and announces the result.
 func (c *Core) end(r *run, reason broodv1.EndReason, message string) {
-	c.forget(r)
+	c.rewind(r)
 	c.retire(r, reason, message)
 	c.announce(r, nil)
 }
 
 // retire takes r out of every queue and out of memory.
 func (c *Core) retire(r *run, reason broodv1.EndReason, message string) {
-	r.view.EndReason, r.view.Error, r.view.EndedAt, r.view.Activity = reason, message, c.stamp, ""
+	r.view.EndReason = reason
+	r.view.Error = message
+	r.view.EndedAt = c.stamp
+	r.view.Activity = ""
 	// The state comes first, so that the results of the children below wake nothing.
 	c.setState(r, stateFor(reason), 0, 0)
 	switch {
@@ -52,24 +55,31 @@ func (c *Core) retire(r *run, reason broodv1.EndReason, message string) {
 	case r.awaitedPrefix != nil:
 		r.awaitedPrefix.waiters = without(r.awaitedPrefix.waiters, r)
 	case r.blockedOn != nil:
-		r.blockedOn.blocked, r.blockedOn = without(r.blockedOn.blocked, r), nil
+		r.blockedOn.blocked = without(r.blockedOn.blocked, r)
+		r.blockedOn = nil
 	}
 	c.endBackoff(r)
-	held := r.session.holder == r
-	if c.leaveSession(r); held && reason != endedOK {
+	c.withdrawWaits(r, nil)
+	wasWriter := r.session.writer == r
+	c.leaveSession(r)
+	if wasWriter && reason != endedOK {
 		c.markUnanswered(r)
 	}
 	for len(r.children) > 0 {
 		c.end(r.children[0], broodv1.EndReason_END_REASON_PARENT_ENDED, "stopped because its parent ended")
 	}
-	r.rec.Unread, r.rec.Want, r.rec.Checkpoint = c.emptyInbox(r), nil, nil
-	r.rec.ModelPlan, r.rec.ModelCall = nil, nil
+	r.rec.Unread = c.emptyInbox(r)
+	r.rec.Needed = nil
+	r.rec.Checkpoint = nil
+	r.rec.ModelRoutes = nil
+	r.rec.ModelCall = nil
+	r.rec.Waits = nil
 	r.updateShare()
 
 	delete(c.runs, r.view.GetId())
 	s := r.session
 	s.runs = without(s.runs, r)
-	s.doomed = s.doomed || r.rec.GetSpec().GetDeleteSession()
+	s.toDelete = s.toDelete || r.rec.GetSpec().GetDeleteSession()
 	c.review(s)
 	if parent := r.parent; parent != nil {
 		parent.children = without(parent.children, r)
@@ -86,25 +96,28 @@ func (c *Core) retire(r *run, reason broodv1.EndReason, message string) {
 func (c *Core) announce(r *run, finish *busv1.Finish) {
 	switch to := r.rec.GetSpec().GetReplyTo(); {
 	case to == nil:
-	case to.GetChat() == nil:
-		c.deliver(record.AnnounceID(r.view), busv1.Event_EVENT_RUN_ENDED, to, r.view, "")
+	case !address.IsPerson(to):
+		c.deliverAbout(r, record.AnnounceID(r.view), storev1.Event_EVENT_RUN_ENDED, to, "")
 	case !finish.GetSilent() && r.view.GetState() != record.Cancelled:
-		c.deliver(record.AnnounceID(r.view), busv1.Event_EVENT_RUN_ENDED, to, r.view, finish.GetSay())
+		c.deliverAbout(r, record.AnnounceID(r.view), storev1.Event_EVENT_RUN_ENDED, to, finish.GetSay())
 	}
-	c.publish(busv1.Event_EVENT_SUBAGENT_ENDED, r)
+	c.publish(storev1.Event_EVENT_SUBAGENT_ENDED, r)
 	parent := r.parent
 	if parent == nil {
 		return
 	}
 	c.span(SpanAnnounce, r, c.now, false)
-	if parent.view.GetWaitReason() == forPeer && parent.rec.GetPeerRunId() == r.view.GetId() {
-		c.answerPeerWait(parent, peerOutcome(r.view))
+	if c.answerWaitFor(r) {
 		return
 	}
-	result := &broodv1.ChildResult{AnnounceId: record.AnnounceID(r.view), Run: r.view, ReplyBytes: int64(len(r.view.GetReply()))}
-	if result.GetReplyBytes() > maxResultBytes {
+	result := &broodv1.ChildResult{
+		AnnounceId: record.AnnounceID(r.view),
+		Run:        r.view,
+		ReplyBytes: int64(len(r.view.GetReply())),
+	}
+	if result.GetReplyBytes() > outcome.MaxReplyBytes {
 		result.Run = proto.CloneOf(r.view)
-		result.Run.Reply = record.Clip(r.view.GetReply(), maxResultBytes)
+		result.Run.Reply = record.Clip(r.view.GetReply(), outcome.MaxReplyBytes)
 	}
 	c.tell(parent, &broodv1.Message{
 		Role:  record.Runtime,
@@ -114,7 +127,7 @@ func (c *Core) announce(r *run, finish *busv1.Finish) {
 
 // cancel stops the run or the session that target names.
 func (c *Core) cancel(target string) *broodv1.Run {
-	if r := c.runs[target]; r != nil {
+	if r := c.focusOn(target); r != nil {
 		c.end(r, stopped, "stopped")
 		return r.view
 	}
@@ -130,7 +143,7 @@ func (c *Core) stopSession(s *session) {
 	// Newest first, so that no run is let in only to be stopped.
 	for _, r := range slices.Backward(slices.Clone(s.runs)) {
 		if !record.Ended(r.view) {
-			c.end(r, stopped, "stopped")
+			c.end(c.focusOn(r.view.GetId()), stopped, "stopped")
 		}
 	}
 }

@@ -9,39 +9,42 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/address"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/trait"
 )
 
 const (
 	// maxOwnFailures is how often one request may fail on a model that is not to blame, or at a cost.
 	maxOwnFailures = 8
-	// A chat is told of its provider's trouble once that has lasted this long.
-	tellChatAfter = 10 * time.Second
+	// A person is told of a provider's trouble once that has lasted this long.
+	tellPersonAfter = 10 * time.Second
 )
 
-func (r *run) trouble() *busv1.ModelTrouble { return r.rec.GetModelCall().GetTrouble() }
+func (r *run) trouble() *storev1.ModelTrouble { return r.rec.GetModelCall().GetTrouble() }
 
 // inOutage reports whether r waits for a provider in trouble.
 func (r *run) inOutage() bool { return r.view.GetWaitReason() == forProvider && r.trouble() != nil }
 
-func (c *Core) enterTrouble(r *run) *busv1.ModelTrouble {
+func (c *Core) enterTrouble(r *run) *storev1.ModelTrouble {
 	if r.trouble() == nil {
-		r.modelCall().Trouble = &busv1.ModelTrouble{Since: c.stamp}
+		r.modelCall().Trouble = &storev1.ModelTrouble{Since: c.stamp}
 	}
 	return r.trouble()
 }
 
 // replan takes a worker's word on which models and keys r has.
-func (c *Core) replan(r *run, plan *busv1.ModelPlan) {
-	if proto.Equal(plan, r.rec.GetModelPlan()) {
+func (c *Core) replan(r *run, plan *storev1.RouteList) {
+	if proto.Equal(plan, r.rec.GetModelRoutes()) {
 		return
 	}
 	if r.queue != nil {
 		r.queue.nextReview = c.now // the others in it are likely to be out of date too
 	}
 	c.returnPermit(r)
-	r.rec.ModelPlan = plan
+	r.rec.ModelRoutes = plan
 	if trouble := r.trouble(); trouble != nil && len(r.modelOptions()) == 0 {
 		trouble.RuledOut = nil
 	}
@@ -51,7 +54,7 @@ func (c *Core) replan(r *run, plan *busv1.ModelPlan) {
 // may end the run, or its turn; otherwise the turn goes on to its next call.
 func (c *Core) concludeCall(r *run, report *busv1.ModelReport, usage *broodv1.Usage) {
 	p, g := r.permit, r.permit.gate
-	answered := report.GetOutcome() == busv1.ModelOutcome_MODEL_OUTCOME_OK
+	answered := report.GetOutcome() == storev1.ModelOutcome_MODEL_OUTCOME_OK
 	if usage != nil {
 		c.correctPermit(r, uncachedInput(usage), usage.GetCacheReadTokens(), usage.GetOutputTokens())
 	} else {
@@ -83,30 +86,30 @@ func (c *Core) concludeCall(r *run, report *busv1.ModelReport, usage *broodv1.Us
 // blame records a failed call against its gate, the run or both. It reports whether the run must wait by itself.
 func (c *Core) blame(r *run, report *busv1.ModelReport, paid bool) (mustWait bool) {
 	p, g, outcome := r.permit, r.permit.gate, report.GetOutcome()
-	if outcome == busv1.ModelOutcome_MODEL_OUTCOME_RESHAPED {
+	if outcome == storev1.ModelOutcome_MODEL_OUTCOME_RESHAPED {
 		return false
 	}
 	trouble := c.enterTrouble(r)
 	servedOthers := trouble.GetFailures() > 0 && g.servedTicket > trouble.GetFailedTicket()
 	trouble.Failures++
 	trouble.FailedTicket = c.ticket()
-	if outcome != busv1.ModelOutcome_MODEL_OUTCOME_UNREACHABLE && outcome != busv1.ModelOutcome_MODEL_OUTCOME_REJECTED {
+	if outcome != storev1.ModelOutcome_MODEL_OUTCOME_UNREACHABLE && outcome != storev1.ModelOutcome_MODEL_OUTCOME_REJECTED {
 		c.noteAnswered(g)
 	}
 
 	switch asked := report.GetRetryAfter().AsDuration(); {
-	case outcome == busv1.ModelOutcome_MODEL_OUTCOME_REJECTED,
-		outcome == busv1.ModelOutcome_MODEL_OUTCOME_UNREACHABLE && !c.hasAnswered(p.route.GetAddress()):
+	case outcome == storev1.ModelOutcome_MODEL_OUTCOME_REJECTED,
+		outcome == storev1.ModelOutcome_MODEL_OUTCOME_UNREACHABLE && !c.hasAnswered(p.route.GetAddress()):
 		r.ruleOutModel(p.route)
-	case outcome == busv1.ModelOutcome_MODEL_OUTCOME_KEY_REFUSED:
+	case outcome == storev1.ModelOutcome_MODEL_OUTCOME_KEY_REFUSED:
 		c.ruleOutKey(r, refusedKeyRest, report)
-	case outcome == busv1.ModelOutcome_MODEL_OUTCOME_CREDIT_SPENT, asked > c.limits.Patience:
+	case outcome == storev1.ModelOutcome_MODEL_OUTCOME_CREDIT_SPENT, asked > c.limits.Patience:
 		c.ruleOutKey(r, spentCreditRest, report)
-	case outcome == busv1.ModelOutcome_MODEL_OUTCOME_RATE_LIMITED && !paid:
+	case outcome == storev1.ModelOutcome_MODEL_OUTCOME_RATE_LIMITED && !paid:
 		c.noteRateLimit(g, p.rec, report)
 		return !g.isClosed(c.now) && g.rec.GetPace() == nil && len(g.rec.GetBuckets()) == 0
 	default:
-		if paid || servedOthers && outcome == busv1.ModelOutcome_MODEL_OUTCOME_FAILED {
+		if paid || servedOthers && outcome == storev1.ModelOutcome_MODEL_OUTCOME_FAILED {
 			trouble.OwnFailures++
 		}
 		c.noteFailure(g, r, p.rec, report, servedOthers)
@@ -118,7 +121,7 @@ func (c *Core) blame(r *run, report *busv1.ModelReport, paid bool) (mustWait boo
 	return false
 }
 
-func (r *run) ruleOutModel(route *busv1.ModelRoute) {
+func (r *run) ruleOutModel(route *storev1.ModelRoute) {
 	for key := range route.GetKeyIds() {
 		r.ruleOut(gateID(route, key))
 	}
@@ -142,7 +145,7 @@ func (c *Core) backOff(r *run, failed *permit, report *busv1.ModelReport) {
 	wait := max(asked, c.backoff(trouble.GetFailures(), trouble.GetSince()))
 	options := r.modelOptions()
 	if len(options) > 1 && c.now.Add(asked).Sub(trouble.GetSince().AsTime()) >= fallbackAfter {
-		r.rec.ModelCall.Model = r.rec.GetModelPlan().GetRoutes()[options[1].route].GetModel()
+		r.rec.ModelCall.Model = r.rec.GetModelRoutes().GetRoutes()[options[1].route].GetModel()
 		trouble.OwnFailures = 0
 		// Each model is tried once without a wait.
 		if options[1].route > options[0].route {
@@ -170,10 +173,10 @@ func (c *Core) endBackoff(r *run) {
 // patienceOf is how long r waits for a provider in trouble.
 func (c *Core) patienceOf(r *run) time.Duration {
 	switch {
-	case !r.rec.GetSpec().GetDuty().GetBeat():
+	case !trait.Transient(r.rec.GetSpec()):
 		return c.limits.Patience
 	case r.view.GetUsage().GetModelCalls() == 0 && !r.trouble().GetBackingOff():
-		return 0 // another beat will come, and this one would hold a person's session
+		return 0 // another will come, and this one would hold a person's session
 	default:
 		return min(fallbackAfter, c.limits.Patience)
 	}
@@ -181,7 +184,7 @@ func (c *Core) patienceOf(r *run) time.Duration {
 
 func (c *Core) losePatience(r *run) {
 	message := fmt.Sprintf("%s; gave up after %s (models.patience)", r.view.GetActivity(), c.patienceOf(r))
-	if r.rec.GetSpec().GetDuty().GetBeat() {
+	if trait.Transient(r.rec.GetSpec()) {
 		message = r.view.GetActivity()
 	}
 	r.rec.EndedInOutage = true
@@ -193,18 +196,19 @@ func (r *run) heldUpByOutage() bool {
 	return r.inOutage() || slices.ContainsFunc(r.children, (*run).heldUpByOutage)
 }
 
-// chatIsUntold reports whether a person in a chat waits for r's tree, and has not heard of any trouble.
-func (r *run) chatIsUntold() bool {
+// personIsUntold reports whether a person waits for r's tree, and has not heard of any trouble.
+func (r *run) personIsUntold() bool {
 	root := r.root()
-	return root.answersPerson() && root.rec.GetSpec().GetReplyTo().GetChat() != nil && !root.rec.GetToldOfTrouble()
+	return root.answersPerson() && address.IsPerson(root.rec.GetSpec().GetReplyTo()) && !root.rec.GetToldOfTrouble()
 }
 
-func (c *Core) tellChatOfTrouble(r *run) {
-	if r.chatIsUntold() {
+func (c *Core) tellPersonOfTrouble(r *run) {
+	if r.personIsUntold() {
 		root := r.root()
 		root.rec.ToldOfTrouble = true
 		c.touch(root)
-		c.deliver(root.eventID("trouble"), busv1.Event_EVENT_PROVIDER_TROUBLE, root.rec.GetSpec().GetReplyTo(), r.view, "")
+		to := root.rec.GetSpec().GetReplyTo()
+		c.deliverAbout(r, root.eventID("trouble"), storev1.Event_EVENT_PROVIDER_TROUBLE, to, "")
 	}
 	c.armTimer(r)
 }

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 )
 
 const (
@@ -47,21 +48,21 @@ type gate struct {
 	meanOutput   float64 // tokens
 }
 
-func gateID(route *busv1.ModelRoute, key int) string {
+func gateID(route *storev1.ModelRoute, key int) string {
 	return route.GetModel() + " " + route.GetAddress() + " " + route.GetKeyIds()[key]
 }
 
-func (c *Core) addGate(rec *busv1.GateRecord) *gate {
+func (c *Core) addGate(rec *storev1.GateRecord) *gate {
 	g := &gate{limiter: limiter{rec: rec}, provider: c.providerLimiter(providerOf(rec.GetModel())), meanOutput: usualOutput}
 	c.gates[rec.GetId()] = g
 	return g
 }
 
-func (c *Core) gateAt(route *busv1.ModelRoute, key int, id string) *gate {
+func (c *Core) gateAt(route *storev1.ModelRoute, key int, id string) *gate {
 	if g := c.gates[id]; g != nil {
 		return g
 	}
-	return c.addGate(&busv1.GateRecord{
+	return c.addGate(&storev1.GateRecord{
 		Id: id, Model: route.GetModel(), Address: route.GetAddress(), KeyId: route.GetKeyIds()[key],
 	})
 }
@@ -72,7 +73,7 @@ func (g *gate) closedUntil() time.Time { return g.rec.GetClosedUntil().AsTime() 
 
 func (g *gate) isRefused(now time.Time) bool { return now.Before(g.rec.GetRefusedUntil().AsTime()) }
 
-func (g *gate) heeds(p *busv1.Permit) bool { return p.GetTicket() > g.rec.GetChangedTicket() }
+func (g *gate) heeds(p *storev1.Permit) bool { return p.GetTicket() > g.rec.GetChangedTicket() }
 
 func (c *Core) hasAnswered(address string) bool {
 	for _, g := range c.gates {
@@ -116,7 +117,7 @@ func (c *Core) setNextProbe(g *gate, after time.Duration) {
 }
 
 // noteBegun takes in that the provider has begun to answer a call.
-func (c *Core) noteBegun(g *gate, p *busv1.Permit) {
+func (c *Core) noteBegun(g *gate, p *storev1.Permit) {
 	rec := g.rec
 	c.noteAnswered(g)
 	if !g.heeds(p) || rec.GetClosedUntil() == nil && rec.GetRefusedUntil() == nil {
@@ -137,7 +138,7 @@ func (c *Core) noteAnswered(g *gate) {
 }
 
 // noteReply takes in a whole reply. Only that ends the gate's trouble: a stream can begin and then fail.
-func (c *Core) noteReply(g *gate, p *busv1.Permit, outputTokens int64) {
+func (c *Core) noteReply(g *gate, p *storev1.Permit, outputTokens int64) {
 	c.noteBegun(g, p)
 	g.servedTicket = max(g.servedTicket, p.GetTicket())
 	g.failedRunID, g.lastError = "", ""
@@ -174,7 +175,7 @@ func (g *gate) window(now time.Time) int32 {
 	return 0
 }
 
-func (c *Core) noteRateLimit(g *gate, p *busv1.Permit, report *busv1.ModelReport) {
+func (c *Core) noteRateLimit(g *gate, p *storev1.Permit, report *busv1.ModelReport) {
 	if !g.heeds(p) {
 		return
 	}
@@ -194,7 +195,7 @@ func (c *Core) noteRateLimit(g *gate, p *busv1.Permit, report *busv1.ModelReport
 
 // noteFailure closes g once two runs have failed at it, since one run's failure may be its own.
 // One that has gone on failing while others were served is alone, and does not count.
-func (c *Core) noteFailure(g *gate, r *run, p *busv1.Permit, report *busv1.ModelReport, alone bool) {
+func (c *Core) noteFailure(g *gate, r *run, p *storev1.Permit, report *busv1.ModelReport, alone bool) {
 	switch {
 	case !g.heeds(p):
 	case g.rec.GetProbing():

@@ -12,23 +12,24 @@ const (
 	worker    = busv1.HolderKind_HOLDER_KIND_WORKER
 	announcer = busv1.HolderKind_HOLDER_KIND_ANNOUNCER
 
-	// A holder that is silent for this many pulses gets no new work.
-	quietPulses = 4
+	// A holder that is silent for this many ticks gets no new work.
+	quietTicks = 4
 	// After this many, its leases go to others.
-	deadPulses = 10
+	deadTicks = 10
 )
 
-// A holder is a worker or an announcer, known by its heartbeats.
+// A holder is a worker or an announcer, known by its renewals. Package lease has the protocol.
 type holder struct {
 	id       string
 	kind     busv1.HolderKind
 	capacity int
-	beat     uint64
-	silence  int // pulses since the last heartbeat
+	renewal  uint64 // the number of the last
+	silence  int    // ticks since then
 	// The serials of the last orders that gave it a lease, and of the last that it has read.
-	given, read uint64
-	leases      map[leaseKey]*lease
-	longCalls   int
+	given, read         uint64
+	leases              map[leaseKey]*lease
+	longCalls           int
+	memory, memoryLimit int64 // see memory.go
 
 	// See suspect.go.
 	suspects, clearedSuspects, suspectsAtDeath int
@@ -55,6 +56,9 @@ type lease struct {
 	lost  func(silent bool)
 	freed func()
 
+	weight  int64 // see memory.go
+	hasNews bool  // see wake
+
 	// Of a turn; see longcall.go.
 	hasSlot, inLongCall bool
 	longCallTimer       timer
@@ -76,7 +80,7 @@ func (c *Core) pickHolder(kind busv1.HolderKind, preferred string, suits func(*h
 	var best *holder
 	for _, h := range c.holders {
 		switch {
-		case h.kind != kind, h.silence >= quietPulses, len(h.leases) >= h.capacity, suits != nil && !suits(h):
+		case h.kind != kind, h.silence >= quietTicks, len(h.leases) >= h.capacity, suits != nil && !suits(h):
 		case h.id == preferred:
 			return h
 		case best == nil || len(h.leases)*best.capacity < len(best.leases)*h.capacity:
@@ -87,13 +91,16 @@ func (c *Core) pickHolder(kind busv1.HolderKind, preferred string, suits func(*h
 }
 
 func (c *Core) give(h *holder, l *lease) *lease {
-	l.holder, l.serial, h.given = h, c.version, c.version
+	l.holder = h
+	l.serial = c.version
+	h.given = c.version
 	h.leases[l.key] = l
 	return l
 }
 
 func (l *lease) free() {
 	delete(l.holder.leases, l.key)
+	l.holder.memory -= l.weight
 	l.unmarkSuspect()
 	if l.freed != nil {
 		l.freed()
@@ -112,18 +119,24 @@ func (c *Core) drop(h *holder, key leaseKey) {
 	orders.Drop = append(orders.Drop, &busv1.Lease{Id: key.id, Attempt: key.attempt})
 }
 
-func (c *Core) heartbeat(beat *busv1.Heartbeat) {
-	h := c.holder(beat.GetHolder(), beat.GetKind())
-	if beat.GetBeat() <= h.beat {
+func (c *Core) renew(renewal *busv1.Renewal) {
+	h := c.holder(renewal.GetHolder(), renewal.GetKind())
+	if renewal.GetNumber() <= h.renewal {
 		return
 	}
-	h.beat, h.read, h.capacity, h.silence = beat.GetBeat(), beat.GetSerial(), int(beat.GetCapacity()), 0
-	listed := make(map[leaseKey]bool, len(beat.GetLeases()))
-	for _, held := range beat.GetLeases() {
+	h.renewal = renewal.GetNumber()
+	h.read = renewal.GetSerial()
+	h.capacity = int(renewal.GetCapacity())
+	h.memoryLimit = renewal.GetMemoryBytes()
+	h.silence = 0
+	listed := make(map[leaseKey]bool, len(renewal.GetLeases()))
+	for _, held := range renewal.GetLeases() {
 		key := keyOf(held)
 		listed[key] = true
 		if l := h.leases[key]; l == nil || l.lost == nil {
 			c.drop(h, key)
+		} else if l.hasNews {
+			c.orderWake(l)
 		}
 	}
 	var gone []*lease
@@ -135,23 +148,23 @@ func (c *Core) heartbeat(beat *busv1.Heartbeat) {
 	slices.SortFunc(gone, olderLease)
 	for _, l := range gone {
 		// A turn that was never begun has spent nothing.
-		if r := c.runOf(l); r != nil && l.serial > beat.GetBrokeOffAt() {
+		if r := c.runOf(l); r != nil && l.serial > renewal.GetBrokeOffAt() {
 			c.returnPermit(r)
 		}
 	}
 	takeBack(gone, false)
 }
 
-func (c *Core) pulse() {
+func (c *Core) tick() {
 	var dead []*holder
 	c.holders = slices.DeleteFunc(c.holders, func(h *holder) bool {
 		h.silence++
-		if h.silence >= deadPulses || h.silence >= quietPulses && len(h.leases) == 0 {
+		if h.silence >= deadTicks || h.silence >= quietTicks && len(h.leases) == 0 {
 			dead = append(dead, h)
 			return true
 		}
 		if h.read < h.given {
-			// Orders may have been lost. Once it has read later ones, its heartbeat tells.
+			// Orders may have been lost. Once it has read later ones, its renewal tells.
 			c.ordersFor(h)
 		}
 		return false

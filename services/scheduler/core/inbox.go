@@ -6,20 +6,37 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/trait"
 )
 
-// maxInboxBytes bounds the unread messages that the leader holds. Past it new
-// messages are refused; children's results never are.
-const maxInboxBytes = 512 << 20
+// These bound the unread messages that the leader holds. Past them new messages
+// are refused; children's results never are.
+const (
+	maxInboxBytes        = 512 << 20
+	maxSessionInboxBytes = 32 << 20
+	// The room above this is kept for sessions with nothing unread.
+	sharedInboxBytes = maxInboxBytes / 2
+)
 
-func (c *Core) checkInboxRoom() error {
-	if c.inboxBytes >= maxInboxBytes {
-		return refusal.New(refusal.QueueFull, "%d MiB of messages are already queued; try again later", maxInboxBytes>>20)
+// checkInboxRoom takes the session that a message is for, or nil for a new one.
+func (c *Core) checkInboxRoom(s *session) error {
+	own := 0
+	if s != nil {
+		own = s.inboxBytes
 	}
-	return nil
+	switch {
+	case own >= maxSessionInboxBytes:
+		return refusal.New(refusal.QueueFull,
+			"%d MiB of messages are already queued in this session; try again later", maxSessionInboxBytes>>20)
+	case c.inboxBytes >= maxInboxBytes, own > 0 && c.inboxBytes >= sharedInboxBytes:
+		return refusal.New(refusal.QueueFull, "%d MiB of messages are already queued; try again later", c.inboxBytes>>20)
+	default:
+		return nil
+	}
 }
 
 // tell puts messages in r's inbox, and wakes r if it waits for them.
@@ -31,6 +48,7 @@ func (c *Core) tell(r *run, messages ...*broodv1.Message) {
 		c.batch.out.Queued = append(c.batch.out.Queued, item)
 	}
 	r.updateShare()
+	c.wake(r)
 	if r.view.GetWaitReason() == forChildren && r.hasNews() {
 		c.ready(r)
 	}
@@ -39,6 +57,7 @@ func (c *Core) tell(r *run, messages ...*broodv1.Message) {
 func (c *Core) addUnread(r *run, item *Item) {
 	r.inbox = append(r.inbox, item)
 	r.unreadTokens += item.tokens
+	r.session.inboxBytes += item.size
 	c.inboxBytes += item.size
 }
 
@@ -46,6 +65,7 @@ func (c *Core) addUnread(r *run, item *Item) {
 func (c *Core) markRead(r *run, item *Item) {
 	item.read = true
 	r.unreadTokens -= item.tokens
+	r.session.inboxBytes -= item.size
 	c.inboxBytes -= item.size
 	if item.stored {
 		c.batch.out.Read = append(c.batch.out.Read, item.Ticket)
@@ -64,7 +84,7 @@ func (c *Core) dropUnread(r *run, unwanted func(*broodv1.Message) bool) {
 
 // hasNews reports whether the inbox holds what r's wake asks for.
 func (r *run) hasNews() bool {
-	return len(r.inbox) > 0 && (r.rec.GetWake() != busv1.Wake_WAKE_ALL || len(r.children) == 0 || r.steered())
+	return len(r.inbox) > 0 && (r.rec.GetWake() != storev1.Wake_WAKE_ALL || len(r.children) == 0 || r.steered())
 }
 
 func (r *run) steered() bool {
@@ -77,8 +97,8 @@ func (c *Core) readInbox(r *run) {
 	if len(r.rec.GetOpenCalls()) > 0 {
 		return
 	}
-	r.rec.Wake = busv1.Wake_WAKE_UNSPECIFIED
-	c.writeSentToChat(r)
+	r.rec.Wake = storev1.Wake_WAKE_UNSPECIFIED
+	c.writePendingNotes(r)
 	var results *broodv1.Message // results that come in a row share a message
 	for _, m := range c.emptyInbox(r) {
 		isResult := len(m.GetParts()) > 0 && m.GetParts()[0].GetChildResult() != nil
@@ -88,7 +108,8 @@ func (c *Core) readInbox(r *run) {
 			continue
 		}
 		c.write(r, m)
-		if results = nil; isResult {
+		results = nil
+		if isResult {
 			results = m
 		}
 	}
@@ -108,17 +129,17 @@ func (c *Core) emptyInbox(r *run) []*broodv1.Message {
 }
 
 func (c *Core) steer(steer *busv1.Steer) (*broodv1.Run, error) {
-	r := c.runs[steer.GetTarget()]
+	r := c.focusOn(steer.GetTarget())
 	if r == nil {
 		return nil, refusal.New(refusal.RunEnded, "run %s has ended", steer.GetTarget())
 	}
-	if isWorkflow(r.rec.GetSpec()) {
-		return nil, errWorkflow
+	if trait.Sealed(r.rec.GetSpec()) {
+		return nil, errSealed
 	}
-	if err := c.checkInboxRoom(); err != nil {
+	if err := c.checkInboxRoom(r.session); err != nil {
 		return nil, err
 	}
-	r.rec.Entangled = true
+	r.rec.SharesTranscript = true
 	c.touch(r)
 	c.tell(r, record.NewMessage(record.User, steer.GetText()))
 	return r.view, nil

@@ -13,12 +13,13 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/outcome"
 	"github.com/brood-agents/brood/internal/record"
 )
 
 // check returns every way in which the stored state breaks a promise, or differs from the core's.
 func (w *world) check() error {
-	return errors.Join(w.checkLimits(), w.checkTranscripts(), w.checkReload())
+	return errors.Join(w.checkLimits(), w.checkTranscripts(), w.checkSideTables(), w.checkReload())
 }
 
 func (w *world) checkLimits() (err error) {
@@ -43,15 +44,15 @@ func (w *world) checkLimits() (err error) {
 				complain("run %s is one call too many at %s", id, provider)
 			}
 		}
-		if run.GetState() != record.Running && (rec.GetGrant() != nil || rec.GetModelCall().GetPermit() != nil) {
+		if run.GetState() != record.Running && (rec.GetReservation() != nil || rec.GetModelCall().GetPermit() != nil) {
 			complain("run %s waits, and holds a reservation or a permit", id)
 		}
 		if run.GetState() == record.Running && !rec.GetSlotless() {
-			if running[run.GetLane()]++; running[run.GetLane()] > w.limits.Lanes[run.GetLane()] || !rec.GetInSession() {
+			if running[run.GetLane()]++; running[run.GetLane()] > w.limits.Lanes[run.GetLane()] || !rec.GetIsWriter() {
 				complain("run %s runs outside its lane or session", id)
 			}
 		}
-		if rec.GetInSession() {
+		if rec.GetIsWriter() {
 			if inSession[run.GetSessionKey()]++; inSession[run.GetSessionKey()] > 1 {
 				complain("two runs are in session %s", run.GetSessionKey())
 			}
@@ -75,7 +76,7 @@ func (w *world) checkTranscripts() (err error) {
 	count := func(m *broodv1.Message) {
 		for _, part := range m.GetParts() {
 			results[part.GetChildResult().GetRun().GetId()]++
-			var reply outcome
+			var reply outcome.Outcome
 			if text := part.GetToolResult().GetText(); strings.Contains(text, `"sessionKey"`) && json.Unmarshal([]byte(text), &reply) == nil && reply.Note == "" {
 				results[reply.RunID]++
 			}
@@ -127,6 +128,33 @@ func (w *world) checkTranscripts() (err error) {
 	return err
 }
 
+// checkSideTables holds the rows of waits and of model calls to agree with their runs.
+func (w *world) checkSideTables() (err error) {
+	open := 0
+	for id, rec := range w.runs {
+		cost := 0.0
+		for _, usd := range w.callCosts[id] {
+			cost += usd
+		}
+		if math.Abs(cost-rec.GetRun().GetUsage().GetCostUsd()) > 1e-9 {
+			err = errors.Join(err, fmt.Errorf("the model calls of %s do not add up to its cost", id))
+		}
+		for _, wait := range rec.GetWaits() {
+			open += btoi(isOpen(wait))
+			if !proto.Equal(wait, w.waits[wait.GetId()]) {
+				err = errors.Join(err, fmt.Errorf("wait %s differs from its row", wait.GetId()))
+			}
+		}
+	}
+	for _, wait := range w.waits {
+		open -= btoi(isOpen(wait))
+	}
+	if open != 0 {
+		err = errors.Join(err, errors.New("a wait is open that no run has"))
+	}
+	return err
+}
+
 func (w *world) checkReload() error {
 	for id, r := range w.core.runs {
 		if !proto.Equal(r.rec, w.runs[id]) {
@@ -169,10 +197,10 @@ func describe(c *Core) string {
 	}
 	for _, key := range slices.Sorted(maps.Keys(c.sessions)) {
 		s := c.sessions[key]
-		fmt.Fprintln(&b, key, s.rec.GetStart(), s.rec.GetLength(), s.children, len(s.runs), ids(s.queue), s.holder != nil && s.holder.rec.GetInSession())
+		fmt.Fprintln(&b, key, s.rec.GetStart(), s.rec.GetLength(), s.children, len(s.runs), ids(s.queue), s.writer != nil && s.writer.rec.GetIsWriter())
 	}
-	for _, to := range slices.Sorted(maps.Keys(c.outbox.lines)) {
-		for _, d := range c.outbox.lines[to] {
+	for _, to := range slices.Sorted(maps.Keys(c.outbox.sequences)) {
+		for _, d := range c.outbox.sequences[to] {
 			fmt.Fprintln(&b, to, d.view.GetId(), d.lease != nil)
 		}
 	}

@@ -5,14 +5,15 @@ import (
 	"time"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 )
 
 const (
-	meterRequests = busv1.Meter_METER_REQUESTS
-	meterInput    = busv1.Meter_METER_INPUT_TOKENS
-	meterOutput   = busv1.Meter_METER_OUTPUT_TOKENS
-	meterTokens   = busv1.Meter_METER_TOKENS
+	meterRequests = storev1.Meter_METER_REQUESTS
+	meterInput    = storev1.Meter_METER_INPUT_TOKENS
+	meterOutput   = storev1.Meter_METER_OUTPUT_TOKENS
+	meterTokens   = storev1.Meter_METER_TOKENS
 
 	// peoplesShare is the part of a bucket that background work leaves, so that a person need not wait.
 	peoplesShare = 0.05
@@ -40,7 +41,7 @@ func (d demand) minus(other demand) demand {
 // A limiter holds calls to rates. Each gate has one for the limits that its
 // provider states, and each provider one for those in the config.
 type limiter struct {
-	rec        *busv1.GateRecord
+	rec        *storev1.GateRecord
 	concurrent int // 0 sets no limit
 	running    int
 	// claimed says that a queued run waits for this limiter, so that no later call may slip past it.
@@ -66,11 +67,11 @@ func (c *Core) touchLimiter(l *limiter) {
 	l.rec.UpdatedAt = c.stamp
 }
 
-func refill(b *busv1.Bucket, over time.Duration) float64 {
+func refill(b *storev1.Bucket, over time.Duration) float64 {
 	return b.GetPerMinute() * max(over, 0).Minutes()
 }
 
-func levelAt(b *busv1.Bucket, now time.Time) float64 {
+func levelAt(b *storev1.Bucket, now time.Time) float64 {
 	return min(b.GetPerMinute(), b.GetLevel()+refill(b, now.Sub(b.GetAt().AsTime())))
 }
 
@@ -115,11 +116,11 @@ func (c *Core) debit(l *limiter, amount demand) {
 }
 
 // setRate makes a bucket have this rate, and returns it. A new one is full.
-func (c *Core) setRate(l *limiter, meter busv1.Meter, perMinute float64) *busv1.Bucket {
-	i := slices.IndexFunc(l.rec.GetBuckets(), func(b *busv1.Bucket) bool { return b.GetMeter() == meter })
+func (c *Core) setRate(l *limiter, meter storev1.Meter, perMinute float64) *storev1.Bucket {
+	i := slices.IndexFunc(l.rec.GetBuckets(), func(b *storev1.Bucket) bool { return b.GetMeter() == meter })
 	if i < 0 {
 		i = len(l.rec.GetBuckets())
-		l.rec.Buckets = append(l.rec.Buckets, &busv1.Bucket{Meter: meter, PerMinute: perMinute, Level: perMinute})
+		l.rec.Buckets = append(l.rec.Buckets, &storev1.Bucket{Meter: meter, PerMinute: perMinute, Level: perMinute})
 	}
 	b := l.rec.GetBuckets()[i]
 	b.Level = min(perMinute, levelAt(b, c.now))
@@ -163,10 +164,10 @@ func (c *Core) configureProviders() {
 			meterInput:    limits.GetInputTokensPerMinute(),
 			meterOutput:   limits.GetOutputTokensPerMinute(),
 		}
-		l.rec.Buckets = slices.DeleteFunc(l.rec.Buckets, func(b *busv1.Bucket) bool { return rates[b.GetMeter()] == 0 })
+		l.rec.Buckets = slices.DeleteFunc(l.rec.Buckets, func(b *storev1.Bucket) bool { return rates[b.GetMeter()] == 0 })
 		for meter, perMinute := range rates {
 			if perMinute > 0 {
-				c.setRate(l, busv1.Meter(meter), perMinute)
+				c.setRate(l, storev1.Meter(meter), perMinute)
 			}
 		}
 	}
@@ -175,7 +176,7 @@ func (c *Core) configureProviders() {
 func (c *Core) providerLimiter(name string) *limiter {
 	l := c.providers[name]
 	if l == nil {
-		l = &limiter{rec: &busv1.GateRecord{Id: name}}
+		l = &limiter{rec: &storev1.GateRecord{Id: name}}
 		c.providers[name] = l
 	}
 	return l

@@ -5,19 +5,19 @@ import (
 	"slices"
 	"time"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/record"
 )
 
 // Snapshot is all the stored state that a leader keeps in memory.
 type Snapshot struct {
 	Epoch      uint64
-	Sessions   []*busv1.SessionRecord // of the live runs
-	Runs       []*busv1.RunRecord     // live
-	Inbox      []*Item                // packed, by ticket
-	Deliveries []*busv1.DeliveryRecord
+	Sessions   []*storev1.SessionRecord // of the live runs
+	Runs       []*storev1.RunRecord     // live
+	Inbox      []*Item                  // packed, by ticket
+	Deliveries []*storev1.DeliveryRecord
 	SpentToday map[string]float64 // dollars by agent
-	Gates      []*busv1.GateRecord
+	Gates      []*storev1.GateRecord
 }
 
 // epochShift leaves an epoch room for decades of batches.
@@ -40,6 +40,7 @@ func New(limits Limits, snap Snapshot, now time.Time) *Core {
 		providers: map[string]*limiter{},
 		prefixes:  map[string]*prefix{},
 	}
+	defer c.namePanic()
 	c.setClock(now)
 	c.beginBatch()
 	for agent, spent := range snap.SpentToday {
@@ -49,11 +50,25 @@ func New(limits Limits, snap Snapshot, now time.Time) *Core {
 	for _, rec := range snap.Sessions {
 		c.addSession(rec)
 	}
+	runs := c.restoreRuns(snap.Runs)
+	c.restoreInboxes(snap.Inbox)
+	c.restoreDeliveries(snap.Deliveries)
+	for _, r := range runs {
+		c.focus = r.view.GetRootRunId()
+		r.updateShare()
+		c.admitWriter(r.session) // its writer may have been set aside
+	}
+	return c
+}
 
+func (c *Core) restoreRuns(records []*storev1.RunRecord) []*run {
 	// Ids rise with time, so this restores the order of children and of a session's runs.
-	slices.SortFunc(snap.Runs, func(a, b *busv1.RunRecord) int { return cmp.Compare(a.GetRun().GetId(), b.GetRun().GetId()) })
-	runs := make([]*run, len(snap.Runs))
-	for i, rec := range snap.Runs {
+	slices.SortFunc(records, func(a, b *storev1.RunRecord) int {
+		return cmp.Compare(a.GetRun().GetId(), b.GetRun().GetId())
+	})
+	runs := make([]*run, len(records))
+	for i, rec := range records {
+		c.focus = rec.GetRun().GetRootRunId()
 		runs[i] = c.addRun(rec, c.sessions[rec.GetRun().GetSessionKey()])
 	}
 	for _, r := range runs {
@@ -68,26 +83,37 @@ func New(limits Limits, snap Snapshot, now time.Time) *Core {
 		}
 	}
 	for _, r := range runs {
+		c.focus = r.view.GetRootRunId()
 		c.restore(r)
 	}
-
-	for _, item := range snap.Inbox {
-		item.stored = true
-		c.addUnread(c.runs[item.RunID], item)
-		c.tickets = max(c.tickets, item.Ticket)
-	}
-	for _, r := range runs {
-		r.updateShare()
-	}
-	slices.SortFunc(snap.Deliveries, func(a, b *busv1.DeliveryRecord) int { return cmp.Compare(a.GetTicket(), b.GetTicket()) })
-	for _, rec := range snap.Deliveries {
-		c.tickets = max(c.tickets, rec.GetTicket())
-		c.line(rec)
-	}
-	return c
+	return runs
 }
 
-func (c *Core) restoreGates(records []*busv1.GateRecord) {
+func (c *Core) restoreInboxes(items []*Item) {
+	for _, item := range items {
+		c.tickets = max(c.tickets, item.Ticket)
+		r := c.focusOn(item.RunID)
+		if r == nil { // it has been set aside
+			continue
+		}
+		item.stored = true
+		c.addUnread(r, item)
+		if r.lease != nil {
+			r.lease.hasNews = true
+		}
+	}
+}
+
+func (c *Core) restoreDeliveries(records []*storev1.DeliveryRecord) {
+	slices.SortFunc(records, func(a, b *storev1.DeliveryRecord) int { return cmp.Compare(a.GetTicket(), b.GetTicket()) })
+	for _, rec := range records {
+		c.focus = rec.GetRun().GetRootRunId()
+		c.tickets = max(c.tickets, rec.GetTicket())
+		c.addDelivery(rec)
+	}
+}
+
+func (c *Core) restoreGates(records []*storev1.GateRecord) {
 	for _, rec := range records {
 		c.tickets = max(c.tickets, rec.GetChangedTicket())
 		if rec.GetModel() == "" {
@@ -101,8 +127,8 @@ func (c *Core) restoreGates(records []*busv1.GateRecord) {
 
 func (c *Core) restore(r *run) {
 	c.tickets = max(c.tickets, r.rec.GetTicket(), r.trouble().GetFailedTicket())
-	if r.rec.GetInSession() {
-		r.session.holder = r
+	if r.rec.GetIsWriter() {
+		r.session.writer = r
 	}
 	switch reason := r.view.GetWaitReason(); {
 	case r.view.GetState() == record.Running:
@@ -117,6 +143,7 @@ func (c *Core) restore(r *run) {
 func (c *Core) restoreTurn(r *run) {
 	c.leaseRun(r, c.holder(r.rec.GetHolder(), worker))
 	r.lease.inherited = true
+	r.lease.hasNews = len(r.rec.GetWaits()) > 0
 	c.hold(r)
 	c.restorePermit(r)
 	switch {

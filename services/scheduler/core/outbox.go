@@ -2,17 +2,14 @@ package core
 
 import (
 	"cmp"
-	"fmt"
-	"net/url"
 	"time"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/record"
-	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/address"
 )
 
 const (
@@ -26,142 +23,70 @@ const (
 	pending = broodv1.DeliveryState_DELIVERY_STATE_PENDING
 )
 
-// The outbox holds pending deliveries. Those to one chat, or to one webhook about
-// one session, form a line, of which only the first is ever out. Lines run side
-// by side, and the hosts that they lead to take turns.
+// The outbox holds pending deliveries. Those to one person, or to one program about
+// one session, form a sequence, of which only the first is ever out. Sequences run
+// side by side, and the hosts that they lead to take turns.
 type outbox struct {
-	pending map[string]*delivery   // by id
-	lines   map[string][]*delivery // by lineOf
-	hosts   map[string]*host       // by hostOf
-	ready   []*host                // those that have a delivery due, next first
+	pending   map[string]*delivery   // by id
+	sequences map[string][]*delivery // by sequenceOf
+	hosts     map[string]*host       // by address.Host
+	ready     []*host                // those that have a delivery due, next first
 }
 
-// A host is a server that deliveries go to, or a chat account.
+// A host is what many addresses are reached through.
 type host struct {
-	due []*delivery // first in their lines, and waiting for an announcer
+	due []*delivery // first in their sequences, and waiting for an announcer
 	out int
 }
 
 func newOutbox() outbox {
-	return outbox{pending: map[string]*delivery{}, lines: map[string][]*delivery{}, hosts: map[string]*host{}}
+	return outbox{pending: map[string]*delivery{}, sequences: map[string][]*delivery{}, hosts: map[string]*host{}}
 }
 
 type delivery struct {
-	rec   *busv1.DeliveryRecord
+	rec   *storev1.DeliveryRecord
 	view  *broodv1.Delivery // rec.Delivery
 	lease *lease
 	timer timer
 	dirty bool
 }
 
-// destination names an address: whole, to keep its order by, and as it is safe to show.
-func destination(to *busv1.Address) (whole, shown string) {
-	if chat := to.GetChat(); chat != nil {
-		whole = fmt.Sprintf("%s:%s:%s", chat.GetChannel(), chat.GetAccountId(), chat.GetPeerId())
-		if chat.GetThreadId() != "" {
-			whole += ":thread:" + chat.GetThreadId()
-		}
-		return whole, whole
+func sequenceOf(rec *storev1.DeliveryRecord) string {
+	key := address.Key(rec.GetAddress())
+	if address.IsPerson(rec.GetAddress()) {
+		return key
 	}
-	if name := to.GetSubscriber(); name != "" {
-		return "webhooks." + name, "webhooks." + name
-	}
-	whole = to.GetWebhook().GetUrl()
-	// A webhook's path and query often hold its credential.
-	if u, err := url.Parse(whole); err == nil {
-		shown = u.Scheme + "://" + u.Host
-	}
-	return whole, shown
-}
-
-func lineOf(rec *busv1.DeliveryRecord) string {
-	whole, _ := destination(rec.GetAddress())
-	if rec.GetAddress().GetChat() != nil {
-		return whole
-	}
-	return whole + " " + cmp.Or(rec.GetSessionKey(), rec.GetRun().GetSessionKey())
-}
-
-func hostOf(rec *busv1.DeliveryRecord) string {
-	if chat := rec.GetAddress().GetChat(); chat != nil {
-		return chat.GetChannel() + ":" + chat.GetAccountId()
-	}
-	return rec.GetDelivery().GetDestination()
+	return key + " " + cmp.Or(rec.GetSessionKey(), rec.GetRun().GetSessionKey())
 }
 
 func (c *Core) host(d *delivery) *host {
-	name := hostOf(d.rec)
+	name := address.Host(d.rec.GetAddress())
 	if c.outbox.hosts[name] == nil {
 		c.outbox.hosts[name] = &host{}
 	}
 	return c.outbox.hosts[name]
 }
 
-func (c *Core) post(id string, post *busv1.Post, from *broodv1.Run) *broodv1.Delivery {
-	return c.deliver(id, busv1.Event_EVENT_TEXT, post.GetAddress(), from, post.GetText())
-}
-
-// publish tells the config's webhooks of an event in a sub-agent's life.
-func (c *Core) publish(event busv1.Event, r *run) {
-	if r.view.GetDepth() == 0 || r.isPeer() {
-		return
-	}
-	for _, name := range c.limits.Subscribers[event] {
-		to := &busv1.Address{Kind: &busv1.Address_Subscriber{Subscriber: name}}
-		c.deliver(r.eventID(record.Word(event)+":"+name), event, to, r.view, "")
-	}
-}
-
-func (c *Core) deliver(id string, event busv1.Event, to *busv1.Address, about *broodv1.Run, text string) *broodv1.Delivery {
-	if d := c.outbox.pending[id]; d != nil {
-		return d.view
-	}
-	if !record.Ended(about) {
-		about = proto.CloneOf(about)
-	}
-	_, shown := destination(to)
-	rec := &busv1.DeliveryRecord{
-		Delivery: &broodv1.Delivery{Id: id, RunId: about.GetId(), Destination: shown, CreatedAt: c.stamp, Text: text},
-		Address:  to, Event: event, Run: about,
-	}
-	if event == busv1.Event_EVENT_APPROVAL_REQUESTED { // it goes to the root's address, ahead of the root's result
-		rec.SessionKey = c.runs[about.GetRootRunId()].view.GetSessionKey()
-	}
-	return c.enqueue(rec)
-}
-
-func (c *Core) resend(id string) (*broodv1.Delivery, error) {
-	if d := c.outbox.pending[id]; d != nil {
-		return d.view, nil
-	}
-	rec := c.batch.givenUp[id]
-	if rec == nil {
-		return nil, refusal.New(refusal.NotFound, "no given-up delivery has the id %q", id)
-	}
-	delete(c.batch.givenUp, id)
-	rec.Refusals, rec.Delivery.Attempts, rec.Delivery.FirstTriedAt = 0, 0, nil
-	return c.enqueue(rec), nil
-}
-
-func (c *Core) enqueue(rec *busv1.DeliveryRecord) *broodv1.Delivery {
-	rec.Delivery.State, rec.Ticket = pending, c.ticket()
-	c.touchDelivery(c.line(rec))
+func (c *Core) enqueue(rec *storev1.DeliveryRecord) *broodv1.Delivery {
+	rec.Delivery.State = pending
+	rec.Ticket = c.ticket()
+	c.touchDelivery(c.addDelivery(rec))
 	return rec.GetDelivery()
 }
 
-// line puts a pending delivery at the end of its destination's line.
-func (c *Core) line(rec *busv1.DeliveryRecord) *delivery {
+// addDelivery puts a pending delivery at the end of its sequence.
+func (c *Core) addDelivery(rec *storev1.DeliveryRecord) *delivery {
 	d := &delivery{rec: rec, view: rec.GetDelivery()}
-	to := lineOf(rec)
+	to := sequenceOf(rec)
 	c.outbox.pending[d.view.GetId()] = d
-	c.outbox.lines[to] = append(c.outbox.lines[to], d)
-	if len(c.outbox.lines[to]) == 1 {
+	c.outbox.sequences[to] = append(c.outbox.sequences[to], d)
+	if len(c.outbox.sequences[to]) == 1 {
 		c.schedule(d)
 	}
 	return d
 }
 
-// schedule sees to the next attempt of a delivery that is first in line.
+// schedule sees to the next attempt of a delivery that is first in its sequence.
 func (c *Core) schedule(d *delivery) {
 	due := func() {
 		to := c.host(d)
@@ -173,6 +98,7 @@ func (c *Core) schedule(d *delivery) {
 	switch {
 	case d.rec.GetHolder() != "":
 		c.leaseDelivery(d, c.holder(d.rec.GetHolder(), announcer))
+		d.lease.inherited = true
 	case d.view.GetNextTryAt() != nil:
 		c.timers.set(&d.timer, d.view.GetNextTryAt().AsTime(), due)
 	default:
@@ -194,7 +120,8 @@ func (c *Core) dispatchDeliveries() {
 			continue
 		}
 		d := to.due[0]
-		to.due[0], to.due = nil, to.due[1:]
+		to.due[0] = nil
+		to.due = to.due[1:]
 		if len(to.due) > 0 {
 			c.outbox.ready = append(c.outbox.ready, to)
 		}
@@ -222,26 +149,33 @@ func (c *Core) leaseDelivery(d *delivery, h *holder) {
 		freed: func() {
 			to.out--
 			if to.out == 0 && len(to.due) == 0 {
-				delete(c.outbox.hosts, hostOf(d.rec))
+				delete(c.outbox.hosts, address.Host(d.rec.GetAddress()))
 			}
 		},
 		key: leaseKey{d.view.GetId(), d.rec.GetAttempt()},
 		lost: func(bool) {
-			c.conclude(d, &busv1.Report{Error: "the announcer was lost", Passing: true})
+			// All of brood may have been down for long, and that is no reason to give up.
+			if d.lease.inherited && d.expiresBefore(c.now.Add(maxBackoff)) {
+				d.view.FirstTriedAt = c.stamp
+			}
+			c.conclude(d, &busv1.DeliveryReport{Error: "the announcer was lost", Passing: true})
 		},
 	})
 }
 
-func (c *Core) report(report *busv1.Report) {
-	if d := c.outbox.pending[report.GetLease().GetId()]; d != nil && d.lease != nil && d.lease.key == keyOf(report.GetLease()) {
+func (c *Core) report(report *busv1.DeliveryReport) {
+	d := c.outbox.pending[report.GetLease().GetId()]
+	if d != nil && d.lease != nil && d.lease.key == keyOf(report.GetLease()) {
 		d.lease.free()
 		c.conclude(d, report)
 	}
 }
 
 // conclude ends one attempt.
-func (c *Core) conclude(d *delivery, report *busv1.Report) {
-	d.lease, d.rec.Holder, d.view.LastError = nil, "", report.GetError()
+func (c *Core) conclude(d *delivery, report *busv1.DeliveryReport) {
+	d.lease = nil
+	d.rec.Holder = ""
+	d.view.LastError = report.GetError()
 	c.touchDelivery(d)
 	if report.GetError() != "" && !report.GetPassing() {
 		d.rec.Refusals++
@@ -253,7 +187,7 @@ func (c *Core) conclude(d *delivery, report *busv1.Report) {
 		d.view.State = broodv1.DeliveryState_DELIVERY_STATE_DELIVERED
 	case d.rec.GetRefusals() > maxRetries:
 		d.view.State = broodv1.DeliveryState_DELIVERY_STATE_RETRY_LIMIT
-	case next.Sub(d.view.GetFirstTriedAt().AsTime()) > d.expiry():
+	case d.expiresBefore(next):
 		d.view.State = broodv1.DeliveryState_DELIVERY_STATE_EXPIRY
 	default:
 		d.view.NextTryAt = timestamppb.New(next)
@@ -261,18 +195,25 @@ func (c *Core) conclude(d *delivery, report *busv1.Report) {
 		return
 	}
 	delete(c.outbox.pending, d.view.GetId())
-	to := lineOf(d.rec)
-	rest := without(c.outbox.lines[to], d)
-	if c.outbox.lines[to] = rest; len(rest) == 0 {
-		delete(c.outbox.lines, to)
+	to := sequenceOf(d.rec)
+	rest := without(c.outbox.sequences[to], d)
+	c.outbox.sequences[to] = rest
+	if len(rest) == 0 {
+		delete(c.outbox.sequences, to)
 		return
 	}
 	c.schedule(rest[0])
 }
 
+// expiresBefore reports whether a time is too late for another attempt.
+func (d *delivery) expiresBefore(at time.Time) bool {
+	return at.Sub(d.view.GetFirstTriedAt().AsTime()) > d.expiry()
+}
+
 func (d *delivery) expiry() time.Duration {
-	// Text for a chat can be an answer too: to a message that another has followed, or while children work.
-	if d.rec.GetEvent() == busv1.Event_EVENT_RUN_ENDED || d.rec.GetAddress().GetChat() != nil || d.rec.GetAddress().GetSubscriber() != "" {
+	// Text for a person can be an answer too: to a message that another has followed, or while children work.
+	to := d.rec.GetAddress()
+	if d.rec.GetEvent() == storev1.Event_EVENT_RUN_ENDED || address.IsPerson(to) || address.IsSubscriber(to) {
 		return resultExpiry
 	}
 	return otherExpiry

@@ -3,7 +3,7 @@ package core
 import (
 	"time"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 )
 
 // A provider that refuses calls without saying how many it takes is paced by
@@ -42,7 +42,7 @@ func (g *gate) paceDelay(now time.Time) time.Duration {
 	return max(g.nextCallAt.Sub(now), 0)
 }
 
-func gapOf(pace *busv1.LearnedPace) time.Duration {
+func gapOf(pace *storev1.LearnedPace) time.Duration {
 	return time.Duration(float64(time.Second) / pace.GetPerSecond())
 }
 
@@ -60,7 +60,7 @@ func (c *Core) slowDown(g *gate) {
 	pace := g.rec.GetPace()
 	if pace == nil {
 		recent := float64(g.recentCalls) / max(c.now.Sub(g.recentSince).Seconds(), 1)
-		g.rec.Pace = &busv1.LearnedPace{PerSecond: max(recent/2, 1), RefusedAt: c.stamp}
+		g.rec.Pace = &storev1.LearnedPace{PerSecond: max(recent/2, 1), RefusedAt: c.stamp}
 		return
 	}
 	pace.RefusedPerSecond = pace.GetPerSecond()

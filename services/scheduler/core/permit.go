@@ -1,37 +1,41 @@
 package core
 
 import (
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 )
 
 // A permit is a model call that a gate has admitted.
 type permit struct {
-	rec   *busv1.Permit
-	route *busv1.ModelRoute
+	rec   *storev1.Permit
+	route *storev1.ModelRoute
 	gate  *gate
 	// These two are nil if an earlier leader gave the permit.
 	group  *admissionGroup
 	prefix *prefix // that this call writes to the provider's cache, for others to read
 
-	admitted demand         // as first estimated
-	progress *broodv1.Usage // the worker's latest estimate
+	admitted  demand // as first estimated
+	startedAt *timestamppb.Timestamp
+	progress  *broodv1.Usage // the worker's latest estimate
 }
 
-func permitDemand(p *busv1.Permit) demand {
+func permitDemand(p *storev1.Permit) demand {
 	return demandOf(int64(p.GetInputTokens()), int64(p.GetCachedTokens()), int64(p.GetOutputTokens()))
 }
 
-func (r *run) modelCall() *busv1.ModelCallState {
+func (r *run) modelCall() *storev1.ModelCallState {
 	if r.rec.GetModelCall() == nil {
-		r.rec.ModelCall = &busv1.ModelCallState{}
+		r.rec.ModelCall = &storev1.ModelCallState{}
 	}
 	return r.rec.GetModelCall()
 }
 
-func (r *run) routeAt(choice gateChoice) *busv1.ModelRoute {
-	return r.rec.GetModelPlan().GetRoutes()[choice.route]
+func (r *run) routeAt(choice gateChoice) *storev1.ModelRoute {
+	return r.rec.GetModelRoutes().GetRoutes()[choice.route]
 }
 
 func (r *run) isCachedAt(choice gateChoice) bool {
@@ -56,7 +60,7 @@ func (c *Core) expectedTokens(r *run, choice gateChoice) (input, cached, output 
 func (c *Core) grantPermit(r *run, choice gateChoice) {
 	g := choice.gate
 	input, cached, output := c.expectedTokens(r, choice)
-	rec := &busv1.Permit{
+	rec := &storev1.Permit{
 		Route: int32(choice.route), Key: int32(choice.key), Ticket: c.ticket(), Probe: g.rec.GetProbing(),
 		InputTokens: clampTokens(input), CachedTokens: clampTokens(cached), OutputTokens: clampTokens(output),
 	}
@@ -85,7 +89,7 @@ func (c *Core) restorePermit(r *run) {
 	if rec == nil {
 		return
 	}
-	route := r.rec.GetModelPlan().GetRoutes()[rec.GetRoute()]
+	route := r.rec.GetModelRoutes().GetRoutes()[rec.GetRoute()]
 	g := c.gateAt(route, int(rec.GetKey()), gateID(route, int(rec.GetKey())))
 	g.running++
 	g.provider.running++
@@ -145,6 +149,7 @@ func (c *Core) progress(progress *busv1.Progress) {
 	}
 	p, usage := r.permit, progress.GetUsage()
 	p.progress = usage
+	p.startedAt = progress.GetStartedAt()
 	if !progress.GetBegun() {
 		return
 	}
@@ -158,7 +163,7 @@ func (c *Core) progress(progress *busv1.Progress) {
 
 // chargeUnfinishedCall charges what a call in flight has probably cost, as it will never be reported.
 func (c *Core) chargeUnfinishedCall(r *run) {
-	p, grant := r.permit, r.rec.GetGrant()
+	p, reserved := r.permit, r.rec.GetReservation()
 	if p == nil {
 		c.release(r)
 		return
@@ -169,12 +174,18 @@ func (c *Core) chargeUnfinishedCall(r *run) {
 		cost := (float64(input)*p.route.GetInputPrice() + float64(cached)*p.route.GetCachedPrice()) / 1e6
 		usage = &broodv1.Usage{InputTokens: input, CacheReadTokens: cached, CostUsd: cost}
 	}
-	// The call was cut to fit its grant, so an estimate above that is wrong.
-	excess := max(record.UncachedTokens(usage)-grant.GetTokens(), 0)
+	// The call was cut to fit its reservation, so an estimate above that is wrong.
+	excess := max(record.UncachedTokens(usage)-reserved.GetTokens(), 0)
 	usage.InputTokens = max(usage.GetInputTokens()-excess, 0)
-	usage.CostUsd = min(usage.GetCostUsd(), grant.GetUsd())
+	usage.CostUsd = min(usage.GetCostUsd(), reserved.GetUsd())
 	usage.EstimatedCostUsd = usage.GetCostUsd()
 	c.endPermit(r)
+	c.logModelCall(r, ModelCall{
+		Model:     p.route.GetModel(),
+		Usage:     usage,
+		Outcome:   storev1.ModelOutcome_MODEL_OUTCOME_UNFINISHED,
+		StartedAt: p.startedAt,
+	})
 	c.settle(r, usage, p.route.GetModel())
 }
 

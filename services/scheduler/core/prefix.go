@@ -1,9 +1,10 @@
 package core
 
 import (
-	"fmt"
 	"maps"
 	"time"
+
+	"github.com/brood-agents/brood/internal/trait"
 )
 
 const (
@@ -33,11 +34,7 @@ func (r *run) prefixKey(choice gateChoice) string {
 	if r.parent == nil || r.isPeer() || !firstCall || !r.isCachedAt(choice) {
 		return ""
 	}
-	spec := r.rec.GetSpec()
-	key := fmt.Sprintln(choice.gate.rec.GetId(), r.view.GetAgentId(), r.view.GetDepth(), spec.GetSandboxed())
-	for _, list := range spec.GetTools() {
-		key += fmt.Sprintln(list.GetAllow())
-	}
+	key := choice.gate.rec.GetId() + " " + trait.Role(r.rec)
 	if r.isFork() {
 		key += r.view.GetParentRunId()
 	}

@@ -21,7 +21,7 @@ const maxIdleQueues = 256
 type queue struct {
 	lane        broodv1.Lane
 	interactive bool
-	strikes     int32  // of its runs, if they are suspects
+	suspicion   int32  // of its runs, if they are suspects
 	commandsOf  string // the owner whose room for commands they wait for, if any
 	models      []modelOption
 
@@ -54,7 +54,7 @@ func (c *Core) queueFor(r *run) *queue {
 	q := &queue{
 		lane:        r.view.GetLane(),
 		interactive: r.isInteractive(),
-		strikes:     r.suspectStrikes(),
+		suspicion:   r.suspicion(),
 		commandsOf:  r.commandsOf(),
 		models:      r.modelOptions(),
 		byOwner:     map[string]*list.Element{},
@@ -72,7 +72,7 @@ func (c *Core) dropIdleQueues() {
 
 // appendQueueKey appends all that queueFor copies from a run.
 func (r *run) appendQueueKey(key []byte) []byte {
-	key = append(key, byte(r.view.GetLane()), byte(r.suspectStrikes()))
+	key = append(key, byte(r.view.GetLane()), byte(r.suspicion()))
 	if r.isInteractive() {
 		key = append(key, 1)
 	} else {
@@ -83,7 +83,7 @@ func (r *run) appendQueueKey(key []byte) []byte {
 		return key
 	}
 	key = append(key, byte(r.firstRoute()))
-	for _, route := range r.rec.GetModelPlan().GetRoutes() {
+	for _, route := range r.rec.GetModelRoutes().GetRoutes() {
 		key = appendText(key, route.GetModel())
 		key = appendText(key, route.GetAddress())
 		for _, id := range route.GetKeyIds() {

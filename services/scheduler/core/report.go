@@ -31,6 +31,8 @@ func (c *Core) Load() *broodv1.GetLanesResponse {
 	for _, h := range c.holders {
 		use := &broodv1.WorkerLoad{Id: h.id, Capacity: int32(h.capacity), Running: int32(len(h.leases))}
 		if h.kind == worker {
+			use.MemoryBytes = h.memoryLimit
+			use.UsedMemoryBytes = h.memory
 			load.Workers = append(load.Workers, use)
 		} else {
 			load.Announcers = append(load.Announcers, use)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
@@ -42,15 +43,15 @@ func (c *Core) retry(top *busv1.Submit, parent *run) (*broodv1.Run, error) {
 	}
 	for _, r := range runs {
 		if len(r.children) > 0 {
-			r.rec.Wake = busv1.Wake_WAKE_ALL
+			r.rec.Wake = storev1.Wake_WAKE_ALL
 		}
 		if r.yields() {
-			r.rec.Entangled = true
+			r.rec.SharesTranscript = true
 			c.setState(r, record.Waiting, forChildren, 0)
 		} else {
 			c.ready(r)
 		}
-		c.publish(busv1.Event_EVENT_SUBAGENT_SPAWNED, r)
+		c.publish(storev1.Event_EVENT_SUBAGENT_SPAWNED, r)
 	}
 	return top.GetRun(), nil
 }

@@ -7,10 +7,10 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
-	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/trait"
 )
 
 const (
@@ -18,7 +18,6 @@ const (
 	forLane     = broodv1.WaitReason_WAIT_REASON_LANE
 	forBudget   = broodv1.WaitReason_WAIT_REASON_BUDGET
 	forChildren = broodv1.WaitReason_WAIT_REASON_CHILDREN
-	forApproval = broodv1.WaitReason_WAIT_REASON_APPROVAL
 	forPeer     = broodv1.WaitReason_WAIT_REASON_PEER
 	forRetry    = broodv1.WaitReason_WAIT_REASON_RETRY
 	forProvider = broodv1.WaitReason_WAIT_REASON_PROVIDER
@@ -26,14 +25,14 @@ const (
 
 // A run is a live run. docs/architecture.md has the diagram of its states.
 type run struct {
-	rec      *busv1.RunRecord
+	rec      *storev1.RunRecord
 	view     *broodv1.Run // rec.Run
 	session  *session
 	parent   *run
 	children []*run // live, oldest first
 	inbox    []*Item
 
-	owner        string // of its tree; see ownerOf
+	owner        string // of its tree; see trait.Owner
 	unreadTokens int64  // an estimate of the inbox
 
 	// At most one of these five is set.
@@ -53,8 +52,8 @@ type run struct {
 	dirty       bool
 }
 
-func (c *Core) addRun(rec *busv1.RunRecord, s *session) *run {
-	r := &run{rec: rec, view: rec.GetRun(), session: s, owner: ownerOf(rec)}
+func (c *Core) addRun(rec *storev1.RunRecord, s *session) *run {
+	r := &run{rec: rec, view: rec.GetRun(), session: s, owner: trait.Owner(rec)}
 	c.runs[r.view.GetId()] = r
 	s.runs = append(s.runs, r)
 	return r
@@ -81,7 +80,9 @@ func (r *run) root() *run {
 
 // setState records a state and its reason. A wait with a positive length ends by itself.
 func (c *Core) setState(r *run, state broodv1.RunState, reason broodv1.WaitReason, length time.Duration) {
-	r.view.State, r.view.WaitReason, r.view.WaitUntil = state, reason, nil
+	r.view.State = state
+	r.view.WaitReason = reason
+	r.view.WaitUntil = nil
 	if length > 0 {
 		r.view.WaitUntil = timestamppb.New(c.now.Add(length))
 	}
@@ -89,14 +90,14 @@ func (c *Core) setState(r *run, state broodv1.RunState, reason broodv1.WaitReaso
 	c.touch(r)
 }
 
-// ready queues r for a turn: behind its session's holder if there is one, else in its lane.
+// ready queues r for a turn: behind its session's writer if there is one, else in its lane.
 func (c *Core) ready(r *run) {
 	r.rec.Since = c.stamp
-	if s := r.session; s.holder != nil && s.holder != r {
+	if s := r.session; s.writer != nil && s.writer != r {
 		r.rec.Ticket = c.ticket()
 		s.queue = append(s.queue, r)
 		c.setState(r, record.Queued, forSession, 0)
-		c.promote(s.holder)
+		c.promote(s.writer)
 		return
 	}
 	c.enterLane(r)
@@ -111,7 +112,9 @@ func (c *Core) promote(r *run) {
 }
 
 func (c *Core) enterLane(r *run) {
-	r.session.holder, r.rec.InSession, r.rec.Ticket = r, true, c.ticket()
+	r.session.writer = r
+	r.rec.IsWriter = true
+	r.rec.Ticket = c.ticket()
 	c.enterQueue(r)
 }
 
@@ -125,7 +128,7 @@ func (c *Core) park(r *run, reason broodv1.WaitReason, length time.Duration) {
 	c.endTurn(r)
 	c.setState(r, record.Waiting, reason, length)
 	if reason == forChildren {
-		r.rec.Entangled = true
+		r.rec.SharesTranscript = true
 		r.rec.ModelCall = nil // a fallback ends here
 		c.leaveSession(r)
 	}
@@ -156,7 +159,7 @@ func (c *Core) armTimer(r *run) {
 	}
 	arm := func(at time.Time, ring func(*Core, *run)) {
 		if !r.timer.isSet() || at.Before(r.timer.at) {
-			c.timers.set(&r.timer, at, func() { ring(c, r) })
+			c.timers.set(&r.timer, at, func() { ring(c, c.focusOn(r.view.GetId())) })
 		}
 	}
 	if started := r.view.GetStartedAt(); started != nil && r.timeLimit() > 0 {
@@ -165,14 +168,19 @@ func (c *Core) armTimer(r *run) {
 	if r.inOutage() {
 		since := r.trouble().GetSince().AsTime()
 		arm(since.Add(c.patienceOf(r)), (*Core).losePatience)
-		if r.chatIsUntold() {
-			arm(since.Add(tellChatAfter), (*Core).tellChatOfTrouble)
+		if r.personIsUntold() {
+			arm(since.Add(tellPersonAfter), (*Core).tellPersonOfTrouble)
+		}
+	}
+	for _, wait := range r.rec.GetWaits() {
+		if isOpen(wait) && wait.GetExpiresAt() != nil {
+			arm(wait.GetExpiresAt().AsTime(), (*Core).expireWaits)
 		}
 	}
 	// A gate or a sibling ends any other wait for a provider, and its time is only for show.
 	endsByItself := r.view.GetWaitReason() != forProvider || r.trouble().GetBackingOff()
-	if until := r.view.GetWaitUntil(); until != nil && endsByItself {
-		arm(until.AsTime(), (*Core).waitOver)
+	if until := r.view.GetWaitUntil(); until != nil && endsByItself && !r.showsWait() {
+		arm(until.AsTime(), (*Core).endPause)
 	}
 }
 
@@ -185,35 +193,8 @@ func (c *Core) timeOut(r *run) {
 	c.end(r, broodv1.EndReason_END_REASON_TIMEOUT, fmt.Sprintf("timed out after %s", r.timeLimit()))
 }
 
-func (c *Core) waitOver(r *run) {
-	switch r.view.GetWaitReason() {
-	case forPeer:
-		c.stopWaitingForPeer(r, statusTimeout)
-		return
-	case forApproval:
-		r.view.Approval.Decision = broodv1.Decision_DECISION_EXPIRED
-	case forProvider:
-		c.endBackoff(r)
-	default:
-	}
-	c.resume(r)
-}
-
-// resume ends a wait, through which r may have kept its turn.
-func (c *Core) resume(r *run) {
-	if r.lease != nil {
-		c.setState(r, record.Running, 0, 0)
-	} else {
-		c.ready(r)
-	}
-}
-
-func (c *Core) decide(decide *busv1.Decide) (*broodv1.Run, error) {
-	r := c.runs[decide.GetRunId()]
-	if r == nil || r.view.GetWaitReason() != forApproval || r.view.GetApproval().GetId() != decide.GetApprovalId() {
-		return nil, refusal.New(refusal.WrongState, "approval %s is no longer open", decide.GetApprovalId())
-	}
-	r.view.Approval.Decision, r.view.Approval.Response = decide.GetDecision(), decide.GetResponse()
-	c.resume(r)
-	return r.view, nil
+// endPause ends a wait that has lasted as long as it was meant to.
+func (c *Core) endPause(r *run) {
+	c.endBackoff(r)
+	c.ready(r)
 }

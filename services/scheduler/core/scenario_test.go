@@ -10,12 +10,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/record"
 )
 
 // These tests play scripts that are too repetitive to read as files.
 
 func newScript(t *testing.T, limits string) *script {
-	s := &script{t: t, holders: map[string]*busv1.Heartbeat{}, steps: map[string]*busv1.Command{}}
+	s := &script{t: t, holders: map[string]*busv1.Renewal{}, steps: map[string]*busv1.Command{}}
 	s.do("limits " + limits)
 	s.batch("worker w room=1000")
 	return s
@@ -93,7 +95,7 @@ func TestBystandersOfCrashesAreClearedAtADoublingRate(t *testing.T) {
 	}
 	silent := "w"
 	for crash := range suspectAfter {
-		s.do("pulses 10 silent=(" + silent + ")")
+		s.do("ticks 10 silent=(" + silent + ")")
 		s.batch("worker w%d", crash)
 		silent += fmt.Sprint(",w", crash)
 	}
@@ -131,4 +133,33 @@ func TestAHostThatHangsHoldsUpNoOther(t *testing.T) {
 	}
 	s.batch("submit other hook=quick")
 	assert.Contains(t, s.batch("step other finish=x"), "http://quick: pending on n")
+}
+
+func TestOneSessionCannotFillTheQueueForOthers(t *testing.T) {
+	s := newScript(t, "main=0")
+	text := strings.Repeat("x", 1<<20)
+	submit := func(id, session string) *busv1.Refusal {
+		submit := submitOf(id, broodv1.Lane_LANE_MAIN, nil)
+		submit.Run.SessionKey = session
+		submit.Input = []*broodv1.Message{record.NewMessage(record.User, text)}
+		return s.core.Apply(&busv1.Command{Kind: &busv1.Command_Submit{Submit: submit}}, s.now).GetRefusal()
+	}
+	accepted := map[string]int{}
+	for i := range 12 * 40 {
+		if session := fmt.Sprint("flood", i/40); submit(fmt.Sprint("r", i), session) == nil {
+			accepted[session]++
+		}
+	}
+	assert.Equal(t, 32, accepted["flood0"])
+	assert.Equal(t, 1, accepted["flood11"], "the room that is left is for first messages")
+	assert.Nil(t, submit("other", "other"))
+}
+
+func TestAPanicNamesItsTree(t *testing.T) {
+	s := newScript(t, "")
+	s.batch("submit A timeout=5\nsubmit B")
+	s.batch("step A spawn=a1")
+	s.core.runs["a1"].session = nil
+	defer func() { assert.Equal(t, "A", recover().(*Panic).RootRunID) }()
+	s.do("advance 5s")
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 )
@@ -18,7 +19,7 @@ import (
 //	progress RUN   cost=USD input=TOKENS begun stated=(METER,LIMIT,REMAINING)
 //	retry RUN      of=OLD below=(NEW/OLD,...)
 
-func planOf(a args) *busv1.ModelPlan {
+func planOf(a args) *storev1.RouteList {
 	models, keys := a.list("models"), a.list("keys")
 	if models == nil && !a.has("want") {
 		return nil
@@ -29,9 +30,9 @@ func planOf(a args) *busv1.ModelPlan {
 	if keys == nil {
 		keys = []string{"k"}
 	}
-	plan := &busv1.ModelPlan{}
+	plan := &storev1.RouteList{}
 	for _, model := range models {
-		plan.Routes = append(plan.Routes, &busv1.ModelRoute{
+		plan.Routes = append(plan.Routes, &storev1.ModelRoute{
 			Model: model, Address: providerOf(model), KeyIds: keys, Caches: a.has("caches"),
 			InputPrice: a.number("price", 0) * 1e6,
 		})
@@ -39,12 +40,12 @@ func planOf(a args) *busv1.ModelPlan {
 	return plan
 }
 
-func promptOf(a args) *busv1.PromptSize {
+func promptOf(a args) *storev1.PromptSize {
 	if !a.has("prompt") {
 		return nil
 	}
 	tokens := int32(a.number("prompt", 0))
-	return &busv1.PromptSize{Tokens: tokens, Bound: tokens}
+	return &storev1.PromptSize{Tokens: tokens, Bound: tokens}
 }
 
 func enumWord(word string) string { return strings.ToUpper(strings.ReplaceAll(word, "-", "_")) }
@@ -56,17 +57,17 @@ func allowancesOf(a args) []*busv1.Allowance {
 	}
 	limit, _ := strconv.ParseFloat(words[1], 64)
 	remaining, _ := strconv.ParseFloat(words[2], 64)
-	meter := busv1.Meter(busv1.Meter_value["METER_"+enumWord(words[0])])
+	meter := storev1.Meter(storev1.Meter_value["METER_"+enumWord(words[0])])
 	return []*busv1.Allowance{{Meter: meter, Limit: limit, Remaining: remaining}}
 }
 
 // reportCall adds to a step what its model call showed, if it made one.
-func reportCall(step *busv1.Step, rec *busv1.RunRecord, a args) {
+func reportCall(step *busv1.Step, rec *storev1.RunRecord, a args) {
 	step.Model = rec.GetModelCall().GetModel()
-	report := &busv1.ModelReport{Outcome: busv1.ModelOutcome_MODEL_OUTCOME_OK, Allowances: allowancesOf(a)}
+	report := &busv1.ModelReport{Outcome: storev1.ModelOutcome_MODEL_OUTCOME_OK, Allowances: allowancesOf(a)}
 	switch {
 	case a.has("outcome"):
-		report.Outcome = busv1.ModelOutcome(busv1.ModelOutcome_value["MODEL_OUTCOME_"+enumWord(a.text("outcome"))])
+		report.Outcome = storev1.ModelOutcome(storev1.ModelOutcome_value["MODEL_OUTCOME_"+enumWord(a.text("outcome"))])
 		report.Error = a.text("outcome")
 		report.RetryAfter = a.duration("after")
 		report.Window = int32(a.number("window", 0))
@@ -76,7 +77,7 @@ func reportCall(step *busv1.Step, rec *busv1.RunRecord, a args) {
 	case step.GetUsage() != nil:
 		step.Usage.InputTokens = int64(a.number("input", 0))
 	default:
-		step.ModelPlan = planOf(a)
+		step.ModelRoutes = planOf(a)
 		return
 	}
 	step.ModelReport = report
@@ -116,12 +117,12 @@ func (s *script) retry(id string, a args) *busv1.Submit {
 }
 
 // describeModelCall says where a run stands with its providers, unless all is as usual.
-func describeModelCall(rec *busv1.RunRecord, now time.Time) string {
+func describeModelCall(rec *storev1.RunRecord, now time.Time) string {
 	run, state := rec.GetRun(), rec.GetModelCall()
 	var words []string
 	if permit := state.GetPermit(); permit != nil {
-		route := rec.GetModelPlan().GetRoutes()[permit.GetRoute()]
-		if len(rec.GetModelPlan().GetRoutes()) > 1 {
+		route := rec.GetModelRoutes().GetRoutes()[permit.GetRoute()]
+		if len(rec.GetModelRoutes().GetRoutes()) > 1 {
 			words = append(words, route.GetModel())
 		}
 		if len(route.GetKeyIds()) > 1 {

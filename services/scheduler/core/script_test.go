@@ -18,8 +18,11 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/outcome"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/rights"
 )
 
 // TestScripts plays testdata/*.txt. A script is a list of directives, each with
@@ -28,14 +31,15 @@ import (
 //	limits [main=N] [subagent=N] [depth=N] [children=N] [daily=USD] [subscribers=(NAME,...)]
 //	       [patience=DURATION] [concurrent=N] [rpm=N]   the last two for provider p
 //	batch               one command a line, committed together; see command
-//	pulses N [silent=(HOLDER,...)]   the others send a true heartbeat before each
+//	ticks N [silent=(HOLDER,...)]   the others send a true renewal before each
 //	advance DURATION
 //	takeover
+//	set-aside ROOT
 //	transcript SESSION
 //	gates
 func TestScripts(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
-		s := &script{t: t, holders: map[string]*busv1.Heartbeat{}, steps: map[string]*busv1.Command{}}
+		s := &script{t: t, holders: map[string]*busv1.Renewal{}, steps: map[string]*busv1.Command{}}
 		datadriven.RunTest(t, path, func(_ *testing.T, d *datadriven.TestData) string { return s.play(d) })
 	})
 }
@@ -43,7 +47,7 @@ func TestScripts(t *testing.T) {
 type script struct {
 	t *testing.T
 	*world
-	holders map[string]*busv1.Heartbeat
+	holders map[string]*busv1.Renewal
 	steps   map[string]*busv1.Command // each run's last
 	calls   int
 }
@@ -84,10 +88,11 @@ func (s *script) play(d *datadriven.TestData) string {
 			Providers: map[string]*broodv1.RateLimits{
 				"p": {Concurrent: int32(a.number("concurrent", 0)), RequestsPerMinute: a.number("rpm", 0)},
 			},
-			Subscribers: map[busv1.Event][]string{
-				busv1.Event_EVENT_SUBAGENT_SPAWNED: a.list("subscribers"), busv1.Event_EVENT_SUBAGENT_ENDED: a.list("subscribers"),
+			Subscribers: map[storev1.Event][]string{
+				storev1.Event_EVENT_SUBAGENT_SPAWNED: a.list("subscribers"), storev1.Event_EVENT_SUBAGENT_ENDED: a.list("subscribers"),
 			},
 			Agents: map[string]AgentLimits{
+				"b": {MaxDepth: 1, MaxChildren: 5},
 				"a": {MaxDepth: int(a.number("depth", 1)), MaxChildren: int(a.number("children", 5)), DailyCostUSD: a.number("daily", 0)},
 			},
 		})
@@ -100,17 +105,17 @@ func (s *script) play(d *datadriven.TestData) string {
 			commands = append(commands, s.command(verb, words))
 		}
 		return s.commit(commands...)
-	case "pulses":
+	case "ticks":
 		var out string
 		count, _ := strconv.Atoi(a[0].Key)
 		for range count {
 			var commands []*busv1.Command
 			for _, id := range slices.Sorted(maps.Keys(s.holders)) {
 				if !slices.Contains(a.list("silent"), id) {
-					commands = append(commands, s.command("beat", args{{Key: id}}))
+					commands = append(commands, s.command("renew", args{{Key: id}}))
 				}
 			}
-			out += s.commit(append(commands, &busv1.Command{Kind: &busv1.Command_Pulse{Pulse: &busv1.Pulse{}}})...)
+			out += s.commit(append(commands, &busv1.Command{Kind: &busv1.Command_Tick{Tick: &busv1.Tick{}}})...)
 		}
 		return out
 	case "advance":
@@ -120,6 +125,9 @@ func (s *script) play(d *datadriven.TestData) string {
 		return s.commit()
 	case "gates":
 		return s.describeGates()
+	case "set-aside":
+		s.core.SetAside(a[0].Key, s.now)
+		return s.commit()
 	case "takeover":
 		s.takeOver()
 		return ""
@@ -137,17 +145,19 @@ func (s *script) play(d *datadriven.TestData) string {
 func (s *script) command(verb string, a args) *busv1.Command {
 	id, cmd := a[0].Key, &busv1.Command{Key: a.text("key"), Digest: []byte(a.text("digest"))}
 	switch verb {
-	case "worker", "announcer", "beat":
-		if verb != "beat" {
-			s.holders[id] = &busv1.Heartbeat{Holder: id, Kind: map[string]busv1.HolderKind{"worker": worker, "announcer": announcer}[verb], Capacity: 100}
+	case "worker", "announcer", "renew":
+		if verb != "renew" {
+			s.holders[id] = &busv1.Renewal{Holder: id, Kind: map[string]busv1.HolderKind{"worker": worker, "announcer": announcer}[verb], Capacity: 100}
 		}
-		beat := s.holders[id]
-		beat.Beat, beat.Capacity = beat.GetBeat()+1, int32(a.number("room", float64(beat.GetCapacity())))
+		renewal := s.holders[id]
+		renewal.Number++
+		renewal.MemoryBytes = int64(a.number("memory", float64(renewal.GetMemoryBytes())))
+		renewal.Capacity = int32(a.number("room", float64(renewal.GetCapacity())))
 		if a.has("brokeoff") {
-			beat.BrokeOffAt = beat.GetSerial()
+			renewal.BrokeOffAt = renewal.GetSerial()
 		}
-		beat.Leases = slices.DeleteFunc(beat.Leases, func(l *busv1.Lease) bool { return slices.Contains(a.list("without"), l.GetId()) })
-		cmd.Kind = &busv1.Command_Heartbeat{Heartbeat: proto.CloneOf(beat)}
+		renewal.Leases = slices.DeleteFunc(renewal.Leases, func(l *busv1.Lease) bool { return slices.Contains(a.list("without"), l.GetId()) })
+		cmd.Kind = &busv1.Command_Renewal{Renewal: proto.CloneOf(renewal)}
 	case "submit":
 		cmd.Kind = &busv1.Command_Submit{Submit: submitOf(id, broodv1.Lane_LANE_MAIN, a)}
 	case "step":
@@ -164,7 +174,7 @@ func (s *script) command(verb string, a args) *busv1.Command {
 	case "steer":
 		cmd.Kind = &busv1.Command_Steer{Steer: &busv1.Steer{Target: id, Text: a.text("text")}}
 	case "approve":
-		cmd.Kind = &busv1.Command_Decide{Decide: &busv1.Decide{RunId: id, ApprovalId: a.text("id"), Decision: broodv1.Decision_DECISION_ALLOW_ONCE}}
+		cmd.Kind = approve(id, a.text("id"))
 	case "report", "resend":
 		delivery := record.AnnounceID(s.runs[id].GetRun())
 		if a.has("step") {
@@ -173,45 +183,54 @@ func (s *script) command(verb string, a args) *busv1.Command {
 		cmd.Kind = &busv1.Command_Resend{Resend: &busv1.Resend{Id: delivery}}
 		if verb == "report" {
 			lease := &busv1.Lease{Id: delivery, Attempt: int32(a.number("attempt", float64(s.deliveries[delivery].GetAttempt())))}
-			cmd.Kind = &busv1.Command_Report{Report: &busv1.Report{Lease: lease, Error: a.text("error"), Passing: a.has("passing"), RetryAfter: a.duration("after")}}
+			cmd.Kind = &busv1.Command_DeliveryReport{DeliveryReport: &busv1.DeliveryReport{Lease: lease, Error: a.text("error"), Passing: a.has("passing"), RetryAfter: a.duration("after")}}
 			s.letGo(lease)
 		}
 	}
 	return cmd
 }
 
+func approve(runID, waitID string) *busv1.Command_Resolve {
+	resolution := &storev1.Resolution{Decision: broodv1.Decision_DECISION_ALLOW_ONCE}
+	return &busv1.Command_Resolve{Resolve: &busv1.Resolve{RunId: runID, WaitId: waitID, Resolution: resolution}}
+}
+
 func submitOf(id string, lane broodv1.Lane, a args) *busv1.Submit {
 	submit := &busv1.Submit{
-		Run:   &broodv1.Run{Id: id, SessionKey: cmp.Or(a.text("session"), "s"+id), AgentId: "a", Lane: lane, Label: id, ParentRunId: a.text("parent")},
-		Spec:  &busv1.Spec{TimeoutSeconds: int32(a.number("timeout", 0)), DeleteSession: a.has("delete"), Sandboxed: a.has("sandboxed")},
+		Run:   &broodv1.Run{Id: id, SessionKey: cmp.Or(a.text("session"), "s"+id), AgentId: cmp.Or(a.text("agent"), "a"), Lane: lane, Label: id, ParentRunId: a.text("parent")},
+		Spec:  &storev1.Spec{TimeoutSeconds: int32(a.number("timeout", 0)), DeleteSession: a.has("delete"), Rights: rights.Operator()},
 		Input: []*broodv1.Message{record.NewMessage(record.User, "do "+id)},
 		Mode:  busv1.QueueMode(busv1.QueueMode_value["QUEUE_MODE_"+strings.ToUpper(a.text("mode"))]),
 		Fork:  a.has("fork"), QueueCap: int32(a.number("cap", 0)),
 	}
-	submit.ModelPlan, submit.Prompt = planOf(a), promptOf(a)
+	submit.ModelRoutes, submit.Prompt = planOf(a), promptOf(a)
+	submit.Spec.Rights.Sandboxed = a.has("sandboxed")
+	if a.has("nobody") {
+		submit.Spec.Rights = nil
+	}
 	if a.has("job") {
-		submit.Spec.Duty = &busv1.Duty{}
+		submit.Spec.Scheduled = &storev1.Scheduled{}
 	}
 	if a.has("from") {
-		submit.Spec.Origin = &broodv1.Origin{Peer: &broodv1.Peer{Id: a.text("from")}}
+		submit.Spec.Rights.Origin = &broodv1.Origin{Peer: &broodv1.Peer{Id: a.text("from")}}
 	}
 	if a.has("budget") || a.has("runs") {
 		submit.Run.Budget = &broodv1.Budget{MaxCostUsd: a.number("budget", 0), MaxRuns: int32(a.number("runs", 0))}
 	}
 	if a.has("beat") {
-		submit.Spec.Duty = &busv1.Duty{Beat: true}
+		submit.Spec.Scheduled = &storev1.Scheduled{Heartbeat: true}
 	}
 	if a.has("acp") {
-		submit.Spec.Runtime = busv1.Runtime_RUNTIME_ACP
+		submit.Spec.Runtime = storev1.Runtime_RUNTIME_ACP
 	}
 	if a.has("want") {
-		submit.Want = &busv1.Amount{Usd: a.number("want", 0)}
+		submit.Needed = &storev1.Amount{Usd: a.number("want", 0)}
 	}
 	if a.has("chat") {
-		submit.Spec.ReplyTo = &busv1.Address{Kind: &busv1.Address_Chat{Chat: &busv1.ChatAddress{Channel: "c", AccountId: "a", PeerId: a.text("chat")}}}
+		submit.Spec.ReplyTo = &storev1.Address{Kind: &storev1.Address_Chat{Chat: &storev1.ChatAddress{Channel: "c", AccountId: "a", PeerId: a.text("chat")}}}
 	}
 	if a.has("hook") {
-		submit.Spec.ReplyTo = &busv1.Address{Kind: &busv1.Address_Webhook{Webhook: &broodv1.Webhook{Url: "http://" + a.text("hook") + "/secret"}}}
+		submit.Spec.ReplyTo = &storev1.Address{Kind: &storev1.Address_Webhook{Webhook: &broodv1.Webhook{Url: "http://" + a.text("hook") + "/secret"}}}
 	}
 	return submit
 }
@@ -243,7 +262,7 @@ func (s *script) step(id string, a args) *busv1.Step {
 		act(&busv1.Action{Kind: &busv1.Action_Kill{Kill: &busv1.Cancel{Target: a.text("kill")}}})
 	}
 	if a.has("yield") {
-		act(&busv1.Action{Kind: &busv1.Action_Yield{Yield: busv1.Wake(busv1.Wake_value["WAKE_"+strings.ToUpper(a.text("yield"))])}})
+		act(&busv1.Action{Kind: &busv1.Action_Yield{Yield: storev1.Wake(storev1.Wake_value["WAKE_"+strings.ToUpper(a.text("yield"))])}})
 	}
 	if a.has("send") {
 		submit := submitOf(a.text("send"), broodv1.Lane_LANE_MAIN, a)
@@ -268,15 +287,18 @@ func (s *script) step(id string, a args) *busv1.Step {
 	case a.has("sleep"):
 		step.Next = &busv1.Step_Sleep{Sleep: a.duration("sleep")}
 	case a.has("ask"):
-		step.Next = &busv1.Step_Ask{Ask: &busv1.Ask{CallId: a.text("ask"), Approval: &broodv1.Approval{Id: a.text("ask")}, ExpiresAfter: a.duration("expires")}}
-		step.GetAsk().KeepTurn = a.has("keep")
+		request := &busv1.WaitFor{ExpiresAfter: a.duration("expires"), KeepTurn: a.has("keep")}
+		for _, id := range a.list("ask") {
+			request.Waits = append(request.Waits, record.ApprovalWait(id, &broodv1.Approval{Id: id}))
+		}
+		step.Next = &busv1.Step_WaitFor{WaitFor: request}
 	}
 	return step
 }
 
 func (s *script) letGo(lease *busv1.Lease) {
-	for _, beat := range s.holders {
-		beat.Leases = slices.DeleteFunc(beat.Leases, func(l *busv1.Lease) bool { return proto.Equal(l, lease) })
+	for _, renewal := range s.holders {
+		renewal.Leases = slices.DeleteFunc(renewal.Leases, func(l *busv1.Lease) bool { return proto.Equal(l, lease) })
 	}
 }
 
@@ -296,7 +318,7 @@ func (s *script) commit(commands ...*busv1.Command) string {
 			s.letGo(step.GetLease())
 		}
 	}
-	for _, rec := range slices.SortedFunc(slices.Values(out.Runs), func(a, b *busv1.RunRecord) int { return cmp.Compare(a.GetRun().GetId(), b.GetRun().GetId()) }) {
+	for _, rec := range slices.SortedFunc(slices.Values(out.Runs), func(a, b *storev1.RunRecord) int { return cmp.Compare(a.GetRun().GetId(), b.GetRun().GetId()) }) {
 		fmt.Fprintln(&b, strings.TrimSpace(describeRun(rec)+" "+describeModelCall(rec, s.now)))
 	}
 	for _, rec := range out.Deliveries {
@@ -310,13 +332,16 @@ func (s *script) commit(commands ...*busv1.Command) string {
 		b.WriteString("\n")
 	}
 	for _, id := range slices.Sorted(maps.Keys(out.Orders)) {
-		orders, beat := out.Orders[id], s.holders[id]
-		beat.Serial = orders.GetSerial()
+		orders, renewal := out.Orders[id], s.holders[id]
+		renewal.Serial = orders.GetSerial()
 		for _, turn := range orders.GetTurns() {
-			beat.Leases = append(beat.Leases, &busv1.Lease{Id: turn.GetRecord().GetRun().GetId(), Attempt: turn.GetRecord().GetAttempt()})
+			renewal.Leases = append(renewal.Leases, &busv1.Lease{Id: turn.GetRecord().GetRun().GetId(), Attempt: turn.GetRecord().GetAttempt()})
 		}
 		for _, rec := range orders.GetDeliveries() {
-			beat.Leases = append(beat.Leases, &busv1.Lease{Id: rec.GetDelivery().GetId(), Attempt: rec.GetAttempt()})
+			renewal.Leases = append(renewal.Leases, &busv1.Lease{Id: rec.GetDelivery().GetId(), Attempt: rec.GetAttempt()})
+		}
+		for _, lease := range orders.GetWake() {
+			fmt.Fprintf(&b, "%s has news for %s\n", id, lease.GetId())
 		}
 		for _, lease := range orders.GetDrop() {
 			fmt.Fprintf(&b, "%s must drop %s#%d\n", id, lease.GetId(), lease.GetAttempt())
@@ -326,7 +351,7 @@ func (s *script) commit(commands ...*busv1.Command) string {
 	return b.String()
 }
 
-func describeRun(rec *busv1.RunRecord) string {
+func describeRun(rec *storev1.RunRecord) string {
 	run := rec.GetRun()
 	words := []string{run.GetId(), record.Word(run.GetState()), record.Word(run.GetWaitReason()), record.Word(run.GetEndReason()), run.GetReply()}
 	note := func(applies bool, format string, args ...any) {
@@ -335,12 +360,14 @@ func describeRun(rec *busv1.RunRecord) string {
 		}
 	}
 	note(run.GetState() == record.Running, "on %s#%d", rec.GetHolder(), rec.GetAttempt())
-	note(len(rec.GetOpenCalls()) > 0, "open=%v", rec.GetOpenCalls())
+	note(len(rec.GetOpenCalls()) > 0, "open=%v", openCallIDs(rec))
 	note(rec.GetStartedCall() != "", "started=%s", rec.GetStartedCall())
-	note(rec.GetParkedCall() != "" && run.GetApproval().GetDecision() != 0, "decision=%s", record.Word(run.GetApproval().GetDecision()))
-	note(rec.GetSpec().GetSandboxed(), "sandboxed")
-	note(rec.GetStrikes() > 0, "strikes=%d", rec.GetStrikes())
-	note(rec.GetGrant() != nil, "grant=$%.4g", rec.GetGrant().GetUsd())
+	for _, wait := range rec.GetWaits() {
+		note(record.DecisionOf(wait) != 0, "decision=%s", record.Word(record.DecisionOf(wait)))
+	}
+	note(rec.GetSpec().GetRights().GetSandboxed(), "sandboxed")
+	note(rec.GetLostWorkers() > 0, "lost=%d", rec.GetLostWorkers())
+	note(rec.GetReservation() != nil, "reserved=$%.4g", rec.GetReservation().GetUsd())
 	note(rec.GetShortOf() != "", "(%s)", rec.GetShortOf())
 	note(run.GetTreeUsage().GetCostUsd() > 0, "spent=$%g", run.GetTreeUsage().GetCostUsd())
 	note(run.GetTreeUsage().GetEstimatedCostUsd() > 0, "estimated=$%g", run.GetTreeUsage().GetEstimatedCostUsd())
@@ -348,6 +375,13 @@ func describeRun(rec *busv1.RunRecord) string {
 	note(record.Ended(run) && run.GetPartial() != "", "partial=%s", run.GetPartial())
 	note(len(rec.GetUnread()) > 0, "unread=%d", len(rec.GetUnread()))
 	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
+}
+
+func openCallIDs(rec *storev1.RunRecord) (ids []string) {
+	for _, call := range rec.GetOpenCalls() {
+		ids = append(ids, call.GetId())
+	}
+	return ids
 }
 
 func narrate(m *broodv1.Message) string {
@@ -358,14 +392,12 @@ func narrate(m *broodv1.Message) string {
 		case *broodv1.Part_ToolCall:
 			text = "call " + kind.ToolCall.GetId()
 		case *broodv1.Part_ToolResult:
-			var out outcome
+			var out outcome.Outcome
 			text, _, _ = strings.Cut(kind.ToolResult.GetText(), ":")
 			if json.Unmarshal([]byte(kind.ToolResult.GetText()), &out) == nil {
 				text = strings.TrimSpace(string(out.Status) + " " + out.Reply)
 			}
 			text = kind.ToolResult.GetCallId() + "=" + text
-		case *broodv1.Part_Note:
-			continue
 		case *broodv1.Part_ChildResult:
 			run := kind.ChildResult.GetRun()
 			text = strings.TrimSpace(fmt.Sprint(run.GetId(), " is ", record.Word(run.GetState()), " ", run.GetReply()))

@@ -6,8 +6,12 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/outcome"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/rights"
+	"github.com/brood-agents/brood/internal/trait"
 )
 
 // maxTailBytes bounds the messages that ride in one turn. A worker reads the rest from the store.
@@ -15,18 +19,19 @@ const maxTailBytes = 64 << 10
 
 // A session stays in memory while it has live runs.
 type session struct {
-	rec      *busv1.SessionRecord
-	runs     []*run // live, oldest first
-	holder   *run   // the one run that may append to the transcript
-	queue    []*run // those that wait to hold it
-	children int    // live runs that its runs spawned
+	rec        *storev1.SessionRecord
+	runs       []*run // live, oldest first
+	writer     *run   // the one run that may append to the transcript
+	queue      []*run // those that wait to be the writer
+	inboxBytes int    // of its runs' unread messages
+	children   int    // live runs that its runs spawned
 
 	tail            []*broodv1.Message // appended in this batch
-	doomed          bool               // to be deleted, if the batch leaves it without runs
+	toDelete        bool               // if the batch leaves it without runs
 	dirty, reviewed bool
 }
 
-func (c *Core) addSession(rec *busv1.SessionRecord) *session {
+func (c *Core) addSession(rec *storev1.SessionRecord) *session {
 	s := &session{rec: rec}
 	c.sessions[rec.GetSession().GetKey()] = s
 	return s
@@ -42,16 +47,23 @@ func (s *session) shortTail() []*broodv1.Message {
 	return s.tail[from:]
 }
 
-// write appends a message to the transcript of the session that r holds.
+// write appends a message to the transcript of the session whose writer r is.
 func (c *Core) write(r *run, m *broodv1.Message) {
 	s := r.session
-	m.Seq, m.RunId, m.Time = s.rec.GetLength(), r.view.GetId(), c.stamp
+	m.Seq = s.rec.GetLength()
+	m.RunId = r.view.GetId()
+	m.Time = c.stamp
 	s.rec.Length++
 	s.tail = append(s.tail, m)
 	r.growPrompt(m)
 	c.review(s)
 	c.touch(r)
-	c.batch.out.Entries = append(c.batch.out.Entries, Entry{s.rec.GetId(), m})
+	c.batch.out.Entries = append(c.batch.out.Entries, Entry{SessionID: s.rec.GetId(), Run: r.rec, Message: m})
+}
+
+// openCall returns the place of a call among r's open calls, or -1.
+func (r *run) openCall(id string) int {
+	return slices.IndexFunc(r.rec.GetOpenCalls(), func(call *storev1.OpenCall) bool { return call.GetId() == id })
 }
 
 // closeCalls writes the results that belong to open calls, and ignores any others.
@@ -59,17 +71,17 @@ func (c *Core) closeCalls(r *run, results ...*broodv1.ToolResult) {
 	var parts []*broodv1.Part
 	for _, result := range results {
 		id := result.GetCallId()
-		i := slices.Index(r.rec.GetOpenCalls(), id)
+		i := r.openCall(id)
 		if i < 0 {
 			continue
 		}
+		closed := Call{Run: r.rec, Call: r.rec.GetOpenCalls()[i], Failed: result.GetIsError()}
+		c.batch.out.Calls = append(c.batch.out.Calls, closed)
 		r.rec.OpenCalls = slices.Delete(r.rec.OpenCalls, i, i+1)
 		if r.rec.GetStartedCall() == id {
 			r.rec.StartedCall = ""
 		}
-		if r.rec.GetParkedCall() == id {
-			r.rec.ParkedCall, r.rec.PeerRunId = "", ""
-		}
+		c.forgetWaitOn(r, id)
 		parts = append(parts, &broodv1.Part{Kind: &broodv1.Part_ToolResult{ToolResult: result}})
 	}
 	if len(parts) > 0 {
@@ -80,21 +92,23 @@ func (c *Core) closeCalls(r *run, results ...*broodv1.ToolResult) {
 // leaveSession closes r's open calls, which keeps the history valid, and lets the next run in.
 func (c *Core) leaveSession(r *run) {
 	s := r.session
-	if s.holder != r {
+	if s.writer != r {
 		s.queue = without(s.queue, r)
 		return
 	}
 	var results []*broodv1.ToolResult
-	for _, id := range r.rec.GetOpenCalls() {
-		text := "Not run: the run ended first."
-		if id == r.rec.GetStartedCall() {
-			text = "Interrupted: the run ended while this call was under way. It may have taken effect."
-		}
-		results = append(results, &broodv1.ToolResult{CallId: id, Text: text, IsError: true})
+	for _, call := range r.rec.GetOpenCalls() {
+		results = append(results, outcome.Unfinished(call.GetId(), call.GetId() == r.rec.GetStartedCall()))
 	}
 	c.closeCalls(r, results...)
-	s.holder, r.rec.InSession = nil, false
-	if len(s.queue) > 0 {
+	s.writer = nil
+	r.rec.IsWriter = false
+	c.admitWriter(s)
+}
+
+// admitWriter lets the next run into a session that has no writer.
+func (c *Core) admitWriter(s *session) {
+	if s.writer == nil && len(s.queue) > 0 {
 		next := s.queue[0]
 		s.queue = without(s.queue, next)
 		c.enterLane(next)
@@ -103,66 +117,85 @@ func (c *Core) leaveSession(r *run) {
 
 // markUnanswered notes that r, which ended early, has left its transcript at something that a model would answer.
 func (c *Core) markUnanswered(r *run) {
-	s, spec := r.session, r.rec.GetSpec()
+	s := r.session
 	replied := r.rec.GetReplySeq() > 0 && r.rec.GetReplySeq() == s.rec.GetLength()-1
-	if replied || r.view.GetStartedAt() == nil || spec.GetRuntime() != busv1.Runtime_RUNTIME_UNSPECIFIED || spec.GetDuty().GetBeat() {
+	if replied || r.view.GetStartedAt() == nil || !trait.LeavesRequest(r.rec.GetSpec()) {
 		return
 	}
-	s.rec.UnansweredRunId, s.rec.UnansweredAt, s.rec.UnansweredFailed = r.view.GetId(), s.rec.GetLength(), r.view.GetState() == record.Error
+	s.rec.UnansweredRunId = r.view.GetId()
+	s.rec.UnansweredAt = s.rec.GetLength()
+	s.rec.UnansweredFailed = r.view.GetState() == record.Error
 	c.touchSession(s)
 }
 
 // setApartUnanswered keeps r from carrying out an ended run's request along with its own, unless r is its retry.
 func (c *Core) setApartUnanswered(r *run) {
 	rec := r.session.rec
-	if at := rec.GetUnansweredAt(); at == rec.GetLength() && at > rec.GetStart() && rec.GetUnansweredRunId() != r.view.GetRetryOf() {
+	at := rec.GetUnansweredAt()
+	if at == rec.GetLength() && at > rec.GetStart() && rec.GetUnansweredRunId() != r.view.GetRetryOf() {
 		c.write(r, record.UnansweredNote(rec.GetUnansweredFailed()))
 	}
 }
 
-// forget takes the messages of a heartbeat that is about to end off its
+// rewind takes the messages of a transient run that is about to end off its
 // transcript, if nothing else has come to rest on them.
-func (c *Core) forget(r *run) {
+func (c *Core) rewind(r *run) {
+	if !trait.Transient(r.rec.GetSpec()) || r.rec.GetSharesTranscript() || r.view.GetStartedAt() == nil {
+		return
+	}
 	s, from, out := r.session, r.rec.GetFirstSeq(), c.batch.out
-	forked := func(fork Fork) bool { return fork.From == s.rec.GetId() }
-	if !r.rec.GetSpec().GetDuty().GetBeat() || r.rec.GetEntangled() || r.view.GetStartedAt() == nil || slices.ContainsFunc(out.Forks, forked) {
+	if slices.ContainsFunc(out.Forks, func(fork Fork) bool { return fork.From == s.rec.GetId() }) {
 		return
 	}
 	r.rec.OpenCalls = nil
-	s.rec.Length, s.rec.Rewinds = from, s.rec.GetRewinds()+1
+	s.rec.Length = from
+	s.rec.Rewinds++
 	s.tail = slices.DeleteFunc(slices.Clone(s.tail), func(m *broodv1.Message) bool { return m.GetSeq() >= from })
-	out.Entries = slices.DeleteFunc(out.Entries, func(e Entry) bool { return e.SessionID == s.rec.GetId() && e.Message.GetSeq() >= from })
+	out.Entries = slices.DeleteFunc(out.Entries, func(e Entry) bool {
+		return e.SessionID == s.rec.GetId() && e.Message.GetSeq() >= from
+	})
 	out.Rewinds = append(out.Rewinds, Rewind{s.rec.GetId(), from})
 	c.touchSession(s)
 }
 
-func (c *Core) patch(patch *busv1.Patch) {
+func (c *Core) patch(patch *busv1.Patch) error {
 	s := c.sessions[patch.GetSessionKey()]
-	if s == nil {
-		s = c.addSession(&busv1.SessionRecord{
+	switch {
+	case s != nil:
+	case patch.GetDelete():
+		return nil
+	case !rights.NamesUser(patch.GetRights()):
+		return errNoUser
+	default:
+		s = c.addSession(&storev1.SessionRecord{
 			Id:      patch.GetSessionId(),
 			Session: &broodv1.Session{Key: patch.GetSessionKey(), AgentId: patch.GetAgentId(), UpdatedAt: c.stamp},
+			Rights:  rights.UserOnly(patch.GetRights()),
 		})
 	}
-	s.keepSentToChat(patch)
+	s.keepNote(patch)
 	if patch.GetFresh() {
 		c.stopSession(s)
-		s.rec.Start, s.rec.Acp = s.rec.GetLength(), nil
+		s.rec.Start = s.rec.GetLength()
+		s.rec.ContextTokens = 0
+		s.rec.RuntimeState = nil
 	}
 	if patch.GetDelete() {
 		c.stopSession(s)
-		s.doomed = true
+		s.toDelete = true
 	}
 	if patch.Model != nil {
 		s.rec.Session.Model = patch.GetModel()
 	}
 	c.touchSession(s)
+	return nil
 }
 
 func (c *Core) expire(expire *busv1.Expire) {
 	for _, key := range expire.GetSessionKeys() {
-		if s := c.sessions[key]; s != nil && s.rec.GetSession().GetUpdatedAt().AsTime().Before(expire.GetIdleSince().AsTime()) {
-			s.doomed = true
+		s := c.sessions[key]
+		if s != nil && s.rec.GetSession().GetUpdatedAt().AsTime().Before(expire.GetIdleSince().AsTime()) {
+			s.toDelete = true
 			c.review(s)
 		}
 	}

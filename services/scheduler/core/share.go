@@ -1,7 +1,7 @@
 package core
 
 import (
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 )
@@ -27,7 +27,7 @@ func (a amount) plus(b amount) amount  { return amount{a.tokens + b.tokens, a.us
 func (a amount) minus(b amount) amount { return amount{a.tokens - b.tokens, a.usd - b.usd} }
 
 func (r *run) neededShare() amount {
-	routes := r.rec.GetModelPlan().GetRoutes()
+	routes := r.rec.GetModelRoutes().GetRoutes()
 	if r.rec.GetDescendants() == 0 || len(routes) == 0 || record.Ended(r.view) {
 		return amount{}
 	}
@@ -65,12 +65,11 @@ func (above *run) availableTo(r *run) amount {
 	}
 }
 
-// leftToday is what r may use of its agent's daily budget, reservations apart.
-func (c *Core) leftToday(r *run, limit float64) float64 {
-	agent := r.view.GetAgentId()
-	left := limit - c.today(agent).spent
+// leftToday is what r may use of an agent's daily budget, reservations apart.
+func (c *Core) leftToday(r *run, agent string) float64 {
+	left := c.limits.Agents[agent].DailyCostUSD - c.today(agent).spent
 	for above := r.parent; above != nil; above = above.parent {
-		if above.view.GetAgentId() == agent {
+		if above.hasAgent(agent) {
 			left -= above.share.usd
 		}
 	}
@@ -84,7 +83,7 @@ func (r *run) growPrompt(m *broodv1.Message) {
 		return
 	}
 	tokens := record.EstimateTokens(m)
-	r.rec.Prompt = &busv1.PromptSize{ // a new one, since queued runs share theirs
+	r.rec.Prompt = &storev1.PromptSize{ // a new one, since queued runs share theirs
 		Tokens:      clampTokens(int64(old.GetTokens()) + tokens),
 		Bound:       clampTokens(int64(old.GetBound()) + boundFactor*tokens),
 		Cached:      old.GetCached(),

@@ -9,23 +9,24 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 )
 
 // A simProvider has outages and rate limits that outlast workers and leaders.
 type simProvider struct {
-	trouble      busv1.ModelOutcome // what it answers until troubleUntil
+	trouble      storev1.ModelOutcome // what it answers until troubleUntil
 	troubleUntil time.Time
 	namesWait    bool
 }
 
 var simModels = []string{"p/m", "q/m"}
 
-func (s *simulation) somePlan() *busv1.ModelPlan {
-	plan := &busv1.ModelPlan{}
+func (s *simulation) somePlan() *storev1.RouteList {
+	plan := &storev1.RouteList{}
 	for _, model := range simModels[:1+s.rand.IntN(2)] {
-		plan.Routes = append(plan.Routes, &busv1.ModelRoute{
+		plan.Routes = append(plan.Routes, &storev1.ModelRoute{
 			Model: model, Address: providerOf(model), KeyIds: []string{"k1", "k2"}[:1+s.rand.IntN(2)],
 			Caches: s.chance(50), InputPrice: 1e6 / 4096,
 		})
@@ -35,8 +36,8 @@ func (s *simulation) somePlan() *busv1.ModelPlan {
 
 // disturbProviders starts troubles of up to two minutes, which is 240 rounds.
 func (s *simulation) disturbProviders() {
-	troubles := []busv1.ModelOutcome{
-		busv1.ModelOutcome_MODEL_OUTCOME_RATE_LIMITED, busv1.ModelOutcome_MODEL_OUTCOME_UNAVAILABLE,
+	troubles := []storev1.ModelOutcome{
+		storev1.ModelOutcome_MODEL_OUTCOME_RATE_LIMITED, storev1.ModelOutcome_MODEL_OUTCOME_UNAVAILABLE,
 	}
 	for _, model := range simModels {
 		if s.fault(3) {
@@ -50,9 +51,9 @@ func (s *simulation) disturbProviders() {
 }
 
 // callProvider returns what a run's permitted call comes to.
-func (s *simulation) callProvider(rec *busv1.RunRecord) *busv1.ModelReport {
+func (s *simulation) callProvider(rec *storev1.RunRecord) *busv1.ModelReport {
 	provider := s.providers[rec.GetModelCall().GetModel()]
-	report := &busv1.ModelReport{Outcome: busv1.ModelOutcome_MODEL_OUTCOME_OK}
+	report := &busv1.ModelReport{Outcome: storev1.ModelOutcome_MODEL_OUTCOME_OK}
 	if s.chance(30) {
 		remaining := float64(s.rand.IntN(60))
 		report.Allowances = []*busv1.Allowance{{Meter: meterRequests, Limit: 60, Remaining: remaining}}
@@ -64,7 +65,7 @@ func (s *simulation) callProvider(rec *busv1.RunRecord) *busv1.ModelReport {
 			report.RetryAfter = durationpb.New(provider.troubleUntil.Sub(s.now))
 		}
 	case s.fault(10):
-		report.Outcome = busv1.ModelOutcome(2 + s.rand.IntN(len(busv1.ModelOutcome_name)-2))
+		report.Outcome = storev1.ModelOutcome(2 + s.rand.IntN(len(storev1.ModelOutcome_name)-2))
 		report.Error = "mishap"
 	}
 	return report

@@ -19,8 +19,10 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/rights"
 )
 
 var (
@@ -67,7 +69,7 @@ type envelope struct {
 }
 
 type simHolder struct {
-	beat *busv1.Heartbeat
+	beat *busv1.Renewal
 	jobs []*simJob
 }
 
@@ -115,7 +117,7 @@ func (s *simulation) name(prefix string) string {
 }
 
 func (s *simulation) newHolder(kind busv1.HolderKind) *simHolder {
-	return &simHolder{beat: &busv1.Heartbeat{Holder: s.name("h"), Kind: kind, Capacity: 1 + s.rand.Int32N(4)}}
+	return &simHolder{beat: &busv1.Renewal{Holder: s.name("h"), Kind: kind, Capacity: 1 + s.rand.Int32N(4)}}
 }
 
 // transmit puts a message on the network, which may lose it, repeat it or hold it back.
@@ -162,7 +164,7 @@ func (s *simulation) round() {
 	}
 	// Now and then every holder seems silent for long, and yet comes back.
 	for pulses := 1 + 11*btoi(s.fault(3)); pulses > 0; pulses-- {
-		s.arrived = append(s.arrived, envelope{cmd: &busv1.Command{Kind: &busv1.Command_Pulse{Pulse: &busv1.Pulse{}}}})
+		s.arrived = append(s.arrived, envelope{cmd: &busv1.Command{Kind: &busv1.Command_Tick{Tick: &busv1.Tick{}}}})
 	}
 	s.commit()
 }
@@ -209,9 +211,9 @@ func (s *simulation) commit() {
 func (s *simulation) newSubmit(lane broodv1.Lane, session string) *busv1.Submit {
 	id := s.name("r")
 	submit := submitOf(id, lane, nil)
-	submit.Run.SessionKey, submit.Want = cmp.Or(session, "s"+id), &busv1.Amount{Usd: 1}
+	submit.Run.SessionKey, submit.Needed = cmp.Or(session, "s"+id), &storev1.Amount{Usd: 1}
 	submit.Spec.TimeoutSeconds, submit.Fork = int32(btoi(s.chance(15))*(1+s.rand.IntN(8))), s.chance(20)
-	submit.ModelPlan, submit.Prompt = s.somePlan(), &busv1.PromptSize{Tokens: 512, Bound: 1024}
+	submit.ModelRoutes, submit.Prompt = s.somePlan(), &storev1.PromptSize{Tokens: 512, Bound: 1024}
 	submit.Spec.DeleteSession = session == "" && s.chance(15)
 	if s.chance(40) {
 		submit.Run.Budget = &broodv1.Budget{MaxCostUsd: float64(1+s.rand.IntN(12)) / 2, MaxRuns: 2 + s.rand.Int32N(8)}
@@ -229,7 +231,7 @@ func (s *simulation) clients() {
 		submit := s.newSubmit(broodv1.Lane_LANE_MAIN, s.someSession())
 		submit.Mode = busv1.QueueMode(btoi(s.chance(30)) * s.rand.IntN(5))
 		if s.chance(50) {
-			submit.Spec.ReplyTo = &busv1.Address{Kind: &busv1.Address_Chat{Chat: &busv1.ChatAddress{PeerId: s.someSession()}}}
+			submit.Spec.ReplyTo = &storev1.Address{Kind: &storev1.Address_Chat{Chat: &storev1.ChatAddress{PeerId: s.someSession()}}}
 		}
 		cmd.Kind = &busv1.Command_Submit{Submit: submit}
 	case len(live) > 0 && s.fault(3):
@@ -241,7 +243,7 @@ func (s *simulation) clients() {
 			cmd.Kind = &busv1.Command_Submit{Submit: submit}
 		}
 	case s.fault(1):
-		cmd.Kind = &busv1.Command_Patch{Patch: &busv1.Patch{SessionKey: s.someSession(), SessionId: cmd.GetKey(), AgentId: "a", Fresh: true}}
+		cmd.Kind = &busv1.Command_Patch{Patch: &busv1.Patch{SessionKey: s.someSession(), SessionId: cmd.GetKey(), AgentId: "a", Fresh: true, Rights: rights.Operator()}}
 	}
 	if cmd.GetKind() != nil {
 		s.unasked = append(s.unasked, cmd)
@@ -258,9 +260,10 @@ func (s *simulation) clients() {
 		})
 	}
 	for _, id := range live {
-		if run := s.core.runs[id].view; run.GetWaitReason() == forApproval && s.chance(30) {
-			decide := &busv1.Decide{RunId: id, ApprovalId: run.GetApproval().GetId(), Decision: broodv1.Decision_DECISION_ALLOW_ONCE}
-			s.send(&busv1.Command{Key: decide.GetApprovalId(), Kind: &busv1.Command_Decide{Decide: decide}}, nil)
+		for _, wait := range s.core.runs[id].rec.GetWaits() {
+			if isOpen(wait) && wait.GetApproval() != nil && s.chance(30) {
+				s.send(&busv1.Command{Key: wait.GetId(), Kind: approve(id, wait.GetId())}, nil)
+			}
 		}
 	}
 }
@@ -282,11 +285,11 @@ func (h *simHolder) obey(orders *busv1.Orders) {
 }
 
 func (s *simulation) work(h *simHolder) {
-	h.beat.Beat, h.beat.Leases = h.beat.GetBeat()+1, nil
+	h.beat.Number, h.beat.Leases = h.beat.GetNumber()+1, nil
 	for _, job := range h.jobs {
 		h.beat.Leases = append(h.beat.Leases, job.lease)
 	}
-	s.send(&busv1.Command{Kind: &busv1.Command_Heartbeat{Heartbeat: proto.CloneOf(h.beat)}}, nil)
+	s.send(&busv1.Command{Kind: &busv1.Command_Renewal{Renewal: proto.CloneOf(h.beat)}}, nil)
 	for _, job := range h.jobs {
 		switch {
 		case s.fault(20), job.turn.GetRecord().GetStartedCall() != "" && s.fault(60): // a slow call
@@ -298,8 +301,8 @@ func (s *simulation) work(h *simHolder) {
 		case job.turn != nil:
 			job.offered = &busv1.Command{Kind: &busv1.Command_Step{Step: s.nextStep(job)}}
 		default:
-			report := &busv1.Report{Lease: job.lease, Error: strings.Repeat("down", btoi(s.fault(40))), Passing: s.chance(50)}
-			job.offered = &busv1.Command{Kind: &busv1.Command_Report{Report: report}}
+			report := &busv1.DeliveryReport{Lease: job.lease, Error: strings.Repeat("down", btoi(s.fault(40))), Passing: s.chance(50)}
+			job.offered = &busv1.Command{Kind: &busv1.Command_DeliveryReport{DeliveryReport: report}}
 		}
 		offered := job.offered
 		s.send(offered, func(answer *busv1.Answer) {
@@ -321,25 +324,26 @@ func (s *simulation) nextStep(job *simJob) *busv1.Step {
 	rec := job.turn.GetRecord()
 	step := &busv1.Step{Lease: job.lease, Number: rec.GetStep() + 1}
 	if open := rec.GetOpenCalls(); len(open) > 0 {
-		switch call := open[0]; {
+		switch call := open[0].GetId(); {
 		case call == rec.GetStartedCall():
 			if job.intent == call {
 				s.effects[call]++
 			}
 			step.Results = []*broodv1.ToolResult{{CallId: call}}
-		case call != rec.GetParkedCall() && s.chance(25):
-			step.Next = &busv1.Step_Ask{Ask: &busv1.Ask{CallId: call, Approval: &broodv1.Approval{Id: s.name("q")}, ExpiresAfter: durationpb.New(3 * time.Second)}}
+		case record.WaitOn(rec, call) == nil && s.chance(25):
+			waits := []*storev1.Wait{record.ApprovalWait(call, &broodv1.Approval{Id: s.name("q")})}
+			step.Next = &busv1.Step_WaitFor{WaitFor: &busv1.WaitFor{Waits: waits, ExpiresAfter: durationpb.New(3 * time.Second)}}
 		default:
 			step.Command = s.chance(50)
 			job.intent, step.Next = call, &busv1.Step_StartCall{StartCall: call}
 		}
 		return step
 	}
-	switch grant := rec.GetGrant().GetUsd(); {
+	switch grant := rec.GetReservation().GetUsd(); {
 	case rec.GetModelCall().GetPermit() == nil || s.fault(3):
-		step.Want, step.ModelPlan = &busv1.Amount{Usd: 1}, cmp.Or(rec.GetModelPlan(), s.somePlan())
+		step.Needed, step.ModelRoutes = &storev1.Amount{Usd: 1}, cmp.Or(rec.GetModelRoutes(), s.somePlan())
 		if s.fault(30) {
-			step.ModelPlan = s.somePlan()
+			step.ModelRoutes = s.somePlan()
 		}
 	case grant < 0.25 || s.chance(3):
 		step.Next = &busv1.Step_Fail{Fail: &busv1.Fail{Reason: broodv1.EndReason_END_REASON_BUDGET}}
@@ -349,7 +353,7 @@ func (s *simulation) nextStep(job *simJob) *busv1.Step {
 		step.Next = &busv1.Step_HandOver{HandOver: true}
 	default:
 		step.ModelReport = s.callProvider(rec)
-		if step.GetModelReport().GetOutcome() != busv1.ModelOutcome_MODEL_OUTCOME_OK {
+		if step.GetModelReport().GetOutcome() != storev1.ModelOutcome_MODEL_OUTCOME_OK {
 			return step
 		}
 		step.Usage, step.Message = &broodv1.Usage{CostUsd: min(grant, 0.25*float64(1+s.rand.IntN(2)))}, record.NewMessage(record.Assistant, "text")
@@ -370,7 +374,7 @@ func (s *simulation) addCalls(step *busv1.Step, run *broodv1.Run) {
 		case n < 9:
 			action.Kind = &busv1.Action_Spawn{Spawn: s.newSubmit(broodv1.Lane_LANE_SUBAGENT, "")}
 		case n < 13:
-			action.Kind = &busv1.Action_Yield{Yield: busv1.Wake(1 + n%2)}
+			action.Kind = &busv1.Action_Yield{Yield: storev1.Wake(1 + n%2)}
 		case n < 14:
 			action.Kind = &busv1.Action_Kill{Kill: &busv1.Cancel{Target: "all"}}
 		case n < 15:

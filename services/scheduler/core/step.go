@@ -6,9 +6,12 @@ import (
 	"time"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/address"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/trait"
 )
 
 // maxPartialBytes bounds the text that a run keeps in case it never has a reply.
@@ -30,9 +33,12 @@ func (c *Core) step(step *busv1.Step) (*busv1.Turn, error) {
 	case step.GetMessage() != nil && len(r.rec.GetOpenCalls()) > 0:
 		return nil, refusal.New(refusal.Invalid, "a message cannot come between a call and its result")
 	}
-	r.rec.Step, r.view.Activity = step.GetNumber(), step.GetActivity()
+	r.rec.Step = step.GetNumber()
+	r.view.Activity = step.GetActivity()
+	r.lease.hasNews = false
 	r.clearSuspicion()
 	c.touch(r)
+	c.logReportedCall(r, step)
 	c.settle(r, step.GetUsage(), step.GetModel())
 	if step.GetCheckpoint() != nil {
 		r.rec.Checkpoint = step.GetCheckpoint()
@@ -48,12 +54,40 @@ func (c *Core) step(step *busv1.Step) (*busv1.Turn, error) {
 		return nil, nil
 	}
 	r.updateShare()
+	c.noteContextSize(r)
+	if r.lease != nil {
+		r.weigh()
+	}
 	return c.turnOf(r), nil
+}
+
+// logReportedCall records the model call that a step tells of, if any.
+func (c *Core) logReportedCall(r *run, step *busv1.Step) {
+	report := step.GetModelReport()
+	if report == nil && step.GetUsage() == nil {
+		return
+	}
+	c.logModelCall(r, ModelCall{
+		Model:        cmp.Or(step.GetModel(), r.rec.GetModelCall().GetModel()),
+		Usage:        step.GetUsage(),
+		Outcome:      cmp.Or(report.GetOutcome(), storev1.ModelOutcome_MODEL_OUTCOME_OK),
+		Error:        report.GetError(),
+		StartedAt:    report.GetStartedAt(),
+		FirstTokenAt: report.GetFirstTokenAt(),
+	})
+}
+
+func (c *Core) logModelCall(r *run, call ModelCall) {
+	r.rec.ModelAttempts++
+	call.Run = r.rec
+	call.Number = r.rec.GetModelAttempts()
+	c.batch.out.ModelCalls = append(c.batch.out.ModelCalls, call)
+	c.touch(r)
 }
 
 // leasedRun returns the run that is held under this lease, or nil.
 func (c *Core) leasedRun(lease *busv1.Lease) *run {
-	r := c.runs[lease.GetId()]
+	r := c.focusOn(lease.GetId())
 	if r == nil || r.lease == nil || r.lease.key != keyOf(lease) {
 		return nil
 	}
@@ -62,16 +96,16 @@ func (c *Core) leasedRun(lease *busv1.Lease) *run {
 
 // takeCallPlans takes in what a step says of the run's next model call.
 func (c *Core) takeCallPlans(r *run, step *busv1.Step) {
-	if step.GetWant() != nil {
-		r.rec.Want = step.GetWant()
+	if step.GetNeeded() != nil {
+		r.rec.Needed = step.GetNeeded()
 	}
 	if step.GetPrompt() != nil {
 		r.rec.Prompt = step.GetPrompt()
 	}
-	if step.GetModelPlan() == nil {
+	if step.GetModelRoutes() == nil {
 		return
 	}
-	c.replan(r, step.GetModelPlan())
+	c.replan(r, step.GetModelRoutes())
 	if p := r.permit; p != nil {
 		input, cached, output := c.expectedTokens(r, gateChoice{gate: p.gate, route: int(p.rec.GetRoute())})
 		c.correctPermit(r, input, cached, output)
@@ -79,6 +113,7 @@ func (c *Core) takeCallPlans(r *run, step *busv1.Step) {
 }
 
 func (c *Core) carryOut(r *run, step *busv1.Step) {
+	c.withdrawWaits(r, step.GetWaitFor().GetWaits())
 	if m := step.GetMessage(); m != nil {
 		c.writeReply(r, m)
 	}
@@ -90,12 +125,9 @@ func (c *Core) carryOut(r *run, step *busv1.Step) {
 		}
 	}
 	c.closeCalls(r, results...)
-	if step.GetAcpSession() != nil {
-		r.session.rec.Acp = step.GetAcpSession()
+	if step.GetRuntimeState() != nil {
+		r.session.rec.RuntimeState = step.GetRuntimeState()
 		c.touchSession(r.session)
-	}
-	if r.view.GetWaitReason() == forApproval && step.GetAsk() == nil {
-		c.setState(r, record.Running, 0, 0)
 	}
 	if r.lease != nil { // else an action has parked it
 		c.advance(r, step)
@@ -109,15 +141,16 @@ func (c *Core) writeReply(r *run, m *broodv1.Message) {
 	}
 	for _, part := range m.GetParts() {
 		if call := part.GetToolCall(); call != nil {
-			r.rec.OpenCalls = append(r.rec.OpenCalls, call.GetId())
-		}
-		if text := part.GetNote().GetReplySoFar(); text != "" {
-			r.view.Partial = text
+			r.rec.OpenCalls = append(r.rec.OpenCalls, &storev1.OpenCall{Id: call.GetId(), Tool: call.GetName()})
 		}
 		if summary := part.GetSummary(); summary != nil {
-			r.session.rec.Start, r.rec.Entangled = summary.GetKeptFrom(), true
+			r.session.rec.Start = summary.GetKeptFrom()
+			r.rec.SharesTranscript = true
 			c.touchSession(r.session)
 		}
+	}
+	if text := m.GetNote().GetReplySoFar(); text != "" {
+		r.view.Partial = text
 	}
 	if text := record.Text(m); text != "" && m.GetRole() == record.Assistant {
 		r.view.Partial = record.Clip(text, maxPartialBytes)
@@ -146,8 +179,8 @@ func (c *Core) advance(r *run, step *busv1.Step) {
 		} else {
 			c.park(r, forChildren, next.Await.AsDuration())
 		}
-	case *busv1.Step_Ask:
-		c.ask(r, next.Ask)
+	case *busv1.Step_WaitFor:
+		c.waitFor(r, next.WaitFor)
 	case *busv1.Step_Finish:
 		c.finish(r, next.Finish)
 	default:
@@ -157,30 +190,31 @@ func (c *Core) advance(r *run, step *busv1.Step) {
 
 func (c *Core) finish(r *run, finish *busv1.Finish) {
 	if len(r.children) == 0 && len(r.inbox) == 0 {
-		r.view.Reply, r.view.Partial = finish.GetReply(), ""
+		r.view.Reply = finish.GetReply()
+		r.view.Partial = ""
 		c.endTurn(r)
 		if finish.GetSilent() {
-			c.forget(r)
+			c.rewind(r)
 		}
 		c.retire(r, endedOK, "")
 		c.announce(r, finish)
 		return
 	}
-	// It has stopped talking but is not done. A chat hears what it said so far, unless a schedule started it.
-	if !finish.GetSilent() && r.rec.GetSpec().GetDuty() == nil {
+	// It has stopped talking but is not done. A person who waits for it hears what it has said so far.
+	if !finish.GetSilent() && !trait.Background(r.rec.GetSpec()) {
 		c.say(r, r.eventID(r.rec.GetStep()), cmp.Or(finish.GetSay(), finish.GetReply()))
 	}
-	r.rec.Wake = busv1.Wake_WAKE_ANY
+	r.rec.Wake = storev1.Wake_WAKE_ANY
 	c.proceed(r, false)
 }
 
-// say sends text to r's chat, if it has one.
+// say sends text to the person who reads r's replies, if there is one.
 func (c *Core) say(r *run, deliveryID, text string) {
 	to := r.rec.GetSpec().GetReplyTo()
-	if text == "" || to.GetChat() == nil {
+	if text == "" || !address.IsPerson(to) {
 		return
 	}
-	c.deliver(deliveryID, busv1.Event_EVENT_TEXT, to, r.view, text)
+	c.deliverAbout(r, deliveryID, storev1.Event_EVENT_TEXT, to, text)
 }
 
 // proceed goes on with the turn, unless the run has yielded or cannot have its next model call yet.
@@ -210,24 +244,8 @@ func (c *Core) requeue(r *run) {
 
 // yields reports whether r has asked to wait for its children, and nothing is left to do first.
 func (r *run) yields() bool {
-	return r.rec.GetWake() != busv1.Wake_WAKE_UNSPECIFIED && len(r.rec.GetOpenCalls()) == 0 && len(r.children) > 0 && !r.hasNews()
-}
-
-func (c *Core) ask(r *run, ask *busv1.Ask) {
-	again := r.view.GetApproval().GetId() == ask.GetApproval().GetId()
-	if ask.GetKeepTurn() {
-		defer c.proceed(r, false)
-		if again {
-			return
-		}
-		c.setState(r, record.Running, forApproval, ask.GetExpiresAfter().AsDuration())
-	} else {
-		c.park(r, forApproval, ask.GetExpiresAfter().AsDuration())
-	}
-	r.view.Approval, r.rec.ParkedCall = ask.GetApproval(), ask.GetCallId()
-	if to := r.root().rec.GetSpec().GetReplyTo(); to != nil && !again {
-		c.deliver(r.eventID(r.rec.GetStep()), busv1.Event_EVENT_APPROVAL_REQUESTED, to, r.view, "")
-	}
+	asked := r.rec.GetWake() != storev1.Wake_WAKE_UNSPECIFIED
+	return asked && len(r.rec.GetOpenCalls()) == 0 && len(r.children) > 0 && !r.hasNews()
 }
 
 // eventID names a delivery that a step or a call of r gives rise to.

@@ -2,13 +2,15 @@ package core
 
 import (
 	"cmp"
-	"slices"
 
 	"google.golang.org/protobuf/proto"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
+	"github.com/brood-agents/brood/internal/trait"
 )
 
 const (
@@ -17,6 +19,9 @@ const (
 )
 
 func (c *Core) submit(submit *busv1.Submit) (*broodv1.Run, error) {
+	if !rights.NamesUser(submit.GetSpec().GetRights()) {
+		return nil, errNoUser
+	}
 	var parent *run
 	if id := submit.GetRun().GetParentRunId(); id != "" {
 		if parent = c.runs[id]; parent == nil {
@@ -29,7 +34,7 @@ func (c *Core) submit(submit *busv1.Submit) (*broodv1.Run, error) {
 			return nil, refusal.New(refusal.Busy, "the session has work in progress")
 		}
 		if host := s.hostFor(submit); host != nil {
-			if err := cmp.Or(c.checkInboxRoom(), checkQueue(len(host.inbox), submit)); err != nil {
+			if err := cmp.Or(c.checkInboxRoom(s), checkQueue(len(host.inbox), submit)); err != nil {
 				return nil, err
 			}
 			c.tell(host, submit.GetInput()...)
@@ -44,7 +49,7 @@ func (s *session) hostFor(submit *busv1.Submit) *run {
 	var host *run
 	switch last := s.runs[len(s.runs)-1]; {
 	case submit.GetMode() == busv1.QueueMode_QUEUE_MODE_STEER:
-		host = s.holder
+		host = s.writer
 	case submit.GetMode() == busv1.QueueMode_QUEUE_MODE_COLLECT && last.view.GetStartedAt() == nil:
 		host = last
 	}
@@ -72,7 +77,7 @@ func (c *Core) start(submit *busv1.Submit, parent *run) (*broodv1.Run, error) {
 	}
 	r := c.create(submit, parent)
 	c.ready(r)
-	c.publish(busv1.Event_EVENT_SUBAGENT_SPAWNED, r)
+	c.publish(storev1.Event_EVENT_SUBAGENT_SPAWNED, r)
 	return r.view, nil
 }
 
@@ -87,17 +92,23 @@ func (c *Core) create(submit *busv1.Submit, parent *run) *run {
 		s.rec.UnansweredAt = 0 // an interruption adds to what it cuts off
 	}
 	s.narrow(submit.GetSpec())
-	s.rec.Session.UpdatedAt, s.rec.Session.Archived = c.stamp, false
+	s.rec.Session.UpdatedAt = c.stamp
+	s.rec.Session.Archived = false
 	c.touchSession(s)
 
-	view.Depth, view.CreatedAt, view.RootRunId = s.rec.GetSession().GetDepth(), c.stamp, view.GetId()
-	r := c.addRun(&busv1.RunRecord{
+	view.Depth = s.rec.GetSession().GetDepth()
+	view.CreatedAt = c.stamp
+	view.RootRunId = view.GetId()
+	view.Project = submit.GetSpec().GetRights().GetProject()
+	r := c.addRun(&storev1.RunRecord{
 		Run: view, Spec: submit.GetSpec(),
-		Want: submit.GetWant(), ModelPlan: submit.GetModelPlan(), Prompt: submit.GetPrompt(),
+		Needed: submit.GetNeeded(), ModelRoutes: submit.GetModelRoutes(), Prompt: submit.GetPrompt(),
 		Carried: submit.GetCarried(), EarlierCostUsd: submit.GetEarlierCostUsd(),
 	}, s)
 	if parent != nil {
-		view.ParentRunId, view.RootRunId, view.TraceId = parent.view.GetId(), parent.view.GetRootRunId(), parent.view.GetTraceId()
+		view.ParentRunId = parent.view.GetId()
+		view.RootRunId = parent.view.GetRootRunId()
+		view.TraceId = parent.view.GetTraceId()
 		parent.adopt(r)
 		for above := parent; above != nil; above = above.parent {
 			above.rec.Descendants++
@@ -105,7 +116,7 @@ func (c *Core) create(submit *busv1.Submit, parent *run) *run {
 		}
 		parent.updateShare()
 		if size := parent.rec.GetPrompt(); submit.GetFork() && size != nil {
-			r.rec.Prompt = &busv1.PromptSize{Tokens: size.GetTokens(), Bound: size.GetBound()}
+			r.rec.Prompt = &storev1.PromptSize{Tokens: size.GetTokens(), Bound: size.GetBound()}
 		}
 	}
 	c.tell(r, submit.GetInput()...)
@@ -117,90 +128,92 @@ func (c *Core) checkStart(submit *busv1.Submit, parent *run) error {
 	switch lane := int(view.GetLane()); {
 	case view.GetId() == "" || view.GetSessionKey() == "" || lane <= 0 || lane >= len(c.lanes):
 		return refusal.New(refusal.Invalid, "a run needs an id, a session and a lane")
+	case !rights.NamesUser(submit.GetSpec().GetRights()):
+		return errNoUser
 	case c.runs[view.GetId()] != nil:
 		return refusal.New(refusal.KeyReused, "run %s exists", view.GetId())
 	case len(c.runs) >= maxLiveRuns:
 		return refusal.New(refusal.QueueFull, "%d runs are already queued or running; try again later", maxLiveRuns)
 	}
 	s := c.sessions[view.GetSessionKey()]
-	if s != nil && isWorkflow(s.rec.GetLimits()) && !isWorkflow(submit.GetSpec()) {
-		return errWorkflow
+	if s != nil && s.rec.GetSealed() && !trait.Sealed(submit.GetSpec()) {
+		return errSealed
 	}
 	if s != nil && submit.GetMode() != busv1.QueueMode_QUEUE_MODE_INTERRUPT {
 		if err := checkQueue(len(s.queue), submit); err != nil {
 			return err
 		}
 	}
-	if parent == nil {
-		return c.checkInboxRoom()
-	}
-	if submit.GetSpec().GetSenderSessionKey() == "" {
-		limits := c.limits.Agents[parent.view.GetAgentId()]
-		if depth := int(parent.view.GetDepth()); depth >= limits.MaxDepth {
-			return refusal.New(refusal.DepthLimit, "a run at depth %d cannot spawn: maxSpawnDepth is %d", depth, limits.MaxDepth)
-		}
-		if parent.session.children >= limits.MaxChildren {
-			return refusal.New(refusal.ChildrenLimit,
-				"this session already has %d live children (maxChildrenPerAgent); wait for one to end", limits.MaxChildren)
+	if parent != nil && submit.GetSpec().GetSenderSessionKey() == "" {
+		if err := c.checkSpawn(parent); err != nil {
+			return err
 		}
 	}
-	return cmp.Or(checkRunBudget(parent), c.checkInboxRoom())
+	return cmp.Or(checkRunBudget(parent), c.checkInboxRoom(s))
+}
+
+func (c *Core) checkSpawn(parent *run) error {
+	limits := c.limits.Agents[parent.view.GetAgentId()]
+	if depth := int(parent.view.GetDepth()); depth >= limits.MaxDepth {
+		return refusal.New(refusal.DepthLimit,
+			"a run at depth %d cannot spawn: maxSpawnDepth is %d", depth, limits.MaxDepth)
+	}
+	if parent.session.children >= limits.MaxChildren {
+		return refusal.New(refusal.ChildrenLimit,
+			"this session already has %d live children (maxChildrenPerAgent); wait for one to end", limits.MaxChildren)
+	}
+	return nil
 }
 
 func (c *Core) newSession(submit *busv1.Submit, parent *run) *session {
-	view := submit.GetRun()
-	rec := &busv1.SessionRecord{
+	view, spec := submit.GetRun(), submit.GetSpec()
+	rec := &storev1.SessionRecord{
 		Id:      view.GetId(),
 		Session: &broodv1.Session{Key: view.GetSessionKey(), AgentId: view.GetAgentId(), Depth: view.GetDepth()},
+		Rights:  rights.UserOnly(spec.GetRights()),
+		Sealed:  trait.Sealed(spec),
+		Links:   submit.GetSessionLinks(),
 	}
-	if parent != nil && submit.GetSpec().GetSenderSessionKey() == "" {
-		rec.Session.Depth, rec.Session.ParentSessionKey = parent.view.GetDepth()+1, parent.view.GetSessionKey()
+	if parent != nil && spec.GetSenderSessionKey() == "" {
+		rec.Session.Depth = parent.view.GetDepth() + 1
+		rec.Session.ParentSessionKey = parent.view.GetSessionKey()
 		if submit.GetFork() {
 			c.fork(parent.session, rec)
 		}
 	}
-	if rec.GetSession().GetDepth() > 0 {
+	isChild := rec.GetSession().GetDepth() > 0
+	if isChild {
 		rec.Session.Label = view.GetLabel()
 	}
-	if spec := submit.GetSpec(); rec.GetSession().GetDepth() > 0 || isWorkflow(spec) {
-		limits := &busv1.Spec{
-			Runtime: spec.GetRuntime(), Tools: spec.GetTools(), Sandboxed: spec.GetSandboxed(), Origin: spec.GetOrigin(), DeleteSession: spec.GetDeleteSession(),
-		}
-		if proto.Size(limits) > 0 {
-			rec.Limits = limits
-		}
+	if isChild || rec.GetSealed() {
+		rec.Rights = spec.GetRights()
+		rec.Temporary = spec.GetDeleteSession()
 	}
 	return c.addSession(rec)
 }
 
-var errWorkflow = refusal.New(refusal.WrongState, "a workflow takes no messages, and nor does its session; it can be stopped, retried or approved")
+var (
+	errSealed = refusal.New(refusal.WrongState, trait.SealedRefusal)
+	errNoUser = refusal.New(refusal.Invalid, "the command names no user")
+)
 
-func isWorkflow(spec *busv1.Spec) bool { return spec.GetRuntime() == busv1.Runtime_RUNTIME_WORKFLOW }
-
-// narrow holds a run to the limits that its session was spawned with, whoever
-// starts it: what the transcript says was not trusted with more. Doing it twice changes nothing.
-func (s *session) narrow(spec *busv1.Spec) {
-	limits := s.rec.GetLimits()
-	if limits == nil || spec == nil {
-		return
-	}
-	spec.Sandboxed, spec.Origin = spec.GetSandboxed() || limits.GetSandboxed(), cmp.Or(spec.GetOrigin(), limits.GetOrigin())
-	spec.DeleteSession = spec.GetDeleteSession() || limits.GetDeleteSession() // whichever run ends last deletes it
-	for _, list := range limits.GetTools() {
-		if !slices.ContainsFunc(spec.GetTools(), func(has *busv1.ToolList) bool { return slices.Equal(has.GetAllow(), list.GetAllow()) }) {
-			spec.Tools = append(slices.Clip(spec.GetTools()), list)
-		}
-	}
+// narrow holds a run to the rights that its session was made with, whoever starts
+// it: what the transcript says was not trusted with more. Doing it twice changes nothing.
+func (s *session) narrow(spec *storev1.Spec) {
+	spec.Rights = rights.Narrow(s.rec.GetRights(), spec.GetRights())
+	spec.DeleteSession = spec.GetDeleteSession() || s.rec.GetTemporary() // whichever run ends last deletes it
 }
 
 // fork copies what the model sees of a session, short of a reply whose calls are still open.
-func (c *Core) fork(from *session, to *busv1.SessionRecord) {
+func (c *Core) fork(from *session, to *storev1.SessionRecord) {
 	end := from.rec.GetLength()
-	if r := from.holder; r != nil && len(r.rec.GetOpenCalls()) > 0 {
+	if r := from.writer; r != nil && len(r.rec.GetOpenCalls()) > 0 {
 		end = r.rec.GetReplySeq()
 	}
 	if start := from.rec.GetStart(); start < end {
-		to.Start, to.Length = start, end
-		c.batch.out.Forks = append(c.batch.out.Forks, Fork{From: from.rec.GetId(), To: to.GetId(), Start: start, End: end})
+		to.Start = start
+		to.Length = end
+		fork := Fork{From: from.rec.GetId(), To: to.GetId(), Start: start, End: end}
+		c.batch.out.Forks = append(c.batch.out.Forks, fork)
 	}
 }

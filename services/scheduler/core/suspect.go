@@ -17,16 +17,16 @@ const (
 	isolateAfter = 7
 )
 
-// suspectStrikes is how many workers r has lost in a row, or 0 if that is too few to suspect it.
-func (r *run) suspectStrikes() int32 {
-	if r.rec.GetStrikes() < suspectAfter {
+// suspicion is how many workers r has lost in a row, or 0 if that is too few to suspect it.
+func (r *run) suspicion() int32 {
+	if r.rec.GetLostWorkers() < suspectAfter {
 		return 0
 	}
-	return min(r.rec.GetStrikes(), isolateAfter)
+	return min(r.rec.GetLostWorkers(), isolateAfter)
 }
 
 func (h *holder) hasRoomForSuspect(r *run) bool {
-	if r.suspectStrikes() >= isolateAfter {
+	if r.suspicion() >= isolateAfter {
 		return h.suspects == 0
 	}
 	return h.suspects <= h.clearedSuspects && !h.isolating
@@ -39,14 +39,14 @@ func (c *Core) pickWorker(r *run) *holder {
 		if r.rec.GetAwaitsCommand() && h.longCalls >= longCallsPerWorker {
 			return false
 		}
-		return r.suspectStrikes() == 0 || h.hasRoomForSuspect(r)
+		return h.hasMemoryFor(r) && (r.suspicion() == 0 || h.hasRoomForSuspect(r))
 	})
 }
 
 func (l *lease) markSuspect(r *run) {
 	l.suspect = true
 	l.holder.suspects++
-	l.holder.isolating = r.suspectStrikes() >= isolateAfter
+	l.holder.isolating = r.suspicion() >= isolateAfter
 }
 
 func (l *lease) unmarkSuspect() {
@@ -63,18 +63,22 @@ func (r *run) clearSuspicion() {
 		r.lease.holder.clearedSuspects++
 		r.lease.unmarkSuspect()
 	}
-	r.rec.Strikes = 0
+	r.rec.LostWorkers = 0
 }
 
 // loseTurn takes a run back from a worker that does not have it, or that has died.
 func (c *Core) loseTurn(r *run, died bool) {
+	c.focus = r.view.GetRootRunId()
+	if r.showsWait() { // the process that was to hear the answer is gone
+		c.withdrawWaits(r, nil)
+	}
 	alone := r.lease.holder.suspectsAtDeath <= 1
 	c.closeTurn(r, true)
 	if died {
-		r.rec.Strikes++
+		r.rec.LostWorkers++
 	}
-	if strikes := r.rec.GetStrikes(); died && alone && strikes >= failAfter {
-		message := fmt.Sprintf("%d workers in a row were lost while running it", strikes)
+	if lost := r.rec.GetLostWorkers(); died && alone && lost >= failAfter {
+		message := fmt.Sprintf("%d workers in a row were lost while running it", lost)
 		c.end(r, broodv1.EndReason_END_REASON_WORKERS_LOST, message)
 		return
 	}

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 )
@@ -21,22 +22,25 @@ type world struct {
 	now    time.Time
 	epoch  uint64
 
-	sessions    map[string]*busv1.SessionRecord
-	runs        map[string]*busv1.RunRecord
+	sessions    map[string]*storev1.SessionRecord
+	runs        map[string]*storev1.RunRecord
 	transcripts map[string][]*broodv1.Message // by session id, from the first stored seq
 	inbox       map[uint64]*Item
 	receipts    map[string]Receipt
-	deliveries  map[string]*busv1.DeliveryRecord
-	gates       map[string]*busv1.GateRecord
+	deliveries  map[string]*storev1.DeliveryRecord
+	gates       map[string]*storev1.GateRecord
+	waits       map[string]*storev1.Wait
+	callCosts   map[string][]float64 // by run id
 	spent       map[time.Time]map[string]float64
 }
 
 func newWorld(limits Limits) *world {
 	w := &world{
 		limits: limits, now: time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC),
-		sessions: map[string]*busv1.SessionRecord{}, runs: map[string]*busv1.RunRecord{}, transcripts: map[string][]*broodv1.Message{},
-		inbox: map[uint64]*Item{}, receipts: map[string]Receipt{}, deliveries: map[string]*busv1.DeliveryRecord{},
-		spent: map[time.Time]map[string]float64{}, gates: map[string]*busv1.GateRecord{},
+		sessions: map[string]*storev1.SessionRecord{}, runs: map[string]*storev1.RunRecord{}, transcripts: map[string][]*broodv1.Message{},
+		inbox: map[uint64]*Item{}, receipts: map[string]Receipt{}, deliveries: map[string]*storev1.DeliveryRecord{},
+		spent: map[time.Time]map[string]float64{}, gates: map[string]*storev1.GateRecord{},
+		waits: map[string]*storev1.Wait{}, callCosts: map[string][]float64{},
 	}
 	w.takeOver()
 	return w
@@ -77,7 +81,7 @@ func (w *world) load() *Core {
 	return New(w.limits, snap, w.now)
 }
 
-func (w *world) session(key string) *busv1.SessionRecord {
+func (w *world) session(key string) *storev1.SessionRecord {
 	rec := proto.CloneOf(w.sessions[key])
 	rec.Length = rec.GetStart()
 	if transcript := w.transcripts[rec.GetId()]; len(transcript) > 0 {
@@ -169,11 +173,24 @@ func (w *world) store(ch *Changes) (err error) {
 	for _, rec := range ch.Gates {
 		w.gates[rec.GetId()] = proto.CloneOf(rec)
 	}
-	for key, spend := range ch.Spend {
-		date := ch.Time.Truncate(24 * time.Hour)
-		if w.spent[date] == nil {
-			w.spent[date] = map[string]float64{}
+	for _, changed := range ch.Waits {
+		w.waits[changed.Wait.GetId()] = proto.CloneOf(changed.Wait)
+	}
+	for _, call := range ch.ModelCalls {
+		id := call.Run.GetRun().GetId()
+		w.callCosts[id] = append(w.callCosts[id], call.Usage.GetCostUsd())
+		if int(call.Number) != len(w.callCosts[id]) {
+			err = errors.Join(err, fmt.Errorf("model call %d of %s is out of place", call.Number, id))
 		}
+	}
+	date := ch.Time.Truncate(24 * time.Hour)
+	if w.spent[date] == nil {
+		w.spent[date] = map[string]float64{}
+	}
+	for agent, usd := range ch.Delegated {
+		w.spent[date][agent] += usd
+	}
+	for key, spend := range ch.Spend {
 		w.spent[date][key.Agent] += spend.GetCostUsd()
 	}
 	return err

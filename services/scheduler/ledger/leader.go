@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/store/column"
 )
 
 // Term is how long a leader may go without renewing before another takes over.
@@ -27,35 +28,27 @@ type Ledger struct {
 // TakeOver raises the epoch if the term has run out, or if the leader had this
 // name, and so is this scheduler or one that it is known to replace. Otherwise it returns nil.
 func TakeOver(ctx context.Context, db *store.Store, name string) (*Ledger, error) {
-	const vacant = "(renewed_at < now() - $1::interval OR name = $2)"
-	l := &Ledger{db: db}
-	batch := &pgx.Batch{}
-	// A leader that froze inside a transaction would hold its lock for ever.
-	batch.Queue(`SELECT pg_terminate_backend(pid) FROM pg_locks
-		WHERE EXISTS (SELECT FROM leader WHERE `+vacant+`) AND relation = 'leader'::regclass AND mode = 'RowShareLock'
-		AND database = (SELECT oid FROM pg_database WHERE datname = current_database()) AND pid <> pg_backend_pid()`, Term, name)
-	batch.Queue("UPDATE leader SET epoch = epoch + 1, name = $2, renewed_at = now() WHERE "+vacant+" RETURNING epoch", Term, name).
-		Query(func(rows pgx.Rows) error {
-			_, err := pgx.ForEachRow(rows, []any{&l.Epoch}, func() error { return nil })
-			return err
-		})
-	if err := db.SendBatch(ctx, batch).Close(); err != nil || l.Epoch == 0 {
+	if err := db.Queries.EndStuckCommits(ctx, column.Interval(Term), name); err != nil {
 		return nil, err
 	}
-	return l, nil
+	epoch, err := db.Queries.TakeOver(ctx, name, column.Interval(Term))
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Ledger{db: db, Epoch: uint64(epoch)}, nil
 }
 
 // Renew starts the term anew.
 func (l *Ledger) Renew(ctx context.Context) error {
-	tag, err := l.db.Exec(ctx, "UPDATE leader SET renewed_at = now() WHERE epoch = $1", l.Epoch)
-	if err == nil && tag.RowsAffected() == 0 {
+	renewed, err := l.db.Queries.RenewTerm(ctx, int64(l.Epoch))
+	if err == nil && renewed == 0 {
 		return ErrDeposed
 	}
 	return err
 }
 
 // Resign lets a standby take over at once.
-func (l *Ledger) Resign(ctx context.Context) error {
-	_, err := l.db.Exec(ctx, "UPDATE leader SET renewed_at = '-infinity' WHERE epoch = $1", l.Epoch)
-	return err
-}
+func (l *Ledger) Resign(ctx context.Context) error { return l.db.Queries.Resign(ctx, int64(l.Epoch)) }

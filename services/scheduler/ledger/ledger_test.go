@@ -1,6 +1,7 @@
 package ledger_test
 
 import (
+	"log/slog"
 	"testing"
 	"time"
 
@@ -9,11 +10,13 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/local/localtest"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/store/migrate"
 	"github.com/brood-agents/brood/services/scheduler/core"
 	"github.com/brood-agents/brood/services/scheduler/ledger"
 )
@@ -27,7 +30,7 @@ func open(t *testing.T) *store.Store {
 	// Replicas start together.
 	var replicas errgroup.Group
 	for range 4 {
-		replicas.Go(func() error { return db.Migrate(t.Context()) })
+		replicas.Go(func() error { return migrate.Up(t.Context(), db.Pool, slog.New(slog.DiscardHandler)) })
 	}
 	require.NoError(t, replicas.Wait())
 	return db
@@ -44,12 +47,16 @@ func lead(t *testing.T, db *store.Store, name string) *ledger.Ledger {
 func tree(at time.Time, state broodv1.RunState) *core.Changes {
 	id, child := store.FirstID(at), store.FirstID(at.Add(time.Millisecond))
 	changes := &core.Changes{Time: at, Receipts: []core.Receipt{{Key: id, RunID: id}}}
-	changes.Sessions = []*busv1.SessionRecord{{Id: id, Session: &broodv1.Session{Key: id, UpdatedAt: timestamppb.New(at)}}}
+	changes.Sessions = []*storev1.SessionRecord{{Id: id, Rights: rights.Operator(), Session: &broodv1.Session{Key: id, UpdatedAt: timestamppb.New(at)}}}
 	for _, run := range []*broodv1.Run{{Id: id}, {Id: child, ParentRunId: id}} {
-		if run.RootRunId, run.SessionKey, run.State = id, id, state; record.Ended(run) {
+		run.RootRunId = id
+		run.SessionKey = id
+		run.State = state
+		run.CreatedAt = timestamppb.New(at)
+		if record.Ended(run) {
 			run.EndedAt = timestamppb.New(at)
 		}
-		changes.Runs = append(changes.Runs, &busv1.RunRecord{Run: run})
+		changes.Runs = append(changes.Runs, &storev1.RunRecord{Run: run, Spec: &storev1.Spec{Rights: rights.Operator()}})
 	}
 	return changes
 }
@@ -76,7 +83,7 @@ func TestTakeoverEvictsALeaderFrozenInATransaction(t *testing.T) {
 	require.NoError(t, old.Resign(t.Context()))
 	frozen, err := db.Begin(t.Context())
 	require.NoError(t, err)
-	_, err = frozen.Exec(t.Context(), "SELECT assert_leader($1)", old.Epoch)
+	_, err = frozen.Exec(t.Context(), "SELECT assert_epoch($1)", old.Epoch)
 	require.NoError(t, err)
 	lead(t, db, "b")
 	assert.Error(t, frozen.Commit(t.Context()))
@@ -85,10 +92,14 @@ func TestTakeoverEvictsALeaderFrozenInATransaction(t *testing.T) {
 func TestConstraintsBackTheLimits(t *testing.T) {
 	term := lead(t, open(t), "a")
 	for name, breakIt := range map[string]func(*core.Changes){
-		"two runs in a session": func(ch *core.Changes) { ch.Runs[0].InSession, ch.Runs[1].InSession = true, true },
-		"running outside it":    func(ch *core.Changes) { ch.Runs[0].Run.State = record.Running },
-		"too deep":              func(ch *core.Changes) { ch.Runs[1].Run.Depth = 6 },
-		"a key used twice":      func(ch *core.Changes) { ch.Receipts = append(ch.Receipts, ch.Receipts[0]) },
+		"two writers in a session": func(ch *core.Changes) {
+			for _, rec := range ch.Runs {
+				ch.Entries = append(ch.Entries, core.Entry{SessionID: ch.Sessions[0].GetId(), Run: rec, Message: &broodv1.Message{}})
+			}
+		},
+		"a run of nobody's": func(ch *core.Changes) { ch.Runs[0].Spec = nil },
+		"too deep":          func(ch *core.Changes) { ch.Runs[1].Run.Depth = 6 },
+		"a key used twice":  func(ch *core.Changes) { ch.Receipts = append(ch.Receipts, ch.Receipts[0]) },
 	} {
 		changes := tree(time.Now(), record.Queued)
 		breakIt(changes)
@@ -112,13 +123,4 @@ func TestRetentionTakesOnlyWhatEndedLongAgo(t *testing.T) {
 	var runs, receipts int
 	require.NoError(t, db.QueryRow(t.Context(), "SELECT (SELECT count(*) FROM runs), (SELECT count(*) FROM receipts)").Scan(&runs, &receipts))
 	assert.Equal(t, []int{1, 4, 2}, []int{int(trees), runs, receipts})
-}
-
-func TestOlderBinaryRefusesANewerDatabase(t *testing.T) {
-	db := open(t)
-	_, err := db.Exec(t.Context(), "INSERT INTO migrations (name) VALUES ('9999_from_the_future.sql')")
-	require.NoError(t, err)
-	err = db.Migrate(t.Context())
-	assert.ErrorIs(t, err, store.ErrNewerDatabase)
-	assert.False(t, store.IsAway(err), "it must not be waited out")
 }

@@ -2,79 +2,152 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"time"
 
-	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/store/column"
 	"github.com/brood-agents/brood/services/scheduler/core"
 )
 
-// into queues a query whose rows go to dst.
-func into[T any](batch *pgx.Batch, dst *[]T, scan pgx.RowToFunc[T], sql string, args ...any) {
-	batch.Queue(sql, args...).Query(func(rows pgx.Rows) (err error) {
-		*dst, err = pgx.CollectRows(rows, scan)
-		return err
-	})
+// A DamagedTree is a tree with a live run whose records cannot be read.
+type DamagedTree struct {
+	RootRunID string
+	cause     error
 }
 
-// Load reads all that is live. Nobody else can write it meanwhile, since the epoch was raised first.
+func (d *DamagedTree) Error() string { return "tree " + d.RootRunID + ": " + d.cause.Error() }
+
+// Load reads all that is live. Nobody else can write it meanwhile, since the epoch was
+// raised first. If another has begun since, the snapshot may be torn, but nothing can be committed on it.
 func (l *Ledger) Load(ctx context.Context, now time.Time) (core.Snapshot, error) {
-	snap := core.Snapshot{Epoch: l.Epoch, SpentToday: map[string]float64{}}
-	batch := l.begin()
-	var last *busv1.RunRecord
-	into(batch, &snap.Runs, func(row pgx.CollectableRow) (*busv1.RunRecord, error) {
-		rec, err := store.ScanBody[busv1.RunRecord](row)
-		if err == nil {
-			core.Share(rec, last)
-		}
-		last = rec
-		return rec, err
-	}, "SELECT body FROM runs WHERE ended_at IS NULL")
-	into(batch, &snap.Sessions, store.ScanSession,
-		store.SelectSessions+" WHERE key = ANY (ARRAY (SELECT session_key FROM runs WHERE ended_at IS NULL))")
-	into(batch, &snap.Inbox, func(row pgx.CollectableRow) (*core.Item, error) {
-		item := &core.Item{Message: &broodv1.Message{}}
-		defer item.Pack()
-		return item, row.Scan(&item.Ticket, &item.RunID, store.Body(item.Message))
-	}, "SELECT ticket, run_id::text, body FROM inbox ORDER BY ticket")
-	into(batch, &snap.Deliveries, store.ScanBody[busv1.DeliveryRecord],
-		"SELECT body FROM deliveries WHERE state = $1", int16(broodv1.DeliveryState_DELIVERY_STATE_PENDING))
-	into(batch, &snap.Gates, store.ScanBody[busv1.GateRecord], "SELECT body FROM gates")
-	batch.Queue("SELECT agent_id, sum(cost_usd + lost_usd) FROM usage WHERE hour >= $1 GROUP BY 1", now.Truncate(24*time.Hour)).
-		Query(func(rows pgx.Rows) error {
-			var agent string
-			var spent float64
-			_, err := pgx.ForEachRow(rows, []any{&agent, &spent}, func() error {
-				snap.SpentToday[agent] = spent
-				return nil
-			})
-			return err
-		})
-	err := l.db.SendBatch(ctx, batch).Close()
-	return snap, err
+	snap := core.Snapshot{Epoch: l.Epoch}
+	var err error
+	if snap.Runs, err = l.liveRuns(ctx); err != nil {
+		return snap, err
+	}
+	if snap.Sessions, err = l.sessionsOf(ctx, snap.Runs); err != nil {
+		return snap, err
+	}
+	if snap.Inbox, err = l.inbox(ctx, snap.Runs); err != nil {
+		return snap, err
+	}
+	if snap.Deliveries, err = store.DecodeAll[storev1.DeliveryRecord](l.db.Queries.PendingDeliveries(ctx)); err != nil {
+		return snap, err
+	}
+	if snap.Gates, err = store.DecodeAll[storev1.GateRecord](l.db.Queries.Gates(ctx)); err != nil {
+		return snap, err
+	}
+	if snap.SpentToday, err = l.spentToday(ctx, now); err != nil {
+		return snap, err
+	}
+	return snap, l.db.Queries.AssertEpoch(ctx, int64(l.Epoch))
 }
 
-// Recall looks up what a batch names and the core does not hold.
+func (l *Ledger) liveRuns(ctx context.Context) ([]*storev1.RunRecord, error) {
+	rows, err := l.db.Queries.LiveRuns(ctx)
+	if err != nil {
+		return nil, err
+	}
+	runs := make([]*storev1.RunRecord, len(rows))
+	var last *storev1.RunRecord
+	for i, row := range rows {
+		rec, err := store.Decode[storev1.RunRecord](row.Record)
+		if err == nil && (rec.GetRun() == nil || rec.GetSpec() == nil) {
+			err = store.ErrBadRecord
+		}
+		if err != nil {
+			return nil, &DamagedTree{row.RootID.String(), err}
+		}
+		core.Share(rec, last)
+		runs[i] = rec
+		last = rec
+		rows[i].Record = nil // a long backlog is not held twice
+	}
+	return runs, nil
+}
+
+func (l *Ledger) sessionsOf(ctx context.Context, runs []*storev1.RunRecord) ([]*storev1.SessionRecord, error) {
+	keys := column.Of(runs, func(rec *storev1.RunRecord) string { return rec.GetRun().GetSessionKey() })
+	sessions, err := l.db.SessionsByKey(ctx, keys)
+	if !errors.Is(err, store.ErrBadRecord) {
+		return sessions, err
+	}
+	for _, rec := range runs {
+		if _, err := l.db.Session(ctx, rec.GetRun().GetSessionKey()); errors.Is(err, store.ErrBadRecord) {
+			return nil, &DamagedTree{rec.GetRun().GetRootRunId(), err}
+		}
+	}
+	return nil, err
+}
+
+func (l *Ledger) inbox(ctx context.Context, runs []*storev1.RunRecord) ([]*core.Item, error) {
+	rows, err := l.db.Queries.Inbox(ctx)
+	if err != nil {
+		return nil, err
+	}
+	items := make([]*core.Item, len(rows))
+	for i, row := range rows {
+		item := &core.Item{Ticket: uint64(row.Ticket), RunID: row.RunID.String()}
+		item.Message, err = store.Decode[broodv1.Message](row.Record)
+		if err != nil && rootOf(runs, item.RunID) != "" { // else it has been set aside
+			return nil, &DamagedTree{rootOf(runs, item.RunID), err}
+		}
+		item.Pack()
+		items[i] = item
+		rows[i].Record = nil
+	}
+	return items, nil
+}
+
+// rootOf returns the root of a live run or "".
+func rootOf(runs []*storev1.RunRecord, runID string) string {
+	for _, rec := range runs {
+		if rec.GetRun().GetId() == runID {
+			return rec.GetRun().GetRootRunId()
+		}
+	}
+	return ""
+}
+
+func (l *Ledger) spentToday(ctx context.Context, now time.Time) (map[string]float64, error) {
+	rows, err := l.db.Queries.SpentSince(ctx, column.Time(now.Truncate(24*time.Hour)), column.Day(now))
+	spent := make(map[string]float64, len(rows))
+	for _, row := range rows {
+		spent[row.AgentID] = row.CostUsd
+	}
+	return spent, err
+}
+
+// Recall looks up what a batch names and the core does not hold. The reads run side by side.
 func (l *Ledger) Recall(ctx context.Context, needs core.Needs) (core.Recalled, error) {
 	var found core.Recalled
-	batch := &pgx.Batch{}
-	if len(needs.Sessions) > 0 {
-		into(batch, &found.Sessions, store.ScanSession, store.SelectSessions+" WHERE key = ANY ($1)", needs.Sessions)
-	}
+	var reads errgroup.Group
 	if len(needs.Receipts) > 0 {
-		into(batch, &found.Receipts, pgx.RowToStructByPos[core.Receipt],
-			"SELECT key, digest, coalesce(run_id::text, '') FROM receipts WHERE key = ANY ($1)", needs.Receipts)
+		reads.Go(func() error {
+			rows, err := l.db.Queries.Receipts(ctx, needs.Receipts)
+			for _, row := range rows {
+				receipt := core.Receipt{Key: row.Key, Digest: row.Digest, RunID: row.RunID.String()}
+				found.Receipts = append(found.Receipts, receipt)
+			}
+			return err
+		})
 	}
 	if len(needs.Deliveries) > 0 {
-		into(batch, &found.Deliveries, store.ScanBody[busv1.DeliveryRecord], "SELECT body FROM deliveries WHERE id = ANY ($1) AND state > $2",
-			needs.Deliveries, int16(broodv1.DeliveryState_DELIVERY_STATE_DELIVERED))
+		reads.Go(func() error {
+			rows, err := l.db.Queries.GivenUpDeliveries(ctx, needs.Deliveries)
+			found.Deliveries, err = store.DecodeAll[storev1.DeliveryRecord](rows, err)
+			return err
+		})
 	}
-	if batch.Len() == 0 {
-		return found, nil
+	var err error
+	if len(needs.Sessions) > 0 {
+		found.Sessions, err = l.db.SessionsByKey(ctx, needs.Sessions)
 	}
-	err := l.db.SendBatch(ctx, batch).Close()
+	err = errors.Join(err, reads.Wait())
 	return found, err
 }

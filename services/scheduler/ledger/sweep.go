@@ -2,75 +2,112 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"time"
 
-	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+	"google.golang.org/protobuf/proto"
 
-	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/store/column"
 )
 
-// sweepLimit bounds the rows of one statement, so that no sweep holds up a commit for long.
-const sweepLimit = 2000
+const (
+	// sweepLimit bounds the rows of one statement, so that no sweep holds up a commit for long.
+	sweepLimit = 2000
+	// A blob that no transcript names is kept for this long, as a message that names it may still be queued.
+	unusedBlobLife = 7 * 24 * time.Hour
+	// A root whose session was temporary keeps its reply for this long, for its caller to read.
+	temporaryReplyLife = time.Hour
+)
 
-// sweep repeats a statement that takes a cutoff as $1 and sweepLimit as $2, until it runs out of rows.
-func (l *Ledger) sweep(ctx context.Context, sql string, cutoff any, more ...any) (total int64, err error) {
+// sweep repeats a statement until it runs out of rows, and counts them.
+func sweep(statement func() (rows int64, err error)) (total int64, err error) {
 	for {
-		tag, err := l.db.Exec(ctx, sql, append([]any{cutoff, sweepLimit}, more...)...)
-		if total += tag.RowsAffected(); err != nil || tag.RowsAffected() < sweepLimit {
+		rows, err := statement()
+		total += rows
+		if err != nil || rows < sweepLimit {
 			return total, err
 		}
 	}
 }
 
-// Tidy folds recent usage into its hours, and drops large messages that have long arrived.
-func (l *Ledger) Tidy(ctx context.Context) error {
-	_, err := l.db.Exec(ctx, `
-		DELETE FROM payloads WHERE created_at < now() - interval '5 minutes';
-		WITH moved AS (DELETE FROM usage_recent RETURNING *)
-		INSERT INTO usage_hourly AS u
-		SELECT hour, agent_id, model, channel, sum(input_tokens), sum(output_tokens), sum(cache_read_tokens),
-			sum(cache_write_tokens), sum(cost_usd), sum(model_calls), sum(lost_usd), sum(estimated_usd), sum(unpriced_calls)
-		FROM moved GROUP BY 1, 2, 3, 4
-		ON CONFLICT (hour, agent_id, model, channel) DO UPDATE SET
-			input_tokens = u.input_tokens + excluded.input_tokens, output_tokens = u.output_tokens + excluded.output_tokens,
-			cache_read_tokens = u.cache_read_tokens + excluded.cache_read_tokens,
-			cache_write_tokens = u.cache_write_tokens + excluded.cache_write_tokens, cost_usd = u.cost_usd + excluded.cost_usd,
-			model_calls = u.model_calls + excluded.model_calls, lost_usd = u.lost_usd + excluded.lost_usd,
-			estimated_usd = u.estimated_usd + excluded.estimated_usd, unpriced_calls = u.unpriced_calls + excluded.unpriced_calls`)
+type deletion func(ctx context.Context, cutoff pgtype.Timestamptz, most int32) (int64, error)
+
+func deleteBefore(ctx context.Context, cutoff time.Time, remove deletion) error {
+	_, err := sweep(func() (int64, error) { return remove(ctx, column.Time(cutoff), sweepLimit) })
 	return err
 }
 
-// idle holds for a session s in which no run has lived since $1.
-const idle = `s.updated_at < $1 AND (SELECT coalesce(max(coalesce(ended_at, 'infinity')), '-infinity') FROM runs WHERE session_key = s.key) < $1`
-
-// Archive hides the child sessions that have been idle since cutoff.
-func (l *Ledger) Archive(ctx context.Context, cutoff time.Time) (int64, error) {
-	return l.sweep(ctx, `UPDATE sessions SET shelf = $4 WHERE key = ANY (ARRAY (
-		SELECT key FROM sessions s WHERE shelf = $3 AND `+idle+` LIMIT $2 FOR UPDATE SKIP LOCKED))`, cutoff, store.Children, store.Archived)
+// Tidy folds recent usage into its hours, drops large messages that have long
+// arrived, and erases the text of ended runs whose sessions were temporary.
+func (l *Ledger) Tidy(ctx context.Context, now time.Time) error {
+	_, err := sweep(func() (int64, error) { return l.eraseSomeRuns(ctx, now) })
+	return errors.Join(err, l.db.Queries.FoldUsage(ctx), l.db.Queries.DeleteOldLargeMessages(ctx))
 }
 
-// Expire removes the trees that ended before cutoff with their keys, and the
-// deliveries made before it that are not pending. It counts the trees.
+func (l *Ledger) eraseSomeRuns(ctx context.Context, now time.Time) (int64, error) {
+	rows, err := l.db.Queries.RunsToErase(ctx, column.Time(now.Add(-temporaryReplyLife)), sweepLimit)
+	if err != nil || len(rows) == 0 {
+		return 0, err
+	}
+	ids := make([]pgtype.UUID, len(rows))
+	records := make([][]byte, len(rows))
+	for i, row := range rows {
+		rec, err := store.Decode[storev1.RunRecord](row.Record)
+		if err != nil {
+			return 0, err
+		}
+		eraseText(rec)
+		ids[i] = row.ID
+		if records[i], err = proto.Marshal(rec); err != nil {
+			return 0, err
+		}
+	}
+	return int64(len(rows)), l.db.Queries.EraseRuns(ctx, ids, records)
+}
+
+func eraseText(rec *storev1.RunRecord) {
+	rec.Unread = nil
+	rec.Run.Task = ""
+	rec.Run.Reply = ""
+	rec.Run.Partial = ""
+	rec.Run.Approval = nil
+}
+
+// DeleteUnusedBlobs removes the blobs that no transcript has named for a week.
+func (l *Ledger) DeleteUnusedBlobs(ctx context.Context, now time.Time) error {
+	return deleteBefore(ctx, now.Add(-unusedBlobLife), l.db.Queries.DeleteUnusedBlobs)
+}
+
+// Archive hides the child sessions that have been idle since cutoff, and counts them.
+func (l *Ledger) Archive(ctx context.Context, cutoff time.Time) (int64, error) {
+	return sweep(func() (int64, error) {
+		keys, err := l.db.Queries.KeysOfIdleSessions(ctx, []string{column.Child}, column.Time(cutoff), sweepLimit)
+		if err != nil || len(keys) == 0 {
+			return 0, err
+		}
+		return l.db.Queries.ArchiveSessions(ctx, keys, column.Time(cutoff))
+	})
+}
+
+// Expire removes the trees that ended before cutoff, with their calls and keys, and
+// the deliveries made before it that are not pending. It counts the trees.
 func (l *Ledger) Expire(ctx context.Context, cutoff time.Time) (int64, error) {
-	trees, err := l.sweep(ctx, `WITH old AS (SELECT id FROM runs WHERE id < $3 AND parent_id IS NULL AND ended_at < $1 LIMIT $2),
-			below AS (DELETE FROM runs WHERE root_id = ANY (ARRAY (TABLE old)) AND parent_id IS NOT NULL)
-		DELETE FROM runs WHERE id = ANY (ARRAY (TABLE old))`, cutoff, store.UUID(store.FirstID(cutoff)))
-	if err != nil {
-		return trees, err
+	q := l.db.Queries
+	trees, err := sweep(func() (int64, error) {
+		return q.DeleteOldTrees(ctx, column.UUID(store.FirstID(cutoff)), column.Time(cutoff), sweepLimit)
+	})
+	for _, remove := range []deletion{q.DeleteOldToolCalls, q.DeleteOldReceipts, q.DeleteOldDeliveries} {
+		err = errors.Join(err, deleteBefore(ctx, cutoff, remove))
 	}
-	if _, err := l.sweep(ctx, `DELETE FROM receipts WHERE key = ANY (ARRAY (
-		SELECT key FROM receipts WHERE created_at < $1 AND NOT EXISTS (SELECT FROM runs WHERE id = run_id) LIMIT $2))`, cutoff); err != nil {
-		return trees, err
-	}
-	_, err = l.sweep(ctx, `DELETE FROM deliveries WHERE state <> $3 AND id = ANY (ARRAY (
-		SELECT id FROM deliveries WHERE state > $3 AND created_at < $1 LIMIT $2))`, cutoff, int16(broodv1.DeliveryState_DELIVERY_STATE_PENDING))
 	return trees, err
 }
 
 // IdleSessions returns some of the sessions that have been idle since cutoff.
 // Only the core can remove them, since a message may be on its way to one.
 func (l *Ledger) IdleSessions(ctx context.Context, cutoff time.Time) ([]string, error) {
-	return store.Collect(ctx, l.db, pgx.RowTo[string],
-		"SELECT key FROM sessions s WHERE shelf IN (0, 1, 2) AND "+idle+" LIMIT $2", cutoff, sweepLimit)
+	listings := []string{column.Top, column.Child, column.Archived}
+	return l.db.Queries.KeysOfIdleSessions(ctx, listings, column.Time(cutoff), sweepLimit)
 }

@@ -12,6 +12,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/outgoing"
 	"github.com/brood-agents/brood/internal/plan"
@@ -20,15 +21,15 @@ import (
 	"github.com/brood-agents/brood/services/worker/tools"
 )
 
-// peekEvery is how soon a decision or a steer is noticed.
-const peekEvery = 500 * time.Millisecond
+// silenceCheckEvery is how soon an agent that has fallen silent is noticed.
+const silenceCheckEvery = 500 * time.Millisecond
 
 // A Host is the turn that a Driver works for.
 type Host interface {
 	// Session returns what the last step in this brood session stored, or nil.
-	Session() *busv1.AcpSession
-	// Peek returns where the run stands now, or nil.
-	Peek(ctx context.Context) *busv1.Turn
+	Session() *storev1.AcpSession
+	// News gets a value when the next step would bring a decision or a message.
+	News() <-chan struct{}
 	// Stream publishes the text of the next message as it grows.
 	Stream() (add func(string), end func())
 	Span(telemetry.Past)
@@ -39,7 +40,7 @@ type Driver struct {
 	Host Host
 
 	agent       *process
-	session     *busv1.AcpSession
+	session     *storev1.AcpSession
 	seesImages  bool
 	sent        int32     // the agent has been given the messages below this seq
 	interrupted bool      // an earlier turn or run may have worked on them
@@ -128,7 +129,8 @@ func (m *move) advance() error {
 		return nil
 	case opened || !checkpoint.GetPrompted():
 		// This is committed before the prompt is sent, so that the next worker knows of both.
-		m.step.AcpSession, m.step.Checkpoint = m.session, &busv1.Checkpoint{Prompted: true, Answered: checkpoint.GetAnswered()}
+		m.step.RuntimeState = &storev1.RuntimeState{Acp: m.session}
+		m.step.Checkpoint = &storev1.Checkpoint{Prompted: true, Answered: checkpoint.GetAnswered()}
 		return nil
 	case m.prompt == nil:
 		m.sendPrompt(news)
@@ -152,7 +154,7 @@ func (m *move) advance() error {
 func (m *move) listen() error {
 	stream, end := m.Host.Stream()
 	defer end()
-	tick := time.NewTicker(peekEvery)
+	tick := time.NewTicker(silenceCheckEvery)
 	defer tick.Stop()
 	for p, enough := m.prompt, false; !enough; {
 		questions := m.agent.questions
@@ -173,8 +175,8 @@ func (m *move) listen() error {
 			if limit := m.env.Config.ACP.IdleTimeout; p.asking == nil && time.Since(m.heard) > limit {
 				return fmt.Errorf("silent for %s (acp.idleTimeoutSeconds)", limit)
 			}
-			now := m.Host.Peek(m.ctx)
-			enough = now.GetSteered() || p.asking.decision(now.GetRecord()) != 0
+		case <-m.Host.News():
+			enough = true
 		case <-m.ctx.Done():
 			return m.ctx.Err()
 		}
@@ -211,7 +213,7 @@ func (m *move) conclude(got answer[sdk.PromptResponse]) error {
 }
 
 func (m *move) finish(reply string) {
-	reader := outgoing.Reader{Duty: m.env.Record.GetSpec().GetDuty()}
-	m.step.Checkpoint = &busv1.Checkpoint{Answered: m.sent}
+	reader := outgoing.Reader{Duty: m.env.Record.GetSpec().GetScheduled()}
+	m.step.Checkpoint = &storev1.Checkpoint{Answered: m.sent}
 	m.step.Next = &busv1.Step_Finish{Finish: reader.Finish(reply)}
 }

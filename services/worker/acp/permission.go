@@ -9,8 +9,10 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/record"
 )
 
 // A question is the agent's request for permission.
@@ -33,11 +35,11 @@ func (q *question) choose(kinds ...sdk.PermissionOptionKind) {
 	q.answer <- sdk.NewRequestPermissionOutcomeCancelled()
 }
 
-func (q *question) decision(rec *busv1.RunRecord) broodv1.Decision {
-	if approval := rec.GetRun().GetApproval(); q != nil && approval.GetId() == q.approval.GetId() {
-		return approval.GetDecision()
+func (q *question) decision(rec *storev1.RunRecord) broodv1.Decision {
+	if q == nil {
+		return broodv1.Decision_DECISION_UNSPECIFIED
 	}
-	return broodv1.Decision_DECISION_UNSPECIFIED
+	return record.DecisionOf(record.WaitOn(rec, q.approval.GetId()))
 }
 
 // consider answers a question if the config does, and reports whether it needs a person.
@@ -68,7 +70,11 @@ func (m *move) consider(q *question) bool {
 // keepAsking makes the step open an approval, or keep it open.
 func (m *move) keepAsking() {
 	if q := m.prompt.asking; q != nil {
-		m.step.Next = &busv1.Step_Ask{Ask: &busv1.Ask{Approval: q.approval, KeepTurn: true, ExpiresAfter: durationpb.New(m.env.Config.ACP.ApprovalTimeout)}}
+		m.step.Next = &busv1.Step_WaitFor{WaitFor: &busv1.WaitFor{
+			Waits:        []*storev1.Wait{record.ApprovalWait(q.approval.GetId(), q.approval)},
+			KeepTurn:     true,
+			ExpiresAfter: durationpb.New(m.env.Config.ACP.ApprovalTimeout),
+		}}
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/services/worker/window"
@@ -81,7 +81,7 @@ func (m *move) open() (err error) {
 		if err != nil {
 			return m.agent.explain(sdk.AgentMethodSessionNew, err)
 		}
-		m.session, options = &busv1.AcpSession{Agent: want.GetName(), Id: string(made.SessionId), Cwd: record.Clean(dir)}, made.ConfigOptions
+		m.session, options = &storev1.AcpSession{Agent: want.GetName(), Id: string(made.SessionId), Cwd: record.Clean(dir)}, made.ConfigOptions
 		if earlier != nil {
 			m.step.Message = record.NewMessage(record.Runtime, noteForgotten)
 		}

@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"google.golang.org/protobuf/proto"
 
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/telemetry"
@@ -164,7 +165,8 @@ func (m *move) countCost(total *sdk.Cost) bool {
 		more -= m.session.GetCostUsd()
 	}
 	m.session = proto.CloneOf(m.session)
-	m.session.CostUsd, m.step.AcpSession = total.Amount, m.session
+	m.session.CostUsd = total.Amount
+	m.step.RuntimeState = &storev1.RuntimeState{Acp: m.session}
 	m.count(&broodv1.Usage{CostUsd: more})
 	return true
 }

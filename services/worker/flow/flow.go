@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/telemetry"
@@ -25,8 +26,6 @@ import (
 const (
 	maxJournalBytes = 256 << 20
 	maxCommands     = 32 // at once
-	// While commands run, the turn looks for children's results this often.
-	childPoll = 500 * time.Millisecond
 )
 
 // Memory is what has been worked out from a transcript. It may be kept with that, from turn to turn.
@@ -45,6 +44,8 @@ type Driver struct {
 	*Memory
 	// Draining reports whether the turn should end as soon as its commands have.
 	Draining func() bool
+	// News gets a value when a child's result has come.
+	News <-chan struct{}
 	// Span adds a finished command to the turn's trace. It is called from other goroutines.
 	Span func(telemetry.Past)
 
@@ -69,9 +70,9 @@ type move struct {
 	env   *tools.Env
 	step  *busv1.Step
 	parts []*broodv1.Part
-	ask   *busv1.Ask // the first question that is open
-	wake  time.Time  // of the earliest timer
-	live  int        // children, as they will be after this step
+	ask   *storev1.Wait // the first question that is open
+	wake  time.Time     // of the earliest timer
+	live  int           // children, as they will be after this step
 }
 
 // Step does the work of one step. It returns nil if ctx ended first.
@@ -195,10 +196,6 @@ func (m *move) act(id, tool string, action *busv1.Action) {
 
 // awaitCommand waits for a command's result, or until there may be something else to do.
 func (m *move) awaitCommand() bool {
-	wait := time.Hour
-	if m.live > 0 {
-		wait = childPoll
-	}
 	select {
 	case event := <-m.results:
 		if m.commands[event.GetKey()] != nil {
@@ -206,7 +203,8 @@ func (m *move) awaitCommand() bool {
 			delete(m.commands, event.GetKey())
 			m.record(event)
 		}
-	case <-time.After(min(wait, cmp.Or(m.untilWake(), wait))):
+	case <-m.News:
+	case <-time.After(cmp.Or(m.untilWake(), time.Hour)):
 	case <-m.ctx.Done():
 		return false
 	}
@@ -226,10 +224,11 @@ func (m *move) park() {
 	wait := durationpb.New(m.untilWake())
 	switch {
 	case m.ask != nil:
-		if m.ask.ExpiresAfter = wait; m.ask.GetApproval().GetId() == "" {
-			m.ask.Approval.Id = m.env.NewApprovalID(m.ctx)
+		if m.ask.GetId() == "" {
+			m.ask.Id = m.env.NewApprovalID(m.ctx)
+			m.ask.GetApproval().Id = m.ask.GetId()
 		}
-		m.step.Next = &busv1.Step_Ask{Ask: m.ask}
+		m.step.Next = &busv1.Step_WaitFor{WaitFor: &busv1.WaitFor{Waits: []*storev1.Wait{m.ask}, ExpiresAfter: wait}}
 	case m.live > 0:
 		m.step.Next = &busv1.Step_Await{Await: wait}
 	default:

@@ -11,7 +11,6 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
-	"google.golang.org/protobuf/proto"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -37,7 +36,7 @@ func (m *move) carryOut(op workflow.Operation, intent *tools.Plan) error {
 		m.runTimer(op, begun)
 	case op.Gate != nil:
 		if decided, err := m.decision(op.Key, op.Gate); decided {
-			m.settleNow(op.Key, m.env.Record.GetRun().GetApproval().GetResponse(), err)
+			m.settleNow(op.Key, record.WaitOn(m.env.Record, op.Key).GetResolution().GetResponse(), err)
 		}
 	case op.Agent != nil:
 		if !begun && m.live < m.env.Agent.Subagents.MaxChildren {
@@ -80,35 +79,33 @@ func (m *move) runTimer(op workflow.Operation, begun bool) {
 
 // decision returns a person's answer for an operation, or else puts the question.
 func (m *move) decision(key string, question *broodv1.Approval) (decided bool, err error) {
-	if rec := m.env.Record; rec.GetParkedCall() == key {
-		switch rec.GetRun().GetApproval().GetDecision() {
+	if wait := record.WaitOn(m.env.Record, key); wait != nil {
+		switch record.DecisionOf(wait) {
 		case broodv1.Decision_DECISION_ALLOW_ONCE, broodv1.Decision_DECISION_ALLOW_ALWAYS:
 			return true, nil
 		case broodv1.Decision_DECISION_DENY:
 			return true, errors.New("the request for approval was denied")
 		default: // a timer ended the wait, and the question stands as it was shown
-			open := proto.CloneOf(rec.GetRun().GetApproval())
-			open.Decision = broodv1.Decision_DECISION_UNSPECIFIED
-			m.ask = &busv1.Ask{CallId: key, Approval: open}
+			m.ask = record.ApprovalWait(key, wait.GetApproval())
 		}
 	}
-	m.ask = cmp.Or(m.ask, &busv1.Ask{CallId: key, Approval: question})
+	m.ask = cmp.Or(m.ask, record.ApprovalWait(key, question))
 	return false, nil
 }
 
 // useState is safe to repeat, so it needs no intent.
 func (m *move) useState(op workflow.Operation) error {
-	agent, key, value := m.env.Agent.ID, []byte(op.State.Key), []byte(op.State.Set)
+	agent, key, value := m.env.Agent.ID, op.State.Key, []byte(op.State.Set)
 	err := plan.CheckKey("the state's key", op.State.Key)
 	if err != nil {
 		m.settleNow(op.Key, "", err)
 		return nil
 	}
+	owner := m.env.Record.GetSpec().GetRights()
 	if len(value) == 0 {
-		err = m.env.DB.QueryRow(m.ctx, "SELECT (SELECT value FROM workflow_state WHERE agent_id = $1 AND key = $2)", agent, key).Scan(&value)
+		value, err = m.env.DB.WorkflowValue(m.ctx, owner, agent, key)
 	} else {
-		_, err = m.env.DB.Exec(m.ctx, `INSERT INTO workflow_state (agent_id, key, value) VALUES ($1, $2, $3)
-			ON CONFLICT (agent_id, key) DO UPDATE SET value = excluded.value`, agent, key, value)
+		err = m.env.DB.PutWorkflowValue(m.ctx, owner, agent, key, value)
 	}
 	if err == nil {
 		m.settleNow(op.Key, string(value), nil)
@@ -161,7 +158,8 @@ func (m *move) announce(op workflow.Operation) {
 		if decided, err = m.decision(op.Key, vetted.Ask); !decided {
 			return
 		}
-		if always := m.env.Record.GetRun().GetApproval().GetDecision() == broodv1.Decision_DECISION_ALLOW_ALWAYS; always && vetted.Remember != nil {
+		decision := record.DecisionOf(record.WaitOn(m.env.Record, op.Key))
+		if decision == broodv1.Decision_DECISION_ALLOW_ALWAYS && vetted.Remember != nil {
 			err = vetted.Remember(m.ctx)
 		}
 	}

@@ -56,8 +56,8 @@ func roleOf(env *tools.Env, offered []string) role {
 	}
 	spec := env.Record.GetSpec()
 	r.chat, r.chatTree = spec.GetReplyTo().GetChat() != nil, spec.GetChat() != nil
-	r.duty = r.chat && spec.GetDuty() != nil
-	r.group = r.chat && spec.GetOrigin() != nil && inGroup(env)
+	r.duty = r.chat && spec.GetScheduled() != nil
+	r.group = r.chat && spec.GetRights().GetOrigin() != nil && inGroup(env)
 	r.full = !r.child && env.Agent.Prompt.Mode == config.PromptFull
 	r.private = r.full && !r.scratch() && !inGroup(env)
 	return r
@@ -69,7 +69,7 @@ func (r role) scratch() bool {
 
 // inGroup says whether several people share the session, or the chat that the run's tree came from.
 func inGroup(env *tools.Env) bool {
-	if peer := env.Record.GetSpec().GetOrigin().GetPeer(); peer != nil {
+	if peer := env.Record.GetSpec().GetRights().GetOrigin().GetPeer(); peer != nil {
 		if kind, _ := config.ParsePeerKind(peer.GetKind()); kind != config.PeerDirect { // an unknown kind counts as a group
 			return true
 		}

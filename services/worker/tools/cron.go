@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/job"
 	"github.com/brood-agents/brood/internal/policy"
@@ -122,10 +122,10 @@ func prepareCron(ctx context.Context, env *Env, args cronArgs) (*Plan, error) {
 }
 
 // mayChange keeps those who write in a chat to the jobs that were made there.
-func (e *Env) mayChange(rec *busv1.JobRecord) bool {
-	here, there := e.Record.GetSpec().GetOrigin(), rec.GetMaker().GetOrigin()
+func (e *Env) mayChange(rec *storev1.JobRecord) bool {
+	here, there := e.Record.GetSpec().GetRights().GetOrigin(), rec.GetRights().GetOrigin()
 	sameChat := here.GetChannel() == there.GetChannel() && here.GetPeer().GetId() == there.GetPeer().GetId()
-	return rec.GetMaker() != nil && (here == nil || sameChat)
+	return rec.GetJob().GetStatus().GetByAgent() && (here == nil || sameChat)
 }
 
 // checkNotScheduled keeps jobs from starting jobs, which would be a loop with no budget.
@@ -134,18 +134,18 @@ func (e *Env) checkNotScheduled(ctx context.Context) error {
 	if err != nil {
 		return e.storeError(err)
 	}
-	if duty := root.GetSpec().GetDuty(); duty != nil && !duty.GetBeat() {
+	if duty := root.GetSpec().GetScheduled(); duty != nil && !duty.GetHeartbeat() {
 		return errors.New("a job's own run can only list and remove jobs")
 	}
 	return nil
 }
 
 // sees hides other agents' jobs, and in a chat those that were made in another.
-func (e *Env) sees(rec *busv1.JobRecord) bool {
-	return rec.GetJob().GetAgentId() == e.Agent.ID && (rec.GetMaker() == nil || e.mayChange(rec))
+func (e *Env) sees(rec *storev1.JobRecord) bool {
+	return rec.GetJob().GetAgentId() == e.Agent.ID && (!rec.GetJob().GetStatus().GetByAgent() || e.mayChange(rec))
 }
 
-func (e *Env) ownJob(ctx context.Context, id string) (*busv1.JobRecord, error) {
+func (e *Env) ownJob(ctx context.Context, id string) (*storev1.JobRecord, error) {
 	rec, err := e.DB.Job(ctx, id)
 	if err != nil {
 		return nil, e.storeError(err)

@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/job"
@@ -63,7 +63,7 @@ var jobParams = params{
 }
 
 // newJob makes a job that can do nothing, and reach nobody, that the calling run cannot.
-func (e *Env) newJob(j *broodv1.Job, written *job.Written) (*busv1.JobRecord, error) {
+func (e *Env) newJob(j *broodv1.Job, written *job.Written) (*storev1.JobRecord, error) {
 	if written == nil {
 		return nil, errors.New("give the job, with its schedule and payload")
 	}
@@ -93,7 +93,8 @@ func (e *Env) newJob(j *broodv1.Job, written *job.Written) (*busv1.JobRecord, er
 	if j.GetSessionKey() != "" || strings.EqualFold(written.SessionTarget, "current") {
 		j.SessionKey = e.Session.GetKey()
 	}
-	return job.New(e.Config, j, plan.Rights(e.Config, e.Agent, e.Record, e.Sandboxed), time.Now())
+	maker := &job.Maker{Rights: plan.Rights(e.Config, e.Agent, e.Record, e.Sandboxed), Chat: e.Record.GetSpec().GetChat()}
+	return job.New(e.Config, j, maker, time.Now())
 }
 
 // isThisSession takes "main" for the conversation at hand, which is what a model means by it.
@@ -122,7 +123,7 @@ func (e *Env) isJobChat(target *broodv1.ChatTarget) bool {
 	}
 	asked := account.Target(target.GetTo())
 	// On some platforms a direct chat has an id of its own, beside the person's.
-	peer := e.Record.GetSpec().GetOrigin().GetPeer()
+	peer := e.Record.GetSpec().GetRights().GetOrigin().GetPeer()
 	isPerson := peer.GetKind() == string(config.PeerDirect) && proto.Equal(asked, account.DirectChat(peer.GetId()))
 	return (isPerson || asked.GetPeerId() == chat.GetPeerId()) &&
 		agrees(cmp.Or(target.GetThreadId(), asked.GetThreadId()), chat.GetThreadId())

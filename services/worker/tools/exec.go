@@ -114,7 +114,7 @@ func (e *Env) Vet(ctx context.Context, sh *shell.Shell, command *shell.Command) 
 	default:
 		return plan, nil
 	}
-	switch granted, err := e.DB.Granted(ctx, grant); {
+	switch granted, err := e.DB.Granted(ctx, e.Record.GetSpec().GetRights(), grant); {
 	case err != nil:
 		return nil, e.storeError(err)
 	case granted:
@@ -127,7 +127,7 @@ func (e *Env) Vet(ctx context.Context, sh *shell.Shell, command *shell.Command) 
 		if shown := e.Record.GetRun().GetApproval().GetDetail(); !strings.HasPrefix(shown, grant.GetDetail()+"\n") {
 			return errors.New("not run: its folder or its confinement has changed since it was put up for approval")
 		}
-		if err := e.DB.AddGrant(ctx, grant); err != nil {
+		if err := e.DB.AddGrant(ctx, e.Record.GetSpec().GetRights(), grant); err != nil {
 			return e.storeError(err)
 		}
 		return nil

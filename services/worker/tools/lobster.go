@@ -64,13 +64,13 @@ func prepareLobster(_ context.Context, env *Env, args lobsterArgs) (*Plan, error
 		return nil, err
 	}
 	run, inherited := env.Record.GetRun(), env.Record.GetSpec()
-	if inherited.GetHops() >= plan.MaxHops || submit.GetSpec().GetSandboxed() {
+	if inherited.GetHops() >= plan.MaxHops || submit.GetSpec().GetRights().GetSandboxed() {
 		return nil, errors.New("no workflow can start here: it would be sandboxed, or too deep in a chain of messages")
 	}
 	submit.Run.Id, submit.Run.Lane = plan.NewID(run.GetId()), broodv1.Lane_LANE_SUBAGENT
 	submit.Spec.SenderSessionKey, submit.Spec.Hops = run.GetSessionKey(), inherited.GetHops()+1
-	submit.Spec.Tools, submit.Spec.Origin, submit.Spec.Chat = inherited.GetTools(), inherited.GetOrigin(), inherited.GetChat()
-	submit.Spec.CostLimited = submit.GetSpec().GetCostLimited() || inherited.GetCostLimited()
+	submit.Spec.Rights.Tools, submit.Spec.Rights.Origin, submit.Spec.Chat = inherited.GetRights().GetTools(), inherited.GetRights().GetOrigin(), inherited.GetChat()
+	submit.Spec.Rights.CostLimited = submit.GetSpec().GetRights().GetCostLimited() || inherited.GetRights().GetCostLimited()
 	wait := defaultWorkflowWait
 	if args.TimeoutMs > 0 {
 		wait = min(time.Duration(whole(args.TimeoutMs))*time.Millisecond, maxSendWait)

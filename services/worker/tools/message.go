@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/outgoing"
 	"github.com/brood-agents/brood/internal/plan"
@@ -60,11 +61,11 @@ func prepareMessage(_ context.Context, env *Env, args messageArgs) (*Plan, error
 	if err := plan.CheckText("message", message); err != nil {
 		return refused(err)
 	}
-	post := &busv1.Post{Address: &busv1.Address{Kind: &busv1.Address_Chat{Chat: to}}, Text: message}
+	post := &busv1.Post{Address: &storev1.Address{Kind: &storev1.Address_Chat{Chat: to}}, Text: message}
 	return &Plan{Action: &busv1.Action{Kind: &busv1.Action_Post{Post: post}}}, nil
 }
 
-func (args messageArgs) address(env *Env) (*busv1.ChatAddress, error) {
+func (args messageArgs) address(env *Env) (*storev1.ChatAddress, error) {
 	here := env.Record.GetSpec().GetChat()
 	platform, id := cmp.Or(strings.ToLower(strings.TrimSpace(args.Channel)), here.GetChannel()), here.GetAccountId()
 	if args.AccountID != "" {

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/policy"
@@ -91,7 +92,7 @@ func (e *Env) planSend(ctx context.Context, args sendArgs) (*busv1.Submit, error
 	return plan.Send(e.Config, letter)
 }
 
-func (e *Env) receiver(ctx context.Context, args sendArgs) (*busv1.SessionRecord, error) {
+func (e *Env) receiver(ctx context.Context, args sendArgs) (*storev1.SessionRecord, error) {
 	key, label, agentID := strings.TrimSpace(args.SessionKey), strings.TrimSpace(args.Label), strings.TrimSpace(args.AgentID)
 	switch {
 	case key == "" && label == "" && agentID == "":

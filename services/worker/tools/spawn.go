@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/plan"
@@ -142,11 +143,11 @@ var sessionsYield = &Tool{
 	// A run that can start nothing has nothing to wait for.
 	Available: func(env *Env) bool { return env.canSpawn() || env.offers(sessionsSend) || env.offers(lobster) },
 	Prepare: typed(func(_ context.Context, _ *Env, args struct{ Wait string }) (*Plan, error) {
-		wake := busv1.Wake_WAKE_ALL
+		wake := storev1.Wake_WAKE_ALL
 		switch strings.ToLower(strings.TrimSpace(args.Wait)) {
 		case "", "all":
 		case "any":
-			wake = busv1.Wake_WAKE_ANY
+			wake = storev1.Wake_WAKE_ANY
 		default:
 			return nil, fmt.Errorf(`wait is %q, and must be "all" or "any"`, args.Wait)
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/policy"
@@ -139,7 +140,7 @@ func (e *Env) childByID(ctx context.Context, id string) (*broodv1.Run, error) {
 		return nil, nil
 	}
 	child, err := e.DB.Run(ctx, id)
-	var parent *busv1.RunRecord
+	var parent *storev1.RunRecord
 	if err == nil {
 		parent, err = e.DB.Run(ctx, child.GetRun().GetParentRunId())
 	}

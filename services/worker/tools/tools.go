@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/policy"
@@ -100,7 +101,7 @@ type Env struct {
 	Agent     *config.Agent
 	Model     *config.Model
 	Policy    *policy.Policy
-	Record    *busv1.RunRecord
+	Record    *storev1.RunRecord
 	Session   *broodv1.Session
 	Sandboxed bool
 }
@@ -134,7 +135,7 @@ func (e *Env) Mask(text string) string {
 func (e *Env) NewApprovalID(ctx context.Context) string {
 	for {
 		id := fmt.Sprintf("%08x", rand.Uint32())
-		if used, _ := e.DB.ApprovalUsed(ctx, id); !used {
+		if used, _ := e.DB.WaitIDIsUsed(ctx, id); !used {
 			return id
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/plan"
@@ -35,7 +35,7 @@ const sessionKeyAbout = "A session's key, or a sub-agent's runId"
 
 // session finds a session that the run may see: by key, by the id of a child's run, or by a
 // name among an agent's. One that is hidden gets the same refusal as one that is not there.
-func (e *Env) session(ctx context.Context, agentID, name string) (*busv1.SessionRecord, error) {
+func (e *Env) session(ctx context.Context, agentID, name string) (*storev1.SessionRecord, error) {
 	if name = strings.TrimSpace(name); strings.EqualFold(name, "current") {
 		name = e.Session.GetKey()
 	}
@@ -52,7 +52,7 @@ func (e *Env) session(ctx context.Context, agentID, name string) (*busv1.Session
 	}
 	rec, err := e.DB.Session(ctx, key)
 	if refusal.Reason(err) == refusal.NotFound && key == route.MainKey(owner) && e.Config.Agent(owner) != nil {
-		rec, err = &busv1.SessionRecord{Session: &broodv1.Session{Key: key, AgentId: owner}}, nil
+		rec, err = &storev1.SessionRecord{Session: &broodv1.Session{Key: key, AgentId: owner}}, nil
 	}
 	for above := rec; err == nil; above, err = e.DB.Session(ctx, above.GetSession().GetParentSessionKey()) {
 		if above.GetSession().GetKey() == e.Session.GetKey() || e.seesAgent(owner) {
@@ -72,7 +72,7 @@ func (e *Env) session(ctx context.Context, agentID, name string) (*busv1.Session
 // sessions returns the newest sessions that the run may see, newest first.
 func (e *Env) sessions(ctx context.Context) ([]*broodv1.Session, error) {
 	found := map[string]*broodv1.Session{e.Session.GetKey(): e.Session}
-	add := func(records []*busv1.SessionRecord) (keys []string) {
+	add := func(records []*storev1.SessionRecord) (keys []string) {
 		for _, rec := range records {
 			session := rec.GetSession()
 			if keys = append(keys, session.GetKey()); !session.GetArchived() {

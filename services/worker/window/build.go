@@ -68,7 +68,7 @@ func (b *builder) add(i int) {
 		b.push(item{source: m}, b.omitted.apply(m))
 	case holdsResults(m):
 		b.addResults(m)
-	case record.NoteOf(m).GetKind() == record.NoteLimits: // shown with the message before it
+	case m.GetNote().GetKind() == record.NoteLimits: // shown with the message before it
 	default:
 		b.addWords(m, b.headings(i))
 	}
@@ -153,7 +153,7 @@ func (b *builder) headings(i int) []*broodv1.Part {
 	if stamp := b.stamp(m); stamp != "" {
 		headings = append(headings, record.TextPart(stamp))
 	}
-	if record.NoteOf(next).GetKind() == record.NoteLimits {
+	if next.GetNote().GetKind() == record.NoteLimits {
 		headings = append(headings, record.TextPart(record.Text(next)))
 	}
 	return headings

@@ -33,7 +33,7 @@ func omissionsOf(transcript []*broodv1.Message, options Options) omissions {
 			if m.GetModel() == options.Model {
 				o.add(m.GetLeftOut())
 			}
-		case record.NoteOf(m).GetKind() == record.NoteRunFailed:
+		case m.GetNote().GetKind() == record.NoteRunFailed:
 			failed = true
 		case failed && hasImage(m): // the provider may never take it
 			o.images = with(o.images, m.GetSeq())
@@ -107,7 +107,7 @@ func Omissions(transcript []*broodv1.Message) []*broodv1.LeftOut {
 			lastReply = m
 			break
 		}
-		note := record.NoteOf(m)
+		note := m.GetNote()
 		switch {
 		case record.IsUnansweredNote(m):
 			noted = cmp.Or(noted, m)
@@ -138,7 +138,7 @@ func FailedSinceReply(transcript []*broodv1.Message) bool {
 		if isModelReply(m) {
 			return false
 		}
-		if record.NoteOf(m).GetKind() == record.NoteRunFailed {
+		if m.GetNote().GetKind() == record.NoteRunFailed {
 			return true
 		}
 	}

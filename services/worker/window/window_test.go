@@ -137,13 +137,13 @@ func TestOnlyTheLastOfAPassedInHistoryIsGivenItsTime(t *testing.T) {
 }
 
 func TestAFailedRequestLosesItsImageWhateverTheNoteSays(t *testing.T) {
-	const firstRelease = "[The request above was not finished: its run failed. " +
+	const usualWords = "[The request above was not finished: its run failed. " +
 		"Take it up again only if what follows asks for that.]"
 	for note, leftOut := range map[*broodv1.Message]bool{
-		record.NewMessage(record.Runtime, firstRelease):                          true,
+		record.NewMessage(record.Runtime, usualWords):                            false,
 		record.NewNote(&broodv1.Note{Kind: record.NoteRunFailed}, "other words"): true,
-		record.NewNote(&broodv1.Note{Kind: record.NoteRunStopped}, firstRelease): false,
-		record.NewMessage(record.User, firstRelease):                             false,
+		record.NewNote(&broodv1.Note{Kind: record.NoteRunStopped}, usualWords):   false,
+		record.NewMessage(record.User, usualWords):                               false,
 	} {
 		image := &broodv1.Part{Kind: &broodv1.Part_Image{Image: &broodv1.Image{}}}
 		request := &broodv1.Message{Role: record.User, Parts: []*broodv1.Part{image}}

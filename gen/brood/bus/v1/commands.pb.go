@@ -7,6 +7,7 @@
 package busv1
 
 import (
+	v11 "github.com/brood-agents/brood/gen/brood/store/v1"
 	v1 "github.com/brood-agents/brood/gen/brood/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
@@ -85,56 +86,6 @@ func (QueueMode) EnumDescriptor() ([]byte, []int) {
 	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{0}
 }
 
-// HolderKind is the kind of work that a holder takes.
-type HolderKind int32
-
-const (
-	HolderKind_HOLDER_KIND_UNSPECIFIED HolderKind = 0
-	HolderKind_HOLDER_KIND_WORKER      HolderKind = 1
-	HolderKind_HOLDER_KIND_ANNOUNCER   HolderKind = 2
-)
-
-// Enum value maps for HolderKind.
-var (
-	HolderKind_name = map[int32]string{
-		0: "HOLDER_KIND_UNSPECIFIED",
-		1: "HOLDER_KIND_WORKER",
-		2: "HOLDER_KIND_ANNOUNCER",
-	}
-	HolderKind_value = map[string]int32{
-		"HOLDER_KIND_UNSPECIFIED": 0,
-		"HOLDER_KIND_WORKER":      1,
-		"HOLDER_KIND_ANNOUNCER":   2,
-	}
-)
-
-func (x HolderKind) Enum() *HolderKind {
-	p := new(HolderKind)
-	*p = x
-	return p
-}
-
-func (x HolderKind) String() string {
-	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
-}
-
-func (HolderKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_brood_bus_v1_commands_proto_enumTypes[1].Descriptor()
-}
-
-func (HolderKind) Type() protoreflect.EnumType {
-	return &file_brood_bus_v1_commands_proto_enumTypes[1]
-}
-
-func (x HolderKind) Number() protoreflect.EnumNumber {
-	return protoreflect.EnumNumber(x)
-}
-
-// Deprecated: Use HolderKind.Descriptor instead.
-func (HolderKind) EnumDescriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{1}
-}
-
 // A Command asks the scheduler for one change. Every command is safe to
 // repeat, and its sender repeats it until it is answered.
 type Command struct {
@@ -149,13 +100,13 @@ type Command struct {
 	//	*Command_Step
 	//	*Command_Cancel
 	//	*Command_Steer
-	//	*Command_Decide
+	//	*Command_Resolve
 	//	*Command_Patch
 	//	*Command_Post
-	//	*Command_Report
+	//	*Command_DeliveryReport
 	//	*Command_Resend
-	//	*Command_Heartbeat
-	//	*Command_Pulse
+	//	*Command_Renewal
+	//	*Command_Tick
 	//	*Command_Inspect
 	//	*Command_Expire
 	//	*Command_Progress
@@ -251,10 +202,10 @@ func (x *Command) GetSteer() *Steer {
 	return nil
 }
 
-func (x *Command) GetDecide() *Decide {
+func (x *Command) GetResolve() *Resolve {
 	if x != nil {
-		if x, ok := x.Kind.(*Command_Decide); ok {
-			return x.Decide
+		if x, ok := x.Kind.(*Command_Resolve); ok {
+			return x.Resolve
 		}
 	}
 	return nil
@@ -278,10 +229,10 @@ func (x *Command) GetPost() *Post {
 	return nil
 }
 
-func (x *Command) GetReport() *Report {
+func (x *Command) GetDeliveryReport() *DeliveryReport {
 	if x != nil {
-		if x, ok := x.Kind.(*Command_Report); ok {
-			return x.Report
+		if x, ok := x.Kind.(*Command_DeliveryReport); ok {
+			return x.DeliveryReport
 		}
 	}
 	return nil
@@ -296,19 +247,19 @@ func (x *Command) GetResend() *Resend {
 	return nil
 }
 
-func (x *Command) GetHeartbeat() *Heartbeat {
+func (x *Command) GetRenewal() *Renewal {
 	if x != nil {
-		if x, ok := x.Kind.(*Command_Heartbeat); ok {
-			return x.Heartbeat
+		if x, ok := x.Kind.(*Command_Renewal); ok {
+			return x.Renewal
 		}
 	}
 	return nil
 }
 
-func (x *Command) GetPulse() *Pulse {
+func (x *Command) GetTick() *Tick {
 	if x != nil {
-		if x, ok := x.Kind.(*Command_Pulse); ok {
-			return x.Pulse
+		if x, ok := x.Kind.(*Command_Tick); ok {
+			return x.Tick
 		}
 	}
 	return nil
@@ -361,8 +312,8 @@ type Command_Steer struct {
 	Steer *Steer `protobuf:"bytes,6,opt,name=steer,proto3,oneof"`
 }
 
-type Command_Decide struct {
-	Decide *Decide `protobuf:"bytes,7,opt,name=decide,proto3,oneof"`
+type Command_Resolve struct {
+	Resolve *Resolve `protobuf:"bytes,7,opt,name=resolve,proto3,oneof"`
 }
 
 type Command_Patch struct {
@@ -373,20 +324,20 @@ type Command_Post struct {
 	Post *Post `protobuf:"bytes,9,opt,name=post,proto3,oneof"`
 }
 
-type Command_Report struct {
-	Report *Report `protobuf:"bytes,10,opt,name=report,proto3,oneof"`
+type Command_DeliveryReport struct {
+	DeliveryReport *DeliveryReport `protobuf:"bytes,10,opt,name=delivery_report,json=deliveryReport,proto3,oneof"`
 }
 
 type Command_Resend struct {
 	Resend *Resend `protobuf:"bytes,11,opt,name=resend,proto3,oneof"`
 }
 
-type Command_Heartbeat struct {
-	Heartbeat *Heartbeat `protobuf:"bytes,12,opt,name=heartbeat,proto3,oneof"`
+type Command_Renewal struct {
+	Renewal *Renewal `protobuf:"bytes,12,opt,name=renewal,proto3,oneof"`
 }
 
-type Command_Pulse struct {
-	Pulse *Pulse `protobuf:"bytes,13,opt,name=pulse,proto3,oneof"`
+type Command_Tick struct {
+	Tick *Tick `protobuf:"bytes,13,opt,name=tick,proto3,oneof"`
 }
 
 type Command_Inspect struct {
@@ -409,19 +360,19 @@ func (*Command_Cancel) isCommand_Kind() {}
 
 func (*Command_Steer) isCommand_Kind() {}
 
-func (*Command_Decide) isCommand_Kind() {}
+func (*Command_Resolve) isCommand_Kind() {}
 
 func (*Command_Patch) isCommand_Kind() {}
 
 func (*Command_Post) isCommand_Kind() {}
 
-func (*Command_Report) isCommand_Kind() {}
+func (*Command_DeliveryReport) isCommand_Kind() {}
 
 func (*Command_Resend) isCommand_Kind() {}
 
-func (*Command_Heartbeat) isCommand_Kind() {}
+func (*Command_Renewal) isCommand_Kind() {}
 
-func (*Command_Pulse) isCommand_Kind() {}
+func (*Command_Tick) isCommand_Kind() {}
 
 func (*Command_Inspect) isCommand_Kind() {}
 
@@ -576,25 +527,27 @@ type Submit struct {
 	// Gives id, session_key, agent_id, parent_run_id, depth, label, lane, task,
 	// budget, retry_of, and for a root trace_id.
 	Run   *v1.Run       `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
-	Spec  *Spec         `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
+	Spec  *v11.Spec     `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
 	Input []*v1.Message `protobuf:"bytes,3,rep,name=input,proto3" json:"input,omitempty"`
 	// An estimate for the first model call.
-	Want *Amount `protobuf:"bytes,4,opt,name=want,proto3" json:"want,omitempty"`
+	Needed *v11.Amount `protobuf:"bytes,4,opt,name=needed,proto3" json:"needed,omitempty"`
 	// Start the new session with a copy of the parent's transcript.
 	Fork bool      `protobuf:"varint,5,opt,name=fork,proto3" json:"fork,omitempty"`
 	Mode QueueMode `protobuf:"varint,6,opt,name=mode,proto3,enum=brood.bus.v1.QueueMode" json:"mode,omitempty"`
 	// Lowers the limit on runs queued in the session.
 	QueueCap int32 `protobuf:"varint,7,opt,name=queue_cap,json=queueCap,proto3" json:"queue_cap,omitempty"`
 	// A guess at the first model call, which the worker corrects if need be.
-	ModelPlan *ModelPlan  `protobuf:"bytes,8,opt,name=model_plan,json=modelPlan,proto3" json:"model_plan,omitempty"`
-	Prompt    *PromptSize `protobuf:"bytes,9,opt,name=prompt,proto3" json:"prompt,omitempty"`
+	ModelRoutes *v11.RouteList  `protobuf:"bytes,8,opt,name=model_routes,json=modelRoutes,proto3" json:"model_routes,omitempty"`
+	Prompt      *v11.PromptSize `protobuf:"bytes,9,opt,name=prompt,proto3" json:"prompt,omitempty"`
 	// For a retry: the retries of the runs below, parents first.
 	Below []*Submit `protobuf:"bytes,10,rep,name=below,proto3" json:"below,omitempty"`
 	// As in RunRecord.
-	Carried        *Amount `protobuf:"bytes,11,opt,name=carried,proto3" json:"carried,omitempty"`
-	EarlierCostUsd float64 `protobuf:"fixed64,12,opt,name=earlier_cost_usd,json=earlierCostUsd,proto3" json:"earlier_cost_usd,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	Carried        *v11.Amount `protobuf:"bytes,11,opt,name=carried,proto3" json:"carried,omitempty"`
+	EarlierCostUsd float64     `protobuf:"fixed64,12,opt,name=earlier_cost_usd,json=earlierCostUsd,proto3" json:"earlier_cost_usd,omitempty"`
+	// For the session, if this run makes it.
+	SessionLinks  *v11.SessionLinks `protobuf:"bytes,13,opt,name=session_links,json=sessionLinks,proto3" json:"session_links,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Submit) Reset() {
@@ -634,7 +587,7 @@ func (x *Submit) GetRun() *v1.Run {
 	return nil
 }
 
-func (x *Submit) GetSpec() *Spec {
+func (x *Submit) GetSpec() *v11.Spec {
 	if x != nil {
 		return x.Spec
 	}
@@ -648,9 +601,9 @@ func (x *Submit) GetInput() []*v1.Message {
 	return nil
 }
 
-func (x *Submit) GetWant() *Amount {
+func (x *Submit) GetNeeded() *v11.Amount {
 	if x != nil {
-		return x.Want
+		return x.Needed
 	}
 	return nil
 }
@@ -676,14 +629,14 @@ func (x *Submit) GetQueueCap() int32 {
 	return 0
 }
 
-func (x *Submit) GetModelPlan() *ModelPlan {
+func (x *Submit) GetModelRoutes() *v11.RouteList {
 	if x != nil {
-		return x.ModelPlan
+		return x.ModelRoutes
 	}
 	return nil
 }
 
-func (x *Submit) GetPrompt() *PromptSize {
+func (x *Submit) GetPrompt() *v11.PromptSize {
 	if x != nil {
 		return x.Prompt
 	}
@@ -697,7 +650,7 @@ func (x *Submit) GetBelow() []*Submit {
 	return nil
 }
 
-func (x *Submit) GetCarried() *Amount {
+func (x *Submit) GetCarried() *v11.Amount {
 	if x != nil {
 		return x.Carried
 	}
@@ -711,13 +664,573 @@ func (x *Submit) GetEarlierCostUsd() float64 {
 	return 0
 }
 
+func (x *Submit) GetSessionLinks() *v11.SessionLinks {
+	if x != nil {
+		return x.SessionLinks
+	}
+	return nil
+}
+
+// Cancel stops a run, or every run of a session, and all below.
+type Cancel struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Target        string                 `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Cancel) Reset() {
+	*x = Cancel{}
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Cancel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Cancel) ProtoMessage() {}
+
+func (x *Cancel) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Cancel.ProtoReflect.Descriptor instead.
+func (*Cancel) Descriptor() ([]byte, []int) {
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Cancel) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+// Steer puts a message in a run's inbox.
+type Steer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Target        string                 `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
+	Text          string                 `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Steer) Reset() {
+	*x = Steer{}
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Steer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Steer) ProtoMessage() {}
+
+func (x *Steer) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Steer.ProtoReflect.Descriptor instead.
+func (*Steer) Descriptor() ([]byte, []int) {
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Steer) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+func (x *Steer) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+// Resolve answers one of a run's open waits.
+type Resolve struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	RunId  string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	WaitId string                 `protobuf:"bytes,2,opt,name=wait_id,json=waitId,proto3" json:"wait_id,omitempty"`
+	// The scheduler sets its end and time.
+	Resolution    *v11.Resolution `protobuf:"bytes,3,opt,name=resolution,proto3" json:"resolution,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Resolve) Reset() {
+	*x = Resolve{}
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Resolve) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Resolve) ProtoMessage() {}
+
+func (x *Resolve) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Resolve.ProtoReflect.Descriptor instead.
+func (*Resolve) Descriptor() ([]byte, []int) {
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Resolve) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *Resolve) GetWaitId() string {
+	if x != nil {
+		return x.WaitId
+	}
+	return ""
+}
+
+func (x *Resolve) GetResolution() *v11.Resolution {
+	if x != nil {
+		return x.Resolution
+	}
+	return nil
+}
+
+// Patch changes a session, and makes it if need be.
+type Patch struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	SessionKey string                 `protobuf:"bytes,1,opt,name=session_key,json=sessionKey,proto3" json:"session_key,omitempty"`
+	AgentId    string                 `protobuf:"bytes,2,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
+	// The id for a new session.
+	SessionId string `protobuf:"bytes,3,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	// A note that enters the transcript before the next message from a user.
+	Note *v1.Message `protobuf:"bytes,7,opt,name=note,proto3" json:"note,omitempty"`
+	// Stop the session's runs, and start the model's context afresh.
+	Fresh bool `protobuf:"varint,4,opt,name=fresh,proto3" json:"fresh,omitempty"`
+	// Empty goes back to the agent's.
+	Model *string `protobuf:"bytes,5,opt,name=model,proto3,oneof" json:"model,omitempty"`
+	// Stop the session's runs, and remove it with its transcript.
+	Delete bool `protobuf:"varint,6,opt,name=delete,proto3" json:"delete,omitempty"`
+	// For a new session. They must name a user.
+	Rights        *v11.Rights `protobuf:"bytes,8,opt,name=rights,proto3" json:"rights,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Patch) Reset() {
+	*x = Patch{}
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Patch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Patch) ProtoMessage() {}
+
+func (x *Patch) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Patch.ProtoReflect.Descriptor instead.
+func (*Patch) Descriptor() ([]byte, []int) {
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Patch) GetSessionKey() string {
+	if x != nil {
+		return x.SessionKey
+	}
+	return ""
+}
+
+func (x *Patch) GetAgentId() string {
+	if x != nil {
+		return x.AgentId
+	}
+	return ""
+}
+
+func (x *Patch) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+func (x *Patch) GetNote() *v1.Message {
+	if x != nil {
+		return x.Note
+	}
+	return nil
+}
+
+func (x *Patch) GetFresh() bool {
+	if x != nil {
+		return x.Fresh
+	}
+	return false
+}
+
+func (x *Patch) GetModel() string {
+	if x != nil && x.Model != nil {
+		return *x.Model
+	}
+	return ""
+}
+
+func (x *Patch) GetDelete() bool {
+	if x != nil {
+		return x.Delete
+	}
+	return false
+}
+
+func (x *Patch) GetRights() *v11.Rights {
+	if x != nil {
+		return x.Rights
+	}
+	return nil
+}
+
+// Expire removes those of these sessions that have had no new run since a time.
+type Expire struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	SessionKeys   []string               `protobuf:"bytes,1,rep,name=session_keys,json=sessionKeys,proto3" json:"session_keys,omitempty"`
+	IdleSince     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=idle_since,json=idleSince,proto3" json:"idle_since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Expire) Reset() {
+	*x = Expire{}
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Expire) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Expire) ProtoMessage() {}
+
+func (x *Expire) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Expire.ProtoReflect.Descriptor instead.
+func (*Expire) Descriptor() ([]byte, []int) {
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Expire) GetSessionKeys() []string {
+	if x != nil {
+		return x.SessionKeys
+	}
+	return nil
+}
+
+func (x *Expire) GetIdleSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.IdleSince
+	}
+	return nil
+}
+
+// Post sends text to a chat.
+type Post struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The delivery's id. An action's is made by the scheduler.
+	Id      string       `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Address *v11.Address `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	Text    string       `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	// For a command: the ended run whose words these are, if they are a run's.
+	Run *v1.Run `protobuf:"bytes,4,opt,name=run,proto3" json:"run,omitempty"`
+	// For a command: on whose behalf it is sent. They must name a user.
+	Rights        *v11.Rights `protobuf:"bytes,5,opt,name=rights,proto3" json:"rights,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Post) Reset() {
+	*x = Post{}
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Post) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Post) ProtoMessage() {}
+
+func (x *Post) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Post.ProtoReflect.Descriptor instead.
+func (*Post) Descriptor() ([]byte, []int) {
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Post) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Post) GetAddress() *v11.Address {
+	if x != nil {
+		return x.Address
+	}
+	return nil
+}
+
+func (x *Post) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Post) GetRun() *v1.Run {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+func (x *Post) GetRights() *v11.Rights {
+	if x != nil {
+		return x.Rights
+	}
+	return nil
+}
+
+// DeliveryReport is an announcer's account of one attempt.
+type DeliveryReport struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Lease *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
+	// Empty if it was delivered.
+	Error string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	// Whether the fault may pass: the network, 429 or 5xx.
+	Passing       bool                 `protobuf:"varint,3,opt,name=passing,proto3" json:"passing,omitempty"`
+	RetryAfter    *durationpb.Duration `protobuf:"bytes,4,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeliveryReport) Reset() {
+	*x = DeliveryReport{}
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeliveryReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeliveryReport) ProtoMessage() {}
+
+func (x *DeliveryReport) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeliveryReport.ProtoReflect.Descriptor instead.
+func (*DeliveryReport) Descriptor() ([]byte, []int) {
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *DeliveryReport) GetLease() *Lease {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
+func (x *DeliveryReport) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+func (x *DeliveryReport) GetPassing() bool {
+	if x != nil {
+		return x.Passing
+	}
+	return false
+}
+
+func (x *DeliveryReport) GetRetryAfter() *durationpb.Duration {
+	if x != nil {
+		return x.RetryAfter
+	}
+	return nil
+}
+
+// Resend makes a given-up delivery pending again.
+type Resend struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Resend) Reset() {
+	*x = Resend{}
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Resend) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Resend) ProtoMessage() {}
+
+func (x *Resend) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Resend.ProtoReflect.Descriptor instead.
+func (*Resend) Descriptor() ([]byte, []int) {
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Resend) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// Inspect asks for the load on lanes and holders.
+type Inspect struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Inspect) Reset() {
+	*x = Inspect{}
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Inspect) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Inspect) ProtoMessage() {}
+
+func (x *Inspect) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Inspect.ProtoReflect.Descriptor instead.
+func (*Inspect) Descriptor() ([]byte, []int) {
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{12}
+}
+
 // A Step is one advance of a turn. Its fields take effect in the order below.
 type Step struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Lease *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
 	// One more than the run's last step. A lower one changes nothing, and is told where the run stands.
 	Number int32 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
-	// What a model call used, and which model it was. It settles the grant.
+	// What a model call used, and which model it was. It settles the reservation.
 	Usage *v1.Usage `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
 	Model string    `protobuf:"bytes,4,opt,name=model,proto3" json:"model,omitempty"`
 	// How that call went. It ends the permit. After a failure the scheduler decides what comes next.
@@ -727,16 +1240,16 @@ type Step struct {
 	Results []*v1.ToolResult `protobuf:"bytes,6,rep,name=results,proto3" json:"results,omitempty"`
 	Actions []*Action        `protobuf:"bytes,7,rep,name=actions,proto3" json:"actions,omitempty"`
 	// Each replaces the run's, if set.
-	Checkpoint *Checkpoint `protobuf:"bytes,8,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
-	Want       *Amount     `protobuf:"bytes,9,opt,name=want,proto3" json:"want,omitempty"`
-	ModelPlan  *ModelPlan  `protobuf:"bytes,23,opt,name=model_plan,json=modelPlan,proto3" json:"model_plan,omitempty"`
-	Prompt     *PromptSize `protobuf:"bytes,24,opt,name=prompt,proto3" json:"prompt,omitempty"`
-	Activity   string      `protobuf:"bytes,10,opt,name=activity,proto3" json:"activity,omitempty"`
+	Checkpoint  *v11.Checkpoint `protobuf:"bytes,8,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	Needed      *v11.Amount     `protobuf:"bytes,9,opt,name=needed,proto3" json:"needed,omitempty"`
+	ModelRoutes *v11.RouteList  `protobuf:"bytes,23,opt,name=model_routes,json=modelRoutes,proto3" json:"model_routes,omitempty"`
+	Prompt      *v11.PromptSize `protobuf:"bytes,24,opt,name=prompt,proto3" json:"prompt,omitempty"`
+	Activity    string          `protobuf:"bytes,10,opt,name=activity,proto3" json:"activity,omitempty"`
 	// Replaces the session's, if set.
-	AcpSession *AcpSession `protobuf:"bytes,19,opt,name=acp_session,json=acpSession,proto3" json:"acp_session,omitempty"`
+	RuntimeState *v11.RuntimeState `protobuf:"bytes,19,opt,name=runtime_state,json=runtimeState,proto3" json:"runtime_state,omitempty"`
 	// Whether start_call or stay is for a command, of which only so many may run for long at once.
 	Command bool `protobuf:"varint,25,opt,name=command,proto3" json:"command,omitempty"`
-	// Text for the run's chat, if it has one, that must not wait for the run's end.
+	// Text for the person who reads the run's replies, if there is one, that must not wait for the run's end.
 	Say string `protobuf:"bytes,21,opt,name=say,proto3" json:"say,omitempty"`
 	// With none of these the turn goes on.
 	//
@@ -746,7 +1259,7 @@ type Step struct {
 	//	*Step_Finish
 	//	*Step_Fail
 	//	*Step_Sleep
-	//	*Step_Ask
+	//	*Step_WaitFor
 	//	*Step_HandOver
 	//	*Step_Await
 	//	*Step_Stay
@@ -757,7 +1270,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[4]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -769,7 +1282,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[4]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -782,7 +1295,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{4}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Step) GetLease() *Lease {
@@ -841,28 +1354,28 @@ func (x *Step) GetActions() []*Action {
 	return nil
 }
 
-func (x *Step) GetCheckpoint() *Checkpoint {
+func (x *Step) GetCheckpoint() *v11.Checkpoint {
 	if x != nil {
 		return x.Checkpoint
 	}
 	return nil
 }
 
-func (x *Step) GetWant() *Amount {
+func (x *Step) GetNeeded() *v11.Amount {
 	if x != nil {
-		return x.Want
+		return x.Needed
 	}
 	return nil
 }
 
-func (x *Step) GetModelPlan() *ModelPlan {
+func (x *Step) GetModelRoutes() *v11.RouteList {
 	if x != nil {
-		return x.ModelPlan
+		return x.ModelRoutes
 	}
 	return nil
 }
 
-func (x *Step) GetPrompt() *PromptSize {
+func (x *Step) GetPrompt() *v11.PromptSize {
 	if x != nil {
 		return x.Prompt
 	}
@@ -876,9 +1389,9 @@ func (x *Step) GetActivity() string {
 	return ""
 }
 
-func (x *Step) GetAcpSession() *AcpSession {
+func (x *Step) GetRuntimeState() *v11.RuntimeState {
 	if x != nil {
-		return x.AcpSession
+		return x.RuntimeState
 	}
 	return nil
 }
@@ -940,10 +1453,10 @@ func (x *Step) GetSleep() *durationpb.Duration {
 	return nil
 }
 
-func (x *Step) GetAsk() *Ask {
+func (x *Step) GetWaitFor() *WaitFor {
 	if x != nil {
-		if x, ok := x.Next.(*Step_Ask); ok {
-			return x.Ask
+		if x, ok := x.Next.(*Step_WaitFor); ok {
+			return x.WaitFor
 		}
 	}
 	return nil
@@ -998,8 +1511,8 @@ type Step_Sleep struct {
 	Sleep *durationpb.Duration `protobuf:"bytes,14,opt,name=sleep,proto3,oneof"`
 }
 
-type Step_Ask struct {
-	Ask *Ask `protobuf:"bytes,15,opt,name=ask,proto3,oneof"`
+type Step_WaitFor struct {
+	WaitFor *WaitFor `protobuf:"bytes,15,opt,name=wait_for,json=waitFor,proto3,oneof"`
 }
 
 type Step_HandOver struct {
@@ -1025,93 +1538,13 @@ func (*Step_Fail) isStep_Next() {}
 
 func (*Step_Sleep) isStep_Next() {}
 
-func (*Step_Ask) isStep_Next() {}
+func (*Step_WaitFor) isStep_Next() {}
 
 func (*Step_HandOver) isStep_Next() {}
 
 func (*Step_Await) isStep_Next() {}
 
 func (*Step_Stay) isStep_Next() {}
-
-// Progress tells of a model call in flight. It is neither answered nor repeated.
-type Progress struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Lease *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
-	// The run's last step, which tells this call from the turn's others.
-	Step int32 `protobuf:"varint,2,opt,name=step,proto3" json:"step,omitempty"`
-	// What the call has probably used so far. It is charged if the call is stopped or lost.
-	Usage *v1.Usage `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
-	// Whether the provider has begun to answer, and what it then said of its limits.
-	Begun         bool         `protobuf:"varint,4,opt,name=begun,proto3" json:"begun,omitempty"`
-	Allowances    []*Allowance `protobuf:"bytes,5,rep,name=allowances,proto3" json:"allowances,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Progress) Reset() {
-	*x = Progress{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[5]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Progress) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Progress) ProtoMessage() {}
-
-func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[5]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Progress.ProtoReflect.Descriptor instead.
-func (*Progress) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{5}
-}
-
-func (x *Progress) GetLease() *Lease {
-	if x != nil {
-		return x.Lease
-	}
-	return nil
-}
-
-func (x *Progress) GetStep() int32 {
-	if x != nil {
-		return x.Step
-	}
-	return 0
-}
-
-func (x *Progress) GetUsage() *v1.Usage {
-	if x != nil {
-		return x.Usage
-	}
-	return nil
-}
-
-func (x *Progress) GetBegun() bool {
-	if x != nil {
-		return x.Begun
-	}
-	return false
-}
-
-func (x *Progress) GetAllowances() []*Allowance {
-	if x != nil {
-		return x.Allowances
-	}
-	return nil
-}
 
 // An Action is a tool call that the scheduler carries out and closes.
 type Action struct {
@@ -1133,7 +1566,7 @@ type Action struct {
 
 func (x *Action) Reset() {
 	*x = Action{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[6]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1145,7 +1578,7 @@ func (x *Action) String() string {
 func (*Action) ProtoMessage() {}
 
 func (x *Action) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[6]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1158,7 +1591,7 @@ func (x *Action) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Action.ProtoReflect.Descriptor instead.
 func (*Action) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{6}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Action) GetCallId() string {
@@ -1184,13 +1617,13 @@ func (x *Action) GetSpawn() *Submit {
 	return nil
 }
 
-func (x *Action) GetYield() Wake {
+func (x *Action) GetYield() v11.Wake {
 	if x != nil {
 		if x, ok := x.Kind.(*Action_Yield); ok {
 			return x.Yield
 		}
 	}
-	return Wake_WAKE_UNSPECIFIED
+	return v11.Wake(0)
 }
 
 func (x *Action) GetKill() *Cancel {
@@ -1248,7 +1681,7 @@ type Action_Spawn struct {
 
 type Action_Yield struct {
 	// Wait for children, once every open call is closed.
-	Yield Wake `protobuf:"varint,3,opt,name=yield,proto3,enum=brood.bus.v1.Wake,oneof"`
+	Yield v11.Wake `protobuf:"varint,3,opt,name=yield,proto3,enum=brood.store.v1.Wake,oneof"`
 }
 
 type Action_Kill struct {
@@ -1300,7 +1733,7 @@ type Send struct {
 
 func (x *Send) Reset() {
 	*x = Send{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[7]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1312,7 +1745,7 @@ func (x *Send) String() string {
 func (*Send) ProtoMessage() {}
 
 func (x *Send) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[7]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1325,7 +1758,7 @@ func (x *Send) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Send.ProtoReflect.Descriptor instead.
 func (*Send) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{7}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Send) GetSubmit() *Submit {
@@ -1346,9 +1779,9 @@ func (x *Send) GetWait() *durationpb.Duration {
 type Finish struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Reply string                 `protobuf:"bytes,1,opt,name=reply,proto3" json:"reply,omitempty"`
-	// Send nothing to a chat.
+	// Send nothing to a person.
 	Silent bool `protobuf:"varint,2,opt,name=silent,proto3" json:"silent,omitempty"`
-	// What a chat is sent, if that is not the reply.
+	// What a person is sent, if that is not the reply.
 	Say           string `protobuf:"bytes,3,opt,name=say,proto3" json:"say,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1356,7 +1789,7 @@ type Finish struct {
 
 func (x *Finish) Reset() {
 	*x = Finish{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[8]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1368,7 +1801,7 @@ func (x *Finish) String() string {
 func (*Finish) ProtoMessage() {}
 
 func (x *Finish) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[8]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1381,7 +1814,7 @@ func (x *Finish) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finish.ProtoReflect.Descriptor instead.
 func (*Finish) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{8}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Finish) GetReply() string {
@@ -1416,7 +1849,7 @@ type Fail struct {
 
 func (x *Fail) Reset() {
 	*x = Fail{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[9]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1428,7 +1861,7 @@ func (x *Fail) String() string {
 func (*Fail) ProtoMessage() {}
 
 func (x *Fail) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[9]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1441,7 +1874,7 @@ func (x *Fail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fail.ProtoReflect.Descriptor instead.
 func (*Fail) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{9}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Fail) GetReason() v1.EndReason {
@@ -1458,35 +1891,35 @@ func (x *Fail) GetMessage() string {
 	return ""
 }
 
-// Ask parks the run, with its call open, until a person decides.
-type Ask struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	CallId   string                 `protobuf:"bytes,1,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
-	Approval *v1.Approval           `protobuf:"bytes,2,opt,name=approval,proto3" json:"approval,omitempty"`
-	// Absent means never.
-	ExpiresAfter *durationpb.Duration `protobuf:"bytes,3,opt,name=expires_after,json=expiresAfter,proto3" json:"expires_after,omitempty"`
-	// Go on running, for the sake of a process that must live to hear the answer. The
-	// approval stays open for as long as each further step asks it again.
-	KeepTurn      bool `protobuf:"varint,4,opt,name=keep_turn,json=keepTurn,proto3" json:"keep_turn,omitempty"`
+// WaitFor parks the run until one of some waits ends. A wait stays open for as
+// long as each further step lists it again, under the same id.
+type WaitFor struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each gives id, call_id, reason, event and its subject.
+	Waits []*v11.Wait `protobuf:"bytes,1,rep,name=waits,proto3" json:"waits,omitempty"`
+	// For the waits that are not open yet. Absent means never.
+	ExpiresAfter *durationpb.Duration `protobuf:"bytes,2,opt,name=expires_after,json=expiresAfter,proto3" json:"expires_after,omitempty"`
+	// Go on running, for the sake of a process that must live to hear the answer.
+	KeepTurn      bool `protobuf:"varint,3,opt,name=keep_turn,json=keepTurn,proto3" json:"keep_turn,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Ask) Reset() {
-	*x = Ask{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[10]
+func (x *WaitFor) Reset() {
+	*x = WaitFor{}
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Ask) String() string {
+func (x *WaitFor) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Ask) ProtoMessage() {}
+func (*WaitFor) ProtoMessage() {}
 
-func (x *Ask) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[10]
+func (x *WaitFor) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1497,940 +1930,28 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Ask.ProtoReflect.Descriptor instead.
-func (*Ask) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{10}
+// Deprecated: Use WaitFor.ProtoReflect.Descriptor instead.
+func (*WaitFor) Descriptor() ([]byte, []int) {
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{18}
 }
 
-func (x *Ask) GetCallId() string {
+func (x *WaitFor) GetWaits() []*v11.Wait {
 	if x != nil {
-		return x.CallId
-	}
-	return ""
-}
-
-func (x *Ask) GetApproval() *v1.Approval {
-	if x != nil {
-		return x.Approval
+		return x.Waits
 	}
 	return nil
 }
 
-func (x *Ask) GetExpiresAfter() *durationpb.Duration {
+func (x *WaitFor) GetExpiresAfter() *durationpb.Duration {
 	if x != nil {
 		return x.ExpiresAfter
 	}
 	return nil
 }
 
-func (x *Ask) GetKeepTurn() bool {
+func (x *WaitFor) GetKeepTurn() bool {
 	if x != nil {
 		return x.KeepTurn
-	}
-	return false
-}
-
-// Cancel stops a run, or every run of a session, and all below.
-type Cancel struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Target        string                 `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Cancel) Reset() {
-	*x = Cancel{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[11]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Cancel) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Cancel) ProtoMessage() {}
-
-func (x *Cancel) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[11]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Cancel.ProtoReflect.Descriptor instead.
-func (*Cancel) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{11}
-}
-
-func (x *Cancel) GetTarget() string {
-	if x != nil {
-		return x.Target
-	}
-	return ""
-}
-
-// Steer puts a message in a run's inbox.
-type Steer struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Target        string                 `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
-	Text          string                 `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Steer) Reset() {
-	*x = Steer{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[12]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Steer) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Steer) ProtoMessage() {}
-
-func (x *Steer) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[12]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Steer.ProtoReflect.Descriptor instead.
-func (*Steer) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{12}
-}
-
-func (x *Steer) GetTarget() string {
-	if x != nil {
-		return x.Target
-	}
-	return ""
-}
-
-func (x *Steer) GetText() string {
-	if x != nil {
-		return x.Text
-	}
-	return ""
-}
-
-// Decide answers a run's open approval.
-type Decide struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	RunId         string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
-	ApprovalId    string                 `protobuf:"bytes,2,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitempty"`
-	Decision      v1.Decision            `protobuf:"varint,3,opt,name=decision,proto3,enum=brood.v1.Decision" json:"decision,omitempty"`
-	Response      string                 `protobuf:"bytes,4,opt,name=response,proto3" json:"response,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Decide) Reset() {
-	*x = Decide{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[13]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Decide) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Decide) ProtoMessage() {}
-
-func (x *Decide) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[13]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Decide.ProtoReflect.Descriptor instead.
-func (*Decide) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{13}
-}
-
-func (x *Decide) GetRunId() string {
-	if x != nil {
-		return x.RunId
-	}
-	return ""
-}
-
-func (x *Decide) GetApprovalId() string {
-	if x != nil {
-		return x.ApprovalId
-	}
-	return ""
-}
-
-func (x *Decide) GetDecision() v1.Decision {
-	if x != nil {
-		return x.Decision
-	}
-	return v1.Decision(0)
-}
-
-func (x *Decide) GetResponse() string {
-	if x != nil {
-		return x.Response
-	}
-	return ""
-}
-
-// Patch changes a session, and makes it if need be.
-type Patch struct {
-	state      protoimpl.MessageState `protogen:"open.v1"`
-	SessionKey string                 `protobuf:"bytes,1,opt,name=session_key,json=sessionKey,proto3" json:"session_key,omitempty"`
-	AgentId    string                 `protobuf:"bytes,2,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
-	// The id for a new session.
-	SessionId string `protobuf:"bytes,3,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
-	// A note of what another session's run has sent to this session's chat.
-	SentToChat *v1.Message `protobuf:"bytes,20,opt,name=sent_to_chat,json=sentToChat,proto3" json:"sent_to_chat,omitempty"`
-	// Stop the session's runs, and start the model's context afresh.
-	Fresh bool `protobuf:"varint,4,opt,name=fresh,proto3" json:"fresh,omitempty"`
-	// Empty goes back to the agent's.
-	Model *string `protobuf:"bytes,5,opt,name=model,proto3,oneof" json:"model,omitempty"`
-	// Stop the session's runs, and remove it with its transcript.
-	Delete        bool `protobuf:"varint,6,opt,name=delete,proto3" json:"delete,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Patch) Reset() {
-	*x = Patch{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[14]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Patch) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Patch) ProtoMessage() {}
-
-func (x *Patch) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[14]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Patch.ProtoReflect.Descriptor instead.
-func (*Patch) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{14}
-}
-
-func (x *Patch) GetSessionKey() string {
-	if x != nil {
-		return x.SessionKey
-	}
-	return ""
-}
-
-func (x *Patch) GetAgentId() string {
-	if x != nil {
-		return x.AgentId
-	}
-	return ""
-}
-
-func (x *Patch) GetSessionId() string {
-	if x != nil {
-		return x.SessionId
-	}
-	return ""
-}
-
-func (x *Patch) GetSentToChat() *v1.Message {
-	if x != nil {
-		return x.SentToChat
-	}
-	return nil
-}
-
-func (x *Patch) GetFresh() bool {
-	if x != nil {
-		return x.Fresh
-	}
-	return false
-}
-
-func (x *Patch) GetModel() string {
-	if x != nil && x.Model != nil {
-		return *x.Model
-	}
-	return ""
-}
-
-func (x *Patch) GetDelete() bool {
-	if x != nil {
-		return x.Delete
-	}
-	return false
-}
-
-// Expire removes those of these sessions that have had no new run since a time.
-type Expire struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	SessionKeys   []string               `protobuf:"bytes,1,rep,name=session_keys,json=sessionKeys,proto3" json:"session_keys,omitempty"`
-	IdleSince     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=idle_since,json=idleSince,proto3" json:"idle_since,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Expire) Reset() {
-	*x = Expire{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[15]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Expire) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Expire) ProtoMessage() {}
-
-func (x *Expire) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[15]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Expire.ProtoReflect.Descriptor instead.
-func (*Expire) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{15}
-}
-
-func (x *Expire) GetSessionKeys() []string {
-	if x != nil {
-		return x.SessionKeys
-	}
-	return nil
-}
-
-func (x *Expire) GetIdleSince() *timestamppb.Timestamp {
-	if x != nil {
-		return x.IdleSince
-	}
-	return nil
-}
-
-// Post sends text to a chat.
-type Post struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The delivery's id. An action's is made by the scheduler.
-	Id      string   `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Address *Address `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
-	Text    string   `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
-	// For a command: the ended run whose words these are, if they are a run's.
-	Run           *v1.Run `protobuf:"bytes,4,opt,name=run,proto3" json:"run,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Post) Reset() {
-	*x = Post{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[16]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Post) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Post) ProtoMessage() {}
-
-func (x *Post) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[16]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Post.ProtoReflect.Descriptor instead.
-func (*Post) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{16}
-}
-
-func (x *Post) GetId() string {
-	if x != nil {
-		return x.Id
-	}
-	return ""
-}
-
-func (x *Post) GetAddress() *Address {
-	if x != nil {
-		return x.Address
-	}
-	return nil
-}
-
-func (x *Post) GetText() string {
-	if x != nil {
-		return x.Text
-	}
-	return ""
-}
-
-func (x *Post) GetRun() *v1.Run {
-	if x != nil {
-		return x.Run
-	}
-	return nil
-}
-
-// Report is an announcer's account of one attempt.
-type Report struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Lease *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
-	// Empty if it was delivered.
-	Error string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
-	// Whether the fault may pass: the network, 429 or 5xx.
-	Passing       bool                 `protobuf:"varint,3,opt,name=passing,proto3" json:"passing,omitempty"`
-	RetryAfter    *durationpb.Duration `protobuf:"bytes,4,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Report) Reset() {
-	*x = Report{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[17]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Report) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Report) ProtoMessage() {}
-
-func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[17]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Report.ProtoReflect.Descriptor instead.
-func (*Report) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{17}
-}
-
-func (x *Report) GetLease() *Lease {
-	if x != nil {
-		return x.Lease
-	}
-	return nil
-}
-
-func (x *Report) GetError() string {
-	if x != nil {
-		return x.Error
-	}
-	return ""
-}
-
-func (x *Report) GetPassing() bool {
-	if x != nil {
-		return x.Passing
-	}
-	return false
-}
-
-func (x *Report) GetRetryAfter() *durationpb.Duration {
-	if x != nil {
-		return x.RetryAfter
-	}
-	return nil
-}
-
-// Resend makes a given-up delivery pending again.
-type Resend struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Resend) Reset() {
-	*x = Resend{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[18]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Resend) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Resend) ProtoMessage() {}
-
-func (x *Resend) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[18]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Resend.ProtoReflect.Descriptor instead.
-func (*Resend) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{18}
-}
-
-func (x *Resend) GetId() string {
-	if x != nil {
-		return x.Id
-	}
-	return ""
-}
-
-// A Lease is one holder's right to one attempt at a run or a delivery.
-type Lease struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Attempt       int32                  `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Lease) Reset() {
-	*x = Lease{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[19]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Lease) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Lease) ProtoMessage() {}
-
-func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[19]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Lease.ProtoReflect.Descriptor instead.
-func (*Lease) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{19}
-}
-
-func (x *Lease) GetId() string {
-	if x != nil {
-		return x.Id
-	}
-	return ""
-}
-
-func (x *Lease) GetAttempt() int32 {
-	if x != nil {
-		return x.Attempt
-	}
-	return 0
-}
-
-// A Heartbeat keeps all of a holder's leases. It is not answered.
-type Heartbeat struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Holder string                 `protobuf:"bytes,1,opt,name=holder,proto3" json:"holder,omitempty"`
-	Kind   HolderKind             `protobuf:"varint,2,opt,name=kind,proto3,enum=brood.bus.v1.HolderKind" json:"kind,omitempty"`
-	// Counts this holder's heartbeats.
-	Beat uint64 `protobuf:"varint,3,opt,name=beat,proto3" json:"beat,omitempty"`
-	// How many leases it takes at once; 0 while it drains.
-	Capacity int32 `protobuf:"varint,4,opt,name=capacity,proto3" json:"capacity,omitempty"`
-	// The serial of the latest orders it has read. A lease given up to then that
-	// is not listed here will never be worked on.
-	Serial uint64   `protobuf:"varint,5,opt,name=serial,proto3" json:"serial,omitempty"`
-	Leases []*Lease `protobuf:"bytes,6,rep,name=leases,proto3" json:"leases,omitempty"`
-	// What serial was when it last broke off a job. A later lease that is not listed was never begun.
-	BrokeOffAt    uint64 `protobuf:"varint,7,opt,name=broke_off_at,json=brokeOffAt,proto3" json:"broke_off_at,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Heartbeat) Reset() {
-	*x = Heartbeat{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[20]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Heartbeat) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Heartbeat) ProtoMessage() {}
-
-func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[20]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
-func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{20}
-}
-
-func (x *Heartbeat) GetHolder() string {
-	if x != nil {
-		return x.Holder
-	}
-	return ""
-}
-
-func (x *Heartbeat) GetKind() HolderKind {
-	if x != nil {
-		return x.Kind
-	}
-	return HolderKind_HOLDER_KIND_UNSPECIFIED
-}
-
-func (x *Heartbeat) GetBeat() uint64 {
-	if x != nil {
-		return x.Beat
-	}
-	return 0
-}
-
-func (x *Heartbeat) GetCapacity() int32 {
-	if x != nil {
-		return x.Capacity
-	}
-	return 0
-}
-
-func (x *Heartbeat) GetSerial() uint64 {
-	if x != nil {
-		return x.Serial
-	}
-	return 0
-}
-
-func (x *Heartbeat) GetLeases() []*Lease {
-	if x != nil {
-		return x.Leases
-	}
-	return nil
-}
-
-func (x *Heartbeat) GetBrokeOffAt() uint64 {
-	if x != nil {
-		return x.BrokeOffAt
-	}
-	return 0
-}
-
-// A Pulse is the leader's message to itself, by the path that heartbeats take.
-// Silence is measured in pulses, so a stalled bus or leader expires no lease.
-type Pulse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Epoch         uint64                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	Number        uint64                 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Pulse) Reset() {
-	*x = Pulse{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[21]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Pulse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Pulse) ProtoMessage() {}
-
-func (x *Pulse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[21]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Pulse.ProtoReflect.Descriptor instead.
-func (*Pulse) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{21}
-}
-
-func (x *Pulse) GetEpoch() uint64 {
-	if x != nil {
-		return x.Epoch
-	}
-	return 0
-}
-
-func (x *Pulse) GetNumber() uint64 {
-	if x != nil {
-		return x.Number
-	}
-	return 0
-}
-
-// Inspect asks for the load on lanes and holders.
-type Inspect struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Inspect) Reset() {
-	*x = Inspect{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[22]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Inspect) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Inspect) ProtoMessage() {}
-
-func (x *Inspect) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[22]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Inspect.ProtoReflect.Descriptor instead.
-func (*Inspect) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{22}
-}
-
-// Orders are what one commit has for one holder.
-type Orders struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Rises with every commit, also across leaders.
-	Serial uint64 `protobuf:"varint,1,opt,name=serial,proto3" json:"serial,omitempty"`
-	// The holder's latest heartbeat that the scheduler had read.
-	Beat          uint64            `protobuf:"varint,2,opt,name=beat,proto3" json:"beat,omitempty"`
-	Drop          []*Lease          `protobuf:"bytes,3,rep,name=drop,proto3" json:"drop,omitempty"`
-	Turns         []*Turn           `protobuf:"bytes,4,rep,name=turns,proto3" json:"turns,omitempty"`
-	Deliveries    []*DeliveryRecord `protobuf:"bytes,5,rep,name=deliveries,proto3" json:"deliveries,omitempty"`
-	Kind          HolderKind        `protobuf:"varint,6,opt,name=kind,proto3,enum=brood.bus.v1.HolderKind" json:"kind,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Orders) Reset() {
-	*x = Orders{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[23]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Orders) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Orders) ProtoMessage() {}
-
-func (x *Orders) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[23]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Orders.ProtoReflect.Descriptor instead.
-func (*Orders) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{23}
-}
-
-func (x *Orders) GetSerial() uint64 {
-	if x != nil {
-		return x.Serial
-	}
-	return 0
-}
-
-func (x *Orders) GetBeat() uint64 {
-	if x != nil {
-		return x.Beat
-	}
-	return 0
-}
-
-func (x *Orders) GetDrop() []*Lease {
-	if x != nil {
-		return x.Drop
-	}
-	return nil
-}
-
-func (x *Orders) GetTurns() []*Turn {
-	if x != nil {
-		return x.Turns
-	}
-	return nil
-}
-
-func (x *Orders) GetDeliveries() []*DeliveryRecord {
-	if x != nil {
-		return x.Deliveries
-	}
-	return nil
-}
-
-func (x *Orders) GetKind() HolderKind {
-	if x != nil {
-		return x.Kind
-	}
-	return HolderKind_HOLDER_KIND_UNSPECIFIED
-}
-
-// A Turn is what a worker needs to take a run's next step.
-type Turn struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Record  *RunRecord             `protobuf:"bytes,1,opt,name=record,proto3" json:"record,omitempty"`
-	Session *SessionRecord         `protobuf:"bytes,2,opt,name=session,proto3" json:"session,omitempty"`
-	// The newest messages of the transcript, which often saves a read.
-	Tail []*v1.Message `protobuf:"bytes,3,rep,name=tail,proto3" json:"tail,omitempty"`
-	// Whether a message from a user waits in the inbox.
-	Steered       bool `protobuf:"varint,4,opt,name=steered,proto3" json:"steered,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Turn) Reset() {
-	*x = Turn{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[24]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Turn) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Turn) ProtoMessage() {}
-
-func (x *Turn) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[24]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Turn.ProtoReflect.Descriptor instead.
-func (*Turn) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{24}
-}
-
-func (x *Turn) GetRecord() *RunRecord {
-	if x != nil {
-		return x.Record
-	}
-	return nil
-}
-
-func (x *Turn) GetSession() *SessionRecord {
-	if x != nil {
-		return x.Session
-	}
-	return nil
-}
-
-func (x *Turn) GetTail() []*v1.Message {
-	if x != nil {
-		return x.Tail
-	}
-	return nil
-}
-
-func (x *Turn) GetSteered() bool {
-	if x != nil {
-		return x.Steered
 	}
 	return false
 }
@@ -2447,7 +1968,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[25]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2459,7 +1980,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[25]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2472,7 +1993,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{25}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Changes) GetRootRunIds() []string {
@@ -2493,22 +2014,22 @@ var File_brood_bus_v1_commands_proto protoreflect.FileDescriptor
 
 const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\n" +
-	"\x1bbrood/bus/v1/commands.proto\x12\fbrood.bus.v1\x1a\x1dbrood/bus/v1/checkpoint.proto\x1a\x18brood/bus/v1/gates.proto\x1a\x1abrood/bus/v1/records.proto\x1a\x14brood/v1/brood.proto\x1a\x17brood/v1/delivery.proto\x1a\x15brood/v1/errors.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd8\x05\n" +
+	"\x1bbrood/bus/v1/commands.proto\x12\fbrood.bus.v1\x1a\x19brood/bus/v1/leases.proto\x1a\x18brood/bus/v1/model.proto\x1a\x1fbrood/store/v1/checkpoint.proto\x1a\x1dbrood/store/v1/delivery.proto\x1a\x1abrood/store/v1/model.proto\x1a\x1bbrood/store/v1/rights.proto\x1a\x18brood/store/v1/run.proto\x1a\x1cbrood/store/v1/session.proto\x1a\x19brood/store/v1/wait.proto\x1a\x14brood/v1/brood.proto\x1a\x17brood/v1/delivery.proto\x1a\x15brood/v1/errors.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xeb\x05\n" +
 	"\aCommand\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\fR\x06digest\x12.\n" +
 	"\x06submit\x18\x03 \x01(\v2\x14.brood.bus.v1.SubmitH\x00R\x06submit\x12(\n" +
 	"\x04step\x18\x04 \x01(\v2\x12.brood.bus.v1.StepH\x00R\x04step\x12.\n" +
 	"\x06cancel\x18\x05 \x01(\v2\x14.brood.bus.v1.CancelH\x00R\x06cancel\x12+\n" +
-	"\x05steer\x18\x06 \x01(\v2\x13.brood.bus.v1.SteerH\x00R\x05steer\x12.\n" +
-	"\x06decide\x18\a \x01(\v2\x14.brood.bus.v1.DecideH\x00R\x06decide\x12+\n" +
+	"\x05steer\x18\x06 \x01(\v2\x13.brood.bus.v1.SteerH\x00R\x05steer\x121\n" +
+	"\aresolve\x18\a \x01(\v2\x15.brood.bus.v1.ResolveH\x00R\aresolve\x12+\n" +
 	"\x05patch\x18\b \x01(\v2\x13.brood.bus.v1.PatchH\x00R\x05patch\x12(\n" +
-	"\x04post\x18\t \x01(\v2\x12.brood.bus.v1.PostH\x00R\x04post\x12.\n" +
-	"\x06report\x18\n" +
-	" \x01(\v2\x14.brood.bus.v1.ReportH\x00R\x06report\x12.\n" +
-	"\x06resend\x18\v \x01(\v2\x14.brood.bus.v1.ResendH\x00R\x06resend\x127\n" +
-	"\theartbeat\x18\f \x01(\v2\x17.brood.bus.v1.HeartbeatH\x00R\theartbeat\x12+\n" +
-	"\x05pulse\x18\r \x01(\v2\x13.brood.bus.v1.PulseH\x00R\x05pulse\x121\n" +
+	"\x04post\x18\t \x01(\v2\x12.brood.bus.v1.PostH\x00R\x04post\x12G\n" +
+	"\x0fdelivery_report\x18\n" +
+	" \x01(\v2\x1c.brood.bus.v1.DeliveryReportH\x00R\x0edeliveryReport\x12.\n" +
+	"\x06resend\x18\v \x01(\v2\x14.brood.bus.v1.ResendH\x00R\x06resend\x121\n" +
+	"\arenewal\x18\f \x01(\v2\x15.brood.bus.v1.RenewalH\x00R\arenewal\x12(\n" +
+	"\x04tick\x18\r \x01(\v2\x12.brood.bus.v1.TickH\x00R\x04tick\x121\n" +
 	"\ainspect\x18\x0e \x01(\v2\x15.brood.bus.v1.InspectH\x00R\ainspect\x12.\n" +
 	"\x06expire\x18\x0f \x01(\v2\x14.brood.bus.v1.ExpireH\x00R\x06expire\x124\n" +
 	"\bprogress\x18\x10 \x01(\v2\x16.brood.bus.v1.ProgressH\x00R\bprogressB\x06\n" +
@@ -2522,22 +2043,64 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\x05lanes\x18\x06 \x01(\v2\x1a.brood.v1.GetLanesResponseR\x05lanes\"R\n" +
 	"\aRefusal\x12-\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x15.brood.v1.ErrorReasonR\x06reason\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xf2\x03\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xc7\x04\n" +
 	"\x06Submit\x12\x1f\n" +
-	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\x12&\n" +
-	"\x04spec\x18\x02 \x01(\v2\x12.brood.bus.v1.SpecR\x04spec\x12'\n" +
-	"\x05input\x18\x03 \x03(\v2\x11.brood.v1.MessageR\x05input\x12(\n" +
-	"\x04want\x18\x04 \x01(\v2\x14.brood.bus.v1.AmountR\x04want\x12\x12\n" +
+	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\x12(\n" +
+	"\x04spec\x18\x02 \x01(\v2\x14.brood.store.v1.SpecR\x04spec\x12'\n" +
+	"\x05input\x18\x03 \x03(\v2\x11.brood.v1.MessageR\x05input\x12.\n" +
+	"\x06needed\x18\x04 \x01(\v2\x16.brood.store.v1.AmountR\x06needed\x12\x12\n" +
 	"\x04fork\x18\x05 \x01(\bR\x04fork\x12+\n" +
 	"\x04mode\x18\x06 \x01(\x0e2\x17.brood.bus.v1.QueueModeR\x04mode\x12\x1b\n" +
-	"\tqueue_cap\x18\a \x01(\x05R\bqueueCap\x126\n" +
-	"\n" +
-	"model_plan\x18\b \x01(\v2\x17.brood.bus.v1.ModelPlanR\tmodelPlan\x120\n" +
-	"\x06prompt\x18\t \x01(\v2\x18.brood.bus.v1.PromptSizeR\x06prompt\x12*\n" +
+	"\tqueue_cap\x18\a \x01(\x05R\bqueueCap\x12<\n" +
+	"\fmodel_routes\x18\b \x01(\v2\x19.brood.store.v1.RouteListR\vmodelRoutes\x122\n" +
+	"\x06prompt\x18\t \x01(\v2\x1a.brood.store.v1.PromptSizeR\x06prompt\x12*\n" +
 	"\x05below\x18\n" +
-	" \x03(\v2\x14.brood.bus.v1.SubmitR\x05below\x12.\n" +
-	"\acarried\x18\v \x01(\v2\x14.brood.bus.v1.AmountR\acarried\x12(\n" +
-	"\x10earlier_cost_usd\x18\f \x01(\x01R\x0eearlierCostUsd\"\xe7\a\n" +
+	" \x03(\v2\x14.brood.bus.v1.SubmitR\x05below\x120\n" +
+	"\acarried\x18\v \x01(\v2\x16.brood.store.v1.AmountR\acarried\x12(\n" +
+	"\x10earlier_cost_usd\x18\f \x01(\x01R\x0eearlierCostUsd\x12A\n" +
+	"\rsession_links\x18\r \x01(\v2\x1c.brood.store.v1.SessionLinksR\fsessionLinks\" \n" +
+	"\x06Cancel\x12\x16\n" +
+	"\x06target\x18\x01 \x01(\tR\x06target\"3\n" +
+	"\x05Steer\x12\x16\n" +
+	"\x06target\x18\x01 \x01(\tR\x06target\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"u\n" +
+	"\aResolve\x12\x15\n" +
+	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x17\n" +
+	"\await_id\x18\x02 \x01(\tR\x06waitId\x12:\n" +
+	"\n" +
+	"resolution\x18\x03 \x01(\v2\x1a.brood.store.v1.ResolutionR\n" +
+	"resolution\"\x8c\x02\n" +
+	"\x05Patch\x12\x1f\n" +
+	"\vsession_key\x18\x01 \x01(\tR\n" +
+	"sessionKey\x12\x19\n" +
+	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x03 \x01(\tR\tsessionId\x12%\n" +
+	"\x04note\x18\a \x01(\v2\x11.brood.v1.MessageR\x04note\x12\x14\n" +
+	"\x05fresh\x18\x04 \x01(\bR\x05fresh\x12\x19\n" +
+	"\x05model\x18\x05 \x01(\tH\x00R\x05model\x88\x01\x01\x12\x16\n" +
+	"\x06delete\x18\x06 \x01(\bR\x06delete\x12.\n" +
+	"\x06rights\x18\b \x01(\v2\x16.brood.store.v1.RightsR\x06rightsB\b\n" +
+	"\x06_model\"f\n" +
+	"\x06Expire\x12!\n" +
+	"\fsession_keys\x18\x01 \x03(\tR\vsessionKeys\x129\n" +
+	"\n" +
+	"idle_since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tidleSince\"\xae\x01\n" +
+	"\x04Post\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
+	"\aaddress\x18\x02 \x01(\v2\x17.brood.store.v1.AddressR\aaddress\x12\x12\n" +
+	"\x04text\x18\x03 \x01(\tR\x04text\x12\x1f\n" +
+	"\x03run\x18\x04 \x01(\v2\r.brood.v1.RunR\x03run\x12.\n" +
+	"\x06rights\x18\x05 \x01(\v2\x16.brood.store.v1.RightsR\x06rights\"\xa7\x01\n" +
+	"\x0eDeliveryReport\x12)\n" +
+	"\x05lease\x18\x01 \x01(\v2\x13.brood.bus.v1.LeaseR\x05lease\x12\x14\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\x12\x18\n" +
+	"\apassing\x18\x03 \x01(\bR\apassing\x12:\n" +
+	"\vretry_after\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"retryAfter\"\x18\n" +
+	"\x06Resend\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\t\n" +
+	"\aInspect\"\x8c\b\n" +
 	"\x04Step\x12)\n" +
 	"\x05lease\x18\x01 \x01(\v2\x13.brood.bus.v1.LeaseR\x05lease\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12%\n" +
@@ -2546,42 +2109,32 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\fmodel_report\x18\x16 \x01(\v2\x19.brood.bus.v1.ModelReportR\vmodelReport\x12+\n" +
 	"\amessage\x18\x05 \x01(\v2\x11.brood.v1.MessageR\amessage\x12.\n" +
 	"\aresults\x18\x06 \x03(\v2\x14.brood.v1.ToolResultR\aresults\x12.\n" +
-	"\aactions\x18\a \x03(\v2\x14.brood.bus.v1.ActionR\aactions\x128\n" +
+	"\aactions\x18\a \x03(\v2\x14.brood.bus.v1.ActionR\aactions\x12:\n" +
 	"\n" +
-	"checkpoint\x18\b \x01(\v2\x18.brood.bus.v1.CheckpointR\n" +
-	"checkpoint\x12(\n" +
-	"\x04want\x18\t \x01(\v2\x14.brood.bus.v1.AmountR\x04want\x126\n" +
-	"\n" +
-	"model_plan\x18\x17 \x01(\v2\x17.brood.bus.v1.ModelPlanR\tmodelPlan\x120\n" +
-	"\x06prompt\x18\x18 \x01(\v2\x18.brood.bus.v1.PromptSizeR\x06prompt\x12\x1a\n" +
+	"checkpoint\x18\b \x01(\v2\x1a.brood.store.v1.CheckpointR\n" +
+	"checkpoint\x12.\n" +
+	"\x06needed\x18\t \x01(\v2\x16.brood.store.v1.AmountR\x06needed\x12<\n" +
+	"\fmodel_routes\x18\x17 \x01(\v2\x19.brood.store.v1.RouteListR\vmodelRoutes\x122\n" +
+	"\x06prompt\x18\x18 \x01(\v2\x1a.brood.store.v1.PromptSizeR\x06prompt\x12\x1a\n" +
 	"\bactivity\x18\n" +
-	" \x01(\tR\bactivity\x129\n" +
-	"\vacp_session\x18\x13 \x01(\v2\x18.brood.bus.v1.AcpSessionR\n" +
-	"acpSession\x12\x18\n" +
+	" \x01(\tR\bactivity\x12A\n" +
+	"\rruntime_state\x18\x13 \x01(\v2\x1c.brood.store.v1.RuntimeStateR\fruntimeState\x12\x18\n" +
 	"\acommand\x18\x19 \x01(\bR\acommand\x12\x10\n" +
 	"\x03say\x18\x15 \x01(\tR\x03say\x12\x1f\n" +
 	"\n" +
 	"start_call\x18\v \x01(\tH\x00R\tstartCall\x12.\n" +
 	"\x06finish\x18\f \x01(\v2\x14.brood.bus.v1.FinishH\x00R\x06finish\x12(\n" +
 	"\x04fail\x18\r \x01(\v2\x12.brood.bus.v1.FailH\x00R\x04fail\x121\n" +
-	"\x05sleep\x18\x0e \x01(\v2\x19.google.protobuf.DurationH\x00R\x05sleep\x12%\n" +
-	"\x03ask\x18\x0f \x01(\v2\x11.brood.bus.v1.AskH\x00R\x03ask\x12\x1d\n" +
+	"\x05sleep\x18\x0e \x01(\v2\x19.google.protobuf.DurationH\x00R\x05sleep\x122\n" +
+	"\bwait_for\x18\x0f \x01(\v2\x15.brood.bus.v1.WaitForH\x00R\awaitFor\x12\x1d\n" +
 	"\thand_over\x18\x10 \x01(\bH\x00R\bhandOver\x121\n" +
 	"\x05await\x18\x11 \x01(\v2\x19.google.protobuf.DurationH\x00R\x05await\x12\x14\n" +
 	"\x04stay\x18\x12 \x01(\bH\x00R\x04stayB\x06\n" +
-	"\x04next\"\xbf\x01\n" +
-	"\bProgress\x12)\n" +
-	"\x05lease\x18\x01 \x01(\v2\x13.brood.bus.v1.LeaseR\x05lease\x12\x12\n" +
-	"\x04step\x18\x02 \x01(\x05R\x04step\x12%\n" +
-	"\x05usage\x18\x03 \x01(\v2\x0f.brood.v1.UsageR\x05usage\x12\x14\n" +
-	"\x05begun\x18\x04 \x01(\bR\x05begun\x127\n" +
-	"\n" +
-	"allowances\x18\x05 \x03(\v2\x17.brood.bus.v1.AllowanceR\n" +
-	"allowances\"\xe1\x02\n" +
+	"\x04next\"\xe3\x02\n" +
 	"\x06Action\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12,\n" +
-	"\x05spawn\x18\x02 \x01(\v2\x14.brood.bus.v1.SubmitH\x00R\x05spawn\x12*\n" +
-	"\x05yield\x18\x03 \x01(\x0e2\x12.brood.bus.v1.WakeH\x00R\x05yield\x12*\n" +
+	"\x05spawn\x18\x02 \x01(\v2\x14.brood.bus.v1.SubmitH\x00R\x05spawn\x12,\n" +
+	"\x05yield\x18\x03 \x01(\x0e2\x14.brood.store.v1.WakeH\x00R\x05yield\x12*\n" +
 	"\x04kill\x18\x04 \x01(\v2\x14.brood.bus.v1.CancelH\x00R\x04kill\x12+\n" +
 	"\x05steer\x18\x05 \x01(\v2\x13.brood.bus.v1.SteerH\x00R\x05steer\x12(\n" +
 	"\x04send\x18\x06 \x01(\v2\x12.brood.bus.v1.SendH\x00R\x04send\x12(\n" +
@@ -2597,82 +2150,11 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\x03say\x18\x03 \x01(\tR\x03say\"M\n" +
 	"\x04Fail\x12+\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x13.brood.v1.EndReasonR\x06reason\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xab\x01\n" +
-	"\x03Ask\x12\x17\n" +
-	"\acall_id\x18\x01 \x01(\tR\x06callId\x12.\n" +
-	"\bapproval\x18\x02 \x01(\v2\x12.brood.v1.ApprovalR\bapproval\x12>\n" +
-	"\rexpires_after\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\fexpiresAfter\x12\x1b\n" +
-	"\tkeep_turn\x18\x04 \x01(\bR\bkeepTurn\" \n" +
-	"\x06Cancel\x12\x16\n" +
-	"\x06target\x18\x01 \x01(\tR\x06target\"3\n" +
-	"\x05Steer\x12\x16\n" +
-	"\x06target\x18\x01 \x01(\tR\x06target\x12\x12\n" +
-	"\x04text\x18\x02 \x01(\tR\x04text\"\x8c\x01\n" +
-	"\x06Decide\x12\x15\n" +
-	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x1f\n" +
-	"\vapproval_id\x18\x02 \x01(\tR\n" +
-	"approvalId\x12.\n" +
-	"\bdecision\x18\x03 \x01(\x0e2\x12.brood.v1.DecisionR\bdecision\x12\x1a\n" +
-	"\bresponse\x18\x04 \x01(\tR\bresponse\"\xea\x01\n" +
-	"\x05Patch\x12\x1f\n" +
-	"\vsession_key\x18\x01 \x01(\tR\n" +
-	"sessionKey\x12\x19\n" +
-	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x1d\n" +
-	"\n" +
-	"session_id\x18\x03 \x01(\tR\tsessionId\x123\n" +
-	"\fsent_to_chat\x18\x14 \x01(\v2\x11.brood.v1.MessageR\n" +
-	"sentToChat\x12\x14\n" +
-	"\x05fresh\x18\x04 \x01(\bR\x05fresh\x12\x19\n" +
-	"\x05model\x18\x05 \x01(\tH\x00R\x05model\x88\x01\x01\x12\x16\n" +
-	"\x06delete\x18\x06 \x01(\bR\x06deleteB\b\n" +
-	"\x06_model\"f\n" +
-	"\x06Expire\x12!\n" +
-	"\fsession_keys\x18\x01 \x03(\tR\vsessionKeys\x129\n" +
-	"\n" +
-	"idle_since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tidleSince\"|\n" +
-	"\x04Post\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12/\n" +
-	"\aaddress\x18\x02 \x01(\v2\x15.brood.bus.v1.AddressR\aaddress\x12\x12\n" +
-	"\x04text\x18\x03 \x01(\tR\x04text\x12\x1f\n" +
-	"\x03run\x18\x04 \x01(\v2\r.brood.v1.RunR\x03run\"\x9f\x01\n" +
-	"\x06Report\x12)\n" +
-	"\x05lease\x18\x01 \x01(\v2\x13.brood.bus.v1.LeaseR\x05lease\x12\x14\n" +
-	"\x05error\x18\x02 \x01(\tR\x05error\x12\x18\n" +
-	"\apassing\x18\x03 \x01(\bR\apassing\x12:\n" +
-	"\vretry_after\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\n" +
-	"retryAfter\"\x18\n" +
-	"\x06Resend\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"1\n" +
-	"\x05Lease\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
-	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\xe8\x01\n" +
-	"\tHeartbeat\x12\x16\n" +
-	"\x06holder\x18\x01 \x01(\tR\x06holder\x12,\n" +
-	"\x04kind\x18\x02 \x01(\x0e2\x18.brood.bus.v1.HolderKindR\x04kind\x12\x12\n" +
-	"\x04beat\x18\x03 \x01(\x04R\x04beat\x12\x1a\n" +
-	"\bcapacity\x18\x04 \x01(\x05R\bcapacity\x12\x16\n" +
-	"\x06serial\x18\x05 \x01(\x04R\x06serial\x12+\n" +
-	"\x06leases\x18\x06 \x03(\v2\x13.brood.bus.v1.LeaseR\x06leases\x12 \n" +
-	"\fbroke_off_at\x18\a \x01(\x04R\n" +
-	"brokeOffAt\"5\n" +
-	"\x05Pulse\x12\x14\n" +
-	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\x04R\x06number\"\t\n" +
-	"\aInspect\"\xf3\x01\n" +
-	"\x06Orders\x12\x16\n" +
-	"\x06serial\x18\x01 \x01(\x04R\x06serial\x12\x12\n" +
-	"\x04beat\x18\x02 \x01(\x04R\x04beat\x12'\n" +
-	"\x04drop\x18\x03 \x03(\v2\x13.brood.bus.v1.LeaseR\x04drop\x12(\n" +
-	"\x05turns\x18\x04 \x03(\v2\x12.brood.bus.v1.TurnR\x05turns\x12<\n" +
-	"\n" +
-	"deliveries\x18\x05 \x03(\v2\x1c.brood.bus.v1.DeliveryRecordR\n" +
-	"deliveries\x12,\n" +
-	"\x04kind\x18\x06 \x01(\x0e2\x18.brood.bus.v1.HolderKindR\x04kind\"\xaf\x01\n" +
-	"\x04Turn\x12/\n" +
-	"\x06record\x18\x01 \x01(\v2\x17.brood.bus.v1.RunRecordR\x06record\x125\n" +
-	"\asession\x18\x02 \x01(\v2\x1b.brood.bus.v1.SessionRecordR\asession\x12%\n" +
-	"\x04tail\x18\x03 \x03(\v2\x11.brood.v1.MessageR\x04tail\x12\x18\n" +
-	"\asteered\x18\x04 \x01(\bR\asteered\"P\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\x92\x01\n" +
+	"\aWaitFor\x12*\n" +
+	"\x05waits\x18\x01 \x03(\v2\x14.brood.store.v1.WaitR\x05waits\x12>\n" +
+	"\rexpires_after\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\fexpiresAfter\x12\x1b\n" +
+	"\tkeep_turn\x18\x03 \x01(\bR\bkeepTurn\"P\n" +
 	"\aChanges\x12 \n" +
 	"\froot_run_ids\x18\x01 \x03(\tR\n" +
 	"rootRunIds\x12#\n" +
@@ -2682,12 +2164,7 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\x12QUEUE_MODE_COLLECT\x10\x01\x12\x14\n" +
 	"\x10QUEUE_MODE_STEER\x10\x02\x12\x18\n" +
 	"\x14QUEUE_MODE_INTERRUPT\x10\x03\x12\x16\n" +
-	"\x12QUEUE_MODE_IF_IDLE\x10\x04*\\\n" +
-	"\n" +
-	"HolderKind\x12\x1b\n" +
-	"\x17HOLDER_KIND_UNSPECIFIED\x10\x00\x12\x16\n" +
-	"\x12HOLDER_KIND_WORKER\x10\x01\x12\x19\n" +
-	"\x15HOLDER_KIND_ANNOUNCER\x10\x02B6Z4github.com/brood-agents/brood/gen/brood/bus/v1;busv1b\x06proto3"
+	"\x12QUEUE_MODE_IF_IDLE\x10\x04B6Z4github.com/brood-agents/brood/gen/brood/bus/v1;busv1b\x06proto3"
 
 var (
 	file_brood_bus_v1_commands_proto_rawDescOnce sync.Once
@@ -2701,146 +2178,133 @@ func file_brood_bus_v1_commands_proto_rawDescGZIP() []byte {
 	return file_brood_bus_v1_commands_proto_rawDescData
 }
 
-var file_brood_bus_v1_commands_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_brood_bus_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_brood_bus_v1_commands_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_brood_bus_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_brood_bus_v1_commands_proto_goTypes = []any{
 	(QueueMode)(0),                // 0: brood.bus.v1.QueueMode
-	(HolderKind)(0),               // 1: brood.bus.v1.HolderKind
-	(*Command)(nil),               // 2: brood.bus.v1.Command
-	(*Answer)(nil),                // 3: brood.bus.v1.Answer
-	(*Refusal)(nil),               // 4: brood.bus.v1.Refusal
-	(*Submit)(nil),                // 5: brood.bus.v1.Submit
-	(*Step)(nil),                  // 6: brood.bus.v1.Step
-	(*Progress)(nil),              // 7: brood.bus.v1.Progress
-	(*Action)(nil),                // 8: brood.bus.v1.Action
-	(*Send)(nil),                  // 9: brood.bus.v1.Send
-	(*Finish)(nil),                // 10: brood.bus.v1.Finish
-	(*Fail)(nil),                  // 11: brood.bus.v1.Fail
-	(*Ask)(nil),                   // 12: brood.bus.v1.Ask
-	(*Cancel)(nil),                // 13: brood.bus.v1.Cancel
-	(*Steer)(nil),                 // 14: brood.bus.v1.Steer
-	(*Decide)(nil),                // 15: brood.bus.v1.Decide
-	(*Patch)(nil),                 // 16: brood.bus.v1.Patch
-	(*Expire)(nil),                // 17: brood.bus.v1.Expire
-	(*Post)(nil),                  // 18: brood.bus.v1.Post
-	(*Report)(nil),                // 19: brood.bus.v1.Report
-	(*Resend)(nil),                // 20: brood.bus.v1.Resend
-	(*Lease)(nil),                 // 21: brood.bus.v1.Lease
-	(*Heartbeat)(nil),             // 22: brood.bus.v1.Heartbeat
-	(*Pulse)(nil),                 // 23: brood.bus.v1.Pulse
-	(*Inspect)(nil),               // 24: brood.bus.v1.Inspect
-	(*Orders)(nil),                // 25: brood.bus.v1.Orders
-	(*Turn)(nil),                  // 26: brood.bus.v1.Turn
-	(*Changes)(nil),               // 27: brood.bus.v1.Changes
-	(*v1.Run)(nil),                // 28: brood.v1.Run
-	(*v1.Delivery)(nil),           // 29: brood.v1.Delivery
-	(*v1.GetLanesResponse)(nil),   // 30: brood.v1.GetLanesResponse
-	(v1.ErrorReason)(0),           // 31: brood.v1.ErrorReason
-	(*Spec)(nil),                  // 32: brood.bus.v1.Spec
-	(*v1.Message)(nil),            // 33: brood.v1.Message
-	(*Amount)(nil),                // 34: brood.bus.v1.Amount
-	(*ModelPlan)(nil),             // 35: brood.bus.v1.ModelPlan
-	(*PromptSize)(nil),            // 36: brood.bus.v1.PromptSize
-	(*v1.Usage)(nil),              // 37: brood.v1.Usage
-	(*ModelReport)(nil),           // 38: brood.bus.v1.ModelReport
-	(*v1.ToolResult)(nil),         // 39: brood.v1.ToolResult
-	(*Checkpoint)(nil),            // 40: brood.bus.v1.Checkpoint
-	(*AcpSession)(nil),            // 41: brood.bus.v1.AcpSession
-	(*durationpb.Duration)(nil),   // 42: google.protobuf.Duration
-	(*Allowance)(nil),             // 43: brood.bus.v1.Allowance
-	(Wake)(0),                     // 44: brood.bus.v1.Wake
-	(v1.EndReason)(0),             // 45: brood.v1.EndReason
-	(*v1.Approval)(nil),           // 46: brood.v1.Approval
-	(v1.Decision)(0),              // 47: brood.v1.Decision
-	(*timestamppb.Timestamp)(nil), // 48: google.protobuf.Timestamp
-	(*Address)(nil),               // 49: brood.bus.v1.Address
-	(*DeliveryRecord)(nil),        // 50: brood.bus.v1.DeliveryRecord
-	(*RunRecord)(nil),             // 51: brood.bus.v1.RunRecord
-	(*SessionRecord)(nil),         // 52: brood.bus.v1.SessionRecord
+	(*Command)(nil),               // 1: brood.bus.v1.Command
+	(*Answer)(nil),                // 2: brood.bus.v1.Answer
+	(*Refusal)(nil),               // 3: brood.bus.v1.Refusal
+	(*Submit)(nil),                // 4: brood.bus.v1.Submit
+	(*Cancel)(nil),                // 5: brood.bus.v1.Cancel
+	(*Steer)(nil),                 // 6: brood.bus.v1.Steer
+	(*Resolve)(nil),               // 7: brood.bus.v1.Resolve
+	(*Patch)(nil),                 // 8: brood.bus.v1.Patch
+	(*Expire)(nil),                // 9: brood.bus.v1.Expire
+	(*Post)(nil),                  // 10: brood.bus.v1.Post
+	(*DeliveryReport)(nil),        // 11: brood.bus.v1.DeliveryReport
+	(*Resend)(nil),                // 12: brood.bus.v1.Resend
+	(*Inspect)(nil),               // 13: brood.bus.v1.Inspect
+	(*Step)(nil),                  // 14: brood.bus.v1.Step
+	(*Action)(nil),                // 15: brood.bus.v1.Action
+	(*Send)(nil),                  // 16: brood.bus.v1.Send
+	(*Finish)(nil),                // 17: brood.bus.v1.Finish
+	(*Fail)(nil),                  // 18: brood.bus.v1.Fail
+	(*WaitFor)(nil),               // 19: brood.bus.v1.WaitFor
+	(*Changes)(nil),               // 20: brood.bus.v1.Changes
+	(*Renewal)(nil),               // 21: brood.bus.v1.Renewal
+	(*Tick)(nil),                  // 22: brood.bus.v1.Tick
+	(*Progress)(nil),              // 23: brood.bus.v1.Progress
+	(*v1.Run)(nil),                // 24: brood.v1.Run
+	(*Turn)(nil),                  // 25: brood.bus.v1.Turn
+	(*v1.Delivery)(nil),           // 26: brood.v1.Delivery
+	(*v1.GetLanesResponse)(nil),   // 27: brood.v1.GetLanesResponse
+	(v1.ErrorReason)(0),           // 28: brood.v1.ErrorReason
+	(*v11.Spec)(nil),              // 29: brood.store.v1.Spec
+	(*v1.Message)(nil),            // 30: brood.v1.Message
+	(*v11.Amount)(nil),            // 31: brood.store.v1.Amount
+	(*v11.RouteList)(nil),         // 32: brood.store.v1.RouteList
+	(*v11.PromptSize)(nil),        // 33: brood.store.v1.PromptSize
+	(*v11.SessionLinks)(nil),      // 34: brood.store.v1.SessionLinks
+	(*v11.Resolution)(nil),        // 35: brood.store.v1.Resolution
+	(*v11.Rights)(nil),            // 36: brood.store.v1.Rights
+	(*timestamppb.Timestamp)(nil), // 37: google.protobuf.Timestamp
+	(*v11.Address)(nil),           // 38: brood.store.v1.Address
+	(*Lease)(nil),                 // 39: brood.bus.v1.Lease
+	(*durationpb.Duration)(nil),   // 40: google.protobuf.Duration
+	(*v1.Usage)(nil),              // 41: brood.v1.Usage
+	(*ModelReport)(nil),           // 42: brood.bus.v1.ModelReport
+	(*v1.ToolResult)(nil),         // 43: brood.v1.ToolResult
+	(*v11.Checkpoint)(nil),        // 44: brood.store.v1.Checkpoint
+	(*v11.RuntimeState)(nil),      // 45: brood.store.v1.RuntimeState
+	(v11.Wake)(0),                 // 46: brood.store.v1.Wake
+	(v1.EndReason)(0),             // 47: brood.v1.EndReason
+	(*v11.Wait)(nil),              // 48: brood.store.v1.Wait
 }
 var file_brood_bus_v1_commands_proto_depIdxs = []int32{
-	5,  // 0: brood.bus.v1.Command.submit:type_name -> brood.bus.v1.Submit
-	6,  // 1: brood.bus.v1.Command.step:type_name -> brood.bus.v1.Step
-	13, // 2: brood.bus.v1.Command.cancel:type_name -> brood.bus.v1.Cancel
-	14, // 3: brood.bus.v1.Command.steer:type_name -> brood.bus.v1.Steer
-	15, // 4: brood.bus.v1.Command.decide:type_name -> brood.bus.v1.Decide
-	16, // 5: brood.bus.v1.Command.patch:type_name -> brood.bus.v1.Patch
-	18, // 6: brood.bus.v1.Command.post:type_name -> brood.bus.v1.Post
-	19, // 7: brood.bus.v1.Command.report:type_name -> brood.bus.v1.Report
-	20, // 8: brood.bus.v1.Command.resend:type_name -> brood.bus.v1.Resend
-	22, // 9: brood.bus.v1.Command.heartbeat:type_name -> brood.bus.v1.Heartbeat
-	23, // 10: brood.bus.v1.Command.pulse:type_name -> brood.bus.v1.Pulse
-	24, // 11: brood.bus.v1.Command.inspect:type_name -> brood.bus.v1.Inspect
-	17, // 12: brood.bus.v1.Command.expire:type_name -> brood.bus.v1.Expire
-	7,  // 13: brood.bus.v1.Command.progress:type_name -> brood.bus.v1.Progress
-	4,  // 14: brood.bus.v1.Answer.refusal:type_name -> brood.bus.v1.Refusal
-	28, // 15: brood.bus.v1.Answer.run:type_name -> brood.v1.Run
-	26, // 16: brood.bus.v1.Answer.turn:type_name -> brood.bus.v1.Turn
-	29, // 17: brood.bus.v1.Answer.delivery:type_name -> brood.v1.Delivery
-	30, // 18: brood.bus.v1.Answer.lanes:type_name -> brood.v1.GetLanesResponse
-	31, // 19: brood.bus.v1.Refusal.reason:type_name -> brood.v1.ErrorReason
-	28, // 20: brood.bus.v1.Submit.run:type_name -> brood.v1.Run
-	32, // 21: brood.bus.v1.Submit.spec:type_name -> brood.bus.v1.Spec
-	33, // 22: brood.bus.v1.Submit.input:type_name -> brood.v1.Message
-	34, // 23: brood.bus.v1.Submit.want:type_name -> brood.bus.v1.Amount
+	4,  // 0: brood.bus.v1.Command.submit:type_name -> brood.bus.v1.Submit
+	14, // 1: brood.bus.v1.Command.step:type_name -> brood.bus.v1.Step
+	5,  // 2: brood.bus.v1.Command.cancel:type_name -> brood.bus.v1.Cancel
+	6,  // 3: brood.bus.v1.Command.steer:type_name -> brood.bus.v1.Steer
+	7,  // 4: brood.bus.v1.Command.resolve:type_name -> brood.bus.v1.Resolve
+	8,  // 5: brood.bus.v1.Command.patch:type_name -> brood.bus.v1.Patch
+	10, // 6: brood.bus.v1.Command.post:type_name -> brood.bus.v1.Post
+	11, // 7: brood.bus.v1.Command.delivery_report:type_name -> brood.bus.v1.DeliveryReport
+	12, // 8: brood.bus.v1.Command.resend:type_name -> brood.bus.v1.Resend
+	21, // 9: brood.bus.v1.Command.renewal:type_name -> brood.bus.v1.Renewal
+	22, // 10: brood.bus.v1.Command.tick:type_name -> brood.bus.v1.Tick
+	13, // 11: brood.bus.v1.Command.inspect:type_name -> brood.bus.v1.Inspect
+	9,  // 12: brood.bus.v1.Command.expire:type_name -> brood.bus.v1.Expire
+	23, // 13: brood.bus.v1.Command.progress:type_name -> brood.bus.v1.Progress
+	3,  // 14: brood.bus.v1.Answer.refusal:type_name -> brood.bus.v1.Refusal
+	24, // 15: brood.bus.v1.Answer.run:type_name -> brood.v1.Run
+	25, // 16: brood.bus.v1.Answer.turn:type_name -> brood.bus.v1.Turn
+	26, // 17: brood.bus.v1.Answer.delivery:type_name -> brood.v1.Delivery
+	27, // 18: brood.bus.v1.Answer.lanes:type_name -> brood.v1.GetLanesResponse
+	28, // 19: brood.bus.v1.Refusal.reason:type_name -> brood.v1.ErrorReason
+	24, // 20: brood.bus.v1.Submit.run:type_name -> brood.v1.Run
+	29, // 21: brood.bus.v1.Submit.spec:type_name -> brood.store.v1.Spec
+	30, // 22: brood.bus.v1.Submit.input:type_name -> brood.v1.Message
+	31, // 23: brood.bus.v1.Submit.needed:type_name -> brood.store.v1.Amount
 	0,  // 24: brood.bus.v1.Submit.mode:type_name -> brood.bus.v1.QueueMode
-	35, // 25: brood.bus.v1.Submit.model_plan:type_name -> brood.bus.v1.ModelPlan
-	36, // 26: brood.bus.v1.Submit.prompt:type_name -> brood.bus.v1.PromptSize
-	5,  // 27: brood.bus.v1.Submit.below:type_name -> brood.bus.v1.Submit
-	34, // 28: brood.bus.v1.Submit.carried:type_name -> brood.bus.v1.Amount
-	21, // 29: brood.bus.v1.Step.lease:type_name -> brood.bus.v1.Lease
-	37, // 30: brood.bus.v1.Step.usage:type_name -> brood.v1.Usage
-	38, // 31: brood.bus.v1.Step.model_report:type_name -> brood.bus.v1.ModelReport
-	33, // 32: brood.bus.v1.Step.message:type_name -> brood.v1.Message
-	39, // 33: brood.bus.v1.Step.results:type_name -> brood.v1.ToolResult
-	8,  // 34: brood.bus.v1.Step.actions:type_name -> brood.bus.v1.Action
-	40, // 35: brood.bus.v1.Step.checkpoint:type_name -> brood.bus.v1.Checkpoint
-	34, // 36: brood.bus.v1.Step.want:type_name -> brood.bus.v1.Amount
-	35, // 37: brood.bus.v1.Step.model_plan:type_name -> brood.bus.v1.ModelPlan
-	36, // 38: brood.bus.v1.Step.prompt:type_name -> brood.bus.v1.PromptSize
-	41, // 39: brood.bus.v1.Step.acp_session:type_name -> brood.bus.v1.AcpSession
-	10, // 40: brood.bus.v1.Step.finish:type_name -> brood.bus.v1.Finish
-	11, // 41: brood.bus.v1.Step.fail:type_name -> brood.bus.v1.Fail
-	42, // 42: brood.bus.v1.Step.sleep:type_name -> google.protobuf.Duration
-	12, // 43: brood.bus.v1.Step.ask:type_name -> brood.bus.v1.Ask
-	42, // 44: brood.bus.v1.Step.await:type_name -> google.protobuf.Duration
-	21, // 45: brood.bus.v1.Progress.lease:type_name -> brood.bus.v1.Lease
-	37, // 46: brood.bus.v1.Progress.usage:type_name -> brood.v1.Usage
-	43, // 47: brood.bus.v1.Progress.allowances:type_name -> brood.bus.v1.Allowance
-	5,  // 48: brood.bus.v1.Action.spawn:type_name -> brood.bus.v1.Submit
-	44, // 49: brood.bus.v1.Action.yield:type_name -> brood.bus.v1.Wake
-	13, // 50: brood.bus.v1.Action.kill:type_name -> brood.bus.v1.Cancel
-	14, // 51: brood.bus.v1.Action.steer:type_name -> brood.bus.v1.Steer
-	9,  // 52: brood.bus.v1.Action.send:type_name -> brood.bus.v1.Send
-	18, // 53: brood.bus.v1.Action.post:type_name -> brood.bus.v1.Post
-	4,  // 54: brood.bus.v1.Action.refuse:type_name -> brood.bus.v1.Refusal
-	5,  // 55: brood.bus.v1.Send.submit:type_name -> brood.bus.v1.Submit
-	42, // 56: brood.bus.v1.Send.wait:type_name -> google.protobuf.Duration
-	45, // 57: brood.bus.v1.Fail.reason:type_name -> brood.v1.EndReason
-	46, // 58: brood.bus.v1.Ask.approval:type_name -> brood.v1.Approval
-	42, // 59: brood.bus.v1.Ask.expires_after:type_name -> google.protobuf.Duration
-	47, // 60: brood.bus.v1.Decide.decision:type_name -> brood.v1.Decision
-	33, // 61: brood.bus.v1.Patch.sent_to_chat:type_name -> brood.v1.Message
-	48, // 62: brood.bus.v1.Expire.idle_since:type_name -> google.protobuf.Timestamp
-	49, // 63: brood.bus.v1.Post.address:type_name -> brood.bus.v1.Address
-	28, // 64: brood.bus.v1.Post.run:type_name -> brood.v1.Run
-	21, // 65: brood.bus.v1.Report.lease:type_name -> brood.bus.v1.Lease
-	42, // 66: brood.bus.v1.Report.retry_after:type_name -> google.protobuf.Duration
-	1,  // 67: brood.bus.v1.Heartbeat.kind:type_name -> brood.bus.v1.HolderKind
-	21, // 68: brood.bus.v1.Heartbeat.leases:type_name -> brood.bus.v1.Lease
-	21, // 69: brood.bus.v1.Orders.drop:type_name -> brood.bus.v1.Lease
-	26, // 70: brood.bus.v1.Orders.turns:type_name -> brood.bus.v1.Turn
-	50, // 71: brood.bus.v1.Orders.deliveries:type_name -> brood.bus.v1.DeliveryRecord
-	1,  // 72: brood.bus.v1.Orders.kind:type_name -> brood.bus.v1.HolderKind
-	51, // 73: brood.bus.v1.Turn.record:type_name -> brood.bus.v1.RunRecord
-	52, // 74: brood.bus.v1.Turn.session:type_name -> brood.bus.v1.SessionRecord
-	33, // 75: brood.bus.v1.Turn.tail:type_name -> brood.v1.Message
-	28, // 76: brood.bus.v1.Changes.ended:type_name -> brood.v1.Run
-	77, // [77:77] is the sub-list for method output_type
-	77, // [77:77] is the sub-list for method input_type
-	77, // [77:77] is the sub-list for extension type_name
-	77, // [77:77] is the sub-list for extension extendee
-	0,  // [0:77] is the sub-list for field type_name
+	32, // 25: brood.bus.v1.Submit.model_routes:type_name -> brood.store.v1.RouteList
+	33, // 26: brood.bus.v1.Submit.prompt:type_name -> brood.store.v1.PromptSize
+	4,  // 27: brood.bus.v1.Submit.below:type_name -> brood.bus.v1.Submit
+	31, // 28: brood.bus.v1.Submit.carried:type_name -> brood.store.v1.Amount
+	34, // 29: brood.bus.v1.Submit.session_links:type_name -> brood.store.v1.SessionLinks
+	35, // 30: brood.bus.v1.Resolve.resolution:type_name -> brood.store.v1.Resolution
+	30, // 31: brood.bus.v1.Patch.note:type_name -> brood.v1.Message
+	36, // 32: brood.bus.v1.Patch.rights:type_name -> brood.store.v1.Rights
+	37, // 33: brood.bus.v1.Expire.idle_since:type_name -> google.protobuf.Timestamp
+	38, // 34: brood.bus.v1.Post.address:type_name -> brood.store.v1.Address
+	24, // 35: brood.bus.v1.Post.run:type_name -> brood.v1.Run
+	36, // 36: brood.bus.v1.Post.rights:type_name -> brood.store.v1.Rights
+	39, // 37: brood.bus.v1.DeliveryReport.lease:type_name -> brood.bus.v1.Lease
+	40, // 38: brood.bus.v1.DeliveryReport.retry_after:type_name -> google.protobuf.Duration
+	39, // 39: brood.bus.v1.Step.lease:type_name -> brood.bus.v1.Lease
+	41, // 40: brood.bus.v1.Step.usage:type_name -> brood.v1.Usage
+	42, // 41: brood.bus.v1.Step.model_report:type_name -> brood.bus.v1.ModelReport
+	30, // 42: brood.bus.v1.Step.message:type_name -> brood.v1.Message
+	43, // 43: brood.bus.v1.Step.results:type_name -> brood.v1.ToolResult
+	15, // 44: brood.bus.v1.Step.actions:type_name -> brood.bus.v1.Action
+	44, // 45: brood.bus.v1.Step.checkpoint:type_name -> brood.store.v1.Checkpoint
+	31, // 46: brood.bus.v1.Step.needed:type_name -> brood.store.v1.Amount
+	32, // 47: brood.bus.v1.Step.model_routes:type_name -> brood.store.v1.RouteList
+	33, // 48: brood.bus.v1.Step.prompt:type_name -> brood.store.v1.PromptSize
+	45, // 49: brood.bus.v1.Step.runtime_state:type_name -> brood.store.v1.RuntimeState
+	17, // 50: brood.bus.v1.Step.finish:type_name -> brood.bus.v1.Finish
+	18, // 51: brood.bus.v1.Step.fail:type_name -> brood.bus.v1.Fail
+	40, // 52: brood.bus.v1.Step.sleep:type_name -> google.protobuf.Duration
+	19, // 53: brood.bus.v1.Step.wait_for:type_name -> brood.bus.v1.WaitFor
+	40, // 54: brood.bus.v1.Step.await:type_name -> google.protobuf.Duration
+	4,  // 55: brood.bus.v1.Action.spawn:type_name -> brood.bus.v1.Submit
+	46, // 56: brood.bus.v1.Action.yield:type_name -> brood.store.v1.Wake
+	5,  // 57: brood.bus.v1.Action.kill:type_name -> brood.bus.v1.Cancel
+	6,  // 58: brood.bus.v1.Action.steer:type_name -> brood.bus.v1.Steer
+	16, // 59: brood.bus.v1.Action.send:type_name -> brood.bus.v1.Send
+	10, // 60: brood.bus.v1.Action.post:type_name -> brood.bus.v1.Post
+	3,  // 61: brood.bus.v1.Action.refuse:type_name -> brood.bus.v1.Refusal
+	4,  // 62: brood.bus.v1.Send.submit:type_name -> brood.bus.v1.Submit
+	40, // 63: brood.bus.v1.Send.wait:type_name -> google.protobuf.Duration
+	47, // 64: brood.bus.v1.Fail.reason:type_name -> brood.v1.EndReason
+	48, // 65: brood.bus.v1.WaitFor.waits:type_name -> brood.store.v1.Wait
+	40, // 66: brood.bus.v1.WaitFor.expires_after:type_name -> google.protobuf.Duration
+	24, // 67: brood.bus.v1.Changes.ended:type_name -> brood.v1.Run
+	68, // [68:68] is the sub-list for method output_type
+	68, // [68:68] is the sub-list for method input_type
+	68, // [68:68] is the sub-list for extension type_name
+	68, // [68:68] is the sub-list for extension extendee
+	0,  // [0:68] is the sub-list for field type_name
 }
 
 func init() { file_brood_bus_v1_commands_proto_init() }
@@ -2848,36 +2312,36 @@ func file_brood_bus_v1_commands_proto_init() {
 	if File_brood_bus_v1_commands_proto != nil {
 		return
 	}
-	file_brood_bus_v1_checkpoint_proto_init()
-	file_brood_bus_v1_gates_proto_init()
-	file_brood_bus_v1_records_proto_init()
+	file_brood_bus_v1_leases_proto_init()
+	file_brood_bus_v1_model_proto_init()
 	file_brood_bus_v1_commands_proto_msgTypes[0].OneofWrappers = []any{
 		(*Command_Submit)(nil),
 		(*Command_Step)(nil),
 		(*Command_Cancel)(nil),
 		(*Command_Steer)(nil),
-		(*Command_Decide)(nil),
+		(*Command_Resolve)(nil),
 		(*Command_Patch)(nil),
 		(*Command_Post)(nil),
-		(*Command_Report)(nil),
+		(*Command_DeliveryReport)(nil),
 		(*Command_Resend)(nil),
-		(*Command_Heartbeat)(nil),
-		(*Command_Pulse)(nil),
+		(*Command_Renewal)(nil),
+		(*Command_Tick)(nil),
 		(*Command_Inspect)(nil),
 		(*Command_Expire)(nil),
 		(*Command_Progress)(nil),
 	}
-	file_brood_bus_v1_commands_proto_msgTypes[4].OneofWrappers = []any{
+	file_brood_bus_v1_commands_proto_msgTypes[7].OneofWrappers = []any{}
+	file_brood_bus_v1_commands_proto_msgTypes[13].OneofWrappers = []any{
 		(*Step_StartCall)(nil),
 		(*Step_Finish)(nil),
 		(*Step_Fail)(nil),
 		(*Step_Sleep)(nil),
-		(*Step_Ask)(nil),
+		(*Step_WaitFor)(nil),
 		(*Step_HandOver)(nil),
 		(*Step_Await)(nil),
 		(*Step_Stay)(nil),
 	}
-	file_brood_bus_v1_commands_proto_msgTypes[6].OneofWrappers = []any{
+	file_brood_bus_v1_commands_proto_msgTypes[14].OneofWrappers = []any{
 		(*Action_Spawn)(nil),
 		(*Action_Yield)(nil),
 		(*Action_Kill)(nil),
@@ -2886,14 +2350,13 @@ func file_brood_bus_v1_commands_proto_init() {
 		(*Action_Post)(nil),
 		(*Action_Refuse)(nil),
 	}
-	file_brood_bus_v1_commands_proto_msgTypes[14].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_bus_v1_commands_proto_rawDesc), len(file_brood_bus_v1_commands_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   26,
+			NumEnums:      1,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,98 @@
+package store
+
+import (
+	"context"
+	"strconv"
+
+	"google.golang.org/protobuf/proto"
+
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/gen/queries"
+	"github.com/brood-agents/brood/internal/store/column"
+)
+
+// Messages returns a transcript from one seq up to another. Its images have no data yet; see LoadImages.
+func (s *Store) Messages(ctx context.Context, sessionID string, from, to int32) ([]*broodv1.Message, error) {
+	return DecodeAll[broodv1.Message](s.Queries.Messages(ctx, column.UUID(sessionID), from, to))
+}
+
+// LastMessages returns the last message of each of these sessions that has one.
+func (s *Store) LastMessages(ctx context.Context, sessionKeys []string) (map[string]*broodv1.Message, error) {
+	rows, err := s.Queries.LastMessages(ctx, sessionKeys)
+	if err != nil {
+		return nil, err
+	}
+	last := map[string]*broodv1.Message{}
+	for _, row := range rows {
+		last[row.Key], err = Decode[broodv1.Message](row.Record)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return last, nil
+}
+
+// History pages through a session's transcript, or through one run's messages in it if run is not nil.
+func (s *Store) History(
+	ctx context.Context, session *storev1.SessionRecord, run *storev1.RunRecord, page Page,
+) ([]*broodv1.Message, string, error) {
+	var w where
+	w.and("session_id = ?", column.UUID(session.GetId()))
+	if run != nil {
+		w.and("seq >= ? AND run_id = ?", run.GetFirstSeq(), column.UUID(run.GetRun().GetId()))
+	}
+	if page.Token != "" {
+		after, err := strconv.ParseInt(page.Token, 10, 32)
+		if err != nil {
+			return nil, "", page.badToken()
+		}
+		w.and("seq > ?", after)
+	}
+	token := func(m *broodv1.Message) string { return strconv.Itoa(int(m.GetSeq())) }
+	sql := "SELECT record FROM messages" + w.String() + " ORDER BY seq"
+	messages, next, err := readPage(ctx, s, page, scanRecord[broodv1.Message], token, sql, &w)
+	if err != nil {
+		return nil, "", err
+	}
+	// With its images the page may be full sooner.
+	size := 0
+	for i, m := range messages {
+		if err := s.LoadImages(ctx, session.GetRights(), m); err != nil {
+			return nil, "", err
+		}
+		size += proto.Size(m)
+		if size > MaxPageBytes && i > 0 {
+			return messages[:i], token(messages[i-1]), nil
+		}
+	}
+	return messages, next, nil
+}
+
+// NewMessages returns what some runs of one tree wrote after one version and up to another, in the order of writing.
+func (s *Store) NewMessages(ctx context.Context, runs []*storev1.RunRecord, after, upTo int64) ([]*broodv1.Message, error) {
+	params := queries.NewMessagesParams{AfterVersion: after, UpToVersion: upTo}
+	firstSeqs := map[string]int32{}
+	for _, rec := range runs {
+		if rec.GetAttempt() == 0 {
+			continue
+		}
+		key := rec.GetRun().GetSessionKey()
+		if first, seen := firstSeqs[key]; !seen || rec.GetFirstSeq() < first {
+			firstSeqs[key] = rec.GetFirstSeq()
+		}
+		params.RunIds = append(params.RunIds, column.UUID(rec.GetRun().GetId()))
+	}
+	if len(firstSeqs) == 0 {
+		return nil, nil
+	}
+	for key, seq := range firstSeqs {
+		params.Keys = append(params.Keys, key)
+		params.FromSeqs = append(params.FromSeqs, seq)
+	}
+	messages, err := DecodeAll[broodv1.Message](s.Queries.NewMessages(ctx, params))
+	if err != nil {
+		return nil, err
+	}
+	return messages, s.LoadImages(ctx, runs[0].GetSpec().GetRights(), messages...)
+}

@@ -1,0 +1,95 @@
+-- A session's row is not rewritten for each message, so its length comes from its transcript.
+
+-- name: PutSessions :exec
+INSERT INTO sessions (key, id, project, user_id, agent_id, listing, parent_key, job_id, bound_thread, updated_at, record)
+SELECT unnest(@keys::text[]), unnest(@ids::uuid[]), unnest(@projects::text[]), unnest(@user_ids::uuid[]),
+    unnest(@agent_ids::text[]), unnest(@listings::text[]), nullif(unnest(@parent_keys::text[]), ''),
+    nullif(unnest(@job_ids::text[]), ''), nullif(unnest(@bound_threads::text[]), ''),
+    unnest(@updated_at::timestamptz[]), unnest(@records::bytea[])
+ON CONFLICT (key) DO UPDATE SET listing = excluded.listing, updated_at = excluded.updated_at, record = excluded.record;
+
+-- name: Sessions :many
+SELECT record, listing, (SELECT coalesce(max(seq) + 1, 0) FROM messages WHERE session_id = s.id)::int AS length
+FROM sessions s WHERE key = ANY (@keys::text[]);
+
+-- name: KeysOfSessionsSpawnedBy :many
+SELECT s.key FROM sessions s
+WHERE s.parent_key = ANY (@keys::text[]) AND s.key = ANY (ARRAY(
+    SELECT child.session_key FROM runs parent JOIN runs child ON child.root_id = parent.root_id
+    WHERE parent.session_key = ANY (@keys::text[]) AND child.parent_id = parent.id
+))
+ORDER BY s.updated_at DESC LIMIT @most;
+
+-- name: KeysOfRecentSessions :many
+SELECT key FROM sessions WHERE listing = @listing AND agent_id = ANY (@agent_ids::text[])
+ORDER BY updated_at DESC LIMIT @most;
+
+-- name: KeysOfIdleSessions :many
+SELECT key FROM sessions s
+WHERE listing = ANY (@listings::text[]) AND updated_at < @cutoff
+    AND NOT EXISTS (SELECT 1 FROM runs WHERE session_key = s.key AND coalesce(ended_at, 'infinity') >= @cutoff)
+LIMIT @most;
+
+-- name: KeysOfJobSessions :many
+SELECT key FROM sessions s
+WHERE job_id IS NOT NULL AND updated_at < @cutoff
+    AND NOT EXISTS (SELECT 1 FROM runs WHERE session_key = s.key AND ended_at IS NULL)
+LIMIT @most;
+
+-- name: ArchiveSessions :execrows
+UPDATE sessions SET listing = 'archived' WHERE key = ANY (ARRAY(
+    SELECT s.key FROM sessions s
+    WHERE s.key = ANY (@keys::text[]) AND s.listing = 'child' AND s.updated_at < @cutoff FOR UPDATE SKIP LOCKED
+));
+
+-- name: DeleteSessions :exec
+WITH gone AS (
+    DELETE FROM sessions WHERE key = ANY (@keys::text[]) RETURNING id
+), uses AS (
+    DELETE FROM blob_uses WHERE session_id = ANY (ARRAY(SELECT id FROM gone))
+)
+DELETE FROM messages WHERE session_id = ANY (ARRAY(SELECT id FROM gone));
+
+-- name: AddMessages :exec
+INSERT INTO messages (version, created_at, session_id, run_id, seq, role, record)
+SELECT @version, @created_at, unnest(@session_ids::uuid[]), unnest(@run_ids::uuid[]), unnest(@seqs::int[]),
+    unnest(@roles::text[]), unnest(@records::bytea[]);
+
+-- name: RewindMessages :exec
+DELETE FROM messages WHERE session_id = @session_id AND seq >= @from_seq;
+
+-- name: ForkMessages :exec
+WITH uses AS (
+    INSERT INTO blob_uses (session_id, user_id, sha256)
+    SELECT @to_session, u.user_id, u.sha256 FROM blob_uses u WHERE u.session_id = @from_session
+    ON CONFLICT DO NOTHING
+)
+INSERT INTO messages (session_id, run_id, version, created_at, seq, role, record)
+SELECT @to_session, m.run_id, m.version, m.created_at, m.seq, m.role, m.record FROM messages m
+WHERE m.session_id = @from_session AND m.seq >= @from_seq AND m.seq < @to_seq;
+
+-- name: Messages :many
+SELECT record FROM messages WHERE session_id = @session_id AND seq >= @from_seq AND seq < @to_seq ORDER BY seq;
+
+-- name: LastMessages :many
+SELECT s.key, last.record FROM sessions s,
+    LATERAL (SELECT m.record FROM messages m WHERE m.session_id = s.id ORDER BY m.seq DESC LIMIT 1) last
+WHERE s.key = ANY (@keys::text[]);
+
+-- name: NewMessages :many
+-- Each session is read from its own seq on. OFFSET keeps that one lookup for each, whatever the planner guesses.
+SELECT found.record
+FROM (SELECT unnest(@keys::text[]) AS key, unnest(@from_seqs::int[]) AS seq) wanted, LATERAL (
+    SELECT m.record, m.version, m.session_id, m.seq FROM messages m
+    WHERE m.session_id = (SELECT s.id FROM sessions s WHERE s.key = wanted.key) AND m.seq >= wanted.seq
+        AND m.version > @after_version AND m.version <= @up_to_version AND m.run_id = ANY (@run_ids::uuid[])
+    OFFSET 0
+) found
+ORDER BY found.version, found.session_id, found.seq;
+
+-- name: PutFileSeen :exec
+INSERT INTO files_seen (session_key, path, content) VALUES (@session_key, @path, @content)
+ON CONFLICT (session_key, path) DO UPDATE SET content = excluded.content;
+
+-- name: FileSeen :one
+SELECT content FROM files_seen WHERE session_key = @session_key AND path = @path;

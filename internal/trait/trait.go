@@ -1,0 +1,55 @@
+// Package trait says how runs differ, in the scheduler's terms. The scheduler's
+// core asks only these questions, so it knows nothing of runtimes, jobs or chats.
+// A new runtime or a new source of runs is described here.
+package trait
+
+import (
+	"fmt"
+
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
+)
+
+// Sealed reports whether a run takes no messages, and nor does its session.
+func Sealed(spec *storev1.Spec) bool { return spec.GetRuntime() == storev1.Runtime_RUNTIME_WORKFLOW }
+
+// SealedRefusal is what the sender of a message to a sealed run is told.
+const SealedRefusal = "a workflow takes no messages, and nor does its session; it can be stopped, retried or approved"
+
+// Unforeseeable reports whether a run makes model calls of which brood hears only afterwards.
+func Unforeseeable(spec *storev1.Spec) bool { return spec.GetRuntime() == storev1.Runtime_RUNTIME_ACP }
+
+// Background reports whether nobody waits for a run, as a schedule has started it.
+func Background(spec *storev1.Spec) bool { return spec.GetScheduled() != nil }
+
+// Transient reports whether a run leaves its session as it found it, unless it has something
+// to say. Another like it will soon come, so it does not wait long for a provider.
+func Transient(spec *storev1.Spec) bool { return spec.GetScheduled().GetHeartbeat() }
+
+// LeavesRequest reports whether a run that ends early leaves a request that the session's next run would answer.
+func LeavesRequest(spec *storev1.Spec) bool {
+	return spec.GetRuntime() == storev1.Runtime_RUNTIME_UNSPECIFIED && !Transient(spec)
+}
+
+// Owner names whom a root run works for: its agent, and the person or room if it came from a chat.
+// Owners take turns in queues.
+func Owner(root *storev1.RunRecord) string {
+	agent := root.GetRun().GetAgentId()
+	origin := root.GetSpec().GetRights().GetOrigin()
+	if origin.GetPeer() == nil {
+		return agent
+	}
+	return agent + " " + origin.GetChannel() + " " + origin.GetPeer().GetId()
+}
+
+// Source names the way by which a run's first message came. Usage is summed by it.
+func Source(spec *storev1.Spec) string { return spec.GetRights().GetOrigin().GetChannel() }
+
+// Role is the same for sub-agents whose prompts start alike.
+func Role(rec *storev1.RunRecord) string {
+	rights := rec.GetSpec().GetRights()
+	role := fmt.Sprintln(rec.GetRun().GetAgentId(), rec.GetRun().GetDepth(), rights.GetSandboxed())
+	for _, list := range rights.GetTools() {
+		role += fmt.Sprintln(list.GetAllow())
+	}
+	return role
+}
