@@ -17,15 +17,15 @@ const jobRemarkChars = 300
 
 // A Reader is whoever gets a run's text: a chat, an API caller or a parent.
 type Reader struct {
-	// Duty is set if a schedule started the run. Nobody is following such a run, so only its conclusion is sent.
-	Duty *storev1.Scheduled
+	// Scheduled is set if a schedule started the run. Nobody is following such a run, so only its conclusion is sent.
+	Scheduled *storev1.Scheduled
 	// Sent is what the run has sent to its chat since the person last wrote.
 	Sent []string
 }
 
 // Aside returns what a chat is sent of the text that comes with tool calls. It may be empty.
 func (r Reader) Aside(text string) string {
-	if r.Duty != nil {
+	if r.Scheduled != nil {
 		return ""
 	}
 	return r.Unsent(Clean(text))
@@ -36,9 +36,9 @@ func (r Reader) Aside(text string) string {
 func (r Reader) Finish(text string) *busv1.Finish {
 	shown := Clean(text)
 	switch {
-	case r.Duty.GetHeartbeat():
-		shown, _ = Alert(text, int(r.Duty.GetAckMaxChars()))
-	case r.Duty != nil:
+	case r.Scheduled.GetHeartbeat():
+		shown, _ = Alert(text, int(r.Scheduled.GetAckMaxChars()))
+	case r.Scheduled != nil:
 		shown = conclusion(text, 0, jobRemarkChars)
 	}
 	if isBlank(shown) {
@@ -47,9 +47,9 @@ func (r Reader) Finish(text string) *busv1.Finish {
 	unsent := r.Unsent(shown)
 	switch {
 	// A heartbeat's reply is its alert, which the heartbeat service sends.
-	case r.Duty.GetHeartbeat() && unsent == "":
+	case r.Scheduled.GetHeartbeat() && unsent == "":
 		return &busv1.Finish{Reply: beat.OK, Silent: true}
-	case r.Duty.GetHeartbeat():
+	case r.Scheduled.GetHeartbeat():
 		return &busv1.Finish{Reply: unsent}
 	case unsent == shown:
 		return &busv1.Finish{Reply: shown}

@@ -70,15 +70,15 @@ func TestWhatEachReaderGetsAtTheEnd(t *testing.T) {
 	}{
 		{Reader{}, "Yes.\n\nNO_REPLY", outcome{reply: "Yes."}},
 		{Reader{}, "NO_REPLY", outcome{reply: "NO_REPLY", silent: true}},
-		{Reader{Duty: job}, "No new mail.\n\nNO_REPLY", outcome{reply: "No new mail.\n\nNO_REPLY", silent: true}},
-		{Reader{Duty: job}, long + "\nNO_REPLY", outcome{reply: long}},
-		{Reader{Duty: job}, "Two new mails. HEARTBEAT_OK", outcome{reply: "Two new mails."}},
+		{Reader{Scheduled: job}, "No new mail.\n\nNO_REPLY", outcome{reply: "No new mail.\n\nNO_REPLY", silent: true}},
+		{Reader{Scheduled: job}, long + "\nNO_REPLY", outcome{reply: long}},
+		{Reader{Scheduled: job}, "Two new mails. HEARTBEAT_OK", outcome{reply: "Two new mails."}},
 		{
-			Reader{Duty: heartbeat}, "All quiet. `HEARTBEAT_OK`",
+			Reader{Scheduled: heartbeat}, "All quiet. `HEARTBEAT_OK`",
 			outcome{reply: "All quiet. `HEARTBEAT_OK`", silent: true},
 		},
-		{Reader{Duty: heartbeat}, "[[reply_to_current]] Disk full.", outcome{reply: "Disk full."}},
-		{Reader{Duty: heartbeat, Sent: sent}, "Rain at noon.", outcome{reply: "HEARTBEAT_OK", silent: true}},
+		{Reader{Scheduled: heartbeat}, "[[reply_to_current]] Disk full.", outcome{reply: "Disk full."}},
+		{Reader{Scheduled: heartbeat, Sent: sent}, "Rain at noon.", outcome{reply: "HEARTBEAT_OK", silent: true}},
 		{Reader{Sent: sent}, "Rain at noon.\n", outcome{reply: "Rain at noon.\n", silent: true}},
 		{Reader{Sent: sent}, "Rain at noon.\nTake a coat.\n\nBye.",
 			outcome{reply: "Rain at noon.\nTake a coat.\n\nBye.", say: "Bye."}},
@@ -86,7 +86,7 @@ func TestWhatEachReaderGetsAtTheEnd(t *testing.T) {
 	} {
 		finish := test.reader.Finish(test.text)
 		assert.Equal(t, test.want, outcome{finish.GetReply(), finish.GetSay(), finish.GetSilent()}, test.text)
-		if test.reader.Duty.GetHeartbeat() {
+		if test.reader.Scheduled.GetHeartbeat() {
 			_, quiet := Alert(finish.GetReply(), 300)
 			assert.Equal(t, test.want.silent, quiet, "the heartbeat service reads %q as the worker did", test.text)
 		}
@@ -97,7 +97,7 @@ func TestOnlyAPersonWhoWaitsIsSentTextBesideCalls(t *testing.T) {
 	assert.Equal(t, "At 9:14.", Reader{}.Aside("[[reply_to_current]] At 9:14."))
 	assert.Empty(t, Reader{Sent: []string{"At 9:14."}}.Aside("At 9:14."))
 	assert.Empty(t, Reader{}.Aside("\n\n"))
-	assert.Empty(t, Reader{Duty: &storev1.Scheduled{}}.Aside("Let me look."))
+	assert.Empty(t, Reader{Scheduled: &storev1.Scheduled{}}.Aside("Let me look."))
 }
 
 func TestPiecesJoinWhereverTheCutFell(t *testing.T) {

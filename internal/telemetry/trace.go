@@ -110,8 +110,8 @@ func TurnSpan(runID string, attempt int32) (id trace.SpanID) {
 	return id
 }
 
-// A Past is a span that is already over.
-type Past struct {
+// A FinishedSpan is a span that is exported once it is over.
+type FinishedSpan struct {
 	Name       string
 	Run        *broodv1.Run
 	ID, Parent trace.SpanID // a random ID if none is given
@@ -122,7 +122,7 @@ type Past struct {
 }
 
 // Export adds the span to its run's trace.
-func (p Past) Export() {
+func (p FinishedSpan) Export() {
 	t := tracer.Load()
 	traceID, err := trace.TraceIDFromHex(p.Run.GetTraceId())
 	if t == nil || err != nil {

@@ -54,7 +54,7 @@ func (a *Announcer) deliver(job *bus.Job, rec *storev1.DeliveryRecord) {
 	report := a.attempt(ctx, rec)
 	report.Lease = job.Lease
 
-	span := telemetry.Past{
+	span := telemetry.FinishedSpan{
 		Name: "announce", Run: rec.GetRun(), Parent: telemetry.RunSpan(rec.GetRun().GetId()), Kind: trace.SpanKindClient, Start: start, End: time.Now(),
 		Attributes: []attribute.KeyValue{
 			attribute.String("brood.announce.id", rec.GetDelivery().GetId()), attribute.String("brood.announce.to", rec.GetDelivery().GetDestination()),

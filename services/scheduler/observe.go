@@ -167,7 +167,7 @@ func (o *observer) measure(ctx context.Context, out *core.Output) {
 // too, so a worker that dies leaves no hole in the trace.
 func traceSpan(span core.Span, end time.Time) {
 	run := span.Record.GetRun()
-	past := telemetry.Past{Run: run, Parent: telemetry.RunSpan(run.GetId()), Start: span.Start, End: end}
+	past := telemetry.FinishedSpan{Run: run, Parent: telemetry.RunSpan(run.GetId()), Start: span.Start, End: end}
 	switch span.Kind {
 	case core.SpanQueue:
 		past.Name, past.Attributes = "queue", []attribute.KeyValue{attribute.String("brood.lane", record.Word(run.GetLane()))}

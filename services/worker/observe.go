@@ -28,7 +28,7 @@ func (t *turn) observeCall(m *config.Model, start time.Time, reply *model.Reply,
 	if !telemetry.Tracing() {
 		return
 	}
-	span := telemetry.Past{Name: "chat " + m.ID, Kind: trace.SpanKindClient, Start: start, Attributes: []attribute.KeyValue{
+	span := telemetry.FinishedSpan{Name: "chat " + m.ID, Kind: trace.SpanKindClient, Start: start, Attributes: []attribute.KeyValue{
 		attribute.String("gen_ai.operation.name", "chat"), attribute.String("gen_ai.provider.name", m.Provider), attribute.String("gen_ai.request.model", m.ID),
 	}}
 	if err != nil {

@@ -12,7 +12,7 @@ func (h acpHost) Session() *storev1.AcpSession {
 	return h.turn.state.GetSession().GetRuntimeState().GetAcp()
 }
 
-func (h acpHost) Span(past telemetry.Past) { h.turn.span(past) }
+func (h acpHost) Span(span telemetry.FinishedSpan) { h.turn.span(span) }
 
 func (h acpHost) Stream() (add func(string), end func()) {
 	d := h.turn.newDeltas()

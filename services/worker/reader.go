@@ -19,7 +19,7 @@ const rememberedRounds = 20
 // off the transcript, which holds each reply in the commit that sent it.
 func (t *turn) reader(s *setup) outgoing.Reader {
 	spec := t.rec.GetSpec()
-	reader := outgoing.Reader{Duty: spec.GetScheduled()}
+	reader := outgoing.Reader{Scheduled: spec.GetScheduled()}
 	if spec.GetChat() == nil {
 		return reader
 	}

@@ -14,7 +14,7 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/store"
-	"github.com/brood-agents/brood/services/worker/flow"
+	"github.com/brood-agents/brood/services/worker/runtime/workflow"
 )
 
 const (
@@ -27,8 +27,8 @@ const (
 type transcript struct {
 	messages []*broodv1.Message
 	bytes    int
-	whole    int          // how many of the messages have their images
-	workflow *flow.Memory // of these messages, if they are a workflow's
+	whole    int              // how many of the messages have their images
+	workflow *workflow.Memory // of these messages, if they are a workflow's
 }
 
 func (tr *transcript) add(messages []*broodv1.Message, next int32) int32 {

@@ -14,8 +14,8 @@ import (
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/telemetry"
-	"github.com/brood-agents/brood/services/worker/acp"
-	"github.com/brood-agents/brood/services/worker/flow"
+	"github.com/brood-agents/brood/services/worker/runtime/acp"
+	"github.com/brood-agents/brood/services/worker/runtime/workflow"
 	"github.com/brood-agents/brood/services/worker/tools"
 )
 
@@ -47,9 +47,9 @@ func (t *turn) driverFor(runtime storev1.Runtime) driver {
 	switch runtime {
 	case storev1.Runtime_RUNTIME_WORKFLOW:
 		if t.transcript.workflow == nil {
-			t.transcript.workflow = flow.NewMemory()
+			t.transcript.workflow = workflow.NewMemory()
 		}
-		return &flow.Driver{Memory: t.transcript.workflow, Draining: t.mustLeave, News: t.job.News, Span: t.span}
+		return &workflow.Driver{Memory: t.transcript.workflow, Draining: t.mustLeave, News: t.job.News, Span: t.span}
 	case storev1.Runtime_RUNTIME_ACP:
 		return &acp.Driver{Host: acpHost{t}}
 	default:
@@ -169,8 +169,8 @@ func (t *turn) mustLeave() bool {
 }
 
 // span exports a model call or a tool call, which has just ended, as part of this turn. Any goroutine may call it.
-func (t *turn) span(past telemetry.Past) {
-	past.Run, past.End = &broodv1.Run{Id: t.job.Lease.GetId(), TraceId: t.traceID}, time.Now()
-	past.Parent = telemetry.TurnSpan(t.job.Lease.GetId(), t.job.Lease.GetAttempt())
-	past.Export()
+func (t *turn) span(span telemetry.FinishedSpan) {
+	span.Run, span.End = &broodv1.Run{Id: t.job.Lease.GetId(), TraceId: t.traceID}, time.Now()
+	span.Parent = telemetry.TurnSpan(t.job.Lease.GetId(), t.job.Lease.GetAttempt())
+	span.Export()
 }

@@ -145,7 +145,7 @@ func (t *turn) run(s *setup, call *broodv1.ToolCall, plan *tools.Plan, result *b
 	start := time.Now()
 	text, err := t.guarded(t.job.Work, plan)
 	t.fill(s, result, text, err)
-	span, outcome := telemetry.Past{Name: "execute_tool " + call.GetName(), Start: start, Attributes: []attribute.KeyValue{
+	span, outcome := telemetry.FinishedSpan{Name: "execute_tool " + call.GetName(), Start: start, Attributes: []attribute.KeyValue{
 		attribute.String("gen_ai.operation.name", "execute_tool"), attribute.String("gen_ai.tool.name", call.GetName()),
 		attribute.String("gen_ai.tool.call.id", call.GetId()),
 	}}, "ok"

@@ -1,4 +1,4 @@
-package flow
+package workflow
 
 import (
 	"bytes"
@@ -195,7 +195,7 @@ func (m *move) launch(key string, intent *tools.Plan) {
 	m.commands[key] = cancel
 	d := m.Driver
 	d.running.Go(func() {
-		span := telemetry.Past{Name: "execute_tool exec", Start: time.Now(), Attributes: []attribute.KeyValue{
+		span := telemetry.FinishedSpan{Name: "execute_tool exec", Start: time.Now(), Attributes: []attribute.KeyValue{
 			attribute.String("gen_ai.operation.name", "execute_tool"), attribute.String("gen_ai.tool.name", "exec"), attribute.String("brood.workflow.step", key),
 		}}
 		text, err := intent.Run(ctx)

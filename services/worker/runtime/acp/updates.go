@@ -127,7 +127,7 @@ func (m *move) endCall(theirs sdk.ToolCallId) {
 	name, failed := cmp.Or(c.name, m.title(string(c.kind)), "tool"), c.status != sdk.ToolCallStatusCompleted
 	m.calls = append(m.calls, &broodv1.Part{Kind: &broodv1.Part_ToolCall{ToolCall: &broodv1.ToolCall{Id: id, Name: name, Arguments: string(arguments)}}})
 	m.step.Results = append(m.step.Results, &broodv1.ToolResult{CallId: id, Text: c.result, IsError: failed})
-	span := telemetry.Past{Name: "execute_tool " + name, Start: c.start, Attributes: []attribute.KeyValue{attribute.String("gen_ai.tool.name", name)}}
+	span := telemetry.FinishedSpan{Name: "execute_tool " + name, Start: c.start, Attributes: []attribute.KeyValue{attribute.String("gen_ai.tool.name", name)}}
 	if failed {
 		span.Err = errors.New("the tool call did not complete")
 	}

@@ -1,7 +1,7 @@
-// Package flow runs a workflow as the steps of an ordinary run. Its transcript
+// Package workflow runs a workflow as the steps of an ordinary run. Its transcript
 // is the journal: each operation's start and outcome are committed there, and
 // the workflow is played again on them to find what comes next.
-package flow
+package workflow
 
 import (
 	"cmp"
@@ -47,7 +47,7 @@ type Driver struct {
 	// News gets a value when a child's result has come.
 	News <-chan struct{}
 	// Span adds a finished command to the turn's trace. It is called from other goroutines.
-	Span func(telemetry.Past)
+	Span func(telemetry.FinishedSpan)
 
 	intents  map[string]*tools.Plan // commands whose start the last step committed
 	commands map[string]context.CancelFunc

@@ -32,7 +32,7 @@ type Host interface {
 	News() <-chan struct{}
 	// Stream publishes the text of the next message as it grows.
 	Stream() (add func(string), end func())
-	Span(telemetry.Past)
+	Span(telemetry.FinishedSpan)
 }
 
 // A Driver lasts one turn.
@@ -213,7 +213,7 @@ func (m *move) conclude(got answer[sdk.PromptResponse]) error {
 }
 
 func (m *move) finish(reply string) {
-	reader := outgoing.Reader{Duty: m.env.Record.GetSpec().GetScheduled()}
+	reader := outgoing.Reader{Scheduled: m.env.Record.GetSpec().GetScheduled()}
 	m.step.Checkpoint = &storev1.Checkpoint{Answered: m.sent}
 	m.step.Next = &busv1.Step_Finish{Finish: reader.Finish(reply)}
 }
