@@ -19,7 +19,7 @@ linters:
       - {linters: [lll], path: ^internal/job/}
       - {linters: [lll], path: ^internal/json5/}
       - {linters: [lll], path: ^internal/node/}
-      - {linters: [lll], path: ^internal/plan/}
+      - {linters: [lll], path: ^internal/submit/}
       - {linters: [lll], path: ^internal/policy/}
       - {linters: [lll], path: ^internal/record/}
       - {linters: [lll], path: ^internal/retry/}

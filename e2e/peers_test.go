@@ -10,9 +10,9 @@ import (
 
 	"github.com/brood-agents/brood/e2e/rig"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/scripted"
+	"github.com/brood-agents/brood/internal/submit"
 )
 
 const peers = `tools: {sessions: {visibility: "all"}, agentToAgent: {enabled: true, allow: ["a", "b", "c"], maxPingPongTurns: 2}},
@@ -86,7 +86,7 @@ func TestAChainOfSendsEnds(t *testing.T) {
 		sends   int
 		refusal string
 	}{
-		"around three": {map[string]string{"a": "b", "b": "c", "c": "a"}, plan.MaxHops, "hops"},
+		"around three": {map[string]string{"a": "b", "b": "c", "c": "a"}, submit.MaxHops, "hops"},
 		"between two":  {map[string]string{"a": "b", "b": "a"}, 3, "maxPingPongTurns"},
 	} {
 		t.Run(name, func(t *testing.T) {

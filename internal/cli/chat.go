@@ -16,8 +16,8 @@ import (
 	"github.com/brood-agents/brood/internal/cli/clierr"
 	"github.com/brood-agents/brood/internal/cli/runview"
 	"github.com/brood-agents/brood/internal/cli/terminal"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/validate"
 )
 
 func chatCommand() *cobra.Command {
@@ -59,7 +59,7 @@ func (c *conversation) run(ctx context.Context, in io.Reader) error {
 		c.note("Ctrl-C stops a run. Ctrl-D leaves.")
 	}
 	lines := bufio.NewScanner(in)
-	lines.Buffer(nil, plan.MaxTextBytes+len("\r\n"))
+	lines.Buffer(nil, validate.MaxTextBytes+len("\r\n"))
 	for {
 		if typing {
 			fmt.Fprint(c.log, "\n> ")

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/brood-agents/brood/internal/cli/clierr"
-	"github.com/brood-agents/brood/internal/plan"
+	"github.com/brood-agents/brood/internal/validate"
 )
 
 // isolate keeps a test from every server, data folder and config that the environment names.
@@ -42,7 +42,7 @@ func TestMistakesGetAnExitCodeAndACause(t *testing.T) {
 		{"sned", "", clierr.ExitUsage, "send"},
 		{"send", "", clierr.ExitUsage, "needs TEXT"},
 		{"send -", " \n", clierr.ExitUsage, "empty"},
-		{"send -", strings.Repeat("x", plan.MaxTextBytes+1), clierr.ExitUsage, "1 MiB"},
+		{"send -", strings.Repeat("x", validate.MaxTextBytes+1), clierr.ExitUsage, "1 MiB"},
 		{"stop a b", "", clierr.ExitUsage, "only one RUN"},
 		{"ps --url localhost:1", "", clierr.ExitUsage, "http://HOST:PORT"},
 		{"usage --by colour", "", clierr.ExitUsage, "agent, model, channel"},

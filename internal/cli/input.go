@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/brood-agents/brood/internal/cli/clierr"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/validate"
 )
 
 // readText joins the words, or reads standard input if there is only a dash.
@@ -19,14 +19,14 @@ func readText(ctx context.Context, cmd *cobra.Command, words []string) (string, 
 	text := strings.Join(words, " ")
 	if text == "-" {
 		data, err := interruptible(ctx, func() ([]byte, error) {
-			return io.ReadAll(io.LimitReader(cmd.InOrStdin(), plan.MaxTextBytes+1))
+			return io.ReadAll(io.LimitReader(cmd.InOrStdin(), validate.MaxTextBytes+1))
 		})
 		if err != nil {
 			return "", fmt.Errorf("read standard input: %w", err)
 		}
 		text = string(data)
 	}
-	if len(text) > plan.MaxTextBytes {
+	if len(text) > validate.MaxTextBytes {
 		return "", clierr.Usagef("the text is longer than the limit of 1 MiB")
 	}
 	text = cleanInput(text)

@@ -11,7 +11,7 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/cli/clierr"
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/internal/plan"
+	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/internal/workflow"
 )
 
@@ -42,7 +42,7 @@ func workflowCheckCommand() *cobra.Command {
 			return offlineAnswer{}, err
 		}
 		warnings := neverNil(flow.Warnings)
-		err = plan.CheckAgents(cfg, flow)
+		err = submit.CheckAgents(cfg, flow)
 		if err != nil && cfg.Path != "" {
 			return offlineAnswer{}, err
 		}

@@ -8,10 +8,10 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/route"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/validate"
 )
 
 // The targets that are not a platform.
@@ -35,7 +35,7 @@ func CheckChat(target *broodv1.ChatTarget) error {
 	default:
 		return refusal.New(refusal.Invalid, "the channel %.64q is not owner, last, telegram, discord, slack or whatsapp", channel)
 	}
-	return cmp.Or(plan.CheckKey("to", target.GetTo()), plan.CheckKey("accountId", target.GetAccountId()), plan.CheckKey("threadId", target.GetThreadId()))
+	return cmp.Or(validate.Key("to", target.GetTo()), validate.Key("accountId", target.GetAccountId()), validate.Key("threadId", target.GetThreadId()))
 }
 
 // Chat finds the conversation that a target names for an agent's session. It returns nil if there is none.

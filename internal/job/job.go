@@ -14,12 +14,13 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/schedule"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/submit"
+	"github.com/brood-agents/brood/internal/validate"
 )
 
 const (
@@ -46,9 +47,9 @@ func New(cfg *config.Config, asked *broodv1.Job, maker *Maker, now time.Time) (*
 		return nil, refusal.New(refusal.Invalid, "the job is missing, or larger than 2 MiB")
 	}
 	job := proto.CloneOf(asked)
-	agent, agentErr := plan.Agent(cfg, job.GetAgentId(), cfg.DefaultAgent)
-	hook, hookErr := plan.WebhookAddress(job.GetWebhook())
-	if err := cmp.Or(agentErr, hookErr, plan.CheckKey("name", job.GetName()), CheckChat(job.GetChat())); err != nil {
+	agent, agentErr := validate.Agent(cfg, job.GetAgentId(), cfg.DefaultAgent)
+	hook, hookErr := validate.Webhook(job.GetWebhook())
+	if err := cmp.Or(agentErr, hookErr, validate.Key("name", job.GetName()), CheckChat(job.GetChat())); err != nil {
 		return nil, err
 	}
 	job.Id, job.AgentId, job.Webhook = cmp.Or(job.GetId(), NewID()), agent.ID, hook.GetWebhook()
@@ -78,7 +79,7 @@ func New(cfg *config.Config, asked *broodv1.Job, maker *Maker, now time.Time) (*
 		rec.Rights = maker.Rights
 		rec.Chat = maker.Chat
 	}
-	_, err := plan.Job(cfg, rec, now, nil)
+	_, err := submit.Job(cfg, rec, now, nil)
 	return rec, err
 }
 

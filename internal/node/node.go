@@ -17,10 +17,10 @@ import (
 
 	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/store/migrate"
 	"github.com/brood-agents/brood/internal/telemetry"
+	"github.com/brood-agents/brood/internal/uid"
 	"github.com/brood-agents/brood/services/announcer"
 	"github.com/brood-agents/brood/services/heartbeat"
 	"github.com/brood-agents/brood/services/router"
@@ -153,7 +153,7 @@ func runScheduler(ctx context.Context, o Options, b *bus.Bus, log *slog.Logger) 
 		return err
 	}
 	defer db.Close()
-	name := plan.NewID("")
+	name := uid.New()
 	if o.InProcess != nil {
 		// Whoever held this data folder before is dead, so there is no term to wait out.
 		host, _ := os.Hostname()

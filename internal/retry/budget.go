@@ -10,14 +10,14 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/internal/plan"
+	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/internal/refusal"
 )
 
 // SetTotal makes totalUSD the most that a retry and all its earlier tries may
 // cost together. With zero it keeps the total of the run that it retries, if that
 // had one, and otherwise has its budget afresh.
-func SetTotal(cfg *config.Config, submit *busv1.Submit, old *storev1.RunRecord, totalUSD float64) error {
+func SetTotal(cfg *config.Config, submission *busv1.Submit, old *storev1.RunRecord, totalUSD float64) error {
 	if totalUSD < 0 || math.IsNaN(totalUSD) || math.IsInf(totalUSD, 0) {
 		return refusal.New(refusal.Invalid, "maxCostUsd must be a number, and not negative")
 	}
@@ -27,18 +27,18 @@ func SetTotal(cfg *config.Config, submit *busv1.Submit, old *storev1.RunRecord, 
 	if totalUSD == 0 {
 		return nil
 	}
-	spent := submit.GetEarlierCostUsd()
+	spent := submission.GetEarlierCostUsd()
 	if totalUSD <= spent {
 		return refusal.New(refusal.Budget, "the run has cost $%.4f so far, so its total must be above that, not $%g",
 			spent, totalUSD)
 	}
-	budget := cmp.Or(proto.CloneOf(submit.GetRun().GetBudget()), &broodv1.Budget{})
+	budget := cmp.Or(proto.CloneOf(submission.GetRun().GetBudget()), &broodv1.Budget{})
 	budget.MaxCostUsd = totalUSD
-	submit.Run.Budget = budget
-	submit.Carried = &storev1.Amount{Usd: spent}
-	for _, run := range append([]*busv1.Submit{submit}, submit.GetBelow()...) {
+	submission.Run.Budget = budget
+	submission.Carried = &storev1.Amount{Usd: spent}
+	for _, run := range append([]*busv1.Submit{submission}, submission.GetBelow()...) {
 		run.Spec.Rights.CostLimited = true
-		err := plan.CheckPrices(cfg, cfg.Agent(run.GetRun().GetAgentId()), run.GetSpec(), nil)
+		err := modelroute.CheckPrices(cfg, cfg.Agent(run.GetRun().GetAgentId()), run.GetSpec(), nil)
 		if err != nil {
 			return err
 		}

@@ -14,11 +14,13 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/submit"
+	"github.com/brood-agents/brood/internal/uid"
+	"github.com/brood-agents/brood/internal/validate"
 )
 
 const (
@@ -35,9 +37,9 @@ type planner struct {
 	last     map[string]*broodv1.Message     // by session key
 }
 
-// Plan returns the command that retries a run, with the retries of those below it.
+// Resume returns the command that retries a run, with the retries of those below it.
 // The new run names the old one's parent. Errors other than the store's are refusals.
-func Plan(ctx context.Context, cfg *config.Config, db *store.Store, old *storev1.RunRecord) (*busv1.Submit, error) {
+func Resume(ctx context.Context, cfg *config.Config, db *store.Store, old *storev1.RunRecord) (*busv1.Submit, error) {
 	run := old.GetRun()
 	name := record.ShortID(run.GetId())
 	if !record.Ended(run) {
@@ -100,13 +102,13 @@ func (p *planner) resumeBelow(old *storev1.RunRecord, parent *busv1.Submit) []*b
 		if p.staysAsItIs(child) {
 			continue
 		}
-		submit, err := p.successor(child, parent.GetRun().GetId())
-		if err != nil || !p.fitsBelow(submit, parent) {
+		submission, err := p.successor(child, parent.GetRun().GetId())
+		if err != nil || !p.fitsBelow(submission, parent) {
 			continue // its parent keeps the result that it has
 		}
-		below := p.resumeBelow(child, submit)
+		below := p.resumeBelow(child, submission)
 		if child.GetRun().GetState() != record.OK || len(below) > 0 {
-			submits = append(append(submits, submit), below...)
+			submits = append(append(submits, submission), below...)
 		}
 	}
 	return submits
@@ -127,42 +129,42 @@ func (p *planner) fitsBelow(child, parent *busv1.Submit) bool {
 	agent := p.cfg.Agent(child.GetRun().GetAgentId())
 	switch {
 	case spec.GetAcp() != nil:
-		return plan.CheckACP(p.cfg, agent, child.GetRun(), spec) == nil
+		return submit.CheckACP(p.cfg, agent, child.GetRun(), spec) == nil
 	case agent == spawner:
 		return true
 	case spec.GetSenderSessionKey() != "" && p.cfg.AgentToAgent.Allows(spawner.ID, agent.ID):
 		return true
 	default:
-		return slices.Contains(plan.SpawnTargets(p.cfg, spawner), agent)
+		return slices.Contains(submit.SpawnTargets(p.cfg, spawner), agent)
 	}
 }
 
 // successor plans the run that goes on from old's last step, below the run with the id after.
 func (p *planner) successor(old *storev1.RunRecord, after string) (*busv1.Submit, error) {
 	run := old.GetRun()
-	agent, err := plan.Agent(p.cfg, run.GetAgentId(), nil)
+	agent, err := validate.Agent(p.cfg, run.GetAgentId(), nil)
 	if err != nil {
 		return nil, err
 	}
-	submit := &busv1.Submit{
+	submission := &busv1.Submit{
 		Run: &broodv1.Run{
-			Id: plan.NewID(max(after, run.GetId())), ParentRunId: after, RetryOf: run.GetId(),
+			Id: uid.After(max(after, run.GetId())), ParentRunId: after, RetryOf: run.GetId(),
 			SessionKey: run.GetSessionKey(), AgentId: agent.ID, Depth: run.GetDepth(), Lane: run.GetLane(),
 			Label: run.GetLabel(), Task: run.GetTask(), Budget: run.GetBudget(),
 		},
 		Spec:  proto.CloneOf(old.GetSpec()),
 		Input: old.GetUnread(),
 	}
-	submit.Spec.Rights.Sandboxed = submit.GetSpec().GetRights().GetSandboxed() || policy.Sandboxed(agent, run.GetSessionKey())
+	submission.Spec.Rights.Sandboxed = submission.GetSpec().GetRights().GetSandboxed() || policy.Sandboxed(agent, run.GetSessionKey())
 	if old.GetSpec().GetRuntime() == storev1.Runtime_RUNTIME_WORKFLOW {
-		return submit, nil // it calls no model, so it needs no note and reserves nothing
+		return submission, nil // it calls no model, so it needs no note and reserves nothing
 	}
 	if note := p.noteFor(old); note != "" {
-		submit.Input = append(submit.Input, record.NewMessage(record.Runtime, note))
+		submission.Input = append(submission.Input, record.NewMessage(record.Runtime, note))
 	}
-	err = plan.ExpectFirstCall(p.cfg, agent, submit)
-	submit.Prompt = cmp.Or(old.GetPrompt(), submit.GetPrompt())
-	return submit, err
+	err = submit.ExpectFirstCall(p.cfg, agent, submission)
+	submission.Prompt = cmp.Or(old.GetPrompt(), submission.GetPrompt())
+	return submission, err
 }
 
 // noteFor tells the model why it is called again. Usually the transcript ends where the run stopped, and needs none.

@@ -11,10 +11,10 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/route"
+	"github.com/brood-agents/brood/internal/uid"
 )
 
 // maxQuotedBytes is how much of one message a chat's session is told.
@@ -44,7 +44,7 @@ func (a *Announcer) tellSession(ctx context.Context, to *storev1.ChatAddress, re
 		return err
 	}
 	patch := &busv1.Patch{
-		SessionKey: key, AgentId: agentID, SessionId: plan.NewID(""),
+		SessionKey: key, AgentId: agentID, SessionId: uid.New(),
 		Rights: &storev1.Rights{Project: rec.GetProject(), UserId: rec.GetUserId()},
 		Note:   sentNote(rec, a.Config.Current().Agent(agentID)),
 	}

@@ -13,10 +13,10 @@ import (
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/job"
 	"github.com/brood-agents/brood/internal/outgoing"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
+	"github.com/brood-agents/brood/internal/submit"
 )
 
 const (
@@ -58,13 +58,13 @@ func (s *Service) startBeat(ctx context.Context, cfg *config.Config, rec *storev
 		}
 		return s.DB.SaveHeartbeat(ctx, rec)
 	}
-	submit := &busv1.Submit{
+	submission := &busv1.Submit{
 		Run: pending.GetRun(), Spec: pending.GetSpec(), Input: pending.GetInput(), Mode: busv1.QueueMode_QUEUE_MODE_IF_IDLE,
 	}
 	if agent := cfg.Agent(view.GetAgentId()); agent != nil { // else its worker ends it
-		_ = plan.ExpectFirstCall(cfg, agent, submit)
+		_ = submit.ExpectFirstCall(cfg, agent, submission)
 	}
-	runID, err := s.submit(ctx, "beat:"+submit.GetRun().GetId(), submit)
+	runID, err := s.submit(ctx, "beat:"+submission.GetRun().GetId(), submission)
 	switch current := view.GetCurrent(); {
 	case err == nil:
 		current.Outcome, current.Detail, current.RunId = broodv1.BeatOutcome_BEAT_OUTCOME_RUNNING, "", runID

@@ -11,10 +11,11 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/job"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/submit"
+	"github.com/brood-agents/brood/internal/validate"
 )
 
 // missedAfter is how late a job must be to count as missed.
@@ -45,17 +46,17 @@ func (s *Service) submitJob(ctx context.Context, cfg *config.Config, rec *storev
 	if err != nil {
 		return "", err
 	}
-	submit, err := plan.Job(cfg, rec, due, replyTo)
+	submission, err := submit.Job(cfg, rec, due, replyTo)
 	if err != nil {
 		return "", err
 	}
-	return s.submit(ctx, fmt.Sprintf("cron:%s:%d", j.GetId(), due.UnixMilli()), submit)
+	return s.submit(ctx, fmt.Sprintf("cron:%s:%d", j.GetId(), due.UnixMilli()), submission)
 }
 
 func replyTo(ctx context.Context, cfg *config.Config, db *store.Store, rec *storev1.JobRecord) (*storev1.Address, error) {
 	switch j, chat := rec.GetJob(), rec.GetChat(); {
 	case j.GetChat() == nil:
-		return plan.WebhookAddress(j.GetWebhook())
+		return validate.Webhook(j.GetWebhook())
 	case chat != nil:
 		return &storev1.Address{Kind: &storev1.Address_Chat{Chat: chat}}, nil
 	default:

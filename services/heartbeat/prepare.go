@@ -21,9 +21,11 @@ import (
 	"github.com/brood-agents/brood/internal/beat"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/job"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/submit"
+	"github.com/brood-agents/brood/internal/uid"
+	"github.com/brood-agents/brood/internal/validate"
 )
 
 const (
@@ -36,7 +38,7 @@ func skip(format string, args ...any) error { return refusal.New(refusal.WrongSt
 // prepare answers all that is due in a record with one beat, or with the reason why there is none.
 func (s *Service) prepare(ctx context.Context, cfg *config.Config, rec *storev1.HeartbeatRecord, now time.Time) error {
 	view, stamp := rec.GetHeartbeat(), timestamppb.New(now)
-	submit, err := s.planBeat(ctx, cfg, rec, now)
+	submission, err := s.planBeat(ctx, cfg, rec, now)
 	if err != nil && refusal.Reason(err) == 0 {
 		return err
 	}
@@ -55,7 +57,7 @@ func (s *Service) prepare(ctx context.Context, cfg *config.Config, rec *storev1.
 		return nil
 	}
 	view.Current = &broodv1.Beat{At: stamp, Outcome: broodv1.BeatOutcome_BEAT_OUTCOME_WAITING}
-	rec.Pending = &storev1.PendingRun{Run: submit.GetRun(), Spec: submit.GetSpec(), Input: submit.GetInput()}
+	rec.Pending = &storev1.PendingRun{Run: submission.GetRun(), Spec: submission.GetSpec(), Input: submission.GetInput()}
 	rec.RetryAt = timestamppb.New(now)
 	rec.Taken = int32(len(rec.GetEvents()))
 	return nil
@@ -63,7 +65,7 @@ func (s *Service) prepare(ctx context.Context, cfg *config.Config, rec *storev1.
 
 // planBeat returns a refusal for a beat that is to be skipped.
 func (s *Service) planBeat(ctx context.Context, cfg *config.Config, rec *storev1.HeartbeatRecord, now time.Time) (*busv1.Submit, error) {
-	agent, err := plan.Agent(cfg, rec.GetHeartbeat().GetAgentId(), nil)
+	agent, err := validate.Agent(cfg, rec.GetHeartbeat().GetAgentId(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -85,9 +87,9 @@ func (s *Service) planBeat(ctx context.Context, cfg *config.Config, rec *storev1
 
 	name := settings.Session
 	if settings.Isolated {
-		name = "heartbeat:" + plan.NewID("")
+		name = "heartbeat:" + uid.New()
 	}
-	key, err := plan.OwnSession(agent, name)
+	key, err := submit.OwnSession(agent, name)
 	if err != nil {
 		return nil, err
 	}
@@ -97,19 +99,19 @@ func (s *Service) planBeat(ctx context.Context, cfg *config.Config, rec *storev1
 	request := beat.Request{
 		Prompt: settings.Prompt, Checklist: checklist, Events: rec.GetEvents(), CanHandOver: settings.Model != "", Now: now.In(agent.Zone()),
 	}
-	submit, err := plan.Root(cfg, plan.Message{Agent: agent, SessionKey: key, Text: request.Text(), Label: "heartbeat", Model: settings.Model})
+	submission, err := submit.Root(cfg, submit.Message{Agent: agent, SessionKey: key, Text: request.Text(), Label: "heartbeat", Model: settings.Model})
 	if err != nil {
 		return nil, err
 	}
-	spec := submit.GetSpec()
+	spec := submission.GetSpec()
 	if request.CanHandOver {
 		spec.Models = append(spec.Models, agent.Models...)
 	}
-	submit.Run.Task = "heartbeat"
+	submission.Run.Task = "heartbeat"
 	spec.Scheduled = &storev1.Scheduled{Heartbeat: true, AckMaxChars: int32(settings.AckMaxChars)}
 	spec.TimeoutSeconds, spec.DeleteSession = int32(math.Ceil(settings.Timeout.Seconds())), settings.Isolated
 	spec.Chat, err = job.Chat(ctx, cfg, s.DB, settings.Target, agent.ID, settings.Session)
-	return submit, err
+	return submission, err
 }
 
 // readChecklist finds the file in any letter case. An agent can write it, so no link may lead out of the workspace.

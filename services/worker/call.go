@@ -11,7 +11,7 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/internal/plan"
+	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/services/worker/model"
 	"github.com/brood-agents/brood/services/worker/window"
 )
@@ -32,15 +32,15 @@ func (t *turn) call(s *setup, view *window.View, req model.Request) (*busv1.Step
 	if req.Model != s.Model {
 		refs = slices.Concat([]string{req.Model.Ref()}, refs)
 	}
-	routes := plan.RoutesOf(s.Config, s.Agent, refs)
-	if len(routes.Plan.GetRoutes()) == 0 {
+	routes := modelroute.For(s.Config, s.Agent, refs)
+	if len(routes.List.GetRoutes()) == 0 {
 		return fail(&busv1.Step{}, broodv1.EndReason_END_REASON_CONFIG, "%s", config.MissingKey(s.Model.Provider)), nil
 	}
 	state := t.rec.GetModelCall()
 	if state.GetModel() == s.Model.Ref() {
 		req.Model = s.Model
 	}
-	if err := plan.CheckPrice(t.rec.GetSpec(), req.Model); err != nil {
+	if err := modelroute.CheckPrice(t.rec.GetSpec(), req.Model); err != nil {
 		return fail(&busv1.Step{}, broodv1.EndReason_END_REASON_CONFIG, "%v", err), nil
 	}
 	if ask := t.askForCall(view, req.Model, routes); ask != nil {
@@ -74,18 +74,18 @@ func (t *turn) call(s *setup, view *window.View, req model.Request) (*busv1.Step
 }
 
 // askForCall returns the step that asks the scheduler for what a call needs, or nil if the run has it all.
-func (t *turn) askForCall(view *window.View, m *config.Model, routes *plan.Routes) *busv1.Step {
+func (t *turn) askForCall(view *window.View, m *config.Model, routes *modelroute.Routes) *busv1.Step {
 	input, want, state := view.MostTokens(), t.rec.GetNeeded(), t.rec.GetModelCall()
-	need := plan.Reservation(m, input, m.MaxTokens)
+	need := modelroute.Reservation(m, input, m.MaxTokens)
 	reserved := want.GetTokens() >= need.GetTokens() && want.GetUsd() >= need.GetUsd()
-	permitted := state.GetPermit() != nil && state.GetModel() == m.Ref() && proto.Equal(routes.Plan, t.rec.GetModelRoutes())
+	permitted := state.GetPermit() != nil && state.GetModel() == m.Ref() && proto.Equal(routes.List, t.rec.GetModelRoutes())
 	if reserved && permitted {
 		return nil
 	}
 	return &busv1.Step{
 		// With room to grow, so that not every step has to ask.
-		Needed:      plan.Reservation(m, input+input/8+2048, m.MaxTokens),
-		ModelRoutes: routes.Plan,
+		Needed:      modelroute.Reservation(m, input+input/8+2048, m.MaxTokens),
+		ModelRoutes: routes.List,
 		Prompt:      t.expectedPrompt(view, m),
 	}
 }
@@ -108,11 +108,11 @@ func (t *turn) fitBudget(view *window.View, req *model.Request) bool {
 
 // affordable is how many tokens of output a grant leaves room for.
 func affordable(m *config.Model, input int, grant *storev1.Amount) int {
-	whole := plan.Reservation(m, input, m.MaxTokens)
+	whole := modelroute.Reservation(m, input, m.MaxTokens)
 	if whole.GetTokens() <= grant.GetTokens() && whole.GetUsd() <= grant.GetUsd() {
 		return m.MaxTokens
 	}
-	base := plan.Reservation(m, input, 0)
+	base := modelroute.Reservation(m, input, 0)
 	usd := grant.GetUsd() - base.GetUsd()
 	if usd < 0 {
 		return 0

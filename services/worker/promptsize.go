@@ -9,7 +9,7 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/internal/plan"
+	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/services/worker/window"
 )
@@ -43,7 +43,7 @@ func (t *turn) expectedPrompt(view *window.View, m *config.Model) *storev1.Promp
 		if usage == nil {
 			continue
 		}
-		caches := plan.CachesPrompts(m) || usage.GetCacheReadTokens()+usage.GetCacheWriteTokens() > 0
+		caches := modelroute.CachesPrompts(m) || usage.GetCacheReadTokens()+usage.GetCacheWriteTokens() > 0
 		until := earlier.GetTime().AsTime().Add(cacheLife(m))
 		if caches && earlier.GetRole() == record.Assistant && earlier.GetModel() == m.Ref() && until.After(time.Now()) {
 			size.Cached = int32(min(inputTokens(usage), int64(size.GetTokens())))

@@ -8,8 +8,10 @@ import (
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/internal/plan"
+	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/internal/policy"
+	"github.com/brood-agents/brood/internal/submit"
+	"github.com/brood-agents/brood/internal/validate"
 	"github.com/brood-agents/brood/services/worker/model"
 	"github.com/brood-agents/brood/services/worker/prompt"
 	"github.com/brood-agents/brood/services/worker/tools"
@@ -25,7 +27,7 @@ type setup struct {
 
 func (t *turn) env() (*tools.Env, error) {
 	cfg, run := t.Config.Current(), t.rec.GetRun()
-	agent, err := plan.Agent(cfg, run.GetAgentId(), nil)
+	agent, err := validate.Agent(cfg, run.GetAgentId(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +39,7 @@ func (t *turn) env() (*tools.Env, error) {
 
 func (t *turn) setUp(env *tools.Env) (*setup, error) {
 	cfg, agent, run, spec := env.Config, env.Agent, t.rec.GetRun(), env.Record.GetSpec()
-	s := &setup{Env: env, models: plan.Models(agent, spec, env.Session)}
+	s := &setup{Env: env, models: modelroute.Models(agent, spec, env.Session)}
 	if len(s.models) == 0 {
 		return nil, errors.New("agent " + agent.ID + " has no model: set agents.defaults.model, or ANTHROPIC_API_KEY or OPENAI_API_KEY")
 	}
@@ -45,7 +47,7 @@ func (t *turn) setUp(env *tools.Env) (*setup, error) {
 		return nil, err
 	}
 	s.Model = model.CapFor(t.fit(s, s.Model), s.thinking())
-	query := plan.PolicyQuery(agent, run, spec)
+	query := submit.PolicyQuery(agent, run, spec)
 	query.Provider, query.Model, query.Sandboxed = s.Model.Provider, s.Model.ID, s.Sandboxed
 	s.Policy = policy.For(cfg, query)
 	if !s.Model.NoTools {

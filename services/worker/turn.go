@@ -32,7 +32,7 @@ type turn struct {
 	rec        *storev1.RunRecord // state.Record
 	transcript transcript
 	// intent is the call with side effects that the last step announced.
-	intent *tools.Plan
+	intent *tools.Call
 	driver driver // nil for the model loop
 }
 

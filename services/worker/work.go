@@ -112,7 +112,7 @@ calls:
 }
 
 // prepare checks a call against the policy in force, whatever was offered, and applies a decision on it.
-func (t *turn) prepare(s *setup, call *broodv1.ToolCall) (*tools.Plan, error) {
+func (t *turn) prepare(s *setup, call *broodv1.ToolCall) (*tools.Call, error) {
 	i := slices.IndexFunc(s.offered, func(tool *tools.Tool) bool { return tool.Name == call.GetName() })
 	switch {
 	case call.GetFault() != "":
@@ -141,7 +141,7 @@ func (t *turn) prepare(s *setup, call *broodv1.ToolCall) (*tools.Plan, error) {
 }
 
 // run carries out a plan and fills in its result. The error is the tool's.
-func (t *turn) run(s *setup, call *broodv1.ToolCall, plan *tools.Plan, result *broodv1.ToolResult) error {
+func (t *turn) run(s *setup, call *broodv1.ToolCall, plan *tools.Call, result *broodv1.ToolResult) error {
 	start := time.Now()
 	text, err := t.guarded(t.job.Work, plan)
 	t.fill(s, result, text, err)
@@ -158,7 +158,7 @@ func (t *turn) run(s *setup, call *broodv1.ToolCall, plan *tools.Plan, result *b
 }
 
 // guarded keeps a tool's panic from taking the worker's other turns with it.
-func (t *turn) guarded(ctx context.Context, plan *tools.Plan) (text string, err error) {
+func (t *turn) guarded(ctx context.Context, plan *tools.Call) (text string, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			t.log().Error("a tool panicked", "cause", cause, "stack", string(debug.Stack()))

@@ -12,8 +12,8 @@ import (
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/validate"
 	"github.com/brood-agents/brood/services/router/trees"
 )
 
@@ -26,7 +26,7 @@ type Server struct {
 
 // keyFor scopes a caller's idempotency key, and digests the request, less the fields that only say how to answer.
 func keyFor(key string, req proto.Message) (trees.Key, error) {
-	if err := plan.CheckKey("idempotencyKey", key); err != nil || key == "" {
+	if err := validate.Key("idempotencyKey", key); err != nil || key == "" {
 		return trees.Key{}, err
 	}
 	m := proto.Clone(req).ProtoReflect()

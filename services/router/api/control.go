@@ -8,9 +8,10 @@ import (
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/uid"
+	"github.com/brood-agents/brood/internal/validate"
 )
 
 // Cancel implements BroodService.
@@ -30,11 +31,11 @@ func (s *Server) Cancel(ctx context.Context, req *broodv1.CancelRequest) (*brood
 func (s *Server) Steer(ctx context.Context, req *broodv1.SteerRequest) (*broodv1.SteerResponse, error) {
 	key, keyErr := keyFor(req.GetIdempotencyKey(), req)
 	run, err := s.Trees.Get(ctx, req.GetId())
-	if err := cmp.Or(plan.CheckText("text", req.GetText()), keyErr, err); err != nil {
+	if err := cmp.Or(validate.Text("text", req.GetText()), keyErr, err); err != nil {
 		return nil, err
 	}
 	run, err = s.Trees.RunOf(ctx, &busv1.Command{
-		Key: cmp.Or(key.Name, plan.NewID("")), Digest: key.Digest,
+		Key: cmp.Or(key.Name, uid.New()), Digest: key.Digest,
 		Kind: &busv1.Command_Steer{Steer: &busv1.Steer{Target: run.GetId(), Text: req.GetText()}},
 	})
 	return &broodv1.SteerResponse{Run: run}, err
@@ -45,7 +46,7 @@ func (s *Server) Decide(ctx context.Context, req *broodv1.DecideRequest) (*brood
 	switch decision := req.GetDecision(); {
 	case decision < broodv1.Decision_DECISION_ALLOW_ONCE || decision > broodv1.Decision_DECISION_DENY:
 		return nil, refusal.New(refusal.Invalid, "decision must be DECISION_ALLOW_ONCE, DECISION_ALLOW_ALWAYS or DECISION_DENY")
-	case len(req.GetResponse()) > plan.MaxTextBytes || req.GetResponse() != "" && !json.Valid([]byte(req.GetResponse())):
+	case len(req.GetResponse()) > validate.MaxTextBytes || req.GetResponse() != "" && !json.Valid([]byte(req.GetResponse())):
 		return nil, refusal.New(refusal.Invalid, "response must be JSON, of at most 1 MiB")
 	}
 	run, err := s.Trees.Decide(ctx, req)
@@ -54,10 +55,10 @@ func (s *Server) Decide(ctx context.Context, req *broodv1.DecideRequest) (*brood
 
 // Resend implements BroodService.
 func (s *Server) Resend(ctx context.Context, req *broodv1.ResendRequest) (*broodv1.ResendResponse, error) {
-	if id := req.GetId(); id == "" || len(id) > 2*plan.MaxKeyBytes || strings.ContainsRune(id, 0) {
+	if id := req.GetId(); id == "" || len(id) > 2*validate.MaxKeyBytes || strings.ContainsRune(id, 0) {
 		return nil, refusal.New(refusal.Invalid, "id must be a delivery's id")
 	}
-	answer, err := s.Trees.Do(ctx, &busv1.Command{Key: plan.NewID(""), Kind: &busv1.Command_Resend{Resend: &busv1.Resend{Id: req.GetId()}}})
+	answer, err := s.Trees.Do(ctx, &busv1.Command{Key: uid.New(), Kind: &busv1.Command_Resend{Resend: &busv1.Resend{Id: req.GetId()}}})
 	pending := &broodv1.Delivery{Id: req.GetId(), State: broodv1.DeliveryState_DELIVERY_STATE_PENDING} // all that a repeat is told
 	return &broodv1.ResendResponse{Delivery: cmp.Or(answer.GetDelivery(), pending)}, err
 }

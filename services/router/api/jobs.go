@@ -10,9 +10,9 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/job"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/validate"
 )
 
 // Jobs implements JobService.
@@ -94,7 +94,7 @@ func (s *Jobs) ListFirings(ctx context.Context, req *broodv1.ListFiringsRequest)
 func (s *Jobs) ListHeartbeats(ctx context.Context, req *broodv1.ListHeartbeatsRequest) (*broodv1.ListHeartbeatsResponse, error) {
 	cfg := s.Config.Current()
 	ids := cfg.AgentIDs()
-	if agent, err := plan.Agent(cfg, req.GetAgentId(), nil); err != nil {
+	if agent, err := validate.Agent(cfg, req.GetAgentId(), nil); err != nil {
 		return nil, err
 	} else if agent != nil {
 		ids = []string{agent.ID}
@@ -110,7 +110,7 @@ func (s *Jobs) ListHeartbeats(ctx context.Context, req *broodv1.ListHeartbeatsRe
 // RunHeartbeat implements JobService.
 func (s *Jobs) RunHeartbeat(ctx context.Context, req *broodv1.RunHeartbeatRequest) (*broodv1.RunHeartbeatResponse, error) {
 	cfg := s.Config.Current()
-	agent, err := plan.Agent(cfg, req.GetAgentId(), cfg.DefaultAgent)
+	agent, err := validate.Agent(cfg, req.GetAgentId(), cfg.DefaultAgent)
 	if err != nil {
 		return nil, err
 	}

@@ -8,10 +8,10 @@ import (
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/retry"
+	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/services/router/trees"
 )
 
@@ -40,24 +40,24 @@ func (s *Server) Retry(ctx context.Context, req *broodv1.RetryRequest) (*broodv1
 // retry resumes a run below its parent if that still lives, and otherwise as a tree of its own.
 func (s *Server) retry(ctx context.Context, old *storev1.RunRecord, totalUSD float64) (*broodv1.Run, error) {
 	cfg := s.Config.Current()
-	submit, err := retry.Plan(ctx, cfg, s.Trees.DB, old)
+	submission, err := retry.Resume(ctx, cfg, s.Trees.DB, old)
 	if err != nil {
 		return nil, err
 	}
 	start := func() (*broodv1.Run, error) {
-		if err := retry.SetTotal(cfg, submit, old, totalUSD); err != nil {
+		if err := retry.SetTotal(cfg, submission, old, totalUSD); err != nil {
 			return nil, err
 		}
 		// A run is retried once: a second retry would repeat its unread input.
-		return s.Trees.Start(ctx, trees.Key{Name: record.RetryKey(old.GetRun().GetId())}, submit, false)
+		return s.Trees.Start(ctx, trees.Key{Name: record.RetryKey(old.GetRun().GetId())}, submission, false)
 	}
-	if submit.GetRun().GetParentRunId() != "" {
+	if submission.GetRun().GetParentRunId() != "" {
 		run, err := start()
 		if refusal.Reason(err) != refusal.RunEnded {
 			return run, err
 		}
 	}
-	plan.StartTree(submit, cfg.Agent(submit.GetRun().GetAgentId()), submit.GetRun().GetBudget(), trace.SpanContext{})
+	submit.StartTree(submission, cfg.Agent(submission.GetRun().GetAgentId()), submission.GetRun().GetBudget(), trace.SpanContext{})
 	return start()
 }
 
@@ -95,7 +95,7 @@ func (s *Server) retryOneOfMany(ctx context.Context, root *broodv1.Run, dryRun b
 	}
 	var run *broodv1.Run
 	if dryRun {
-		_, err = retry.Plan(ctx, s.Config.Current(), s.Trees.DB, old)
+		_, err = retry.Resume(ctx, s.Config.Current(), s.Trees.DB, old)
 	} else {
 		run, err = s.retry(ctx, old, 0)
 	}

@@ -5,8 +5,8 @@ import (
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/uid"
 )
 
 // ResetSession implements BroodService.
@@ -41,8 +41,8 @@ func (s *Server) patchSession(ctx context.Context, name sessionName, patch *busv
 	patch.SessionKey = key
 	patch.AgentId = stored.GetSession().GetAgentId()
 	patch.Rights = stored.GetRights()
-	patch.SessionId = plan.NewID("")
-	_, err = s.Trees.Do(ctx, &busv1.Command{Key: plan.NewID(""), Kind: &busv1.Command_Patch{Patch: patch}})
+	patch.SessionId = uid.New()
+	_, err = s.Trees.Do(ctx, &busv1.Command{Key: uid.New(), Kind: &busv1.Command_Patch{Patch: patch}})
 	return stored.GetSession(), err
 }
 

@@ -9,9 +9,10 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/route"
+	"github.com/brood-agents/brood/internal/submit"
+	"github.com/brood-agents/brood/internal/validate"
 )
 
 // Send implements BroodService.
@@ -22,7 +23,7 @@ func (s *Server) Send(ctx context.Context, req *broodv1.SendRequest) (*broodv1.S
 		origin = nil
 	}
 	key, keyErr := keyFor(req.GetIdempotencyKey(), req)
-	replyTo, hookErr := plan.WebhookAddress(req.GetWebhook())
+	replyTo, hookErr := validate.Webhook(req.GetWebhook())
 	agent, sessionKey, routeErr := Destination(cfg, req.GetAgentId(), req.GetSessionKey(), origin)
 	if err := cmp.Or(keyErr, hookErr, routeErr); err != nil {
 		return nil, err
@@ -35,7 +36,7 @@ func (s *Server) Send(ctx context.Context, req *broodv1.SendRequest) (*broodv1.S
 			return nil, err
 		}
 	}
-	submit, err := plan.Root(cfg, plan.Message{
+	submission, err := submit.Root(cfg, submit.Message{
 		Agent: agent, SessionKey: sessionKey, Text: req.GetText(), Label: req.GetLabel(),
 		Origin: origin, ReplyTo: replyTo, Budget: req.GetBudget(), Caller: callerSpan(ctx),
 		Session: session.GetSession(),
@@ -43,13 +44,13 @@ func (s *Server) Send(ctx context.Context, req *broodv1.SendRequest) (*broodv1.S
 	if err != nil {
 		return nil, err
 	}
-	run, err := s.Trees.Start(ctx, key, submit, req.GetWait())
+	run, err := s.Trees.Start(ctx, key, submission, req.GetWait())
 	return &broodv1.SendResponse{Run: run}, err
 }
 
 // Destination finds a message's agent and session. What the caller names beats what bindings say.
 func Destination(cfg *config.Config, agentID, session string, origin *broodv1.Origin) (*config.Agent, string, error) {
-	named, err := plan.Agent(cfg, agentID, nil)
+	named, err := validate.Agent(cfg, agentID, nil)
 	if err != nil {
 		return nil, "", err
 	}
@@ -71,35 +72,35 @@ func Destination(cfg *config.Config, agentID, session string, origin *broodv1.Or
 	if named != nil && owner != named.ID {
 		return nil, "", refusal.New(refusal.Invalid, "sessionKey belongs to agent %s, but agentId is %s", owner, named.ID)
 	}
-	agent, err = plan.Agent(cfg, owner, nil)
+	agent, err = validate.Agent(cfg, owner, nil)
 	return agent, key, err
 }
 
 // Spawn implements BroodService.
 func (s *Server) Spawn(ctx context.Context, req *broodv1.SpawnRequest) (*broodv1.SpawnResponse, error) {
 	key, keyErr := keyFor(req.GetIdempotencyKey(), req)
-	replyTo, hookErr := plan.WebhookAddress(req.GetWebhook())
+	replyTo, hookErr := validate.Webhook(req.GetWebhook())
 	parent, parentErr := s.parent(ctx, req.GetParentRunId())
 	if err := cmp.Or(keyErr, hookErr, parentErr); err != nil {
 		return nil, err
 	}
-	submit, err := plan.Spawn(s.Config.Current(), parent, req, callerSpan(ctx))
+	submission, err := submit.Spawn(s.Config.Current(), parent, req, callerSpan(ctx))
 	if err != nil {
 		return nil, err
 	}
-	submit.Spec.ReplyTo = replyTo
-	run, err := s.Trees.Start(ctx, key, submit, req.GetWait())
+	submission.Spec.ReplyTo = replyTo
+	run, err := s.Trees.Start(ctx, key, submission, req.GetWait())
 	return &broodv1.SpawnResponse{Run: run}, err
 }
 
-func (s *Server) parent(ctx context.Context, id string) (plan.Parent, error) {
+func (s *Server) parent(ctx context.Context, id string) (submit.Parent, error) {
 	if id == "" {
-		return plan.Parent{}, nil
+		return submit.Parent{}, nil
 	}
 	rec, err := s.Trees.DB.Run(ctx, id)
 	if err != nil {
-		return plan.Parent{}, err
+		return submit.Parent{}, err
 	}
 	session, err := s.Trees.DB.Session(ctx, rec.GetRun().GetSessionKey())
-	return plan.Parent{Record: rec, Session: session.GetSession()}, err
+	return submit.Parent{Record: rec, Session: session.GetSession()}, err
 }

@@ -5,8 +5,9 @@ import (
 	"context"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/submit"
+	"github.com/brood-agents/brood/internal/validate"
 )
 
 // Workflows implements WorkflowService.
@@ -25,17 +26,17 @@ func (w *Workflows) RunWorkflow(ctx context.Context, req *broodv1.RunWorkflowReq
 		source = &broodv1.WorkflowSource{Entry: "workflow.yaml", Files: map[string][]byte{"workflow.yaml": []byte(req.GetText())}}
 	}
 	key, keyErr := keyFor(req.GetIdempotencyKey(), req)
-	replyTo, hookErr := plan.WebhookAddress(req.GetWebhook())
-	agent, agentErr := plan.Agent(cfg, req.GetAgentId(), cfg.DefaultAgent)
-	flow, flowErr := plan.LoadWorkflow(source)
+	replyTo, hookErr := validate.Webhook(req.GetWebhook())
+	agent, agentErr := validate.Agent(cfg, req.GetAgentId(), cfg.DefaultAgent)
+	flow, flowErr := submit.LoadWorkflow(source)
 	if err := cmp.Or(keyErr, hookErr, agentErr, flowErr); err != nil {
 		return nil, err
 	}
-	submit, err := plan.Workflow(cfg, agent, flow, cmp.Or(req.GetArgs(), source.GetArgs()), req.GetBudget(), callerSpan(ctx))
+	submission, err := submit.Workflow(cfg, agent, flow, cmp.Or(req.GetArgs(), source.GetArgs()), req.GetBudget(), callerSpan(ctx))
 	if err != nil {
 		return nil, err
 	}
-	submit.Spec.ReplyTo = replyTo
-	run, err := w.API.Trees.Start(ctx, key, submit, req.GetWait())
+	submission.Spec.ReplyTo = replyTo
+	run, err := w.API.Trees.Start(ctx, key, submission, req.GetWait())
 	return &broodv1.RunWorkflowResponse{Run: run}, err
 }

@@ -13,11 +13,12 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/channel"
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/route"
+	"github.com/brood-agents/brood/internal/submit"
+	"github.com/brood-agents/brood/internal/uid"
 )
 
 const (
@@ -32,7 +33,7 @@ type request struct {
 	key  string // makes it take effect once
 	rank rank
 	// message has the agent and the session, and for a chat the origin and the reply address.
-	message plan.Message
+	message submit.Message
 	// bound is the first run of the sub-agent that the thread is bound to, if it is.
 	bound *storev1.RunRecord
 }
@@ -53,7 +54,7 @@ func (c *Chats) accept(ctx context.Context, m *channel.Message) (err error) {
 	}
 	r := &request{
 		Chats: c, cfg: cfg, key: fmt.Sprintf("chat:%s:%x", account.Name(), sha256.Sum256([]byte(m.ID))),
-		message: plan.Message{Origin: m.Origin, ReplyTo: &storev1.Address{Kind: &storev1.Address_Chat{Chat: m.ReplyTo}}},
+		message: submit.Message{Origin: m.Origin, ReplyTo: &storev1.Address{Kind: &storev1.Address_Chat{Chat: m.ReplyTo}}},
 	}
 	var needsMention bool
 	switch r.rank, needsMention = rankOf(cfg, account, m, paired); r.rank {
@@ -93,12 +94,12 @@ func (r *request) handle(ctx context.Context, account *config.Account, m *channe
 	}
 
 	r.read(ctx, m)
-	submit, err := r.plan(ctx)
+	submission, err := r.plan(ctx)
 	if err != nil {
 		return err
 	}
-	submit.Mode, submit.QueueCap = r.cfg.Messages.Queue(account.Platform), int32(r.cfg.Messages.QueueCap)
-	answer, err := r.trees.Do(ctx, &busv1.Command{Key: r.key, Kind: &busv1.Command_Submit{Submit: submit}})
+	submission.Mode, submission.QueueCap = r.cfg.Messages.Queue(account.Platform), int32(r.cfg.Messages.QueueCap)
+	answer, err := r.trees.Do(ctx, &busv1.Command{Key: r.key, Kind: &busv1.Command_Submit{Submit: submission}})
 	if err != nil {
 		return err
 	}
@@ -130,13 +131,13 @@ func (r *request) route() error {
 
 func (r *request) plan(ctx context.Context) (*busv1.Submit, error) {
 	if r.bound == nil {
-		return plan.Root(r.cfg, r.message)
+		return submit.Root(r.cfg, r.message)
 	}
 	session, err := r.session(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return plan.FollowUp(r.cfg, r.message, r.bound.GetSpec(), session)
+	return submit.FollowUp(r.cfg, r.message, r.bound.GetSpec(), session)
 }
 
 // session returns nil for one that has not been used yet.
@@ -181,7 +182,7 @@ func tidyName(name string) string {
 func (r *request) say(ctx context.Context, key, text string) error {
 	_, err := r.trees.Do(ctx, &busv1.Command{Key: key, Kind: &busv1.Command_Post{Post: &busv1.Post{
 		Rights: rights.Operator(),
-		Id:     plan.NewID(""), Address: r.message.ReplyTo, Text: text,
+		Id:     uid.New(), Address: r.message.ReplyTo, Text: text,
 	}}})
 	return err
 }

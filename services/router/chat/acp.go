@@ -10,11 +10,13 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/submit"
+	"github.com/brood-agents/brood/internal/uid"
+	"github.com/brood-agents/brood/internal/validate"
 )
 
 const acpUsage = "write /acp spawn AGENT [--bind here] [--cwd DIR] [TASK], or /acp status, model [MODEL], steer TEXT, cancel or close"
@@ -41,7 +43,7 @@ func (r *request) acp(ctx context.Context, args string) (*answer, error) {
 	// The id of a run may come first, to name its session in place of this one.
 	if id, rest := firstWord(args); len(id) == 8 {
 		if rec, err := r.db.Run(ctx, id); err == nil && rec.GetSpec().GetAcp() != nil {
-			if r.message.Agent, err = plan.Agent(r.cfg, rec.GetRun().GetAgentId(), nil); err != nil {
+			if r.message.Agent, err = validate.Agent(r.cfg, rec.GetRun().GetAgentId(), nil); err != nil {
 				return nil, err
 			}
 			r.bound, r.message.SessionKey, args = rec, rec.GetRun().GetSessionKey(), rest
@@ -49,7 +51,7 @@ func (r *request) acp(ctx context.Context, args string) (*answer, error) {
 			return nil, err
 		}
 	}
-	outside := cmp.Or(r.bound.GetSpec().GetAcp(), plan.ACPOf(r.cfg, r.message.Agent, r.message.SessionKey, r.message.Origin))
+	outside := cmp.Or(r.bound.GetSpec().GetAcp(), submit.ACPOf(r.cfg, r.message.Agent, r.message.SessionKey, r.message.Origin))
 	if outside == nil {
 		return nil, refusal.New(refusal.WrongState, "no outside agent answers here; put the id of its run after /acp %s", strings.ToLower(verb))
 	}
@@ -77,21 +79,21 @@ func (r *request) acpSpawn(ctx context.Context, args string) (*answer, error) {
 		return nil, refusal.New(refusal.Invalid, "give it a task, or add --bind here")
 	}
 	req.Task = cmp.Or(args, "/acp spawn")
-	submit, err := plan.SpawnByOwner(r.cfg, r.message, req)
+	submission, err := submit.SpawnByOwner(r.cfg, r.message, req)
 	if err == nil && bind {
-		err = plan.Bind(r.cfg, submit, "session", true)
+		err = submit.Bind(r.cfg, submission, "session", true)
 	}
 	if err != nil {
 		return nil, err
 	}
 	if args == "" { // the run only sees that the agent starts, and says so
-		submit.Input = nil
+		submission.Input = nil
 	}
-	run, err := r.trees.RunOf(ctx, &busv1.Command{Key: r.key, Kind: &busv1.Command_Submit{Submit: submit}})
+	run, err := r.trees.RunOf(ctx, &busv1.Command{Key: r.key, Kind: &busv1.Command_Submit{Submit: submission}})
 	if args == "" {
 		return &answer{Run: run}, err
 	}
-	return &answer{Run: run, Text: fmt.Sprintf("Started `%s` as run `%s`.", submit.GetSpec().GetAcp().GetName(), record.ShortID(run.GetId()))}, err
+	return &answer{Run: run, Text: fmt.Sprintf("Started `%s` as run `%s`.", submission.GetSpec().GetAcp().GetName(), record.ShortID(run.GetId()))}, err
 }
 
 func (r *request) acpStatus(ctx context.Context, outside *storev1.AcpAgent, _ string) (*answer, error) {
@@ -101,11 +103,11 @@ func (r *request) acpStatus(ctx context.Context, outside *storev1.AcpAgent, _ st
 
 // acpModel takes any name, since only the outside agent knows its models.
 func (r *request) acpModel(ctx context.Context, outside *storev1.AcpAgent, name string) (*answer, error) {
-	if err := plan.CheckKey("the model", name); err != nil {
+	if err := validate.Key("the model", name); err != nil {
 		return nil, err
 	}
 	if name != "" {
-		patch := &busv1.Patch{SessionKey: r.message.SessionKey, AgentId: r.message.Agent.ID, SessionId: plan.NewID(""), Model: &name, Rights: rights.Operator()}
+		patch := &busv1.Patch{SessionKey: r.message.SessionKey, AgentId: r.message.Agent.ID, SessionId: uid.New(), Model: &name, Rights: rights.Operator()}
 		if strings.EqualFold(name, "default") {
 			name = ""
 		}
@@ -122,7 +124,7 @@ func (r *request) acpModel(ctx context.Context, outside *storev1.AcpAgent, name 
 
 func (r *request) acpSteer(ctx context.Context, _ *storev1.AcpAgent, text string) (*answer, error) {
 	running, _, err := r.db.Runs(ctx, store.RunFilter{SessionKey: r.message.SessionKey, State: record.Running}, store.Page{Size: 1})
-	if err := cmp.Or(plan.CheckText("the message", text), err); err != nil {
+	if err := cmp.Or(validate.Text("the message", text), err); err != nil {
 		return nil, err
 	}
 	if len(running) == 0 {

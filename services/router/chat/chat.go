@@ -14,9 +14,9 @@ import (
 	"github.com/brood-agents/brood/internal/channel"
 	"github.com/brood-agents/brood/internal/channel/platforms"
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/uid"
 	"github.com/brood-agents/brood/services/router/trees"
 )
 
@@ -38,7 +38,7 @@ type Chats struct {
 // New returns chats that last as long as ctx.
 func New(ctx context.Context, source *config.Source, t *trees.Trees, log *slog.Logger) *Chats {
 	host, _ := os.Hostname() // the rest is unique without it
-	holder := fmt.Sprintf("%s:%d/%s", host, os.Getpid(), record.ShortID(plan.NewID("")))
+	holder := fmt.Sprintf("%s:%d/%s", host, os.Getpid(), record.ShortID(uid.New()))
 	return &Chats{config: source, trees: t, db: t.DB, log: log, holder: holder, life: ctx}
 }
 

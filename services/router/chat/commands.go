@@ -10,11 +10,13 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/plan"
+	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/uid"
+	"github.com/brood-agents/brood/internal/validate"
 )
 
 const listedRuns = 20
@@ -82,12 +84,12 @@ func (r *request) help(context.Context, string) (*answer, error) {
 
 // patch changes the session, and with a name its model.
 func (r *request) patch(ctx context.Context, fresh bool, model string) error {
-	patch := &busv1.Patch{SessionKey: r.message.SessionKey, AgentId: r.message.Agent.ID, SessionId: plan.NewID(""), Fresh: fresh, Rights: rights.Operator()}
+	patch := &busv1.Patch{SessionKey: r.message.SessionKey, AgentId: r.message.Agent.ID, SessionId: uid.New(), Fresh: fresh, Rights: rights.Operator()}
 	if strings.EqualFold(model, "default") {
 		patch.Model = new("")
 	} else if model != "" {
 		chosen, err := r.cfg.Model(r.message.Agent, model)
-		if err := cmp.Or(plan.CheckKey("the model", model), err); err != nil {
+		if err := cmp.Or(validate.Key("the model", model), err); err != nil {
 			return refusal.New(refusal.Invalid, "%v", err)
 		}
 		patch.Model = new(chosen.Ref())
@@ -139,7 +141,7 @@ func (r *request) compact(ctx context.Context, guidance string) (*answer, error)
 
 func (r *request) currentModel(ctx context.Context) (string, error) {
 	session, err := r.session(ctx)
-	if models := plan.Models(r.message.Agent, r.bound.GetSpec(), nil); session.GetModel() == "" && len(models) > 0 {
+	if models := modelroute.Models(r.message.Agent, r.bound.GetSpec(), nil); session.GetModel() == "" && len(models) > 0 {
 		return models[0], err
 	}
 	return cmp.Or(session.GetModel(), "none"), err

@@ -9,8 +9,10 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/channel"
 	"github.com/brood-agents/brood/internal/channel/platforms"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/submit"
+	"github.com/brood-agents/brood/internal/uid"
+	"github.com/brood-agents/brood/internal/validate"
 	"github.com/brood-agents/brood/services/router/api"
 )
 
@@ -67,7 +69,7 @@ func (s Service) RevokePairing(ctx context.Context, req *broodv1.RevokePairingRe
 func (s Service) RunCommand(ctx context.Context, req *broodv1.RunCommandRequest) (*broodv1.RunCommandResponse, error) {
 	cfg := s.config.Current()
 	agent, sessionKey, err := api.Destination(cfg, req.GetAgentId(), req.GetSessionKey(), nil)
-	if err := cmp.Or(plan.CheckText("text", req.GetText()), plan.CheckKey("idempotencyKey", req.GetIdempotencyKey()), err); err != nil {
+	if err := cmp.Or(validate.Text("text", req.GetText()), validate.Key("idempotencyKey", req.GetIdempotencyKey()), err); err != nil {
 		return nil, err
 	}
 	cmd, args := parse(req.GetText())
@@ -75,8 +77,8 @@ func (s Service) RunCommand(ctx context.Context, req *broodv1.RunCommandRequest)
 		return &answer{}, nil
 	}
 	r := &request{
-		Chats: s.Chats, cfg: cfg, rank: owner, message: plan.Message{Agent: agent, SessionKey: sessionKey},
-		key: "command:" + cmd.name + ":" + sessionKey + ":" + cmp.Or(req.GetIdempotencyKey(), plan.NewID("")),
+		Chats: s.Chats, cfg: cfg, rank: owner, message: submit.Message{Agent: agent, SessionKey: sessionKey},
+		key: "command:" + cmd.name + ":" + sessionKey + ":" + cmp.Or(req.GetIdempotencyKey(), uid.New()),
 	}
 	out, err := r.obey(ctx, cmd, args)
 	if err != nil {

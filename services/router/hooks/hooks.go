@@ -21,9 +21,11 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/job"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/submit"
+	"github.com/brood-agents/brood/internal/uid"
+	"github.com/brood-agents/brood/internal/validate"
 	"github.com/brood-agents/brood/services/router/trees"
 )
 
@@ -135,8 +137,8 @@ func serve(req *http.Request, cfg *config.Config, do hook) (answer, error) {
 		return answer{}, refusal.New(refusal.Invalid, "the body is not a JSON object: %v", err)
 	}
 	key := record.Clean(req.Header.Get("Idempotency-Key"))
-	agent, err := plan.Agent(cfg, in.AgentID, cfg.DefaultAgent)
-	if err := cmp.Or(err, plan.CheckKey("Idempotency-Key", key)); err != nil {
+	agent, err := validate.Agent(cfg, in.AgentID, cfg.DefaultAgent)
+	if err := cmp.Or(err, validate.Key("Idempotency-Key", key)); err != nil {
 		return answer{}, err
 	}
 	if !cfg.Hooks.Allow(agent) {
@@ -151,7 +153,7 @@ func serve(req *http.Request, cfg *config.Config, do hook) (answer, error) {
 // wake stores an event for the agent's next beat.
 func (s *Server) wake(req *http.Request, _ *config.Config, agent *config.Agent, in *request) (answer, error) {
 	out, text := answer{Mode: cmp.Or(in.Mode, "now")}, strings.TrimSpace(in.Text)
-	switch err := plan.CheckText("text", text); {
+	switch err := validate.Text("text", text); {
 	case err != nil:
 		return out, err
 	case out.Mode != "now" && out.Mode != "next-heartbeat":
@@ -177,28 +179,28 @@ func (s *Server) wake(req *http.Request, _ *config.Config, agent *config.Agent, 
 
 // agent starts a run. The answer never holds its reply.
 func (s *Server) agent(req *http.Request, cfg *config.Config, agent *config.Agent, in *request) (answer, error) {
-	key, err := plan.OwnSession(agent, cmp.Or(in.SessionKey, cfg.Hooks.DefaultSession, "hook:"+plan.NewID("")))
+	key, err := submit.OwnSession(agent, cmp.Or(in.SessionKey, cfg.Hooks.DefaultSession, "hook:"+uid.New()))
 	var target *broodv1.ChatTarget
 	if in.Deliver == nil || *in.Deliver {
 		target = &broodv1.ChatTarget{Channel: in.Channel, To: in.To, AccountId: in.AccountID}
 	}
-	if err := cmp.Or(err, plan.CheckText("message", in.Message), job.CheckChat(target), checkSession(cfg.Hooks, in.SessionKey)); err != nil {
+	if err := cmp.Or(err, validate.Text("message", in.Message), job.CheckChat(target), checkSession(cfg.Hooks, in.SessionKey)); err != nil {
 		return answer{}, err
 	}
 	replyTo, err := job.ReplyTo(req.Context(), cfg, s.Trees.DB, target, agent.ID, key)
 	if err != nil {
 		return answer{}, err
 	}
-	submit, err := plan.Root(cfg, plan.Message{
+	submission, err := submit.Root(cfg, submit.Message{
 		Agent: agent, SessionKey: key, Text: in.Message, Label: cmp.Or(in.Name, "hook"), ReplyTo: replyTo, Model: in.Model, Thinking: in.Thinking,
 	})
 	if err != nil {
 		return answer{}, err
 	}
-	if limit := submit.GetSpec().GetTimeoutSeconds(); in.TimeoutSeconds > 0 && (limit == 0 || in.TimeoutSeconds < limit) {
-		submit.Spec.TimeoutSeconds = in.TimeoutSeconds
+	if limit := submission.GetSpec().GetTimeoutSeconds(); in.TimeoutSeconds > 0 && (limit == 0 || in.TimeoutSeconds < limit) {
+		submission.Spec.TimeoutSeconds = in.TimeoutSeconds
 	}
-	run, err := s.Trees.Start(req.Context(), in.key, submit, in.WaitForCompletion)
+	run, err := s.Trees.Start(req.Context(), in.key, submission, in.WaitForCompletion)
 	return answer{RunID: run.GetId(), Status: record.Word(run.GetState())}, err
 }
 

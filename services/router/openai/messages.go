@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/validate"
 )
 
 const maxMessages = 10_000
@@ -91,7 +91,7 @@ func (c content) parts() ([]*broodv1.Part, error) {
 		case p.Type != "text" && p.Type != "refusal":
 			return nil, fmt.Errorf("a part can be text or image_url, not %.64q", p.Type)
 		case strings.TrimSpace(p.Text) != "":
-			if err := plan.CheckText("its text", p.Text); err != nil {
+			if err := validate.Text("its text", p.Text); err != nil {
 				return nil, err
 			}
 			parts = append(parts, record.TextPart(p.Text))

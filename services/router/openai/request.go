@@ -16,9 +16,11 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/submit"
+	"github.com/brood-agents/brood/internal/uid"
+	"github.com/brood-agents/brood/internal/validate"
 	"github.com/brood-agents/brood/services/router/api"
 	"github.com/brood-agents/brood/services/router/trees"
 )
@@ -78,7 +80,7 @@ func agentOf(cfg *config.Config, model string) (*config.Agent, error) {
 	case id == "default" && cfg.Agent(id) == nil:
 		return nil, nil
 	}
-	return plan.Agent(cfg, id, nil)
+	return validate.Agent(cfg, id, nil)
 }
 
 // destination finds the agent and the session, which is a new one unless the caller names it or a user.
@@ -98,7 +100,7 @@ func destination(cfg *config.Config, req *http.Request, in *request) (*config.Ag
 	case in.User != "":
 		session = "openai-user:" + in.User
 	default:
-		session = "openai:" + plan.NewID("")
+		session = "openai:" + uid.New()
 	}
 	agent, key, err := api.Destination(cfg, agentID, session, nil)
 	if err != nil {
@@ -124,19 +126,19 @@ func (s *Server) plan(req *http.Request, in *request) (*busv1.Submit, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := plan.Message{
+	m := submit.Message{
 		Agent: agent, SessionKey: key, Text: cmp.Or(strings.TrimSpace(record.Text(input[len(input)-1])), "(an image)"), Model: header(req, modelHeader),
 		Caller: trace.SpanContextFromContext(propagation.TraceContext{}.Extract(req.Context(), propagation.HeaderCarrier(req.Header))),
 	}
 	if channel := header(req, channelHeader); channel != "" {
 		m.Origin = &broodv1.Origin{Channel: channel}
 	}
-	submit, err := plan.Root(cfg, m)
+	submission, err := submit.Root(cfg, m)
 	if err != nil {
 		return nil, err
 	}
-	submit.Input = input
-	return submit, nil
+	submission.Input = input
+	return submission, nil
 }
 
 // keyFor gives a request its key. Without one from the caller, the key starts with the
@@ -148,7 +150,7 @@ func (s *Server) keyFor(req *http.Request, in *request, runID string) (trees.Key
 	}
 	digest := sha256.Sum256(data)
 	if name := header(req, keyHeader); name != "" {
-		return trees.Key{Name: "openai:" + name, Digest: digest[:]}, plan.CheckKey(keyHeader, name)
+		return trees.Key{Name: "openai:" + name, Digest: digest[:]}, validate.Key(keyHeader, name)
 	}
 	prefix, earlier := fmt.Sprintf("openai-digest:%x:", digest[:16]), ""
 	if count := header(req, retryHeader); count != "" && count != "0" {

@@ -9,16 +9,16 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/validate"
 	"github.com/brood-agents/brood/internal/workflow"
 )
 
 // Decide answers an approval. The same answer again changes nothing, and another is refused.
 func (t *Trees) Decide(ctx context.Context, req *broodv1.DecideRequest) (*broodv1.Run, error) {
 	id := strings.ToLower(strings.TrimSpace(req.GetId()))
-	if err := plan.CheckKey("id", id); err != nil {
+	if err := validate.Key("id", id); err != nil {
 		return nil, err
 	}
 	wait, runID, err := t.DB.Wait(ctx, id)

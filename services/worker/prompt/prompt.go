@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/policy"
+	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/services/worker/disk"
 	"github.com/brood-agents/brood/services/worker/skills"
 	"github.com/brood-agents/brood/services/worker/tools"
@@ -170,7 +170,7 @@ const (
 // roster names the other agents that a run may spawn.
 func roster(env *tools.Env) string {
 	var lines []string
-	for _, agent := range plan.SpawnTargets(env.Config, env.Agent) {
+	for _, agent := range submit.SpawnTargets(env.Config, env.Agent) {
 		if agent != env.Agent && len(lines) < listedAgents {
 			lines = append(lines, strings.TrimSuffix("- "+agent.ID+": "+cmp.Or(agent.Description, agent.Name), ": "))
 		}

@@ -64,7 +64,7 @@ func (e *Env) showJob(j *broodv1.Job) shownJob {
 	return shown
 }
 
-func prepareCron(ctx context.Context, env *Env, args cronArgs) (*Plan, error) {
+func prepareCron(ctx context.Context, env *Env, args cronArgs) (*Call, error) {
 	action, id := strings.ToLower(strings.TrimSpace(args.Action)), strings.TrimSpace(args.JobID)
 	var do func(context.Context) (*broodv1.Job, error)
 	switch action {

@@ -12,7 +12,7 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/job"
-	"github.com/brood-agents/brood/internal/plan"
+	"github.com/brood-agents/brood/internal/submit"
 )
 
 // jobParams are the fields of a job.Written. Those that are not offered are for instructions written for OpenClaw.
@@ -93,13 +93,13 @@ func (e *Env) newJob(j *broodv1.Job, written *job.Written) (*storev1.JobRecord, 
 	if j.GetSessionKey() != "" || strings.EqualFold(written.SessionTarget, "current") {
 		j.SessionKey = e.Session.GetKey()
 	}
-	maker := &job.Maker{Rights: plan.Rights(e.Config, e.Agent, e.Record, e.Sandboxed), Chat: e.Record.GetSpec().GetChat()}
+	maker := &job.Maker{Rights: submit.Rights(e.Config, e.Agent, e.Record, e.Sandboxed), Chat: e.Record.GetSpec().GetChat()}
 	return job.New(e.Config, j, maker, time.Now())
 }
 
 // isThisSession takes "main" for the conversation at hand, which is what a model means by it.
 func (e *Env) isThisSession(name string) bool {
-	key, _ := plan.OwnSession(e.Agent, name)
+	key, _ := submit.OwnSession(e.Agent, name)
 	return name == "" || name == "main" || name == "current" || key == e.Session.GetKey()
 }
 

@@ -53,7 +53,7 @@ type editArgs struct {
 	Edits []replacement
 }
 
-func prepareEdit(_ context.Context, env *Env, args editArgs) (*Plan, error) {
+func prepareEdit(_ context.Context, env *Env, args editArgs) (*Call, error) {
 	edits := args.Edits
 	isLoneEdit := func(edit replacement) bool { return reflect.DeepEqual(edit, args.replacement) }
 	if !args.isEmpty() && !slices.ContainsFunc(edits, isLoneEdit) {
@@ -67,7 +67,7 @@ func prepareEdit(_ context.Context, env *Env, args editArgs) (*Plan, error) {
 			return nil, fmt.Errorf("edit %d needs an oldText that is not empty, and a newText", i+1)
 		}
 	}
-	return env.planChange(args.fileArg, "Edited "+args.Path+".", func(file fileState) (fileState, error) {
+	return env.changeCall(args.fileArg, "Edited "+args.Path+".", func(file fileState) (fileState, error) {
 		if file.missing != nil {
 			return file, file.missing
 		}

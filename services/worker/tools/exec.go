@@ -58,17 +58,17 @@ func (e *Env) Shell() *shell.Shell {
 	}
 }
 
-func prepareExec(ctx context.Context, env *Env, args execArgs) (*Plan, error) {
+func prepareExec(ctx context.Context, env *Env, args execArgs) (*Call, error) {
 	command := shell.Command{Line: args.Command, Workdir: args.Workdir, Env: args.Env}
 	if seconds := args.TimeoutSeconds; seconds > 0 {
 		command.Timeout = time.Duration(min(seconds, env.Agent.Exec.Timeout.Seconds()) * float64(time.Second))
 	}
 	sh := env.Shell()
-	plan, err := env.Vet(ctx, sh, &command)
+	call, err := env.Vet(ctx, sh, &command)
 	if err != nil {
 		return nil, err
 	}
-	plan.Run = func(ctx context.Context) (string, error) {
+	call.Run = func(ctx context.Context) (string, error) {
 		output := &shell.Output{Limit: env.ResultLimit() - noteRoom}
 		command.Stdout, command.Stderr = output, output
 		code, err := sh.Run(ctx, command)
@@ -83,17 +83,17 @@ func prepareExec(ctx context.Context, env *Env, args execArgs) (*Plan, error) {
 		}
 		return "[No output.]", nil
 	}
-	return plan, nil
+	return call, nil
 }
 
 // Vet applies the agent's rules and grants to a command, whose line it may
 // rewrite. It returns a plan that lacks only Run, or why the command is refused.
-func (e *Env) Vet(ctx context.Context, sh *shell.Shell, command *shell.Command) (*Plan, error) {
+func (e *Env) Vet(ctx context.Context, sh *shell.Shell, command *shell.Command) (*Call, error) {
 	dir, err := sh.Check(*command)
 	if err != nil {
 		return nil, err
 	}
-	plan, rules := &Plan{Effects: true, Command: true}, e.Agent.Exec
+	call, rules := &Call{Effects: true, Command: true}, e.Agent.Exec
 	grant := &broodv1.Grant{AgentId: e.Agent.ID, Command: command.Line, Detail: e.describeCommand(command, dir)}
 	var miss error
 	if rules.Security == config.ExecAllowlist {
@@ -105,25 +105,25 @@ func (e *Env) Vet(ctx context.Context, sh *shell.Shell, command *shell.Command) 
 	var reason string
 	switch {
 	case rules.Ask == config.AskAlways:
-		plan.Ask = &broodv1.Approval{Prompt: grant.GetCommand(), Detail: grant.GetDetail() + "\nThis agent asks every time, also after --always."}
-		return plan, nil
+		call.Ask = &broodv1.Approval{Prompt: grant.GetCommand(), Detail: grant.GetDetail() + "\nThis agent asks every time, also after --always."}
+		return call, nil
 	case miss != nil:
 		reason = miss.Error()
 	case !shell.Confined():
 		reason = "this system cannot confine it"
 	default:
-		return plan, nil
+		return call, nil
 	}
 	switch granted, err := e.DB.Granted(ctx, e.Record.GetSpec().GetRights(), grant); {
 	case err != nil:
 		return nil, e.storeError(err)
 	case granted:
-		return plan, nil
+		return call, nil
 	case miss != nil && rules.Ask == config.AskOff:
 		return nil, fmt.Errorf("not run: only commands on the allow list may run, and %w", miss)
 	}
-	plan.Ask = &broodv1.Approval{Prompt: grant.GetCommand(), Detail: fmt.Sprintf("%s\nAsked because %s.", grant.GetDetail(), record.Clean(reason))}
-	plan.Remember = func(ctx context.Context) error {
+	call.Ask = &broodv1.Approval{Prompt: grant.GetCommand(), Detail: fmt.Sprintf("%s\nAsked because %s.", grant.GetDetail(), record.Clean(reason))}
+	call.Remember = func(ctx context.Context) error {
 		if shown := e.Record.GetRun().GetApproval().GetDetail(); !strings.HasPrefix(shown, grant.GetDetail()+"\n") {
 			return errors.New("not run: its folder or its confinement has changed since it was put up for approval")
 		}
@@ -132,7 +132,7 @@ func (e *Env) Vet(ctx context.Context, sh *shell.Shell, command *shell.Command) 
 		}
 		return nil
 	}
-	return plan, nil
+	return call, nil
 }
 
 // describeCommand gives all besides its line that decides what a command does. A grant holds only for the same text.

@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/policy"
+	"github.com/brood-agents/brood/internal/submit"
 )
 
 // Features is the set of things that are switched on for a run, and that decide which
@@ -49,7 +49,7 @@ func (e *Env) spawnTargetFeatures() Features {
 		return features.(Features)
 	}
 	features := otherAgents.when(e.Agent.Subagents.RequireAgentID)
-	for _, target := range append(plan.SpawnTargets(e.Config, e.Agent), e.Agent) {
+	for _, target := range append(submit.SpawnTargets(e.Config, e.Agent), e.Agent) {
 		mode := target.Sandbox.Mode
 		features |= otherAgents.when(target != e.Agent)
 		features |= sandboxes.when(mode == config.SandboxAll || mode == config.SandboxNonMain)
@@ -88,7 +88,7 @@ func (t *Tool) with(features Features) *Tool {
 		panic(err) // the params are constants
 	}
 	variant.Schema = string(schema)
-	variant.Prepare = func(ctx context.Context, env *Env, arguments string) (*Plan, error) {
+	variant.Prepare = func(ctx context.Context, env *Env, arguments string) (*Call, error) {
 		arguments, err := t.params.normalise(arguments, features)
 		if err != nil {
 			return nil, err

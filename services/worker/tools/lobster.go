@@ -15,8 +15,9 @@ import (
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/policy"
+	"github.com/brood-agents/brood/internal/submit"
+	"github.com/brood-agents/brood/internal/uid"
 	"github.com/brood-agents/brood/internal/workflow"
 )
 
@@ -48,7 +49,7 @@ type lobsterArgs struct {
 	TimeoutMs          float64
 }
 
-func prepareLobster(_ context.Context, env *Env, args lobsterArgs) (*Plan, error) {
+func prepareLobster(_ context.Context, env *Env, args lobsterArgs) (*Call, error) {
 	flow, err := env.loadWorkflow(strings.TrimSpace(args.Pipeline))
 	if err != nil {
 		return nil, err
@@ -59,23 +60,23 @@ func prepareLobster(_ context.Context, env *Env, args lobsterArgs) (*Plan, error
 			return nil, fmt.Errorf("the workflow needs %s, which policy does not allow here", tool)
 		}
 	}
-	submit, err := plan.Workflow(env.Config, env.Agent, flow, args.ArgsJSON, nil, trace.SpanContext{})
+	submission, err := submit.Workflow(env.Config, env.Agent, flow, args.ArgsJSON, nil, trace.SpanContext{})
 	if err != nil {
 		return nil, err
 	}
 	run, inherited := env.Record.GetRun(), env.Record.GetSpec()
-	if inherited.GetHops() >= plan.MaxHops || submit.GetSpec().GetRights().GetSandboxed() {
+	if inherited.GetHops() >= submit.MaxHops || submission.GetSpec().GetRights().GetSandboxed() {
 		return nil, errors.New("no workflow can start here: it would be sandboxed, or too deep in a chain of messages")
 	}
-	submit.Run.Id, submit.Run.Lane = plan.NewID(run.GetId()), broodv1.Lane_LANE_SUBAGENT
-	submit.Spec.SenderSessionKey, submit.Spec.Hops = run.GetSessionKey(), inherited.GetHops()+1
-	submit.Spec.Rights.Tools, submit.Spec.Rights.Origin, submit.Spec.Chat = inherited.GetRights().GetTools(), inherited.GetRights().GetOrigin(), inherited.GetChat()
-	submit.Spec.Rights.CostLimited = submit.GetSpec().GetRights().GetCostLimited() || inherited.GetRights().GetCostLimited()
+	submission.Run.Id, submission.Run.Lane = uid.After(run.GetId()), broodv1.Lane_LANE_SUBAGENT
+	submission.Spec.SenderSessionKey, submission.Spec.Hops = run.GetSessionKey(), inherited.GetHops()+1
+	submission.Spec.Rights.Tools, submission.Spec.Rights.Origin, submission.Spec.Chat = inherited.GetRights().GetTools(), inherited.GetRights().GetOrigin(), inherited.GetChat()
+	submission.Spec.Rights.CostLimited = submission.GetSpec().GetRights().GetCostLimited() || inherited.GetRights().GetCostLimited()
 	wait := defaultWorkflowWait
 	if args.TimeoutMs > 0 {
 		wait = min(time.Duration(whole(args.TimeoutMs))*time.Millisecond, maxSendWait)
 	}
-	return &Plan{Action: &busv1.Action{Kind: &busv1.Action_Send{Send: &busv1.Send{Submit: submit, Wait: durationpb.New(wait)}}}}, nil
+	return &Call{Action: &busv1.Action{Kind: &busv1.Action_Send{Send: &busv1.Send{Submit: submission, Wait: durationpb.New(wait)}}}}, nil
 }
 
 func (e *Env) loadWorkflow(pipeline string) (*workflow.Workflow, error) {

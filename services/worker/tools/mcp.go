@@ -38,8 +38,8 @@ func (e *Env) mcpTools(builtIn int) []*Tool {
 	for _, tool := range direct {
 		offered = append(offered, &Tool{
 			Name: tool.Name, Description: tool.Description, Schema: tool.Schema,
-			Prepare: func(_ context.Context, env *Env, arguments string) (*Plan, error) {
-				return env.planMCP(tool, arguments), nil
+			Prepare: func(_ context.Context, env *Env, arguments string) (*Call, error) {
+				return env.mcpCall(tool, arguments), nil
 			},
 		})
 	}
@@ -90,8 +90,8 @@ func takesName(model *config.Model, name string) bool {
 	return !strings.Contains(id, "gemini") && !strings.Contains(id, "kimi")
 }
 
-func (e *Env) planMCP(tool mcp.Tool, arguments string) *Plan {
-	return &Plan{
+func (e *Env) mcpCall(tool mcp.Tool, arguments string) *Call {
+	return &Call{
 		Effects: !tool.ReadOnly,
 		Run: func(ctx context.Context) (string, error) {
 			return tool.Call(ctx, e.Agent.ID, toolargs.Coerce(tool.Schema, arguments))

@@ -36,8 +36,8 @@ func mcpSearch(tools []mcp.Tool) *Tool {
 			`"query":{"type":"string","description":"A tool's name, or a few words for what it does. ` +
 			`Gives the best matches with their parameters. Leave it out to list every tool's name."},` +
 			`"offset":{"type":"integer","description":"How many results to skip, for the next page."}}}`,
-		Prepare: typed(func(_ context.Context, env *Env, args mcpSearchArgs) (*Plan, error) {
-			return &Plan{Run: func(context.Context) (string, error) {
+		Prepare: typed(func(_ context.Context, env *Env, args mcpSearchArgs) (*Call, error) {
+			return &Call{Run: func(context.Context) (string, error) {
 				return searchTools(tools, args.Query, max(0, int(whole(args.Offset))), env.ResultLimit()), nil
 			}}, nil
 		}),
@@ -111,7 +111,7 @@ func mcpCall(tools []mcp.Tool) *Tool {
 		Schema: `{"type":"object","required":["name"],"properties":{` +
 			`"name":{"type":"string","description":"The tool's name, exactly as mcp_search gave it."},` +
 			`"arguments":{"type":"string","description":"A JSON object that fits the tool's parameters."}}}`,
-		Prepare: func(_ context.Context, env *Env, text string) (*Plan, error) {
+		Prepare: func(_ context.Context, env *Env, text string) (*Call, error) {
 			name, arguments, err := readMCPCall(text)
 			if err != nil {
 				return nil, err
@@ -120,7 +120,7 @@ func mcpCall(tools []mcp.Tool) *Tool {
 			if i < 0 {
 				return nil, fmt.Errorf("the tool %.80q is unknown, or not allowed by policy; try mcp_search", name)
 			}
-			return env.planMCP(tools[i], arguments), nil
+			return env.mcpCall(tools[i], arguments), nil
 		},
 	}
 }

@@ -41,7 +41,7 @@ type memoryArgs struct {
 	MaxResults, From, Lines int
 }
 
-func prepareMemorySearch(_ context.Context, env *Env, args memoryArgs) (*Plan, error) {
+func prepareMemorySearch(_ context.Context, env *Env, args memoryArgs) (*Call, error) {
 	if err := checkQuery(args.Query); err != nil {
 		return nil, err
 	}

@@ -9,9 +9,9 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/outgoing"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/validate"
 )
 
 // maxMessageBytes is some dozens of chat messages.
@@ -49,7 +49,7 @@ var messageTool = &Tool{
 
 type messageArgs struct{ Message, Channel, Target, AccountID, ThreadID string }
 
-func prepareMessage(_ context.Context, env *Env, args messageArgs) (*Plan, error) {
+func prepareMessage(_ context.Context, env *Env, args messageArgs) (*Call, error) {
 	to, err := args.address(env)
 	if err != nil {
 		return refused(err)
@@ -58,11 +58,11 @@ func prepareMessage(_ context.Context, env *Env, args messageArgs) (*Plan, error
 		return refused(refusal.New(refusal.Invalid, "message has %d bytes, and the limit is 64 KiB", len(args.Message)))
 	}
 	message := outgoing.Clean(args.Message)
-	if err := plan.CheckText("message", message); err != nil {
+	if err := validate.Text("message", message); err != nil {
 		return refused(err)
 	}
 	post := &busv1.Post{Address: &storev1.Address{Kind: &storev1.Address_Chat{Chat: to}}, Text: message}
-	return &Plan{Action: &busv1.Action{Kind: &busv1.Action_Post{Post: post}}}, nil
+	return &Call{Action: &busv1.Action{Kind: &busv1.Action_Post{Post: post}}}, nil
 }
 
 func (args messageArgs) address(env *Env) (*storev1.ChatAddress, error) {
@@ -91,5 +91,5 @@ func (args messageArgs) address(env *Env) (*storev1.ChatAddress, error) {
 	case to.GetPeerId() == "":
 		return nil, refusal.New(refusal.Invalid, "target is needed for another conversation")
 	}
-	return to, cmp.Or(plan.CheckKey("target", to.GetPeerId()), plan.CheckKey("threadId", to.GetThreadId()))
+	return to, cmp.Or(validate.Key("target", to.GetPeerId()), validate.Key("threadId", to.GetThreadId()))
 }

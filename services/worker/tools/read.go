@@ -36,11 +36,11 @@ var readTool = &Tool{
 		{name: "cursor", kind: anInteger, about: "Bytes to skip in a long line, as a result gives it"},
 		only("encoding", "utf-8", "utf8"), ignored("optional"), remark,
 	},
-	Prepare: typed(func(_ context.Context, env *Env, args readArgs) (*Plan, error) {
+	Prepare: typed(func(_ context.Context, env *Env, args readArgs) (*Call, error) {
 		if args.Offset < 0 {
 			return nil, errors.New("offset counts from the start of the file, so it cannot be negative")
 		}
-		return &Plan{Run: func(ctx context.Context) (string, error) { return env.readPath(ctx, args) }}, args.check()
+		return &Call{Run: func(ctx context.Context) (string, error) { return env.readPath(ctx, args) }}, args.check()
 	}),
 }
 

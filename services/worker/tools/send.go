@@ -12,10 +12,10 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/submit"
 )
 
 const (
@@ -46,29 +46,29 @@ type sendArgs struct {
 	TimeoutSeconds                      *float64
 }
 
-func prepareSend(ctx context.Context, env *Env, args sendArgs) (*Plan, error) {
-	submit, err := env.planSend(ctx, args)
+func prepareSend(ctx context.Context, env *Env, args sendArgs) (*Call, error) {
+	submission, err := env.sendSubmit(ctx, args)
 	if refusal.Reason(err) != 0 {
 		return refused(err)
 	} else if err != nil {
 		return nil, err
 	}
-	send, wait := &busv1.Send{Submit: submit}, defaultSendWait
+	send, wait := &busv1.Send{Submit: submission}, defaultSendWait
 	if seconds := args.TimeoutSeconds; seconds != nil {
 		wait = min(time.Duration(whole(*seconds))*time.Second, maxSendWait)
 	}
 	if wait > 0 {
 		send.Wait = durationpb.New(wait)
 	}
-	return &Plan{Action: &busv1.Action{Kind: &busv1.Action_Send{Send: send}}}, nil
+	return &Call{Action: &busv1.Action{Kind: &busv1.Action_Send{Send: send}}}, nil
 }
 
-func (e *Env) planSend(ctx context.Context, args sendArgs) (*busv1.Submit, error) {
+func (e *Env) sendSubmit(ctx context.Context, args sendArgs) (*busv1.Submit, error) {
 	to, err := e.receiver(ctx, args)
 	if err != nil {
 		return nil, err
 	}
-	letter := plan.Letter{From: e.Record, Sandboxed: e.Sandboxed, To: to.GetSession(), Text: args.Message}
+	letter := submit.Letter{From: e.Record, Sandboxed: e.Sandboxed, To: to.GetSession(), Text: args.Message}
 	earlier := to.GetId() // a child's session has the id of its first run
 	if letter.To.GetDepth() == 0 {
 		run, err := e.latestRun(ctx, store.RunFilter{SessionKey: letter.To.GetKey(), Roots: true})
@@ -89,7 +89,7 @@ func (e *Env) planSend(ctx context.Context, args sendArgs) (*busv1.Submit, error
 			return nil, e.storeError(err)
 		}
 	}
-	return plan.Send(e.Config, letter)
+	return submit.Send(e.Config, letter)
 }
 
 func (e *Env) receiver(ctx context.Context, args sendArgs) (*storev1.SessionRecord, error) {

@@ -9,15 +9,15 @@ import (
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/submit"
 )
 
 // reader adapts a method that changes nothing, and whose result is JSON.
-func reader[A, R any](read func(*Env, context.Context, A) (R, error)) func(context.Context, *Env, string) (*Plan, error) {
-	return typed(func(_ context.Context, env *Env, args A) (*Plan, error) {
+func reader[A, R any](read func(*Env, context.Context, A) (R, error)) func(context.Context, *Env, string) (*Call, error) {
+	return typed(func(_ context.Context, env *Env, args A) (*Call, error) {
 		return reading(func(ctx context.Context) (R, error) { return read(env, ctx, args) })
 	})
 }
@@ -155,7 +155,7 @@ type agentList struct {
 }
 
 func (e *Env) listAgents(context.Context, struct{}) (agentList, error) {
-	list, targets := agentList{e.Agent.ID, []agentRow{}}, plan.SpawnTargets(e.Config, e.Agent)
+	list, targets := agentList{e.Agent.ID, []agentRow{}}, submit.SpawnTargets(e.Config, e.Agent)
 	for _, agent := range e.Config.Agents {
 		spawn := e.Policy.Allows(string(policy.SessionsSpawn)) &&
 			(slices.Contains(targets, agent) || agent == e.Agent && !agent.Subagents.RequireAgentID)

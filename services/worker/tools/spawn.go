@@ -14,10 +14,10 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/submit"
 )
 
 var sessionsSpawn = &Tool{
@@ -96,7 +96,7 @@ func (args *spawnArgs) tidy(env *Env) {
 	args.Tools = strings.FieldsFunc(strings.Join(args.Tools, ","), isSeparator)
 }
 
-func prepareSpawn(_ context.Context, env *Env, args spawnArgs) (*Plan, error) {
+func prepareSpawn(_ context.Context, env *Env, args spawnArgs) (*Call, error) {
 	args.tidy(env)
 	if args.Thread && strings.EqualFold(strings.TrimSpace(args.Mode), "run") {
 		return refused(refusal.New(refusal.Invalid, `thread: true needs mode "session"; leave out one of the two`))
@@ -112,22 +112,22 @@ func prepareSpawn(_ context.Context, env *Env, args spawnArgs) (*Plan, error) {
 	if b := args.Budget; b != nil {
 		req.Budget = &broodv1.Budget{MaxRuns: whole(b.MaxRuns), MaxTokens: int64(whole(b.MaxTokens)), MaxCostUsd: b.MaxCostUSD}
 	}
-	submit, err := plan.Spawn(env.Config, plan.Parent{Record: env.Record, Session: env.Session}, req, trace.SpanContext{})
+	submission, err := submit.Spawn(env.Config, submit.Parent{Record: env.Record, Session: env.Session}, req, trace.SpanContext{})
 	if err == nil {
-		err = plan.Bind(env.Config, submit, args.Mode, args.Thread)
+		err = submit.Bind(env.Config, submission, args.Mode, args.Thread)
 	}
 	if err != nil {
 		return refused(err)
 	}
-	return &Plan{Action: &busv1.Action{Kind: &busv1.Action_Spawn{Spawn: submit}}}, nil
+	return &Call{Action: &busv1.Action{Kind: &busv1.Action_Spawn{Spawn: submission}}}, nil
 }
 
 func whole(n float64) int32 { return int32(max(min(math.Ceil(n), math.MaxInt32), -1)) }
 
 // refused plans an action that the scheduler answers with a refusal, in the form of its own.
-func refused(err error) (*Plan, error) {
+func refused(err error) (*Call, error) {
 	refuse := &busv1.Refusal{Reason: cmp.Or(refusal.Reason(err), refusal.Invalid), Message: record.Clean(err.Error())}
-	return &Plan{Action: &busv1.Action{Kind: &busv1.Action_Refuse{Refuse: refuse}}}, nil
+	return &Call{Action: &busv1.Action{Kind: &busv1.Action_Refuse{Refuse: refuse}}}, nil
 }
 
 var sessionsYield = &Tool{
@@ -142,7 +142,7 @@ var sessionsYield = &Tool{
 	},
 	// A run that can start nothing has nothing to wait for.
 	Available: func(env *Env) bool { return env.canSpawn() || env.offers(sessionsSend) || env.offers(lobster) },
-	Prepare: typed(func(_ context.Context, _ *Env, args struct{ Wait string }) (*Plan, error) {
+	Prepare: typed(func(_ context.Context, _ *Env, args struct{ Wait string }) (*Call, error) {
 		wake := storev1.Wake_WAKE_ALL
 		switch strings.ToLower(strings.TrimSpace(args.Wait)) {
 		case "", "all":
@@ -151,6 +151,6 @@ var sessionsYield = &Tool{
 		default:
 			return nil, fmt.Errorf(`wait is %q, and must be "all" or "any"`, args.Wait)
 		}
-		return &Plan{Action: &busv1.Action{Kind: &busv1.Action_Yield{Yield: wake}}}, nil
+		return &Call{Action: &busv1.Action{Kind: &busv1.Action_Yield{Yield: wake}}}, nil
 	}),
 }

@@ -10,11 +10,11 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/validate"
 	"github.com/brood-agents/brood/services/worker/window"
 )
 
@@ -43,7 +43,7 @@ type subagentsArgs struct {
 	Offset                  int
 }
 
-func prepareSubagents(_ context.Context, env *Env, args subagentsArgs) (*Plan, error) {
+func prepareSubagents(_ context.Context, env *Env, args subagentsArgs) (*Call, error) {
 	action, target := strings.ToLower(strings.TrimSpace(args.Action)), strings.TrimSpace(args.Target)
 	if action == "list" || action == "" && target == "" {
 		return reading(env.listChildren)
@@ -53,10 +53,10 @@ func prepareSubagents(_ context.Context, env *Env, args subagentsArgs) (*Plan, e
 	}
 	switch action {
 	case "kill", "cancel":
-		return &Plan{Action: &busv1.Action{Kind: &busv1.Action_Kill{Kill: &busv1.Cancel{Target: target}}}}, nil
+		return &Call{Action: &busv1.Action{Kind: &busv1.Action_Kill{Kill: &busv1.Cancel{Target: target}}}}, nil
 	case "steer":
 		steer := &busv1.Steer{Target: target, Text: args.Message}
-		return &Plan{Action: &busv1.Action{Kind: &busv1.Action_Steer{Steer: steer}}}, plan.CheckText("message", args.Message)
+		return &Call{Action: &busv1.Action{Kind: &busv1.Action_Steer{Steer: steer}}}, validate.Text("message", args.Message)
 	case "read":
 		return reading(func(ctx context.Context) (resultPage, error) { return env.readResult(ctx, target, args.Offset) })
 	default:

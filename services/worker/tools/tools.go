@@ -31,11 +31,11 @@ type Tool struct {
 	Available func(*Env) bool
 	// Prepare checks the arguments, a JSON object. It changes nothing, and may
 	// be called again for the same call. Its error, like Run's, is shown to the model.
-	Prepare func(ctx context.Context, env *Env, arguments string) (*Plan, error)
+	Prepare func(ctx context.Context, env *Env, arguments string) (*Call, error)
 }
 
-// A Plan says how one call is carried out: by the scheduler as an Action, or here by Run.
-type Plan struct {
+// A Call says how one call is carried out: by the scheduler as an Action, or here by Run.
+type Call struct {
 	Action *busv1.Action
 	// Run may return text along with an error. It must stop when ctx ends.
 	Run func(ctx context.Context) (string, error)
@@ -142,8 +142,8 @@ func (e *Env) NewApprovalID(ctx context.Context) string {
 }
 
 // typed adapts a Prepare that takes its normalised arguments as a struct.
-func typed[A any](prepare func(context.Context, *Env, A) (*Plan, error)) func(context.Context, *Env, string) (*Plan, error) {
-	return func(ctx context.Context, env *Env, arguments string) (*Plan, error) {
+func typed[A any](prepare func(context.Context, *Env, A) (*Call, error)) func(context.Context, *Env, string) (*Call, error) {
+	return func(ctx context.Context, env *Env, arguments string) (*Call, error) {
 		var args A
 		if err := json.Unmarshal([]byte(arguments), &args); err != nil {
 			if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
@@ -156,8 +156,8 @@ func typed[A any](prepare func(context.Context, *Env, A) (*Plan, error)) func(co
 }
 
 // reading plans a call that changes nothing, and whose result is JSON.
-func reading[R any](read func(context.Context) (R, error)) (*Plan, error) {
-	return &Plan{Run: func(ctx context.Context) (string, error) {
+func reading[R any](read func(context.Context) (R, error)) (*Call, error) {
+	return &Call{Run: func(ctx context.Context) (string, error) {
 		result, err := read(ctx)
 		if err != nil {
 			return "", err

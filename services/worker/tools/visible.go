@@ -10,9 +10,9 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/route"
+	"github.com/brood-agents/brood/internal/validate"
 )
 
 func (e *Env) visibility() config.Visibility {
@@ -47,7 +47,7 @@ func (e *Env) session(ctx context.Context, agentID, name string) (*storev1.Sessi
 		name = child.GetSessionKey()
 	}
 	key, owner, err := route.SessionKey(agentID, name)
-	if err = cmp.Or(err, plan.CheckKey("sessionKey", name)); err != nil {
+	if err = cmp.Or(err, validate.Key("sessionKey", name)); err != nil {
 		return nil, err
 	}
 	rec, err := e.DB.Session(ctx, key)

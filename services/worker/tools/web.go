@@ -86,7 +86,7 @@ type searchArgs struct {
 	Count int
 }
 
-func prepareSearch(_ context.Context, env *Env, args searchArgs) (*Plan, error) {
+func prepareSearch(_ context.Context, env *Env, args searchArgs) (*Call, error) {
 	if err := checkQuery(args.Query); err != nil {
 		return nil, err
 	}

@@ -35,13 +35,13 @@ type writeArgs struct {
 	Content *string
 }
 
-func prepareWrite(_ context.Context, env *Env, args writeArgs) (*Plan, error) {
+func prepareWrite(_ context.Context, env *Env, args writeArgs) (*Call, error) {
 	if args.Content == nil {
 		return nil, errors.New("content is required")
 	}
 	content := []byte(*args.Content)
 	done := fmt.Sprintf("Wrote %d bytes to %s.", len(content), args.Path)
-	return env.planChange(args.fileArg, done, func(old fileState) (fileState, error) {
+	return env.changeCall(args.fileArg, done, func(old fileState) (fileState, error) {
 		if !old.seen && len(old.content) > 0 && !bytes.Equal(old.content, content) {
 			return old, fmt.Errorf("%s exists, and you have not seen it as it is now: "+
 				"read it first, then write or edit it", args.Path)
@@ -56,8 +56,8 @@ type fileState struct {
 	seen    bool // by this session, with just this content
 }
 
-// planChange plans a read, change and write of a file, which no other worker's can come between.
-func (e *Env) planChange(file fileArg, done string, change func(fileState) (fileState, error)) (*Plan, error) {
+// changeCall plans a read, change and write of a file, which no other worker's can come between.
+func (e *Env) changeCall(file fileArg, done string, change func(fileState) (fileState, error)) (*Call, error) {
 	w := e.reach()
 	path, err := w.Locate(file.Path, true)
 	if err := cmp.Or(file.check(), err); err != nil {
@@ -79,7 +79,7 @@ func (e *Env) planChange(file fileArg, done string, change func(fileState) (file
 		after := sha256.Sum256(state.content)
 		return after[:], nil
 	}
-	return &Plan{Effects: true, Run: func(ctx context.Context) (string, error) {
+	return &Call{Effects: true, Run: func(ctx context.Context) (string, error) {
 		var applied bool
 		var failure error
 		err := e.DB.ChangeFile(ctx, e.Session.GetKey(), path, func(seen []byte) []byte {

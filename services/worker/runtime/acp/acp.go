@@ -15,8 +15,8 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/outgoing"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/internal/telemetry"
 	"github.com/brood-agents/brood/services/worker/tools"
 )
@@ -93,7 +93,7 @@ func (d *Driver) Step(ctx context.Context, env *tools.Env, transcript []*broodv1
 	// The process cannot move to another worker, so a draining one keeps the turn.
 	m := &move{Driver: d, ctx: ctx, env: env, transcript: transcript, step: &busv1.Step{Next: &busv1.Step_Stay{Stay: true}}}
 	rec := env.Record
-	if err := plan.CheckACP(env.Config, env.Agent, rec.GetRun(), rec.GetSpec()); err != nil {
+	if err := submit.CheckACP(env.Config, env.Agent, rec.GetRun(), rec.GetSpec()); err != nil {
 		m.fail(broodv1.EndReason_END_REASON_CONFIG, err.Error())
 	} else if rec.GetShortOf() != "" {
 		m.fail(broodv1.EndReason_END_REASON_BUDGET, rec.GetShortOf()+" is spent")

@@ -49,7 +49,7 @@ type Driver struct {
 	// Span adds a finished command to the turn's trace. It is called from other goroutines.
 	Span func(telemetry.FinishedSpan)
 
-	intents  map[string]*tools.Plan // commands whose start the last step committed
+	intents  map[string]*tools.Call // commands whose start the last step committed
 	commands map[string]context.CancelFunc
 	results  chan *broodv1.WorkflowEvent
 	running  sync.WaitGroup
@@ -94,7 +94,7 @@ func (d *Driver) Step(ctx context.Context, env *tools.Env, transcript []*broodv1
 	}
 	m.stopAllBut(pending)
 	intents := d.intents
-	d.intents = map[string]*tools.Plan{}
+	d.intents = map[string]*tools.Call{}
 	for _, op := range pending {
 		if err := m.carryOut(op, intents[op.Key]); err != nil {
 			return m.storeAway(err)

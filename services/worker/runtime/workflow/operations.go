@@ -14,11 +14,12 @@ import (
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/plan"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/retry"
+	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/internal/telemetry"
+	"github.com/brood-agents/brood/internal/validate"
 	"github.com/brood-agents/brood/internal/workflow"
 	"github.com/brood-agents/brood/services/worker/shell"
 	"github.com/brood-agents/brood/services/worker/tools"
@@ -27,7 +28,7 @@ import (
 const maxOutputBytes = 4 << 20
 
 // carryOut begins an operation, or sees to one that has begun. intent is its plan if the last step announced it.
-func (m *move) carryOut(op workflow.Operation, intent *tools.Plan) error {
+func (m *move) carryOut(op workflow.Operation, intent *tools.Call) error {
 	begun := m.startedHere(op.Key)
 	switch {
 	case op.State != nil:
@@ -96,7 +97,7 @@ func (m *move) decision(key string, question *broodv1.Approval) (decided bool, e
 // useState is safe to repeat, so it needs no intent.
 func (m *move) useState(op workflow.Operation) error {
 	agent, key, value := m.env.Agent.ID, op.State.Key, []byte(op.State.Set)
-	err := plan.CheckKey("the state's key", op.State.Key)
+	err := validate.Key("the state's key", op.State.Key)
 	if err != nil {
 		m.settleNow(op.Key, "", err)
 		return nil
@@ -116,8 +117,8 @@ func (m *move) useState(op workflow.Operation) error {
 func (m *move) spawn(op workflow.Operation) error {
 	// Whoever has the API's token may name any agent. A model that started the workflow may not.
 	anyAgent := m.env.Record.GetSpec().GetSenderSessionKey() == ""
-	parent := plan.Parent{Record: m.env.Record, Session: m.env.Session, AnyAgent: anyAgent}
-	submit, refused := plan.Spawn(m.env.Config, parent, op.Agent, trace.SpanContext{})
+	parent := submit.Parent{Record: m.env.Record, Session: m.env.Session, AnyAgent: anyAgent}
+	submission, refused := submit.Spawn(m.env.Config, parent, op.Agent, trace.SpanContext{})
 	if refused != nil {
 		m.settleNow(op.Key, "", refused)
 		return nil
@@ -126,10 +127,10 @@ func (m *move) spawn(op workflow.Operation) error {
 	if err != nil {
 		return err
 	}
-	submit = cmp.Or(resumed, submit)
+	submission = cmp.Or(resumed, submission)
 	m.live++
-	m.record(&broodv1.WorkflowEvent{Key: op.Key, Phase: started, RunId: submit.GetRun().GetId()})
-	m.act(submit.GetRun().GetId(), "sessions_spawn", &busv1.Action{Kind: &busv1.Action_Spawn{Spawn: submit}})
+	m.record(&broodv1.WorkflowEvent{Key: op.Key, Phase: started, RunId: submission.GetRun().GetId()})
+	m.act(submission.GetRun().GetId(), "sessions_spawn", &busv1.Action{Kind: &busv1.Action_Spawn{Spawn: submission}})
 	return nil
 }
 
@@ -139,14 +140,14 @@ func (m *move) resume(childID string) (*busv1.Submit, error) {
 		return nil, nil
 	}
 	child, err := m.env.DB.Run(m.ctx, childID)
-	var submit *busv1.Submit
+	var submission *busv1.Submit
 	if err == nil && child.GetRun().GetState() != record.OK {
-		submit, err = retry.Plan(m.ctx, m.env.Config, m.env.DB, child)
+		submission, err = retry.Resume(m.ctx, m.env.Config, m.env.DB, child)
 	}
 	if refusal.Reason(err) != 0 {
 		return nil, nil
 	}
-	return submit, err
+	return submission, err
 }
 
 // announce puts a command through the agent's rules, and commits the intent to run it.
@@ -190,7 +191,7 @@ func (m *move) announce(op workflow.Operation) {
 	m.record(&broodv1.WorkflowEvent{Key: op.Key, Phase: started, Text: record.Clip(record.Clean(op.Shell.Script), 500)})
 }
 
-func (m *move) launch(key string, intent *tools.Plan) {
+func (m *move) launch(key string, intent *tools.Call) {
 	ctx, cancel := context.WithCancel(m.ctx)
 	m.commands[key] = cancel
 	d := m.Driver

@@ -1,4 +1,4 @@
-package plan
+package submit
 
 import (
 	"cmp"
@@ -9,10 +9,13 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
+	"github.com/brood-agents/brood/internal/uid"
+	"github.com/brood-agents/brood/internal/validate"
 )
 
 // MaxHops is the most sends in one chain, whichever sessions it passes through.
@@ -40,9 +43,9 @@ type Letter struct {
 // a sandbox, a spawn or a chat takes from either session.
 func Send(cfg *config.Config, l Letter) (*busv1.Submit, error) {
 	from, inherited := l.From.GetRun(), l.From.GetSpec()
-	sender, senderErr := Agent(cfg, from.GetAgentId(), nil)
-	agent, agentErr := Agent(cfg, l.To.GetAgentId(), nil)
-	if err := cmp.Or(CheckText("message", l.Text), senderErr, agentErr); err != nil {
+	sender, senderErr := validate.Agent(cfg, from.GetAgentId(), nil)
+	agent, agentErr := validate.Agent(cfg, l.To.GetAgentId(), nil)
+	if err := cmp.Or(validate.Text("message", l.Text), senderErr, agentErr); err != nil {
 		return nil, err
 	}
 	switch turns := cfg.AgentToAgent.MaxPingPongTurns; {
@@ -61,7 +64,7 @@ func Send(cfg *config.Config, l Letter) (*busv1.Submit, error) {
 		}),
 	}
 	run := &broodv1.Run{
-		Id: NewID(from.GetId()), SessionKey: l.To.GetKey(), AgentId: agent.ID, ParentRunId: from.GetId(), Depth: l.To.GetDepth(),
+		Id: uid.After(from.GetId()), SessionKey: l.To.GetKey(), AgentId: agent.ID, ParentRunId: from.GetId(), Depth: l.To.GetDepth(),
 		Label: l.To.GetLabel(), Task: preview(l.Text), Lane: broodv1.Lane_LANE_SUBAGENT,
 	}
 	if l.To.GetDepth() > 0 {
@@ -78,7 +81,7 @@ func Send(cfg *config.Config, l Letter) (*busv1.Submit, error) {
 	if useACP(submit, ACPOf(cfg, agent, l.To.GetKey(), earlier.GetRights().GetOrigin())); spec.GetAcp() != nil {
 		return submit, mayCallACP(cfg, sender, Parent{Record: l.From})
 	}
-	if err := CheckPrices(cfg, agent, spec, l.To); err != nil {
+	if err := modelroute.CheckPrices(cfg, agent, spec, l.To); err != nil {
 		return nil, err
 	}
 	return submit, chooseModel(cfg, agent, submit, "", "")

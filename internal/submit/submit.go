@@ -1,38 +1,31 @@
-// Package plan turns a request for a run into the command that starts it. All
+// Package submit turns a request for a run into the command that starts it. All
 // that the config decides about a new run is decided here, whoever asks.
-package plan
+package submit
 
 import (
 	"cmp"
 	"math"
-	"net/url"
 	"strings"
 	"time"
-	"unicode"
 
-	"github.com/google/uuid"
 	"go.opentelemetry.io/otel/trace"
-	"google.golang.org/protobuf/proto"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/telemetry"
+	"github.com/brood-agents/brood/internal/uid"
+	"github.com/brood-agents/brood/internal/validate"
 )
 
-// Limits on input.
 const (
-	MaxTextBytes = 1 << 20
-	MaxKeyBytes  = 512
-
-	maxURLBytes    = 4096
-	maxOriginBytes = 16 << 10
-	previewBytes   = 200
+	previewBytes = 200
 	// promptAllowance stands in for the system prompt and tools in a run's
 	// first reservation. A worker that needs more asks for it.
 	promptAllowance = 8192
@@ -58,12 +51,12 @@ type Message struct {
 
 // Root plans the run for a message.
 func Root(cfg *config.Config, m Message) (*busv1.Submit, error) {
-	if err := cmp.Or(CheckKey("label", m.Label), checkBudget(m.Budget), checkOrigin(m.Origin)); err != nil {
+	if err := cmp.Or(validate.Key("label", m.Label), validate.Budget(m.Budget), validate.Origin(m.Origin)); err != nil {
 		return nil, err
 	}
 	input := &broodv1.Message{Role: record.User}
 	if m.Text != "" || len(m.Images) == 0 {
-		if err := CheckText("text", m.Text); err != nil {
+		if err := validate.Text("text", m.Text); err != nil {
 			return nil, err
 		}
 		input.Parts = append(input.Parts, record.TextPart(m.Text))
@@ -73,7 +66,7 @@ func Root(cfg *config.Config, m Message) (*busv1.Submit, error) {
 	}
 	submit := &busv1.Submit{
 		Run: &broodv1.Run{
-			Id: NewID(""), SessionKey: m.SessionKey, AgentId: m.Agent.ID, Label: m.Label, Task: preview(m.Text),
+			Id: uid.New(), SessionKey: m.SessionKey, AgentId: m.Agent.ID, Label: m.Label, Task: preview(m.Text),
 			Lane: cmp.Or(m.Lane, broodv1.Lane_LANE_MAIN),
 		},
 		Spec: &storev1.Spec{
@@ -89,7 +82,7 @@ func Root(cfg *config.Config, m Message) (*busv1.Submit, error) {
 	if err := chooseModel(cfg, m.Agent, submit, m.Model, m.Thinking); err != nil {
 		return nil, err
 	}
-	return submit, CheckPrices(cfg, m.Agent, submit.GetSpec(), m.Session)
+	return submit, modelroute.CheckPrices(cfg, m.Agent, submit.GetSpec(), m.Session)
 }
 
 // StartTree makes a run the root of a tree, with a budget and a trace of its own.
@@ -127,7 +120,7 @@ func chooseModel(cfg *config.Config, agent *config.Agent, submit *busv1.Submit, 
 		submit.Spec.Thinking = string(level)
 	}
 	if ref = strings.TrimSpace(ref); ref != "" {
-		if err := CheckKey("model", ref); err != nil {
+		if err := validate.Key("model", ref); err != nil {
 			return err
 		}
 		model, err := cfg.Model(agent, ref)
@@ -149,26 +142,14 @@ func ExpectFirstCall(cfg *config.Config, agent *config.Agent, submit *busv1.Subm
 		size += len(record.Text(m))
 	}
 	// Without a usable model there is nothing to reserve, and the worker says what is wrong.
-	if refs := Models(agent, submit.GetSpec(), nil); len(refs) > 0 {
+	if refs := modelroute.Models(agent, submit.GetSpec(), nil); len(refs) > 0 {
 		if model, err := cfg.Model(agent, refs[0]); err == nil {
-			submit.Needed = Reservation(model, promptAllowance+size/2, model.MaxTokens)
-			submit.ModelRoutes = RoutesOf(cfg, agent, refs).Plan
+			submit.Needed = modelroute.Reservation(model, promptAllowance+size/2, model.MaxTokens)
+			submit.ModelRoutes = modelroute.For(cfg, agent, refs).List
 			submit.Prompt = &storev1.PromptSize{Tokens: usualPrompt, Bound: promptAllowance}
 		}
 	}
 	return nil
-}
-
-// Models returns a run's model and its fallbacks.
-func Models(agent *config.Agent, spec *storev1.Spec, session *broodv1.Session) []string {
-	switch {
-	case len(spec.GetModels()) > 0:
-		return spec.GetModels()
-	case session.GetModel() != "":
-		return []string{session.GetModel()}
-	default:
-		return agent.Models
-	}
 }
 
 // PolicyQuery describes a run to the tool policy, all but its model and its sandbox.
@@ -180,94 +161,8 @@ func PolicyQuery(agent *config.Agent, run *broodv1.Run, spec *storev1.Spec) poli
 	return query
 }
 
-// Reservation is the most that a call with this much input and output can use.
-func Reservation(model *config.Model, input, output int) *storev1.Amount {
-	price := model.PriceFor(input)
-	price.Input = max(price.Input, price.CacheWrite)
-	return &storev1.Amount{
-		Tokens: int64(input + output),
-		Usd:    price.Of(&broodv1.Usage{InputTokens: int64(input), OutputTokens: int64(output)}),
-	}
-}
-
-// NewID returns an id that rises with time, and is above after even if this machine's clock is behind.
-func NewID(after string) string {
-	id := uuid.Must(uuid.NewV7())
-	if floor, err := uuid.Parse(after); err == nil && id.String() <= after {
-		copy(id[:6], floor[:6])
-		for i := 5; i >= 0; i-- { // one millisecond later
-			if id[i]++; id[i] != 0 {
-				break
-			}
-		}
-	}
-	return id.String()
-}
-
 func seconds(d time.Duration) int32 { return int32(min(math.Ceil(d.Seconds()), math.MaxInt32)) }
 
 func preview(text string) string {
 	return record.Clip(strings.Join(strings.Fields(record.Clip(text, 2*previewBytes)), " "), previewBytes)
-}
-
-// CheckText refuses a message that is blank or too long.
-func CheckText(field, text string) error {
-	switch {
-	case len(text) > MaxTextBytes:
-		return refusal.New(refusal.Invalid, "%s has %d bytes, and the limit is 1 MiB", field, len(text))
-	case strings.TrimSpace(text) == "":
-		return refusal.New(refusal.Invalid, "%s is empty", field)
-	}
-	return nil
-}
-
-// CheckKey refuses a key, id or label that is too long or is not one line of text.
-func CheckKey(field, key string) error {
-	switch {
-	case len(key) > MaxKeyBytes:
-		return refusal.New(refusal.Invalid, "%s has %d bytes, and the limit is %d", field, len(key), MaxKeyBytes)
-	case strings.ContainsFunc(key, unicode.IsControl):
-		return refusal.New(refusal.Invalid, "%s holds a control character", field)
-	}
-	return nil
-}
-
-func checkBudget(budget *broodv1.Budget) error {
-	if usd := budget.GetMaxCostUsd(); budget.GetMaxRuns() < 0 || budget.GetMaxTokens() < 0 || usd < 0 || math.IsNaN(usd) {
-		return refusal.New(refusal.Invalid, "budget: a limit must be a number, and not negative")
-	}
-	return nil
-}
-
-func checkOrigin(origin *broodv1.Origin) error {
-	if size := proto.Size(origin); size > maxOriginBytes {
-		return refusal.New(refusal.Invalid, "origin has %d bytes, and the limit is %d", size, maxOriginBytes)
-	}
-	return CheckKey("origin.channel", origin.GetChannel())
-}
-
-// WebhookAddress checks a caller's webhook. No webhook gives no address.
-func WebhookAddress(hook *broodv1.Webhook) (*storev1.Address, error) {
-	if hook.GetUrl() == "" {
-		return nil, nil
-	}
-	u, err := url.Parse(hook.GetUrl())
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || len(hook.GetUrl()) > maxURLBytes {
-		return nil, refusal.New(refusal.Invalid, "webhook.url must be an http or https URL of at most %d bytes", maxURLBytes)
-	}
-	return &storev1.Address{Kind: &storev1.Address_Webhook{Webhook: hook}}, CheckKey("webhook.secret", hook.GetSecret())
-}
-
-// Agent returns the agent that a request names, or fallback if it names none.
-func Agent(cfg *config.Config, id string, fallback *config.Agent) (*config.Agent, error) {
-	if strings.TrimSpace(id) == "" {
-		return fallback, nil
-	}
-	if err := CheckKey("agentId", id); err != nil {
-		return nil, err
-	}
-	if agent := cfg.Agent(config.NormalizeID(id)); agent != nil {
-		return agent, nil
-	}
-	return nil, refusal.New(refusal.NotFound, "there is no agent %q; the agents are %s", id, record.Clip(strings.Join(cfg.AgentIDs(), ", "), 500))
 }

@@ -1,26 +1,19 @@
-package plan
+package modelroute
 
 import (
 	"slices"
 
-	"go.opentelemetry.io/otel/trace"
-
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/refusal"
-	"github.com/brood-agents/brood/internal/workflow"
 )
 
 // A caller who sets a dollar limit is promised that it holds, and it cannot hold for a model with no price.
 // So Spec.Rights.CostLimited marks the run and all below it, and a marked run may use only priced models. That is
-// checked when the run is planned, and again at each call, since the config or the session's model may have
+// checked when the run is submitted, and again at each call, since the config or the session's model may have
 // changed. The config's own dollar budgets mark nothing: every agent has one by default, and it would make
 // such models unusable. The config warns of them instead.
-
-// limitsCost says whether a caller's budget has a dollar limit.
-func limitsCost(asked *broodv1.Budget) bool { return asked.GetMaxCostUsd() > 0 }
 
 // CheckPrice refuses a model whose calls could not be counted against a caller's dollar limit on the run.
 func CheckPrice(spec *storev1.Spec, model *config.Model) error {
@@ -48,27 +41,6 @@ func CheckPrices(cfg *config.Config, agent *config.Agent, spec *storev1.Spec, se
 			continue // it will never be called
 		}
 		err = CheckPrice(spec, model)
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// checkWorkflowPrices refuses at once what a step would refuse only after earlier steps had been paid for.
-func checkWorkflowPrices(cfg *config.Config, submit *busv1.Submit, flow *workflow.Workflow) error {
-	if !submit.GetSpec().GetRights().GetCostLimited() {
-		return nil
-	}
-	unlimited := Parent{Record: &storev1.RunRecord{Run: submit.GetRun()}, AnyAgent: true}
-	for _, choice := range flow.ModelChoices() {
-		request := &broodv1.SpawnRequest{Task: "a trial", AgentId: choice.Agent.Text, Model: choice.Model}
-		trial, err := Spawn(cfg, unlimited, request, trace.SpanContext{})
-		if err != nil {
-			continue // the step reports it, if it is reached
-		}
-		trial.Spec.Rights.CostLimited = true
-		err = CheckPrices(cfg, cfg.Agent(trial.GetRun().GetAgentId()), trial.GetSpec(), nil)
 		if err != nil {
 			return err
 		}

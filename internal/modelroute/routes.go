@@ -1,4 +1,5 @@
-package plan
+// Package modelroute says which models a run calls, with which keys, and what a call must reserve.
+package modelroute
 
 import (
 	"crypto/sha256"
@@ -8,27 +9,40 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 )
 
 const cachedRoutes = 4096
 
-// Routes are the ways in which an agent can call some models. They are shared, and must not be changed.
-type Routes struct {
-	// Plan leaves out the models that the config cannot supply, and those without a key.
-	Plan *storev1.RouteList
-	keys [][]config.Credential // as in Plan
+// Models returns a run's model and its fallbacks.
+func Models(agent *config.Agent, spec *storev1.Spec, session *broodv1.Session) []string {
+	switch {
+	case len(spec.GetModels()) > 0:
+		return spec.GetModels()
+	case session.GetModel() != "":
+		return []string{session.GetModel()}
+	default:
+		return agent.Models
+	}
 }
 
-// Key returns the key that a permit for this plan names.
+// Routes are the ways in which an agent can call some models. They are shared, and must not be changed.
+type Routes struct {
+	// List leaves out the models that the config cannot supply, and those without a key.
+	List *storev1.RouteList
+	keys [][]config.Credential // as in List
+}
+
+// Key returns the key that a permit for this list names.
 func (r *Routes) Key(permit *storev1.Permit) config.Secret {
 	return r.keys[permit.GetRoute()][permit.GetKey()].Key
 }
 
 type routesKey struct{ agent, refs string }
 
-// RoutesOf returns the routes to some models, in their order.
-func RoutesOf(cfg *config.Config, agent *config.Agent, refs []string) *Routes {
+// For returns the routes to some models, in their order.
+func For(cfg *config.Config, agent *config.Agent, refs []string) *Routes {
 	cache := config.Derive(cfg, func(*config.Config) *lru.Cache[routesKey, *Routes] {
 		cache, _ := lru.New[routesKey, *Routes](cachedRoutes) // it fails only for a size below 1
 		return cache
@@ -43,7 +57,7 @@ func RoutesOf(cfg *config.Config, agent *config.Agent, refs []string) *Routes {
 }
 
 func buildRoutes(cfg *config.Config, agent *config.Agent, refs []string) *Routes {
-	routes := &Routes{Plan: &storev1.RouteList{}}
+	routes := &Routes{List: &storev1.RouteList{}}
 	listed := map[string]bool{}
 	for _, ref := range refs {
 		model, err := cfg.Model(agent, ref)
@@ -53,7 +67,7 @@ func buildRoutes(cfg *config.Config, agent *config.Agent, refs []string) *Routes
 		listed[model.Ref()] = true
 		keys := cfg.Credentials(agent, model.Provider)
 		if len(keys) > 0 {
-			routes.Plan.Routes = append(routes.Plan.Routes, routeTo(model, keys))
+			routes.List.Routes = append(routes.List.Routes, routeTo(model, keys))
 			routes.keys = append(routes.keys, keys)
 		}
 	}

@@ -1,4 +1,4 @@
-package plan
+package submit
 
 import (
 	"cmp"
@@ -15,6 +15,8 @@ import (
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
+	"github.com/brood-agents/brood/internal/uid"
+	"github.com/brood-agents/brood/internal/validate"
 	"github.com/brood-agents/brood/internal/workflow"
 )
 
@@ -23,10 +25,10 @@ func Workflow(cfg *config.Config, agent *config.Agent, flow *workflow.Workflow, 
 	if parsed := workflow.ParseJSON(cmp.Or(strings.TrimSpace(args), "{}")); parsed == nil || parsed.Kind != json5.Object || len(args) > workflow.MaxSourceBytes {
 		return nil, refusal.New(refusal.Invalid, "the workflow's arguments must be a JSON object of at most 1 MiB")
 	}
-	if err := cmp.Or(CheckAgents(cfg, flow), checkBudget(budget)); err != nil {
+	if err := cmp.Or(CheckAgents(cfg, flow), validate.Budget(budget)); err != nil {
 		return nil, refusal.New(refusal.Invalid, "%v", err)
 	}
-	id := NewID("")
+	id := uid.New()
 	key, source := "agent:"+agent.ID+":workflow:"+id, &broodv1.WorkflowSource{Entry: flow.Source.GetEntry(), Files: flow.Source.GetFiles(), Args: args}
 	submit := &busv1.Submit{
 		Run: &broodv1.Run{
@@ -54,7 +56,7 @@ func LoadWorkflow(source *broodv1.WorkflowSource) (*workflow.Workflow, error) {
 // CheckAgents reports each step of a workflow that names an agent which the config lacks.
 func CheckAgents(cfg *config.Config, flow *workflow.Workflow) error {
 	return flow.CheckAgents(func(id string) error {
-		_, err := Agent(cfg, id, nil)
+		_, err := validate.Agent(cfg, id, nil)
 		return err
 	})
 }

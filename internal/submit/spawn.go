@@ -1,4 +1,4 @@
-package plan
+package submit
 
 import (
 	"cmp"
@@ -11,13 +11,14 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
+	"github.com/brood-agents/brood/internal/uid"
+	"github.com/brood-agents/brood/internal/validate"
 )
-
-const maxToolNames = 200
 
 // A Parent is the run that spawns. Its zero value is none: the spawn starts a tree.
 type Parent struct {
@@ -35,14 +36,14 @@ func Spawn(cfg *config.Config, parent Parent, req *broodv1.SpawnRequest, caller 
 	fork, forkErr := choose("context", req.GetContext(), "isolated", "fork")
 	remove, removeErr := choose("cleanup", req.GetCleanup(), "keep", "delete")
 	mustSandbox, sandboxErr := choose("sandbox", req.GetSandbox(), "inherit", "require")
-	if err := cmp.Or(CheckText("task", req.GetTask()), CheckKey("label", label), checkBudget(req.GetBudget()),
-		checkTools(req.GetTools()), forkErr, removeErr, sandboxErr); err != nil {
+	if err := cmp.Or(validate.Text("task", req.GetTask()), validate.Key("label", label), validate.Budget(req.GetBudget()),
+		validate.ToolNames(req.GetTools()), forkErr, removeErr, sandboxErr); err != nil {
 		return nil, err
 	}
 	if req.GetRunTimeoutSeconds() < 0 {
 		return nil, refusal.New(refusal.Invalid, "runTimeoutSeconds cannot be negative")
 	}
-	spawner, err := Agent(cfg, above.GetAgentId(), nil)
+	spawner, err := validate.Agent(cfg, above.GetAgentId(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +52,7 @@ func Spawn(cfg *config.Config, parent Parent, req *broodv1.SpawnRequest, caller 
 		return nil, err
 	}
 
-	id, task := NewID(above.GetId()), req.GetTask()
+	id, task := uid.After(above.GetId()), req.GetTask()
 	key := "agent:" + agent.ID + ":subagent:" + id
 	if outside != nil {
 		key = acpPrefix(agent) + outside.GetName() + ":" + id
@@ -72,7 +73,7 @@ func Spawn(cfg *config.Config, parent Parent, req *broodv1.SpawnRequest, caller 
 	}
 	if agent == spawner {
 		if len(spec.GetModels()) == 0 {
-			spec.Models = Models(agent, inherited, parent.Session)
+			spec.Models = modelroute.Models(agent, inherited, parent.Session)
 		}
 		spec.Thinking = cmp.Or(spec.GetThinking(), inherited.GetThinking())
 	}
@@ -103,13 +104,13 @@ func Spawn(cfg *config.Config, parent Parent, req *broodv1.SpawnRequest, caller 
 	if err := chooseModel(cfg, agent, submit, req.GetModel(), req.GetThinking()); err != nil {
 		return nil, err
 	}
-	return submit, CheckPrices(cfg, agent, spec, nil)
+	return submit, modelroute.CheckPrices(cfg, agent, spec, nil)
 }
 
 // spawnTarget returns the agent to spawn, if spawner may. A caller of the API, with no spawner, may name any.
 func spawnTarget(cfg *config.Config, spawner *config.Agent, id string, anyAgent bool) (*config.Agent, error) {
 	if spawner == nil || anyAgent {
-		return Agent(cfg, id, cmp.Or(spawner, cfg.DefaultAgent))
+		return validate.Agent(cfg, id, cmp.Or(spawner, cfg.DefaultAgent))
 	}
 	if strings.TrimSpace(id) == "" {
 		if spawner.Subagents.RequireAgentID {
@@ -150,16 +151,4 @@ func choose(field, value, first, second string) (bool, error) {
 	default:
 		return false, refusal.New(refusal.Invalid, "%s is %q, and must be %q or %q", field, record.Clip(value, 64), first, second)
 	}
-}
-
-func checkTools(names []string) error {
-	if len(names) > maxToolNames {
-		return refusal.New(refusal.Invalid, "tools has %d names, and the limit is %d", len(names), maxToolNames)
-	}
-	for _, name := range names {
-		if err := CheckKey("tools", name); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -1,4 +1,4 @@
-package plan_test
+package modelroute_test
 
 import (
 	"testing"
@@ -8,7 +8,7 @@ import (
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config/configtest"
-	"github.com/brood-agents/brood/internal/plan"
+	"github.com/brood-agents/brood/internal/modelroute"
 )
 
 func TestAReservationCoversTheTierAndTheLongCache(t *testing.T) {
@@ -18,6 +18,6 @@ func TestAReservationCoversTheTierAndTheLongCache(t *testing.T) {
 	for _, input := range []int{100_000, 100_001} {
 		dearest := &broodv1.Usage{CacheWriteTokens: int64(input), OutputTokens: 500}
 		model.Charge(dearest)
-		assert.InDelta(t, dearest.GetCostUsd(), plan.Reservation(model, input, 500).GetUsd(), 1e-12)
+		assert.InDelta(t, dearest.GetCostUsd(), modelroute.Reservation(model, input, 500).GetUsd(), 1e-12)
 	}
 }

@@ -1,4 +1,4 @@
-package plan
+package submit
 
 import (
 	"cmp"
@@ -11,10 +11,12 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/route"
+	"github.com/brood-agents/brood/internal/validate"
 )
 
 // acpPrefix starts the key of a session that was spawned for an outside agent, whose name comes next.
@@ -84,7 +86,7 @@ func spawnRuntime(cfg *config.Config, spawner *config.Agent, req *broodv1.SpawnR
 	if strings.TrimSpace(req.GetThinking()) != "" {
 		return nil, nil, refusal.New(refusal.Invalid, "an outside agent has its own settings, so thinking cannot apply")
 	}
-	return agent, outside, cmp.Or(CheckKey("model", outside.GetModel()), CheckKey("cwd", req.GetCwd()))
+	return agent, outside, cmp.Or(validate.Key("model", outside.GetModel()), validate.Key("cwd", req.GetCwd()))
 }
 
 // checkOwnFolder refuses a cwd for one of brood's own agents, unless it names the folder that it gets anyway.
@@ -134,7 +136,7 @@ func mayCallACP(cfg *config.Config, agent *config.Agent, caller Parent) error {
 	}
 	run, spec := caller.Record.GetRun(), caller.Record.GetSpec()
 	err := mayRunAnything(cfg, agent, run, spec, "")
-	for _, ref := range Models(agent, spec, caller.Session) {
+	for _, ref := range modelroute.Models(agent, spec, caller.Session) {
 		err = cmp.Or(err, mayRunAnything(cfg, agent, run, spec, ref))
 	}
 	return err

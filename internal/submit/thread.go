@@ -1,4 +1,4 @@
-package plan
+package submit
 
 import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"

@@ -1,4 +1,4 @@
-package plan
+package submit
 
 import (
 	"cmp"
@@ -15,6 +15,7 @@ import (
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/route"
+	"github.com/brood-agents/brood/internal/validate"
 )
 
 const (
@@ -41,7 +42,7 @@ func OwnSession(agent *config.Agent, keyOrName string) (string, error) {
 // Job plans a job's run for one due time.
 func Job(cfg *config.Config, rec *storev1.JobRecord, due time.Time, replyTo *storev1.Address) (*busv1.Submit, error) {
 	job := rec.GetJob()
-	agent, err := Agent(cfg, job.GetAgentId(), cfg.DefaultAgent)
+	agent, err := validate.Agent(cfg, job.GetAgentId(), cfg.DefaultAgent)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +74,7 @@ func Job(cfg *config.Config, rec *storev1.JobRecord, due time.Time, replyTo *sto
 
 func jobMessage(cfg *config.Config, agent *config.Agent, job *broodv1.Job, due time.Time) (*busv1.Submit, error) {
 	key, err := OwnSession(agent, cmp.Or(job.GetSessionKey(), fmt.Sprintf("cron:%s:run:%d", job.GetId(), due.UnixMilli())))
-	if err := cmp.Or(err, CheckText("message", job.GetMessage())); err != nil {
+	if err := cmp.Or(err, validate.Text("message", job.GetMessage())); err != nil {
 		return nil, err
 	}
 	submit, err := Root(cfg, Message{Agent: agent, SessionKey: key, Text: job.GetMessage(), Model: job.GetModel(), Thinking: job.GetThinking()})
