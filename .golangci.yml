@@ -14,7 +14,6 @@ linters:
       - {linters: [lll], path: ^bench/}
       - {linters: [lll], path: ^e2e/}
       - {linters: [lll], path: ^internal/beat/}
-      - {linters: [lll], path: ^internal/bus/}
       - {linters: [lll], path: ^internal/config/}
       - {linters: [lll], path: ^internal/job/}
       - {linters: [lll], path: ^internal/json5/}

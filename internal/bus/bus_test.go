@@ -21,7 +21,8 @@ func (d *countingDialer) Dial(network, address string) (net.Conn, error) {
 }
 
 func TestAnOutageOutlastsTheClientsDefaultLimitOfTries(t *testing.T) {
-	dir, dialer := t.TempDir(), &countingDialer{}
+	dir := t.TempDir()
+	dialer := &countingDialer{}
 	server, err := local.StartNATS(dir)
 	require.NoError(t, err)
 	b, err := Connect(server.URL, nil, slog.New(slog.DiscardHandler),
@@ -30,7 +31,8 @@ func TestAnOutageOutlastsTheClientsDefaultLimitOfTries(t *testing.T) {
 	defer b.Close()
 
 	server.Stop()
-	require.Eventually(t, func() bool { return dialer.tries.Load() > 2*nats.DefaultMaxReconnect }, time.Minute, time.Millisecond)
+	pastTheLimit := func() bool { return dialer.tries.Load() > 2*nats.DefaultMaxReconnect }
+	require.Eventually(t, pastTheLimit, time.Minute, time.Millisecond)
 	server, err = local.StartNATS(dir)
 	require.NoError(t, err)
 	defer server.Stop()

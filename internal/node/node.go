@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/brood-agents/brood/internal/bus"
+	"github.com/brood-agents/brood/internal/bus/commands"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/store/migrate"
@@ -100,6 +101,10 @@ func run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer b.Close()
+	client, err := commands.NewClient(b)
+	if err != nil {
+		return err
+	}
 
 	// The scheduler stops last, so that the others can hand their work over.
 	lastCtx, stopLast := context.WithCancel(context.WithoutCancel(ctx))
@@ -113,7 +118,7 @@ func run(ctx context.Context, o Options) error {
 		case Scheduler:
 			stopped := make(chan error, 1)
 			last.Go(func() error {
-				stopped <- runScheduler(lastCtx, o, b, log)
+				stopped <- runScheduler(lastCtx, o, b, client, log)
 				return nil
 			})
 			group.Go(func() error {
@@ -125,17 +130,17 @@ func run(ctx context.Context, o Options) error {
 				}
 			})
 		case Router:
-			r := &router.Router{Config: o.Config, DB: db, Bus: b, Log: log, Listener: o.Listener, Token: o.Token, Ready: o.Ready}
+			r := &router.Router{Config: o.Config, DB: db, Bus: b, Commands: client, Log: log, Listener: o.Listener, Token: o.Token, Ready: o.Ready}
 			group.Go(func() error { return r.Run(ctx) })
 		case Worker:
-			w := &worker.Worker{Config: o.Config, DB: db, Bus: b, Log: log, Capacity: o.WorkerCapacity, Private: o.Private, Token: o.Token}
+			w := &worker.Worker{Config: o.Config, DB: db, Bus: b, Commands: client, Log: log, Capacity: o.WorkerCapacity, Private: o.Private, Token: o.Token}
 			w.Ports = append(db.Ports(), b.Ports()...)
 			group.Go(func() error { return w.Run(ctx) })
 		case Announcer:
-			a := &announcer.Announcer{Config: o.Config, DB: db, Bus: b, Log: log, Token: o.Token}
+			a := &announcer.Announcer{Config: o.Config, DB: db, Bus: b, Commands: client, Log: log, Token: o.Token}
 			group.Go(func() error { return a.Run(ctx) })
 		case Heartbeat:
-			h := &heartbeat.Service{Config: o.Config, DB: db, Bus: b, Log: log}
+			h := &heartbeat.Service{Config: o.Config, DB: db, Commands: client, Log: log}
 			group.Go(func() error { return h.Run(ctx) })
 		}
 	}
@@ -147,7 +152,7 @@ func run(ctx context.Context, o Options) error {
 	return errors.Join(err, last.Wait())
 }
 
-func runScheduler(ctx context.Context, o Options, b *bus.Bus, log *slog.Logger) error {
+func runScheduler(ctx context.Context, o Options, b *bus.Bus, client *commands.Client, log *slog.Logger) error {
 	db, err := store.Open(ctx, o.DatabaseURL)
 	if err != nil {
 		return err
@@ -159,7 +164,7 @@ func runScheduler(ctx context.Context, o Options, b *bus.Bus, log *slog.Logger) 
 		host, _ := os.Hostname()
 		name = fmt.Sprint(host, o.Private)
 	}
-	return (&scheduler.Scheduler{Name: name, Config: o.Config, DB: db, Bus: b, Log: log}).Run(ctx)
+	return (&scheduler.Scheduler{Name: name, Config: o.Config, DB: db, Bus: b, Commands: client, Log: log}).Run(ctx)
 }
 
 // bringUpToDate waits for a database that is still starting, but not for one that refuses.

@@ -17,7 +17,9 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/bus"
+	"github.com/brood-agents/brood/internal/bus/commands"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/lease"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/telemetry"
 )
@@ -29,11 +31,12 @@ const (
 
 // Announcer is one replica. All are active.
 type Announcer struct {
-	Config *config.Source
-	DB     *store.Store
-	Bus    *bus.Bus
-	Log    *slog.Logger
-	Token  config.Secret // signs for a webhook that has no secret of its own
+	Config   *config.Source
+	DB       *store.Store
+	Bus      *bus.Bus
+	Commands *commands.Client
+	Log      *slog.Logger
+	Token    config.Secret // signs for a webhook that has no secret of its own
 
 	client  *http.Client
 	limited sync.Map // a chat account's name to the time.Time until which its platform wants no messages
@@ -42,17 +45,24 @@ type Announcer struct {
 // Run delivers until ctx ends, and then finishes the attempts that are under way.
 func (a *Announcer) Run(ctx context.Context) error {
 	a.client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	return a.Bus.Hold(ctx, bus.HolderOptions{
-		Kind: busv1.HolderKind_HOLDER_KIND_ANNOUNCER, Capacity: capacity, Drain: attemptTimeout, Delivery: a.deliver,
+	return lease.Hold(ctx, lease.Options{
+		Bus:           a.Bus,
+		Commands:      a.Commands,
+		Log:           a.Log,
+		Kind:          busv1.HolderKind_HOLDER_KIND_ANNOUNCER,
+		Room:          lease.Room{Leases: capacity},
+		DrainPatience: attemptTimeout,
+		Work:          a.deliver,
 	})
 }
 
-func (a *Announcer) deliver(job *bus.Job, rec *storev1.DeliveryRecord) {
-	ctx, cancel := context.WithTimeout(job.Work, attemptTimeout)
+func (a *Announcer) deliver(held *lease.Lease, assignment lease.Assignment) {
+	rec := assignment.Delivery
+	ctx, cancel := context.WithTimeout(held.Context(), attemptTimeout)
 	defer cancel()
 	start := time.Now()
 	report := a.attempt(ctx, rec)
-	report.Lease = job.Lease
+	report.Lease = held.Proto()
 
 	span := telemetry.FinishedSpan{
 		Name: "announce", Run: rec.GetRun(), Parent: telemetry.RunSpan(rec.GetRun().GetId()), Kind: trace.SpanKindClient, Start: start, End: time.Now(),
@@ -66,7 +76,7 @@ func (a *Announcer) deliver(job *bus.Job, rec *storev1.DeliveryRecord) {
 	}
 	span.Export()
 	// Unreported, the attempt counts as lost and is made again.
-	_, _ = a.Bus.Do(job.Held, &busv1.Command{Kind: &busv1.Command_DeliveryReport{DeliveryReport: report}})
+	_, _ = held.Report(&busv1.Command{Kind: &busv1.Command_DeliveryReport{DeliveryReport: report}})
 }
 
 func (a *Announcer) attempt(ctx context.Context, rec *storev1.DeliveryRecord) *busv1.DeliveryReport {

@@ -49,7 +49,7 @@ func (a *Announcer) tellSession(ctx context.Context, to *storev1.ChatAddress, re
 		Note:   sentNote(rec, a.Config.Current().Agent(agentID)),
 	}
 	command := &busv1.Command{Key: "sent:" + rec.GetDelivery().GetId(), Kind: &busv1.Command_Patch{Patch: patch}}
-	_, err = a.Bus.Do(ctx, command)
+	_, err = a.Commands.Do(ctx, command)
 	return err
 }
 

@@ -132,7 +132,7 @@ func (s *Service) alert(ctx context.Context, cfg *config.Config, settings config
 	if chat != nil {
 		to := &storev1.Address{Kind: &storev1.Address_Chat{Chat: chat}}
 		post := &busv1.Post{Id: record.AnnounceID(run), Address: to, Text: text, Run: run, Rights: rights.Operator()}
-		_, err = s.Bus.Do(ctx, &busv1.Command{Key: "alert:" + run.GetId(), Kind: &busv1.Command_Post{Post: post}})
+		_, err = s.Commands.Do(ctx, &busv1.Command{Key: "alert:" + run.GetId(), Kind: &busv1.Command_Post{Post: post}})
 	}
 	return broodv1.BeatOutcome_BEAT_OUTCOME_ALERT, err
 }

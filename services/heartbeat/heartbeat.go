@@ -17,7 +17,7 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/bus"
+	"github.com/brood-agents/brood/internal/bus/commands"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
@@ -37,10 +37,10 @@ const (
 
 // Service is one replica.
 type Service struct {
-	Config *config.Source
-	DB     *store.Store
-	Bus    *bus.Bus
-	Log    *slog.Logger
+	Config   *config.Source
+	DB       *store.Store
+	Commands *commands.Client
+	Log      *slog.Logger
 
 	timed  *config.Config // whose timers the store has
 	tidied time.Time
@@ -141,7 +141,7 @@ func (t timetable[Record]) advance(ctx context.Context, cfg *config.Config, agen
 }
 
 func (s *Service) submit(ctx context.Context, key string, submit *busv1.Submit) (runID string, err error) {
-	answer, err := s.Bus.Do(ctx, &busv1.Command{Key: key, Kind: &busv1.Command_Submit{Submit: submit}})
+	answer, err := s.Commands.Do(ctx, &busv1.Command{Key: key, Kind: &busv1.Command_Submit{Submit: submit}})
 	return answer.GetRun().GetId(), err
 }
 
@@ -172,6 +172,6 @@ func (s *Service) tidy(ctx context.Context, cfg *config.Config) error {
 	if len(keys) == batchSize {
 		s.tidied = time.Time{}
 	}
-	_, err = s.Bus.Do(ctx, &busv1.Command{Kind: &busv1.Command_Expire{Expire: &busv1.Expire{SessionKeys: keys, IdleSince: timestamppb.New(cutoff)}}})
+	_, err = s.Commands.Do(ctx, &busv1.Command{Kind: &busv1.Command_Expire{Expire: &busv1.Expire{SessionKeys: keys, IdleSince: timestamppb.New(cutoff)}}})
 	return err
 }

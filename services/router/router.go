@@ -20,6 +20,7 @@ import (
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/bus"
+	"github.com/brood-agents/brood/internal/bus/commands"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
@@ -36,6 +37,7 @@ type Router struct {
 	Config   *config.Source
 	DB       *store.Store
 	Bus      *bus.Bus
+	Commands *commands.Client
 	Log      *slog.Logger
 	Listener net.Listener
 	Token    config.Secret
@@ -59,7 +61,7 @@ func (r *Router) Run(ctx context.Context) error {
 	if r.Token == "" {
 		return errors.New("the router needs an API token: set BROOD_TOKEN")
 	}
-	r.trees = &trees.Trees{DB: r.DB, Bus: r.Bus}
+	r.trees = &trees.Trees{DB: r.DB, Bus: r.Bus, Commands: r.Commands}
 	stopListening, err := r.trees.Listen()
 	if err != nil {
 		return err

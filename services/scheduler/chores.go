@@ -57,7 +57,7 @@ func (l *leader) expire(ctx context.Context, cutoff time.Time) error {
 			break
 		}
 		expire := &busv1.Expire{SessionKeys: keys, IdleSince: timestamppb.New(cutoff)}
-		if _, err := l.Bus.Do(ctx, &busv1.Command{Kind: &busv1.Command_Expire{Expire: expire}}); err != nil {
+		if _, err := l.Commands.Do(ctx, &busv1.Command{Kind: &busv1.Command_Expire{Expire: expire}}); err != nil {
 			return err
 		}
 	}

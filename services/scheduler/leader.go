@@ -11,7 +11,9 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/bus"
+	"github.com/brood-agents/brood/internal/bus/commands"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/lease"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/services/scheduler/core"
 	"github.com/brood-agents/brood/services/scheduler/ledger"
@@ -39,11 +41,11 @@ type leader struct {
 }
 
 type request struct {
-	bus.Request
+	commands.Request
 	cmd *busv1.Command
 }
 
-func parse(raw bus.Request) request {
+func parse(raw commands.Request) request {
 	cmd := &busv1.Command{}
 	if proto.Unmarshal(raw.Data, cmd) != nil {
 		cmd.Reset() // the core refuses an empty command
@@ -51,7 +53,7 @@ func parse(raw bus.Request) request {
 	return request{raw, cmd}
 }
 
-func (l *leader) receive(ctx context.Context, raw bus.Request) {
+func (l *leader) receive(ctx context.Context, raw commands.Request) {
 	req := parse(raw)
 	if tick := req.cmd.GetTick(); tick != nil {
 		if tick.GetEpoch() != l.term.Epoch || !l.awaited.CompareAndSwap(tick.GetNumber(), 0) {
@@ -70,20 +72,20 @@ func (l *leader) receive(ctx context.Context, raw bus.Request) {
 
 // tick sends the leader's ticks, one at a time, so that none pile up in a stalled bus.
 func (l *leader) tick(ctx context.Context) {
-	_ = l.Bus.Publish(ctx, bus.Hail, &busv1.Tick{}) // else they renew in their own time
+	_ = lease.AskForRenewals(ctx, l.Bus) // else they renew in their own time
 	for number := uint64(1); ; number++ {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(bus.Beat):
+		case <-time.After(lease.RenewalInterval):
 		}
 		l.awaited.Store(number)
 		tick := &busv1.Command{Kind: &busv1.Command_Tick{Tick: &busv1.Tick{Epoch: l.term.Epoch, Number: number}}}
-		if l.Bus.Publish(ctx, bus.Commands, tick) == nil {
+		if l.Commands.Notify(ctx, tick) == nil {
 			select {
 			case <-ctx.Done():
 			case <-l.echo:
-			case <-time.After(10 * bus.Beat):
+			case <-time.After(10 * lease.RenewalInterval):
 			}
 		}
 	}
@@ -163,7 +165,7 @@ func (l *leader) commit(ctx context.Context, batch []request) (answers []*busv1.
 // publish sends what a commit gave rise to. Whatever fails to go out is asked for or sent again.
 func (l *leader) publish(ctx context.Context, batch []request, answers []*busv1.Answer, out *core.Output) {
 	for holder, orders := range out.Orders {
-		if err := l.Bus.SendOrders(ctx, holder, orders); err != nil {
+		if err := lease.SendOrders(ctx, l.Bus, holder, orders); err != nil {
 			l.Log.Debug("orders not sent", "holder", holder, "error", err)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/bus"
+	"github.com/brood-agents/brood/internal/bus/commands"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/services/scheduler/core"
@@ -24,9 +25,10 @@ type Scheduler struct {
 	Name   string
 	Config *config.Source
 	// DB should be a pool of the scheduler's own, so that no reader can delay a commit.
-	DB  *store.Store
-	Bus *bus.Bus
-	Log *slog.Logger
+	DB       *store.Store
+	Bus      *bus.Bus
+	Commands *commands.Client
+	Log      *slog.Logger
 
 	observer   *observer
 	quarantine quarantine
@@ -89,7 +91,7 @@ func (s *Scheduler) lead(parent context.Context, term *ledger.Ledger) error {
 		Scheduler: s, term: term, core: loaded,
 		queue: make(chan request, queueLength), echo: make(chan struct{}, 1),
 	}
-	stop, err := s.Bus.ServeCommands(func(raw bus.Request) { l.receive(ctx, raw) })
+	stop, err := commands.Serve(s.Bus, func(raw commands.Request) { l.receive(ctx, raw) })
 	if err != nil {
 		return err
 	}

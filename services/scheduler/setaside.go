@@ -8,6 +8,7 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/bus"
+	"github.com/brood-agents/brood/internal/bus/commands"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/services/scheduler/core"
 	"github.com/brood-agents/brood/services/scheduler/ledger"
@@ -26,7 +27,7 @@ import (
 // quarantine is what one epoch leaves for the next to sort out.
 type quarantine struct {
 	// commands are those of a batch that failed.
-	commands []bus.Request
+	commands []commands.Request
 	// blamed holds trees by their roots, until they have been ended or abandoned.
 	blamed map[string]bool
 }

@@ -54,7 +54,7 @@ func (t *turn) call(s *setup, view *window.View, req model.Request) (*busv1.Step
 
 	start := time.Now()
 	progress := t.reportProgress(view, &req)
-	reply, err := t.client.Call(t.job.Work, req)
+	reply, err := t.client.Call(t.lease.Context(), req)
 	limits := progress.stop()
 	t.observeCall(req.Model, start, reply, err)
 	if failure, ok := errors.AsType[*model.Error](err); ok {

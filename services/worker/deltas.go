@@ -50,8 +50,8 @@ func (d *deltas) publish(text string) {
 	}
 	t := d.turn
 	// What is lost here is made good by the stored message.
-	_ = t.Bus.Publish(t.job.Work, bus.Deltas(t.rec.GetRun().GetRootRunId()), &broodv1.TextDelta{
-		RunId: t.job.Lease.GetId(), Attempt: t.job.Lease.GetAttempt(), Seq: t.state.GetSession().GetLength(),
+	_ = t.Bus.Publish(t.lease.Context(), bus.Deltas(t.rec.GetRun().GetRootRunId()), &broodv1.TextDelta{
+		RunId: t.lease.ID, Attempt: t.lease.Attempt, Seq: t.state.GetSession().GetLength(),
 		Offset: int32(d.sent), Text: text,
 	})
 	d.sent += len(text)

@@ -11,5 +11,5 @@ func (t *turn) fit(s *setup, m *config.Model) *config.Model {
 	if len(credentials) == 0 {
 		return m
 	}
-	return t.client.Fit(t.job.Work, m, credentials[0].Key)
+	return t.client.Fit(t.lease.Context(), m, credentials[0].Key)
 }

@@ -22,7 +22,7 @@ func (t *turn) observeCall(m *config.Model, start time.Time, reply *model.Reply,
 		outcome = "cancelled"
 	}
 	if telemetry.Measuring() {
-		t.callTime.Record(t.job.Held, time.Since(start).Seconds(),
+		t.callTime.Record(t.lease.Context(), time.Since(start).Seconds(),
 			metric.WithAttributes(attribute.String("model", m.Ref()), attribute.String("outcome", outcome)))
 	}
 	if !telemetry.Tracing() {

@@ -19,4 +19,4 @@ func (h acpHost) Stream() (add func(string), end func()) {
 	return d.add, d.close
 }
 
-func (h acpHost) News() <-chan struct{} { return h.turn.job.News }
+func (h acpHost) News() <-chan struct{} { return h.turn.lease.News() }

@@ -7,7 +7,6 @@ import (
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/services/worker/model"
 	"github.com/brood-agents/brood/services/worker/window"
@@ -81,11 +80,11 @@ func (p *progress) stop() model.RateLimits {
 func (p *progress) send() {
 	t := p.turn
 	message := &busv1.Progress{
-		Lease: t.job.Lease, Step: t.rec.GetStep(), Usage: p.usageSoFar(),
+		Lease: t.lease.Proto(), Step: t.rec.GetStep(), Usage: p.usageSoFar(),
 		Begun: !p.begunAt.IsZero(), Allowances: allowancesOf(p.limits),
 	}
 	// If it is lost, the next one or the call's step makes that good.
-	_ = t.Bus.Publish(t.job.Work, bus.Commands, &busv1.Command{Kind: &busv1.Command_Progress{Progress: message}})
+	_ = t.lease.Notify(&busv1.Command{Kind: &busv1.Command_Progress{Progress: message}})
 }
 
 func (p *progress) usageSoFar() *broodv1.Usage {

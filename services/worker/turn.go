@@ -10,7 +10,7 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/bus"
+	"github.com/brood-agents/brood/internal/lease"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/telemetry"
@@ -26,7 +26,7 @@ const worthCaching = 16 << 10
 // step and committing it, and all that it knows comes back with each commit.
 type turn struct {
 	*Worker
-	job        *bus.Job
+	lease      *lease.Lease
 	traceID    string
 	state      *busv1.Turn
 	rec        *storev1.RunRecord // state.Record
@@ -49,7 +49,7 @@ func (t *turn) driverFor(runtime storev1.Runtime) driver {
 		if t.transcript.workflow == nil {
 			t.transcript.workflow = workflow.NewMemory()
 		}
-		return &workflow.Driver{Memory: t.transcript.workflow, Draining: t.mustLeave, News: t.job.News, Span: t.span}
+		return &workflow.Driver{Memory: t.transcript.workflow, Draining: t.mustLeave, News: t.lease.News(), Span: t.span}
 	case storev1.Runtime_RUNTIME_ACP:
 		return &acp.Driver{Host: acpHost{t}}
 	default:
@@ -57,9 +57,10 @@ func (t *turn) driverFor(runtime storev1.Runtime) driver {
 	}
 }
 
-func (w *Worker) runTurn(job *bus.Job, state *busv1.Turn) {
+func (w *Worker) runTurn(held *lease.Lease, assignment lease.Assignment) {
+	state := assignment.Turn
 	session := cacheKey(state.GetSession())
-	t := &turn{Worker: w, job: job, traceID: state.GetRecord().GetRun().GetTraceId(), transcript: w.transcripts.take(session)}
+	t := &turn{Worker: w, lease: held, traceID: state.GetRecord().GetRun().GetTraceId(), transcript: w.transcripts.take(session)}
 	if t.driver = t.driverFor(state.GetRecord().GetSpec().GetRuntime()); t.driver != nil {
 		defer t.driver.Close()
 	}
@@ -81,7 +82,7 @@ func (w *Worker) runTurn(job *bus.Job, state *busv1.Turn) {
 
 func (t *turn) holds(state *busv1.Turn) bool {
 	rec := state.GetRecord()
-	return rec.GetRun().GetState() == record.Running && rec.GetAttempt() == t.job.Lease.GetAttempt()
+	return rec.GetRun().GetState() == record.Running && rec.GetAttempt() == t.lease.Attempt
 }
 
 func (t *turn) log() *slog.Logger { return telemetry.ForRun(t.Log, t.rec.GetRun()) }
@@ -89,14 +90,14 @@ func (t *turn) log() *slog.Logger { return telemetry.ForRun(t.Log, t.rec.GetRun(
 // adopt brings the turn up to date. A store that is away is waited out: that is no fault of the run's.
 func (t *turn) adopt(state *busv1.Turn) bool {
 	t.state, t.rec = state, state.GetRecord()
-	for t.job.Live() {
-		err := t.transcript.complete(t.job.Work, t.DB, state)
+	for t.lease.Live() {
+		err := t.transcript.complete(t.lease.Context(), t.DB, state)
 		if err == nil {
 			return true
 		}
 		t.log().Debug("cannot read the transcript yet", "error", err)
 		select {
-		case <-t.job.Work.Done():
+		case <-t.lease.Context().Done():
 		case <-time.After(250 * time.Millisecond):
 		}
 	}
@@ -117,7 +118,7 @@ func (t *turn) nextStep() (step *busv1.Step) {
 		return fail(step, broodv1.EndReason_END_REASON_CONFIG, "%v", err)
 	}
 	if t.driver != nil {
-		return t.driver.Step(t.job.Work, env, t.transcript.messages)
+		return t.driver.Step(t.lease.Context(), env, t.transcript.messages)
 	}
 	setup, err := t.setUp(env)
 	if err != nil {
@@ -140,7 +141,7 @@ func fail(step *busv1.Step, reason broodv1.EndReason, format string, args ...any
 
 // commit offers a step until it is answered, and returns where the run then stands.
 func (t *turn) commit(step *busv1.Step) *busv1.Turn {
-	step.Lease, step.Number = t.job.Lease, t.rec.GetStep()+1
+	step.Lease, step.Number = t.lease.Proto(), t.rec.GetStep()+1
 	if step.GetStartCall() != "" {
 		step.Command = t.intent.Command
 	}
@@ -148,7 +149,7 @@ func (t *turn) commit(step *busv1.Step) *busv1.Turn {
 	if continuesTurn(step) && t.mustLeave() {
 		step.Next = &busv1.Step_HandOver{HandOver: true}
 	}
-	answer, err := t.Bus.Do(t.job.Held, &busv1.Command{Kind: &busv1.Command_Step{Step: step}})
+	answer, err := t.lease.Report(&busv1.Command{Kind: &busv1.Command_Step{Step: step}})
 	if refusal.Reason(err) != 0 && step.GetFail().GetReason() != broodv1.EndReason_END_REASON_RUNTIME {
 		t.log().Error("a step was refused", "error", err)
 		paid := &busv1.Step{Usage: step.GetUsage(), Model: step.GetModel(), ModelReport: step.GetModelReport()}
@@ -160,17 +161,12 @@ func (t *turn) commit(step *busv1.Step) *busv1.Turn {
 func continuesTurn(step *busv1.Step) bool { return step.GetNext() == nil || step.GetStartCall() != "" }
 
 func (t *turn) mustLeave() bool {
-	select {
-	case <-t.job.Draining:
-		return true
-	default:
-		return !t.job.Live()
-	}
+	return t.lease.Draining() || !t.lease.Live()
 }
 
 // span exports a model call or a tool call, which has just ended, as part of this turn. Any goroutine may call it.
 func (t *turn) span(span telemetry.FinishedSpan) {
-	span.Run, span.End = &broodv1.Run{Id: t.job.Lease.GetId(), TraceId: t.traceID}, time.Now()
-	span.Parent = telemetry.TurnSpan(t.job.Lease.GetId(), t.job.Lease.GetAttempt())
+	span.Run, span.End = &broodv1.Run{Id: t.lease.ID, TraceId: t.traceID}, time.Now()
+	span.Parent = telemetry.TurnSpan(t.lease.ID, t.lease.Attempt)
 	span.Export()
 }

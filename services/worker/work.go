@@ -66,7 +66,7 @@ calls:
 				t.fill(s, result, "", errInterrupted)
 			case t.state.GetSteered():
 				t.fill(s, result, "", errSkipped)
-			case t.run(s, call, intent, result) != nil && t.job.Work.Err() != nil:
+			case t.run(s, call, intent, result) != nil && t.lease.Context().Err() != nil:
 				return nil
 			}
 			step.Results, mustCommit = append(step.Results, result), true
@@ -74,13 +74,13 @@ calls:
 		}
 		plan, err := t.prepare(s, call)
 		switch {
-		case err != nil && t.job.Work.Err() != nil:
+		case err != nil && t.lease.Context().Err() != nil:
 			break calls
 		case err != nil:
 			t.fill(s, result, "", err)
 			step.Results = append(step.Results, result)
 		case plan.Ask != nil:
-			plan.Ask.Id = s.NewApprovalID(t.job.Work)
+			plan.Ask.Id = s.NewApprovalID(t.lease.Context())
 			step.Next = &busv1.Step_WaitFor{WaitFor: &busv1.WaitFor{
 				Waits: []*storev1.Wait{record.ApprovalWait(call.GetId(), plan.Ask)}, ExpiresAfter: durationpb.New(approvalLife),
 			}}
@@ -105,7 +105,7 @@ calls:
 			reads.Go(func() error { return t.run(s, call, plan, result) })
 		}
 	}
-	if reads.Wait() != nil && t.job.Work.Err() != nil {
+	if reads.Wait() != nil && t.lease.Context().Err() != nil {
 		return nil
 	}
 	return step
@@ -120,7 +120,7 @@ func (t *turn) prepare(s *setup, call *broodv1.ToolCall) (*tools.Call, error) {
 	case i < 0:
 		return nil, fmt.Errorf("the tool %q is not available here: it is unknown, or not allowed by policy", call.GetName())
 	}
-	plan, err := s.offered[i].Prepare(t.job.Work, s.Env, call.GetArguments())
+	plan, err := s.offered[i].Prepare(t.lease.Context(), s.Env, call.GetArguments())
 	wait := record.WaitOn(t.rec, call.GetId())
 	if err != nil || wait.GetApproval() == nil {
 		return plan, err
@@ -128,7 +128,7 @@ func (t *turn) prepare(s *setup, call *broodv1.ToolCall) (*tools.Call, error) {
 	switch record.DecisionOf(wait) {
 	case broodv1.Decision_DECISION_ALLOW_ALWAYS:
 		if plan.Remember != nil {
-			err = plan.Remember(t.job.Work)
+			err = plan.Remember(t.lease.Context())
 		}
 	case broodv1.Decision_DECISION_ALLOW_ONCE:
 	case broodv1.Decision_DECISION_EXPIRED:
@@ -143,7 +143,7 @@ func (t *turn) prepare(s *setup, call *broodv1.ToolCall) (*tools.Call, error) {
 // run carries out a plan and fills in its result. The error is the tool's.
 func (t *turn) run(s *setup, call *broodv1.ToolCall, plan *tools.Call, result *broodv1.ToolResult) error {
 	start := time.Now()
-	text, err := t.guarded(t.job.Work, plan)
+	text, err := t.guarded(t.lease.Context(), plan)
 	t.fill(s, result, text, err)
 	span, outcome := telemetry.FinishedSpan{Name: "execute_tool " + call.GetName(), Start: start, Attributes: []attribute.KeyValue{
 		attribute.String("gen_ai.operation.name", "execute_tool"), attribute.String("gen_ai.tool.name", call.GetName()),
@@ -153,7 +153,7 @@ func (t *turn) run(s *setup, call *broodv1.ToolCall, plan *tools.Call, result *b
 		span.Err, outcome = errors.New("the tool returned an error"), "error"
 	}
 	t.span(span)
-	t.toolCalls.Add(t.job.Held, 1, metric.WithAttributes(attribute.String("tool", call.GetName()), attribute.String("outcome", outcome)))
+	t.toolCalls.Add(t.lease.Context(), 1, metric.WithAttributes(attribute.String("tool", call.GetName()), attribute.String("outcome", outcome)))
 	return err
 }
 

@@ -13,7 +13,9 @@ import (
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	"github.com/brood-agents/brood/internal/bus"
+	"github.com/brood-agents/brood/internal/bus/commands"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/lease"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/telemetry"
 	"github.com/brood-agents/brood/services/worker/model"
@@ -23,9 +25,9 @@ import (
 const (
 	// A turn that waits for a model costs some tens of kilobytes, so the lanes are normally the limit.
 	defaultCapacity = 10_000
-	// DrainTime is how long a step in progress gets to finish at shutdown.
-	DrainTime = 2 * time.Minute
-	preambles = 512
+	// drainPatience is how long a finished step is offered at shutdown, if no scheduler takes it.
+	drainPatience = 2 * time.Minute
+	preambles     = 512
 )
 
 // Worker is one replica. All are active.
@@ -33,6 +35,7 @@ type Worker struct {
 	Config   *config.Source
 	DB       *store.Store
 	Bus      *bus.Bus
+	Commands *commands.Client
 	Log      *slog.Logger
 	Capacity int           // turns at once; 0 is the default
 	Private  []string      // paths that tools must never reach
@@ -61,7 +64,13 @@ func (w *Worker) Run(ctx context.Context) error {
 	defer w.client.Close()
 	w.tools = tools.NewBox(tools.Host{DB: w.DB, Log: w.Log, Private: w.Private, Ports: w.Ports, Token: w.Token})
 	defer w.tools.Close()
-	return w.Bus.Hold(ctx, bus.HolderOptions{
-		Kind: busv1.HolderKind_HOLDER_KIND_WORKER, Capacity: cmp.Or(w.Capacity, defaultCapacity), Drain: DrainTime, Turn: w.runTurn,
+	return lease.Hold(ctx, lease.Options{
+		Bus:           w.Bus,
+		Commands:      w.Commands,
+		Log:           w.Log,
+		Kind:          busv1.HolderKind_HOLDER_KIND_WORKER,
+		Room:          lease.Room{Leases: cmp.Or(w.Capacity, defaultCapacity)},
+		DrainPatience: drainPatience,
+		Work:          w.runTurn,
 	})
 }

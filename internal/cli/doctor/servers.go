@@ -11,6 +11,7 @@ import (
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	"github.com/brood-agents/brood/internal/bus"
+	"github.com/brood-agents/brood/internal/bus/commands"
 	"github.com/brood-agents/brood/internal/cli/humanize"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/store/migrate"
@@ -72,7 +73,11 @@ func checkBus(ctx context.Context, url string) (finding Finding, services []Find
 }
 
 func checkServices(ctx context.Context, b *bus.Bus) Finding {
-	answer, err := b.Do(ctx, &busv1.Command{Kind: &busv1.Command_Inspect{Inspect: &busv1.Inspect{}}})
+	client, err := commands.NewClient(b)
+	if err != nil {
+		return failed(err.Error(), "check that NATS is up")
+	}
+	answer, err := client.Do(ctx, &busv1.Command{Kind: &busv1.Command_Inspect{Inspect: &busv1.Inspect{}}})
 	if err != nil {
 		return failed("no scheduler answers", "start `brood serve scheduler`, or read its log")
 	}

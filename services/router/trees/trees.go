@@ -10,6 +10,7 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/bus"
+	"github.com/brood-agents/brood/internal/bus/commands"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
@@ -27,8 +28,9 @@ const (
 
 // Trees is safe for concurrent use.
 type Trees struct {
-	DB  *store.Store
-	Bus *bus.Bus
+	DB       *store.Store
+	Bus      *bus.Bus
+	Commands *commands.Client
 
 	mu        sync.Mutex
 	followers map[string]map[*follower]bool // by root id
@@ -93,7 +95,7 @@ func (t *Trees) Do(ctx context.Context, cmd *busv1.Command) (*busv1.Answer, erro
 	if err := t.storeImages(ctx, cmd.GetSubmit()); err != nil {
 		return nil, err
 	}
-	return t.Bus.Do(ctx, cmd)
+	return t.Commands.Do(ctx, cmd)
 }
 
 // storeImages waits out a database that is away, as the scheduler would.

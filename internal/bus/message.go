@@ -1,0 +1,93 @@
+package bus
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/brood-agents/brood/internal/store"
+)
+
+// A message that is too large for NATS goes through Postgres, and NATS carries only its digest.
+const (
+	// maxInlineBytes leaves room for headers under NATS's default limit of 1 MiB.
+	maxInlineBytes      = 900 << 10
+	digestHeader        = "Brood-Payload"
+	largeMessageTimeout = 30 * time.Second
+)
+
+// Publish sends a message, at most once.
+func (b *Bus) Publish(ctx context.Context, subject string, m proto.Message) error {
+	data, err := proto.Marshal(m)
+	if err != nil {
+		return err
+	}
+	return b.PublishRaw(ctx, &nats.Msg{Subject: subject, Data: data})
+}
+
+// PublishRaw sends a message that is already encoded, of any size.
+func (b *Bus) PublishRaw(ctx context.Context, msg *nats.Msg) error {
+	if len(msg.Data) <= maxInlineBytes {
+		return b.conn.PublishMsg(msg)
+	}
+	ctx, cancel := context.WithTimeout(ctx, largeMessageTimeout)
+	defer cancel()
+	digest, err := b.db.PutLargeMessage(ctx, msg.Data)
+	if err != nil {
+		return fmt.Errorf("storing a large message: %w", err)
+	}
+	header := nats.Header{digestHeader: {hex.EncodeToString(digest)}}
+	return b.conn.PublishMsg(&nats.Msg{Subject: msg.Subject, Reply: msg.Reply, Header: header})
+}
+
+// Subscribe calls handle for each message on a subject, one at a time, until stop is called.
+func Subscribe[T any, P store.Record[T]](b *Bus, subject string, handle func(P)) (stop func(), err error) {
+	return b.SubscribeRaw(subject, func(msg *nats.Msg) {
+		m := P(new(T))
+		if b.Decode(msg, m) {
+			handle(m)
+		}
+	})
+}
+
+// SubscribeRaw is Subscribe for a handler that reads messages itself, with Body or Decode.
+func (b *Bus) SubscribeRaw(subject string, handle nats.MsgHandler) (stop func(), err error) {
+	subscription, err := b.conn.Subscribe(subject, handle)
+	if err != nil {
+		return nil, err
+	}
+	return func() { _ = subscription.Unsubscribe() }, nil
+}
+
+// IsLarge reports whether a message's body has to be read from Postgres.
+func IsLarge(msg *nats.Msg) bool { return msg.Header.Get(digestHeader) != "" }
+
+// Body returns a message's bytes.
+func (b *Bus) Body(msg *nats.Msg) ([]byte, error) {
+	if !IsLarge(msg) {
+		return msg.Data, nil
+	}
+	digest, err := hex.DecodeString(msg.Header.Get(digestHeader))
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), largeMessageTimeout)
+	defer cancel()
+	return b.db.LargeMessage(ctx, digest)
+}
+
+// Decode reads a message, and reports whether it could. One that it cannot read is logged, and counts as lost.
+func (b *Bus) Decode(msg *nats.Msg, into proto.Message) bool {
+	data, err := b.Body(msg)
+	if err == nil {
+		err = proto.Unmarshal(data, into)
+	}
+	if err != nil {
+		b.log.Warn("dropped a message that could not be read", "subject", msg.Subject, "error", err)
+	}
+	return err == nil
+}
