@@ -2,8 +2,6 @@ package core
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -11,7 +9,6 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/record"
 )
 
 // A simProvider has outages and rate limits that outlast workers and leaders.
@@ -23,15 +20,15 @@ type simProvider struct {
 
 var simModels = []string{"p/m", "q/m"}
 
-func (s *simulation) somePlan() *storev1.RouteList {
-	plan := &storev1.RouteList{}
+func (s *simulation) someRoutes() *storev1.RouteList {
+	list := &storev1.RouteList{}
 	for _, model := range simModels[:1+s.rand.IntN(2)] {
-		plan.Routes = append(plan.Routes, &storev1.ModelRoute{
+		list.Routes = append(list.Routes, &storev1.ModelRoute{
 			Model: model, Address: providerOf(model), KeyIds: []string{"k1", "k2"}[:1+s.rand.IntN(2)],
 			Caches: s.chance(50), InputPrice: 1e6 / 4096,
 		})
 	}
-	return plan
+	return list
 }
 
 // disturbProviders starts troubles of up to two minutes, which is 240 rounds.
@@ -42,7 +39,7 @@ func (s *simulation) disturbProviders() {
 	for _, model := range simModels {
 		if s.fault(3) {
 			s.providers[model] = simProvider{
-				trouble:      troubles[s.rand.IntN(len(troubles))],
+				trouble:      pick(s, troubles...),
 				troubleUntil: s.now.Add(time.Duration(1+s.rand.IntN(120)) * time.Second),
 				namesWait:    s.chance(50),
 			}
@@ -60,7 +57,8 @@ func (s *simulation) callProvider(rec *storev1.RunRecord) *busv1.ModelReport {
 	}
 	switch {
 	case s.now.Before(provider.troubleUntil):
-		report.Outcome, report.Error = provider.trouble, "trouble"
+		report.Outcome = provider.trouble
+		report.Error = "trouble"
 		if provider.namesWait {
 			report.RetryAfter = durationpb.New(provider.troubleUntil.Sub(s.now))
 		}
@@ -71,49 +69,20 @@ func (s *simulation) callProvider(rec *storev1.RunRecord) *busv1.ModelReport {
 	return report
 }
 
-func (s *simulation) sendProgress(job *simJob) {
-	rec := job.turn.GetRecord()
+func (s *simulation) progressOf(t *simTask) *busv1.Command {
+	rec := t.turn.GetRecord()
 	progress := &busv1.Progress{
-		Lease: job.lease, Step: rec.GetStep(), Usage: &broodv1.Usage{CostUsd: 0.25},
+		Lease: t.key.Proto(), Step: rec.GetStep(), Usage: &broodv1.Usage{CostUsd: 0.25},
 		Begun: !s.now.Before(s.providers[rec.GetModelCall().GetModel()].troubleUntil),
 	}
-	s.send(&busv1.Command{Kind: &busv1.Command_Progress{Progress: progress}}, nil)
-}
-
-// someRetry resumes an ended run, with all below it that did not end well. It returns nil if there is none.
-func (s *simulation) someRetry() *busv1.Submit {
-	ids := slices.Sorted(maps.Keys(s.runs))
-	resumable := func(id string) bool {
-		rec := s.runs[id]
-		return rec.GetRun().GetState() > record.OK && s.sessions[rec.GetRun().GetSessionKey()] != nil
-	}
-	if len(ids) == 0 {
-		return nil
-	}
-	oldID := ids[s.rand.IntN(len(ids))]
-	if !resumable(oldID) {
-		return nil
-	}
-	parentID := s.runs[oldID].GetRun().GetParentRunId()
-	if s.core.runs[parentID] == nil {
-		parentID = ""
-	}
-	top := s.retryOf(oldID, s.name("r"), parentID)
-	successors := map[string]string{oldID: top.GetRun().GetId()}
-	for _, id := range ids {
-		if parentID := successors[s.runs[id].GetRun().GetParentRunId()]; parentID != "" && resumable(id) {
-			successors[id] = s.name("r")
-			top.Below = append(top.Below, s.retryOf(id, successors[id], parentID))
-		}
-	}
-	return top
+	return &busv1.Command{Kind: &busv1.Command_Progress{Progress: progress}}
 }
 
 // checkProviders holds that no run failed of a provider's trouble, and that no permit is left behind.
 func (s *simulation) checkProviders() error {
 	for id, rec := range s.runs {
-		if run := rec.GetRun(); run.GetEndReason() == broodv1.EndReason_END_REASON_MODEL {
-			if slices.ContainsFunc(simModels, func(model string) bool { return run.GetError() == aboutModel(model, "trouble") }) {
+		for _, model := range simModels {
+			if rec.GetRun().GetError() == aboutModel(model, "trouble") {
 				return fmt.Errorf("run %s failed in an outage", id)
 			}
 		}
