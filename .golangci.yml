@@ -11,7 +11,6 @@ linters:
     presets: [std-error-handling]
     # These directories still have long lines. Remove each once it has none, and add no more.
     rules:
-      - {linters: [lll], path: ^bench/}
       - {linters: [lll], path: ^e2e/}
       - {linters: [lll], path: ^internal/beat/}
       - {linters: [lll], path: ^internal/config/}

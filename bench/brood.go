@@ -15,10 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/metadata"
-
+	"github.com/brood-agents/brood/client"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/local"
 )
@@ -36,17 +33,16 @@ const (
 )
 
 var (
-	ctx        = metadata.AppendToOutgoingContext(context.Background(), "authorization", "Bearer "+token)
+	ctx        = context.Background()
 	httpClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 8192, WriteBufferSize: 8 << 10}}
-	names      atomic.Int64
+	namesMade  atomic.Int64
 )
 
-func newName() string { return fmt.Sprint("n", names.Add(1)) }
+func newName() string { return fmt.Sprint("n", namesMade.Add(1)) }
 
 // An installation is a `brood up` on a data folder of its own, with any services that run apart.
 type installation struct {
-	broodv1.BroodServiceClient
-	conn         *grpc.ClientConn
+	*client.Client
 	dir, address string
 	env          []string
 	processes    []process // up first
@@ -58,16 +54,25 @@ func install(config string, env []string, apart ...string) *installation {
 	check(os.WriteFile(filepath.Join(b.dir, "base.json5"), fmt.Appendf(nil, baseConfig, modelAddress), 0o600))
 	check(os.WriteFile(filepath.Join(b.dir, "brood.json5"), []byte(`{$include: "base.json5", `+config+`}`), 0o600))
 	b.start(apart...)
-	b.conn = must(grpc.NewClient(b.address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(1<<30))))
-	b.BroodServiceClient = broodv1.NewBroodServiceClient(b.conn)
+	// A call that fails should end the measurement, and not be hidden in it.
+	b.Client = must(client.New(client.Server{URL: b.url(), Token: token})).WithPatience(0)
 	return b
 }
 
+func (b *installation) url() string { return "http://" + b.address }
+
 func (b *installation) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(binary, args...)
+	cmd := exec.Command(*binary, args...)
 	cmd.Dir = b.dir
-	cmd.Env = slices.Concat([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + b.dir, "BROOD_LOG=error", "BROOD_TOKEN=" + token,
-		"BROOD_DATA=" + filepath.Join(b.dir, "data"), "BROOD_URL=http://" + b.address}, b.env)
+	cmd.Env = []string{
+		"PATH=" + os.Getenv("PATH"),
+		"HOME=" + b.dir,
+		"BROOD_LOG=error",
+		"BROOD_TOKEN=" + token,
+		"BROOD_DATA=" + filepath.Join(b.dir, "data"),
+		"BROOD_URL=" + b.url(),
+	}
+	cmd.Env = append(cmd.Env, b.env...)
 	return cmd
 }
 
@@ -76,18 +81,32 @@ func (b *installation) start(apart ...string) {
 	for _, service := range apart {
 		b.serve(service)
 	}
-	for start := time.Now(); ; time.Sleep(5 * time.Millisecond) {
-		if resp, err := httpClient.Get("http://" + b.address + "/readyz"); err == nil && resp.Body.Close() == nil && resp.StatusCode == http.StatusOK {
-			return
-		} else if time.Since(start) > time.Minute {
+	b.awaitReady()
+}
+
+func (b *installation) awaitReady() {
+	start := time.Now()
+	for !b.isReady() {
+		if time.Since(start) > time.Minute {
 			log.Panic("brood did not become ready")
 		}
+		time.Sleep(5 * time.Millisecond)
 	}
 }
 
+func (b *installation) isReady() bool {
+	resp, err := httpClient.Get(b.url() + "/readyz")
+	if err != nil {
+		return false
+	}
+	defer resp.Body.Close()
+	return resp.StatusCode == http.StatusOK
+}
+
 func (b *installation) serve(service string) process {
-	b.processes = append(b.processes, launch(b.command("serve", service, "--listen", b.address)))
-	return b.processes[len(b.processes)-1]
+	p := launch(b.command("serve", service, "--listen", b.address))
+	b.processes = append(b.processes, p)
+	return p
 }
 
 func (b *installation) stop() {
@@ -101,7 +120,7 @@ func (b *installation) databaseURL() string {
 }
 
 func (b *installation) http(method, path, body string) []byte {
-	req := must(http.NewRequest(method, "http://"+b.address+path, strings.NewReader(body)))
+	req := must(http.NewRequest(method, b.url()+path, strings.NewReader(body)))
 	req.Header.Set("Authorization", "Bearer "+token)
 	resp, err := httpClient.Do(req)
 	check(err)
@@ -123,10 +142,30 @@ func expect(t task, reply string) {
 
 // tree runs one tree through the JSON API, in a new session, under an idempotency key.
 func (b *installation) tree(t task) (runID string) {
+	request := fmt.Sprintf(`{"text":"%s","sessionKey":%q,"idempotencyKey":%[2]q,"wait":true}`, t, newName())
 	var answer struct{ Run struct{ ID, Reply string } }
-	check(json.Unmarshal(b.http("POST", "/v1/messages", fmt.Sprintf(`{"text":"%s","sessionKey":%q,"idempotencyKey":%[2]q,"wait":true}`, t, newName())), &answer))
+	check(json.Unmarshal(b.http("POST", "/v1/messages", request), &answer))
 	expect(t, answer.Run.Reply)
 	return answer.Run.ID
+}
+
+// ask runs one tree through gRPC. The request says only where the message goes.
+func (b *installation) ask(t task, request *broodv1.SendRequest) {
+	request.Text = t.String()
+	request.Wait = true
+	expect(t, must(b.Send(ctx, request)).GetRun().GetReply())
+}
+
+// post starts a tree in a new session, and does not wait for it.
+func (b *installation) post(t task) (runID string) {
+	return must(b.Send(ctx, &broodv1.SendRequest{Text: t.String(), SessionKey: newName()})).GetRun().GetId()
+}
+
+// watchToEnd reads a tree's events until it has ended.
+func (b *installation) watchToEnd(runID string) {
+	for _, err := range b.Events(ctx, &broodv1.WatchRequest{Id: runID}) {
+		check(err)
+	}
 }
 
 func (b *installation) throughput() load {

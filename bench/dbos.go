@@ -14,37 +14,49 @@ type dbosTree struct {
 }
 
 func dbosCall(ctx dbos.Context, text string) (string, error) {
-	return dbos.RunAsStep(ctx, func(ctx context.Context) (string, error) { return callModel(ctx, text) }, dbos.WithStepName("model"))
+	step := func(ctx context.Context) (string, error) { return callModel(ctx, text) }
+	return dbos.RunAsStep(ctx, step, dbos.WithStepName("model"))
 }
 
 func (t *dbosTree) root(ctx dbos.Context, text string) (string, error) {
-	plan, err := dbosCall(ctx, text)
-	children, replies := make([]dbos.WorkflowHandle[string], usual.width), make([]string, usual.width)
-	for i := 0; err == nil && i < len(children); i++ {
-		children[i], err = dbos.RunWorkflow(ctx, dbosCall, childTask(plan, i), t.queue)
-	}
-	for i := 0; err == nil && i < len(children); i++ {
-		replies[i], err = children[i].GetResult(t.wait)
-	}
+	outline, err := dbosCall(ctx, text)
 	if err != nil {
 		return "", err
+	}
+	children := make([]dbos.WorkflowHandle[string], usual.width)
+	for i := range children {
+		children[i], err = dbos.RunWorkflow(ctx, dbosCall, childTask(outline, i), t.queue)
+		if err != nil {
+			return "", err
+		}
+	}
+	replies := make([]string, len(children))
+	for i, child := range children {
+		replies[i], err = child.GetResult(t.wait)
+		if err != nil {
+			return "", err
+		}
 	}
 	return dbosCall(ctx, finalTask(replies))
 }
 
 func openDBOS(databaseURL string, inFlight int) engine {
-	// Each waiting parent polls for its results, so the best interval grows with the load.
-	poll := time.Millisecond * time.Duration(min(inFlight, 10))
-	ctx := must(dbos.NewContext(context.Background(), dbos.Config{AppName: "bench", DatabaseURL: databaseURL + "&pool_max_conns=20", Logger: quiet}))
-	t := &dbosTree{
-		queue: dbos.WithQueue(must(dbos.RegisterQueue(ctx, "children", dbos.WithGlobalConcurrency(2048), dbos.WithQueueBasePollingInterval(poll)))),
-		wait:  dbos.WithHandlePollingInterval(time.Duration(inFlight) * time.Millisecond),
-	}
+	config := dbos.Config{AppName: "bench", DatabaseURL: databaseURL + "&pool_max_conns=20", Logger: quiet}
+	ctx := must(dbos.NewContext(context.Background(), config))
+	// Each waiting parent polls for its results, so the best intervals grow with the load.
+	resultPoll := time.Duration(inFlight) * time.Millisecond
+	queuePoll := min(resultPoll, 10*time.Millisecond)
+	queue := must(dbos.RegisterQueue(ctx, "children",
+		dbos.WithGlobalConcurrency(2048), dbos.WithQueueBasePollingInterval(queuePoll)))
+	t := &dbosTree{queue: dbos.WithQueue(queue), wait: dbos.WithHandlePollingInterval(resultPoll)}
 	dbos.RegisterWorkflow(ctx, t.root, dbos.WithWorkflowName("root"))
 	dbos.RegisterWorkflow(ctx, dbosCall, dbos.WithWorkflowName("child"))
 	check(dbos.Launch(ctx))
 	return engine{
-		tree:  func() { expect(usual, must(must(dbos.RunWorkflow(ctx, t.root, newName())).GetResult(t.wait))) },
+		tree: func() {
+			root := must(dbos.RunWorkflow(ctx, t.root, newName()))
+			expect(usual, must(root.GetResult(t.wait)))
+		},
 		close: func() { check(dbos.Shutdown(ctx, 10*time.Second)) },
 	}
 }

@@ -3,6 +3,7 @@
 //	go run . peers    brood, River and DBOS on the same tree
 //	go run . shapes   each interface and shape, at one size and at ten times that
 //	go run . scale    many calls in flight, many runs queued, start-up and idling
+//	go run . readers  readers that never read, and many watchers on a distant database
 //	go run . stored   a million finished runs
 //	go run . soak     twenty minutes under load, the second half with an old snapshot open
 //
@@ -16,6 +17,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
@@ -24,8 +26,10 @@ var (
 	soakLength = flag.Duration("soak", 20*time.Minute, "how long the soak lasts")
 	storedRuns = flag.Int("runs", 1_000_000, "how many finished runs to store")
 	only       = flag.String("only", "", "measure only the shapes whose names hold this")
+	binary     = flag.String("brood", "", "the absolute path of a binary to measure, in place of this source")
 
-	scratch, binary, modelAddress string
+	scratch      string // a folder that is removed at the end
+	modelAddress string
 )
 
 func main() {
@@ -35,18 +39,37 @@ func main() {
 		serveModel(flag.Arg(1))
 		return
 	}
-	suite := map[string]func(){"": peers, "peers": peers, "shapes": shapes, "scale": scale, "stored": stored, "soak": soak}[flag.Arg(0)]
+	suites := map[string]func(){
+		"":        peers,
+		"peers":   peers,
+		"shapes":  shapes,
+		"scale":   scale,
+		"readers": readers,
+		"stored":  stored,
+		"soak":    soak,
+	}
+	suite := suites[flag.Arg(0)]
 	if suite == nil {
-		log.Fatal("usage: bench [FLAGS] [peers|shapes|scale|stored|soak]")
+		log.Fatal("usage: bench [FLAGS] [peers|shapes|scale|readers|stored|soak]")
 	}
 	scratch = must(os.MkdirTemp("", "brood-bench-"))
 	defer os.RemoveAll(scratch)
-	binary, modelAddress = filepath.Join(scratch, "brood"), freeAddress()
-	build := exec.Command("go", "build", "-o", binary, "./cmd/brood")
-	build.Dir, build.Stderr = "..", os.Stderr
-	check(build.Run())
-	defer launch(exec.Command(must(os.Executable()), "model", modelAddress)).stop()
+	if *binary == "" {
+		*binary = buildBrood()
+	}
+	modelAddress = freeAddress()
+	model := launch(exec.Command(must(os.Executable()), "model", modelAddress))
+	defer model.stop()
 	suite()
+}
+
+func buildBrood() (path string) {
+	path = filepath.Join(scratch, "brood")
+	build := exec.Command("go", "build", "-o", path, "./cmd/brood")
+	build.Dir = ".."
+	build.Stderr = os.Stderr
+	check(build.Run())
+	return path
 }
 
 // row prints one line of a Markdown table.
@@ -54,7 +77,7 @@ func row(cells ...any) {
 	for _, cell := range cells {
 		switch v := cell.(type) {
 		case time.Duration:
-			cell = fmt.Sprintf("%.1f ms", v.Seconds()*1000)
+			cell = millis(v)
 		case float64:
 			cell = fmt.Sprintf("%.0f", v)
 		}
@@ -63,12 +86,14 @@ func row(cells ...any) {
 	fmt.Println("|")
 }
 
+// rowf prints a row of a name and a formatted result.
+func rowf(name, format string, args ...any) { row(name, fmt.Sprintf(format, args...)) }
+
+func millis(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }
+
 func header(titles ...any) {
 	row(titles...)
-	for range titles {
-		fmt.Print("|---")
-	}
-	fmt.Println("|")
+	fmt.Println(strings.Repeat("|---", len(titles)) + "|")
 }
 
 func check(err error) {

@@ -10,50 +10,88 @@ import (
 )
 
 // A task tells the model what tree to make. The model reads the first task in a request.
-type task struct{ width, depth, replyBytes, delayMillis int }
+type task struct {
+	width, depth, replyBytes int
+	delay                    time.Duration // of each call
+}
 
-// usual is the tree that systems are compared on: seven model calls.
-var usual = task{width: 5, depth: 1, replyBytes: 66}
+var (
+	// usual is the tree that systems are compared on: seven model calls.
+	usual = task{width: 5, depth: 1, replyBytes: 66}
+	// leaf is one call that spawns nothing.
+	leaf = task{replyBytes: usual.replyBytes}
+)
 
 const taskFormat = "TASK %d wide, %d deep, %d bytes, %d ms."
 
 func (t task) String() string {
-	return fmt.Sprintf(taskFormat, t.width, t.depth, t.replyBytes, t.delayMillis)
+	return fmt.Sprintf(taskFormat, t.width, t.depth, t.replyBytes, t.delay.Milliseconds())
 }
 
 func (t task) reply() string { return strings.Repeat("x", t.replyBytes) }
 
+func (t task) taking(delay time.Duration) task {
+	t.delay = delay
+	return t
+}
+
+func firstTaskIn(body []byte) (t task) {
+	at := bytes.Index(body, []byte("TASK "))
+	if at < 0 {
+		return t
+	}
+	text := string(body[at:min(at+80, len(body))])
+	var delayMillis int
+	_, _ = fmt.Sscanf(text, taskFormat, &t.width, &t.depth, &t.replyBytes, &delayMillis)
+	return t.taking(time.Duration(delayMillis) * time.Millisecond)
+}
+
 // serveModel streams chat completions, as cheaply as it can.
-func serveModel(address string) {
-	check(http.ListenAndServe(address, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body := make([]byte, max(r.ContentLength, 0))
-		if _, err := io.ReadFull(r.Body, body); err != nil {
-			return
+func serveModel(address string) { check(http.ListenAndServe(address, http.HandlerFunc(answerCall))) }
+
+func answerCall(w http.ResponseWriter, r *http.Request) {
+	body := make([]byte, max(r.ContentLength, 0))
+	_, err := io.ReadFull(r.Body, body)
+	if err != nil {
+		return
+	}
+	t := firstTaskIn(body)
+	if t.delay > 0 {
+		select {
+		case <-time.After(t.delay):
+		case <-r.Context().Done():
 		}
-		var t task
-		if at := bytes.Index(body, []byte("TASK ")); at >= 0 {
-			_, _ = fmt.Sscanf(string(body[at:min(at+80, len(body))]), taskFormat, &t.width, &t.depth, &t.replyBytes, &t.delayMillis)
-		}
-		if t.delayMillis > 0 {
-			select {
-			case <-time.After(time.Duration(t.delayMillis) * time.Millisecond):
-			case <-r.Context().Done():
-			}
-		}
-		delta, finish := `{"content":"`+t.reply()+`"}`, "stop"
-		if t.depth > 0 && !bytes.Contains(body, []byte("child_result id=")) {
-			const call = `{"index":%d,"id":"c%[1]d","type":"function","function":{"name":%q,"arguments":%q}}`
-			t.depth--
-			calls := make([]string, t.width+1)
-			for i := range t.width {
-				calls[i] = fmt.Sprintf(call, i, "sessions_spawn", `{"task":"`+t.String()+`"}`)
-			}
-			calls[t.width] = fmt.Sprintf(call, t.width, "sessions_yield", "{}")
-			delta, finish = `{"tool_calls":[`+strings.Join(calls, ",")+`]}`, "tool_calls"
-		}
-		w.Header().Set("Content-Type", "text/event-stream")
-		_, _ = io.WriteString(w, `data: {"choices":[{"index":0,"delta":`+delta+"}]}\n\n"+
-			`data: {"choices":[{"index":0,"delta":{},"finish_reason":"`+finish+"\"}]}\n\n"+
-			`data: {"choices":[],"usage":{"prompt_tokens":1000,"completion_tokens":20}}`+"\n\ndata: [DONE]\n\n")
-	})))
+	}
+	w.Header().Set("Content-Type", "text/event-stream")
+	hasResults := bytes.Contains(body, []byte("child_result id="))
+	if t.depth > 0 && !hasResults {
+		writeStream(w, `{"tool_calls":[`+spawnsAndYield(t)+`]}`, "tool_calls")
+	} else {
+		writeStream(w, `{"content":"`+t.reply()+`"}`, "stop")
+	}
+}
+
+func spawnsAndYield(parent task) string {
+	const call = `{"index":%d,"id":"c%[1]d","type":"function","function":{"name":%q,"arguments":%q}}`
+	child := parent
+	child.depth--
+	var calls []string
+	for i := range parent.width {
+		calls = append(calls, fmt.Sprintf(call, i, "sessions_spawn", `{"task":"`+child.String()+`"}`))
+	}
+	calls = append(calls, fmt.Sprintf(call, parent.width, "sessions_yield", "{}"))
+	return strings.Join(calls, ",")
+}
+
+func writeStream(w io.Writer, delta, finishReason string) {
+	const stream = `data: {"choices":[{"index":0,"delta":%s}]}
+
+data: {"choices":[{"index":0,"delta":{},"finish_reason":%q}]}
+
+data: {"choices":[],"usage":{"prompt_tokens":1000,"completion_tokens":20}}
+
+data: [DONE]
+
+`
+	fmt.Fprintf(w, stream, delta, finishReason)
 }

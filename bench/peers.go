@@ -32,7 +32,8 @@ func peers() {
 		name string
 		open func(databaseURL string, inFlight int) engine
 	}{{"brood", openBrood}, {"River", openRiver}, {"DBOS", openDBOS}} {
-		alone, busy := measure(system.open, 1), measure(system.open, 256)
+		alone := measure(system.open, 1)
+		busy := measure(system.open, 256)
 		row(system.name, alone.p50, busy.perSecond, busy.p99)
 	}
 }
@@ -54,13 +55,10 @@ func openBrood(databaseURL string, _ int) engine {
 	return engine{tree: func() { b.tree(usual) }, close: b.stop}
 }
 
-var (
-	// leaf is every call of the others, whose fan-out is in their code.
-	leaf         = task{replyBytes: usual.replyBytes}
-	systemPrompt = strings.Repeat("You are a careful agent. Do the task, then report. ", 78)
-)
+var systemPrompt = strings.Repeat("You are a careful agent. Do the task, then report. ", 78)
 
 // callModel posts a request of about 4 KB, and returns the reply's text.
+// Every call is a leaf, as the other systems have their fan-out in their code.
 func callModel(ctx context.Context, text string) (string, error) {
 	type message struct {
 		Role    string `json:"role"`
@@ -69,7 +67,8 @@ func callModel(ctx context.Context, text string) (string, error) {
 	body := must(json.Marshal(struct {
 		Messages []message `json:"messages"`
 	}{[]message{{"system", systemPrompt}, {"user", leaf.String() + text}}}))
-	resp, err := httpClient.Do(must(http.NewRequestWithContext(ctx, http.MethodPost, "http://"+modelAddress, bytes.NewReader(body))))
+	req := must(http.NewRequestWithContext(ctx, http.MethodPost, "http://"+modelAddress, bytes.NewReader(body)))
+	resp, err := httpClient.Do(req)
 	if err != nil {
 		return "", err
 	}
@@ -78,12 +77,13 @@ func callModel(ctx context.Context, text string) (string, error) {
 	reply := ""
 	for line := range bytes.Lines(stream) {
 		var chunk struct{ Choices []struct{ Delta message } }
-		if json.Unmarshal(bytes.TrimPrefix(line, []byte("data: ")), &chunk) == nil && len(chunk.Choices) > 0 {
+		err := json.Unmarshal(bytes.TrimPrefix(line, []byte("data: ")), &chunk)
+		if err == nil && len(chunk.Choices) > 0 {
 			reply += chunk.Choices[0].Delta.Content
 		}
 	}
 	return reply, err
 }
 
-func childTask(plan string, i int) string { return fmt.Sprintf("part %d of: %s", i, plan) }
-func finalTask(replies []string) string   { return "combine: " + strings.Join(replies, "; ") }
+func childTask(outline string, i int) string { return fmt.Sprintf("part %d of: %s", i, outline) }
+func finalTask(replies []string) string      { return "combine: " + strings.Join(replies, "; ") }

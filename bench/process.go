@@ -16,7 +16,8 @@ import (
 type process struct{ *exec.Cmd }
 
 func launch(cmd *exec.Cmd) process {
-	cmd.Stderr, cmd.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	cmd.Stderr = os.Stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	check(cmd.Start())
 	return process{cmd}
 }
@@ -27,13 +28,17 @@ func (p process) end(signal syscall.Signal) {
 }
 
 func (p process) stop() { p.end(syscall.SIGTERM) }
+func (p process) kill() { p.end(syscall.SIGKILL) }
 
 func (p process) proc(file string) string {
 	return string(must(os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.Process.Pid, file))))
 }
 
-// memory reads VmRSS, or its peak VmHWM, in MiB.
-func (p process) memory(field string) float64 {
+// memory is the resident size, in MiB.
+func (p process) memory() float64     { return p.statusMiB("VmRSS") }
+func (p process) peakMemory() float64 { return p.statusMiB("VmHWM") }
+
+func (p process) statusMiB(field string) float64 {
 	_, rest, _ := strings.Cut(p.proc("status"), field+":")
 	return must(strconv.ParseFloat(strings.Fields(rest)[0], 64)) / 1024
 }
@@ -41,7 +46,9 @@ func (p process) memory(field string) float64 {
 // cpu is the time used so far, to a hundredth of a second.
 func (p process) cpu() time.Duration {
 	fields := strings.Fields(p.proc("stat"))
-	return time.Duration(must(strconv.Atoi(fields[13]))+must(strconv.Atoi(fields[14]))) * 10 * time.Millisecond
+	user := must(strconv.Atoi(fields[13]))
+	system := must(strconv.Atoi(fields[14]))
+	return time.Duration(user+system) * 10 * time.Millisecond
 }
 
 func freeAddress() string {
@@ -74,7 +81,8 @@ type load struct {
 
 // drive keeps inFlight calls of do going for a time, and waits for the last.
 func drive(inFlight int, length time.Duration, do func()) load {
-	start, taken := time.Now(), make([][]time.Duration, inFlight)
+	start := time.Now()
+	taken := make([][]time.Duration, inFlight)
 	var callers sync.WaitGroup
 	for i := range inFlight {
 		callers.Go(func() {
@@ -85,16 +93,20 @@ func drive(inFlight int, length time.Duration, do func()) load {
 	}
 	callers.Wait()
 	all := slices.Sorted(slices.Values(slices.Concat(taken...)))
-	return load{float64(len(all)) / time.Since(start).Seconds(), all[len(all)/2], all[len(all)*99/100]}
+	return load{
+		perSecond: float64(len(all)) / time.Since(start).Seconds(),
+		p50:       all[len(all)/2],
+		p99:       all[len(all)*99/100],
+	}
 }
 
 // spread calls do count times, inFlight at once.
-func spread(count, inFlight int, do func(i int)) {
+func spread(count, inFlight int, do func()) {
 	var callers sync.WaitGroup
 	for first := range inFlight {
 		callers.Go(func() {
 			for i := first; i < count; i += inFlight {
-				do(i)
+				do()
 			}
 		})
 	}
