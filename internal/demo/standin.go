@@ -32,7 +32,7 @@ func standIn(call *scripted.Call) scripted.Response {
 		return say("This part is done, as far as a script can do anything.", 500*time.Millisecond+rand.N(time.Second))
 	}
 	last := call.Messages[len(call.Messages)-1]
-	isNewMessage := last.Role == scripted.RoleUser && !strings.Contains(last.Text, "UNTRUSTED_CHILD_RESULT")
+	isNewMessage := last.Role == scripted.RoleUser && !strings.Contains(last.Text, "<child_result ")
 	if !isNewMessage || !slices.Contains(call.Tools, "sessions_spawn") {
 		return say(standInReply, 300*time.Millisecond)
 	}
