@@ -122,6 +122,7 @@ export interface Budget {
   maxRuns: number
   maxTokens: string
   maxCostUsd: number
+  narrowOnly: boolean
 }
 
 export interface Approval {

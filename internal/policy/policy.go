@@ -4,9 +4,9 @@ package policy
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/route"
@@ -28,6 +28,8 @@ const (
 	LayerSandbox         Layer = "sandbox"
 	LayerSubagent        Layer = "subagent"
 	LayerSpawn           Layer = "spawn"
+	// LayerMakerModel is what the provider layers took from a run of the same agent that this one comes from.
+	LayerMakerModel Layer = "maker-model"
 	// LayerUnenforceable stands in for a restriction in the config that brood cannot enforce.
 	LayerUnenforceable Layer = "unenforceable"
 )
@@ -39,8 +41,28 @@ type Query struct {
 	Depth           int
 	Sandboxed       bool
 	Origin          *broodv1.Origin // of the tree's first message; nil if it came from no channel
-	// Lists holds the tools that each spawn above the run allowed. An empty list allows nothing.
-	Lists [][]string
+	// Inherited holds the limits that the run has from its makers: tool lists, other chats, depths and models.
+	Inherited *storev1.Rights
+}
+
+// QueryFor describes a run of an agent while it uses a model, given as provider/model or empty for none.
+func QueryFor(agent *config.Agent, run *broodv1.Run, held *storev1.Rights, modelRef string) Query {
+	provider, model, _ := strings.Cut(modelRef, "/")
+	return Query{
+		Agent:     agent,
+		Provider:  provider,
+		Model:     model,
+		Depth:     int(run.GetDepth()),
+		Sandboxed: held.GetSandboxed() || Sandboxed(agent, run.GetSessionKey()),
+		Origin:    held.GetOrigin(),
+		Inherited: held,
+	}
+}
+
+// Sandboxed says whether the agent's sandbox.mode covers this session.
+func Sandboxed(agent *config.Agent, sessionKey string) bool {
+	mode := agent.Sandbox.Mode
+	return mode == config.SandboxAll || mode == config.SandboxNonMain && sessionKey != route.MainKey(agent.ID)
 }
 
 // A Policy is the answer for one run. It is safe for concurrent use.
@@ -48,15 +70,18 @@ type Policy struct{ checks []check }
 
 type check struct {
 	layer  Layer
-	passes func(Tool) bool
+	passes filter
 }
+
+// A filter reports whether a tool passes one rule.
+type filter func(declaration) bool
 
 // Allows says whether the run may use the tool, which need not be a built-in one.
 func (p *Policy) Allows(name string) bool { return p.RemovedBy(name) == "" }
 
 // RemovedBy returns the first layer that removes the tool, or "".
 func (p *Policy) RemovedBy(name string) Layer {
-	tool := canonical(name)
+	tool := lookUp(name)
 	for _, check := range p.checks {
 		if !check.passes(tool) {
 			return check.layer
@@ -68,49 +93,89 @@ func (p *Policy) RemovedBy(name string) Layer {
 // For builds the policy of a run.
 func For(cfg *config.Config, q Query) *Policy {
 	global, own := cfg.Tools, q.Agent.Tools
-	globalProvider, ownProvider := byProvider(global, q), byProvider(own, q)
+	globalProvider := providerRule(global, q.Provider, q.Model)
+	ownProvider := providerRule(own, q.Provider, q.Model)
 	p := &Policy{checks: []check{
-		{LayerProfile, profile(own.ProfileRule, global.ProfileRule)},
-		{LayerProviderProfile, profile(ownProvider, globalProvider)},
-		{LayerGlobal, lists(global.ToolRule)},
-		{LayerGlobalProvider, lists(globalProvider.ToolRule)},
-		{LayerAgent, lists(own.ToolRule)},
-		{LayerAgentProvider, lists(ownProvider.ToolRule)},
+		{LayerProfile, profileFilter(own.ProfileRule, global.ProfileRule)},
+		{LayerProviderProfile, profileFilter(ownProvider, globalProvider)},
+		{LayerGlobal, ruleFilter(global.ToolRule)},
+		{LayerGlobalProvider, ruleFilter(globalProvider.ToolRule)},
+		{LayerAgent, ruleFilter(own.ToolRule)},
+		{LayerAgentProvider, ruleFilter(ownProvider.ToolRule)},
 	}}
-	add := func(layer Layer, passes func(Tool) bool) { p.checks = append(p.checks, check{layer, passes}) }
-	if q.Origin.GetChannel() != "" {
-		for _, rule := range chatRules(cfg, q.Origin) {
-			add(LayerGroup, lists(rule))
-		}
-		for _, senders := range []map[string]config.ToolRule{global.BySender, own.BySender} {
-			for _, rule := range senders {
-				add(LayerSender, lists(rule))
-			}
-		}
+	p.addChat(cfg, q.Agent, q.Origin)
+	for _, origin := range q.Inherited.GetOtherOrigins() {
+		p.addChat(cfg, q.Agent, origin)
 	}
 	if q.Sandboxed {
-		add(LayerSandbox, sandbox(override(own.Sandbox.Tools, global.Sandbox.Tools)))
+		p.add(LayerSandbox, sandboxFilter(override(own.Sandbox.Tools, global.Sandbox.Tools)))
 	}
-	if q.Depth > 0 {
-		add(LayerSubagent, subagent(global.Subagents.Tools, q.Depth >= q.Agent.Subagents.MaxDepth))
-		add(LayerSubagent, lists(own.Subagents.Tools))
+	p.addDepth(cfg, q.Agent, q.Depth)
+	for _, list := range q.Inherited.GetTools() {
+		p.add(LayerSpawn, func(tool declaration) bool { return tool.in(list.GetAllow()) })
 	}
-	for _, list := range q.Lists {
-		add(LayerSpawn, func(t Tool) bool { return t.in(list) })
+	for _, maker := range q.Inherited.GetMakers() {
+		p.addMaker(cfg, q.Agent, maker)
 	}
-	add(LayerUnenforceable, func(t Tool) bool { return !t.in(q.Agent.Off) })
+	p.add(LayerUnenforceable, func(tool declaration) bool { return !tool.in(q.Agent.Off) })
 	return p
 }
 
-// Sandboxed says whether the agent's sandbox.mode covers this session.
-func Sandboxed(agent *config.Agent, sessionKey string) bool {
-	mode := agent.Sandbox.Mode
-	return mode == config.SandboxAll || mode == config.SandboxNonMain && sessionKey != route.MainKey(agent.ID)
+func (p *Policy) add(layer Layer, passes filter) { p.checks = append(p.checks, check{layer, passes}) }
+
+func (p *Policy) addChat(cfg *config.Config, agent *config.Agent, origin *broodv1.Origin) {
+	if origin.GetChannel() == "" {
+		return
+	}
+	for _, rule := range chatRules(cfg, origin) {
+		p.add(LayerGroup, ruleFilter(rule))
+	}
+	p.addSenders(cfg.Tools)
+	p.addSenders(agent.Tools)
 }
 
-func byProvider(tools config.Tools, q Query) config.ProfileRule {
-	provider := config.NormalizeProvider(q.Provider)
-	if rule, ok := tools.ByProvider[provider+"/"+strings.ToLower(q.Model)]; ok {
+func (p *Policy) addSenders(tools config.Tools) {
+	for _, rule := range tools.BySender {
+		p.add(LayerSender, ruleFilter(rule))
+	}
+}
+
+func (p *Policy) addDepth(cfg *config.Config, agent *config.Agent, depth int) {
+	if depth == 0 {
+		return
+	}
+	isLeaf := depth >= agent.Subagents.MaxDepth
+	p.add(LayerSubagent, subagentFilter(cfg.Tools.Subagents.Tools, isLeaf))
+	p.add(LayerSubagent, ruleFilter(agent.Tools.Subagents.Tools))
+}
+
+// addMaker takes from a run of an agent what one of its makers had lost to its chat, its depth and its model.
+// A model's rules are part of an agent's own policy, and so do not pass to another agent.
+func (p *Policy) addMaker(cfg *config.Config, agent *config.Agent, maker *storev1.Maker) {
+	makersAgent := cfg.Agent(maker.GetAgentId())
+	if makersAgent == nil { // it has left the config, and its own rules with it
+		makersAgent = &config.Agent{}
+	}
+	if maker.GetInChat() {
+		p.addSenders(makersAgent.Tools)
+	}
+	p.addDepth(cfg, makersAgent, int(maker.GetDepth()))
+
+	hasProviderRules := len(cfg.Tools.ByProvider)+len(agent.Tools.ByProvider) > 0
+	if hasProviderRules && makersAgent.ID == agent.ID && maker.GetModel() != "" {
+		provider, model, _ := strings.Cut(maker.GetModel(), "/")
+		global := providerRule(cfg.Tools, provider, model)
+		own := providerRule(agent.Tools, provider, model)
+		p.add(LayerMakerModel, profileFilter(own, global))
+		p.add(LayerMakerModel, ruleFilter(global.ToolRule))
+		p.add(LayerMakerModel, ruleFilter(own.ToolRule))
+	}
+}
+
+// providerRule returns a model's entry in byProvider, or else its provider's.
+func providerRule(tools config.Tools, provider, model string) config.ProfileRule {
+	provider = config.NormalizeProvider(provider)
+	if rule, ok := tools.ByProvider[provider+"/"+strings.ToLower(model)]; ok {
 		return rule
 	}
 	return tools.ByProvider[provider]
@@ -130,32 +195,35 @@ func override(own, global config.ToolRule) config.ToolRule {
 	return own
 }
 
-func profile(own, global config.ProfileRule) func(Tool) bool {
-	name, also := cmp.Or(own.Profile, global.Profile), override(own.ToolRule, global.ToolRule).AlsoAllow
-	return func(t Tool) bool { return t.inProfile(name) || t.in(also) }
+func profileFilter(own, global config.ProfileRule) filter {
+	profile := cmp.Or(own.Profile, global.Profile)
+	also := override(own.ToolRule, global.ToolRule).AlsoAllow
+	return func(tool declaration) bool { return tool.inProfile(profile) || tool.in(also) }
 }
 
-func lists(rule config.ToolRule) func(Tool) bool {
-	return func(t Tool) bool {
-		return !t.in(rule.Deny) && (len(rule.Allow) == 0 || t.in(rule.Allow) || t.in(rule.AlsoAllow))
+func ruleFilter(rule config.ToolRule) filter {
+	return func(tool declaration) bool {
+		allowed := len(rule.Allow) == 0 || tool.in(rule.Allow) || tool.in(rule.AlsoAllow)
+		return allowed && !tool.in(rule.Deny)
 	}
 }
 
-func sandbox(rule config.ToolRule) func(Tool) bool {
-	if rule.Deny == nil && !Cron.in(rule.Allow) && !Cron.in(rule.AlsoAllow) {
+// sandboxFilter fills in the lists that the config leaves out.
+func sandboxFilter(rule config.ToolRule) filter {
+	cron := lookUp(string(Cron))
+	if rule.Deny == nil && !cron.in(rule.Allow) && !cron.in(rule.AlsoAllow) {
 		rule.Deny = []string{string(Cron)}
 	}
 	if rule.Allow == nil {
-		rule.Allow = []string{"group:fs", "group:runtime", "group:sessions"}
+		rule.Allow = []string{string(groupFS), string(groupRuntime), string(groupSessions)}
 	}
-	return lists(rule)
+	return ruleFilter(rule)
 }
 
-func subagent(rule config.ToolRule, leaf bool) func(Tool) bool {
-	passes := lists(rule)
-	return func(t Tool) bool {
-		banned := slices.Contains([]Tool{AgentsList, SessionStatus, Cron, Message, SessionsSend}, t) ||
-			leaf && slices.Contains([]Tool{Subagents, SessionsList, SessionsHistory, SessionsSpawn}, t)
-		return passes(t) && (!banned || t.named(rule.Allow) || t.named(rule.AlsoAllow))
+func subagentFilter(rule config.ToolRule, isLeaf bool) filter {
+	passes := ruleFilter(rule)
+	return func(tool declaration) bool {
+		lost := tool.lostBy == anySubagent || isLeaf && tool.lostBy == leafSubagent
+		return passes(tool) && (!lost || tool.namedIn(rule.Allow) || tool.namedIn(rule.AlsoAllow))
 	}
 }

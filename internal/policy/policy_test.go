@@ -6,26 +6,49 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config/configtest"
 	"github.com/brood-agents/brood/internal/policy"
+	"github.com/brood-agents/brood/internal/rights"
 )
 
 type removed = map[string]policy.Layer
 
-func TestEachLayer(t *testing.T) {
-	room := func(channel, id string) policy.Query {
-		return policy.Query{Origin: &broodv1.Origin{Channel: channel, Peer: &broodv1.Peer{Kind: "group", Id: id}}}
+func room(channel, id string) *broodv1.Origin {
+	return &broodv1.Origin{Channel: channel, Peer: &broodv1.Peer{Kind: "group", Id: id}}
+}
+
+func inRoom(channel, id string) policy.Query { return policy.Query{Origin: room(channel, id)} }
+
+func spawnedWith(lists ...[]string) policy.Query {
+	held := &storev1.Rights{}
+	for _, list := range lists {
+		held.Tools = append(held.Tools, &storev1.ToolList{Allow: list})
 	}
-	const telegram = `channels: {telegram: {groups: {"*": {tools: {deny: ["exec"]}}, "-1": {tools: {deny: ["write"]}},
-		"-2": {toolsBySender: {"id:7": {deny: ["read"]}, "id:8": {alsoAllow: ["exec"]}}}},
+	return policy.Query{Inherited: held}
+}
+
+func madeBy(maker *storev1.Maker) policy.Query {
+	return policy.Query{Inherited: &storev1.Rights{Makers: []*storev1.Maker{maker}}}
+}
+
+func TestEachLayer(t *testing.T) {
+	const telegram = `channels: {telegram: {
+		groups: {"*": {tools: {deny: ["exec"]}}, "-1": {tools: {deny: ["write"]}},
+			"-2": {toolsBySender: {"id:7": {deny: ["read"]}, "id:8": {alsoAllow: ["exec"]}}}},
 		accounts: {biz: {groups: {"-1": {tools: {allow: ["read"]}}}}}}}`
-	biz := room("telegram", "-1")
+	const twoAgents = `tools: {byProvider: {x: {deny: ["exec"]}}},
+		agents: {entries: {a: {}, b: {tools: {toolsBySender: {"*": {deny: ["write"]}}}}}}`
+	biz := inRoom("telegram", "-1")
 	biz.Origin.AccountId = "Biz"
-	direct := room("telegram", "5")
+	direct := inRoom("telegram", "5")
 	direct.Origin.Peer.Kind = "direct"
-	thread := room("discord", "99")
-	thread.Origin.GuildId, thread.Origin.ParentPeer = "1", &broodv1.Peer{Kind: "channel", Id: "2"}
+	thread := inRoom("discord", "99")
+	thread.Origin.GuildId = "1"
+	thread.Origin.ParentPeer = &broodv1.Peer{Kind: "channel", Id: "2"}
+	twoRooms := inRoom("telegram", "-1")
+	twoRooms.Inherited = rights.ChatOf(room("telegram", "-9"))
 
 	for name, c := range map[string]struct {
 		config string
@@ -33,37 +56,90 @@ func TestEachLayer(t *testing.T) {
 		want   removed
 	}{
 		"nothing set": {``, policy.Query{}, removed{"exec": "", "lobster": "", "git__log": ""}},
-		"profile": {`tools: {profile: "coding", alsoAllow: ["message"]}`, policy.Query{},
-			removed{"message": "", "agents_list": "profile", "git__log": "", "lobster": "profile"}},
-		"the agent's profile replaces the global one": {`tools: {profile: "minimal"}, agents: {entries: {a: {tools: {profile: "messaging"}}}}`,
-			policy.Query{}, removed{"message": "", "read": "profile"}},
-		"a model's entry replaces its provider's": {`tools: {byProvider: {OpenAI: {deny: ["read"]}, "openai/GPT": {profile: "coding", deny: ["exec"]}}}`,
-			policy.Query{Provider: "openai", Model: "gpt"}, removed{"read": "", "exec": "global-provider", "message": "provider-profile"}},
-		"deny wins, by alias, group or pattern": {`tools: {allow: ["*"], deny: [" BASH ", "automations", "group:web", "sess*_l*t", "bundle-mcp"]}`, policy.Query{},
-			removed{"exec": "global", "cron": "global", "web_fetch": "global", "sessions_list": "global", "git__log": "global", "lobster": "", "sessions_send": ""}},
-		"an agent cannot restore": {`tools: {deny: ["exec"]}, agents: {entries: {a: {tools: {allow: ["exec", "group:plugins", "edit"], byProvider: {x: {deny: ["edit"]}}}}}}`,
-			policy.Query{Provider: "x"}, removed{"exec": "global", "read": "agent", "lobster": "", "git__log": "", "edit": "agent-provider"}},
+		"profile": {
+			`tools: {profile: "coding", alsoAllow: ["message"]}`, policy.Query{},
+			removed{"message": "", "agents_list": "profile", "git__log": "", "lobster": "profile"},
+		},
+		"the agent's profile replaces the global one": {
+			`tools: {profile: "minimal"}, agents: {entries: {a: {tools: {profile: "messaging"}}}}`,
+			policy.Query{}, removed{"message": "", "read": "profile"},
+		},
+		"a model's entry replaces its provider's": {
+			`tools: {byProvider: {OpenAI: {deny: ["read"]}, "openai/GPT": {profile: "coding", deny: ["exec"]}}}`,
+			policy.Query{Provider: "openai", Model: "gpt"},
+			removed{"read": "", "exec": "global-provider", "message": "provider-profile"},
+		},
+		"deny wins, by alias, group or pattern": {
+			`tools: {allow: ["*"], deny: [" BASH ", "automations", "group:web", "sess*_l*t", "bundle-mcp"]}`,
+			policy.Query{},
+			removed{
+				"exec": "global", "cron": "global", "web_fetch": "global", "sessions_list": "global",
+				"git__log": "global", "lobster": "", "sessions_send": "",
+			},
+		},
+		"an agent cannot restore": {
+			`tools: {deny: ["exec"]}, agents: {entries: {a: {
+				tools: {allow: ["exec", "group:plugins", "edit"], byProvider: {x: {deny: ["edit"]}}}}}}`,
+			policy.Query{Provider: "x"},
+			removed{"exec": "global", "read": "agent", "lobster": "", "git__log": "", "edit": "agent-provider"},
+		},
 		"unknown names allow nothing": {`tools: {allow: ["browser"]}`, policy.Query{}, removed{"read": "global"}},
-		"any group":                   {telegram, room("telegram", "-9"), removed{"exec": "group", "write": ""}},
-		"one group, in a topic":       {telegram, room("telegram", "-1:topic:4"), removed{"exec": "", "write": "group"}},
-		"senders only narrow":         {telegram, room("telegram", "-2"), removed{"exec": "group", "read": "group", "write": ""}},
-		"an account's group":          {telegram, biz, removed{"exec": "group", "read": ""}},
-		"a direct chat is no group":   {telegram, direct, removed{"exec": ""}},
-		"a thread takes its room's": {`channels: {discord: {guilds: {"1": {tools: {deny: ["read"]}, channels: {"2": {tools: {deny: ["exec"]}}}}}}}`,
-			thread, removed{"exec": "group", "read": ""}},
-		"a room known by name limits all": {`channels: {slack: {channels: {"#ops": {tools: {deny: ["exec"]}}, C01: {tools: {deny: ["edit"]}}}}}`,
-			room("slack", "C01"), removed{"exec": "group", "edit": "group", "read": ""}},
-		"global senders":  {`tools: {toolsBySender: {"*": {deny: ["exec"]}}}`, direct, removed{"exec": "sender"}},
-		"sandbox default": {``, policy.Query{Sandboxed: true}, removed{"exec": "", "web_fetch": "sandbox", "cron": "sandbox", "git__log": "sandbox"}},
-		"sandbox widened": {`tools: {sandbox: {tools: {alsoAllow: ["cron"]}}}`, policy.Query{Sandboxed: true}, removed{"cron": "", "read": ""}},
-		"leaf":            {``, policy.Query{Depth: 1}, removed{"sessions_spawn": "subagent", "message": "subagent", "sessions_yield": ""}},
-		"orchestrator": {`agents: {defaults: {subagents: {maxSpawnDepth: 2}}}, tools: {subagents: {tools: {alsoAllow: ["message", "cr*"]}}}`,
-			policy.Query{Depth: 1}, removed{"sessions_spawn": "", "message": "", "cron": "subagent"}},
-		"spawn lists only narrow": {`tools: {deny: ["edit"]}`, policy.Query{Lists: [][]string{{"group:fs"}, {"read", "edit", "exec"}}},
-			removed{"read": "", "edit": "global", "write": "spawn", "exec": "spawn"}},
-		"an empty spawn list": {``, policy.Query{Lists: [][]string{{}}}, removed{"read": "spawn"}},
-		"what cannot be enforced is off": {`tools: {exec: {host: "node"}}, proxy: {enabled: true}, session: {sendPolicy: {rules: [{action: "deny"}]}}`,
-			policy.Query{}, removed{"exec": "unenforceable", "web_fetch": "unenforceable", "message": "unenforceable", "read": ""}},
+
+		"any group":             {telegram, inRoom("telegram", "-9"), removed{"exec": "group", "write": ""}},
+		"one group, in a topic": {telegram, inRoom("telegram", "-1:topic:4"), removed{"exec": "", "write": "group"}},
+		"senders only narrow": {
+			telegram, inRoom("telegram", "-2"), removed{"exec": "group", "read": "group", "write": ""},
+		},
+		"an account's group":        {telegram, biz, removed{"exec": "group", "read": ""}},
+		"a direct chat is no group": {telegram, direct, removed{"exec": ""}},
+		"two rooms":                 {telegram, twoRooms, removed{"exec": "group", "write": "group", "read": ""}},
+		"a thread takes its room's": {
+			`channels: {discord: {guilds: {"1": {
+				tools: {deny: ["read"]}, channels: {"2": {tools: {deny: ["exec"]}}}}}}}`,
+			thread, removed{"exec": "group", "read": ""},
+		},
+		"a room known by name limits all": {
+			`channels: {slack: {channels: {"#ops": {tools: {deny: ["exec"]}}, C01: {tools: {deny: ["edit"]}}}}}`,
+			inRoom("slack", "C01"), removed{"exec": "group", "edit": "group", "read": ""},
+		},
+		"global senders": {`tools: {toolsBySender: {"*": {deny: ["exec"]}}}`, direct, removed{"exec": "sender"}},
+		"sandbox default": {
+			``, policy.Query{Sandboxed: true},
+			removed{"exec": "", "web_fetch": "sandbox", "cron": "sandbox", "git__log": "sandbox"},
+		},
+		"sandbox widened": {
+			`tools: {sandbox: {tools: {alsoAllow: ["cron"]}}}`, policy.Query{Sandboxed: true},
+			removed{"cron": "", "read": ""},
+		},
+		"leaf": {
+			``, policy.Query{Depth: 1},
+			removed{"sessions_spawn": "subagent", "message": "subagent", "lobster": "subagent", "sessions_yield": ""},
+		},
+		"orchestrator": {
+			`agents: {defaults: {subagents: {maxSpawnDepth: 2}}},
+				tools: {subagents: {tools: {alsoAllow: ["message", "cr*"]}}}`,
+			policy.Query{Depth: 1}, removed{"sessions_spawn": "", "message": "", "cron": "subagent"},
+		},
+		"spawn lists only narrow": {
+			`tools: {deny: ["edit"]}`, spawnedWith([]string{"group:fs"}, []string{"read", "edit", "exec"}),
+			removed{"read": "", "edit": "global", "write": "spawn", "exec": "spawn"},
+		},
+		"an empty spawn list": {``, spawnedWith([]string{}), removed{"read": "spawn"}},
+		"a maker's model": {
+			twoAgents, madeBy(&storev1.Maker{AgentId: "a", Model: "x/m"}), removed{"exec": "maker-model", "read": ""},
+		},
+		"another agent passes on its chat and depth, and not its model": {
+			twoAgents, madeBy(&storev1.Maker{AgentId: "b", Model: "x/m", InChat: true, Depth: 1}),
+			removed{"exec": "", "write": "sender", "cron": "subagent", "git__log": ""},
+		},
+		"a maker whose agent has left the config": {
+			twoAgents, madeBy(&storev1.Maker{AgentId: "gone", Depth: 1}), removed{"cron": "subagent", "read": ""},
+		},
+		"what cannot be enforced is off": {
+			`tools: {exec: {host: "node"}}, proxy: {enabled: true}, session: {sendPolicy: {rules: [{action: "deny"}]}}`,
+			policy.Query{},
+			removed{"exec": "unenforceable", "web_fetch": "unenforceable", "message": "unenforceable", "read": ""},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cfg := configtest.Parse(t, "{"+c.config+"}")
@@ -80,12 +156,14 @@ func TestEachLayer(t *testing.T) {
 func TestSandboxed(t *testing.T) {
 	for mode, want := range map[string][2]bool{"off": {false, false}, "non-main": {false, true}, "all": {true, true}} {
 		agent := configtest.Parse(t, `{agents: {defaults: {sandbox: {mode: "`+mode+`"}}}}`).DefaultAgent
-		assert.Equal(t, want, [2]bool{policy.Sandboxed(agent, "agent:main:main"), policy.Sandboxed(agent, "agent:main:subagent:1")}, mode)
+		assert.Equal(t, want[0], policy.Sandboxed(agent, "agent:main:main"), mode)
+		assert.Equal(t, want[1], policy.Sandboxed(agent, "agent:main:subagent:1"), mode)
 	}
 }
 
 func TestAMisspeltToolIsPointedOut(t *testing.T) {
-	cfg := configtest.Parse(t, `{tools: {deny: ["exce", "browser", "git__log", "web_*", "group:filesystem", "group:ui", "Bash"]}}`)
+	cfg := configtest.Parse(t, `{tools: {
+		deny: ["exce", "browser", "git__log", "web_*", "group:filesystem", "group:ui", "Bash"]}}`)
 	assert.Equal(t, []string{
 		`tools: "exce" is not a tool; did you mean "exec"?`, `tools: "group:filesystem" is not a group of tools`,
 	}, policy.Warnings(cfg))
@@ -100,10 +178,13 @@ func TestAllowsWhatOpenClawDoes(t *testing.T) {
 	for _, v := range configtest.Vectors[input, []string](t, "tools.jsonl") {
 		t.Run(v.ID, func(t *testing.T) {
 			cfg, in := configtest.Parse(t, string(v.Config)), v.Input
-			p := policy.For(cfg, policy.Query{Agent: cfg.Agent(in.AgentID), Provider: in.Provider, Model: in.Model, Depth: in.Depth, Sandboxed: in.Sandboxed})
+			p := policy.For(cfg, policy.Query{
+				Agent: cfg.Agent(in.AgentID), Provider: in.Provider, Model: in.Model,
+				Depth: in.Depth, Sandboxed: in.Sandboxed,
+			})
 			var got []string
 			for _, tool := range policy.Builtin() {
-				if p.Allows(string(tool)) {
+				if p.Allows(string(tool)) && tool != policy.Lobster { // which is a plugin there
 					got = append(got, string(tool))
 				}
 			}

@@ -6,13 +6,40 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"go.opentelemetry.io/otel/trace"
+
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
+	"github.com/brood-agents/brood/internal/submit"
 )
+
+// StartTree makes a retry the root of a new tree, for want of a living parent. It has the old run's budget afresh.
+func StartTree(cfg *config.Config, submission *busv1.Submit, old *storev1.RunRecord) {
+	ceiling := submit.AgentBudget(cfg.Agent(old.GetRun().GetAgentId()))
+	held := old.GetSpec().GetRights()
+	if old.GetRun().GetParentRunId() == "" && held.GetBudget() == nil {
+		// Only a caller has asked for this run's limits, and a caller may go above the agent's.
+		asked := held.GetAskedBudget()
+		ceiling.MaxRuns = higher(ceiling.GetMaxRuns(), asked.GetMaxRuns())
+		ceiling.MaxTokens = higher(ceiling.GetMaxTokens(), asked.GetMaxTokens())
+		ceiling.MaxCostUsd = higher(ceiling.GetMaxCostUsd(), asked.GetMaxCostUsd())
+	}
+	ceiling = rights.TighterBudget(ceiling, held.GetBudget())
+	submit.StartTree(submission, rights.TighterBudget(ceiling, old.GetRun().GetBudget()), trace.SpanContext{})
+}
+
+// higher raises a limit, of which zero is none, to what was asked.
+func higher[N int32 | int64 | float64](limit, asked N) N {
+	if limit == 0 {
+		return 0
+	}
+	return max(limit, asked)
+}
 
 // SetTotal makes totalUSD the most that a retry and all its earlier tries may
 // cost together. With zero it keeps the total of the run that it retries, if that
@@ -36,8 +63,9 @@ func SetTotal(cfg *config.Config, submission *busv1.Submit, old *storev1.RunReco
 	budget.MaxCostUsd = totalUSD
 	submission.Run.Budget = budget
 	submission.Carried = &storev1.Amount{Usd: spent}
+	limit := rights.AskedBudget(&broodv1.Budget{MaxCostUsd: totalUSD})
 	for _, run := range append([]*busv1.Submit{submission}, submission.GetBelow()...) {
-		run.Spec.Rights.CostLimited = true
+		run.Spec.Rights = rights.Narrow(run.GetSpec().GetRights(), limit)
 		err := modelroute.CheckPrices(cfg, cfg.Agent(run.GetRun().GetAgentId()), run.GetSpec(), nil)
 		if err != nil {
 			return err

@@ -1,4 +1,4 @@
-// Package retry plans the runs that resume a tree. What ended well stays, and
+// Package retry makes the runs that resume a tree. What ended well stays, and
 // what did not goes on from its last step, so that nothing is paid for twice.
 package retry
 
@@ -17,6 +17,7 @@ import (
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/internal/uid"
@@ -29,8 +30,8 @@ const (
 		"Your earlier answer lacked them, so give it again, whole. The task was: %s]"
 )
 
-// A planner holds what is stored of the runs below one.
-type planner struct {
+// An oldTree holds what is stored of the runs below one.
+type oldTree struct {
 	cfg      *config.Config
 	children map[string][]*storev1.RunRecord // by parent id, oldest first
 	retried  map[string]string               // the ids of retries, by the runs that they retry
@@ -47,21 +48,22 @@ func Resume(ctx context.Context, cfg *config.Config, db *store.Store, old *store
 			name, record.Word(run.GetState()))
 	}
 	if old.GetSpec().GetDeleteSession() {
-		return nil, refusal.New(refusal.WrongState, `run %s cannot be retried: cleanup "delete" removed its transcript`, name)
+		const format = `run %s cannot be retried: cleanup "delete" removed its transcript`
+		return nil, refusal.New(refusal.WrongState, format, name)
 	}
-	p, err := load(ctx, cfg, db, run)
+	t, err := load(ctx, cfg, db, run)
 	if err != nil {
 		return nil, err
 	}
-	if p.retried[run.GetId()] != "" {
+	if t.retried[run.GetId()] != "" {
 		return nil, refusal.New(refusal.WrongState, "run %s has been retried", name)
 	}
-	top, err := p.successor(old, run.GetId())
+	top, err := t.successor(old, run.GetId())
 	if err != nil {
 		return nil, err
 	}
 	top.Run.ParentRunId = run.GetParentRunId()
-	top.Below = p.resumeBelow(old, top)
+	top.Below = t.resumeBelow(old, top)
 	if run.GetState() == record.OK && len(top.GetBelow()) == 0 {
 		return nil, refusal.New(refusal.WrongState, "run %s is ok, and nothing below it is left to retry", name)
 	}
@@ -69,80 +71,81 @@ func Resume(ctx context.Context, cfg *config.Config, db *store.Store, old *store
 	return top, nil
 }
 
-func load(ctx context.Context, cfg *config.Config, db *store.Store, top *broodv1.Run) (*planner, error) {
+func load(ctx context.Context, cfg *config.Config, db *store.Store, top *broodv1.Run) (*oldTree, error) {
 	records, _, err := db.ChangedRuns(ctx, top, 0)
 	if err != nil {
 		return nil, err
 	}
-	p := &planner{cfg: cfg, children: map[string][]*storev1.RunRecord{}}
+	t := &oldTree{cfg: cfg, children: map[string][]*storev1.RunRecord{}}
 	var ids, sessionKeys []string
 	for _, rec := range records {
 		run := rec.GetRun()
-		p.children[run.GetParentRunId()] = append(p.children[run.GetParentRunId()], rec)
+		t.children[run.GetParentRunId()] = append(t.children[run.GetParentRunId()], rec)
 		ids = append(ids, run.GetId())
 		if run.GetState() != record.OK || rec.GetDescendants() > 0 {
 			sessionKeys = append(sessionKeys, run.GetSessionKey())
 		}
 	}
-	p.retried, err = db.Retries(ctx, ids...)
+	t.retried, err = db.Retries(ctx, ids...)
 	if err != nil {
 		return nil, err
 	}
-	p.last, err = db.LastMessages(ctx, sessionKeys)
-	return p, err
+	t.last, err = db.LastMessages(ctx, sessionKeys)
+	return t, err
 }
 
-// resumeBelow plans the retries of the runs below old, whose own retry is parent. Parents come before their children.
-func (p *planner) resumeBelow(old *storev1.RunRecord, parent *busv1.Submit) []*busv1.Submit {
+// resumeBelow makes the retries of the runs below old, whose own retry is parent. Parents come before their children.
+func (t *oldTree) resumeBelow(old *storev1.RunRecord, parent *busv1.Submit) []*busv1.Submit {
 	if old.GetSpec().GetRuntime() == storev1.Runtime_RUNTIME_WORKFLOW {
 		return nil // it knows which of its steps are still needed, and retries their agents itself
 	}
 	var submits []*busv1.Submit
-	for _, child := range p.children[old.GetRun().GetId()] {
-		if p.staysAsItIs(child) {
+	for _, child := range t.children[old.GetRun().GetId()] {
+		if t.staysAsItIs(child) {
 			continue
 		}
-		submission, err := p.successor(child, parent.GetRun().GetId())
-		if err != nil || !p.fitsBelow(submission, parent) {
+		submission, err := t.successor(child, parent.GetRun().GetId())
+		if err != nil || !t.fitsBelow(submission, parent) {
 			continue // its parent keeps the result that it has
 		}
-		below := p.resumeBelow(child, submission)
+		below := t.resumeBelow(child, submission)
 		if child.GetRun().GetState() != record.OK || len(below) > 0 {
-			submits = append(append(submits, submission), below...)
+			submits = append(submits, submission)
+			submits = append(submits, below...)
 		}
 	}
 	return submits
 }
 
-func (p *planner) staysAsItIs(child *storev1.RunRecord) bool {
+func (t *oldTree) staysAsItIs(child *storev1.RunRecord) bool {
 	run := child.GetRun()
 	finished := run.GetState() == record.OK && child.GetDescendants() == 0
 	stopped := run.GetEndReason() == broodv1.EndReason_END_REASON_STOPPED
-	return finished || stopped || p.retried[run.GetId()] != "" || child.GetSpec().GetDeleteSession()
+	return finished || stopped || t.retried[run.GetId()] != "" || child.GetSpec().GetDeleteSession()
 }
 
 // fitsBelow holds a child's retry to what its parent may do today, and reports whether it may run at all.
-func (p *planner) fitsBelow(child, parent *busv1.Submit) bool {
-	spec, above := child.GetSpec(), parent.GetSpec()
-	spec.Rights.Sandboxed = spec.GetRights().GetSandboxed() || above.GetRights().GetSandboxed()
-	spawner := p.cfg.Agent(parent.GetRun().GetAgentId())
-	agent := p.cfg.Agent(child.GetRun().GetAgentId())
+func (t *oldTree) fitsBelow(child, parent *busv1.Submit) bool {
+	spec := child.GetSpec()
+	spec.Rights = rights.Narrow(parent.GetSpec().GetRights(), spec.GetRights())
+	spawner := t.cfg.Agent(parent.GetRun().GetAgentId())
+	agent := t.cfg.Agent(child.GetRun().GetAgentId())
 	switch {
 	case spec.GetAcp() != nil:
-		return submit.CheckACP(p.cfg, agent, child.GetRun(), spec) == nil
+		return submit.CheckACP(t.cfg, agent, child.GetRun(), spec) == nil
 	case agent == spawner:
 		return true
-	case spec.GetSenderSessionKey() != "" && p.cfg.AgentToAgent.Allows(spawner.ID, agent.ID):
+	case spec.GetSenderSessionKey() != "" && t.cfg.AgentToAgent.Allows(spawner.ID, agent.ID):
 		return true
 	default:
-		return slices.Contains(submit.SpawnTargets(p.cfg, spawner), agent)
+		return slices.Contains(submit.SpawnTargets(t.cfg, spawner), agent)
 	}
 }
 
-// successor plans the run that goes on from old's last step, below the run with the id after.
-func (p *planner) successor(old *storev1.RunRecord, after string) (*busv1.Submit, error) {
+// successor makes the run that goes on from old's last step, below the run with the id after.
+func (t *oldTree) successor(old *storev1.RunRecord, after string) (*busv1.Submit, error) {
 	run := old.GetRun()
-	agent, err := validate.Agent(p.cfg, run.GetAgentId(), nil)
+	agent, err := validate.Agent(t.cfg, run.GetAgentId(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -155,22 +158,23 @@ func (p *planner) successor(old *storev1.RunRecord, after string) (*busv1.Submit
 		Spec:  proto.CloneOf(old.GetSpec()),
 		Input: old.GetUnread(),
 	}
-	submission.Spec.Rights.Sandboxed = submission.GetSpec().GetRights().GetSandboxed() || policy.Sandboxed(agent, run.GetSessionKey())
+	today := &storev1.Rights{Sandboxed: policy.Sandboxed(agent, run.GetSessionKey())}
+	submission.Spec.Rights = rights.Narrow(old.GetSpec().GetRights(), today)
 	if old.GetSpec().GetRuntime() == storev1.Runtime_RUNTIME_WORKFLOW {
 		return submission, nil // it calls no model, so it needs no note and reserves nothing
 	}
-	if note := p.noteFor(old); note != "" {
+	if note := t.noteFor(old); note != "" {
 		submission.Input = append(submission.Input, record.NewMessage(record.Runtime, note))
 	}
-	err = submit.ExpectFirstCall(p.cfg, agent, submission)
+	err = submit.ExpectFirstCall(t.cfg, agent, submission)
 	submission.Prompt = cmp.Or(old.GetPrompt(), submission.GetPrompt())
 	return submission, err
 }
 
 // noteFor tells the model why it is called again. Usually the transcript ends where the run stopped, and needs none.
-func (p *planner) noteFor(old *storev1.RunRecord) string {
+func (t *oldTree) noteFor(old *storev1.RunRecord) string {
 	run := old.GetRun()
-	last := p.last[run.GetSessionKey()]
+	last := t.last[run.GetSessionKey()]
 	endsWithIt := last.GetRunId() == run.GetId() || last.GetRunId() == run.GetRetryOf()
 	switch {
 	case run.GetState() == record.OK:

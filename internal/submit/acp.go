@@ -29,7 +29,8 @@ func ACPOf(cfg *config.Config, agent *config.Agent, sessionKey string, origin *b
 		return &storev1.AcpAgent{Name: name}
 	}
 	if origin != nil {
-		if to, err := route.Resolve(cfg, origin); err == nil && to.ACP != nil && to.SessionKey == sessionKey {
+		to, err := route.Resolve(cfg, origin)
+		if err == nil && to.ACP != nil && to.SessionKey == sessionKey {
 			return acpAgent(to.ACP)
 		}
 	}
@@ -45,111 +46,119 @@ func acpAgent(runtime *config.ACPRuntime) *storev1.AcpAgent {
 
 // useACP hands a run to an outside agent, unless that is nil.
 func useACP(submit *busv1.Submit, outside *storev1.AcpAgent) {
-	if spec := submit.GetSpec(); outside != nil {
-		spec.Runtime, spec.Acp, spec.Models, spec.Thinking = storev1.Runtime_RUNTIME_ACP, outside, nil, ""
+	if outside == nil {
+		return
 	}
+	spec := submit.GetSpec()
+	spec.Runtime = storev1.Runtime_RUNTIME_ACP
+	spec.Acp = outside
+	spec.Models = nil
+	spec.Thinking = ""
 }
 
-// spawnRuntime returns the agent that a spawn's run belongs to, and the outside agent, if one does its work.
-func spawnRuntime(cfg *config.Config, spawner *config.Agent, req *broodv1.SpawnRequest, anyAgent bool) (*config.Agent, *storev1.AcpAgent, error) {
-	asked, err := choose("runtime", req.GetRuntime(), "subagent", "acp")
-	if err != nil {
-		return nil, nil, err
+// isAgentWithACP reports whether a name is that of an agent in the config whose work an outside agent does.
+func (s *spawn) isAgentWithACP(name string) bool {
+	agent := s.cfg.Agent(config.NormalizeID(name))
+	return name != "" && agent != nil && agent.ACP != nil
+}
+
+// useProgram has one of acp.agents do the work, in a run that belongs to the spawner's agent.
+func (s *spawn) useProgram(name string) error {
+	if name == "" {
+		return refusal.New(refusal.Invalid, "name the outside agent, or set acp.defaultAgent")
 	}
-	name := strings.TrimSpace(req.GetAgentId())
-	agent, outside := cmp.Or(spawner, cfg.DefaultAgent), &storev1.AcpAgent{Name: config.NormalizeID(cmp.Or(name, cfg.ACP.DefaultAgent))}
-	switch named := cfg.Agent(outside.GetName()); {
-	case asked && name == "" && cfg.ACP.DefaultAgent == "":
-		return nil, nil, refusal.New(refusal.Invalid, "name the outside agent, or set acp.defaultAgent")
-	case !asked || name != "" && named != nil && named.ACP != nil:
-		if agent, err = spawnTarget(cfg, spawner, name, anyAgent); err != nil {
-			return nil, nil, err
-		}
-		if agent.ACP == nil {
-			return agent, nil, checkOwnFolder(agent, req.GetCwd())
-		}
-		outside = acpAgent(agent.ACP)
-	}
-	outside.Model = strings.TrimSpace(req.GetModel())
-	if dir := strings.TrimSpace(req.GetCwd()); dir != "" {
+	s.agent = cmp.Or(s.spawner, s.cfg.DefaultAgent)
+	s.outside = &storev1.AcpAgent{Name: config.NormalizeID(name)}
+	return s.completeOutside()
+}
+
+// completeOutside gives the outside agent the request's model and folder, and refuses what cannot apply to it.
+func (s *spawn) completeOutside() error {
+	s.outside.Model = strings.TrimSpace(s.GetModel())
+	if dir := strings.TrimSpace(s.GetCwd()); dir != "" {
 		if !filepath.IsAbs(dir) {
-			dir = filepath.Join(agent.Workspace, dir)
+			dir = filepath.Join(s.agent.Workspace, dir)
 		}
-		if rel, _ := filepath.Rel(agent.Workspace, dir); spawner != nil && !anyAgent && !filepath.IsLocal(rel) {
-			return nil, nil, refusal.New(refusal.Forbidden, "cwd must lie in the workspace")
+		inWorkspace, _ := filepath.Rel(s.agent.Workspace, dir)
+		if s.byModel() && !filepath.IsLocal(inWorkspace) {
+			return refusal.New(refusal.Forbidden, "cwd must lie in the workspace")
 		}
-		outside.Cwd = filepath.Clean(dir)
+		s.outside.Cwd = filepath.Clean(dir)
 	}
-	if fork, _ := choose("context", req.GetContext(), "isolated", "fork"); fork || len(req.GetTools()) > 0 {
-		return nil, nil, refusal.New(refusal.Invalid, `an outside agent has its own tools and context, so tools and context "fork" cannot apply`)
+	if s.fork || len(s.GetTools()) > 0 {
+		return refusal.New(refusal.Invalid,
+			`an outside agent has its own tools and context, so tools and context "fork" cannot apply`)
 	}
-	if strings.TrimSpace(req.GetThinking()) != "" {
-		return nil, nil, refusal.New(refusal.Invalid, "an outside agent has its own settings, so thinking cannot apply")
+	if strings.TrimSpace(s.GetThinking()) != "" {
+		return refusal.New(refusal.Invalid, "an outside agent has its own settings, so thinking cannot apply")
 	}
-	return agent, outside, cmp.Or(validate.Key("model", outside.GetModel()), validate.Key("cwd", req.GetCwd()))
+	if err := validate.Key("model", s.outside.GetModel()); err != nil {
+		return err
+	}
+	return validate.Key("cwd", s.GetCwd())
 }
 
-// checkOwnFolder refuses a cwd for one of brood's own agents, unless it names the folder that it gets anyway.
-func checkOwnFolder(agent *config.Agent, cwd string) error {
-	if dir := filepath.Clean(strings.TrimSpace(cwd)); dir == "." || dir == filepath.Clean(agent.Workspace) {
-		return nil
-	}
-	return refusal.New(refusal.Invalid,
-		`cwd is only for runtime "acp": a sub-agent works in its agent's workspace. Name the folder in the task`)
-}
-
-// SpawnByOwner plans a tree that a conversation's owner hands to an outside agent. It has that conversation's rights, and answers there.
+// SpawnByOwner makes a tree that a conversation's owner hands to an outside
+// agent. It has that conversation's rights, and answers there.
 func SpawnByOwner(cfg *config.Config, m Message, req *broodv1.SpawnRequest) (*busv1.Submit, error) {
-	here := &storev1.RunRecord{
-		Run:  &broodv1.Run{AgentId: m.Agent.ID, SessionKey: m.SessionKey},
-		Spec: &storev1.Spec{Rights: rights.Narrow(rights.Operator(), &storev1.Rights{Origin: m.Origin}), Chat: m.ReplyTo.GetChat()},
+	conversation := &storev1.RunRecord{
+		Run: &broodv1.Run{AgentId: m.Agent.ID, SessionKey: m.SessionKey},
+		Spec: &storev1.Spec{
+			Rights: rights.Narrow(rights.Operator(), &storev1.Rights{Origin: m.Origin}),
+			Chat:   m.ReplyTo.GetChat(),
+		},
 	}
-	submit, err := Spawn(cfg, Parent{Record: here, AnyAgent: true}, req, m.Caller)
+	submit, err := Spawn(cfg, Maker{Record: conversation, AnyAgent: true}, req, m.Caller)
 	if err != nil {
 		return nil, err
 	}
 	submit.Spec.ReplyTo = m.ReplyTo
-	StartTree(submit, cfg.Agent(submit.GetRun().GetAgentId()), nil, m.Caller)
+	StartTree(submit, AgentBudget(cfg.Agent(submit.GetRun().GetAgentId())), m.Caller)
 	return submit, nil
 }
 
 // CheckACP refuses a run of an outside agent that the config does not allow.
 func CheckACP(cfg *config.Config, agent *config.Agent, run *broodv1.Run, spec *storev1.Spec) error {
-	switch name, allowed := spec.GetAcp().GetName(), cfg.ACP.Allowed; {
+	name, allowed := spec.GetAcp().GetName(), cfg.ACP.Allowed
+	switch {
 	case !cfg.ACP.Enabled:
 		return refusal.New(refusal.Forbidden, "outside agents are off (acp.enabled)")
 	case cfg.ACP.Programs[name] == nil:
-		return refusal.New(refusal.NotFound, "there is no outside agent %q; acp.agents has %s", name,
-			strings.Join(slices.Sorted(maps.Keys(cfg.ACP.Programs)), ", "))
+		known := strings.Join(slices.Sorted(maps.Keys(cfg.ACP.Programs)), ", ")
+		return refusal.New(refusal.NotFound, "there is no outside agent %q; acp.agents has %s", name, known)
 	case len(allowed) > 0 && !slices.Contains(allowed, name) && !slices.Contains(allowed, "*"):
-		return refusal.New(refusal.Forbidden, "%s is not in acp.allowedAgents (allowed: %s)", name, strings.Join(allowed, ", "))
+		const format = "%s is not in acp.allowedAgents (allowed: %s)"
+		return refusal.New(refusal.Forbidden, format, name, strings.Join(allowed, ", "))
 	case run.GetDepth() == 0 && strings.HasPrefix(run.GetSessionKey(), acpPrefix(agent)):
 		return refusal.New(refusal.Forbidden, "only a spawn can open a session whose name starts with acp:")
 	}
-	return mayRunAnything(cfg, agent, run, spec, "")
+	return mayRunAnyCommand(cfg, policy.QueryFor(agent, run, spec.GetRights(), ""))
 }
 
-// mayCallACP refuses a run that would gain rights through an outside agent. A caller of the API has them all.
-func mayCallACP(cfg *config.Config, agent *config.Agent, caller Parent) error {
+// mayCallACP refuses a run that would gain rights through an outside agent, on
+// whichever of its models it is. A caller of the API, whose agent is nil, has them all.
+func mayCallACP(cfg *config.Config, agent *config.Agent, caller Maker) error {
 	if agent == nil {
 		return nil
 	}
 	run, spec := caller.Record.GetRun(), caller.Record.GetSpec()
-	err := mayRunAnything(cfg, agent, run, spec, "")
-	for _, ref := range modelroute.Models(agent, spec, caller.Session) {
-		err = cmp.Or(err, mayRunAnything(cfg, agent, run, spec, ref))
+	for _, ref := range append([]string{""}, modelroute.Models(agent, spec, caller.Session)...) {
+		if err := mayRunAnyCommand(cfg, policy.QueryFor(agent, run, spec.GetRights(), ref)); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
-func mayRunAnything(cfg *config.Config, agent *config.Agent, run *broodv1.Run, spec *storev1.Spec, modelRef string) error {
-	if spec.GetRights().GetSandboxed() || policy.Sandboxed(agent, run.GetSessionKey()) {
+func mayRunAnyCommand(cfg *config.Config, run policy.Query) error {
+	if run.Sandboxed {
 		return refusal.New(refusal.Forbidden, "an outside agent is not confined, so a sandboxed session cannot use one")
 	}
-	query := PolicyQuery(agent, run, spec)
-	query.Provider, query.Model, _ = strings.Cut(modelRef, "/")
-	if !policy.For(cfg, query).Allows(string(policy.Exec)) || agent.Exec.Security != config.ExecFull || agent.Exec.Ask == config.AskAlways {
-		return refusal.New(refusal.Forbidden, "an outside agent can run any command, and here policy denies or limits exec for agent %s", agent.ID)
+	exec := run.Agent.Exec
+	unlimited := exec.Security == config.ExecFull && exec.Ask != config.AskAlways
+	if !unlimited || !policy.For(cfg, run).Allows(string(policy.Exec)) {
+		const format = "an outside agent can run any command, and here policy denies or limits exec for agent %s"
+		return refusal.New(refusal.Forbidden, format, run.Agent.ID)
 	}
 	return nil
 }

@@ -20,14 +20,23 @@ import (
 
 const (
 	jobTimeout = time.Hour
-	fromJob    = "[The scheduled job %q is due, at %s. Your final reply is its result; reply NO_REPLY if there is nothing to say.]\n\n%s"
+	fromJob    = "[The scheduled job %q is due, at %s. Your final reply is its result; " +
+		"reply NO_REPLY if there is nothing to say.]\n\n%s"
 )
 
-// Rights returns what a job takes over from the run that makes it.
-func Rights(cfg *config.Config, agent *config.Agent, maker *storev1.RunRecord, sandboxed bool) *storev1.Rights {
-	return rights.Narrow(maker.GetSpec().GetRights(), &storev1.Rights{
-		Sandboxed: sandboxed, Tools: placeLimits(cfg, agent, maker.GetRun().GetDepth(), nil),
-	})
+// JobRights returns the rights of a job that a run makes or starts. It refuses a run that is under a budget
+// which its caller asked for: a job spends in trees of its own, where that budget could not hold it.
+func JobRights(cfg *config.Config, maker Maker) (*storev1.Rights, error) {
+	agent, err := maker.agent(cfg)
+	if err != nil {
+		return nil, err
+	}
+	held := maker.effectiveRights(agent)
+	if held.GetAskedBudget() != nil {
+		return nil, refusal.New(refusal.Budget, "this task was given a budget of its own, and a job would spend "+
+			"outside it. Jobs can only be listed and removed here; one can be made in a task with no such budget")
+	}
+	return held, nil
 }
 
 // OwnSession returns the full key of a session, which must be the agent's.
@@ -39,54 +48,65 @@ func OwnSession(agent *config.Agent, keyOrName string) (string, error) {
 	return key, err
 }
 
-// Job plans a job's run for one due time.
+// Job makes a job's run for one due time. Its budget is fresh, and no larger than that of the job's maker.
 func Job(cfg *config.Config, rec *storev1.JobRecord, due time.Time, replyTo *storev1.Address) (*busv1.Submit, error) {
 	job := rec.GetJob()
 	agent, err := validate.Agent(cfg, job.GetAgentId(), cfg.DefaultAgent)
 	if err != nil {
 		return nil, err
 	}
-	payload := jobMessage
+	var submit *busv1.Submit
 	if job.GetWorkflow() != nil {
-		payload = jobWorkflow
+		submit, err = jobWorkflow(cfg, agent, job)
+	} else {
+		submit, err = jobMessage(cfg, agent, job, due)
 	}
-	submit, err := payload(cfg, agent, job, due)
 	if err != nil {
 		return nil, err
 	}
 	run, spec := submit.GetRun(), submit.GetSpec()
-	run.Label = cmp.Or(job.GetName(), job.GetId())
+	run.Label = jobName(job)
+	run.Budget = rights.TighterBudget(run.GetBudget(), rec.GetRights().GetBudget())
 	// A run holds its session while it queues, so one that shares a session must not wait behind other jobs.
 	if job.GetSessionKey() == "" {
 		run.Lane = broodv1.Lane_LANE_CRON
 	}
-	if job.GetSessionKey() == "" && job.GetWorkflow() == nil {
-		submit.SessionLinks = &storev1.SessionLinks{JobId: job.GetId()}
-	}
-	spec.Scheduled, spec.ReplyTo, spec.Chat = &storev1.Scheduled{}, replyTo, replyTo.GetChat()
+	spec.Rights = rights.Narrow(rec.GetRights(), spec.GetRights(), rights.OnlyTools(job.GetTools()))
+	spec.Scheduled = &storev1.Scheduled{}
+	spec.ReplyTo = replyTo
+	spec.Chat = replyTo.GetChat()
 	spec.TimeoutSeconds = cmp.Or(job.GetTimeoutSeconds(), spec.GetTimeoutSeconds())
-	spec.Rights = rights.Narrow(rec.GetRights(), spec.GetRights())
-	if len(job.GetTools()) > 0 {
-		spec.Rights.Tools = append(spec.Rights.Tools, &storev1.ToolList{Allow: job.GetTools()})
-	}
 	return submit, nil
 }
 
+func jobName(job *broodv1.Job) string { return cmp.Or(job.GetName(), job.GetId()) }
+
 func jobMessage(cfg *config.Config, agent *config.Agent, job *broodv1.Job, due time.Time) (*busv1.Submit, error) {
-	key, err := OwnSession(agent, cmp.Or(job.GetSessionKey(), fmt.Sprintf("cron:%s:run:%d", job.GetId(), due.UnixMilli())))
-	if err := cmp.Or(err, validate.Text("message", job.GetMessage())); err != nil {
-		return nil, err
-	}
-	submit, err := Root(cfg, Message{Agent: agent, SessionKey: key, Text: job.GetMessage(), Model: job.GetModel(), Thinking: job.GetThinking()})
+	isolated := fmt.Sprintf("cron:%s:run:%d", job.GetId(), due.UnixMilli())
+	key, err := OwnSession(agent, cmp.Or(job.GetSessionKey(), isolated))
 	if err != nil {
 		return nil, err
 	}
-	text := fmt.Sprintf(fromJob, cmp.Or(job.GetName(), job.GetId()), due.In(agent.Zone()).Format("Monday 2006-01-02 15:04 MST"), job.GetMessage())
-	submit.Input, submit.Spec.TimeoutSeconds = []*broodv1.Message{record.NewMessage(record.User, text)}, seconds(jobTimeout)
+	if err := validate.Text("message", job.GetMessage()); err != nil {
+		return nil, err
+	}
+	submit, err := Root(cfg, Message{
+		Agent: agent, SessionKey: key, Text: job.GetMessage(), Model: job.GetModel(), Thinking: job.GetThinking(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	dueText := due.In(agent.Zone()).Format("Monday 2006-01-02 15:04 MST")
+	text := fmt.Sprintf(fromJob, jobName(job), dueText, job.GetMessage())
+	submit.Input = []*broodv1.Message{record.NewMessage(record.User, text)}
+	submit.Spec.TimeoutSeconds = seconds(jobTimeout)
+	if job.GetSessionKey() == "" {
+		submit.SessionLinks = &storev1.SessionLinks{JobId: job.GetId()}
+	}
 	return submit, nil
 }
 
-func jobWorkflow(cfg *config.Config, agent *config.Agent, job *broodv1.Job, _ time.Time) (*busv1.Submit, error) {
+func jobWorkflow(cfg *config.Config, agent *config.Agent, job *broodv1.Job) (*busv1.Submit, error) {
 	if job.GetMessage()+job.GetSessionKey()+job.GetModel()+job.GetThinking() != "" {
 		return nil, refusal.New(refusal.Invalid, "a job with a workflow takes no message, session, model or thinking")
 	}

@@ -1,16 +1,13 @@
 package submit
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/modelroute"
-	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
@@ -27,83 +24,95 @@ const fromPeer = "[This message is from the agent %s, in the session %s, and not
 const fromParent = "[A follow-up to your task, from the agent that spawned you. " +
 	"Your final reply goes back to that agent.]\n\n"
 
-// A Letter is a message from a run to a session that it may see.
-type Letter struct {
-	From      *storev1.RunRecord
-	Sandboxed bool // whether the sender is
-	To        *broodv1.Session
+// A PeerMessage goes from a run to a session that it may see.
+type PeerMessage struct {
+	From Maker
+	To   *broodv1.Session
 	// Earlier is the run that set the receiver's limits: a child's first, else the latest root, if there is one.
 	Earlier *storev1.RunRecord
-	// Returns counts how often in a row the chain has turned back between these two sessions, with this letter.
+	// Returns counts how often in a row the chain has turned back between these two sessions, with this message.
 	Returns int
 	Text    string
 }
 
-// Send plans the receiver's run. It has its own agent's rights, less whatever
-// a sandbox, a spawn or a chat takes from either session.
-func Send(cfg *config.Config, l Letter) (*busv1.Submit, error) {
-	from, inherited := l.From.GetRun(), l.From.GetSpec()
-	sender, senderErr := validate.Agent(cfg, from.GetAgentId(), nil)
-	agent, agentErr := validate.Agent(cfg, l.To.GetAgentId(), nil)
-	if err := cmp.Or(validate.Text("message", l.Text), senderErr, agentErr); err != nil {
+// Send makes the receiver's run. It has its own agent's tools, less whatever either session has lost.
+func Send(cfg *config.Config, m PeerMessage) (*busv1.Submit, error) {
+	if err := m.check(cfg); err != nil {
 		return nil, err
 	}
-	switch turns := cfg.AgentToAgent.MaxPingPongTurns; {
-	case inherited.GetHops() >= MaxHops:
-		return nil, refusal.New(refusal.Forbidden, "this chain of messages has reached its limit of %d hops; finish with a reply", MaxHops)
-	case l.Returns > turns:
-		return nil, refusal.New(refusal.Forbidden, "these sessions have written back %d times (maxPingPongTurns); finish with a reply", turns)
+	sender, err := m.From.agent(cfg)
+	if err != nil {
+		return nil, err
 	}
-	earlier := l.Earlier.GetSpec()
-	spec := &storev1.Spec{
-		TimeoutSeconds: seconds(agent.Timeout), Hops: inherited.GetHops() + 1, SenderSessionKey: from.GetSessionKey(),
-		Rights: rights.Narrow(inherited.GetRights(), &storev1.Rights{
-			Sandboxed: l.Sandboxed || policy.Sandboxed(agent, l.To.GetKey()),
-			Tools: slices.Concat(placeLimits(cfg, sender, from.GetDepth(), inherited.GetRights().GetOrigin()),
-				placeLimits(cfg, agent, 0, earlier.GetRights().GetOrigin())),
-		}),
+	agent, err := validate.Agent(cfg, m.To.GetAgentId(), nil)
+	if err != nil {
+		return nil, err
 	}
+	from, earlier := m.From.Record.GetRun(), m.Earlier.GetSpec()
 	run := &broodv1.Run{
-		Id: uid.After(from.GetId()), SessionKey: l.To.GetKey(), AgentId: agent.ID, ParentRunId: from.GetId(), Depth: l.To.GetDepth(),
-		Label: l.To.GetLabel(), Task: preview(l.Text), Lane: broodv1.Lane_LANE_SUBAGENT,
+		Id:          uid.After(from.GetId()),
+		SessionKey:  m.To.GetKey(),
+		AgentId:     agent.ID,
+		ParentRunId: from.GetId(),
+		Depth:       m.To.GetDepth(),
+		Label:       m.To.GetLabel(),
+		Task:        preview(m.Text),
+		Lane:        broodv1.Lane_LANE_SUBAGENT,
 	}
-	if l.To.GetDepth() > 0 {
-		spec.Models, spec.Thinking, spec.TimeoutSeconds = earlier.GetModels(), earlier.GetThinking(), earlier.GetTimeoutSeconds()
-		spec.Rights.Sandboxed, spec.DeleteSession = spec.GetRights().GetSandboxed() || earlier.GetRights().GetSandboxed(), earlier.GetDeleteSession()
-		spec.Rights.Tools, run.Budget = append(spec.Rights.Tools, earlier.GetRights().GetTools()...), l.Earlier.GetRun().GetBudget()
-		spec.Rights.CostLimited = spec.GetRights().GetCostLimited() || earlier.GetRights().GetCostLimited() && limitsCost(run.GetBudget())
+	held := rights.Narrow(m.From.effectiveRights(sender), m.receiversLimits(), sandboxOf(agent, m.To.GetKey()))
+	spec := &storev1.Spec{
+		Rights:           held,
+		TimeoutSeconds:   seconds(agent.Timeout),
+		Hops:             m.From.Record.GetSpec().GetHops() + 1,
+		SenderSessionKey: from.GetSessionKey(),
 	}
-	input := record.NewMessage(record.Runtime, fmt.Sprintf(fromPeer, sender.ID, from.GetSessionKey(), l.Text))
-	if l.To.GetParentSessionKey() == from.GetSessionKey() {
-		input = record.NewMessage(record.Runtime, fromParent+l.Text)
+	if m.To.GetDepth() > 0 {
+		run.Budget = m.Earlier.GetRun().GetBudget()
+		spec.Models = earlier.GetModels()
+		spec.Thinking = earlier.GetThinking()
+		spec.TimeoutSeconds = earlier.GetTimeoutSeconds()
+		spec.DeleteSession = earlier.GetDeleteSession()
 	}
-	submit := &busv1.Submit{Run: run, Spec: spec, Input: []*broodv1.Message{input}}
-	if useACP(submit, ACPOf(cfg, agent, l.To.GetKey(), earlier.GetRights().GetOrigin())); spec.GetAcp() != nil {
-		return submit, mayCallACP(cfg, sender, Parent{Record: l.From})
+	submit := &busv1.Submit{Run: run, Spec: spec, Input: []*broodv1.Message{m.input()}}
+	if outside := ACPOf(cfg, agent, m.To.GetKey(), earlier.GetRights().GetOrigin()); outside != nil {
+		useACP(submit, outside)
+		return submit, mayCallACP(cfg, sender, m.From)
 	}
-	if err := modelroute.CheckPrices(cfg, agent, spec, l.To); err != nil {
+	if err := modelroute.CheckPrices(cfg, agent, spec, m.To); err != nil {
 		return nil, err
 	}
-	return submit, chooseModel(cfg, agent, submit, "", "")
+	return submit, ExpectFirstCall(cfg, agent, submit)
 }
 
-// placeLimits turns what a depth and a chat take from an agent into a list that
-// holds in any session. The list, if there is one, has built-in tools only.
-func placeLimits(cfg *config.Config, agent *config.Agent, depth int32, origin *broodv1.Origin) []*storev1.ToolList {
-	bare := &config.Agent{Subagents: agent.Subagents, Tools: config.Tools{
-		ProfileRule: config.ProfileRule{Profile: config.ProfileFull}, BySender: agent.Tools.BySender, Subagents: agent.Tools.Subagents,
-	}}
-	anywhere, here := policy.For(cfg, policy.Query{Agent: bare}), policy.For(cfg, policy.Query{Agent: bare, Depth: int(depth), Origin: origin})
-	list, narrower := &storev1.ToolList{}, false
-	for _, tool := range policy.Builtin() {
-		if name := string(tool); here.Allows(name) {
-			list.Allow = append(list.Allow, name)
-		} else if anywhere.Allows(name) {
-			narrower = true
-		}
+func (m PeerMessage) check(cfg *config.Config) error {
+	if err := validate.Text("message", m.Text); err != nil {
+		return err
 	}
-	if !narrower {
-		return nil
+	if m.From.Record.GetSpec().GetHops() >= MaxHops {
+		const format = "this chain of messages has reached its limit of %d hops; finish with a reply"
+		return refusal.New(refusal.Forbidden, format, MaxHops)
 	}
-	return []*storev1.ToolList{list}
+	if turns := cfg.AgentToAgent.MaxPingPongTurns; m.Returns > turns {
+		const format = "these sessions have written back %d times (maxPingPongTurns); finish with a reply"
+		return refusal.New(refusal.Forbidden, format, turns)
+	}
+	return nil
+}
+
+// receiversLimits returns all those of a child's spawn, or else those of the chat of the session's latest message.
+func (m PeerMessage) receiversLimits() *storev1.Rights {
+	earlier := m.Earlier.GetSpec().GetRights()
+	if m.To.GetDepth() == 0 {
+		return rights.ChatOf(earlier.GetOrigin())
+	}
+	// The run is still on behalf of the sender's chat, if it has one.
+	return rights.Narrow(earlier, &storev1.Rights{Origin: m.From.Record.GetSpec().GetRights().GetOrigin()})
+}
+
+func (m PeerMessage) input() *broodv1.Message {
+	from := m.From.Record.GetRun()
+	if m.To.GetParentSessionKey() == from.GetSessionKey() {
+		return record.NewMessage(record.Runtime, fromParent+m.Text)
+	}
+	return record.NewMessage(record.Runtime, fmt.Sprintf(fromPeer, from.GetAgentId(), from.GetSessionKey(), m.Text))
 }

@@ -2,6 +2,7 @@ package submit
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -12,7 +13,6 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/modelroute"
-	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
@@ -20,114 +20,219 @@ import (
 	"github.com/brood-agents/brood/internal/validate"
 )
 
-// A Parent is the run that spawns. Its zero value is none: the spawn starts a tree.
-type Parent struct {
-	Record  *storev1.RunRecord
-	Session *broodv1.Session
-	// AnyAgent lifts allowAgents, for a choice that no model made.
-	AnyAgent bool
+const forkedTask = "[Subagent Task] The conversation above is your parent's. Leave its work to it. Your task:\n\n"
+
+// A spawn is a request for a sub-agent that has been checked, with the agents that it concerns.
+type spawn struct {
+	*broodv1.SpawnRequest
+	cfg    *config.Config
+	parent Maker
+
+	label                            string
+	fork, deleteSession, mustSandbox bool
+
+	spawner *config.Agent // nil for a caller of the API
+	agent   *config.Agent
+	outside *storev1.AcpAgent // set if an outside agent does the work
 }
 
-// Spawn plans a sub-agent. The scheduler checks what depends on other runs:
-// depth, live children and budgets.
-func Spawn(cfg *config.Config, parent Parent, req *broodv1.SpawnRequest, caller trace.SpanContext) (*busv1.Submit, error) {
-	above, inherited := parent.Record.GetRun(), parent.Record.GetSpec()
-	label := strings.Join(strings.Fields(req.GetLabel()), " ")
-	fork, forkErr := choose("context", req.GetContext(), "isolated", "fork")
-	remove, removeErr := choose("cleanup", req.GetCleanup(), "keep", "delete")
-	mustSandbox, sandboxErr := choose("sandbox", req.GetSandbox(), "inherit", "require")
-	if err := cmp.Or(validate.Text("task", req.GetTask()), validate.Key("label", label), validate.Budget(req.GetBudget()),
-		validate.ToolNames(req.GetTools()), forkErr, removeErr, sandboxErr); err != nil {
+// Spawn makes a sub-agent. With no parent run it starts a tree. The scheduler
+// checks what depends on other runs: depth, live children and budgets.
+func Spawn(
+	cfg *config.Config, parent Maker, req *broodv1.SpawnRequest, caller trace.SpanContext,
+) (*busv1.Submit, error) {
+	s := &spawn{SpawnRequest: req, cfg: cfg, parent: parent, label: oneLine(req.GetLabel())}
+	if err := s.checkFields(); err != nil {
 		return nil, err
 	}
-	if req.GetRunTimeoutSeconds() < 0 {
-		return nil, refusal.New(refusal.Invalid, "runTimeoutSeconds cannot be negative")
+	if err := s.readOptions(); err != nil {
+		return nil, err
 	}
-	spawner, err := validate.Agent(cfg, above.GetAgentId(), nil)
+	if err := s.findAgents(); err != nil {
+		return nil, err
+	}
+	run := s.run()
+	spec, err := s.spec(run.GetSessionKey())
 	if err != nil {
 		return nil, err
 	}
-	agent, outside, err := spawnRuntime(cfg, spawner, req, parent.AnyAgent)
-	if err != nil {
-		return nil, err
+	task := req.GetTask()
+	if s.fork {
+		task = forkedTask + task
 	}
-
-	id, task := uid.After(above.GetId()), req.GetTask()
-	key := "agent:" + agent.ID + ":subagent:" + id
-	if outside != nil {
-		key = acpPrefix(agent) + outside.GetName() + ":" + id
+	input := []*broodv1.Message{record.NewMessage(record.User, task)}
+	submit := &busv1.Submit{Run: run, Spec: spec, Input: input, Fork: s.fork}
+	if parent.Record == nil {
+		StartTree(submit, requestedBudget(s.agent, req.GetBudget()), caller)
 	}
-	spec := &storev1.Spec{
-		Models: agent.Subagents.Models, Thinking: string(agent.Subagents.Thinking),
-		TimeoutSeconds: seconds(cmp.Or(spawner, agent).Subagents.Timeout),
-		DeleteSession:  remove, Chat: inherited.GetChat(), Hops: inherited.GetHops(),
-		Rights: rights.Narrow(cmp.Or(inherited.GetRights(), rights.Operator()), &storev1.Rights{
-			Sandboxed: policy.Sandboxed(agent, key), CostLimited: limitsCost(req.GetBudget()),
-		}),
-	}
-	if req.RunTimeoutSeconds != nil {
-		spec.TimeoutSeconds = req.GetRunTimeoutSeconds()
-	}
-	if len(req.GetTools()) > 0 {
-		spec.Rights.Tools = append(spec.Rights.Tools, &storev1.ToolList{Allow: req.GetTools()})
-	}
-	if agent == spawner {
-		if len(spec.GetModels()) == 0 {
-			spec.Models = modelroute.Models(agent, inherited, parent.Session)
+	if s.outside != nil {
+		useACP(submit, s.outside)
+		if err := mayCallACP(cfg, s.spawner, parent); err != nil {
+			return nil, err
 		}
-		spec.Thinking = cmp.Or(spec.GetThinking(), inherited.GetThinking())
+		return submit, CheckACP(cfg, s.agent, run, spec)
 	}
-	switch {
-	case agent != spawner && !policy.Sandboxed(agent, key) && inherited.GetRights().GetSandboxed():
-		return nil, refusal.New(refusal.Forbidden, "a sandboxed session cannot spawn agent %s, which is not sandboxed", agent.ID)
-	case !spec.GetRights().GetSandboxed() && mustSandbox:
-		return nil, refusal.New(refusal.Forbidden, `sandbox is "require", but agent %s is not sandboxed (sandbox.mode)`, agent.ID)
-	case fork && agent != spawner:
-		return nil, refusal.New(refusal.Invalid, `context "fork" needs a parent run of the same agent`)
-	case fork:
-		task = "[Subagent Task] The conversation above is your parent's. Leave its work to it. Your task:\n\n" + task
-	}
-
-	submit := &busv1.Submit{
-		Run: &broodv1.Run{
-			Id: id, SessionKey: key, AgentId: agent.ID, ParentRunId: above.GetId(), Depth: above.GetDepth() + 1,
-			Label: label, Task: preview(req.GetTask()), Lane: broodv1.Lane_LANE_SUBAGENT, Budget: req.GetBudget(),
-		},
-		Spec: spec, Input: []*broodv1.Message{record.NewMessage(record.User, task)}, Fork: fork,
-	}
-	if above == nil {
-		StartTree(submit, agent, req.GetBudget(), caller)
-	}
-	if useACP(submit, outside); outside != nil {
-		return submit, cmp.Or(mayCallACP(cfg, spawner, parent), CheckACP(cfg, agent, submit.GetRun(), spec))
-	}
-	if err := chooseModel(cfg, agent, submit, req.GetModel(), req.GetThinking()); err != nil {
+	if err := chooseModel(cfg, s.agent, submit, req.GetModel(), req.GetThinking()); err != nil {
 		return nil, err
 	}
-	return submit, modelroute.CheckPrices(cfg, agent, spec, nil)
+	return submit, modelroute.CheckPrices(cfg, s.agent, spec, nil)
 }
 
-// spawnTarget returns the agent to spawn, if spawner may. A caller of the API, with no spawner, may name any.
-func spawnTarget(cfg *config.Config, spawner *config.Agent, id string, anyAgent bool) (*config.Agent, error) {
-	if spawner == nil || anyAgent {
-		return validate.Agent(cfg, id, cmp.Or(spawner, cfg.DefaultAgent))
+func (s *spawn) checkFields() error {
+	if err := validate.Text("task", s.GetTask()); err != nil {
+		return err
 	}
-	if strings.TrimSpace(id) == "" {
-		if spawner.Subagents.RequireAgentID {
-			return nil, refusal.New(refusal.Forbidden, "agentId is required (requireAgentId)")
+	if err := validate.Key("label", s.label); err != nil {
+		return err
+	}
+	if err := validate.Budget(s.GetBudget()); err != nil {
+		return err
+	}
+	if s.GetRunTimeoutSeconds() < 0 {
+		return refusal.New(refusal.Invalid, "runTimeoutSeconds cannot be negative")
+	}
+	return validate.ToolNames(s.GetTools())
+}
+
+func (s *spawn) readOptions() error {
+	var err error
+	s.fork, err = isSecondChoice("context", s.GetContext(), "isolated", "fork")
+	if err != nil {
+		return err
+	}
+	s.deleteSession, err = isSecondChoice("cleanup", s.GetCleanup(), "keep", "delete")
+	if err != nil {
+		return err
+	}
+	s.mustSandbox, err = isSecondChoice("sandbox", s.GetSandbox(), "inherit", "require")
+	return err
+}
+
+// findAgents sets spawner, agent and outside.
+func (s *spawn) findAgents() error {
+	var err error
+	s.spawner, err = s.parent.agent(s.cfg)
+	if err != nil {
+		return err
+	}
+	asksForACP, err := isSecondChoice("runtime", s.GetRuntime(), "subagent", "acp")
+	if err != nil {
+		return err
+	}
+	name := strings.TrimSpace(s.GetAgentId())
+	if asksForACP && !s.isAgentWithACP(name) {
+		return s.useProgram(cmp.Or(name, s.cfg.ACP.DefaultAgent))
+	}
+	s.agent, err = s.target(name)
+	if err != nil {
+		return err
+	}
+	if s.agent.ACP == nil {
+		return checkOwnFolder(s.agent, s.GetCwd())
+	}
+	s.outside = acpAgent(s.agent.ACP)
+	return s.completeOutside()
+}
+
+// target returns the agent to spawn, if the spawner may. A caller of the API may name any.
+func (s *spawn) target(id string) (*config.Agent, error) {
+	if !s.byModel() {
+		return validate.Agent(s.cfg, id, cmp.Or(s.spawner, s.cfg.DefaultAgent))
+	}
+	if id == "" && s.spawner.Subagents.RequireAgentID {
+		return nil, refusal.New(refusal.Forbidden, "agentId is required (requireAgentId)")
+	}
+	if id == "" {
+		return s.spawner, nil
+	}
+	var allowed []string
+	for _, agent := range SpawnTargets(s.cfg, s.spawner) {
+		if agent.ID == config.NormalizeID(id) {
+			return agent, nil
 		}
-		return spawner, nil
-	}
-	targets := SpawnTargets(cfg, spawner)
-	if agent := cfg.Agent(config.NormalizeID(id)); agent != nil && slices.Contains(targets, agent) {
-		return agent, nil
-	}
-	ids := make([]string, len(targets))
-	for i, agent := range targets {
-		ids[i] = agent.ID
+		allowed = append(allowed, agent.ID)
 	}
 	return nil, refusal.New(refusal.Forbidden, "agent %q is not in allowAgents (allowed: %s)",
-		record.Clip(id, 64), cmp.Or(strings.Join(ids, ", "), "none by name"))
+		record.Clip(id, 64), cmp.Or(strings.Join(allowed, ", "), "none by name"))
+}
+
+// byModel reports whether the request's choices may be a model's, and so must stay within its agent's config.
+func (s *spawn) byModel() bool { return s.spawner != nil && !s.parent.AnyAgent }
+
+func (s *spawn) run() *broodv1.Run {
+	above := s.parent.Record.GetRun()
+	id := uid.After(above.GetId())
+	key := "agent:" + s.agent.ID + ":subagent:" + id
+	if s.outside != nil {
+		key = acpPrefix(s.agent) + s.outside.GetName() + ":" + id
+	}
+	return &broodv1.Run{
+		Id:          id,
+		SessionKey:  key,
+		AgentId:     s.agent.ID,
+		ParentRunId: above.GetId(),
+		Depth:       above.GetDepth() + 1,
+		Label:       s.label,
+		Task:        preview(s.GetTask()),
+		Lane:        broodv1.Lane_LANE_SUBAGENT,
+		Budget:      s.GetBudget(),
+	}
+}
+
+func (s *spawn) spec(sessionKey string) (*storev1.Spec, error) {
+	held, err := s.rights(sessionKey)
+	if err != nil {
+		return nil, err
+	}
+	if s.fork && s.agent != s.spawner {
+		return nil, refusal.New(refusal.Invalid, `context "fork" needs a parent run of the same agent`)
+	}
+	above := s.parent.Record.GetSpec()
+	spec := &storev1.Spec{
+		Rights:         held,
+		Models:         s.agent.Subagents.Models,
+		Thinking:       string(s.agent.Subagents.Thinking),
+		TimeoutSeconds: seconds(cmp.Or(s.spawner, s.agent).Subagents.Timeout),
+		DeleteSession:  s.deleteSession,
+		Chat:           above.GetChat(),
+		Hops:           above.GetHops(),
+	}
+	if s.RunTimeoutSeconds != nil {
+		spec.TimeoutSeconds = s.GetRunTimeoutSeconds()
+	}
+	if s.agent == s.spawner {
+		spec.Thinking = cmp.Or(spec.GetThinking(), above.GetThinking())
+		if len(spec.GetModels()) == 0 {
+			spec.Models = modelroute.Models(s.agent, above, s.parent.Session)
+		}
+	}
+	return spec, nil
+}
+
+func (s *spawn) rights(sessionKey string) (*storev1.Rights, error) {
+	inherited := s.parent.rightsForChild(s.spawner)
+	own := sandboxOf(s.agent, sessionKey)
+	held := rights.Narrow(inherited, own, s.usualModel(),
+		rights.OnlyTools(s.GetTools()), rights.AskedBudget(s.GetBudget()))
+	switch {
+	case s.agent != s.spawner && inherited.GetSandboxed() && !own.GetSandboxed():
+		const format = "a sandboxed session cannot spawn agent %s, which is not sandboxed"
+		return nil, refusal.New(refusal.Forbidden, format, s.agent.ID)
+	case s.mustSandbox && !held.GetSandboxed():
+		const format = `sandbox is "require", but agent %s is not sandboxed (sandbox.mode)`
+		return nil, refusal.New(refusal.Forbidden, format, s.agent.ID)
+	}
+	return held, nil
+}
+
+// usualModel is the limit that keeps a model from giving another agent more tools by naming a model for it.
+// That agent stays within the rules of the model that the config would have given it.
+func (s *spawn) usualModel() *storev1.Rights {
+	if !s.byModel() || s.agent == s.spawner || strings.TrimSpace(s.GetModel()) == "" {
+		return nil
+	}
+	usual := cmp.Or(slices.Concat(s.agent.Subagents.Models, s.agent.Models)...)
+	return &storev1.Rights{Makers: []*storev1.Maker{{AgentId: s.agent.ID, Model: usual}}}
 }
 
 // SpawnTargets lists the agents that spawner may name in a spawn.
@@ -141,14 +246,25 @@ func SpawnTargets(cfg *config.Config, spawner *config.Agent) []*config.Agent {
 	})
 }
 
-// choose reads an option that has two values, and reports whether it is the second. Blank is the first.
-func choose(field, value, first, second string) (bool, error) {
+// checkOwnFolder refuses a cwd for one of brood's own agents, unless it names the folder that it gets anyway.
+func checkOwnFolder(agent *config.Agent, cwd string) error {
+	dir := filepath.Clean(strings.TrimSpace(cwd))
+	if dir == "." || dir == filepath.Clean(agent.Workspace) {
+		return nil
+	}
+	return refusal.New(refusal.Invalid,
+		`cwd is only for runtime "acp": a sub-agent works in its agent's workspace. Name the folder in the task`)
+}
+
+// isSecondChoice reads an option that has two values. Blank is the first.
+func isSecondChoice(field, value, first, second string) (bool, error) {
 	switch strings.ToLower(strings.TrimSpace(value)) {
 	case "", first:
 		return false, nil
 	case second:
 		return true, nil
 	default:
-		return false, refusal.New(refusal.Invalid, "%s is %q, and must be %q or %q", field, record.Clip(value, 64), first, second)
+		const format = "%s is %q, and must be %q or %q"
+		return false, refusal.New(refusal.Invalid, format, field, record.Clip(value, 64), first, second)
 	}
 }

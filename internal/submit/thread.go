@@ -12,10 +12,15 @@ import (
 // Bind applies a spawn's mode. In mode "session" the child's session is linked to the
 // mark of the chat that its tree came from, by which store.BoundRun finds it.
 func Bind(cfg *config.Config, spawn *busv1.Submit, mode string, thread bool) error {
-	session, err := choose("mode", mode, "run", "session")
-	switch chat := spawn.GetSpec().GetChat(); {
-	case err != nil || !session && (mode != "" || !thread):
+	asSession, err := isSecondChoice("mode", mode, "run", "session")
+	if err != nil {
 		return err
+	}
+	if !asSession && (mode != "" || !thread) { // thread alone implies mode "session"
+		return nil
+	}
+	chat := spawn.GetSpec().GetChat()
+	switch {
 	case !thread:
 		return refusal.New(refusal.Invalid, `mode "session" needs thread: true`)
 	case chat == nil:
@@ -24,26 +29,25 @@ func Bind(cfg *config.Config, spawn *busv1.Submit, mode string, thread bool) err
 		return refusal.New(refusal.Forbidden, `session.threadBindings is off; use mode "run"`)
 	case spawn.GetSpec().GetDeleteSession():
 		return refusal.New(refusal.Invalid, `mode "session" keeps the session, so cleanup cannot be "delete"`)
-	default:
-		spawn.Run.SessionKey += ":bound:" + route.ThreadMark(chat)
-		spawn.SessionLinks = &storev1.SessionLinks{BoundThread: route.ThreadMark(chat)}
-		return nil
 	}
+	spawn.Run.SessionKey += ":bound:" + route.ThreadMark(chat)
+	spawn.SessionLinks = &storev1.SessionLinks{BoundThread: route.ThreadMark(chat)}
+	return nil
 }
 
-// FollowUp plans the run for a message to a bound sub-agent, which keeps the limits of its first run.
+// FollowUp makes the run for a message to a bound sub-agent, which keeps the limits of its first run.
 func FollowUp(cfg *config.Config, m Message, first *storev1.Spec, session *broodv1.Session) (*busv1.Submit, error) {
 	m.Lane = broodv1.Lane_LANE_SUBAGENT
-	submit, err := Root(cfg, m)
+	submit, err := root(cfg, m, first.GetRights())
 	if err != nil {
 		return nil, err
 	}
 	spec := submit.GetSpec()
-	spec.Rights.Tools, spec.Thinking, spec.TimeoutSeconds = first.GetRights().GetTools(), first.GetThinking(), first.GetTimeoutSeconds()
-	spec.Rights.Sandboxed = spec.GetRights().GetSandboxed() || first.GetRights().GetSandboxed()
+	spec.Thinking = first.GetThinking()
+	spec.TimeoutSeconds = first.GetTimeoutSeconds()
 	useACP(submit, first.GetAcp())
 	if session.GetModel() == "" {
 		spec.Models = first.GetModels()
 	}
-	return submit, chooseModel(cfg, m.Agent, submit, "", "")
+	return submit, ExpectFirstCall(cfg, m.Agent, submit)
 }

@@ -5,6 +5,7 @@ package trait
 
 import (
 	"fmt"
+	"slices"
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 )
@@ -39,6 +40,20 @@ func Owner(root *storev1.RunRecord) string {
 		return agent
 	}
 	return agent + " " + origin.GetChannel() + " " + origin.GetPeer().GetId()
+}
+
+// Sponsors names the agents whose runs made the job that started a root run. Its tree counts against their days too.
+func Sponsors(spec *storev1.Spec) []string {
+	if !Background(spec) {
+		return nil
+	}
+	var agents []string
+	for _, maker := range spec.GetRights().GetMakers() {
+		if !slices.Contains(agents, maker.GetAgentId()) {
+			agents = append(agents, maker.GetAgentId())
+		}
+	}
+	return agents
 }
 
 // Source names the way by which a run's first message came. Usage is summed by it.

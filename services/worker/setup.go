@@ -10,7 +10,6 @@ import (
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/internal/policy"
-	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/internal/validate"
 	"github.com/brood-agents/brood/services/worker/model"
 	"github.com/brood-agents/brood/services/worker/prompt"
@@ -47,9 +46,7 @@ func (t *turn) setUp(env *tools.Env) (*setup, error) {
 		return nil, err
 	}
 	s.Model = model.CapFor(t.fit(s, s.Model), s.thinking())
-	query := submit.PolicyQuery(agent, run, spec)
-	query.Provider, query.Model, query.Sandboxed = s.Model.Provider, s.Model.ID, s.Sandboxed
-	s.Policy = policy.For(cfg, query)
+	s.Policy = policy.For(cfg, policy.QueryFor(agent, run, spec.GetRights(), s.Model.Ref()))
 	if !s.Model.NoTools {
 		s.offered = t.tools.Offered(s.Env)
 	}

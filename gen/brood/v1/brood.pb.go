@@ -104,7 +104,7 @@ type SendRequest struct {
 	// Answer only once the run has ended.
 	Wait    bool     `protobuf:"varint,6,opt,name=wait,proto3" json:"wait,omitempty"`
 	Webhook *Webhook `protobuf:"bytes,7,opt,name=webhook,proto3" json:"webhook,omitempty"`
-	// Narrows the agent's budget for this tree.
+	// Each limit that is set takes the place of the agent's, for this tree.
 	Budget        *Budget `protobuf:"bytes,8,opt,name=budget,proto3" json:"budget,omitempty"`
 	Label         string  `protobuf:"bytes,9,opt,name=label,proto3" json:"label,omitempty"`
 	unknownFields protoimpl.UnknownFields

@@ -766,8 +766,11 @@ type Budget struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	MaxRuns int32                  `protobuf:"varint,1,opt,name=max_runs,json=maxRuns,proto3" json:"max_runs,omitempty"`
 	// Counts every token but those read from a provider's cache.
-	MaxTokens     int64   `protobuf:"varint,2,opt,name=max_tokens,json=maxTokens,proto3" json:"max_tokens,omitempty"`
-	MaxCostUsd    float64 `protobuf:"fixed64,3,opt,name=max_cost_usd,json=maxCostUsd,proto3" json:"max_cost_usd,omitempty"`
+	MaxTokens  int64   `protobuf:"varint,2,opt,name=max_tokens,json=maxTokens,proto3" json:"max_tokens,omitempty"`
+	MaxCostUsd float64 `protobuf:"fixed64,3,opt,name=max_cost_usd,json=maxCostUsd,proto3" json:"max_cost_usd,omitempty"`
+	// In a request that starts a tree: keep the agent's limit where it is the lower one.
+	// Set it if the figures come from a model, or from anyone else who may not raise a limit.
+	NarrowOnly    bool `protobuf:"varint,4,opt,name=narrow_only,json=narrowOnly,proto3" json:"narrow_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -821,6 +824,13 @@ func (x *Budget) GetMaxCostUsd() float64 {
 		return x.MaxCostUsd
 	}
 	return 0
+}
+
+func (x *Budget) GetNarrowOnly() bool {
+	if x != nil {
+		return x.NarrowOnly
+	}
+	return false
 }
 
 // An Approval is a run's question to a person.
@@ -1122,13 +1132,15 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\vmodel_calls\x18\x06 \x01(\x05R\n" +
 	"modelCalls\x12,\n" +
 	"\x12estimated_cost_usd\x18\a \x01(\x01R\x10estimatedCostUsd\x12%\n" +
-	"\x0eunpriced_calls\x18\b \x01(\x05R\runpricedCalls\"d\n" +
+	"\x0eunpriced_calls\x18\b \x01(\x05R\runpricedCalls\"\x85\x01\n" +
 	"\x06Budget\x12\x19\n" +
 	"\bmax_runs\x18\x01 \x01(\x05R\amaxRuns\x12\x1d\n" +
 	"\n" +
 	"max_tokens\x18\x02 \x01(\x03R\tmaxTokens\x12 \n" +
 	"\fmax_cost_usd\x18\x03 \x01(\x01R\n" +
-	"maxCostUsd\"\xd9\x01\n" +
+	"maxCostUsd\x12\x1f\n" +
+	"\vnarrow_only\x18\x04 \x01(\bR\n" +
+	"narrowOnly\"\xd9\x01\n" +
 	"\bApproval\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06prompt\x18\x02 \x01(\tR\x06prompt\x12\x16\n" +

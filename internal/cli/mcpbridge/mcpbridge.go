@@ -108,7 +108,7 @@ func startTree(ctx context.Context, api *client.Client, in startTreeInput) (*tre
 		Text:       in.Text,
 		AgentId:    in.AgentID,
 		SessionKey: cmp.Or(in.SessionKey, "mcp:"+rand.Text()),
-		Budget:     &broodv1.Budget{MaxCostUsd: in.MaxCostUSD},
+		Budget:     &broodv1.Budget{MaxCostUsd: in.MaxCostUSD, NarrowOnly: true},
 	})
 	if err != nil {
 		return nil, err

@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 
-	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/sync/errgroup"
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
@@ -11,7 +10,6 @@ import (
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/retry"
-	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/services/router/trees"
 )
 
@@ -57,7 +55,7 @@ func (s *Server) retry(ctx context.Context, old *storev1.RunRecord, totalUSD flo
 			return run, err
 		}
 	}
-	submit.StartTree(submission, cfg.Agent(submission.GetRun().GetAgentId()), submission.GetRun().GetBudget(), trace.SpanContext{})
+	retry.StartTree(cfg, submission, old)
 	return start()
 }
 

@@ -93,14 +93,14 @@ func (s *Server) Spawn(ctx context.Context, req *broodv1.SpawnRequest) (*broodv1
 	return &broodv1.SpawnResponse{Run: run}, err
 }
 
-func (s *Server) parent(ctx context.Context, id string) (submit.Parent, error) {
+func (s *Server) parent(ctx context.Context, id string) (submit.Maker, error) {
 	if id == "" {
-		return submit.Parent{}, nil
+		return submit.Maker{}, nil
 	}
 	rec, err := s.Trees.DB.Run(ctx, id)
 	if err != nil {
-		return submit.Parent{}, err
+		return submit.Maker{}, err
 	}
 	session, err := s.Trees.DB.Session(ctx, rec.GetRun().GetSessionKey())
-	return submit.Parent{Record: rec, Session: session.GetSession()}, err
+	return submit.Maker{Record: rec, Session: session.GetSession()}, err
 }

@@ -40,12 +40,20 @@ func (c *Core) today(agent string) *day {
 	return d
 }
 
-// payers lists the agents against whose days r's spending counts: its own, and those of the runs above it.
+// payers lists the agents against whose days r's spending counts: its own,
+// those of the runs above it, and the sponsors of its tree.
 func (r *run) payers() iter.Seq[string] {
 	return func(yield func(string) bool) {
+		root := r
 		for above := r; above != nil; above = above.parent {
+			root = above
 			agent := above.view.GetAgentId()
 			if !above.parent.hasAgent(agent) && !yield(agent) {
+				return
+			}
+		}
+		for _, agent := range trait.Sponsors(root.rec.GetSpec()) {
+			if !r.hasAgent(agent) && !yield(agent) {
 				return
 			}
 		}

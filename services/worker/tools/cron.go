@@ -15,9 +15,10 @@ import (
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/schedule"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/submit"
 )
 
-var cronTool = &Tool{
+var cronTool = register(&Tool{
 	Name:        string(policy.Cron),
 	Description: "Schedule reminders and recurring work. A job's reply goes to this chat, or else to the owner's.",
 	params: params{
@@ -35,14 +36,14 @@ var cronTool = &Tool{
 	},
 	Available: func(env *Env) bool { return env.Config.Cron.Enabled },
 	Prepare:   typed(prepareCron),
-}
+})
 
 type cronArgs struct {
 	Action, JobID string
 	Job           *job.Written
 }
 
-type shownJob struct {
+type shvisibleJob struct {
 	ID       string `json:"id"`
 	Name     string `json:"name,omitempty"`
 	Schedule string `json:"schedule"`
@@ -53,10 +54,14 @@ type shownJob struct {
 
 func (e *Env) localTime(t time.Time) string { return t.In(e.Agent.Zone()).Format(time.RFC3339) }
 
-func (e *Env) showJob(j *broodv1.Job) shownJob {
-	shown := shownJob{
-		j.GetId(), j.GetName(), schedule.Describe(j.GetSchedule()), record.Clip(j.GetMessage(), job.SummaryBytes),
-		"none", record.Word(j.GetStatus().GetLast().GetState()),
+func (e *Env) showJob(j *broodv1.Job) shvisibleJob {
+	shown := shvisibleJob{
+		ID:       j.GetId(),
+		Name:     j.GetName(),
+		Schedule: schedule.Describe(j.GetSchedule()),
+		Message:  record.Clip(j.GetMessage(), job.SummaryBytes),
+		Next:     "none",
+		Last:     record.Word(j.GetStatus().GetLast().GetState()),
 	}
 	if next := j.GetStatus().GetNextRunAt(); next != nil {
 		shown.Next = e.localTime(next.AsTime())
@@ -65,60 +70,96 @@ func (e *Env) showJob(j *broodv1.Job) shownJob {
 }
 
 func prepareCron(ctx context.Context, env *Env, args cronArgs) (*Call, error) {
-	action, id := strings.ToLower(strings.TrimSpace(args.Action)), strings.TrimSpace(args.JobID)
-	var do func(context.Context) (*broodv1.Job, error)
-	switch action {
+	id := strings.TrimSpace(args.JobID)
+	switch strings.ToLower(strings.TrimSpace(args.Action)) {
 	case "list", "status":
-		return reading(env.listJobs)
+		return jsonCall(env.listJobs), nil
 	case "runs":
-		return reading(func(ctx context.Context) ([]string, error) { return env.listFirings(ctx, id) })
-	case "remove":
-		do = func(ctx context.Context) (*broodv1.Job, error) {
-			return &broodv1.Job{Id: id}, job.Remove(ctx, env.DB, id)
+		return jsonCall(func(ctx context.Context) ([]string, error) { return env.listFirings(ctx, id) }), nil
+	case "add":
+		blank := &broodv1.Job{AgentId: env.Agent.ID, Chat: &broodv1.ChatTarget{Channel: job.Owner}}
+		return env.prepareSaveJob(ctx, blank, args.Job)
+	case "update":
+		old, err := env.changeableJob(ctx, id)
+		if err != nil {
+			return nil, err
 		}
+		return env.prepareSaveJob(ctx, old, args.Job)
 	case "run":
-		do = func(ctx context.Context) (*broodv1.Job, error) { return job.RunNow(ctx, env.DB, id) }
-	case "add", "update":
+		return env.prepareRunJob(ctx, id)
+	case "remove":
+		return env.prepareRemoveJob(ctx, id)
 	default:
 		return nil, fmt.Errorf("the action %.64q is not list, add, update, remove, run or runs", args.Action)
 	}
+}
 
-	j := &broodv1.Job{AgentId: env.Agent.ID, Chat: &broodv1.ChatTarget{Channel: job.Owner}}
-	if action != "add" {
-		old, err := env.ownJob(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		if j = old.GetJob(); !env.mayChange(old) {
-			return nil, errors.New("this job was made by the operator or in another chat, so it cannot be changed from here")
-		}
+// prepareSaveJob lays what the model wrote over a job. One that has an id is stored, and is replaced.
+func (e *Env) prepareSaveJob(ctx context.Context, base *broodv1.Job, written *job.Written) (*Call, error) {
+	held, err := e.jobRights(ctx)
+	if err != nil {
+		return nil, err
 	}
-	if action != "remove" {
-		if err := env.checkNotScheduled(ctx); err != nil {
-			return nil, err
-		}
+	replace := base.GetId() != ""
+	rec, err := e.newJob(base, written, held)
+	if err != nil {
+		return nil, err
 	}
-	if do == nil {
-		rec, err := env.newJob(j, args.Job)
-		if err != nil {
-			return nil, err
-		}
-		do = func(ctx context.Context) (*broodv1.Job, error) {
-			return rec.GetJob(), job.Add(ctx, env.DB, rec, action == "update")
-		}
+	return storeCall(e, func(ctx context.Context) (shvisibleJob, error) {
+		err := job.Add(ctx, e.DB, rec, replace)
+		return e.showJob(rec.GetJob()), err
+	}), nil
+}
+
+func (e *Env) prepareRunJob(ctx context.Context, id string) (*Call, error) {
+	if _, err := e.changeableJob(ctx, id); err != nil {
+		return nil, err
 	}
-	change, err := reading(func(ctx context.Context) (any, error) {
-		j, err := do(ctx)
+	if _, err := e.jobRights(ctx); err != nil {
+		return nil, err
+	}
+	return storeCall(e, func(ctx context.Context) (shvisibleJob, error) {
+		due, err := job.RunNow(ctx, e.DB, id)
+		return e.showJob(due), err
+	}), nil
+}
+
+type removedJob struct {
+	ID string `json:"removed"`
+}
+
+func (e *Env) prepareRemoveJob(ctx context.Context, id string) (*Call, error) {
+	if _, err := e.changeableJob(ctx, id); err != nil {
+		return nil, err
+	}
+	return storeCall(e, func(ctx context.Context) (removedJob, error) {
+		return removedJob{id}, job.Remove(ctx, e.DB, id)
+	}), nil
+}
+
+// storeCall makes a call that changes the store, and whose result is JSON.
+func storeCall[R any](e *Env, change func(context.Context) (R, error)) *Call {
+	call := jsonCall(func(ctx context.Context) (R, error) {
+		result, err := change(ctx)
 		if err != nil {
-			return nil, env.storeError(err)
+			return result, e.storeError(err)
 		}
-		if action == "remove" {
-			return map[string]string{"removed": id}, nil
-		}
-		return env.showJob(j), nil
+		return result, nil
 	})
-	change.Effects = true
-	return change, err
+	call.Effects = true
+	return call
+}
+
+func (e *Env) changeableJob(ctx context.Context, id string) (*broodv1.Job, error) {
+	rec, err := e.visibleJob(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if !e.mayChange(rec) {
+		return nil, errors.New("this job was made by the operator or in another chat, " +
+			"so it cannot be changed from here")
+	}
+	return rec.GetJob(), nil
 }
 
 // mayChange keeps those who write in a chat to the jobs that were made there.
@@ -128,38 +169,39 @@ func (e *Env) mayChange(rec *storev1.JobRecord) bool {
 	return rec.GetJob().GetStatus().GetByAgent() && (here == nil || sameChat)
 }
 
-// checkNotScheduled keeps jobs from starting jobs, which would be a loop with no budget.
-func (e *Env) checkNotScheduled(ctx context.Context) error {
+// jobRights returns the rights of a job that this run makes, or why it may make and start none.
+// A job that could start jobs would be a loop with no budget.
+func (e *Env) jobRights(ctx context.Context) (*storev1.Rights, error) {
 	root, err := e.DB.Run(ctx, e.Record.GetRun().GetRootRunId())
 	if err != nil {
-		return e.storeError(err)
+		return nil, e.storeError(err)
 	}
-	if duty := root.GetSpec().GetScheduled(); duty != nil && !duty.GetHeartbeat() {
-		return errors.New("a job's own run can only list and remove jobs")
+	if scheduled := root.GetSpec().GetScheduled(); scheduled != nil && !scheduled.GetHeartbeat() {
+		return nil, errors.New("a job's own run can only list and remove jobs")
 	}
-	return nil
+	return submit.JobRights(e.Config, e.Maker())
 }
 
-// sees hides other agents' jobs, and in a chat those that were made in another.
-func (e *Env) sees(rec *storev1.JobRecord) bool {
+// seesJob hides other agents' jobs, and in a chat those that were made in another.
+func (e *Env) seesJob(rec *storev1.JobRecord) bool {
 	return rec.GetJob().GetAgentId() == e.Agent.ID && (!rec.GetJob().GetStatus().GetByAgent() || e.mayChange(rec))
 }
 
-func (e *Env) ownJob(ctx context.Context, id string) (*storev1.JobRecord, error) {
+func (e *Env) visibleJob(ctx context.Context, id string) (*storev1.JobRecord, error) {
 	rec, err := e.DB.Job(ctx, id)
 	if err != nil {
 		return nil, e.storeError(err)
 	}
-	if !e.sees(rec) {
+	if !e.seesJob(rec) {
 		return nil, refusal.New(refusal.NotFound, "there is no job %.100q", id)
 	}
 	return rec, nil
 }
 
 type jobList struct {
-	Now  string     `json:"now"`
-	Jobs []shownJob `json:"jobs"`
-	More bool       `json:"more,omitempty"`
+	Now  string         `json:"now"`
+	Jobs []shvisibleJob `json:"jobs"`
+	More bool           `json:"more,omitempty"`
 }
 
 func (e *Env) listJobs(ctx context.Context) (jobList, error) {
@@ -167,9 +209,9 @@ func (e *Env) listJobs(ctx context.Context) (jobList, error) {
 	if err != nil {
 		return jobList{}, e.storeError(err)
 	}
-	list := jobList{Now: e.localTime(time.Now()), Jobs: []shownJob{}, More: next != ""}
+	list := jobList{Now: e.localTime(time.Now()), Jobs: []shvisibleJob{}, More: next != ""}
 	for _, rec := range records {
-		if e.sees(rec) {
+		if e.seesJob(rec) {
 			list.Jobs = append(list.Jobs, e.showJob(rec.GetJob()))
 		}
 	}
@@ -177,7 +219,7 @@ func (e *Env) listJobs(ctx context.Context) (jobList, error) {
 }
 
 func (e *Env) listFirings(ctx context.Context, id string) ([]string, error) {
-	rec, err := e.ownJob(ctx, id)
+	rec, err := e.visibleJob(ctx, id)
 	if err != nil {
 		return nil, err
 	}

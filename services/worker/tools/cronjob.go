@@ -63,7 +63,7 @@ var jobParams = params{
 }
 
 // newJob makes a job that can do nothing, and reach nobody, that the calling run cannot.
-func (e *Env) newJob(j *broodv1.Job, written *job.Written) (*storev1.JobRecord, error) {
+func (e *Env) newJob(j *broodv1.Job, written *job.Written, held *storev1.Rights) (*storev1.JobRecord, error) {
 	if written == nil {
 		return nil, errors.New("give the job, with its schedule and payload")
 	}
@@ -93,7 +93,7 @@ func (e *Env) newJob(j *broodv1.Job, written *job.Written) (*storev1.JobRecord, 
 	if j.GetSessionKey() != "" || strings.EqualFold(written.SessionTarget, "current") {
 		j.SessionKey = e.Session.GetKey()
 	}
-	maker := &job.Maker{Rights: submit.Rights(e.Config, e.Agent, e.Record, e.Sandboxed), Chat: e.Record.GetSpec().GetChat()}
+	maker := &job.Maker{Rights: held, Chat: e.Record.GetSpec().GetChat()}
 	return job.New(e.Config, j, maker, time.Now())
 }
 

@@ -13,7 +13,7 @@ import (
 
 const maxEdits = 1000
 
-var editTool = &Tool{
+var editTool = register(&Tool{
 	Name:        string(policy.Edit),
 	Description: "Replace exact text in a file. All edits apply, or none.",
 	params: params{
@@ -27,7 +27,7 @@ var editTool = &Tool{
 		oldTextParam, newTextParam, replaceAllParam, remark,
 	},
 	Prepare: typed(prepareEdit),
-}
+})
 
 var (
 	oldTextParam = param{name: "oldText", kind: aString, aliases: []string{"oldString", "oldStr"}}

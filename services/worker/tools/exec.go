@@ -16,7 +16,7 @@ import (
 	"github.com/brood-agents/brood/services/worker/shell"
 )
 
-var execTool = &Tool{
+var execTool = register(&Tool{
 	Name: string(policy.Exec),
 	Description: "Run a shell command and return its output. Use $TMPDIR for temporary files. " +
 		"Every process that it starts ends with the call.",
@@ -36,7 +36,7 @@ var execTool = &Tool{
 	},
 	Available: func(env *Env) bool { return env.Agent.Exec.Security != config.ExecDeny },
 	Prepare:   typed(prepareExec),
-}
+})
 
 type execArgs struct {
 	Command, Workdir string

@@ -59,7 +59,8 @@ func (e *Env) spawnTargetFeatures() Features {
 }
 
 func (e *Env) canSpawn() bool {
-	return e.Policy.Allows(string(policy.SessionsSpawn)) && int(e.Session.GetDepth()) < e.Agent.Subagents.MaxDepth
+	isLeaf := int(e.Session.GetDepth()) >= e.Agent.Subagents.MaxDepth
+	return !isLeaf && e.Policy.Allows(string(policy.SessionsSpawn))
 }
 
 // offers reports whether the run gets a built-in tool.
@@ -72,9 +73,9 @@ func (b *Box) builtinWith(features Features) []*Tool {
 	if kept, ok := b.variants.Load(features); ok {
 		return kept.([]*Tool)
 	}
-	variants := make([]*Tool, len(b.builtin))
-	for i, tool := range b.builtin {
-		variants[i] = tool.with(features)
+	var variants []*Tool
+	for _, name := range policy.InOfferOrder() {
+		variants = append(variants, builtins[name].with(features))
 	}
 	b.variants.Store(features, variants)
 	return variants

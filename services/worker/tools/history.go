@@ -18,7 +18,7 @@ const (
 	historyScan         = 1000 // messages that one call looks at
 )
 
-var sessionsHistory = &Tool{
+var sessionsHistory = register(&Tool{
 	Name:        string(policy.SessionsHistory),
 	Description: "Read the latest messages of a session that you can see.",
 	params: params{
@@ -27,8 +27,8 @@ var sessionsHistory = &Tool{
 		{name: "includeTools", kind: aBoolean, about: "Show tool calls and their results too"},
 		{name: "offset", kind: anInteger, about: "A result's nextOffset, for older ones"},
 	},
-	Prepare: reader((*Env).history),
-}
+	Prepare: readOnly((*Env).history),
+})
 
 type historyArgs struct {
 	SessionKey    string

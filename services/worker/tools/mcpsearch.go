@@ -38,7 +38,7 @@ func mcpSearch(tools []mcp.Tool) *Tool {
 			`"offset":{"type":"integer","description":"How many results to skip, for the next page."}}}`,
 		Prepare: typed(func(_ context.Context, env *Env, args mcpSearchArgs) (*Call, error) {
 			return &Call{Run: func(context.Context) (string, error) {
-				return searchTools(tools, args.Query, max(0, int(whole(args.Offset))), env.ResultLimit()), nil
+				return searchTools(tools, args.Query, max(0, int(toInt32(args.Offset))), env.ResultLimit()), nil
 			}}, nil
 		}),
 	}

@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"cmp"
 	"context"
 	"strings"
 
@@ -24,7 +23,7 @@ func (e *Env) notes() memory.Notes {
 
 var corpusParam = only("corpus", "memory", "all")
 
-var memorySearch = &Tool{
+var memorySearch = register(&Tool{
 	Name:        string(policy.MemorySearch),
 	Description: "Search your notes (MEMORY.md, memory/) by keyword.",
 	params: params{
@@ -34,7 +33,7 @@ var memorySearch = &Tool{
 	},
 	Available: hasMemory,
 	Prepare:   typed(prepareMemorySearch),
-}
+})
 
 type memoryArgs struct {
 	Query, Path             string
@@ -45,18 +44,20 @@ func prepareMemorySearch(_ context.Context, env *Env, args memoryArgs) (*Call, e
 	if err := checkQuery(args.Query); err != nil {
 		return nil, err
 	}
-	type searcher struct {
+	const passageBytes = 1200 // about the most that one result takes
+	type indexKey struct {
 		agent     *config.Agent // a new one with each load of the config
 		dir       string
 		sandboxed bool
 	}
-	return reading(func(ctx context.Context) (memory.Result, error) {
-		notes, limit := env.notes(), min(cmp.Or(max(args.MaxResults, 0), 6), env.ResultLimit()/1200)
-		return env.memory.Search(ctx, searcher{env.Agent, notes.View.Dir, env.Sandboxed}, notes, args.Query, limit)
-	})
+	return jsonCall(func(ctx context.Context) (memory.Result, error) {
+		notes := env.notes()
+		limit := min(positiveOr(args.MaxResults, 6), env.ResultLimit()/passageBytes)
+		return env.memory.Search(ctx, indexKey{env.Agent, notes.View.Dir, env.Sandboxed}, notes, args.Query, limit)
+	}), nil
 }
 
-var memoryGet = &Tool{
+var memoryGet = register(&Tool{
 	Name:        string(policy.MemoryGet),
 	Description: "Read lines of a note.",
 	params: params{
@@ -66,8 +67,8 @@ var memoryGet = &Tool{
 		corpusParam, remark,
 	},
 	Available: hasMemory,
-	Prepare:   reader((*Env).readNote),
-}
+	Prepare:   readOnly((*Env).readNote),
+})
 
 type noteLines struct {
 	Text     string `json:"text"`
@@ -75,12 +76,19 @@ type noteLines struct {
 	NextFrom int    `json:"nextFrom,omitempty"`
 }
 
-func (e *Env) readNote(_ context.Context, args memoryArgs) (page noteLines, err error) {
-	whole, err := e.notes().Get(args.Path)
+func (e *Env) readNote(_ context.Context, args memoryArgs) (noteLines, error) {
+	note, err := e.notes().Get(args.Path)
+	if err != nil {
+		return noteLines{}, err
+	}
+	from := max(args.From, 1)
+	room := e.ResultLimit() / 2 // the rest is for JSON's escapes
+	var page noteLines
 	var text strings.Builder
-	number, from, room := 0, max(args.From, 1), e.ResultLimit()/2
-	for line := range strings.Lines(whole) {
-		if number++; number < from {
+	number := 0
+	for line := range strings.Lines(note) {
+		number++
+		if number < from {
 			continue
 		}
 		if number > from && (number-from == args.Lines || text.Len()+len(line) > room) {
@@ -91,5 +99,5 @@ func (e *Env) readNote(_ context.Context, args memoryArgs) (page noteLines, err 
 		page.LineCut = len(line) > room
 	}
 	page.Text = text.String()
-	return page, err
+	return page, nil
 }

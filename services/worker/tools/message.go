@@ -17,7 +17,7 @@ import (
 // maxMessageBytes is some dozens of chat messages.
 const maxMessageBytes = 64 << 10
 
-var messageTool = &Tool{
+var messageTool = register(&Tool{
 	Name: string(policy.Message),
 	Description: "Send a chat message now, such as a note on progress. Text only. " +
 		"Your final reply is delivered without this.",
@@ -45,7 +45,7 @@ var messageTool = &Tool{
 			env.Agent.Reach.OtherPlatforms && len(env.Config.Accounts) > 0
 	},
 	Prepare: typed(prepareMessage),
-}
+})
 
 type messageArgs struct{ Message, Channel, Target, AccountID, ThreadID string }
 

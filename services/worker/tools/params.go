@@ -65,7 +65,8 @@ var remark = ignored("description", "explanation", "reason", "title")
 
 // demanded returns the param as one that is offered and required.
 func (p param) demanded(about string) param {
-	p.about, p.required = about, true
+	p.about = about
+	p.required = true
 	return p
 }
 
@@ -217,6 +218,14 @@ func isEmpty(value any) bool {
 	default:
 		return value == nil || value == ""
 	}
+}
+
+// positiveOr returns a model's count, or the default if it gave none that makes sense.
+func positiveOr(count, fallback int) int {
+	if count > 0 {
+		return count
+	}
+	return fallback
 }
 
 // isOff reports whether a value, given for an unknown option, leaves it off.

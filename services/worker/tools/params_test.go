@@ -1,9 +1,13 @@
 package tools
 
 import (
+	"maps"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/brood-agents/brood/internal/policy"
 )
 
 func TestArgumentsGetTheirOwnNamesAndTypes(t *testing.T) {
@@ -49,6 +53,10 @@ func TestAnArgumentThatWouldBeDroppedIsRefused(t *testing.T) {
 		_, err := test.tool.params.normalise(test.written, 0)
 		assert.ErrorContains(t, err, test.want)
 	}
+}
+
+func TestEveryToolIsDeclaredToThePolicy(t *testing.T) {
+	assert.Equal(t, policy.Builtin(), slices.Sorted(maps.Keys(builtins)))
 }
 
 func TestEveryRequiredParamIsAlwaysOffered(t *testing.T) {

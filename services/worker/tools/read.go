@@ -26,7 +26,7 @@ const (
 	noteRoom = 300
 )
 
-var readTool = &Tool{
+var readTool = register(&Tool{
 	Name:        string(policy.Read),
 	Description: "Read a text file, a page at a time, or list a folder.",
 	params: params{
@@ -42,7 +42,7 @@ var readTool = &Tool{
 		}
 		return &Call{Run: func(ctx context.Context) (string, error) { return env.readPath(ctx, args) }}, args.check()
 	}),
-}
+})
 
 var pathParam = param{
 	name: "path", kind: aString, required: true, about: "Absolute, or from the workspace",

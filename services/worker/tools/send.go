@@ -23,7 +23,7 @@ const (
 	maxSendWait     = time.Hour
 )
 
-var sessionsSend = &Tool{
+var sessionsSend = register(&Tool{
 	Name: string(policy.SessionsSend),
 	Description: "Send a message to another session, such as a follow-up to a sub-agent, and wait for its reply. " +
 		"A reply that comes after the wait arrives as a result.",
@@ -39,7 +39,7 @@ var sessionsSend = &Tool{
 		return env.seesAgent(env.Agent.ID) || env.canSpawn() && env.visibility() == config.VisibleTree
 	},
 	Prepare: typed(prepareSend),
-}
+})
 
 type sendArgs struct {
 	Message, SessionKey, Label, AgentID string
@@ -47,65 +47,97 @@ type sendArgs struct {
 }
 
 func prepareSend(ctx context.Context, env *Env, args sendArgs) (*Call, error) {
-	submission, err := env.sendSubmit(ctx, args)
+	submission, err := env.peerRun(ctx, args)
 	if refusal.Reason(err) != 0 {
 		return refused(err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
-	send, wait := &busv1.Send{Submit: submission}, defaultSendWait
+	wait := defaultSendWait
 	if seconds := args.TimeoutSeconds; seconds != nil {
-		wait = min(time.Duration(whole(*seconds))*time.Second, maxSendWait)
+		wait = min(time.Duration(toInt32(*seconds))*time.Second, maxSendWait)
 	}
+	return sendCall(submission, wait), nil
+}
+
+// sendCall has the scheduler start a run below the caller, which waits for its reply for up to this long.
+func sendCall(submission *busv1.Submit, wait time.Duration) *Call {
+	send := &busv1.Send{Submit: submission}
 	if wait > 0 {
 		send.Wait = durationpb.New(wait)
 	}
-	return &Call{Action: &busv1.Action{Kind: &busv1.Action_Send{Send: send}}}, nil
+	return &Call{Action: &busv1.Action{Kind: &busv1.Action_Send{Send: send}}}
 }
 
-func (e *Env) sendSubmit(ctx context.Context, args sendArgs) (*busv1.Submit, error) {
+// peerRun makes the run that answers the message.
+func (e *Env) peerRun(ctx context.Context, args sendArgs) (*busv1.Submit, error) {
 	to, err := e.receiver(ctx, args)
 	if err != nil {
 		return nil, err
 	}
-	letter := submit.Letter{From: e.Record, Sandboxed: e.Sandboxed, To: to.GetSession(), Text: args.Message}
-	earlier := to.GetId() // a child's session has the id of its first run
-	if letter.To.GetDepth() == 0 {
-		run, err := e.latestRun(ctx, store.RunFilter{SessionKey: letter.To.GetKey(), Roots: true})
-		if err != nil {
+	message := submit.PeerMessage{From: e.Maker(), To: to.GetSession(), Text: args.Message}
+	message.Earlier, err = e.limitingRun(ctx, to)
+	if err != nil {
+		return nil, err
+	}
+	message.Returns, err = e.countReturns(ctx, to.GetSession().GetKey())
+	if err != nil {
+		return nil, err
+	}
+	return submit.Send(e.Config, message)
+}
+
+// limitingRun returns the run that set a session's limits: a child's first, else the latest root, or nil.
+func (e *Env) limitingRun(ctx context.Context, session *storev1.SessionRecord) (*storev1.RunRecord, error) {
+	id := session.GetId() // a child's session has the id of its first run
+	if session.GetSession().GetDepth() == 0 {
+		latest, err := e.latestRun(ctx, store.RunFilter{SessionKey: session.GetSession().GetKey(), Roots: true})
+		if err != nil || latest == nil {
 			return nil, err
 		}
-		earlier = run.GetId()
+		id = latest.GetId()
 	}
-	if earlier != "" {
-		if letter.Earlier, err = e.DB.Run(ctx, earlier); err != nil {
-			return nil, e.storeError(err)
+	rec, err := e.DB.Run(ctx, id)
+	if err != nil {
+		return nil, e.storeError(err)
+	}
+	return rec, nil
+}
+
+// countReturns says how often in a row the chain of messages will have turned back between this session and
+// another. The run that sent a message is the parent of the run that got it.
+func (e *Env) countReturns(ctx context.Context, otherKey string) (int, error) {
+	returns := 0
+	for rec := e.Record; rec.GetSpec().GetSenderSessionKey() == otherKey; returns++ {
+		otherKey = rec.GetRun().GetSessionKey()
+		sender, err := e.DB.Run(ctx, rec.GetRun().GetParentRunId())
+		if err != nil {
+			return 0, e.storeError(err)
 		}
+		rec = sender
 	}
-	// The run that sent a message is the parent of the run that got it.
-	for rec, other := e.Record, letter.To.GetKey(); rec.GetSpec().GetSenderSessionKey() == other; letter.Returns++ {
-		other = rec.GetRun().GetSessionKey()
-		if rec, err = e.DB.Run(ctx, rec.GetRun().GetParentRunId()); err != nil {
-			return nil, e.storeError(err)
-		}
-	}
-	return submit.Send(e.Config, letter)
+	return returns, nil
 }
 
 func (e *Env) receiver(ctx context.Context, args sendArgs) (*storev1.SessionRecord, error) {
-	key, label, agentID := strings.TrimSpace(args.SessionKey), strings.TrimSpace(args.Label), strings.TrimSpace(args.AgentID)
+	key := strings.TrimSpace(args.SessionKey)
+	label := strings.TrimSpace(args.Label)
+	agentID := strings.TrimSpace(args.AgentID)
 	switch {
 	case key == "" && label == "" && agentID == "":
 		return nil, refusal.New(refusal.Invalid, "name a sessionKey, a label or an agentId")
 	case key == "" && label != "":
-		all, err := e.sessions(ctx)
+		visible, err := e.sessions(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if all = slices.DeleteFunc(all, sessionFilter{AgentID: agentID, Label: label}.excludes); len(all) != 1 {
-			return nil, refusal.New(refusal.NotFound, "%d visible sessions have the label %.100q; name one by its sessionKey", len(all), label)
+		labelled := slices.DeleteFunc(visible, sessionFilter{AgentID: agentID, Label: label}.excludes)
+		if len(labelled) != 1 {
+			const format = "%d visible sessions have the label %.100q; name one by its sessionKey"
+			return nil, refusal.New(refusal.NotFound, format, len(labelled), label)
 		}
-		key = all[0].GetKey()
+		key = labelled[0].GetKey()
 	}
 	return e.session(ctx, config.NormalizeID(cmp.Or(agentID, e.Agent.ID)), key)
 }

@@ -15,14 +15,7 @@ import (
 	"github.com/brood-agents/brood/internal/submit"
 )
 
-// reader adapts a method that changes nothing, and whose result is JSON.
-func reader[A, R any](read func(*Env, context.Context, A) (R, error)) func(context.Context, *Env, string) (*Call, error) {
-	return typed(func(_ context.Context, env *Env, args A) (*Call, error) {
-		return reading(func(ctx context.Context) (R, error) { return read(env, ctx, args) })
-	})
-}
-
-var sessionsList = &Tool{
+var sessionsList = register(&Tool{
 	Name:        string(policy.SessionsList),
 	Description: "List the sessions that you can see, newest first.",
 	params: params{
@@ -32,8 +25,8 @@ var sessionsList = &Tool{
 		{name: "limit", kind: anInteger, about: "50 by default"},
 		{name: "offset", kind: anInteger, about: "A result's nextOffset"},
 	},
-	Prepare: reader((*Env).listSessions),
-}
+	Prepare: readOnly((*Env).listSessions),
+})
 
 type sessionFilter struct {
 	AgentID, Label string
@@ -47,6 +40,9 @@ func (f sessionFilter) excludes(s *broodv1.Session) bool {
 		label != "" && !strings.EqualFold(label, s.GetLabel()) ||
 		f.ActiveMinutes > 0 && time.Since(s.GetUpdatedAt().AsTime()).Minutes() > f.ActiveMinutes
 }
+
+// sessionRowBytes is about the most that a sessionRow takes as JSON.
+const sessionRowBytes = 320
 
 type sessionRow struct {
 	Key       string `json:"key"`
@@ -68,9 +64,13 @@ type sessionPage struct {
 
 func (e *Env) listSessions(ctx context.Context, filter sessionFilter) (sessionPage, error) {
 	all, err := e.sessions(ctx)
+	if err != nil {
+		return sessionPage{}, err
+	}
 	all = slices.DeleteFunc(all, filter.excludes)
 	start := min(max(filter.Offset, 0), len(all))
-	end := start + min(cmp.Or(max(filter.Limit, 0), 50), e.ResultLimit()/320, len(all)-start)
+	limit := min(positiveOr(filter.Limit, 50), e.ResultLimit()/sessionRowBytes)
+	end := min(start+limit, len(all))
 	page := sessionPage{Sessions: []sessionRow{}}
 	for _, session := range all[start:end] {
 		page.Sessions = append(page.Sessions, e.sessionRow(session))
@@ -78,18 +78,18 @@ func (e *Env) listSessions(ctx context.Context, filter sessionFilter) (sessionPa
 	if end < len(all) {
 		page.NextOffset = end
 	}
-	return page, err
+	return page, nil
 }
 
-var sessionStatus = &Tool{
+var sessionStatus = register(&Tool{
 	Name:        string(policy.SessionStatus),
 	Description: "Get the time now, and the model, spending and budget of a session's latest run.",
 	params: params{
 		{name: "sessionKey", kind: aString, about: "This session by default", aliases: []string{"runId"}},
 		{name: "model", refusal: "only the user can change a session's model, with /model"},
 	},
-	Prepare: reader((*Env).sessionStatus),
-}
+	Prepare: readOnly((*Env).sessionStatus),
+})
 
 type sessionState struct {
 	Now        string `json:"now"`
@@ -112,7 +112,8 @@ func (e *Env) sessionStatus(ctx context.Context, args struct{ SessionKey string 
 		}
 		if other := rec.GetSession().GetKey(); other != key {
 			key = other
-			if run, err = e.latestRun(ctx, store.RunFilter{SessionKey: key}); err != nil {
+			run, err = e.latestRun(ctx, store.RunFilter{SessionKey: key})
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -132,14 +133,17 @@ func (e *Env) latestRun(ctx context.Context, filter store.RunFilter) (*broodv1.R
 	if err != nil {
 		return nil, e.storeError(err)
 	}
-	return cmp.Or(runs...), nil
+	if len(runs) == 0 {
+		return nil, nil
+	}
+	return runs[0], nil
 }
 
-var agentsList = &Tool{
+var agentsList = register(&Tool{
 	Name:        string(policy.AgentsList),
 	Description: "List the agents that you can spawn or send to.",
-	Prepare:     reader((*Env).listAgents),
-}
+	Prepare:     readOnly((*Env).listAgents),
+})
 
 type agentRow struct {
 	ID          string `json:"id"`
@@ -155,7 +159,8 @@ type agentList struct {
 }
 
 func (e *Env) listAgents(context.Context, struct{}) (agentList, error) {
-	list, targets := agentList{e.Agent.ID, []agentRow{}}, submit.SpawnTargets(e.Config, e.Agent)
+	list := agentList{Requester: e.Agent.ID, Agents: []agentRow{}}
+	targets := submit.SpawnTargets(e.Config, e.Agent)
 	for _, agent := range e.Config.Agents {
 		spawn := e.Policy.Allows(string(policy.SessionsSpawn)) &&
 			(slices.Contains(targets, agent) || agent == e.Agent && !agent.Subagents.RequireAgentID)

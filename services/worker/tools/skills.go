@@ -9,10 +9,12 @@ import (
 // Home is the view through which an agent's instructions and skills are read.
 // A sandboxed run gets them too, even if it works in a scratch folder.
 func (e *Env) Home() *workspace.Workspace {
-	agent, home := *e.Agent, *e
-	if home.Agent = &agent; agent.Sandbox.WorkspaceAccess == config.AccessNone {
+	agent := *e.Agent
+	if agent.Sandbox.WorkspaceAccess == config.AccessNone {
 		agent.Sandbox.WorkspaceAccess = config.AccessReadOnly
 	}
+	home := *e
+	home.Agent = &agent
 	return home.Workspace()
 }
 
@@ -20,5 +22,3 @@ func (e *Env) Home() *workspace.Workspace {
 func (e *Env) Skills() *skills.Set {
 	return e.skills.For(e.Config, e.Agent, e.Sandboxed, e.Home, e.Log)
 }
-
-func skillFolders(e *Env) []string { return e.Skills().Folders }

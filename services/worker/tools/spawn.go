@@ -20,7 +20,7 @@ import (
 	"github.com/brood-agents/brood/internal/submit"
 )
 
-var sessionsSpawn = &Tool{
+var sessionsSpawn = register(&Tool{
 	Name: string(policy.SessionsSpawn),
 	Description: "Start a sub-agent on a task, in a session of its own. Returns at once; the result arrives later. " +
 		"Spawn several in one reply to work in parallel, and call sessions_yield after them.",
@@ -64,7 +64,7 @@ var sessionsSpawn = &Tool{
 	},
 	Available: (*Env).canSpawn,
 	Prepare:   typed(prepareSpawn),
-}
+})
 
 type spawnArgs struct {
 	Task, Label, TaskName, AgentID, Model, Thinking string
@@ -107,12 +107,16 @@ func prepareSpawn(_ context.Context, env *Env, args spawnArgs) (*Call, error) {
 		Sandbox: args.Sandbox, Tools: args.Tools, Runtime: args.Runtime, Cwd: args.Cwd,
 	}
 	if seconds := args.RunTimeoutSeconds; seconds != nil {
-		req.RunTimeoutSeconds = new(whole(*seconds))
+		req.RunTimeoutSeconds = new(toInt32(*seconds))
 	}
 	if b := args.Budget; b != nil {
-		req.Budget = &broodv1.Budget{MaxRuns: whole(b.MaxRuns), MaxTokens: int64(whole(b.MaxTokens)), MaxCostUsd: b.MaxCostUSD}
+		req.Budget = &broodv1.Budget{
+			MaxRuns:    toInt32(b.MaxRuns),
+			MaxTokens:  int64(toInt32(b.MaxTokens)),
+			MaxCostUsd: b.MaxCostUSD,
+		}
 	}
-	submission, err := submit.Spawn(env.Config, submit.Parent{Record: env.Record, Session: env.Session}, req, trace.SpanContext{})
+	submission, err := submit.Spawn(env.Config, env.Maker(), req, trace.SpanContext{})
 	if err == nil {
 		err = submit.Bind(env.Config, submission, args.Mode, args.Thread)
 	}
@@ -122,15 +126,17 @@ func prepareSpawn(_ context.Context, env *Env, args spawnArgs) (*Call, error) {
 	return &Call{Action: &busv1.Action{Kind: &busv1.Action_Spawn{Spawn: submission}}}, nil
 }
 
-func whole(n float64) int32 { return int32(max(min(math.Ceil(n), math.MaxInt32), -1)) }
+// toInt32 rounds a model's number up. Anything below zero becomes -1 at the least.
+func toInt32(n float64) int32 { return int32(max(min(math.Ceil(n), math.MaxInt32), -1)) }
 
-// refused plans an action that the scheduler answers with a refusal, in the form of its own.
+// refused has the scheduler answer a call with a refusal, so that it has the form of the scheduler's own.
 func refused(err error) (*Call, error) {
-	refuse := &busv1.Refusal{Reason: cmp.Or(refusal.Reason(err), refusal.Invalid), Message: record.Clean(err.Error())}
+	reason := cmp.Or(refusal.Reason(err), refusal.Invalid)
+	refuse := &busv1.Refusal{Reason: reason, Message: record.Clean(err.Error())}
 	return &Call{Action: &busv1.Action{Kind: &busv1.Action_Refuse{Refuse: refuse}}}, nil
 }
 
-var sessionsYield = &Tool{
+var sessionsYield = register(&Tool{
 	Name:        string(policy.SessionsYield),
 	Description: "End this turn and wait for your sub-agents. Their results wake you.",
 	params: params{
@@ -153,4 +159,4 @@ var sessionsYield = &Tool{
 		}
 		return &Call{Action: &busv1.Action{Kind: &busv1.Action_Yield{Yield: wake}}}, nil
 	}),
-}
+})

@@ -18,7 +18,7 @@ import (
 	"github.com/brood-agents/brood/services/worker/window"
 )
 
-var subagents = &Tool{
+var subagents = register(&Tool{
 	Name: string(policy.Subagents),
 	Description: "List this session's sub-agents and their cost, kill or steer a live one, or read a result in full. " +
 		"Do not poll: results arrive by themselves.",
@@ -36,7 +36,7 @@ var subagents = &Tool{
 		ignored("recentMinutes"), remark,
 	},
 	Prepare: typed(prepareSubagents),
-}
+})
 
 type subagentsArgs struct {
 	Action, Target, Message string
@@ -46,7 +46,7 @@ type subagentsArgs struct {
 func prepareSubagents(_ context.Context, env *Env, args subagentsArgs) (*Call, error) {
 	action, target := strings.ToLower(strings.TrimSpace(args.Action)), strings.TrimSpace(args.Target)
 	if action == "list" || action == "" && target == "" {
-		return reading(env.listChildren)
+		return jsonCall(env.listChildren), nil
 	}
 	if target == "" {
 		return nil, errors.New("target is required")
@@ -55,10 +55,14 @@ func prepareSubagents(_ context.Context, env *Env, args subagentsArgs) (*Call, e
 	case "kill", "cancel":
 		return &Call{Action: &busv1.Action{Kind: &busv1.Action_Kill{Kill: &busv1.Cancel{Target: target}}}}, nil
 	case "steer":
+		if err := validate.Text("message", args.Message); err != nil {
+			return nil, err
+		}
 		steer := &busv1.Steer{Target: target, Text: args.Message}
-		return &Call{Action: &busv1.Action{Kind: &busv1.Action_Steer{Steer: steer}}}, validate.Text("message", args.Message)
+		return &Call{Action: &busv1.Action{Kind: &busv1.Action_Steer{Steer: steer}}}, nil
 	case "read":
-		return reading(func(ctx context.Context) (resultPage, error) { return env.readResult(ctx, target, args.Offset) })
+		read := func(ctx context.Context) (resultPage, error) { return env.readResult(ctx, target, args.Offset) }
+		return jsonCall(read), nil
 	default:
 		return nil, fmt.Errorf("action is %q, and must be list, kill, steer or read", args.Action)
 	}
@@ -85,7 +89,8 @@ const listedChildren = 40
 func (e *Env) listChildren(ctx context.Context) (childList, error) {
 	list := childList{Active: []childRow{}, Recent: []childRow{}}
 	for _, live := range []bool{true, false} {
-		runs, next, err := e.DB.Runs(ctx, store.RunFilter{ChildrenOf: e.Session.GetKey(), Live: live}, store.Page{Size: listedChildren})
+		filter := store.RunFilter{ChildrenOf: e.Session.GetKey(), Live: live}
+		runs, next, err := e.DB.Runs(ctx, filter, store.Page{Size: listedChildren})
 		if err != nil {
 			return list, e.storeError(err)
 		}
@@ -158,7 +163,7 @@ const searchedChildren = 1000
 
 // childByName returns this session's latest child with a label or a session key.
 func (e *Env) childByName(ctx context.Context, name string) (*broodv1.Run, error) {
-	label := strings.Join(strings.Fields(name), " ")
+	name = strings.Join(strings.Fields(name), " ") // as labels are stored
 	var page store.Page
 	for searched := 0; searched < searchedChildren; {
 		runs, next, err := e.DB.Runs(ctx, store.RunFilter{ChildrenOf: e.Session.GetKey()}, page)
@@ -166,7 +171,7 @@ func (e *Env) childByName(ctx context.Context, name string) (*broodv1.Run, error
 			return nil, e.storeError(err)
 		}
 		for _, run := range runs {
-			if strings.EqualFold(run.GetLabel(), label) || run.GetSessionKey() == name {
+			if record.IsNamed(run, name) {
 				return run, nil
 			}
 		}
@@ -177,13 +182,4 @@ func (e *Env) childByName(ctx context.Context, name string) (*broodv1.Run, error
 		page.Token = next
 	}
 	return nil, fmt.Errorf("no sub-agent of this session has the runId or label %.100q", name)
-}
-
-// storeError keeps a database's own words, which can name hosts and users, from a model.
-func (e *Env) storeError(err error) error {
-	if refusal.Reason(err) != 0 {
-		return err
-	}
-	e.Log.Warn("a tool could not use the store", "run_id", e.Record.GetRun().GetId(), "error", err)
-	return errors.New("brood's store did not answer; try again")
 }

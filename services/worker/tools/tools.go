@@ -16,13 +16,16 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/policy"
+	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/services/worker/mcp"
 	"github.com/brood-agents/brood/services/worker/memory"
 	"github.com/brood-agents/brood/services/worker/skills"
 )
 
-// A Tool's texts are part of every request, so they are short, and vary only with a run's Features.
+// A Tool is something that a model can call. Its texts are part of every
+// request, so they are short, and vary only with a run's Features.
 type Tool struct {
 	Name, Description string
 	Schema            string // JSON Schema of the arguments
@@ -31,10 +34,21 @@ type Tool struct {
 	Available func(*Env) bool
 	// Prepare checks the arguments, a JSON object. It changes nothing, and may
 	// be called again for the same call. Its error, like Run's, is shown to the model.
-	Prepare func(ctx context.Context, env *Env, arguments string) (*Call, error)
+	Prepare prepareFunc
 }
 
-// A Call says how one call is carried out: by the scheduler as an Action, or here by Run.
+type prepareFunc = func(ctx context.Context, env *Env, arguments string) (*Call, error)
+
+// builtins holds the built-in tools by name. It does not change once the package is initialised.
+var builtins = map[policy.Tool]*Tool{}
+
+// register adds a built-in tool, from the declaration of a variable. Package policy must have a row for it.
+func register(tool *Tool) *Tool {
+	builtins[policy.Tool(tool.Name)] = tool
+	return tool
+}
+
+// A Call is a model's call that has been checked. It is carried out by the scheduler as an Action, or here by Run.
 type Call struct {
 	Action *busv1.Action
 	// Run may return text along with an error. It must stop when ctx ends.
@@ -55,29 +69,20 @@ type Host struct {
 	Token   config.Secret // the API's
 	Private []string      // paths that no tool may reach
 	Ports   []uint16      // of the database and the bus; routers record theirs in the store
-	// SkillFolders, if set, names the folders of a run's skills, which read and exec may then read.
-	SkillFolders func(*Env) []string
 }
 
 // A Box holds one worker's tools and what they share.
 type Box struct {
 	Host
-	builtin  []*Tool
-	variants sync.Map // from Features to builtin as it is with them
+	variants sync.Map // from Features to the built-in tools as they are with those
 	mcp      *mcp.Pool
 	skills   skills.Library
 	memory   memory.Searcher
 }
 
-// NewBox returns the built-in tools, in the order in which they are offered.
+// NewBox returns a worker's tools.
 func NewBox(host Host) *Box {
-	host.SkillFolders = skillFolders
-	return &Box{Host: host, mcp: &mcp.Pool{Log: host.Log}, builtin: []*Tool{
-		readTool, writeTool, editTool, execTool,
-		webFetch, webSearch, memorySearch, memoryGet, cronTool,
-		sessionsSpawn, sessionsYield, subagents, lobster,
-		sessionsList, sessionsHistory, sessionsSend, sessionStatus, agentsList, messageTool,
-	}}
+	return &Box{Host: host, mcp: &mcp.Pool{Log: host.Log}}
 }
 
 // Close releases what the tools hold.
@@ -104,6 +109,15 @@ type Env struct {
 	Record    *storev1.RunRecord
 	Session   *broodv1.Session
 	Sandboxed bool
+}
+
+// Maker returns the run as the maker of a child, a message, a workflow or a job.
+func (e *Env) Maker() submit.Maker {
+	maker := submit.Maker{Record: e.Record, Session: e.Session}
+	if e.Model != nil {
+		maker.Model = e.Model.Ref()
+	}
+	return maker
 }
 
 // ResultLimit is the most bytes of a result that the model is shown. A tool that can page should stay within it.
@@ -142,23 +156,31 @@ func (e *Env) NewApprovalID(ctx context.Context) string {
 }
 
 // typed adapts a Prepare that takes its normalised arguments as a struct.
-func typed[A any](prepare func(context.Context, *Env, A) (*Call, error)) func(context.Context, *Env, string) (*Call, error) {
+func typed[A any](prepare func(context.Context, *Env, A) (*Call, error)) prepareFunc {
 	return func(ctx context.Context, env *Env, arguments string) (*Call, error) {
 		var args A
-		if err := json.Unmarshal([]byte(arguments), &args); err != nil {
-			if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-				return nil, fmt.Errorf("the argument %s cannot be this %s", wrong.Field, wrong.Value)
-			}
+		err := json.Unmarshal([]byte(arguments), &args)
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			return nil, fmt.Errorf("the argument %s cannot be this %s", wrong.Field, wrong.Value)
+		}
+		if err != nil {
 			return nil, err
 		}
 		return prepare(ctx, env, args)
 	}
 }
 
-// reading plans a call that changes nothing, and whose result is JSON.
-func reading[R any](read func(context.Context) (R, error)) (*Call, error) {
+// readOnly makes a tool's Prepare of a method that changes nothing, and whose result is JSON.
+func readOnly[A, R any](read func(*Env, context.Context, A) (R, error)) prepareFunc {
+	return typed(func(_ context.Context, env *Env, args A) (*Call, error) {
+		return jsonCall(func(ctx context.Context) (R, error) { return read(env, ctx, args) }), nil
+	})
+}
+
+// jsonCall makes a call whose result is JSON.
+func jsonCall[R any](run func(context.Context) (R, error)) *Call {
 	return &Call{Run: func(ctx context.Context) (string, error) {
-		result, err := read(ctx)
+		result, err := run(ctx)
 		if err != nil {
 			return "", err
 		}
@@ -167,5 +189,14 @@ func reading[R any](read func(context.Context) (R, error)) (*Call, error) {
 		encoder.SetEscapeHTML(false)
 		err = encoder.Encode(result)
 		return strings.TrimSpace(text.String()), err
-	}}, nil
+	}}
+}
+
+// storeError keeps a database's own words, which can name hosts and users, from a model.
+func (e *Env) storeError(err error) error {
+	if refusal.Reason(err) != 0 {
+		return err
+	}
+	e.Log.Warn("a tool could not use the store", "run_id", e.Record.GetRun().GetId(), "error", err)
+	return errors.New("brood's store did not answer; try again")
 }

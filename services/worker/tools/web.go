@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -17,7 +16,7 @@ const (
 	maxQueryBytes = 2000
 )
 
-var webFetch = &Tool{
+var webFetch = register(&Tool{
 	Name:        string(policy.WebFetch),
 	Description: "Get a public web page as Markdown or text.",
 	params: params{
@@ -27,8 +26,8 @@ var webFetch = &Tool{
 		only("extractMode", "markdown", "text"), only("method", "GET"), ignored("prompt"), remark,
 	},
 	Available: func(env *Env) bool { return env.Config.Web.Fetch.Enabled },
-	Prepare:   reader((*Env).fetch),
-}
+	Prepare:   readOnly((*Env).fetch),
+})
 
 type fetchArgs struct {
 	URL              string
@@ -55,7 +54,7 @@ func (e *Env) fetch(ctx context.Context, args fetchArgs) (*fetched, error) {
 	}
 	text := []rune(page.Text)
 	start := min(max(args.Offset, 0), len(text))
-	length := min(cmp.Or(max(args.MaxChars, 0), cfg.MaxChars), cfg.MaxCharsCap, len(text)-start)
+	length := min(positiveOr(args.MaxChars, cfg.MaxChars), cfg.MaxCharsCap, len(text)-start)
 	result := &fetched{
 		Warning: fromTheWeb, URL: page.URL, Title: record.Clip(page.Title, 300),
 		// The rest of the limit leaves room for JSON's escapes.
@@ -69,7 +68,7 @@ func (e *Env) fetch(ctx context.Context, args fetchArgs) (*fetched, error) {
 	return result, nil
 }
 
-var webSearch = &Tool{
+var webSearch = register(&Tool{
 	Name:        string(policy.WebSearch),
 	Description: "Search the web. Returns titles, URLs and snippets.",
 	params: params{
@@ -79,7 +78,7 @@ var webSearch = &Tool{
 	},
 	Available: func(env *Env) bool { return env.Config.Web.Search.Provider != "" },
 	Prepare:   typed(prepareSearch),
-}
+})
 
 type searchArgs struct {
 	Query string
@@ -94,11 +93,11 @@ func prepareSearch(_ context.Context, env *Env, args searchArgs) (*Call, error) 
 		Warning string    `json:"warning"`
 		Results []web.Hit `json:"untrustedResults"`
 	}
-	return reading(func(ctx context.Context) (found, error) {
+	return jsonCall(func(ctx context.Context) (found, error) {
 		cfg := env.Config.Web.Search
-		hits, err := web.Search(ctx, cfg, args.Query, cmp.Or(max(args.Count, 0), cfg.MaxResults))
+		hits, err := web.Search(ctx, cfg, args.Query, positiveOr(args.Count, cfg.MaxResults))
 		return found{fromTheWeb, hits}, err
-	})
+	}), nil
 }
 
 func checkQuery(query string) error {

@@ -15,7 +15,7 @@ import (
 // maxChangedFile bounds what write and edit hold in memory.
 const maxChangedFile = 32 << 20
 
-var writeTool = &Tool{
+var writeTool = register(&Tool{
 	Name:        string(policy.Write),
 	Description: "Create a file, with its folders, or replace one that you have read.",
 	params: params{
@@ -28,7 +28,7 @@ var writeTool = &Tool{
 		only("overwrite", "true"), only("encoding", "utf-8", "utf8"), remark,
 	},
 	Prepare: typed(prepareWrite),
-}
+})
 
 type writeArgs struct {
 	fileArg

@@ -35,7 +35,16 @@ type Rights struct {
 	// Where the first message came from. The config's rules for that chat and sender apply.
 	Origin *v1.Origin `protobuf:"bytes,5,opt,name=origin,proto3" json:"origin,omitempty"`
 	// A caller has set a dollar limit, so only models that have a price may be used.
-	CostLimited   bool `protobuf:"varint,6,opt,name=cost_limited,json=costLimited,proto3" json:"cost_limited,omitempty"`
+	CostLimited bool `protobuf:"varint,6,opt,name=cost_limited,json=costLimited,proto3" json:"cost_limited,omitempty"`
+	// Chats besides the origin whose rules apply too, such as the one that a child's session was spawned from.
+	OtherOrigins []*v1.Origin `protobuf:"bytes,7,rep,name=other_origins,json=otherOrigins,proto3" json:"other_origins,omitempty"`
+	// The runs that this one comes from, as far as the config has rules for how they ran.
+	Makers []*Maker `protobuf:"bytes,8,rep,name=makers,proto3" json:"makers,omitempty"`
+	// The tightest budget of the runs that this one comes from. A tree that starts with these rights gets no more.
+	Budget *v1.Budget `protobuf:"bytes,9,opt,name=budget,proto3" json:"budget,omitempty"`
+	// The tightest of the limits that a request or a spawn asked for, as opposed to those of the config.
+	// They are promised for all that follows from the request, so nothing may be scheduled under them.
+	AskedBudget   *v1.Budget `protobuf:"bytes,10,opt,name=asked_budget,json=askedBudget,proto3" json:"asked_budget,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -112,6 +121,107 @@ func (x *Rights) GetCostLimited() bool {
 	return false
 }
 
+func (x *Rights) GetOtherOrigins() []*v1.Origin {
+	if x != nil {
+		return x.OtherOrigins
+	}
+	return nil
+}
+
+func (x *Rights) GetMakers() []*Maker {
+	if x != nil {
+		return x.Makers
+	}
+	return nil
+}
+
+func (x *Rights) GetBudget() *v1.Budget {
+	if x != nil {
+		return x.Budget
+	}
+	return nil
+}
+
+func (x *Rights) GetAskedBudget() *v1.Budget {
+	if x != nil {
+		return x.AskedBudget
+	}
+	return nil
+}
+
+// A Maker is how a run was placed when it made something. The tools that the
+// config takes from a run in that place are also taken from what it made.
+type Maker struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	AgentId string                 `protobuf:"bytes,1,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
+	// As provider/model. Its byProvider rules hold for later runs of the same agent, whatever model they use.
+	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	// If it is above 0, the agent's rules for a sub-agent at this depth hold.
+	Depth int32 `protobuf:"varint,3,opt,name=depth,proto3" json:"depth,omitempty"`
+	// The agent's toolsBySender rules hold.
+	InChat        bool `protobuf:"varint,4,opt,name=in_chat,json=inChat,proto3" json:"in_chat,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Maker) Reset() {
+	*x = Maker{}
+	mi := &file_brood_store_v1_rights_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Maker) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Maker) ProtoMessage() {}
+
+func (x *Maker) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_store_v1_rights_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Maker.ProtoReflect.Descriptor instead.
+func (*Maker) Descriptor() ([]byte, []int) {
+	return file_brood_store_v1_rights_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Maker) GetAgentId() string {
+	if x != nil {
+		return x.AgentId
+	}
+	return ""
+}
+
+func (x *Maker) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *Maker) GetDepth() int32 {
+	if x != nil {
+		return x.Depth
+	}
+	return 0
+}
+
+func (x *Maker) GetInChat() bool {
+	if x != nil {
+		return x.InChat
+	}
+	return false
+}
+
 // ToolList is one allow list, in the config's notation.
 type ToolList struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -122,7 +232,7 @@ type ToolList struct {
 
 func (x *ToolList) Reset() {
 	*x = ToolList{}
-	mi := &file_brood_store_v1_rights_proto_msgTypes[1]
+	mi := &file_brood_store_v1_rights_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -134,7 +244,7 @@ func (x *ToolList) String() string {
 func (*ToolList) ProtoMessage() {}
 
 func (x *ToolList) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_rights_proto_msgTypes[1]
+	mi := &file_brood_store_v1_rights_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -147,7 +257,7 @@ func (x *ToolList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolList.ProtoReflect.Descriptor instead.
 func (*ToolList) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_rights_proto_rawDescGZIP(), []int{1}
+	return file_brood_store_v1_rights_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ToolList) GetAllow() []string {
@@ -161,14 +271,24 @@ var File_brood_store_v1_rights_proto protoreflect.FileDescriptor
 
 const file_brood_store_v1_rights_proto_rawDesc = "" +
 	"\n" +
-	"\x1bbrood/store/v1/rights.proto\x12\x0ebrood.store.v1\x1a\x12brood/v1/run.proto\"\xd6\x01\n" +
+	"\x1bbrood/store/v1/rights.proto\x12\x0ebrood.store.v1\x1a\x12brood/v1/run.proto\"\x9b\x03\n" +
 	"\x06Rights\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\x12.\n" +
 	"\x05tools\x18\x03 \x03(\v2\x18.brood.store.v1.ToolListR\x05tools\x12\x1c\n" +
 	"\tsandboxed\x18\x04 \x01(\bR\tsandboxed\x12(\n" +
 	"\x06origin\x18\x05 \x01(\v2\x10.brood.v1.OriginR\x06origin\x12!\n" +
-	"\fcost_limited\x18\x06 \x01(\bR\vcostLimited\" \n" +
+	"\fcost_limited\x18\x06 \x01(\bR\vcostLimited\x125\n" +
+	"\rother_origins\x18\a \x03(\v2\x10.brood.v1.OriginR\fotherOrigins\x12-\n" +
+	"\x06makers\x18\b \x03(\v2\x15.brood.store.v1.MakerR\x06makers\x12(\n" +
+	"\x06budget\x18\t \x01(\v2\x10.brood.v1.BudgetR\x06budget\x123\n" +
+	"\fasked_budget\x18\n" +
+	" \x01(\v2\x10.brood.v1.BudgetR\vaskedBudget\"g\n" +
+	"\x05Maker\x12\x19\n" +
+	"\bagent_id\x18\x01 \x01(\tR\aagentId\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12\x14\n" +
+	"\x05depth\x18\x03 \x01(\x05R\x05depth\x12\x17\n" +
+	"\ain_chat\x18\x04 \x01(\bR\x06inChat\" \n" +
 	"\bToolList\x12\x14\n" +
 	"\x05allow\x18\x01 \x03(\tR\x05allowB:Z8github.com/brood-agents/brood/gen/brood/store/v1;storev1b\x06proto3"
 
@@ -184,20 +304,26 @@ func file_brood_store_v1_rights_proto_rawDescGZIP() []byte {
 	return file_brood_store_v1_rights_proto_rawDescData
 }
 
-var file_brood_store_v1_rights_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_brood_store_v1_rights_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_brood_store_v1_rights_proto_goTypes = []any{
 	(*Rights)(nil),    // 0: brood.store.v1.Rights
-	(*ToolList)(nil),  // 1: brood.store.v1.ToolList
-	(*v1.Origin)(nil), // 2: brood.v1.Origin
+	(*Maker)(nil),     // 1: brood.store.v1.Maker
+	(*ToolList)(nil),  // 2: brood.store.v1.ToolList
+	(*v1.Origin)(nil), // 3: brood.v1.Origin
+	(*v1.Budget)(nil), // 4: brood.v1.Budget
 }
 var file_brood_store_v1_rights_proto_depIdxs = []int32{
-	1, // 0: brood.store.v1.Rights.tools:type_name -> brood.store.v1.ToolList
-	2, // 1: brood.store.v1.Rights.origin:type_name -> brood.v1.Origin
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	2, // 0: brood.store.v1.Rights.tools:type_name -> brood.store.v1.ToolList
+	3, // 1: brood.store.v1.Rights.origin:type_name -> brood.v1.Origin
+	3, // 2: brood.store.v1.Rights.other_origins:type_name -> brood.v1.Origin
+	1, // 3: brood.store.v1.Rights.makers:type_name -> brood.store.v1.Maker
+	4, // 4: brood.store.v1.Rights.budget:type_name -> brood.v1.Budget
+	4, // 5: brood.store.v1.Rights.asked_budget:type_name -> brood.v1.Budget
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_brood_store_v1_rights_proto_init() }
@@ -211,7 +337,7 @@ func file_brood_store_v1_rights_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_store_v1_rights_proto_rawDesc), len(file_brood_store_v1_rights_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -116,8 +116,8 @@ func (m *move) useState(op workflow.Operation) error {
 
 func (m *move) spawn(op workflow.Operation) error {
 	// Whoever has the API's token may name any agent. A model that started the workflow may not.
-	anyAgent := m.env.Record.GetSpec().GetSenderSessionKey() == ""
-	parent := submit.Parent{Record: m.env.Record, Session: m.env.Session, AnyAgent: anyAgent}
+	parent := m.env.Maker()
+	parent.AnyAgent = m.env.Record.GetSpec().GetSenderSessionKey() == ""
 	submission, refused := submit.Spawn(m.env.Config, parent, op.Agent, trace.SpanContext{})
 	if refused != nil {
 		m.settleNow(op.Key, "", refused)
