@@ -11,7 +11,6 @@ linters:
     presets: [std-error-handling]
     # These directories still have long lines. Remove each once it has none, and add no more.
     rules:
-      - {linters: [lll], path: ^e2e/}
       - {linters: [lll], path: ^internal/beat/}
       - {linters: [lll], path: ^internal/config/}
       - {linters: [lll], path: ^internal/job/}
@@ -19,19 +18,16 @@ linters:
       - {linters: [lll], path: ^internal/node/}
       - {linters: [lll], path: ^internal/submit/}
       - {linters: [lll], path: ^internal/policy/}
-      - {linters: [lll], path: ^internal/record/}
       - {linters: [lll], path: ^internal/retry/}
       - {linters: [lll], path: ^internal/retryafter/}
       - {linters: [lll], path: ^internal/route/}
       - {linters: [lll], path: ^internal/schedule/}
-      - {linters: [lll], path: ^internal/scripted/}
-      - {linters: [lll], path: ^internal/store/}
       - {linters: [lll], path: ^internal/telemetry/}
       - {linters: [lll], path: ^internal/workflow/}
       - {linters: [lll], path: ^services/announcer/}
       - {linters: [lll], path: ^services/heartbeat/}
       - {linters: [lll], path: ^services/router/}
-      - {linters: [lll], path: ^services/scheduler/}
+      - {linters: [lll], path: ^services/scheduler/core/simulation}
       - {linters: [lll], path: ^services/worker/}
 issues:
   max-issues-per-linter: 0

@@ -52,14 +52,19 @@ func (a *outsideAgent) Initialize(_ context.Context, req acp.InitializeRequest) 
 	if can := req.ClientCapabilities; can.Terminal || can.Fs.ReadTextFile || can.Fs.WriteTextFile {
 		return acp.InitializeResponse{}, fmt.Errorf("offered %+v", can)
 	}
-	return acp.InitializeResponse{ProtocolVersion: 1, AgentCapabilities: acp.AgentCapabilities{LoadSession: a.temper == "able"}}, nil
+	return acp.InitializeResponse{
+		ProtocolVersion: 1, AgentCapabilities: acp.AgentCapabilities{LoadSession: a.temper == "able"},
+	}, nil
 }
 
 func modelChoice() []acp.SessionConfigOption {
 	option := acp.NewSessionConfigOptionSelect("small", acp.SessionConfigSelectOptions{
-		Ungrouped: &acp.SessionConfigSelectOptionsUngrouped{{Name: "small", Value: "small"}, {Name: "big", Value: "big"}},
+		Ungrouped: &acp.SessionConfigSelectOptionsUngrouped{
+			{Name: "small", Value: "small"}, {Name: "big", Value: "big"},
+		},
 	})
-	option.Select.Id, option.Select.Name = "model", "Model"
+	option.Select.Id = "model"
+	option.Select.Name = "Model"
 	return []acp.SessionConfigOption{option}
 }
 
@@ -69,12 +74,16 @@ func (*outsideAgent) NewSession(context.Context, acp.NewSessionRequest) (acp.New
 
 func (a *outsideAgent) LoadSession(ctx context.Context, req acp.LoadSessionRequest) (acp.LoadSessionResponse, error) {
 	for range 3000 {
-		_ = a.conn.Load().SessionUpdate(ctx, acp.SessionNotification{SessionId: req.SessionId, Update: acp.UpdateAgentMessageText("replayed")})
+		_ = a.conn.Load().SessionUpdate(ctx, acp.SessionNotification{
+			SessionId: req.SessionId, Update: acp.UpdateAgentMessageText("replayed"),
+		})
 	}
 	return acp.LoadSessionResponse{ConfigOptions: modelChoice()}, nil
 }
 
-func (a *outsideAgent) SetSessionConfigOption(_ context.Context, req acp.SetSessionConfigOptionRequest) (acp.SetSessionConfigOptionResponse, error) {
+func (a *outsideAgent) SetSessionConfigOption(
+	_ context.Context, req acp.SetSessionConfigOptionRequest,
+) (acp.SetSessionConfigOptionResponse, error) {
 	a.model = string(req.ValueId.Value)
 	return acp.SetSessionConfigOptionResponse{ConfigOptions: modelChoice()}, nil
 }
@@ -93,7 +102,8 @@ func (a *outsideAgent) Prompt(ctx context.Context, req acp.PromptRequest) (acp.P
 	cost := func(total float64) {
 		send(acp.SessionUpdate{UsageUpdate: &acp.SessionUsageUpdate{Cost: &acp.Cost{Amount: total, Currency: "USD"}}})
 	}
-	order, memory := req.Prompt[len(req.Prompt)-1].Text.Text, filepath.Base(string(req.SessionId))
+	order := req.Prompt[len(req.Prompt)-1].Text.Text
+	memory := filepath.Base(string(req.SessionId))
 	if strings.Contains(req.Prompt[0].Text.Text, "was interrupted") {
 		order = "resume"
 	}
@@ -102,9 +112,11 @@ func (a *outsideAgent) Prompt(ctx context.Context, req acp.PromptRequest) (acp.P
 	case "work":
 		say("Let me look.")
 		send(acp.StartToolCall("a", "Read a", acp.WithStartKind(acp.ToolKindRead)))
-		send(acp.StartToolCall("b", "Run b", acp.WithStartKind(acp.ToolKindExecute), acp.WithStartRawInput(map[string]string{"command": "b"})))
+		send(acp.StartToolCall("b", "Run b", acp.WithStartKind(acp.ToolKindExecute),
+			acp.WithStartRawInput(map[string]string{"command": "b"})))
 		send(acp.UpdateToolCall("b", acp.WithUpdateStatus(acp.ToolCallStatusFailed)))
-		send(acp.UpdateToolCall("a", acp.WithUpdateStatus(acp.ToolCallStatusCompleted), acp.WithUpdateContent([]acp.ToolCallContent{acp.ToolContent(acp.TextBlock("text of a"))})))
+		send(acp.UpdateToolCall("a", acp.WithUpdateStatus(acp.ToolCallStatusCompleted),
+			acp.WithUpdateContent([]acp.ToolCallContent{acp.ToolContent(acp.TextBlock("text of a"))})))
 		say("All ")
 		cost(0.25)
 		say("done.")
@@ -116,9 +128,12 @@ func (a *outsideAgent) Prompt(ctx context.Context, req acp.PromptRequest) (acp.P
 	case "ask read", "ask edit":
 		answer, _ := a.conn.Load().RequestPermission(ctx, acp.RequestPermissionRequest{
 			SessionId: req.SessionId,
-			ToolCall:  acp.ToolCallUpdate{ToolCallId: "c", Title: acp.PatchSet("Touch it"), Kind: acp.PatchSet(acp.ToolKind(order[4:]))},
+			ToolCall: acp.ToolCallUpdate{
+				ToolCallId: "c", Title: acp.PatchSet("Touch it"), Kind: acp.PatchSet(acp.ToolKind(order[4:])),
+			},
 			Options: []acp.PermissionOption{
-				{OptionId: "always", Kind: acp.PermissionOptionKindAllowAlways}, {OptionId: "once", Kind: acp.PermissionOptionKindAllowOnce},
+				{OptionId: "always", Kind: acp.PermissionOptionKindAllowAlways},
+				{OptionId: "once", Kind: acp.PermissionOptionKindAllowOnce},
 				{OptionId: "no", Kind: acp.PermissionOptionKindRejectOnce},
 			},
 		})
@@ -148,5 +163,7 @@ func (a *outsideAgent) Prompt(ctx context.Context, req acp.PromptRequest) (acp.P
 		heard, _ := os.ReadFile(memory)
 		say("heard " + strings.Join(strings.Fields(string(heard)), ","))
 	}
-	return acp.PromptResponse{StopReason: acp.StopReasonEndTurn, Usage: &acp.Usage{InputTokens: 100, OutputTokens: 10, TotalTokens: 110}}, nil
+	return acp.PromptResponse{
+		StopReason: acp.StopReasonEndTurn, Usage: &acp.Usage{InputTokens: 100, OutputTokens: 10, TotalTokens: 110},
+	}, nil
 }

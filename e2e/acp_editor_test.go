@@ -69,7 +69,9 @@ func (e *editor) SessionUpdate(_ context.Context, n acp.SessionNotification) err
 	return nil
 }
 
-func (e *editor) RequestPermission(_ context.Context, req acp.RequestPermissionRequest) (acp.RequestPermissionResponse, error) {
+func (e *editor) RequestPermission(
+	_ context.Context, req acp.RequestPermissionRequest,
+) (acp.RequestPermissionResponse, error) {
 	return acp.RequestPermissionResponse{Outcome: acp.NewRequestPermissionOutcomeSelected(req.Options[0].OptionId)}, nil
 }
 
@@ -83,7 +85,9 @@ func (e *editor) seen() (text string, calls []string) {
 func (e *editor) prompt(text string, more ...acp.ContentBlock) chan string {
 	done := make(chan string, 1)
 	go func() {
-		resp, err := e.conn.Prompt(e.c.Ctx, acp.PromptRequest{SessionId: e.session, Prompt: append(more, acp.TextBlock(text))})
+		resp, err := e.conn.Prompt(e.c.Ctx, acp.PromptRequest{
+			SessionId: e.session, Prompt: append(more, acp.TextBlock(text)),
+		})
 		if err != nil {
 			resp.StopReason = acp.StopReason(err.Error())
 		}
@@ -112,12 +116,15 @@ func TestAnEditorSeesATreeAndAnswersItsApprovals(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Config: askAlways, Script: editorsTree})
 	e := openEditor(c)
-	file := acp.ResourceBlock(acp.EmbeddedResourceResource{TextResourceContents: &acp.TextResourceContents{Uri: "file:///a.go", Text: "package a"}})
+	file := acp.ResourceBlock(acp.EmbeddedResourceResource{
+		TextResourceContents: &acp.TextResourceContents{Uri: "file:///a.go", Text: "package a"},
+	})
 	require.Equal(t, "end_turn", receive(c, e.prompt("go", file)))
 	text, calls := e.seen()
 	assert.Equal(t, "It says 42", text)
 	assert.ElementsMatch(t, []string{
-		"sessions_spawn", "sessions_yield", "Sub-agent: run it", "echo $((6*7))", "completed", "completed", "completed", "completed",
+		"sessions_spawn", "sessions_yield", "Sub-agent: run it", "echo $((6*7))", "completed", "completed",
+		"completed", "completed",
 	}, calls)
 
 	other := openEditor(c)
@@ -125,7 +132,9 @@ func TestAnEditorSeesATreeAndAnswersItsApprovals(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, listed.Sessions, 1)
 	load := func(id acp.SessionId) error {
-		_, err := other.conn.LoadSession(c.Ctx, acp.LoadSessionRequest{SessionId: id, Cwd: c.Dir, McpServers: []acp.McpServer{}})
+		_, err := other.conn.LoadSession(c.Ctx, acp.LoadSessionRequest{
+			SessionId: id, Cwd: c.Dir, McpServers: []acp.McpServer{},
+		})
 		return err
 	}
 	require.NoError(t, load(other.session), "a session that has had no prompt")
@@ -138,7 +147,9 @@ func TestAnEditorSeesATreeAndAnswersItsApprovals(t *testing.T) {
 
 func TestAnEditorCancelsAPromptAndHearsOfAFailure(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: `agents: {list: [{id: "main"}, {id: "poor", budget: {maxTokens: 1}}]}`, Script: rig.Hang})
+	c := rig.Start(t, rig.Options{
+		Config: `agents: {list: [{id: "main"}, {id: "poor", budget: {maxTokens: 1}}]}`, Script: rig.Hang,
+	})
 	e := openEditor(c)
 	done := e.prompt("wait")
 	c.AwaitOpen(1)
@@ -157,7 +168,10 @@ func TestAnEditorsTextIsWholeAcrossARestart(t *testing.T) {
 		whole += fmt.Sprint("word", i, " ")
 	}
 	whole += "end"
-	c := rig.Start(t, rig.Options{Processes: rig.OneOfEach(), Script: inTurn(scripted.Response{Text: whole, Pace: 40 * time.Millisecond}, scripted.Say(whole))})
+	c := rig.Start(t, rig.Options{
+		Processes: rig.OneOfEach(),
+		Script:    inTurn(scripted.Response{Text: whole, Pace: 40 * time.Millisecond}, scripted.Say(whole)),
+	})
 	e := openEditor(c)
 	done := e.prompt("speak")
 	c.Eventually("text streams", func() bool {

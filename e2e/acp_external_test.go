@@ -28,7 +28,8 @@ func installed(t *testing.T, name string) string {
 func withBrood(c *rig.Cluster, args ...string) string {
 	cmd := c.Command()
 	cmd.Path = installed(c.T, ".bin/node")
-	cmd.Args, cmd.Env = append([]string{cmd.Path}, args...), append(cmd.Env, "HOME="+c.Dir)
+	cmd.Args = append([]string{cmd.Path}, args...)
+	cmd.Env = append(cmd.Env, "HOME="+c.Dir)
 	out, _ := exits(c.T, 0, cmd)
 	return out
 }
@@ -46,8 +47,9 @@ func TestAcpxDrivesBrood(t *testing.T) {
 
 func TestTheSDKsExampleAgentRunsAsAChild(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Script: spawnAsTold, Config: fmt.Sprintf(`acp: {enabled: true, agents: {example: {command: %q, args: [%q]}}}`,
-		installed(t, ".bin/node"), installed(t, "@agentclientprotocol/sdk/dist/examples/agent.js"))})
+	c := rig.Start(t, rig.Options{Script: spawnAsTold,
+		Config: fmt.Sprintf(`acp: {enabled: true, agents: {example: {command: %q, args: [%q]}}}`,
+			installed(t, ".bin/node"), installed(t, "@agentclientprotocol/sdk/dist/examples/agent.js"))})
 	root := c.Post(`{"runtime":"acp","agentId":"example","task":"improve the project"}`)
 	child := c.AwaitTree(root, func(runs []*broodv1.Run) bool {
 		return len(runs) > 1 && (runs[1].GetApproval() != nil || record.Ended(runs[1]))
@@ -59,8 +61,9 @@ func TestTheSDKsExampleAgentRunsAsAChild(t *testing.T) {
 
 func TestAnAgentCallsTheMCPReferenceServer(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Script: callAsTold, Config: fmt.Sprintf(`mcp: {servers: {everything: {command: %q, args: [%q]}}}`,
-		installed(t, ".bin/node"), installed(t, ".bin/mcp-server-everything"))})
+	c := rig.Start(t, rig.Options{Script: callAsTold,
+		Config: fmt.Sprintf(`mcp: {servers: {everything: {command: %q, args: [%q]}}}`,
+			installed(t, ".bin/node"), installed(t, ".bin/mcp-server-everything"))})
 	assert.Contains(t, c.Reply(c.Post(`everything__get-sum {"a":19,"b":23}`)), "is 42")
 }
 

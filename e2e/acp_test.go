@@ -27,7 +27,8 @@ func outsiders(t *testing.T, more string) string {
 	require.NoError(t, err)
 	agents := `missing: {command: "no-such-agent --acp"},`
 	for _, temper := range []string{"able", "forgetful", "mute"} {
-		agents += fmt.Sprintf(`%s: {command: %q, env: {AS_OUTSIDE_AGENT: %[1]q, ITS_API_KEY: "key-of-the-outsider"}},`, temper, self)
+		agents += fmt.Sprintf(
+			`%s: {command: %q, env: {AS_OUTSIDE_AGENT: %[1]q, ITS_API_KEY: "key-of-the-outsider"}},`, temper, self)
 	}
 	return "acp: {enabled: true, agents: {" + agents + "}, " + more + "},"
 }
@@ -73,7 +74,9 @@ func TestAnOutsideAgentWorksAsAChild(t *testing.T) {
 	root := c.Post(`{"runtime":"acp","agentId":"able","task":"work"}`)
 	assert.Contains(t, c.Reply(root), "All done.")
 	child := c.Tree(root)[1]
-	assert.Equal(t, []any{"All done.", "acp/able", 0.5, int64(110)}, []any{child.GetReply(), child.GetModel(), child.GetUsage().GetCostUsd(), record.Tokens(child.GetUsage())})
+	assert.Equal(t, []any{"All done.", "acp/able", 0.5, int64(110)}, []any{
+		child.GetReply(), child.GetModel(), child.GetUsage().GetCostUsd(), record.Tokens(child.GetUsage()),
+	})
 	history := prints(c, "history", child.GetId())
 	for _, want := range []string{"Let me look.", "Read a", "text of a", `"command":"b"`} {
 		assert.Contains(t, history, want)
@@ -98,8 +101,10 @@ func TestAnOutsideAgentWorksAsAChild(t *testing.T) {
 
 func TestWhoMayStartAnOutsideAgent(t *testing.T) {
 	t.Parallel()
-	const agents = `agents: {list: [{id: "main"}, {id: "boxed", sandbox: {mode: "all"}}, {id: "noexec", tools: {deny: ["exec"]}},
-		{id: "listed", tools: {exec: {security: "allowlist"}}}, {id: "sly", tools: {deny: ["exec"]}, subagents: {allowAgents: ["coder"]}},
+	const agents = `agents: {list: [{id: "main"}, {id: "boxed", sandbox: {mode: "all"}}, {id: "noexec", ` +
+		`tools: {deny: ["exec"]}},
+		{id: "listed", tools: {exec: {security: "allowlist"}}}, {id: "sly", tools: {deny: ["exec"]}, ` +
+		`subagents: {allowAgents: ["coder"]}},
 		{id: "coder", runtime: {type: "acp", acp: {agent: "able"}}}]}`
 	c := rig.Start(t, rig.Options{Config: outsiders(t, `allowedAgents: ["able"]`) + agents, Script: spawnAsTold})
 	for i, test := range [][3]string{
@@ -112,16 +117,20 @@ func TestWhoMayStartAnOutsideAgent(t *testing.T) {
 		{"listed", `"runtime":"acp","agentId":"able"`, "denies or limits exec"},
 		{"sly", `"agentId":"coder"`, "denies or limits exec"},
 	} {
-		root := c.Submit(&broodv1.SendRequest{AgentId: test[0], SessionKey: fmt.Sprint(i), Text: `{"task":"x",` + test[1] + "}"})
+		root := c.Submit(&broodv1.SendRequest{
+			AgentId: test[0], SessionKey: fmt.Sprint(i), Text: `{"task":"x",` + test[1] + "}",
+		})
 		assert.Contains(t, c.Reply(root), test[2])
 		assert.Len(t, c.Tree(root), 1)
 	}
-	assert.Contains(t, c.Wait(c.Submit(&broodv1.SendRequest{SessionKey: "acp:able:x", Text: "x"})).GetError(), "only a spawn")
+	assert.Contains(t, c.Wait(c.Submit(&broodv1.SendRequest{SessionKey: "acp:able:x", Text: "x"})).GetError(),
+		"only a spawn")
 	assert.Equal(t, "heard hello", c.Reply(c.Submit(&broodv1.SendRequest{AgentId: "coder", Text: "hello"})))
 
 	c.Configure(agents)
 	c.Restart()
-	assert.Contains(t, c.Wait(c.Submit(&broodv1.SendRequest{AgentId: "coder", Text: "hello"})).GetError(), "acp.enabled")
+	assert.Contains(t, c.Wait(c.Submit(&broodv1.SendRequest{AgentId: "coder", Text: "hello"})).GetError(),
+		"acp.enabled")
 }
 
 func TestAnOutsideAgentsRequestsBecomeApprovals(t *testing.T) {
@@ -129,7 +138,9 @@ func TestAnOutsideAgentsRequestsBecomeApprovals(t *testing.T) {
 	c := rig.Start(t, rig.Options{Config: outsiders(t, "")})
 	assert.Equal(t, "once", c.Reply(spawnOutsider(c, "able", "ask read")))
 	for decision, want := range map[broodv1.Decision]string{
-		broodv1.Decision_DECISION_ALLOW_ONCE: "once", broodv1.Decision_DECISION_ALLOW_ALWAYS: "always", broodv1.Decision_DECISION_DENY: "no",
+		broodv1.Decision_DECISION_ALLOW_ONCE:   "once",
+		broodv1.Decision_DECISION_ALLOW_ALWAYS: "always",
+		broodv1.Decision_DECISION_DENY:         "no",
 	} {
 		run := c.AwaitReason(spawnOutsider(c, "able", "ask edit"), broodv1.WaitReason_WAIT_REASON_APPROVAL)
 		assert.Contains(t, prints(c, "approvals"), "able: Touch it")
@@ -143,7 +154,9 @@ func TestAnOutsideAgentsRequestsBecomeApprovals(t *testing.T) {
 	assert.Equal(t, "heard ask,edit,instead", c.Reply(run))
 
 	for settings, want := range map[string]string{
-		`permissionMode: "approve-all"`: "once", `permissionMode: "deny-all"`: "no", `approvalTimeoutSeconds: 0.1, nonInteractivePermissions: "deny"`: "no",
+		`permissionMode: "approve-all"`:                                  "once",
+		`permissionMode: "deny-all"`:                                     "no",
+		`approvalTimeoutSeconds: 0.1, nonInteractivePermissions: "deny"`: "no",
 	} {
 		c.Configure(outsiders(t, settings))
 		c.Restart()
@@ -154,7 +167,9 @@ func TestAnOutsideAgentsRequestsBecomeApprovals(t *testing.T) {
 func TestAnOutsideAgentThatFailsComesToAnEnd(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct{ settings, arguments, reason string }{
-		"never answers":   {"startTimeoutSeconds: 3", `"agentId":"mute","task":"x"`, "initialize failed: no answer in 3s"},
+		"never answers": {
+			"startTimeoutSeconds: 3", `"agentId":"mute","task":"x"`, "initialize failed: no answer in 3s",
+		},
 		"exits":           {"", `"agentId":"able","task":"crash"`, "exit status 3; it last wrote: out of luck"},
 		"asks nobody":     {"approvalTimeoutSeconds: 0.1", `"agentId":"able","task":"ask edit"`, "nobody answered"},
 		"falls silent":    {"idleTimeoutSeconds: 1", `"agentId":"able","task":"hang"`, "silent for 1s"},
@@ -175,7 +190,8 @@ func TestAnOutsideAgentThatFailsComesToAnEnd(t *testing.T) {
 func TestAnOutsideAgentStreamsAndIsStopped(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Config: outsiders(t, "")})
-	assert.Contains(t, c.Wait(spawnOutsider(c, "missing", "x")).GetError(), `"no-such-agent": executable file not found`)
+	assert.Contains(t, c.Wait(spawnOutsider(c, "missing", "x")).GetError(),
+		`"no-such-agent": executable file not found`)
 	run := spawnOutsider(c, "able", "hang", func(req *broodv1.SpawnRequest) { req.Model = "big" })
 	stream, err := c.Watch(c.Ctx, &broodv1.WatchRequest{Id: run.GetId()})
 	for event := new(broodv1.WatchResponse); err == nil && !strings.HasPrefix(event.GetDelta().GetText(), "."); {
@@ -205,9 +221,11 @@ func TestALostWorkerResumesAnOutsideAgentThatCanLoad(t *testing.T) {
 
 func TestAChatIsHandedToAnOutsideAgent(t *testing.T) {
 	t.Parallel()
-	c := startChat(t, "telegram", `allowFrom: [1, 2, 3]`, rig.Options{Config: outsiders(t, "") + `commands: {ownerAllowFrom: ["telegram:1"]},
+	c := startChat(t, "telegram", `allowFrom: [1, 2, 3]`,
+		rig.Options{Config: outsiders(t, "") + `commands: {ownerAllowFrom: ["telegram:1"]},
 		bindings: [{agentId: "main", match: {channel: "telegram", accountId: "work", peer: {kind: "direct", id: "3"}}},
-			{type: "acp", agentId: "main", match: {channel: "telegram", accountId: "work", peer: {kind: "direct", id: "3"}}, acp: {agent: "able"}}],`})
+			{type: "acp", agentId: "main", match: {channel: "telegram", accountId: "work", peer: {kind: "direct",
+		id: "3"}}, acp: {agent: "able"}}],`})
 	say := func(text string) string { return c.talk(platform.Message{From: "1", Text: text}) }
 	assert.Equal(t, "heard bound", c.talk(direct("3", "bound")))
 	assert.Contains(t, c.talk(direct("2", "/acp spawn able --bind here")), "only an owner")
@@ -227,7 +245,9 @@ func TestAChatIsHandedToAnOutsideAgent(t *testing.T) {
 	}
 	hang()
 	assert.Contains(t, say("/acp status"), "running")
-	assert.ElementsMatch(t, []string{"Steered.", "heard one,two,model,hang,three"}, []string{say("/acp steer three"), c.next().Text})
+	assert.ElementsMatch(t, []string{"Steered.", "heard one,two,model,hang,three"}, []string{
+		say("/acp steer three"), c.next().Text,
+	})
 	hang()
 	assert.Equal(t, "Stopped.", say("/acp cancel"))
 	assert.Equal(t, "Closed.", say("/acp close"))

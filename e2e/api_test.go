@@ -54,10 +54,13 @@ func TestJSONForm(t *testing.T) {
 		Depth                                                       int
 	}
 	var sent struct{ Run run }
-	code, body := c.HTTP("POST", "/v1/messages", `{"text":"go","sessionKey":"notes","agentId":"","origin":{},"wait":true}`)
+	code, body := c.HTTP("POST", "/v1/messages",
+		`{"text":"go","sessionKey":"notes","agentId":"","origin":{},"wait":true}`)
 	require.Equal(t, 200, code, body)
 	require.NoError(t, json.Unmarshal([]byte(body), &sent))
-	assert.Equal(t, run{sent.Run.ID, "agent:main:notes", "main", "", "RUN_STATE_OK", "did part 0", sent.Run.TraceID, 0}, sent.Run)
+	assert.Equal(t, run{
+		sent.Run.ID, "agent:main:notes", "main", "", "RUN_STATE_OK", "did part 0", sent.Run.TraceID, 0,
+	}, sent.Run)
 	assert.Regexp(t, `^[0-9a-f]{32}$`, sent.Run.TraceID)
 
 	var tree struct{ Runs []run }
@@ -66,7 +69,9 @@ func TestJSONForm(t *testing.T) {
 	require.Len(t, tree.Runs, 2)
 	assert.Equal(t, []any{sent.Run.ID, 1}, []any{tree.Runs[1].ParentRunID, tree.Runs[1].Depth})
 
-	for _, call := range [][3]string{{"GET", "?wait=true", ""}, {"POST", "/cancel", "{}"}, {"GET", "/events?messages=true", ""}} {
+	for _, call := range [][3]string{
+		{"GET", "?wait=true", ""}, {"POST", "/cancel", "{}"}, {"GET", "/events?messages=true", ""},
+	} {
 		code, body = c.HTTP(call[0], "/v1/runs/"+sent.Run.ID+call[1], call[2])
 		assert.Equal(t, 200, code)
 		assert.Contains(t, body, "RUN_STATE_OK")
@@ -88,7 +93,10 @@ func TestBadRequestsNameTheCause(t *testing.T) {
 		{"POST", "/v1/messages", "{\"text\":\"\xff\"}", 400, "UTF-8"},
 		{"POST", "/v1/messages", `{"text":"` + strings.Repeat("x", 1<<20+1) + `"}`, 400, "limit is 1 MiB"},
 		{"POST", "/v1/messages", `{"text":"hi","agentId":"nobody"}`, 404, "the agents are main, ops"},
-		{"POST", "/v1/messages", `{"text":"hi","agentId":"ops","sessionKey":"agent:main:x"}`, 400, "belongs to agent main"},
+		{
+			"POST", "/v1/messages", `{"text":"hi","agentId":"ops","sessionKey":"agent:main:x"}`, 400,
+			"belongs to agent main",
+		},
 		{"POST", "/v1/messages", `{"text":"hi","sessionKey":"` + long + `"}`, 400, "512"},
 		{"POST", "/v1/messages", `{"text":"hi","idempotencyKey":"` + long + `"}`, 400, "idempotencyKey has 513 bytes"},
 		{"POST", "/v1/messages", `{"text":"hi","idempotencyKey":"a\u0000"}`, 400, "control character"},
@@ -118,7 +126,8 @@ func TestBadRequestsNameTheCause(t *testing.T) {
 func TestEveryRouteNeedsTheToken(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{})
-	conn, err := grpc.NewClient(strings.TrimPrefix(c.URL, "http://"), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	conn, err := grpc.NewClient(strings.TrimPrefix(c.URL, "http://"),
+		grpc.WithTransportCredentials(insecure.NewCredentials()))
 	require.NoError(t, err)
 	defer conn.Close()
 	paths := []string{"/v1/models", "/v1/chat/completions", "/metrics", "/debug/pprof/", "/readyz/../v1/runs"}
@@ -129,7 +138,9 @@ func TestEveryRouteNeedsTheToken(t *testing.T) {
 				method := service.Methods().Get(j)
 				rule := proto.GetExtension(method.Options(), annotations.E_Http).(*annotations.HttpRule)
 				methods = append(methods, fmt.Sprintf("/%s/%s", service.FullName(), method.Name()))
-				paths = append(paths, regexp.MustCompile(`\{\w+\}`).ReplaceAllString(cmp.Or(rule.GetGet(), rule.GetPost(), rule.GetDelete(), rule.GetPatch(), rule.GetPut()), "x"))
+				paths = append(paths,
+					regexp.MustCompile(`\{\w+\}`).ReplaceAllString(cmp.Or(rule.GetGet(), rule.GetPost(),
+						rule.GetDelete(), rule.GetPatch(), rule.GetPut()), "x"))
 			}
 		}
 		return true
@@ -137,7 +148,8 @@ func TestEveryRouteNeedsTheToken(t *testing.T) {
 	require.Greater(t, len(methods), 18)
 	for _, header := range []string{"", "Bearer", "Bearer wrong", "Basic " + rig.Token, "Bearer " + rig.Token[1:]} {
 		for _, method := range methods {
-			err := conn.Invoke(metadata.AppendToOutgoingContext(c.Ctx, "authorization", header), method, &emptypb.Empty{}, &emptypb.Empty{})
+			err := conn.Invoke(metadata.AppendToOutgoingContext(c.Ctx, "authorization", header), method,
+				&emptypb.Empty{}, &emptypb.Empty{})
 			assert.Equal(t, codes.Unauthenticated, status.Code(err), method)
 		}
 		for _, path := range paths {
@@ -191,9 +203,9 @@ func TestIdempotencyKey(t *testing.T) {
 
 func TestMessagesToOneSessionAreAnsweredInOrder(t *testing.T) {
 	t.Parallel()
-	gate := rig.NewGate()
+	latch := rig.NewLatch()
 	c := rig.Start(t, rig.Options{Script: func(call *scripted.Call) scripted.Response {
-		return gate.Then(call, scripted.Say(fmt.Sprint(call.Last(), " after ", call.Replies())))
+		return latch.Then(call, scripted.Say(fmt.Sprint(call.Last(), " after ", call.Replies())))
 	}})
 	// A caller that leaves cancels nothing.
 	ctx, leave := context.WithCancel(c.Ctx)
@@ -201,7 +213,7 @@ func TestMessagesToOneSessionAreAnsweredInOrder(t *testing.T) {
 	c.AwaitOpen(1)
 	leave()
 	runs := []*broodv1.Run{c.Post("m1"), c.Post("m2"), c.Post("m3")}
-	gate.Open()
+	latch.Open()
 	for i, run := range runs {
 		assert.Equal(t, fmt.Sprintf("m%d after %[1]d", i+1), c.Reply(run))
 	}
@@ -210,15 +222,17 @@ func TestMessagesToOneSessionAreAnsweredInOrder(t *testing.T) {
 
 func TestSteerJoinsAtTheNextStep(t *testing.T) {
 	t.Parallel()
-	gate := rig.NewGate()
-	c := rig.Start(t, rig.Options{Script: func(call *scripted.Call) scripted.Response { return gate.Then(call, echo(call)) }})
+	latch := rig.NewLatch()
+	c := rig.Start(t, rig.Options{
+		Script: func(call *scripted.Call) scripted.Response { return latch.Then(call, echo(call)) },
+	})
 	run := c.Post("go right")
 	c.AwaitOpen(1)
 	for range 2 {
 		_, err := c.Steer(c.Ctx, &broodv1.SteerRequest{Id: run.GetId(), Text: "go left", IdempotencyKey: "k"})
 		require.NoError(t, err)
 	}
-	gate.Open()
+	latch.Open()
 	assert.Equal(t, "go left", c.Reply(run))
 	_, err := c.Steer(c.Ctx, &broodv1.SteerRequest{Id: run.GetId(), Text: "too late"})
 	assert.Equal(t, "RUN_ENDED", reasonOf(err))
@@ -228,8 +242,14 @@ func TestOriginIsResolvedByBindings(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Config: `agents: {list: [{id: "main"}, {id: "ops"}]},
 		bindings: [{agentId: "ops", match: {channel: "slack", accountId: "*"}}]`})
-	run := c.Submit(&broodv1.SendRequest{Text: "hi", Wait: true, Origin: &broodv1.Origin{Channel: "slack", Peer: &broodv1.Peer{Kind: "group", Id: "aB+c/D==.*>"}}})
-	assert.Equal(t, []string{"ops", "agent:ops:slack:group:aB+c/D==.*>", "hello"}, []string{run.GetAgentId(), run.GetSessionKey(), run.GetReply()})
+	run := c.Submit(&broodv1.SendRequest{
+		Text:   "hi",
+		Wait:   true,
+		Origin: &broodv1.Origin{Channel: "slack", Peer: &broodv1.Peer{Kind: "group", Id: "aB+c/D==.*>"}},
+	})
+	assert.Equal(t, []string{"ops", "agent:ops:slack:group:aB+c/D==.*>", "hello"}, []string{
+		run.GetAgentId(), run.GetSessionKey(), run.GetReply(),
+	})
 }
 
 func TestHostileBytes(t *testing.T) {
@@ -237,10 +257,17 @@ func TestHostileBytes(t *testing.T) {
 	c := rig.Start(t, rig.Options{Script: once(echo, scripted.Spawn("nul \x00 "+strings.Repeat("汉", 300)))})
 	key := make([]byte, 240)
 	_, _ = rand.Read(key)
-	root := c.Submit(&broodv1.SendRequest{Text: "a\x00b" + strings.Repeat("汉", 300), SessionKey: hex.EncodeToString(key), IdempotencyKey: hex.EncodeToString(key), Wait: true})
+	root := c.Submit(&broodv1.SendRequest{
+		Text:           "a\x00b" + strings.Repeat("汉", 300),
+		SessionKey:     hex.EncodeToString(key),
+		IdempotencyKey: hex.EncodeToString(key),
+		Wait:           true,
+	})
 	assert.Contains(t, root.GetReply(), "a\x00b")
 	assert.Contains(t, root.GetReply(), "nul \x00 汉")
-	for _, path := range []string{"/v1/runs", "/v1/sessions", "/v1/usage?by=USAGE_GROUP_SESSION", "/v1/history?runId=" + root.GetId()} {
+	for _, path := range []string{
+		"/v1/runs", "/v1/sessions", "/v1/usage?by=USAGE_GROUP_SESSION", "/v1/history?runId=" + root.GetId(),
+	} {
 		code, body := c.HTTP("GET", path, "")
 		assert.Equal(t, 200, code, body)
 	}
@@ -251,8 +278,14 @@ func TestListsArePaged(t *testing.T) {
 	c := rig.Start(t, rig.Options{Script: fanOutAndIn(5, didPart)})
 	root := c.Ask("go")
 	for path, want := range map[string]int{
-		"/v1/runs?": 6, "/v1/runs?roots=true&": 1, "/v1/runs?state=RUN_STATE_OK&sessionKey=agent:main:main&": 1, "/v1/runs?live=true&": 0,
-		"/v1/runs/" + root.GetId() + "/tree?": 6, "/v1/sessions?": 6, "/v1/history?": 5, "/v1/usage?by=USAGE_GROUP_SESSION&": 6,
+		"/v1/runs?":            6,
+		"/v1/runs?roots=true&": 1,
+		"/v1/runs?state=RUN_STATE_OK&sessionKey=agent:main:main&": 1,
+		"/v1/runs?live=true&":                 0,
+		"/v1/runs/" + root.GetId() + "/tree?": 6,
+		"/v1/sessions?":                       6,
+		"/v1/history?":                        5,
+		"/v1/usage?by=USAGE_GROUP_SESSION&":   6,
 	} {
 		seen := map[string]bool{}
 		for token, more := "", true; more; more = token != "" {

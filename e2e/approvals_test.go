@@ -20,7 +20,9 @@ func (c caller) asked(run *broodv1.Run) *broodv1.Approval {
 // denied requires that a run asks for approval, and denies it.
 func (c caller) denied(run *broodv1.Run) {
 	c.T.Helper()
-	_, err := c.Decide(c.Ctx, &broodv1.DecideRequest{Id: c.asked(run).GetId(), Decision: broodv1.Decision_DECISION_DENY})
+	_, err := c.Decide(c.Ctx, &broodv1.DecideRequest{
+		Id: c.asked(run).GetId(), Decision: broodv1.Decision_DECISION_DENY,
+	})
 	require.NoError(c.T, err)
 	assert.Contains(c.T, c.result(run), "denied")
 }
@@ -29,8 +31,11 @@ func TestAllowList(t *testing.T) {
 	t.Parallel()
 	script := "#!/bin/sh\necho script\n"
 	c := startRelay(t, rig.Options{
-		Config: `tools: {exec: {security: "allowlist", allowlist: ["echo", "printf", "ls", "cat", "*/date"], pathPrepend: ["workspace/bin"]}}`,
-		Files:  map[string]string{"workspace/ls": script, "workspace/date": script, "workspace/bin/cat": script, "workspace/a.txt": "text"},
+		Config: `tools: {exec: {security: "allowlist", allowlist: ["echo", "printf", "ls", "cat", "*/date"],
+			pathPrepend: ["workspace/bin"]}}`,
+		Files: map[string]string{
+			"workspace/ls": script, "workspace/date": script, "workspace/bin/cat": script, "workspace/a.txt": "text",
+		},
 	})
 	for _, name := range []string{"ls", "date", "bin/cat"} {
 		require.NoError(t, os.Chmod(c.path("workspace/"+name), 0o755))
@@ -44,9 +49,12 @@ func TestAllowList(t *testing.T) {
 		assert.Equal(t, want, c.sh(command), command)
 	}
 	for _, command := range []string{
-		"touch ran", "echo && touch ran", "echo | touch ran", "echo\ntouch ran", "echo $(touch ran)", "echo \"`touch ran`\"", "echo <(touch ran)",
-		"echo > ran", "echo >& ran", "wc < a.txt", "(echo)", "echo &", "ls() { touch ran; }; ls", "eval touch ran", "{touch,ran}", "echo 'open",
-		"PATH=. ls", "PATH=.; ls", "export PATH=.; ls", "./ls", "./date", "cat", "head a.txt", "wc --files0-from=a.txt", "uniq - ran", "head -n *",
+		"touch ran", "echo && touch ran", "echo | touch ran", "echo\ntouch ran", "echo $(touch ran)",
+		"echo \"`touch ran`\"", "echo <(touch ran)",
+		"echo > ran", "echo >& ran", "wc < a.txt", "(echo)", "echo &", "ls() { touch ran; }; ls", "eval touch ran",
+		"{touch,ran}", "echo 'open",
+		"PATH=. ls", "PATH=.; ls", "export PATH=.; ls", "./ls", "./date", "cat", "head a.txt",
+		"wc --files0-from=a.txt", "uniq - ran", "head -n *",
 	} {
 		assert.Contains(t, c.sh(command), "only commands on the allow list", command)
 	}
@@ -57,7 +65,9 @@ func TestAllowList(t *testing.T) {
 
 func TestApprovalHoldsNoSlotAndSurvivesARestart(t *testing.T) {
 	t.Parallel()
-	c := startRelay(t, rig.Options{Config: `agents: {defaults: {maxConcurrent: 1}}, tools: {exec: {mode: "ask", allowlist: ["echo"]}}`})
+	c := startRelay(t, rig.Options{
+		Config: `agents: {defaults: {maxConcurrent: 1}}, tools: {exec: {mode: "ask", allowlist: ["echo"]}}`,
+	})
 	const command = "echo ran >> runs"
 	run := c.beginSh(command)
 	approval := c.asked(run)
@@ -100,7 +110,10 @@ func TestAllowAlways(t *testing.T) {
 
 func TestAskAlwaysAndDeny(t *testing.T) {
 	t.Parallel()
-	c := startRelay(t, rig.Options{Config: `agents: {list: [{id: "a", tools: {exec: {ask: "always"}}}, {id: "b", tools: {exec: {security: "deny"}}}]}`})
+	c := startRelay(t, rig.Options{
+		Config: `agents: {list: [{id: "a", tools: {exec: {ask: "always"}}}, {id: "b",
+			tools: {exec: {security: "deny"}}}]}`,
+	})
 	run := c.beginSh("echo hi")
 	prints(c.Cluster, "approvals", "approve", "--always", c.asked(run).GetId())
 	assert.Equal(t, "hi\n", c.result(run))

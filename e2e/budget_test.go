@@ -24,7 +24,10 @@ func TestRunawaysEndWithAStatedReason(t *testing.T) {
 		next func() scripted.Response
 		says string
 	}{
-		"the same call": {func() scripted.Response { return scripted.Use(scripted.Tool("subagents", `{}`)) }, "200 model calls (maxSteps)"},
+		"the same call": {
+			func() scripted.Response { return scripted.Use(scripted.Tool("subagents", `{}`)) },
+			"200 model calls (maxSteps)",
+		},
 		"varied calls": {func() scripted.Response {
 			return scripted.Use(scripted.Tool(fmt.Sprint("t", n.Add(1)), `{}`))
 		}, "200 model calls (maxSteps)"},
@@ -36,14 +39,16 @@ func TestRunawaysEndWithAStatedReason(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := rig.Start(t, rig.Options{Config: `agents: {defaults: {compaction: {enabled: false}}}`, Script: func(call *scripted.Call) scripted.Response {
-				if call.Task() != "go" {
-					return didPart(call)
-				}
-				response := tc.next()
-				response.Text, response.Usage.Input = "working on it", cmp.Or(response.Usage.Input, 1000)
-				return response
-			}})
+			c := rig.Start(t, rig.Options{Config: `agents: {defaults: {compaction: {enabled: false}}}`,
+				Script: func(call *scripted.Call) scripted.Response {
+					if call.Task() != "go" {
+						return didPart(call)
+					}
+					response := tc.next()
+					response.Text = "working on it"
+					response.Usage.Input = cmp.Or(response.Usage.Input, 1000)
+					return response
+				}})
 			run := c.Ask("go")
 			reason := broodv1.EndReason_END_REASON_BUDGET
 			if strings.Contains(tc.says, "maxRuns") { // it is the spawns that are refused
@@ -61,9 +66,14 @@ func TestRunawaysEndWithAStatedReason(t *testing.T) {
 func TestFiftyChildrenUnderOneDollar(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{
-		Config: `agents: {defaults: {budget: {maxCostUsd: 1}, subagents: {maxConcurrent: 50, maxChildrenPerAgent: 50}}}`,
+		Config: `agents: {defaults: {budget: {maxCostUsd: 1}, subagents: {maxConcurrent: 50,
+			maxChildrenPerAgent: 50}}}`,
 		Script: fanOutAndIn(50, func(call *scripted.Call) scripted.Response {
-			return scripted.Response{Text: "a costly reply", Pace: 5 * time.Millisecond, Usage: scripted.Usage{Input: 500, CacheRead: 100, Output: int64(call.MaxTokens)}}
+			return scripted.Response{
+				Text:  "a costly reply",
+				Pace:  5 * time.Millisecond,
+				Usage: scripted.Usage{Input: 500, CacheRead: 100, Output: int64(call.MaxTokens)},
+			}
 		}),
 	})
 	root := c.Ask("go")
@@ -86,7 +96,9 @@ func TestFiftyChildrenUnderOneDollar(t *testing.T) {
 			sum = record.AddUsage(sum, row.GetUsage())
 		}
 		for _, u := range []*broodv1.Usage{sum, report.GetTotal()} {
-			assert.Equal(t, counted, scripted.Usage{Input: u.GetInputTokens(), Output: u.GetOutputTokens(), CacheRead: u.GetCacheReadTokens()}, by)
+			assert.Equal(t, counted, scripted.Usage{
+				Input: u.GetInputTokens(), Output: u.GetOutputTokens(), CacheRead: u.GetCacheReadTokens(),
+			}, by)
 			assert.InDelta(t, root.GetTreeUsage().GetCostUsd(), u.GetCostUsd(), 1e-9)
 			assert.Len(t, c.Model.Calls(), int(u.GetModelCalls()))
 		}
@@ -94,7 +106,11 @@ func TestFiftyChildrenUnderOneDollar(t *testing.T) {
 }
 
 func spendAll(call *scripted.Call) scripted.Response {
-	return scripted.Response{Text: "so far", Calls: []scripted.ToolCall{scripted.Yield()}, Usage: scripted.Usage{Input: 500, Output: int64(call.MaxTokens)}}
+	return scripted.Response{
+		Text:  "so far",
+		Calls: []scripted.ToolCall{scripted.Yield()},
+		Usage: scripted.Usage{Input: 500, Output: int64(call.MaxTokens)},
+	}
 }
 
 func TestParentGivesAChildPartOfItsBudget(t *testing.T) {
@@ -108,7 +124,8 @@ func TestParentGivesAChildPartOfItsBudget(t *testing.T) {
 
 func TestDailyBudgetOutlivesARestart(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: `agents: {list: [{id: "main", budget: {dailyCostUsd: 0.05}}, {id: "free"}]}`, Script: func(call *scripted.Call) scripted.Response {
+	c := rig.Start(t, rig.Options{Config: `agents: {list: [{id: "main", budget: {dailyCostUsd: 0.05}},
+		{id: "free"}]}`, Script: func(call *scripted.Call) scripted.Response {
 		if call.Task() == "hi" {
 			return echo(call)
 		}
@@ -126,11 +143,17 @@ func TestDailyBudgetOutlivesARestart(t *testing.T) {
 
 func TestBrokenStreamsCountAgainstABudgetAndRefusalsDoNot(t *testing.T) {
 	t.Parallel()
-	cut, refused := scripted.Response{Text: strings.Repeat("word ", 40_000), Cut: true}, scripted.Fail(500, "broken")
+	cut := scripted.Response{Text: strings.Repeat("word ", 40_000), Cut: true}
+	refused := scripted.Fail(500, "broken")
 	c := rig.Start(t, rig.Options{Script: inTurn(refused, refused, scripted.Say("whole"), cut, cut, cut, cut)})
 	ask := func(session string) *broodv1.Run {
 		// Each request has about 25,000 tokens, and reserves about 60,000.
-		return c.Submit(&broodv1.SendRequest{Text: strings.Repeat("word ", 20_000), SessionKey: session, Wait: true, Budget: &broodv1.Budget{MaxTokens: 100_000}})
+		return c.Submit(&broodv1.SendRequest{
+			Text:       strings.Repeat("word ", 20_000),
+			SessionKey: session,
+			Wait:       true,
+			Budget:     &broodv1.Budget{MaxTokens: 100_000},
+		})
 	}
 	assert.Equal(t, "whole", ask("refused").GetReply())
 	run := ask("cut")

@@ -91,7 +91,8 @@ func (p *flakyPostgres) cutNextCommit(ctx context.Context) {
 // crash stops the server with no checkpoint. It is started again, and recovers from its log.
 func (p *flakyPostgres) crash() {
 	var pid int
-	for p.db.QueryRow(p.t.Context(), `SELECT split_part(pg_read_file('postmaster.pid'), E'\n', 1)::int`).Scan(&pid) != nil {
+	for p.db.QueryRow(p.t.Context(),
+		`SELECT split_part(pg_read_file('postmaster.pid'), E'\n', 1)::int`).Scan(&pid) != nil {
 		require.NoError(p.t, p.t.Context().Err())
 	}
 	require.NoError(p.t, syscall.Kill(pid, syscall.SIGQUIT))
@@ -108,7 +109,9 @@ type natsNodes struct {
 func startNATSNodes(t *testing.T, configure ...func(*server.Options)) *natsNodes {
 	n := &natsNodes{t: t, configure: append(configure, func(*server.Options) {})[0]}
 	for i := range n.servers {
-		n.clients[i], n.routes[i], n.dirs[i] = rig.FreeAddress(t), rig.FreeAddress(t), t.TempDir()
+		n.clients[i] = rig.FreeAddress(t)
+		n.routes[i] = rig.FreeAddress(t)
+		n.dirs[i] = t.TempDir()
 	}
 	for i := range n.servers {
 		n.start(i)
@@ -123,9 +126,13 @@ func (n *natsNodes) url() string {
 func (n *natsNodes) start(i int) {
 	port := func(address string) int { return int(netip.MustParseAddrPort(address).Port()) }
 	options := &server.Options{
-		ServerName: fmt.Sprint("n", i), Port: port(n.clients[i]), StoreDir: n.dirs[i], Username: "brood", Password: "password-of-nats",
-		Cluster: server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: port(n.routes[i])},
-		Routes:  server.RoutesFromStr("nats://" + strings.Join(n.routes[:], ",nats://")),
+		ServerName: fmt.Sprint("n", i),
+		Port:       port(n.clients[i]),
+		StoreDir:   n.dirs[i],
+		Username:   "brood",
+		Password:   "password-of-nats",
+		Cluster:    server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: port(n.routes[i])},
+		Routes:     server.RoutesFromStr("nats://" + strings.Join(n.routes[:], ",nats://")),
 	}
 	n.configure(options)
 	n.servers[i] = startNATS(n.t, options)

@@ -31,8 +31,9 @@ import (
 var (
 	chaosTrees  = flag.Int("chaos.trees", 300, "the least trees that TestChaos runs")
 	chaosFaults = flag.Int("chaos.faults", 0, "the faults that TestChaos injects; 0 is one of each kind")
-	chaosOutage = flag.Duration("chaos.outage", 7*time.Second, "how long a provider's outage or rate limit lasts in TestChaos")
-	chaosSeed   = flag.Uint64("chaos.seed", 1, "the seed of TestChaos's order of faults")
+	chaosOutage = flag.Duration("chaos.outage", 7*time.Second,
+		"how long a provider's outage or rate limit lasts in TestChaos")
+	chaosSeed = flag.Uint64("chaos.seed", 1, "the seed of TestChaos's order of faults")
 )
 
 const (
@@ -114,9 +115,11 @@ func TestChaos(t *testing.T) {
 	assert.Len(t, slices.Compact(slices.Sorted(slices.Values(effects))), len(effects), "a command ran twice")
 	assert.NotEmpty(t, effects)
 	var stored, live int
-	require.NoError(t, ch.postgres.db.QueryRow(ch.Ctx, "SELECT count(*), count(*) - count(ended_at) FROM runs").Scan(&stored, &live))
+	require.NoError(t,
+		ch.postgres.db.QueryRow(ch.Ctx, "SELECT count(*), count(*) - count(ended_at) FROM runs").Scan(&stored, &live))
 	assert.Equal(t, []int{trees * (1 + chaosChildren), 0}, []int{stored, live})
-	t.Logf("%d trees through %d faults: %d model calls, at most %d at once in a lane of %d; %d commands; %d webhook calls",
+	t.Logf(
+		"%d trees through %d faults: %d model calls, at most %d at once in a lane of %d; %d commands; %d webhook calls",
 		trees, faults, ch.calls, ch.peak, chaosLane, len(effects), ch.hookCalls)
 }
 
@@ -130,15 +133,22 @@ func (ch *chaos) start(t *testing.T) {
 		defer ch.mu.Unlock()
 		id := r.Header.Get("Webhook-Id")
 		assert.Equal(t, cmp.Or(ch.hooks[id], string(body)), string(body), "a repeat differs")
-		ch.hooks[id], ch.hookCalls = string(body), ch.hookCalls+1
+		ch.hooks[id] = string(body)
+		ch.hookCalls = ch.hookCalls + 1
 	}))
 	t.Cleanup(hook.Close)
-	ch.hookURL, ch.postgres, ch.bus = hook.URL, startFlakyPostgres(t), startNATSNodes(t)
+	ch.hookURL = hook.URL
+	ch.postgres = startFlakyPostgres(t)
+	ch.bus = startNATSNodes(t)
 	ch.Cluster = rig.Start(t, rig.Options{
-		Config: fmt.Sprintf(`models: {providers: {mock: {timeoutSeconds: 3}}}, tools: {allow: ["sessions_spawn", "sessions_yield", "exec"]},
+		Config: fmt.Sprintf(`models: {providers: {mock: {timeoutSeconds: 3}}}, tools: {allow: ["sessions_spawn",
+			"sessions_yield", "exec"]},
 			agents: {defaults: {maxConcurrent: %d, subagents: {maxConcurrent: %[1]d}}}`, chaosLane),
-		Env: []string{"BROOD_DATABASE_URL=" + ch.postgres.url, "BROOD_NATS_URL=" + ch.bus.url()}, Script: ch.model, Idle: true,
-		Patience: 5*time.Minute + time.Duration(*chaosFaults)*15*time.Second + time.Duration(2+*chaosFaults/10)**chaosOutage,
+		Env:    []string{"BROOD_DATABASE_URL=" + ch.postgres.url, "BROOD_NATS_URL=" + ch.bus.url()},
+		Script: ch.model,
+		Idle:   true,
+		Patience: 5*time.Minute + time.Duration(*chaosFaults)*15*time.Second +
+			time.Duration(2+*chaosFaults/10)**chaosOutage,
 	})
 	for _, service := range node.All {
 		for range 2 {
@@ -158,7 +168,9 @@ func (ch *chaos) revive(service node.Service) {
 		return
 	}
 	address := ch.routers[0]
-	if slices.ContainsFunc(ch.Live(service), func(p *rig.Process) bool { return slices.Contains(p.Cmd.Args, address) }) {
+	if slices.ContainsFunc(ch.Live(service), func(p *rig.Process) bool {
+		return slices.Contains(p.Cmd.Args, address)
+	}) {
 		address = ch.routers[1]
 	}
 	ch.Launch(ch.Command("serve", "router", "--listen", address)).Service = service
@@ -171,7 +183,9 @@ func (ch *chaos) faults() map[string]func() {
 		"Postgres is cut mid-commit": func() { ch.postgres.cutNextCommit(ch.Ctx) },
 		"NATS restarts":              func() { ch.bus.restart([]int{0, 1, 2}, false, func() {}) },
 		"NATS is wiped":              func() { ch.bus.restart([]int{0, 1, 2}, true, func() {}) },
-		"a NATS node is lost":        func() { ch.bus.restart([]int{ch.rand.IntN(3)}, false, func() { lasting(time.Second, 4*time.Second) }) },
+		"a NATS node is lost": func() {
+			ch.bus.restart([]int{ch.rand.IntN(3)}, false, func() { lasting(time.Second, 4*time.Second) })
+		},
 	}
 	for _, service := range node.All {
 		victim := func() *rig.Process {
@@ -187,18 +201,23 @@ func (ch *chaos) faults() map[string]func() {
 		faults["SIGSTOP "+string(service)] = func() {
 			p := victim()
 			p.Signal(syscall.SIGSTOP)
-			if lasting(time.Second/2, 2*time.Second); service == node.Worker || service == node.Scheduler || service == node.Announcer {
+			lasting(time.Second/2, 2*time.Second)
+			if service == node.Worker || service == node.Scheduler || service == node.Announcer {
 				lasting(time.Second, 6*time.Second) // often past its leases or its term
 			}
 			ch.mu.Lock()
 			defer ch.mu.Unlock()
-			if p.Signal(syscall.SIGCONT); service == node.Worker {
+			p.Signal(syscall.SIGCONT)
+			if service == node.Worker {
 				ch.woken = time.Now()
 			}
 		}
 	}
 	for name, response := range map[string]scripted.Response{
-		"429": limited("Retry-After", "1"), "500": scripted.Fail(500, "broken"), "half a stream": {Text: "half of this is sent", Cut: true}, "nothing": {Stall: true},
+		"429":           limited("Retry-After", "1"),
+		"500":           scripted.Fail(500, "broken"),
+		"half a stream": {Text: "half of this is sent", Cut: true},
+		"nothing":       {Stall: true},
 	} {
 		faults["the model answers "+name] = func() {
 			for _, fault := range []*scripted.Response{&response, nil} {
@@ -239,7 +258,8 @@ func (ch *chaos) model(call *scripted.Call) scripted.Response {
 	ch.mu.Lock()
 	ch.calls++
 	fault, down := ch.modelFault, ch.modelDown
-	// A worker that was paused between its last check and its request sends that request on waking, when its slot is another's.
+	// A worker that was paused between its last check and its request sends that request on waking, when
+	// its slot is another's.
 	if time.Since(ch.woken) > time.Second {
 		ch.inLane[isChild]++
 		ch.peak = max(ch.peak, ch.inLane[isChild])
@@ -275,10 +295,12 @@ func (ch *chaos) model(call *scripted.Call) scripted.Response {
 
 // runTree is a client that repeats its request, at one router and then the other, until it has the answer.
 func (ch *chaos) runTree(n int64) (runID string) {
-	body := fmt.Sprintf(`{"text":"t%d","sessionKey":"t%[1]d","idempotencyKey":"t%[1]d","wait":true,"webhook":{"url":"%s/%d"}}`, n, ch.hookURL, n%32)
+	body := fmt.Sprintf(`{"text":"t%d","sessionKey":"t%[1]d","idempotencyKey":"t%[1]d","wait":true,`+
+		`"webhook":{"url":"%s/%d"}}`, n, ch.hookURL, n%32)
 	client := http.Client{Timeout: 15 * time.Second}
 	for try := n; ch.Ctx.Err() == nil; try++ {
-		req, _ := http.NewRequestWithContext(ch.Ctx, http.MethodPost, "http://"+ch.routers[try%2]+"/v1/messages", strings.NewReader(body))
+		req, _ := http.NewRequestWithContext(ch.Ctx, http.MethodPost, "http://"+ch.routers[try%2]+"/v1/messages",
+			strings.NewReader(body))
 		req.Header.Set("Authorization", "Bearer "+rig.Token)
 		resp, err := client.Do(req)
 		if err != nil {
@@ -289,10 +311,12 @@ func (ch *chaos) runTree(n int64) (runID string) {
 			Message string
 			Run     struct{ ID, Reply, Error string }
 		}
-		if err := errors.Join(json.NewDecoder(resp.Body).Decode(&answer), resp.Body.Close()); err != nil || resp.StatusCode == http.StatusServiceUnavailable {
+		if err := errors.Join(json.NewDecoder(resp.Body).Decode(&answer), resp.Body.Close()); err != nil ||
+			resp.StatusCode == http.StatusServiceUnavailable {
 			continue
 		}
-		assert.Equal(ch.T, fmt.Sprintf("did t%d.0,did t%[1]d.1,did t%[1]d.2", n), answer.Run.Reply, answer.Message+answer.Run.Error)
+		assert.Equal(ch.T, fmt.Sprintf("did t%d.0,did t%[1]d.1,did t%[1]d.2", n), answer.Run.Reply,
+			answer.Message+answer.Run.Error)
 		return answer.Run.ID
 	}
 	return ""

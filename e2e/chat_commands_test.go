@@ -25,7 +25,7 @@ func TestMessagesDuringARunFollowTheQueueMode(t *testing.T) {
 	} {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
-			gate := rig.NewGate()
+			latch := rig.NewLatch()
 			c := startChat(t, "telegram", knownPeople, rig.Options{
 				Config: `messages: {queue: {cap: 2, byChannel: {telegram: "` + mode + `"}}},`,
 				Script: func(call *scripted.Call) scripted.Response {
@@ -35,7 +35,7 @@ func TestMessagesDuringARunFollowTheQueueMode(t *testing.T) {
 							heard = append(heard, strings.Fields(m.Text)...)
 						}
 					}
-					return gate.Then(call, scripted.Say(strings.Join(heard, " ")))
+					return latch.Then(call, scripted.Say(strings.Join(heard, " ")))
 				},
 			})
 			c.chat.Say(direct("1", "a"))
@@ -47,7 +47,7 @@ func TestMessagesDuringARunFollowTheQueueMode(t *testing.T) {
 			} else {
 				assert.Contains(t, c.talk(direct("1", "d")), "2 messages are already queued")
 			}
-			gate.Open()
+			latch.Open()
 			for _, text := range want {
 				assert.Equal(t, text, c.next().Text)
 			}
@@ -123,7 +123,8 @@ func TestCommandsWorkInTheTerminalAndNotInPlainMessages(t *testing.T) {
 	cmd.Stdin = strings.NewReader("/new\n/tmp is full\n/model\n/compact\n")
 	out, err := cmd.Output()
 	require.NoError(t, err)
-	assert.Regexp(t, "^Started afresh.\nfirst was /tmp is full\nThe model is `mock/m`.\nThe conversation is now a summary", string(out))
+	assert.Regexp(t, "^Started afresh.\nfirst was /tmp is full\nThe model is `mock/m`.\n"+
+		"The conversation is now a summary", string(out))
 }
 
 func TestOnlyAnOwnerApprovesInChat(t *testing.T) {
@@ -152,7 +153,7 @@ func TestOnlyAnOwnerApprovesInChat(t *testing.T) {
 
 func TestSilenceTokens(t *testing.T) {
 	t.Parallel()
-	gate := rig.NewGate()
+	latch := rig.NewLatch()
 	c := startChat(t, "whatsapp", knownPeople, rig.Options{
 		Config: `messages: {queue: {mode: "followup"}},`,
 		Script: func(call *scripted.Call) scripted.Response {
@@ -162,7 +163,9 @@ func TestSilenceTokens(t *testing.T) {
 				assert.Contains(t, call.System, "NO_REPLY")
 				return scripted.Use(scripted.Spawn("ANNOUNCE_SKIP"), scripted.Spawn("NO_REPLY"), scripted.Yield())
 			case last == "slowly":
-				return gate.Then(call, scripted.Response{Text: "NO_REPLY NO_REPLY NO_REPLY", Pace: 60 * time.Millisecond})
+				return latch.Then(call, scripted.Response{
+					Text: "NO_REPLY NO_REPLY NO_REPLY", Pace: 60 * time.Millisecond,
+				})
 			case len(rig.Results(call)) > 0:
 				return scripted.Say(strings.Join(rig.Results(call), " and "))
 			default:
@@ -178,20 +181,20 @@ func TestSilenceTokens(t *testing.T) {
 	stream, err := c.Watch(c.Ctx, &broodv1.WatchRequest{Id: c.Post("slowly").GetId(), Messages: true})
 	require.NoError(t, err)
 	for event, err := stream.Recv(); err == nil; event, err = stream.Recv() {
-		gate.Open()
+		latch.Open()
 		assert.Nil(t, event.GetDelta())
 	}
 }
 
 func TestAResultReturnsToWhereItWasAskedForAndNotToTheLatestChat(t *testing.T) {
 	t.Parallel()
-	gate := rig.NewGate()
+	latch := rig.NewLatch()
 	c := startChat(t, "slack", knownPeople, rig.Options{Script: func(call *scripted.Call) scripted.Response {
 		switch {
 		case call.Last() == "delegate":
 			return rig.FanOut(1)
 		case call.Last() == "part 0":
-			return gate.Then(call, scripted.Say("done"))
+			return latch.Then(call, scripted.Say("done"))
 		case call.Last() == "meanwhile":
 			return scripted.Say("later")
 		default:
@@ -206,23 +209,30 @@ func TestAResultReturnsToWhereItWasAskedForAndNotToTheLatestChat(t *testing.T) {
 		last, _ := c.DB.LastChatOfAgent(c.Ctx, "main")
 		return last.GetThreadId() == "8"
 	})
-	gate.Open()
-	assert.ElementsMatch(t, []platform.Post{{Place: c.chat.PlaceOf(a), Text: "the result"}, {Place: c.chat.PlaceOf(b), Text: "later"}},
+	latch.Open()
+	assert.ElementsMatch(t, []platform.Post{
+		{Place: c.chat.PlaceOf(a), Text: "the result"}, {Place: c.chat.PlaceOf(b), Text: "later"},
+	},
 		[]platform.Post{c.next(), c.next()})
 }
 
 func TestTheMessageToolReachesOnlyWhereTheConfigAllows(t *testing.T) {
 	t.Parallel()
-	for name, config := range map[string]string{"default": "", "widened": `tools: {message: {crossContext: {allowWithinProvider: true}}},`} {
+	for name, config := range map[string]string{
+		"default": "", "widened": `tools: {message: {crossContext: {allowWithinProvider: true}}},`,
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := startChat(t, "discord", knownPeople, rig.Options{Config: config, Script: func(call *scripted.Call) scripted.Response {
-				if call.Replies() == 0 {
-					return scripted.Use(scripted.Tool("message", `{"message":"here"}`), scripted.Tool("message", `{"target":"user:2","message":"there"}`))
-				}
-				return scripted.Say(regexp.MustCompile(`accepted|forbidden`).FindString(call.Last()))
-			}})
-			here, there := c.chat.PlaceOf(c.chat.Say(direct("1", "go"))), c.chat.PlaceOf(direct("2", ""))
+			c := startChat(t, "discord", knownPeople, rig.Options{Config: config,
+				Script: func(call *scripted.Call) scripted.Response {
+					if call.Replies() == 0 {
+						return scripted.Use(scripted.Tool("message", `{"message":"here"}`),
+							scripted.Tool("message", `{"target":"user:2","message":"there"}`))
+					}
+					return scripted.Say(regexp.MustCompile(`accepted|forbidden`).FindString(call.Last()))
+				}})
+			here := c.chat.PlaceOf(c.chat.Say(direct("1", "go")))
+			there := c.chat.PlaceOf(direct("2", ""))
 			want := []platform.Post{{Place: here, Text: "here"}, {Place: here, Text: "forbidden"}}
 			if config != "" {
 				want = []platform.Post{want[0], {Place: here, Text: "accepted"}, {Place: there, Text: "there"}}
@@ -240,7 +250,8 @@ func TestABoundSubagentHasItsThreadUntilNewOrIdle(t *testing.T) {
 			assert.Equal(t, []string{"read"}, call.Tools)
 			return scripted.Say("expert")
 		case strings.HasSuffix(last, "hand over"):
-			return scripted.Use(scripted.Tool("sessions_spawn", `{"task":"be the expert","mode":"session","thread":true,"tools":["read"]}`), scripted.Yield())
+			return scripted.Use(scripted.Tool("sessions_spawn",
+				`{"task":"be the expert","mode":"session","thread":true,"tools":["read"]}`), scripted.Yield())
 		case strings.HasSuffix(last, "no thread"):
 			return scripted.Use(scripted.Tool("sessions_spawn", `{"task":"x","mode":"session"}`))
 		case strings.Contains(last, "needs thread: true"):

@@ -46,7 +46,8 @@ func startChat(t *testing.T, name, access string, o rig.Options) *chatRig {
 }
 
 func listening(a *broodv1.ChannelAccount) bool {
-	return a.GetState() == broodv1.ChannelState_CHANNEL_STATE_CONNECTED || a.GetState() == broodv1.ChannelState_CHANNEL_STATE_WEBHOOK
+	return a.GetState() == broodv1.ChannelState_CHANNEL_STATE_CONNECTED ||
+		a.GetState() == broodv1.ChannelState_CHANNEL_STATE_WEBHOOK
 }
 
 func (c *chatRig) awaitAccount(what string, holds func(*broodv1.ChannelAccount) bool) {
@@ -108,7 +109,7 @@ func onEachPlatform(t *testing.T, test func(t *testing.T, name string)) {
 
 func TestATreeAnswersInItsThreadThroughAKilledRouterAndAnOutage(t *testing.T) {
 	onEachPlatform(t, func(t *testing.T, name string) {
-		gate := rig.NewGate()
+		latch := rig.NewLatch()
 		c := startChat(t, name, knownPeople, rig.Options{
 			Processes: rig.OneOfEach(),
 			Config: fmt.Sprintf(`agents: {list: [{id: "main"}, {id: "desk", name: "Desk"}]},
@@ -117,7 +118,7 @@ func TestATreeAnswersInItsThreadThroughAKilledRouterAndAnOutage(t *testing.T) {
 				assert.Contains(t, call.System, "You are Desk")
 				switch {
 				case strings.HasPrefix(call.Task(), "part"):
-					return gate.Then(call, scripted.Say(call.Task()+" done"))
+					return latch.Then(call, scripted.Say(call.Task()+" done"))
 				case !strings.Contains(call.Task(), "split it"):
 					return scripted.Say("noted")
 				case call.Replies() == 0:
@@ -134,15 +135,21 @@ func TestATreeAnswersInItsThreadThroughAKilledRouterAndAnOutage(t *testing.T) {
 		c.Live(node.Router)[0].Kill()
 		c.chat.SetDown(true)
 		c.chat.Repeat(first)
-		second := c.chat.Say(platform.Message{From: "2", Room: "100", Thread: "8", Mention: true, Text: "while it was dead"})
+		second := c.chat.Say(platform.Message{
+			From: "2", Room: "100", Thread: "8", Mention: true, Text: "while it was dead",
+		})
 		c.Serve(node.Router)
-		gate.Open()
-		failed := c.awaitDelivery("an attempt has failed", func(d *broodv1.Delivery) bool { return d.GetLastError() != "" })
+		latch.Open()
+		failed := c.awaitDelivery("an attempt has failed", func(d *broodv1.Delivery) bool {
+			return d.GetLastError() != ""
+		})
 		assert.NotContains(t, failed.GetLastError(), platform.Token)
 		c.chat.SetDown(false)
 
 		assert.ElementsMatch(t, []platform.Post{
-			{Place: c.chat.PlaceOf(first), Text: "part 0 done, part 1 done"}, {Place: c.chat.PlaceOf(second), Text: "noted"},
+			{Place: c.chat.PlaceOf(first), Text: "part 0 done, part 1 done"}, {
+				Place: c.chat.PlaceOf(second), Text: "noted",
+			},
 		}, []platform.Post{c.next(), c.next()})
 		assert.Equal(t, 2, c.roots())
 		c.Eventually("all is delivered", func() bool { return len(deliveries(c.Cluster)) == 0 })
@@ -159,7 +166,8 @@ func TestALongReplyGoesOnAfterARateLimitAndPingsNobody(t *testing.T) {
 		c := startChat(t, name, knownPeople, rig.Options{Script: func(call *scripted.Call) scripted.Response {
 			assert.Equal(t, 1, call.Messages[0].Images)
 			assert.Equal(t, "look", call.Task())
-			return scripted.Say("@everyone <!channel> [all](!here)\n\n```\n" + strings.Join(lines, "\n") + "\n```\n\nend")
+			return scripted.Say("@everyone <!channel> [all](!here)\n\n```\n" + strings.Join(lines,
+				"\n") + "\n```\n\nend")
 		}})
 		c.chat.Fail(platform.None, platform.RateLimit)
 		c.chat.Say(platform.Message{From: "1", Text: "look", Image: []byte("\x89PNG\r\n\x1a\n and so on")})
@@ -186,7 +194,9 @@ func TestAStrangerGetsOneCodeAndNoTurnUntilPaired(t *testing.T) {
 		c.talk(direct("6", "hello"))
 		list, err := c.ListPairings(c.Ctx, &broodv1.ListPairingsRequest{})
 		require.NoError(t, err)
-		code := list.GetPairings()[slices.IndexFunc(list.GetPairings(), func(p *broodv1.Pairing) bool { return p.GetSenderId() == "5" })].GetCode()
+		code := list.GetPairings()[slices.IndexFunc(list.GetPairings(), func(p *broodv1.Pairing) bool {
+			return p.GetSenderId() == "5"
+		})].GetCode()
 		assert.Contains(t, offer, "brood pairing approve "+code)
 		assert.Zero(t, c.roots())
 
@@ -222,7 +232,8 @@ func TestAGroupIsAnsweredOnlyWhenAPersonMentionsTheBot(t *testing.T) {
 			c.chat.Say(platform.Message{From: "1", Room: "100", Mention: true, Bot: true, Text: "from a bot"})
 			c.chat.Say(platform.Message{From: "1", Room: "200", Mention: true, Text: "in another room"})
 			c.chat.Say(platform.Message{From: "2", Room: "100", Mention: true, Text: "/status"})
-			assert.Equal(t, "yes", c.talk(platform.Message{From: "1", Room: "100", Thread: "7", Mention: true, Text: "for you"}))
+			assert.Equal(t, "yes",
+				c.talk(platform.Message{From: "1", Room: "100", Thread: "7", Mention: true, Text: "for you"}))
 			assert.Equal(t, 1, c.roots())
 		})
 	}
@@ -260,7 +271,9 @@ func TestARefusedReplyIsKeptAndBlocksNoLaterOne(t *testing.T) {
 	c := startChat(t, "slack", knownPeople, rig.Options{Script: repeatLast})
 	c.chat.Fail(slices.Repeat([]platform.Fault{platform.Refuse}, 4)...)
 	c.chat.Say(direct("1", "one"))
-	c.awaitDelivery("it was refused", func(d *broodv1.Delivery) bool { return strings.Contains(d.GetLastError(), "not_in_channel") })
+	c.awaitDelivery("it was refused", func(d *broodv1.Delivery) bool {
+		return strings.Contains(d.GetLastError(), "not_in_channel")
+	})
 	assert.Equal(t, "heard two", c.talk(direct("1", "two")))
 
 	kept := c.awaitDelivery("it is given up", func(d *broodv1.Delivery) bool {
@@ -287,7 +300,8 @@ func TestAReplyLeavesByTheAccountThatWasWrittenTo(t *testing.T) {
 	assert.Equal(t, "You are desk", home.Posts(c.Ctx, 1)[0].Text)
 
 	c.Configure(configWith("work: {" + work.Account() + "}"))
-	assert.Equal(t, "You are main", work.Posts(c.Ctx, 1)[0].Text, "a binding with no accountId is for the default account")
+	assert.Equal(t, "You are main", work.Posts(c.Ctx, 1)[0].Text,
+		"a binding with no accountId is for the default account")
 
 	c.Configure(configWith("work: {enabled: false, " + work.Account() + "}"))
 	c.Eventually("the account is let go", func() bool {
@@ -317,7 +331,8 @@ func TestWhatsAppCallsNeedTheirSecrets(t *testing.T) {
 	t.Parallel()
 	c := startChat(t, "whatsapp", knownPeople, rig.Options{})
 	const hook = "/channels/whatsapp/work"
-	status, answer := c.HTTP(http.MethodGet, hook+"?hub.mode=subscribe&hub.challenge=42&hub.verify_token="+platform.VerifyToken, "")
+	status, answer := c.HTTP(http.MethodGet,
+		hook+"?hub.mode=subscribe&hub.challenge=42&hub.verify_token="+platform.VerifyToken, "")
 	assert.Equal(t, "200 42", fmt.Sprint(status, " ", answer))
 	status, _ = c.HTTP(http.MethodGet, hook+"?hub.mode=subscribe&hub.challenge=42&hub.verify_token=wrong", "")
 	assert.Equal(t, http.StatusForbidden, status)

@@ -28,7 +28,8 @@ import (
 func exits(t *testing.T, code int, cmd *exec.Cmd) (stdout, stderr string) {
 	t.Helper()
 	var out, log strings.Builder
-	cmd.Stdout, cmd.Stderr = &out, &log
+	cmd.Stdout = &out
+	cmd.Stderr = &log
 	err := cmd.Run()
 	require.Equal(t, code, cmd.ProcessState.ExitCode(), "%v: %v\n%s%s", cmd.Args[1:], err, &out, &log)
 	return out.String(), log.String()
@@ -62,7 +63,8 @@ func launchReady(c *rig.Cluster, cmd *exec.Cmd) *rig.Process {
 
 func upOnFolder(c *rig.Cluster, flags ...string) *rig.Process {
 	c.T.Helper()
-	return launchReady(c, onFolder(c, append([]string{"up", "--config", c.ConfigPath(), "--listen", "127.0.0.1:0"}, flags...)...))
+	return launchReady(c,
+		onFolder(c, append([]string{"up", "--config", c.ConfigPath(), "--listen", "127.0.0.1:0"}, flags...)...))
 }
 
 func exitCodeOf(c *rig.Cluster, p *rig.Process) int {
@@ -101,7 +103,9 @@ func TestSendPrintsOnlyTheReplyAndOtherCommandsShowTheWork(t *testing.T) {
 	}
 	assert.Regexp(t, `mock/m +4 `, prints(c, "usage", "--by", "model", "--since", "1d"))
 	sessions := printsJSON(c, &broodv1.GetUsageResponse{}, "usage", "--by", "session", "--limit", "2")
-	assert.Equal(t, []int{2, 4}, []int{len(sessions.GetRows()), int(sessions.GetTotal().GetModelCalls())}, "the total covers the rows left out")
+	assert.Equal(t, []int{2, 4}, []int{
+		len(sessions.GetRows()), int(sessions.GetTotal().GetModelCalls()),
+	}, "the total covers the rows left out")
 	assert.Regexp(t, `subagent +0 +8 +0`, prints(c, "lanes"))
 	assert.Empty(t, printsJSON(c, &broodv1.ListApprovalsResponse{}, "approvals").GetRuns())
 
@@ -116,7 +120,9 @@ func TestListsJoinTheirPages(t *testing.T) {
 	c := rig.Start(t, rig.Options{Script: func(*scripted.Call) scripted.Response { return scripted.Say("ok") }})
 	// Together these are more than a page holds.
 	for i := range 4 {
-		c.Submit(&broodv1.SendRequest{Text: fmt.Sprint(i, strings.Repeat("x", 1<<20-1)), Budget: &broodv1.Budget{MaxTokens: 1}, Wait: true})
+		c.Submit(&broodv1.SendRequest{
+			Text: fmt.Sprint(i, strings.Repeat("x", 1<<20-1)), Budget: &broodv1.Budget{MaxTokens: 1}, Wait: true,
+		})
 	}
 	first, err := c.GetHistory(c.Ctx, &broodv1.GetHistoryRequest{})
 	require.NoError(t, err)
@@ -192,10 +198,13 @@ func TestDemoRunsAndLeavesNothing(t *testing.T) {
 	t.Parallel()
 	scratch := t.TempDir()
 	cmd := rig.Brood(t.Context(), "demo")
-	cmd.Dir, cmd.Env = scratch, append(cmd.Env, "TMPDIR="+scratch, "HOME="+scratch)
+	cmd.Dir = scratch
+	cmd.Env = append(cmd.Env, "TMPDIR="+scratch, "HOME="+scratch)
 	stdout, stderr := exits(t, 0, cmd)
 	assert.Contains(t, stderr, "The model is scripted")
-	for _, want := range []string{"8 runs: 8 ok", "German: Jeder Lauf wird", "Review: All 5 translations", "11 model calls"} {
+	for _, want := range []string{
+		"8 runs: 8 ok", "German: Jeder Lauf wird", "Review: All 5 translations", "11 model calls",
+	} {
 		assert.Contains(t, stdout, want)
 	}
 	left, err := os.ReadDir(scratch)
@@ -205,9 +214,9 @@ func TestDemoRunsAndLeavesNothing(t *testing.T) {
 
 func TestUpOwnsItsFolderAndSendOutlivesItsKilling(t *testing.T) {
 	t.Parallel()
-	gate := rig.NewGate()
+	latch := rig.NewLatch()
 	c := rig.Start(t, rig.Options{Idle: true, Script: func(call *scripted.Call) scripted.Response {
-		return gate.Then(call, scripted.Say("the reply"))
+		return latch.Then(call, scripted.Say("the reply"))
 	}})
 	up := upOnFolder(c)
 	_, stderr := exits(t, 1, onFolder(c, "up", "--listen", "127.0.0.1:0"))
@@ -221,7 +230,7 @@ func TestUpOwnsItsFolderAndSendOutlivesItsKilling(t *testing.T) {
 	_, stderr = exits(t, 1, onFolder(c, "ps"))
 	assert.Contains(t, stderr, "nothing is running")
 
-	gate.Open()
+	latch.Open()
 	up = upOnFolder(c)
 	assert.Equal(t, 0, exitCodeOf(c, send))
 	assert.Equal(t, 1, strings.Count(send.Log.String(), "the reply"))

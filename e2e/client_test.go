@@ -21,10 +21,12 @@ func TestTheGoClientRidesOutARestartOfTheRouter(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
-			latch := rig.NewGate()
+			latch := rig.NewLatch()
 			c := rig.Start(t, rig.Options{
 				Processes: rig.OneOfEach(),
-				Script:    func(call *scripted.Call) scripted.Response { return latch.Then(call, scripted.Say("done")) },
+				Script: func(call *scripted.Call) scripted.Response {
+					return latch.Then(call, scripted.Say("done"))
+				},
 			})
 			api, err := client.New(client.Server{URL: c.URL, Token: rig.Token})
 			require.NoError(t, err)

@@ -18,7 +18,8 @@ import (
 )
 
 // smallWindow leaves about 12,000 tokens for a request.
-const smallWindow = `models: {providers: {small: {baseUrl: "{{model}}/v1", apiKey: "none", models: [{id: "s", name: "s", contextWindow: 16000}]}}},
+const smallWindow = `models: {providers: {small: {baseUrl: "{{model}}/v1", apiKey: "none", models: [{id: "s", ` +
+	`name: "s", contextWindow: 16000}]}}},
 	agents: {defaults: {model: "small/s"}}, tools: {allow: ["sessions_spawn", "sessions_yield"]}`
 
 func isSummary(call *scripted.Call) bool { return strings.Contains(call.System, "You compact") }
@@ -220,7 +221,7 @@ func TestARunGoesOnWithoutASummaryThatItCanDoWithout(t *testing.T) {
 
 func TestAResultThatArrivesDuringASummaryIsSeenOnce(t *testing.T) {
 	t.Parallel()
-	child, summary := rig.NewGate(), rig.NewGate()
+	child, summary := rig.NewLatch(), rig.NewLatch()
 	task := filler(0, 80_000)
 	var overflowed atomic.Bool
 	c := rig.Start(t, rig.Options{Script: func(call *scripted.Call) scripted.Response {

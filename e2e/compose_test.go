@@ -73,9 +73,12 @@ func compose(t *testing.T, binary string) composed {
 				continue
 			}
 			metrics := rig.FreeAddress(t)
-			here := strings.NewReplacer("/etc/brood", config, "/secrets", secrets, "/var/lib/brood", filepath.Join(c.Dir, "data"), "/workspaces", filepath.Join(c.Dir, "work"),
-				"postgres:5432/brood", database.Host+database.Path, "nats:4222", bus.Addr().String(), "http://tempo:4318", strings.SplitN(tracing[0], "=", 2)[1],
-				"127.0.0.1:9464", metrics, ":9464", metrics, "127.0.0.1:18790", api, ":18790", api, "model:8080", model, "127.0.0.1:8080", model, ":8080", model)
+			here := strings.NewReplacer("/etc/brood", config, "/secrets", secrets, "/var/lib/brood",
+				filepath.Join(c.Dir, "data"), "/workspaces", filepath.Join(c.Dir, "work"),
+				"postgres:5432/brood", database.Host+database.Path, "nats:4222", bus.Addr().String(),
+				"http://tempo:4318", strings.SplitN(tracing[0], "=", 2)[1],
+				"127.0.0.1:9464", metrics, ":9464", metrics, "127.0.0.1:18790", api, ":18790", api, "model:8080",
+				model, "127.0.0.1:8080", model, ":8080", model)
 			cmd := rig.Brood(c.Ctx, strings.Fields(here.Replace(strings.Join(service.Command, " ")))...)
 			cmd.Path = cmp.Or(binary, cmd.Path)
 			for key, value := range service.Environment {
@@ -101,8 +104,11 @@ func compose(t *testing.T, binary string) composed {
 
 // startNATS runs a server with JetStream on loopback.
 func startNATS(t *testing.T, options *server.Options) *server.Server {
-	options.Host, options.JetStream, options.NoSigs = "127.0.0.1", true, true
-	options.Port, options.StoreDir = cmp.Or(options.Port, server.RANDOM_PORT), cmp.Or(options.StoreDir, t.TempDir())
+	options.Host = "127.0.0.1"
+	options.JetStream = true
+	options.NoSigs = true
+	options.Port = cmp.Or(options.Port, server.RANDOM_PORT)
+	options.StoreDir = cmp.Or(options.StoreDir, t.TempDir())
 	s, err := server.NewServer(options)
 	require.NoError(t, err)
 	s.Start()
@@ -139,9 +145,12 @@ func TestComposeFileIsPinnedAndPrivate(t *testing.T) {
 
 func TestComposeConfigTakesARealModelOnceItHasAKey(t *testing.T) {
 	t.Parallel()
-	for key, want := range map[string]string{"UNRELATED": "scripted/stand-in", "ANTHROPIC_API_KEY": "anthropic/", "OPENAI_API_KEY": "openai/"} {
+	for key, want := range map[string]string{
+		"UNRELATED": "scripted/stand-in", "ANTHROPIC_API_KEY": "anthropic/", "OPENAI_API_KEY": "openai/",
+	} {
 		cmd := rig.Brood(t.Context(), "config", "check", "--config", "../deploy/config/brood.json5")
-		cmd.Env = append(cmd.Env, key+"=a-key-that-is-not-used", "WORKSPACES="+t.TempDir(), "SCRIPTED_MODEL_URL=http://127.0.0.1:1/v1")
+		cmd.Env = append(cmd.Env, key+"=a-key-that-is-not-used", "WORKSPACES="+t.TempDir(),
+			"SCRIPTED_MODEL_URL=http://127.0.0.1:1/v1")
 		out, err := cmd.Output()
 		require.NoError(t, err)
 		assert.Regexp(t, `main \(default\) +`+want, string(out))

@@ -32,7 +32,8 @@ type browser struct {
 
 func openBrowser(c *rig.Cluster) *browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.WindowSize(1440, 900), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
 	allocator, release := chromedp.NewExecAllocator(c.Ctx, options...)
 	tab, closeTab := chromedp.NewContext(allocator)
 	b := &browser{Cluster: c, tab: tab}
@@ -101,17 +102,22 @@ func (b *browser) visit(page string) { evaluate[string](b, "location.hash = %q",
 
 // matching is a script for the elements on show that match a selector and hold a text.
 func matching(selector, text string) string {
-	return fmt.Sprintf("[...document.querySelectorAll(%q)].filter((e) => e.checkVisibility() && e.textContent.includes(%q))", selector, text)
+	return fmt.Sprintf("[...document.querySelectorAll(%q)].filter((e) => e.checkVisibility() && "+
+		"e.textContent.includes(%q))", selector, text)
 }
 
 func (b *browser) see(selector, text string) {
 	b.T.Helper()
-	b.Eventually(selector+" shows "+text, func() bool { return evaluate[int](b, "%s.length", matching(selector, text)) > 0 })
+	b.Eventually(selector+" shows "+text, func() bool {
+		return evaluate[int](b, "%s.length", matching(selector, text)) > 0
+	})
 }
 
 func (b *browser) count(selector string, want int) {
 	b.T.Helper()
-	b.Eventually(fmt.Sprint(want, " of ", selector), func() bool { return evaluate[int](b, "%s.length", matching(selector, "")) == want })
+	b.Eventually(fmt.Sprint(want, " of ", selector), func() bool {
+		return evaluate[int](b, "%s.length", matching(selector, "")) == want
+	})
 }
 
 func (b *browser) click(selector, text string) {

@@ -26,7 +26,7 @@ const treeRows = "[role=treeitem]"
 
 func TestConsoleSendsWatchesSteersAndStops(t *testing.T) {
 	t.Parallel()
-	spawn, finish := rig.NewGate(), rig.NewGate()
+	spawn, finish := rig.NewLatch(), rig.NewLatch()
 	b := openBrowser(rig.Start(t, rig.Options{Script: func(call *scripted.Call) scripted.Response {
 		switch {
 		case strings.Contains(call.Last(), "change course"):
@@ -95,10 +95,12 @@ func TestConsoleApprovesAndKeepsTextAsText(t *testing.T) {
 
 func TestConsoleGoesOnAfterTheRouterIsKilled(t *testing.T) {
 	t.Parallel()
-	answer := rig.NewGate()
+	answer := rig.NewLatch()
 	b := openBrowser(rig.Start(t, rig.Options{
 		Processes: rig.OneOfEach(),
-		Script:    func(call *scripted.Call) scripted.Response { return answer.Then(call, scripted.Say("meanwhile done")) },
+		Script: func(call *scripted.Call) scripted.Response {
+			return answer.Then(call, scripted.Say("meanwhile done"))
+		},
 	}))
 	b.expected = []string{"net::ERR_", "status of 503"}
 	b.signIn()
@@ -128,7 +130,9 @@ func TestConsolePages(t *testing.T) {
 		return scripted.Say("hello")
 	}}))
 	b.expected = []string{"401 (Unauthorized) " + b.URL + "/console/sign-in", "/v1/runs/absent"}
-	failed := b.Submit(&broodv1.SendRequest{Text: "doomed", SessionKey: "doomed", Wait: true, Webhook: &broodv1.Webhook{Url: hook.URL}})
+	failed := b.Submit(&broodv1.SendRequest{
+		Text: "doomed", SessionKey: "doomed", Wait: true, Webhook: &broodv1.Webhook{Url: hook.URL},
+	})
 	for i := range 50 {
 		b.Ask(fmt.Sprint("message ", i))
 	}
@@ -166,7 +170,8 @@ func TestConsoleAnswersAWorkflowAndPagesItsJournal(t *testing.T) {
 	t.Parallel()
 	b := openBrowser(rig.Start(t, rig.Options{}))
 	b.expected = []string{"400 (Bad Request) " + b.URL + "/v1/approvals/"}
-	started, err := broodv1.NewWorkflowServiceClient(b.Conn).RunWorkflow(b.Ctx, &broodv1.RunWorkflowRequest{Text: `steps:
+	started, err := broodv1.NewWorkflowServiceClient(b.Conn).RunWorkflow(b.Ctx,
+		&broodv1.RunWorkflowRequest{Text: `steps:
   - {id: ask, input: {prompt: "How many?", responseSchema: {type: integer}}}
   - {id: each, for_each: [` + strings.Repeat("x, ", 54) + `x], steps: [{id: idle, run: "true"}]}
   - {id: last, run: "echo $ask.response apples"}`})
@@ -194,7 +199,10 @@ func TestConsoleRunsJobsAndHeartbeats(t *testing.T) {
 	t.Parallel()
 	b := openBrowser(rig.Start(t, rig.Options{Config: `agents: {defaults: {heartbeat: {every: "30m"}}}`}))
 	_, err := broodv1.NewJobServiceClient(b.Conn).AddJob(b.Ctx, &broodv1.AddJobRequest{Job: &broodv1.Job{
-		Id: "yearly", Name: "Yearly report", Message: "Sum up the year.", Schedule: &broodv1.Schedule{Cron: "0 9 1 1 *"},
+		Id:       "yearly",
+		Name:     "Yearly report",
+		Message:  "Sum up the year.",
+		Schedule: &broodv1.Schedule{Cron: "0 9 1 1 *"},
 	}})
 	require.NoError(t, err)
 	b.signIn()

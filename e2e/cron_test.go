@@ -48,7 +48,8 @@ func TestEachOfAThousandJobsRunsOnceThoughAReplicaIsKilled(t *testing.T) {
 	tx, err := c.DB.Begin(c.Ctx)
 	require.NoError(t, err)
 	defer tx.Rollback(c.Ctx) //nolint:errcheck // it is over by then, unless the test has failed
-	_, err = tx.Exec(c.Ctx, "SELECT FROM jobs WHERE id IN (SELECT id FROM jobs ORDER BY due_at OFFSET $1 LIMIT 200) FOR UPDATE", jobs/2)
+	_, err = tx.Exec(c.Ctx,
+		"SELECT FROM jobs WHERE id IN (SELECT id FROM jobs ORDER BY due_at OFFSET $1 LIMIT 200) FOR UPDATE", jobs/2)
 	require.NoError(t, err)
 	doomed := c.Serve(node.Heartbeat)
 	c.Serve(node.Heartbeat)
@@ -71,7 +72,11 @@ func TestAfterDowntimeAJobCatchesUpOnceAndReadsChangeNothing(t *testing.T) {
 	c := rig.Start(t, rig.Options{Processes: rig.OneOfEach()})
 	const day = 24 * time.Hour
 	first := time.Now().Add(-10*day - 14*time.Millisecond).Truncate(time.Millisecond)
-	addJob(c, &broodv1.Job{Id: "daily", Message: "m", Schedule: &broodv1.Schedule{Every: durationpb.New(day), Anchor: timestamppb.New(first)}})
+	addJob(c, &broodv1.Job{
+		Id:       "daily",
+		Message:  "m",
+		Schedule: &broodv1.Schedule{Every: durationpb.New(day), Anchor: timestamppb.New(first)},
+	})
 	rec, err := c.DB.Job(c.Ctx, "daily")
 	require.NoError(t, err)
 	rec.Job.Status.NextRunAt = timestamppb.New(first)
@@ -86,17 +91,19 @@ func TestAfterDowntimeAJobCatchesUpOnceAndReadsChangeNothing(t *testing.T) {
 
 func TestASlowJobDoesNotOverlapItself(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: `cron: {maxConcurrentRuns: 4},`, Script: func(call *scripted.Call) scripted.Response {
-		if strings.HasSuffix(call.Last(), "slowly") {
-			return rig.Hang(call)
-		}
-		return scripted.Say("tick")
-	}})
+	c := rig.Start(t, rig.Options{Config: `cron: {maxConcurrentRuns: 4},`,
+		Script: func(call *scripted.Call) scripted.Response {
+			if strings.HasSuffix(call.Last(), "slowly") {
+				return rig.Hang(call)
+			}
+			return scripted.Say("tick")
+		}})
 	prints(c, "cron", "add", "--id", "slow", "--every", "1s", "slowly")
 	prints(c, "cron", "add", "--id", "clock", "--cron", "* * * * * *", "--session", "main", "quickly")
 	awaitFirings(c, 3)
 	var slow int
-	require.NoError(t, c.DB.QueryRow(c.Ctx, "SELECT count(*) FROM runs WHERE session_key LIKE '%:cron:slow:%'").Scan(&slow))
+	require.NoError(t,
+		c.DB.QueryRow(c.Ctx, "SELECT count(*) FROM runs WHERE session_key LIKE '%:cron:slow:%'").Scan(&slow))
 	assert.Equal(t, 1, slow)
 	assert.Regexp(t, `ok +\S+ +tick`, prints(c, "cron", "runs", "clock"))
 	prints(c, "cron", "disable", "clock")
@@ -108,8 +115,13 @@ func TestASlowJobDoesNotOverlapItself(t *testing.T) {
 func TestAScheduledWorkflowReportsToItsWebhook(t *testing.T) {
 	t.Parallel()
 	url, calls := webhook(t, func(http.ResponseWriter, *http.Request) {})
-	c := rig.Start(t, rig.Options{Files: map[string]string{"flow.lobster": "args: {word: {}}\nsteps:\n  - id: a\n    run: echo \"$LOBSTER_ARG_WORD\"\n"}})
-	prints(c, "cron", "add", "--id", "flow", "--every", "1d", "--workflow", filepath.Join(c.Dir, "flow.lobster"), "--arg", "word=plums", "--webhook", url)
+	c := rig.Start(t, rig.Options{
+		Files: map[string]string{
+			"flow.lobster": "args: {word: {}}\nsteps:\n  - id: a\n    run: echo \"$LOBSTER_ARG_WORD\"\n",
+		},
+	})
+	prints(c, "cron", "add", "--id", "flow", "--every", "1d", "--workflow", filepath.Join(c.Dir, "flow.lobster"),
+		"--arg", "word=plums", "--webhook", url)
 	prints(c, "cron", "run", "flow")
 	assert.Regexp(t, `RUN_STATE_OK.*plums.*LANE_CRON`, string(receive(c, calls).body))
 }
@@ -117,9 +129,11 @@ func TestAScheduledWorkflowReportsToItsWebhook(t *testing.T) {
 func TestImportTakesWhatItCanAndNamesTheRest(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Files: map[string]string{"jobs.json": `{"version": 1, "jobs": [
-		{"id": "a", "schedule": {"kind": "cron", "expr": "0 7 1 1 *", "tz": "Asia/Tokyo"}, "sessionTarget": "main", "payload": {"kind": "systemEvent", "text": "x"}},
+		{"id": "a", "schedule": {"kind": "cron", "expr": "0 7 1 1 *", "tz": "Asia/Tokyo"}, ` +
+		`"sessionTarget": "main", "payload": {"kind": "systemEvent", "text": "x"}},
 		{"id": "b", "schedule": {"kind": "on-exit"}, "payload": {"kind": "agentTurn", "message": "y"}},
-		{"enabled": false, "schedule": {"kind": "at", "atMs": 1700000000000}, "payload": {"kind": "agentTurn", "message": "z"}}]}`}})
+		{"enabled": false, "schedule": {"kind": "at", "atMs": 1700000000000}, "payload": {"kind": "agentTurn", ` +
+		`"message": "z"}}]}`}})
 	for _, want := range []string{"Imported 2 jobs; 0 already there.\n", "Imported 0 jobs; 2 already there.\n"} {
 		out, log := exits(t, 1, c.Command("cron", "import", filepath.Join(c.Dir, "jobs.json")))
 		assert.Equal(t, want, out)
@@ -170,7 +184,8 @@ func TestTheCronToolCannotRunUpABillOrSeeOtherAgents(t *testing.T) {
 
 func TestAJobKeepsItsMakersToolsAndChat(t *testing.T) {
 	t.Parallel()
-	c := startChat(t, "telegram", knownPeople+`, direct: {"2": {tools: {deny: ["exec"]}}}`, rig.Options{Script: relayToCron})
+	c := startChat(t, "telegram", knownPeople+`, direct: {"2": {tools: {deny: ["exec"]}}}`,
+		rig.Options{Script: relayToCron})
 	const add = `{"action": "add", "job": {"name": "oven", "schedule": {"everyMs": 3600000}, "sessionTarget": "main",
 		"payload": {"message": "the oven"}, "delivery": {"channel": "telegram", "to": %d}}}`
 	assert.Contains(t, c.talk(direct("2", fmt.Sprintf(add, 1))), "cannot be sent elsewhere")
@@ -189,13 +204,15 @@ func TestAJobKeepsItsMakersToolsAndChat(t *testing.T) {
 
 func TestAJobThatSpawnsHasOneResultAfterItsChildren(t *testing.T) {
 	t.Parallel()
-	gate := rig.NewGate()
+	latch := rig.NewLatch()
 	c := rig.Start(t, rig.Options{Script: func(call *scripted.Call) scripted.Response {
 		switch {
 		case call.Task() == "part 0":
-			return gate.Then(call, didPart(call))
+			return latch.Then(call, didPart(call))
 		case call.Replies() == 0:
-			return scripted.Response{Text: "on it", Calls: []scripted.ToolCall{scripted.Spawn("part 0"), scripted.Yield()}}
+			return scripted.Response{
+				Text: "on it", Calls: []scripted.ToolCall{scripted.Spawn("part 0"), scripted.Yield()},
+			}
 		default:
 			return scripted.Say(strings.Join(rig.Results(call), ","))
 		}
@@ -206,7 +223,7 @@ func TestAJobThatSpawnsHasOneResultAfterItsChildren(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, roots.GetRuns(), 1)
 	assert.Equal(t, broodv1.WaitReason_WAIT_REASON_CHILDREN, roots.GetRuns()[0].GetWaitReason())
-	gate.Open()
+	latch.Open()
 	assert.Equal(t, "did part 0", c.Reply(roots.GetRuns()[0]))
 }
 

@@ -31,7 +31,8 @@ import (
 func TestExecRunsCommands(t *testing.T) {
 	t.Parallel()
 	c := startRelay(t, rig.Options{Files: map[string]string{"workspace/sub/file": "content"}})
-	assert.Equal(t, "content v", c.call("exec", `{"command":"cat file; printf ' %s' $K > /dev/stderr","workdir":"sub","env":{"K":"v"}}`))
+	assert.Equal(t, "content v",
+		c.call("exec", `{"command":"cat file; printf ' %s' $K > /dev/stderr","workdir":"sub","env":{"K":"v"}}`))
 	assert.Equal(t, "Error: exit code 3\nso far", c.sh("echo so far; exit 3"))
 	assert.Equal(t, "[No output.]", c.sh("cat"))
 	assert.Contains(t, c.call("exec", `{"command":"true","workdir":".."}`), "outside the workspace")
@@ -68,7 +69,8 @@ func TestCommandsStayInTheWorkspace(t *testing.T) {
 	})
 	require.NoError(t, os.Chmod(c.Dir, 0o700))
 	for _, command := range []string{
-		"cat ../elsewhere/file", "ls ../elsewhere", "ln -s ../elsewhere/file link && cat link", "ln ../elsewhere/file hard",
+		"cat ../elsewhere/file", "ls ../elsewhere", "ln -s ../elsewhere/file link && cat link",
+		"ln ../elsewhere/file hard",
 		"echo x > ../elsewhere/file", "touch ../elsewhere/new", "rm ../elsewhere/file", "echo x > ../library/book",
 	} {
 		assert.Contains(t, c.sh(command), "Error: exit code", command)
@@ -81,9 +83,12 @@ func TestCommandsStayInTheWorkspace(t *testing.T) {
 
 func TestCommandsReadSkillsAndNothingHiddenBesideThem(t *testing.T) {
 	t.Parallel()
-	c := startRelay(t, rig.Options{Config: `agents: {list: [{id: "a"}, {id: "b", tools: {fs: {readPaths: ["."]}}}]}`, Files: map[string]string{
-		"skills/greet/SKILL.md": "---\nname: greet\ndescription: Greets\n---\n", "skills/greet/run.sh": "echo greetings", "data/classified": "",
-	}})
+	c := startRelay(t, rig.Options{Config: `agents: {list: [{id: "a"}, {id: "b", tools: {fs: {readPaths: ["."]}}}]}`,
+		Files: map[string]string{
+			"skills/greet/SKILL.md": "---\nname: greet\ndescription: Greets\n---\n",
+			"skills/greet/run.sh":   "echo greetings",
+			"data/classified":       "",
+		}})
 	script := c.path("skills/greet/run.sh")
 	assert.Equal(t, "echo greetings", c.read(script))
 	assert.Equal(t, "greetings\n", c.sh("sh "+script))
@@ -95,7 +100,9 @@ func TestCommandsReadSkillsAndNothingHiddenBesideThem(t *testing.T) {
 func TestCommandsSeeNoSecrets(t *testing.T) {
 	t.Parallel()
 	c := startRelay(t, rig.Options{
-		Processes: rig.OneOfEach(), Env: []string{"UNSHARED=classified", "SHARED=passed"}, Config: `tools: {exec: {passEnv: ["SHARED"]}}`,
+		Processes: rig.OneOfEach(),
+		Env:       []string{"UNSHARED=classified", "SHARED=passed"},
+		Config:    `tools: {exec: {passEnv: ["SHARED"]}}`,
 	})
 	env := c.sh("env")
 	assert.Contains(t, env, "SHARED=passed")
@@ -121,9 +128,10 @@ func greeter(t *testing.T, network, address string) *httptest.Server {
 	t.Helper()
 	listener, err := net.Listen(network, address)
 	require.NoError(t, err)
-	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = io.WriteString(w, "greetings")
-	})}}
+	server := &httptest.Server{Listener: listener,
+		Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, "greetings")
+		})}}
 	server.Start()
 	t.Cleanup(server.Close)
 	return server
@@ -134,8 +142,10 @@ func TestCommandsUseTheNetworkButNoUnixSocket(t *testing.T) {
 	c := startRelay(t, rig.Options{})
 	assert.Equal(t, "greetings", c.sh("curl -sS "+greeter(t, "tcp", "127.0.0.1:0").URL))
 	host, port, _ := net.SplitHostPort(rig.FreeAddress(t))
-	assert.Contains(t, c.sh(fmt.Sprintf(`git init -q --bare served; git daemon --export-all --base-path=. --listen=%s --port=%s &
-		until git ls-remote git://%[1]s:%[2]s/served 2> /dev/null; do kill -0 $! || exit; done; echo own server`, host, port)), "own server")
+	assert.Contains(t,
+		c.sh(fmt.Sprintf(`git init -q --bare served; git daemon --export-all --base-path=. --listen=%s --port=%s &
+		until git ls-remote git://%[1]s:%[2]s/served 2> /dev/null; do kill -0 $! || exit; done; echo own server`,
+			host, port)), "own server")
 
 	greeter(t, "unix", c.path("s"))
 	assert.Contains(t, c.sh("curl -sS --unix-socket ../s http://localhost/"), "exit code 7")
@@ -146,17 +156,22 @@ func TestCommandsUseTheNetworkButNoUnixSocket(t *testing.T) {
 
 func TestSandbox(t *testing.T) {
 	t.Parallel()
-	c := startRelay(t, rig.Options{Files: map[string]string{"w/file": "shared", "library/book": "words"}, Config: `tools: {fs: {readPaths: ["library"]}},
+	c := startRelay(t, rig.Options{Files: map[string]string{"w/file": "shared", "library/book": "words"},
+		Config: `tools: {fs: {readPaths: ["library"]}},
 		agents: {list: [
 			{id: "none", workspace: "w", sandbox: {mode: "non-main"}},
 			{id: "ro", workspace: "w", sandbox: {mode: "all", workspaceAccess: "ro"}},
 			{id: "rw", workspace: "w", sandbox: {mode: "all", workspaceAccess: "rw"}}]}`})
-	main, none, ro, rw := c.as("none", ""), c.as("none", "one"), c.as("ro", ""), c.as("rw", "")
+	main := c.as("none", "")
+	none := c.as("none", "one")
+	ro := c.as("ro", "")
+	rw := c.as("rw", "")
 	fetch := "curl -sS " + greeter(t, "tcp", "127.0.0.1:0").URL
 	assert.Equal(t, "greetings", main.sh(fetch))
 	for _, boxed := range []caller{none, ro, rw} {
 		assert.Contains(t, boxed.sh(fetch), "exit code 7")
-		assert.Contains(t, boxed.sh(": > /dev/udp/127.0.0.1/"+strings.Split(rig.FreeAddress(t), ":")[1]), "Permission denied")
+		assert.Contains(t, boxed.sh(": > /dev/udp/127.0.0.1/"+strings.Split(rig.FreeAddress(t), ":")[1]),
+			"Permission denied")
 		assert.Contains(t, boxed.sh("cat "+c.path("library/book")), "Permission denied")
 	}
 
@@ -175,7 +190,8 @@ func TestSandbox(t *testing.T) {
 	assert.FileExists(t, c.path("w/new"))
 }
 
-// withoutLandlock makes this thread, and the processes that it starts, see a kernel with no Landlock. The thread ends with the test.
+// withoutLandlock makes this thread, and the processes that it starts, see a kernel with no Landlock.
+// The thread ends with the test.
 func withoutLandlock(t *testing.T) {
 	runtime.LockOSThread()
 	filter := []unix.SockFilter{
@@ -206,7 +222,8 @@ func TestCommandsNeedApprovalWithoutLandlock(t *testing.T) {
 	assert.Contains(t, c.as("", "boxed").sh("true"), "cannot confine")
 }
 
-// scatter starts processes in and out of the command's group. All inherit a lock, which is free once the last has ended.
+// scatter starts processes in and out of the command's group.
+// All inherit a lock, which is free once the last has ended.
 const scatter = "exec 9> lock; flock 9; echo ran >> runs; sleep 600 & (setsid sleep 600 &); touch ready; "
 
 func (c caller) awaitScattered() {
@@ -222,7 +239,8 @@ func (c caller) allEnded() bool {
 	require.NoError(c.T, err)
 	defer lock.Close()
 	// Unlocking is explicit, since a fork elsewhere in this process may hold a copy.
-	return syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil && syscall.Flock(int(lock.Fd()), syscall.LOCK_UN) == nil
+	return syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil &&
+		syscall.Flock(int(lock.Fd()), syscall.LOCK_UN) == nil
 }
 
 func TestProcessesEndWithTheCall(t *testing.T) {
@@ -230,7 +248,8 @@ func TestProcessesEndWithTheCall(t *testing.T) {
 	c := startRelay(t, rig.Options{})
 	assert.Equal(t, "done\n", c.sh(scatter+"echo done"))
 	assert.True(t, c.allEnded())
-	assert.Contains(t, c.call("exec", `{"timeout":0.5,"command":"`+scatter+`sleep 600"}`), "killed at its timeout of 500ms")
+	assert.Contains(t, c.call("exec", `{"timeout":0.5,"command":"`+scatter+`sleep 600"}`),
+		"killed at its timeout of 500ms")
 	assert.True(t, c.allEnded())
 }
 

@@ -28,8 +28,10 @@ func certificate(t *testing.T) (certFile, keyFile string) {
 	defer holder.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(holder.TLS.Certificates[0].PrivateKey)
 	require.NoError(t, err)
-	certFile, keyFile = filepath.Join(t.TempDir(), "cert.pem"), filepath.Join(t.TempDir(), "key.pem")
-	require.NoError(t, os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: holder.Certificate().Raw}), 0o600))
+	certFile = filepath.Join(t.TempDir(), "cert.pem")
+	keyFile = filepath.Join(t.TempDir(), "key.pem")
+	require.NoError(t, os.WriteFile(certFile,
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: holder.Certificate().Raw}), 0o600))
 	require.NoError(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
 	return certFile, keyFile
 }
@@ -43,8 +45,11 @@ func TestNATSClusterWithTLSOutlivesTheNodeThatLeadsItsStream(t *testing.T) {
 		options.TLSTimeout = 20
 		require.NoError(t, err)
 	})
-	nodes, address := cluster.servers[:], strings.ReplaceAll(cluster.url(), "nats://", "tls://")+"?ca="+certFile
-	c, root, gate := twentyInFlight(t, rig.Options{Processes: rig.OneOfEach(), Env: []string{"BROOD_NATS_URL=" + address}}, nil)
+	nodes := cluster.servers[:]
+	address := strings.ReplaceAll(cluster.url(), "nats://", "tls://") + "?ca=" + certFile
+	c, root, gate := twentyInFlight(t, rig.Options{
+		Processes: rig.OneOfEach(), Env: []string{"BROOD_NATS_URL=" + address},
+	}, nil)
 	leader := slices.IndexFunc(nodes, func(s *server.Server) bool {
 		return s.JetStreamIsStreamLeader(server.DEFAULT_GLOBAL_ACCOUNT, "TURNS_2")
 	})
@@ -68,7 +73,8 @@ func TestPostgresOverTLS(t *testing.T) {
 	for name, file := range map[string]string{"server.crt": certFile, "server.key": keyFile} {
 		text, err := os.ReadFile(file)
 		require.NoError(t, err)
-		_, err = db.Exec(t.Context(), fmt.Sprintf("COPY (SELECT string_to_table($$%s$$, E'\\n')) TO PROGRAM 'umask 077; cat > %s'", text, name))
+		_, err = db.Exec(t.Context(),
+			fmt.Sprintf("COPY (SELECT string_to_table($$%s$$, E'\\n')) TO PROGRAM 'umask 077; cat > %s'", text, name))
 		require.NoError(t, err)
 	}
 	for _, statement := range []string{"ALTER SYSTEM SET ssl = on", "SELECT pg_reload_conf()"} {
@@ -91,13 +97,16 @@ func TestDoctor(t *testing.T) {
 	}})
 	out, err := c.Command("doctor").Output()
 	require.NoError(t, err, "%s", out)
-	assert.Regexp(t, `(?s)ok +keys +mock/m has 1 key.*database +Postgres \d.*ok +bus.*ok +services +a leader, 1 worker.*confinement`, string(out))
+	assert.Regexp(t, `(?s)ok +keys +mock/m has 1 key.*database +Postgres \d.*ok +bus.*ok +services +a leader, `+
+		`1 worker.*confinement`, string(out))
 	assert.Empty(t, c.Model.Calls())
 
 	cmd := c.Command("doctor", "--call")
-	cmd.Env = append(cmd.Env, "BROOD_DATABASE_URL="+strings.Replace(c.DatabaseURL, "@", "wrong@", 1), "BROOD_NATS_URL="+strings.Replace(c.NATS.URL, "@", "wrong@", 1))
+	cmd.Env = append(cmd.Env, "BROOD_DATABASE_URL="+strings.Replace(c.DatabaseURL, "@", "wrong@", 1),
+		"BROOD_NATS_URL="+strings.Replace(c.NATS.URL, "@", "wrong@", 1))
 	out, err = cmd.Output()
 	assert.ErrorContains(t, err, "exit status 1")
-	assert.Regexp(t, `(?s)ok +keys +mock/m with key 1.*failed +keys +claude/c.*invalid x-api-key.*failed +database.*password.*fix:.*failed +bus.*fix:`, string(out))
+	assert.Regexp(t, `(?s)ok +keys +mock/m with key 1.*failed +keys +claude/c.*invalid x-api-key.*failed `+
+		`+database.*password.*fix:.*failed +bus.*fix:`, string(out))
 	assert.NotContains(t, string(out), "wrong")
 }

@@ -48,7 +48,9 @@ func (c caller) as(agent, session string) caller { return caller{c.Cluster, agen
 
 func (c caller) begin(tool, arguments string) *broodv1.Run {
 	c.T.Helper()
-	return c.Submit(&broodv1.SendRequest{Text: "call " + tool + " " + arguments, AgentId: c.agent, SessionKey: c.session})
+	return c.Submit(&broodv1.SendRequest{
+		Text: "call " + tool + " " + arguments, AgentId: c.agent, SessionKey: c.session,
+	})
 }
 
 func (c caller) result(run *broodv1.Run) string {
@@ -100,12 +102,15 @@ func TestReadPagesAndDecodes(t *testing.T) {
 	t.Parallel()
 	long := strings.Repeat("长", 30_000) + "\n" + strings.Repeat("a line of a long file\n", 2500)
 	c := startRelay(t, rig.Options{Files: map[string]string{
-		"workspace/bom": "\uFEFFone\r\ntwo\r\nthree\r\n", "workspace/utf16": "\xff\xfeh\x00i\x00", "workspace/binary": "a\x00b",
+		"workspace/bom":    "\uFEFFone\r\ntwo\r\nthree\r\n",
+		"workspace/utf16":  "\xff\xfeh\x00i\x00",
+		"workspace/binary": "a\x00b",
 		"workspace/broken": "caf\xe9", "workspace/long": long, "workspace/dir/empty": "",
 	}})
 	require.NoError(t, syscall.Mkfifo(c.path("workspace/dir/pipe"), 0o600))
 	assert.Equal(t, "one\ntwo\nthree\n", c.read("bom"))
-	assert.Equal(t, "two\n[Lines 2-2. Continue with offset=3.]", c.call("read", `{"file_path":"bom","offset":2,"limit":1}`))
+	assert.Equal(t, "two\n[Lines 2-2. Continue with offset=3.]",
+		c.call("read", `{"file_path":"bom","offset":2,"limit":1}`))
 	assert.Contains(t, c.call("read", `{"path":"bom","offset":9}`), "only 3 lines")
 	assert.Equal(t, "hi", c.read("utf16"))
 	assert.Equal(t, "caf\uFFFD", c.read("broken"))
@@ -116,12 +121,15 @@ func TestReadPagesAndDecodes(t *testing.T) {
 	assert.Contains(t, c.read("dir/pipe"), "not a regular file")
 	assert.Contains(t, c.write("dir/pipe", "x"), "not a regular file")
 
-	note := regexp.MustCompile(`(?:\n\[Line \d+ goes on|\[Lines \d+-\d+)\. Continue with offset=(\d+)(?:, cursor=(\d+))?\.\]$`)
+	note := regexp.MustCompile(
+		`(?:\n\[Line \d+ goes on|\[Lines \d+-\d+)\. Continue with offset=(\d+)(?:, cursor=(\d+))?\.\]$`)
 	whole := ""
 	for next, pages := []string{"", "1", ""}, 0; next != nil; pages++ {
 		require.Less(t, pages, 20)
-		page := c.as("", fmt.Sprint("page", pages)).call("read", fmt.Sprintf(`{"path":"long","offset":%s,"cursor":%s}`, next[1], cmp.Or(next[2], "0")))
-		next, whole = note.FindStringSubmatch(page), whole+note.ReplaceAllString(page, "")
+		page := c.as("", fmt.Sprint("page", pages)).call("read",
+			fmt.Sprintf(`{"path":"long","offset":%s,"cursor":%s}`, next[1], cmp.Or(next[2], "0")))
+		next = note.FindStringSubmatch(page)
+		whole = whole + note.ReplaceAllString(page, "")
 	}
 	assert.True(t, whole == long, "the pages add up to the file")
 }
@@ -138,7 +146,8 @@ func TestEdit(t *testing.T) {
 	} {
 		assert.Contains(t, c.call("edit", `{"path":"f",`+arguments+`}`), want)
 	}
-	c.call("edit", `{"path":"f","edits":[{"oldText":"four","newText":"one"},{"oldText":"one\ntwo","newText":"1\n2\n2b"}]}`)
+	c.call("edit",
+		`{"path":"f","edits":[{"oldText":"four","newText":"one"},{"oldText":"one\ntwo","newText":"1\n2\n2b"}]}`)
 	c.call("edit", `{"path":"f","oldText":"2b\n","newText":""}`)
 	assert.Equal(t, "Edited f.", c.call("edit", `{"file_path":"f","old_string":"one","new_string":"4"}`))
 	assert.Equal(t, "\uFEFF1\r\n2\r\nthree\n4\r\n", c.onDisk("workspace/f"))
@@ -153,10 +162,14 @@ func TestFilesStayInTheWorkspace(t *testing.T) {
 		Config: `tools: {fs: {readPaths: ["library"], writePaths: ["out"]}}`,
 		Files:  map[string]string{"workspace/inside": "mine", "elsewhere/file": "theirs", "library/book": "words"},
 	})
-	for link, target := range map[string]string{"near": "inside", "far": "../elsewhere/file", "folder": c.path("elsewhere"), "dangling": "../elsewhere/new"} {
+	for link, target := range map[string]string{
+		"near": "inside", "far": "../elsewhere/file", "folder": c.path("elsewhere"), "dangling": "../elsewhere/new",
+	} {
 		require.NoError(t, os.Symlink(target, c.path("workspace/"+link)))
 	}
-	for _, path := range []string{"../elsewhere/file", c.path("elsewhere/file"), "far", "folder/file", "folder/new", "dangling"} {
+	for _, path := range []string{
+		"../elsewhere/file", c.path("elsewhere/file"), "far", "folder/file", "folder/new", "dangling",
+	} {
 		assert.Contains(t, c.read(path), "outside the workspace", path)
 		assert.Contains(t, c.write(path, "x"), "outside the workspace", path)
 	}
@@ -174,16 +187,26 @@ func TestFilesStayInTheWorkspace(t *testing.T) {
 
 func TestPrivateFilesStayHiddenInsideAWorkspace(t *testing.T) {
 	t.Parallel()
-	for name, widen := range map[string]string{"default": "", "widened": `, tools: {fs: {workspaceOnly: false, writePaths: ["data", "team/b"]}}`} {
+	for name, widen := range map[string]string{
+		"default": "", "widened": `, tools: {fs: {workspaceOnly: false, writePaths: ["data", "team/b"]}}`,
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			files := map[string]string{"data/note": "classified", "agents/b/agent/note": "classified", "team/b/note": "classified", ".env": "NOTE=classified"}
+			files := map[string]string{
+				"data/note":           "classified",
+				"agents/b/agent/note": "classified",
+				"team/b/note":         "classified",
+				".env":                "NOTE=classified",
+			}
 			c := startRelay(t, rig.Options{Files: files, Config: `/* classified */
-				agents: {list: [{id: "a", workspace: "."}, {id: "b", workspace: "team/b"}, {id: "c", workspace: "team/b"}]}` + widen})
+				agents: {list: [{id: "a", workspace: "."}, {id: "b", workspace: "team/b"}, {id: "c",
+				workspace: "team/b"}]}` + widen})
 			for _, path := range []string{"data/note", "agents/b/agent/note", "team/b/note", ".env", "brood.json5"} {
 				assert.Contains(t, c.read(path), "out of reach", path)
 				assert.Contains(t, c.write(path, "x"), "out of reach", path)
-				assert.NotContains(t, c.sh(fmt.Sprintf("cat %s; ln %[1]s copy; cat copy; echo x > %[1]s; rm -f %[1]s", path)), "classified")
+				assert.NotContains(t,
+					c.sh(fmt.Sprintf("cat %s; ln %[1]s copy; cat copy; echo x > %[1]s; rm -f %[1]s", path)),
+					"classified")
 				assert.Contains(t, c.onDisk(path), "classified")
 			}
 			c.sh("mv team moved")
@@ -220,11 +243,13 @@ func TestEditsOnTwoWorkersAreAllKept(t *testing.T) {
 	t.Parallel()
 	o := twoOf(node.Worker)
 	padding := strings.Repeat("padding\n", 100_000)
-	o.Config, o.Files = `agents: {defaults: {maxConcurrent: 16}}`, map[string]string{"workspace/list": padding + "END"}
+	o.Config = `agents: {defaults: {maxConcurrent: 16}}`
+	o.Files = map[string]string{"workspace/list": padding + "END"}
 	c := startRelay(t, o)
 	var runs []*broodv1.Run
 	for i := range 16 {
-		runs = append(runs, c.as("", fmt.Sprint("s", i)).begin("edit", fmt.Sprintf(`{"path":"list","oldText":"END","newText":"<%d>END"}`, i)))
+		runs = append(runs, c.as("", fmt.Sprint("s", i)).begin("edit",
+			fmt.Sprintf(`{"path":"list","oldText":"END","newText":"<%d>END"}`, i)))
 	}
 	for i, run := range runs {
 		assert.Equal(t, "Edited list.", c.result(run))
@@ -234,17 +259,19 @@ func TestEditsOnTwoWorkersAreAllKept(t *testing.T) {
 
 func TestDeniedToolDoesNothing(t *testing.T) {
 	t.Parallel()
-	c := startRelay(t, rig.Options{Config: `tools: {subagents: {tools: {deny: ["exec", "write"]}}}`, Script: func(call *scripted.Call) scripted.Response {
-		switch {
-		case call.Replies() > 0:
-			return scripted.Say(call.Text())
-		case strings.Contains(call.Task(), "child's job"):
-			assert.NotContains(t, call.Tools, "exec")
-			return scripted.Use(scripted.Tool("exec", `{"command":"touch ran"}`), scripted.Tool("write", `{"path":"ran","content":""}`))
-		default:
-			return scripted.Use(scripted.Spawn("child's job"), scripted.Yield())
-		}
-	}})
+	c := startRelay(t, rig.Options{Config: `tools: {subagents: {tools: {deny: ["exec", "write"]}}}`,
+		Script: func(call *scripted.Call) scripted.Response {
+			switch {
+			case call.Replies() > 0:
+				return scripted.Say(call.Text())
+			case strings.Contains(call.Task(), "child's job"):
+				assert.NotContains(t, call.Tools, "exec")
+				return scripted.Use(scripted.Tool("exec", `{"command":"touch ran"}`),
+					scripted.Tool("write", `{"path":"ran","content":""}`))
+			default:
+				return scripted.Use(scripted.Spawn("child's job"), scripted.Yield())
+			}
+		}})
 	tree := c.Tree(c.Ask("go"))
 	require.Len(t, tree, 2)
 	assert.Equal(t, 2, strings.Count(c.Reply(tree[1]), "is not available here"))

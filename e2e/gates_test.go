@@ -167,7 +167,7 @@ func TestConfiguredLimitsHoldAcrossWorkersAndModels(t *testing.T) {
 	t.Parallel()
 	processes := rig.OneOfEach()
 	processes[node.Worker] = 2
-	held := rig.NewGate()
+	held := rig.NewLatch()
 	c := rig.Start(t, rig.Options{
 		Config: `models: {providers: {mock: {limits: {concurrent: 2}}}},
 			agents: {list: [{id: "main"}, {id: "second", model: "mock/other"}]}`,
@@ -197,7 +197,9 @@ func TestARunGivesUpAfterItsPatience(t *testing.T) {
 
 func TestAnAddressThatHasNeverAnsweredFailsAtOnce(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: `models: {providers: {mock: {baseUrl: "http://` + rig.FreeAddress(t) + `/v1"}}}`})
+	c := rig.Start(t, rig.Options{
+		Config: `models: {providers: {mock: {baseUrl: "http://` + rig.FreeAddress(t) + `/v1"}}}`,
+	})
 	assert.Contains(t, c.Ask("go").GetError(), "connection refused")
 }
 
@@ -239,11 +241,14 @@ func TestOneTextsRefusalDemotesNobody(t *testing.T) {
 
 func TestSiblingsWaitForTheFirstOnesFirstToken(t *testing.T) {
 	t.Parallel()
-	firstToken := rig.NewGate()
+	firstToken := rig.NewLatch()
 	c := rig.Start(t, rig.Options{
-		Config: `models: {providers: {claude: {models: [{id: "caching", cost: {input: 3, output: 15, cacheRead: 0.3}}]}}},
+		Config: `models: {providers: {claude: {models: [{id: "caching", cost: {input: 3, output: 15,
+			cacheRead: 0.3}}]}}},
 			agents: {defaults: {model: "claude/caching"}}`,
-		Script: fanOutAndIn(3, func(call *scripted.Call) scripted.Response { return firstToken.Then(call, didPart(call)) }),
+		Script: fanOutAndIn(3, func(call *scripted.Call) scripted.Response {
+			return firstToken.Then(call, didPart(call))
+		}),
 	})
 	root := c.Post("go")
 	runs := c.AwaitTree(root, func(runs []*broodv1.Run) bool { return len(runs) == 4 })

@@ -67,7 +67,9 @@ func TestQuietBeatsLeaveTheSessionAsItWas(t *testing.T) {
 func TestAnAlertReachesTheOwnerOnceADay(t *testing.T) {
 	t.Parallel()
 	c := startChat(t, "telegram", "allowFrom: [1]", rig.Options{Script: obeyChecklist})
-	for _, step := range [][2]string{{"HEARTBEAT_OK", "quiet"}, {"A", "alert: A"}, {"B", "alert: B"}, {"A", "repeat: A"}} {
+	for _, step := range [][2]string{
+		{"HEARTBEAT_OK", "quiet"}, {"A", "alert: A"}, {"B", "alert: B"}, {"A", "repeat: A"},
+	} {
 		assert.Equal(t, step[1], beatWith(c.Cluster, "say "+step[0]))
 	}
 	_, err := c.DB.Exec(c.Ctx, "UPDATE heartbeat_alerts SET created_at = created_at - interval '24 hours'")
@@ -78,13 +80,14 @@ func TestAnAlertReachesTheOwnerOnceADay(t *testing.T) {
 
 func TestTheSmallModelHandsOverWithinTheRun(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: `agents: {defaults: {heartbeat: {model: "mock/other"}}},`, Script: func(call *scripted.Call) scripted.Response {
-		if call.Model == "m" {
-			assert.Contains(t, call.Last(), "odd log")
-			return scripted.Say("mended")
-		}
-		return obeyChecklist(call)
-	}})
+	c := rig.Start(t, rig.Options{Config: `agents: {defaults: {heartbeat: {model: "mock/other"}}},`,
+		Script: func(call *scripted.Call) scripted.Response {
+			if call.Model == "m" {
+				assert.Contains(t, call.Last(), "odd log")
+				return scripted.Say("mended")
+			}
+			return obeyChecklist(call)
+		}})
 	assert.Equal(t, "quiet", beatWith(c, "say HEARTBEAT_OK"))
 	assert.Equal(t, "alert: mended", beatWith(c, "say HEARTBEAT_ESCALATE: odd log"))
 	assert.Equal(t, []int{3, 2}, []int{len(c.Model.Calls()), countRoots(c)})
@@ -92,30 +95,36 @@ func TestTheSmallModelHandsOverWithinTheRun(t *testing.T) {
 
 func TestABeatWaitsForTheUserAndTheTimerLivesOn(t *testing.T) {
 	t.Parallel()
-	gate := rig.NewGate()
+	latch := rig.NewLatch()
 	c := rig.Start(t, rig.Options{
 		Config: `agents: {defaults: {heartbeat: {every: "1s"}}},`, Files: map[string]string{checklistPath: "# Nothing"},
-		Script: func(call *scripted.Call) scripted.Response { return gate.Then(call, obeyChecklist(call)) },
+		Script: func(call *scripted.Call) scripted.Response { return latch.Then(call, obeyChecklist(call)) },
 	})
 	run := c.Post("mine")
 	c.Write(checklistPath, "say HEARTBEAT_OK")
 	awaitHeartbeat(c, "the beat waits", func(h *broodv1.Heartbeat) bool { return h.GetCurrent().GetDetail() != "" })
 	assert.Contains(t, prints(c, "heartbeat"), "the session has work in progress")
-	gate.Open()
+	latch.Open()
 	assert.Equal(t, "hello", c.Reply(run))
 	require.NoError(t, c.Model.Await(c.Ctx, func() bool { return len(c.Model.Calls()) >= 3 }))
 }
 
 func TestNoBeatOutsideTheActiveHours(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: `agents: {defaults: {heartbeat: {every: "1s", activeHours: {start: "09:00", end: "09:00"}}}},`})
-	awaitHeartbeat(c, "a beat is skipped", func(h *broodv1.Heartbeat) bool { return h.GetLast().GetDetail() == "outside the active hours" })
+	c := rig.Start(t, rig.Options{
+		Config: `agents: {defaults: {heartbeat: {every: "1s", activeHours: {start: "09:00", end: "09:00"}}}},`,
+	})
+	awaitHeartbeat(c, "a beat is skipped", func(h *broodv1.Heartbeat) bool {
+		return h.GetLast().GetDetail() == "outside the active hours"
+	})
 	assert.Empty(t, c.Model.Calls())
 }
 
 func TestWakesAreMergedAndKeptApart(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: hooksOn, Script: func(*scripted.Call) scripted.Response { return scripted.Say("HEARTBEAT_OK") }})
+	c := rig.Start(t, rig.Options{
+		Config: hooksOn, Script: func(*scripted.Call) scripted.Response { return scripted.Say("HEARTBEAT_OK") },
+	})
 	for i := range 100 {
 		_, answer := postWith(c, "/hooks/wake", "token-of-the-hooks", fmt.Sprintf(`{"text": "event <%d>"}`, i))
 		require.Contains(t, answer, `"queued"`)

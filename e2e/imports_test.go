@@ -28,10 +28,12 @@ func TestImportRules(t *testing.T) {
 		assembles := slices.ContainsFunc(assemblers, func(prefix string) bool { return strings.HasPrefix(pkg, prefix) })
 		for _, dep := range words[1:] {
 			if other := serviceOf(dep); other != "" && !assembles {
-				assert.Equal(t, serviceOf(words[0]), other, "%s imports %s: services meet only on the bus and in the store", pkg, dep)
+				assert.Equal(t, serviceOf(words[0]), other,
+					"%s imports %s: services meet only on the bus and in the store", pkg, dep)
 			}
 			if pkg == "services/scheduler/core" {
-				assert.NotRegexp(t, `pgx|nats|opentelemetry|brood/internal/(bus|store|config)`, dep, "the core does no I/O")
+				assert.NotRegexp(t, `pgx|nats|opentelemetry|brood/internal/(bus|store|config)`, dep,
+					"the core does no I/O")
 			}
 			if pkg == "cmd/brood" {
 				assert.NotRegexp(t, `^testing$|testify`, dep, "test code is in the binary")

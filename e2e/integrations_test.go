@@ -81,7 +81,8 @@ func TestChatCompletionsAnswerOnceWithTheWholeTree(t *testing.T) {
 		`"messages": [{"role": "user", "content": "fail"}]`:                 http.StatusFailedDependency,
 		`"model": "gpt-5", "messages": [{"role": "user", "content": "hi"}]`: http.StatusNotFound,
 		`"messages": []`: http.StatusBadRequest,
-		`"messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "a.png"}}]}]`: http.StatusBadRequest,
+		`"messages": [{"role": "user", "content": [{"type": "image_url", ` +
+			`"image_url": {"url": "a.png"}}]}]`: http.StatusBadRequest,
 	} {
 		status, body := completeChat(c, fields)
 		assert.Equal(t, want, status, body)
@@ -96,7 +97,8 @@ func TestChatCompletionsPassHistoryOnceAndImages(t *testing.T) {
 	c := rig.Start(t, rig.Options{})
 	const earlier = `{"role": "user", "content": "one"}, {"role": "assistant", "content": "two"}`
 	completeChat(c, `"messages": [{"role": "system", "content": "be brief"}, `+earlier+`, {"role": "user", "content": [
-		{"type": "text", "text": "three"}, {"type": "image_url", "image_url": {"url": "data:image/gif;base64,R0lGODlhAQABAAAAACw="}}]}]`)
+		{"type": "text", "text": "three"}, {"type": "image_url", "image_url": {"url": "data:image/gif;base64,`+
+		`R0lGODlhAQABAAAAACw="}}]}]`)
 	call := latestCall(c)
 	assert.Regexp(t, `(?s)be brief.*one.*two.*three`, call.Text())
 	assert.Equal(t, []int{1, 1}, []int{call.Replies(), call.Messages[len(call.Messages)-1].Images})
@@ -135,7 +137,9 @@ func TestHooksNeedTheirOwnToken(t *testing.T) {
 func TestSubscribersHearOfEachSubagentAndNoSecretIsStored(t *testing.T) {
 	t.Parallel()
 	url, calls := webhook(t, func(http.ResponseWriter, *http.Request) {})
-	c := rig.Start(t, rig.Options{Script: narratedTree, Config: `webhooks: {audit: {url: "` + url + `", secret: "private-signing-key"}},`})
+	c := rig.Start(t, rig.Options{
+		Script: narratedTree, Config: `webhooks: {audit: {url: "` + url + `", secret: "private-signing-key"}},`,
+	})
 	c.Reply(c.Post("go"))
 	signer, err := webhooks.NewWebhookRaw([]byte("private-signing-key"))
 	require.NoError(t, err)
@@ -153,6 +157,7 @@ func TestSubscribersHearOfEachSubagentAndNoSecretIsStored(t *testing.T) {
 	life := []string{"subagent_spawned", "subagent_ended"}
 	assert.Equal(t, map[string][]string{"part 0": life, "part 1": life}, heard)
 	var stored bool
-	require.NoError(t, c.DB.QueryRow(c.Ctx, "SELECT bool_or(position('private' IN record) > 0) FROM deliveries").Scan(&stored))
+	require.NoError(t,
+		c.DB.QueryRow(c.Ctx, "SELECT bool_or(position('private' IN record) > 0) FROM deliveries").Scan(&stored))
 	assert.False(t, stored)
 }

@@ -40,16 +40,20 @@ func (e endless) Read(p []byte) (int, error) {
 
 func TestLimitsOfTheAPIUnderAMemoryCap(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Idle: true, Config: `agents: {defaults: {budget: {maxTokens: 0}}}`, Script: func(call *scripted.Call) scripted.Response {
-		switch call.Task() {
-		case "hang":
-			return rig.Hang(call)
-		case "babble":
-			return scripted.Response{Raw: strings.Repeat(`data: {"choices":[{"delta":{"content":"`+strings.Repeat("x", 1<<20)+"\"}}]}\n\n", 100)}
-		default:
-			return scripted.Say("ok")
-		}
-	}})
+	c := rig.Start(t, rig.Options{Idle: true, Config: `agents: {defaults: {budget: {maxTokens: 0}}}`,
+		Script: func(call *scripted.Call) scripted.Response {
+			switch call.Task() {
+			case "hang":
+				return rig.Hang(call)
+			case "babble":
+				return scripted.Response{
+					Raw: strings.Repeat(`data: {"choices":[{"delta":{"content":"`+strings.Repeat("x",
+						1<<20)+"\"}}]}\n\n", 100),
+				}
+			default:
+				return scripted.Say("ok")
+			}
+		}})
 	up := c.Launch(capped(c.Command("up", "--listen", strings.TrimPrefix(c.URL, "http://"))))
 	c.AwaitWorkers(1)
 	send := func(req *broodv1.SendRequest) codes.Code {
@@ -61,10 +65,22 @@ func TestLimitsOfTheAPIUnderAMemoryCap(t *testing.T) {
 		below, above *broodv1.SendRequest
 		refusal      codes.Code
 	}{
-		"message":     {&broodv1.SendRequest{Text: strings.Repeat("x", 1<<20)}, &broodv1.SendRequest{Text: strings.Repeat("x", 7<<20)}, codes.InvalidArgument},
-		"request":     {&broodv1.SendRequest{Text: "x"}, &broodv1.SendRequest{Text: strings.Repeat("x", 200<<20)}, codes.ResourceExhausted},
-		"key":         {&broodv1.SendRequest{Text: "x", IdempotencyKey: key}, &broodv1.SendRequest{Text: "x", IdempotencyKey: strings.Repeat(key, 10_000)}, codes.InvalidArgument},
-		"session key": {&broodv1.SendRequest{Text: "x", SessionKey: key[len("agent:main:"):]}, &broodv1.SendRequest{Text: "x", SessionKey: strings.Repeat(key, 10_000)}, codes.InvalidArgument},
+		"message": {
+			&broodv1.SendRequest{Text: strings.Repeat("x", 1<<20)},
+			&broodv1.SendRequest{Text: strings.Repeat("x", 7<<20)}, codes.InvalidArgument,
+		},
+		"request": {
+			&broodv1.SendRequest{Text: "x"}, &broodv1.SendRequest{Text: strings.Repeat("x", 200<<20)},
+			codes.ResourceExhausted,
+		},
+		"key": {
+			&broodv1.SendRequest{Text: "x", IdempotencyKey: key},
+			&broodv1.SendRequest{Text: "x", IdempotencyKey: strings.Repeat(key, 10_000)}, codes.InvalidArgument,
+		},
+		"session key": {
+			&broodv1.SendRequest{Text: "x", SessionKey: key[len("agent:main:"):]},
+			&broodv1.SendRequest{Text: "x", SessionKey: strings.Repeat(key, 10_000)}, codes.InvalidArgument,
+		},
 	} {
 		assert.Equal(t, []codes.Code{codes.OK, tc.refusal}, []codes.Code{send(tc.below), send(tc.above)}, name)
 	}
@@ -74,7 +90,8 @@ func TestLimitsOfTheAPIUnderAMemoryCap(t *testing.T) {
 	code, _ = c.HTTP("POST", "/v1/messages", strings.Repeat(`{"origin":`, 500_000))
 	assert.Equal(t, 400, code)
 	// A body with no stated length and no end.
-	req, err := http.NewRequestWithContext(c.Ctx, http.MethodPost, c.URL+"/v1/messages", io.MultiReader(strings.NewReader(`{"text":"`), endless('x')))
+	req, err := http.NewRequestWithContext(c.Ctx, http.MethodPost, c.URL+"/v1/messages",
+		io.MultiReader(strings.NewReader(`{"text":"`), endless('x')))
 	require.NoError(t, err)
 	req.Header.Set("Authorization", "Bearer "+rig.Token)
 	if resp, err := http.DefaultClient.Do(req); err == nil { // else the connection was closed first
@@ -106,7 +123,10 @@ func TestLimitsOfFilesUnderAMemoryCap(t *testing.T) {
 		return "steps:\n" + b.String()
 	}
 	for name, tc := range map[string]struct{ command, below, above, says string }{
-		"config size":    {"config check --config", "{meta:[" + strings.Repeat("0,", 1<<20-10) + "]}", strings.Repeat(" ", 100<<20), "2 MiB"},
+		"config size": {
+			"config check --config", "{meta:[" + strings.Repeat("0,", 1<<20-10) + "]}", strings.Repeat(" ", 100<<20),
+			"2 MiB",
+		},
 		"config nesting": {"config check --config", nested(64), nested(500_000), "64"},
 		"workflow size":  {"workflow check", steps(19_000), steps(2_000_000), "1 MiB"},
 	} {

@@ -30,17 +30,19 @@ func notebook() *mcp.Server {
 	type note struct {
 		Text string `json:"text"`
 	}
-	mcp.AddTool(server, &mcp.Tool{Name: "add.note"}, func(_ context.Context, _ *mcp.CallToolRequest, in note) (*mcp.CallToolResult, any, error) {
-		notes = append(notes, in.Text)
-		return say(strings.Join(notes, ","))
-	})
+	mcp.AddTool(server, &mcp.Tool{Name: "add.note"},
+		func(_ context.Context, _ *mcp.CallToolRequest, in note) (*mcp.CallToolResult, any, error) {
+			notes = append(notes, in.Text)
+			return say(strings.Join(notes, ","))
+		})
 	for name, do := range map[string]func() string{
 		"env": func() string { return strings.Join(os.Environ(), " ") }, "hidden": func() string { return "hidden" },
 		"crash": func() string { os.Exit(1); return "" },
 	} {
-		mcp.AddTool(server, &mcp.Tool{Name: name}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
-			return say(do())
-		})
+		mcp.AddTool(server, &mcp.Tool{Name: name},
+			func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
+				return say(do())
+			})
 	}
 	return server
 }
@@ -53,12 +55,16 @@ func init() {
 	}
 }
 
-// callAsTold takes "TOOL ARGUMENTS" from the user, and replies with the result. For "tools" it lists those of MCP servers.
+// callAsTold takes "TOOL ARGUMENTS" from the user, and replies with the result.
+// For "tools" it lists those of MCP servers.
 func callAsTold(call *scripted.Call) scripted.Response {
 	if call.Last() == "tools" {
-		return scripted.Say(fmt.Sprint(slices.DeleteFunc(slices.Clone(call.Tools), func(name string) bool { return !strings.Contains(name, "__") })))
+		return scripted.Say(fmt.Sprint(slices.DeleteFunc(slices.Clone(call.Tools), func(name string) bool {
+			return !strings.Contains(name, "__")
+		})))
 	}
-	if tool, arguments, _ := strings.Cut(call.Last(), " "); call.Messages[len(call.Messages)-1].Role == scripted.RoleUser {
+	if tool, arguments, _ := strings.Cut(call.Last(),
+		" "); call.Messages[len(call.Messages)-1].Role == scripted.RoleUser {
 		return scripted.Use(scripted.Tool(tool, arguments))
 	}
 	return echo(call)
@@ -70,9 +76,11 @@ func TestMCPToolsOverStdio(t *testing.T) {
 	require.NoError(t, err)
 	c := rig.Start(t, rig.Options{
 		Config: `mcp: {servers: {
-			"my book": {command: "` + self + `", env: {AS_NOTEBOOK: "1", BOOK_API_KEY: "${BOOK_KEY}"}, toolFilter: {exclude: ["hid*"]}},
+			"my book": {command: "` + self +
+			`", env: {AS_NOTEBOOK: "1", BOOK_API_KEY: "${BOOK_KEY}"}, toolFilter: {exclude: ["hid*"]}},
 			broken: {command: "/bin/false"}}},
-			agents: {list: [{id: "main"}, {id: "other"}, {id: "narrow", tools: {deny: ["*__env", "*__crash"]}}, {id: "boxed", sandbox: {mode: "all"}}]}`,
+			agents: {list: [{id: "main"}, {id: "other"}, {id: "narrow", tools: {deny: ["*__env", "*__crash"]}},
+				{id: "boxed", sandbox: {mode: "all"}}]}`,
 		Script: callAsTold, Processes: rig.OneOfEach(), Env: []string{"BOOK_KEY=key-of-the-book"},
 	})
 	tell := func(agent, text string) string {
@@ -83,7 +91,9 @@ func TestMCPToolsOverStdio(t *testing.T) {
 	assert.Contains(t, tell("narrow", "my-book__env {}"), "not available")
 
 	const add = "my-book__add-note "
-	assert.Equal(t, []string{"a", "b", "a,c"}, []string{tell("main", add+`{"text":"a"}`), tell("other", add+`{"text":"b"}`), tell("main", add+`{"text":"c"}`)})
+	assert.Equal(t, []string{"a", "b", "a,c"}, []string{
+		tell("main", add+`{"text":"a"}`), tell("other", add+`{"text":"b"}`), tell("main", add+`{"text":"c"}`),
+	})
 	assert.Contains(t, tell("main", add+`{"text":[1,2]}`), "Error: ")
 	env := tell("main", "my-book__env {}")
 	assert.Contains(t, env, "BOOK_API_KEY=[secret]")
@@ -111,7 +121,8 @@ func TestMCPToolsOverHTTP(t *testing.T) {
 	entry := func(path string) string {
 		return `{url: "` + server.URL + path + `", headers: {Authorization: "Bearer key-of-the-server"}}`
 	}
-	c := rig.Start(t, rig.Options{Script: callAsTold, Config: `mcp: {servers: {new: ` + entry("/new") + `, old: ` + entry("/old") + `,
+	c := rig.Start(t, rig.Options{Script: callAsTold,
+		Config: `mcp: {servers: {new: ` + entry("/new") + `, old: ` + entry("/old") + `,
 		down: {url: "http://` + rig.FreeAddress(t) + `/mcp?key=private"}}}`})
 	for _, name := range []string{"new", "old"} {
 		assert.Equal(t, name, c.Reply(c.Post(name+`__add-note {"text":"`+name+`"}`)))
@@ -122,9 +133,12 @@ func TestMCPToolsOverHTTP(t *testing.T) {
 
 func TestMCPClientStartsWatchesAndStopsTrees(t *testing.T) {
 	t.Parallel()
-	gate := rig.NewGate()
-	c := rig.Start(t, rig.Options{Script: fanOutAndIn(2, func(call *scripted.Call) scripted.Response { return gate.Then(call, didPart(call)) })})
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(c.Ctx, &mcp.CommandTransport{Command: c.Command("mcp")}, nil)
+	latch := rig.NewLatch()
+	c := rig.Start(t, rig.Options{
+		Script: fanOutAndIn(2, func(call *scripted.Call) scripted.Response { return latch.Then(call, didPart(call)) }),
+	})
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(c.Ctx,
+		&mcp.CommandTransport{Command: c.Command("mcp")}, nil)
 	require.NoError(t, err)
 	defer session.Close()
 	type tree struct {
@@ -141,10 +155,11 @@ func TestMCPClientStartsWatchesAndStopsTrees(t *testing.T) {
 		require.NoError(t, json.Unmarshal([]byte(text), &out))
 		return out
 	}
-	doomed, kept := call("start_tree", `{"text":"go","waitSeconds":0}`), call("start_tree", `{"text":"go","waitSeconds":0}`)
+	doomed := call("start_tree", `{"text":"go","waitSeconds":0}`)
+	kept := call("start_tree", `{"text":"go","waitSeconds":0}`)
 	c.AwaitOpen(4)
 	assert.Equal(t, "cancelled", call("stop_tree", `{"runId":"`+doomed.RunID+`"}`).Below[1].State)
-	gate.Open()
+	latch.Open()
 	assert.Equal(t, allParts(2), call("watch_tree", `{"runId":"`+kept.RunID+`"}`).Reply)
 	assert.Contains(t, call("start_tree", `{"text":"go","agentId":"nobody"}`).Reply, `there is no agent "nobody"`)
 }

@@ -25,10 +25,13 @@ func TestNotesAreSearchedAndRead(t *testing.T) {
 	for i := range 500 {
 		files[fmt.Sprintf("workspace/memory/old/%d.md", i)] = "The port was checked."
 	}
-	c := rig.Start(t, rig.Options{Script: obey, Files: files, Config: `agents: {defaults: {memorySearch: {extraPaths: ["../handbook"]}}}`})
+	c := rig.Start(t, rig.Options{
+		Script: obey, Files: files, Config: `agents: {defaults: {memorySearch: {extraPaths: ["../handbook"]}}}`,
+	})
 	search := func(query string) string { return tell(c, "", order("memory_search", "query", query)) }
 
-	assert.Contains(t, search("Which PORT has the database?"), `{"results":[{"path":"MEMORY.md","startLine":1,"endLine":3,"score":1,`)
+	assert.Contains(t, search("Which PORT has the database?"),
+		`{"results":[{"path":"MEMORY.md","startLine":1,"endLine":3,"score":1,`)
 	assert.Contains(t, search("数据库在上海吗"), `{"results":[{"path":"memory/2026-03-01.md"`)
 	assert.Contains(t, search("holiday"), "booked in June")
 	assert.JSONEq(t, `{"text":"The staging databases run on port 6543.\n","nextFrom":3}`,

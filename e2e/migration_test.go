@@ -54,7 +54,8 @@ func afterFormat1(call *scripted.Call) scripted.Response {
 // openFormat1 returns a cluster on the stored database, with no service started.
 func openFormat1(t *testing.T) *chatRig {
 	slack := platform.Start(t, "slack")
-	const channels = `channels: {slack: {accounts: {work: {%s, dmPolicy: "pairing", allowFrom: [1], groupPolicy: "open"}}}},`
+	const channels = `channels: {slack: {accounts: {work: {%s, dmPolicy: "pairing", allowFrom: [1], ` +
+		`groupPolicy: "open"}}}},`
 	config := format1Config + fmt.Sprintf(channels, slack.Account())
 	c := &chatRig{Cluster: rig.Start(t, rig.Options{Idle: true, Config: config, Script: afterFormat1}), chat: slack}
 	c.ChatServiceClient = broodv1.NewChatServiceClient(c.Conn)
@@ -185,7 +186,8 @@ func assertFormat1Schedules(c *chatRig) {
 
 // digestOfTables sums up all that a database holds, but for the tables of the migrations' own bookkeeping.
 func digestOfTables(c *rig.Cluster) (digests []string) {
-	const names = "SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename NOT LIKE 'goose%' ORDER BY 1"
+	const names = "SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename NOT LIKE 'goose%' " +
+		"ORDER BY 1"
 	tables, err := store.Collect(c.Ctx, c.DB, pgx.RowTo[string], names)
 	require.NoError(c.T, err)
 	for _, table := range tables {
@@ -216,7 +218,8 @@ func TestAKillInTheMiddleOfTheMigrationLosesNothing(t *testing.T) {
 	require.NoError(t, err)
 	first := c.Serve(node.Router)
 	c.Eventually("the migration is held", func() (held bool) {
-		const waiting = `SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory')`
+		const waiting = `SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND ` +
+			`wait_event = 'advisory')`
 		require.NoError(t, c.DB.QueryRow(c.Ctx, waiting).Scan(&held))
 		return held
 	})

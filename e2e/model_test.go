@@ -28,7 +28,9 @@ func inTurn(responses ...scripted.Response) func(*scripted.Call) scripted.Respon
 }
 
 func limited(header, value string) scripted.Response {
-	return scripted.Response{Status: 429, Body: `{"error":{"message":"slow down"}}`, Header: http.Header{header: {value}}}
+	return scripted.Response{
+		Status: 429, Body: `{"error":{"message":"slow down"}}`, Header: http.Header{header: {value}},
+	}
 }
 
 func modelsCalled(c *rig.Cluster) (models []string) {
@@ -42,11 +44,15 @@ const withFallback = `agents: {defaults: {model: {primary: "mock/m", fallbacks: 
 
 func TestFaultyStreamsAreRetriedAndLeaveNothing(t *testing.T) {
 	t.Parallel()
-	half := scripted.Response{Text: "half of a reply that never ends", Calls: []scripted.ToolCall{scripted.Spawn("never")}, Cut: true}
+	half := scripted.Response{
+		Text: "half of a reply that never ends", Calls: []scripted.ToolCall{scripted.Spawn("never")}, Cut: true,
+	}
 	c := rig.Start(t, rig.Options{
 		Config: `models: {providers: {mock: {timeoutSeconds: 1}}}`,
 		Script: inTurn(half, scripted.Fail(503, "busy"), scripted.Response{Stall: true},
-			scripted.Response{Raw: "data: {\"choices\":[],\"error\":{\"message\":\"upstream died\",\"code\":502}}\n\n"}),
+			scripted.Response{
+				Raw: "data: {\"choices\":[],\"error\":{\"message\":\"upstream died\",\"code\":502}}\n\n",
+			}),
 	})
 	run := c.Ask("go")
 	assert.Equal(t, "go", run.GetReply())
@@ -80,7 +86,9 @@ func TestBadCallsGetErrorsAndTheHistoryStaysValid(t *testing.T) {
 	c := rig.Start(t, rig.Options{Script: inTurn(
 		scripted.Use(same("subagents", ""), same("sessions_spawn", `{"task":"cut of`), same("no such tool!", `{}`),
 			same("sessions_spawn", `{"task":[1,2]}`)),
-		scripted.Response{Calls: []scripted.ToolCall{same("sessions_spawn", `{"task":"whole"}`)}, Finish: scripted.FinishLength},
+		scripted.Response{
+			Calls: []scripted.ToolCall{same("sessions_spawn", `{"task":"whole"}`)}, Finish: scripted.FinishLength,
+		},
 	)})
 	run := c.Ask("go")
 	assert.Len(t, c.Tree(run), 1)
@@ -110,7 +118,9 @@ func TestReasoningGoesBackFromAnotherWorker(t *testing.T) {
 			t.Parallel()
 			c := rig.Start(t, rig.Options{
 				Config: `agents: {defaults: {thinkingDefault: "low", model: "` + model + `"}}`,
-				Script: inTurn(scripted.Response{Thinking: "private musings", Calls: []scripted.ToolCall{scripted.Tool("subagents", `{}`)}}, limited("Retry-After", "1")),
+				Script: inTurn(scripted.Response{
+					Thinking: "private musings", Calls: []scripted.ToolCall{scripted.Tool("subagents", `{}`)},
+				}, limited("Retry-After", "1")),
 			})
 			run := c.Post("go")
 			c.AwaitReason(run, forProvider)
@@ -148,11 +158,13 @@ func TestRetryAfterHoldsAllCallsAndNoSlot(t *testing.T) {
 func TestHopelessWaitsAreNotWaited(t *testing.T) {
 	t.Parallel()
 	for name, refusal := range map[string]scripted.Response{
-		"hours":       limited("Retry-After", "30000"),
-		"days":        limited("Retry-After-Ms", "400000000"),
-		"spent quota": scripted.Fail(429, `{"error":{"code":"insufficient_quota","message":"You exceeded your current quota"}}`),
-		"too large":   scripted.Fail(413, `{"error":{"message":"Request too large on tokens per minute (TPM): Limit 6000, Requested 9000"}}`),
-		"bad key":     scripted.Fail(401, `{"error":{"message":"Incorrect API key provided: key-of-the-mock"}}`),
+		"hours": limited("Retry-After", "30000"),
+		"days":  limited("Retry-After-Ms", "400000000"),
+		"spent quota": scripted.Fail(429,
+			`{"error":{"code":"insufficient_quota","message":"You exceeded your current quota"}}`),
+		"too large": scripted.Fail(413,
+			`{"error":{"message":"Request too large on tokens per minute (TPM): Limit 6000, Requested 9000"}}`),
+		"bad key": scripted.Fail(401, `{"error":{"message":"Incorrect API key provided: key-of-the-mock"}}`),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -173,10 +185,11 @@ func TestKeysRotateAndWorkersShareTheCooldown(t *testing.T) {
 	t.Parallel()
 	processes := rig.OneOfEach()
 	processes[node.Worker] = 2
-	together := rig.NewGate()
+	together := rig.NewLatch()
 	c := rig.Start(t, rig.Options{
 		Config: `auth: {order: {mock: ["mock:a", "mock:b"]}, profiles: {
-			"mock:a": {provider: "mock", mode: "api_key", key: "${KEY_A}"}, "mock:b": {provider: "mock", mode: "api_key", key: "${KEY_B}"}}}`,
+			"mock:a": {provider: "mock", mode: "api_key", key: "${KEY_A}"}, "mock:b": {provider: "mock",
+			mode: "api_key", key: "${KEY_B}"}}}`,
 		Env: []string{"KEY_A=the-first-key", "KEY_B=the-second-key"}, Processes: processes,
 		Script: func(call *scripted.Call) scripted.Response {
 			switch {
@@ -210,7 +223,8 @@ func TestMissingKeySaysWhatToDo(t *testing.T) {
 func TestRetryAndFallbackRepeatNoEffect(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Config: withFallback, Script: inTurn(
-		scripted.Use(scripted.Tool("exec", `{"command":"echo sent >> outbox"}`)), scripted.Fail(503, "busy"), scripted.Fail(404, `{"error":{"message":"gone"}}`),
+		scripted.Use(scripted.Tool("exec", `{"command":"echo sent >> outbox"}`)), scripted.Fail(503,
+			"busy"), scripted.Fail(404, `{"error":{"message":"gone"}}`),
 	)})
 	c.Reply(c.Post("send it"))
 	assert.Equal(t, []string{"m", "m", "m", "c"}, modelsCalled(c))
@@ -228,7 +242,8 @@ func TestARejectedImageFailsNoLaterMessage(t *testing.T) {
 	}})
 	show := func(gif string) string {
 		_, answer := completeChat(c, `"user": "u", "messages": [{"role": "user", "content": [
-			{"type": "text", "text": "look"}, {"type": "image_url", "image_url": {"url": "data:image/gif;base64,`+gif+`"}}]}]`)
+			{"type": "text", "text": "look"}, {"type": "image_url", "image_url": {"url": "data:image/gif;base64,`+gif+
+			`"}}]}]`)
 		return answer
 	}
 	const good, bad = "R0lGODlhAQABAAAAACw=", "R0lGODlhAgACAAAAACw="

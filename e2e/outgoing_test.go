@@ -124,7 +124,7 @@ func TestWhatAChatIsSent(t *testing.T) {
 
 func TestAJobThatWaitsForAChildSendsOnlyItsConclusion(t *testing.T) {
 	t.Parallel()
-	child := rig.NewGate()
+	child := rig.NewLatch()
 	c := startChat(t, "telegram", theOwner, rig.Options{Script: func(call *scripted.Call) scripted.Response {
 		switch {
 		case call.Task() == "part 0":

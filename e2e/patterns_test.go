@@ -48,14 +48,20 @@ func TestFanOutAndInTakesSevenModelCalls(t *testing.T) {
 	for _, model := range []string{"mock/m", "claude/c"} {
 		t.Run(model, func(t *testing.T) {
 			t.Parallel()
-			c := rig.Start(t, rig.Options{Config: `agents: {defaults: {model: "` + model + `"}}`, Script: fanOutAndIn(5, didPart), Processes: rig.OneOfEach()})
+			c := rig.Start(t, rig.Options{
+				Config:    `agents: {defaults: {model: "` + model + `"}}`,
+				Script:    fanOutAndIn(5, didPart),
+				Processes: rig.OneOfEach(),
+			})
 			root := c.Ask("go")
 			assert.Equal(t, allParts(5), root.GetReply())
 			assert.Len(t, c.Model.Calls(), 7)
 			assert.EqualValues(t, 7, root.GetTreeUsage().GetModelCalls())
 			assert.Equal(t, c.Model.Usage().Total(), record.Tokens(root.GetTreeUsage()))
 			for _, child := range c.Tree(root)[1:] {
-				assert.Equal(t, []any{root.GetId(), root.GetTraceId(), int32(1)}, []any{child.GetParentRunId(), child.GetTraceId(), child.GetDepth()})
+				assert.Equal(t, []any{root.GetId(), root.GetTraceId(), int32(1)}, []any{
+					child.GetParentRunId(), child.GetTraceId(), child.GetDepth(),
+				})
 			}
 		})
 	}
@@ -108,21 +114,22 @@ func TestReactToEachResult(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			// Each child may answer only once the parent has reacted to the one before.
-			gates := map[string]*rig.Gate{"part 0": rig.NewGate(), "part 1": rig.NewGate(), "part 2": rig.NewGate()}
-			c := rig.Start(t, rig.Options{Processes: rig.OneOfEach(), Script: func(call *scripted.Call) scripted.Response {
-				results := rig.Results(call)
-				switch {
-				case call.Task() != "go":
-					return gates[call.Task()].Then(call, didPart(call))
-				case call.Replies() == 0:
-					return scripted.Use(rig.FanOut(3).Calls[:3]...)
-				case len(results) < 3:
-					gates[fmt.Sprint("part ", len(results))].Open()
-					return wait
-				default:
-					return scripted.Say(strings.Join(results, ","))
-				}
-			}})
+			gates := map[string]*rig.Latch{"part 0": rig.NewLatch(), "part 1": rig.NewLatch(), "part 2": rig.NewLatch()}
+			c := rig.Start(t, rig.Options{Processes: rig.OneOfEach(),
+				Script: func(call *scripted.Call) scripted.Response {
+					results := rig.Results(call)
+					switch {
+					case call.Task() != "go":
+						return gates[call.Task()].Then(call, didPart(call))
+					case call.Replies() == 0:
+						return scripted.Use(rig.FanOut(3).Calls[:3]...)
+					case len(results) < 3:
+						gates[fmt.Sprint("part ", len(results))].Open()
+						return wait
+					default:
+						return scripted.Say(strings.Join(results, ","))
+					}
+				}})
 			root := c.Ask("go")
 			assert.Equal(t, allParts(3), root.GetReply())
 			assert.EqualValues(t, 5, root.GetUsage().GetModelCalls())
@@ -156,8 +163,9 @@ func TestFiveLevelsOnALaneOfOne(t *testing.T) {
 func TestLaneHoldsAcrossWorkersAndSchedulers(t *testing.T) {
 	t.Parallel()
 	processes := rig.OneOfEach()
-	processes[node.Worker], processes[node.Scheduler] = 2, 2
-	full := rig.NewGate()
+	processes[node.Worker] = 2
+	processes[node.Scheduler] = 2
+	full := rig.NewLatch()
 	c := rig.Start(t, rig.Options{
 		Config:    `agents: {defaults: {subagents: {maxConcurrent: 3}}}`,
 		Processes: processes,
@@ -174,7 +182,9 @@ func TestLaneHoldsAcrossWorkersAndSchedulers(t *testing.T) {
 	c.AwaitOpen(3)
 	load, err := c.GetLanes(c.Ctx, &broodv1.GetLanesRequest{})
 	require.NoError(t, err)
-	assert.ElementsMatch(t, []int32{1, 2}, []int32{load.GetWorkers()[0].GetRunning(), load.GetWorkers()[1].GetRunning()})
+	assert.ElementsMatch(t, []int32{1, 2}, []int32{
+		load.GetWorkers()[0].GetRunning(), load.GetWorkers()[1].GetRunning(),
+	})
 	assert.EqualValues(t, 57, load.GetLanes()[1].GetQueued())
 
 	c.Leader().Kill()

@@ -100,19 +100,19 @@ func TestADollarLimitThatCannotBeCountedIsRefused(t *testing.T) {
 
 func TestARunUnderADollarLimitEndsWhenItsModelLosesItsPrice(t *testing.T) {
 	t.Parallel()
-	gate := rig.NewGate()
+	latch := rig.NewLatch()
 	config := func(cost string) string {
 		return `models: {providers: {own: {baseUrl: "{{model}}/v1", models: [{id: "m", cost: ` + cost + `}]}}},
 			agents: {defaults: {model: "own/m"}}`
 	}
 	c := rig.Start(t, rig.Options{Config: config("{input: 1}"), Script: func(call *scripted.Call) scripted.Response {
-		return gate.Then(call, obey(call))
+		return latch.Then(call, obey(call))
 	}})
 	run := c.Submit(&broodv1.SendRequest{Text: order("session_status"), Budget: &broodv1.Budget{MaxCostUsd: 1}})
 	c.AwaitOpen(1)
 	c.Configure(config("null"))
 	require.NoError(t, c.Log().Await(c.Ctx, "reloaded the config"))
-	gate.Open()
+	latch.Open()
 	assert.Contains(t, c.Wait(run).GetError(), "own/m has no known price")
 	assert.Len(t, c.Model.Calls(), 1)
 }

@@ -31,7 +31,9 @@ func TestDashboardsAndAlertsFindTheirMetrics(t *testing.T) {
 	dockerfile, err := os.ReadFile("../deploy/Dockerfile")
 	require.NoError(t, err)
 	out := t.TempDir()
-	build := exec.Command("sh", "-c", strings.ReplaceAll(regexp.MustCompile(`RUN (.*go build.*)`).FindStringSubmatch(string(dockerfile))[1], "/out", out))
+	build := exec.Command("sh", "-c",
+		strings.ReplaceAll(regexp.MustCompile(`RUN (.*go build.*)`).FindStringSubmatch(string(dockerfile))[1], "/out",
+			out))
 	build.Dir = ".."
 	said, err := build.CombinedOutput()
 	require.NoError(t, err, "%s", said)
@@ -40,7 +42,8 @@ func TestDashboardsAndAlertsFindTheirMetrics(t *testing.T) {
 	// One model call fails and one tool runs, so that every panel has something to show.
 	c.Live("model")[0].Kill()
 	require.Contains(t, c.Ask("Hello").GetError(), "connection refused")
-	model := httptest.NewUnstartedServer(scripted.New(once(didPart, scripted.Tool("session_status", `{}`), scripted.Spawn("part 0"))))
+	model := httptest.NewUnstartedServer(scripted.New(once(didPart, scripted.Tool("session_status", `{}`),
+		scripted.Spawn("part 0"))))
 	model.Listener, err = net.Listen("tcp", c.model)
 	require.NoError(t, err)
 	model.Start()
@@ -48,13 +51,15 @@ func TestDashboardsAndAlertsFindTheirMetrics(t *testing.T) {
 
 	rules, err := filepath.Abs("../deploy/prometheus/alerts.yml")
 	require.NoError(t, err)
-	config := "global: {scrape_interval: 200ms, evaluation_interval: 200ms}\nrule_files: [" + rules + "]\nscrape_configs:\n- job_name: brood\n  static_configs:\n"
+	config := "global: {scrape_interval: 200ms, evaluation_interval: 200ms}\nrule_files: [" + rules +
+		"]\nscrape_configs:\n- job_name: brood\n  static_configs:\n"
 	for service, addresses := range c.metrics {
 		config += fmt.Sprintf("  - {targets: [%s], labels: {service: %s}}\n", strings.Join(addresses, ", "), service)
 	}
 	c.Write("prometheus.yml", config)
 	address := rig.FreeAddress(t)
-	c.Launch(exec.Command("prometheus", "--config.file="+filepath.Join(c.Dir, "prometheus.yml"), "--storage.tsdb.path="+t.TempDir(), "--web.listen-address="+address))
+	c.Launch(exec.Command("prometheus", "--config.file="+filepath.Join(c.Dir, "prometheus.yml"),
+		"--storage.tsdb.path="+t.TempDir(), "--web.listen-address="+address))
 	get := func(path string) string {
 		resp, err := http.Get("http://" + address + path)
 		if err != nil {

@@ -36,20 +36,24 @@ func TestEachRoleGetsItsOwnStablePrompt(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{
 		Script: obey,
-		Config: `agents: {defaults: {userTimezone: "Asia/Tokyo", subagents: {maxSpawnDepth: 2, allowAgents: ["*"]}}, entries: {main: {}, other: {}}}`,
+		Config: `agents: {defaults: {userTimezone: "Asia/Tokyo", subagents: {maxSpawnDepth: 2,
+			allowAgents: ["*"]}}, entries: {main: {}, other: {}}}`,
 		Files: map[string]string{
 			"workspace/main/agents.md": "\uFEFFRule one.\r\nRule two.\r\n", "workspace/main/SOUL.md": "Be kind.",
 			"workspace/main/MEMORY.md": "The door code is 4711.", "workspace/other/AGENTS.md": "Other rules.",
 		},
 	})
 	middle := order("sessions_spawn", "task", "leaf")
-	root := order("sessions_spawn", "task", "twin", "label", "a") + order("sessions_spawn", "task", "twin", "label", "b") +
+	root := order("sessions_spawn", "task", "twin", "label", "a") + order("sessions_spawn", "task", "twin", "label",
+		"b") +
 		order("sessions_spawn", "task", middle) + order("sessions_spawn", "task", "guest", "agentId", "other")
 	tell(c, "", root)
 
 	main := systems(c, root)
 	assert.Equal(t, main[0], main[len(main)-1])
-	for _, text := range []string{"## agents.md\nRule one.\nRule two.\n\n", "Be kind.", "4711", "Asia/Tokyo", "- other"} {
+	for _, text := range []string{
+		"## agents.md\nRule one.\nRule two.\n\n", "Be kind.", "4711", "Asia/Tokyo", "- other",
+	} {
 		assert.Contains(t, main[0], text)
 	}
 	twins := systems(c, "twin")
@@ -61,7 +65,9 @@ func TestEachRoleGetsItsOwnStablePrompt(t *testing.T) {
 	assert.NotContains(t, systems(c, "guest")[0], "Rule one")
 
 	for kind, remembers := range map[string]bool{"direct": true, "group": false} {
-		c.Reply(c.Submit(&broodv1.SendRequest{Text: kind, Origin: &broodv1.Origin{Channel: "telegram", Peer: &broodv1.Peer{Kind: kind, Id: "1"}}}))
+		c.Reply(c.Submit(&broodv1.SendRequest{
+			Text: kind, Origin: &broodv1.Origin{Channel: "telegram", Peer: &broodv1.Peer{Kind: kind, Id: "1"}},
+		}))
 		assert.Equal(t, remembers, strings.Contains(lastCall(c).System, "4711"), kind)
 	}
 }
@@ -70,13 +76,16 @@ func TestPromptModesAndCaps(t *testing.T) {
 	t.Parallel()
 	files := map[string]string{}
 	for _, agent := range []string{"none", "minimal", "capped"} {
-		files["workspace/"+agent+"/AGENTS.md"], files["workspace/"+agent+"/SOUL.md"] = "一二三四五六七八九十", "Be kind."
+		files["workspace/"+agent+"/AGENTS.md"] = "一二三四五六七八九十"
+		files["workspace/"+agent+"/SOUL.md"] = "Be kind."
 	}
 	c := rig.Start(t, rig.Options{Files: files, Config: `agents: {entries: {
-		none: {promptMode: "none"}, minimal: {promptMode: "minimal"}, capped: {bootstrapMaxChars: 8, bootstrapTotalMaxChars: 10}}}`})
+		none: {promptMode: "none"}, minimal: {promptMode: "minimal"}, capped: {bootstrapMaxChars: 8,
+		bootstrapTotalMaxChars: 10}}}`})
 	assert.Equal(t, "You are none, an AI agent.", promptFor(c, "agent:none:main"))
 	assert.Regexp(t, `## AGENTS.md\n一二三四五六七八九十$`, promptFor(c, "agent:minimal:main"))
-	assert.Regexp(t, `\n一二三四五六\n\[2 characters are left out.*\n九十\n\n## SOUL.md\nBe\n\[6 characters`, promptFor(c, "agent:capped:main"))
+	assert.Regexp(t, `\n一二三四五六\n\[2 characters are left out.*\n九十\n\n## SOUL.md\nBe\n\[6 characters`,
+		promptFor(c, "agent:capped:main"))
 }
 
 func TestAChangedFileIsInTheNextPromptUnlessItLeadsOutOfReach(t *testing.T) {

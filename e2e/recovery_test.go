@@ -27,18 +27,19 @@ import (
 
 const wideConfig = `agents: {defaults: {subagents: {maxConcurrent: 20, maxChildrenPerAgent: 20}}}`
 
-// twentyInFlight returns a tree whose 20 children are each in a model call, which ends once the gate is open.
-func twentyInFlight(t *testing.T, o rig.Options, start func(*rig.Cluster)) (*rig.Cluster, *broodv1.Run, *rig.Gate) {
+// twentyInFlight returns a tree whose 20 children are each in a model call, which ends once the latch is open.
+func twentyInFlight(t *testing.T, o rig.Options, start func(*rig.Cluster)) (*rig.Cluster, *broodv1.Run, *rig.Latch) {
 	t.Helper()
-	gate := rig.NewGate()
-	o.Config, o.Script = wideConfig, fanOutAndIn(20, func(call *scripted.Call) scripted.Response { return gate.Then(call, didPart(call)) })
+	latch := rig.NewLatch()
+	o.Config = wideConfig
+	o.Script = fanOutAndIn(20, func(call *scripted.Call) scripted.Response { return latch.Then(call, didPart(call)) })
 	c := rig.Start(t, o)
 	if start != nil {
 		start(c)
 	}
 	root := c.Post("go")
 	c.AwaitOpen(20)
-	return c, root, gate
+	return c, root, latch
 }
 
 func twoOf(service node.Service) rig.Options {
@@ -49,10 +50,10 @@ func twoOf(service node.Service) rig.Options {
 
 func TestKilledWorker(t *testing.T) {
 	t.Parallel()
-	c, root, gate := twentyInFlight(t, twoOf(node.Worker), nil)
+	c, root, latch := twentyInFlight(t, twoOf(node.Worker), nil)
 	c.Live(node.Worker)[0].Kill()
 	c.AwaitOpen(10)
-	gate.Open()
+	latch.Open()
 	assert.Equal(t, allParts(20), c.Reply(root))
 	assert.Len(t, c.Model.Calls(), 32, "only the ten calls in flight there are made again")
 	assert.Len(t, c.Tree(root), 21)
@@ -60,9 +61,9 @@ func TestKilledWorker(t *testing.T) {
 
 func TestKilledLeader(t *testing.T) {
 	t.Parallel()
-	c, root, gate := twentyInFlight(t, twoOf(node.Scheduler), nil)
+	c, root, latch := twentyInFlight(t, twoOf(node.Scheduler), nil)
 	c.Leader().Kill()
-	gate.Open()
+	latch.Open()
 	assert.Equal(t, allParts(20), c.Reply(root))
 	assert.Len(t, c.Model.Calls(), 22, "no call is paid twice")
 }
@@ -71,14 +72,15 @@ func TestKilledUp(t *testing.T) {
 	t.Parallel()
 	var process *rig.Process
 	up := func(c *rig.Cluster) {
-		cmd := rig.Brood(c.Ctx, "up", "--config", c.ConfigPath(), "--data", filepath.Join(c.Dir, "own"), "--listen", strings.TrimPrefix(c.URL, "http://"))
+		cmd := rig.Brood(c.Ctx, "up", "--config", c.ConfigPath(), "--data", filepath.Join(c.Dir, "own"), "--listen",
+			strings.TrimPrefix(c.URL, "http://"))
 		cmd.Env = append(cmd.Env, "BROOD_TOKEN="+rig.Token)
 		process = c.Launch(cmd)
 	}
-	c, root, gate := twentyInFlight(t, rig.Options{Idle: true}, up)
+	c, root, latch := twentyInFlight(t, rig.Options{Idle: true}, up)
 	process.Kill()
 	c.AwaitOpen(0)
-	gate.Open()
+	latch.Open()
 	up(c)
 	assert.Equal(t, allParts(20), c.Reply(root))
 	assert.Len(t, c.Tree(root), 21)
@@ -89,7 +91,7 @@ func TestKilledUp(t *testing.T) {
 
 func TestPausedWorkerCannotWrite(t *testing.T) {
 	t.Parallel()
-	first := rig.NewGate()
+	first := rig.NewLatch()
 	var calls atomic.Int32
 	c := rig.Start(t, rig.Options{Processes: rig.OneOfEach(), Script: func(call *scripted.Call) scripted.Response {
 		if calls.Add(1) == 1 {
@@ -113,10 +115,10 @@ func TestPausedWorkerCannotWrite(t *testing.T) {
 
 func TestPausedLeaderCannotWrite(t *testing.T) {
 	t.Parallel()
-	c, root, gate := twentyInFlight(t, twoOf(node.Scheduler), nil)
+	c, root, latch := twentyInFlight(t, twoOf(node.Scheduler), nil)
 	paused := c.Leader()
 	paused.Pause()
-	gate.Open()
+	latch.Open()
 	assert.Equal(t, allParts(20), c.Reply(root))
 	// It wakes with all twenty steps in its socket, and believes that it leads.
 	paused.Signal(syscall.SIGCONT)
@@ -128,10 +130,10 @@ func TestPausedLeaderCannotWrite(t *testing.T) {
 
 func TestDrainingWorkerRepeatsNoCall(t *testing.T) {
 	t.Parallel()
-	gate := rig.NewGate()
+	latch := rig.NewLatch()
 	c := rig.Start(t, rig.Options{Processes: rig.OneOfEach(), Script: func(call *scripted.Call) scripted.Response {
 		if call.Replies() == 0 {
-			return gate.Then(call, scripted.Use(scripted.Tool("subagents", `{}`)))
+			return latch.Then(call, scripted.Use(scripted.Tool("subagents", `{}`)))
 		}
 		return scripted.Say("done")
 	}})
@@ -140,7 +142,7 @@ func TestDrainingWorkerRepeatsNoCall(t *testing.T) {
 	old := c.Live(node.Worker)[0]
 	old.Signal(syscall.SIGTERM)
 	c.AwaitWorkers(0)
-	gate.Open()
+	latch.Open()
 	<-old.Done
 	assert.Equal(t, record.Queued, c.Tree(run)[0].GetState())
 	c.Serve(node.Worker)
@@ -150,7 +152,7 @@ func TestDrainingWorkerRepeatsNoCall(t *testing.T) {
 
 func TestResultSurvivesACrashOfTheBusyParent(t *testing.T) {
 	t.Parallel()
-	child := rig.NewGate()
+	child := rig.NewLatch()
 	var parentCalls atomic.Int32
 	c := rig.Start(t, rig.Options{Processes: rig.OneOfEach(), Script: func(call *scripted.Call) scripted.Response {
 		if call.Task() != "go" {
@@ -176,11 +178,11 @@ func TestResultSurvivesACrashOfTheBusyParent(t *testing.T) {
 
 func TestBusComesBackEmpty(t *testing.T) {
 	t.Parallel()
-	c, root, gate := twentyInFlight(t, rig.Options{}, nil)
+	c, root, latch := twentyInFlight(t, rig.Options{}, nil)
 	c.NATS.Stop()
 	// The worker gives up its calls once its leases have lapsed.
 	c.AwaitOpen(0)
-	gate.Open()
+	latch.Open()
 	c.StartNATS()
 	assert.Equal(t, allParts(20), c.Reply(root))
 }
@@ -200,10 +202,12 @@ func TestStreamsAreMadeAgain(t *testing.T) {
 
 func TestLostDatabaseConnectionsCostNoCall(t *testing.T) {
 	t.Parallel()
-	c, root, gate := twentyInFlight(t, rig.Options{}, nil)
-	_, err := c.DB.Exec(c.Ctx, "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()")
+	c, root, latch := twentyInFlight(t, rig.Options{}, nil)
+	_, err := c.DB.Exec(c.Ctx,
+		"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = current_database() AND pid "+
+			"<> pg_backend_pid()")
 	require.NoError(t, err)
-	gate.Open()
+	latch.Open()
 	c.Eventually("the run has ended", func() bool {
 		resp, _ := c.GetRun(c.Ctx, &broodv1.GetRunRequest{Id: root.GetId(), Wait: true})
 		return record.Ended(resp.GetRun())
@@ -214,12 +218,12 @@ func TestLostDatabaseConnectionsCostNoCall(t *testing.T) {
 
 func TestStalledStoreIsNotBlamedOnWorkersOrModels(t *testing.T) {
 	t.Parallel()
-	c, root, gate := twentyInFlight(t, rig.Options{}, nil)
+	c, root, latch := twentyInFlight(t, rig.Options{}, nil)
 	tx, err := c.DB.Begin(c.Ctx)
 	require.NoError(t, err)
 	_, err = tx.Exec(c.Ctx, "LOCK TABLE runs")
 	require.NoError(t, err)
-	gate.Open()
+	latch.Open()
 	// Longer than a lease and longer than a leader's term.
 	_, err = tx.Exec(c.Ctx, "SELECT pg_sleep(6)")
 	require.NoError(t, err)
@@ -231,8 +235,8 @@ func TestStalledStoreIsNotBlamedOnWorkersOrModels(t *testing.T) {
 
 func TestCallsThatOutlastALeaseRunOnceOnBothWorkers(t *testing.T) {
 	t.Parallel()
-	c, root, gate := twentyInFlight(t, twoOf(node.Worker), nil)
-	time.AfterFunc(7*time.Second, gate.Open) // the model's time, which is longer than a lease
+	c, root, latch := twentyInFlight(t, twoOf(node.Worker), nil)
+	time.AfterFunc(7*time.Second, latch.Open) // the model's time, which is longer than a lease
 	lanes, err := c.GetLanes(c.Ctx, &broodv1.GetLanesRequest{})
 	require.NoError(t, err)
 	require.Len(t, lanes.GetWorkers(), 2)
@@ -245,13 +249,13 @@ func TestCallsThatOutlastALeaseRunOnceOnBothWorkers(t *testing.T) {
 
 func TestFiftyRunsOnAPoolOfTwo(t *testing.T) {
 	t.Parallel()
-	gate := rig.NewGate()
+	latch := rig.NewLatch()
 	c := rig.Start(t, rig.Options{
 		Config:   `agents: {defaults: {maxConcurrent: 50}}`,
 		Database: func(url string) string { return url + "&pool_max_conns=2" },
 		Script: func(call *scripted.Call) scripted.Response {
 			if call.Replies() == 0 {
-				return gate.Then(call, scripted.Use(scripted.Tool("subagents", `{"action":"list"}`)))
+				return latch.Then(call, scripted.Use(scripted.Tool("subagents", `{"action":"list"}`)))
 			}
 			return scripted.Say(call.Last())
 		},
@@ -261,7 +265,7 @@ func TestFiftyRunsOnAPoolOfTwo(t *testing.T) {
 		runs = append(runs, c.Submit(&broodv1.SendRequest{Text: "go", SessionKey: fmt.Sprint("s", i)}))
 	}
 	c.AwaitOpen(50)
-	gate.Open()
+	latch.Open()
 	for _, run := range runs {
 		assert.JSONEq(t, `{"active":[],"recent":[]}`, c.Reply(run))
 	}
@@ -287,7 +291,8 @@ func TestCommandThatCannotBeStoredIsRefusedAlone(t *testing.T) {
 	assert.Len(t, c.Model.Calls(), 19)
 }
 
-// An open snapshot keeps every dead row, so any hot row or scanned queue would make each tree read more pages than the last.
+// An open snapshot keeps every dead row, so any hot row or scanned queue would make each tree read more
+// pages than the last.
 func TestOldSnapshotDoesNotSlowCommits(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Script: fanOutAndIn(5, didPart)})
@@ -307,8 +312,10 @@ func TestOldSnapshotDoesNotSlowCommits(t *testing.T) {
 		before := total
 		c.Eventually("the counts are in", func() bool {
 			var inserted int
-			require.NoError(t, c.DB.QueryRow(c.Ctx, `SELECT sum(heap_blks_hit + heap_blks_read + coalesce(idx_blks_hit + idx_blks_read, 0)),
-				(SELECT n_tup_ins FROM pg_stat_user_tables WHERE relname = 'runs') FROM pg_statio_user_tables`).Scan(&total, &inserted))
+			require.NoError(t, c.DB.QueryRow(c.Ctx,
+				`SELECT sum(heap_blks_hit + heap_blks_read + coalesce(idx_blks_hit + idx_blks_read, 0)),
+				(SELECT n_tup_ins FROM pg_stat_user_tables WHERE relname = 'runs') FROM pg_statio_user_tables`).Scan(
+				&total, &inserted))
 			return inserted == 6*trees
 		})
 		return total - before

@@ -75,7 +75,7 @@ func TestRetryResumesATreeAndPaysForNothingTwice(t *testing.T) {
 
 func TestRetryOfAStoppedTreeLeavesOutTheChildThatWasStoppedFirst(t *testing.T) {
 	t.Parallel()
-	held := rig.NewGate()
+	held := rig.NewLatch()
 	c := rig.Start(t, rig.Options{Script: fanOutAndIn(3, func(call *scripted.Call) scripted.Response {
 		return held.Then(call, didPart(call))
 	})})
@@ -128,7 +128,8 @@ func TestRetryNarrowsRightsToTodaysConfig(t *testing.T) {
 	const agents = `agents: {list: [{id: "main", subagents: {allowAgents: [%s]}}, {id: "helper"}]}`
 	c := rig.Start(t, rig.Options{
 		Config: strings.Replace(agents, "%s", `"helper"`, 1),
-		Script: inTurn(scripted.Use(scripted.Tool("sessions_spawn", `{"task":"t","agentId":"helper"}`), scripted.Yield()), noCredit, noCredit),
+		Script: inTurn(scripted.Use(scripted.Tool("sessions_spawn", `{"task":"t","agentId":"helper"}`),
+			scripted.Yield()), noCredit, noCredit),
 	})
 	root := c.Ask("go")
 	c.Configure(strings.Replace(agents, "%s", `"main"`, 1))
@@ -141,7 +142,8 @@ func spendthrift(calls int) scriptFunc {
 	return func(call *scripted.Call) scripted.Response {
 		response := didPart(call)
 		if call.Replies() < calls {
-			response = scripted.Use(scripted.Tool("write", `{"path":"f`+strings.Repeat("x", call.Replies())+`","content":"x"}`))
+			response = scripted.Use(scripted.Tool("write",
+				`{"path":"f`+strings.Repeat("x", call.Replies())+`","content":"x"}`))
 		}
 		response.Usage = scripted.Usage{Input: 2000, Output: int64(min(4000, call.MaxTokens))}
 		return response

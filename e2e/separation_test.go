@@ -29,10 +29,13 @@ func TestNothingCrossesFromOneAgentToAnother(t *testing.T) {
 		files["workspace/"+agent+"/AGENTS.md"] = "private-to-" + agent
 		files["workspace/"+agent+"/memory/note.md"] = "note private-to-" + agent
 		files["workspace/"+agent+"/skills/own/SKILL.md"] = skillFile("private-to-" + agent)
-		files["agents/"+agent+"/agent/auth-profiles.json"] = `{"profiles": {"own": {"type": "api_key", "provider": "mock", "key": "key-of-` + agent + `"}}}`
+		files["agents/"+agent+
+			"/agent/auth-profiles.json"] = `{"profiles": {"own": {"type": "api_key", "provider": "mock", ` +
+			`"key": "key-of-` + agent + `"}}}`
 	}
 	c := rig.Start(t, rig.Options{Script: obey, Files: files, Config: `agents: {entries: {
-		home: {model: "mock/m", tools: {deny: ["write"]}}, work: {model: "mock/other", tools: {deny: ["web_fetch"]}}}}`})
+		home: {model: "mock/m", tools: {deny: ["write"]}}, work: {model: "mock/other",
+		tools: {deny: ["web_fetch"]}}}}`})
 	for agent := range other {
 		tell(c, "agent:"+agent+":main", "I said private-to-"+agent)
 	}
@@ -58,7 +61,9 @@ func TestNothingCrossesFromOneAgentToAnother(t *testing.T) {
 	}
 	for _, call := range c.Model.Calls() {
 		agent := agentOf(call)
-		want := map[string]struct{ model, has, lacks string }{"home": {"m", "web_fetch", "write"}, "work": {"other", "write", "web_fetch"}}[agent]
+		want := map[string]struct{ model, has, lacks string }{
+			"home": {"m", "web_fetch", "write"}, "work": {"other", "write", "web_fetch"},
+		}[agent]
 		assert.Equal(t, []string{want.model, "key-of-" + agent}, []string{call.Model, call.Key})
 		assert.Contains(t, call.Tools, want.has)
 		assert.NotContains(t, call.Tools, want.lacks)

@@ -17,19 +17,28 @@ func TestVisibilityBoundsListsAndHistories(t *testing.T) {
 		tools, sandbox string
 		sees           []string
 	}{
-		"self":              {`sessions: {visibility: "self"}`, "off", []string{"own"}},
-		"default":           {``, "off", []string{"own", "child", "grandchild"}},
-		"agent":             {`sessions: {visibility: "agent"}`, "off", []string{"own", "child", "grandchild", "sibling"}},
-		"all, within":       {`sessions: {visibility: "all"}`, "off", []string{"own", "child", "grandchild", "sibling"}},
+		"self":    {`sessions: {visibility: "self"}`, "off", []string{"own"}},
+		"default": {``, "off", []string{"own", "child", "grandchild"}},
+		"agent": {
+			`sessions: {visibility: "agent"}`, "off", []string{"own", "child", "grandchild", "sibling"},
+		},
+		"all, within": {
+			`sessions: {visibility: "all"}`, "off", []string{"own", "child", "grandchild", "sibling"},
+		},
 		"all, between":      {between, "off", []string{"own", "child", "grandchild", "sibling", "friend"}},
 		"all, in a sandbox": {between, "all", []string{"own", "child", "grandchild"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := rig.Start(t, rig.Options{Script: obey, Config: `tools: {` + test.tools + `}, agents: {entries: {main: {}, friend: {}, stranger: {}},
-				defaults: {sandbox: {mode: "` + test.sandbox + `"}, subagents: {maxSpawnDepth: 2, allowAgents: ["stranger"]}}}`})
-			tree := c.Tree(c.Ask(order("sessions_spawn", "agentId", "stranger", "task", order("sessions_spawn", "task", "hi"))))
-			names := map[string]string{"agent:main:other": "sibling", "agent:friend:main": "friend", "agent:stranger:main": "stranger"}
+			c := rig.Start(t, rig.Options{Script: obey,
+				Config: `tools: {` + test.tools + `}, agents: {entries: {main: {}, friend: {}, stranger: {}},
+				defaults: {sandbox: {mode: "` + test.sandbox +
+					`"}, subagents: {maxSpawnDepth: 2, allowAgents: ["stranger"]}}}`})
+			tree := c.Tree(c.Ask(order("sessions_spawn", "agentId", "stranger", "task",
+				order("sessions_spawn", "task", "hi"))))
+			names := map[string]string{
+				"agent:main:other": "sibling", "agent:friend:main": "friend", "agent:stranger:main": "stranger",
+			}
 			for key := range names {
 				tell(c, key, "hi")
 			}
@@ -37,7 +46,8 @@ func TestVisibilityBoundsListsAndHistories(t *testing.T) {
 				names[tree[i].GetSessionKey()] = name
 			}
 			var listed, read []string
-			for _, match := range regexp.MustCompile(`"key":"(.*?)"`).FindAllStringSubmatch(tell(c, "", order("sessions_list")), -1) {
+			for _, match := range regexp.MustCompile(`"key":"(.*?)"`).FindAllStringSubmatch(tell(c, "",
+				order("sessions_list")), -1) {
 				listed = append(listed, names[match[1]])
 			}
 			for key, name := range names {
@@ -53,7 +63,9 @@ func TestVisibilityBoundsListsAndHistories(t *testing.T) {
 
 func TestHistoryPagesAndShowsNoReasoning(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Script: obey, Config: `tools: {sessions: {visibility: "agent"}}, agents: {defaults: {model: "claude/c"}}`})
+	c := rig.Start(t, rig.Options{
+		Script: obey, Config: `tools: {sessions: {visibility: "agent"}}, agents: {defaults: {model: "claude/c"}}`,
+	})
 	tell(c, "other", "one")
 	tell(c, "other", "two")
 	assert.JSONEq(t, `{"sessionKey":"agent:main:other","nextOffset":1,"untrustedMessages":[
@@ -67,11 +79,13 @@ func TestStatusAndAgents(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Script: obey, Config: `agents: {defaults: {userTimezone: "Asia/Tokyo"},
 		entries: {main: {subagents: {allowAgents: ["coder"]}}, coder: {description: "Writes code"}, hidden: {}}}`})
-	assert.Regexp(t, `"now":"\w+day \d{4}-.*\+09:00".*"model":"mock/m".*"maxCostUsd":20`, tell(c, "", order("session_status")))
+	assert.Regexp(t, `"now":"\w+day \d{4}-.*\+09:00".*"model":"mock/m".*"maxCostUsd":20`,
+		tell(c, "", order("session_status")))
 	assert.NotContains(t, lastCall(c).System, time.Now().Format("2006-01"))
 	assert.Contains(t, tell(c, "", order("session_status", "sessionKey", "agent:coder:main")), "is visible from here")
 	assert.JSONEq(t, `{"requester":"main","agents":[{"id":"main","canSpawn":true,"canSend":false},
-		{"id":"coder","description":"Writes code","canSpawn":true,"canSend":false}]}`, tell(c, "", order("agents_list")))
+		{"id":"coder","description":"Writes code","canSpawn":true,"canSend":false}]}`, tell(c, "",
+		order("agents_list")))
 }
 
 func TestSessionsAreListedResetAndDeleted(t *testing.T) {

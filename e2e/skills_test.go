@@ -22,25 +22,31 @@ func TestSkillsAreFoundGatedAndReadable(t *testing.T) {
 	c := rig.Start(t, rig.Options{
 		Script: obey,
 		Config: `skills: {load: {extraDirs: ["extra"]}, entries: {off: {enabled: false}}},
-			agents: {entries: {main: {}, picky: {skills: ["deep"], sandbox: {mode: "all"}}, blind: {tools: {deny: ["read"]}}}}`,
+			agents: {entries: {main: {}, picky: {skills: ["deep"], sandbox: {mode: "all"}},
+			blind: {tools: {deny: ["read"]}}}}`,
 		Files: map[string]string{
 			"workspace/main/skills/report/SKILL.md": skillFile("yes, the own one"),
 			"skills/report/SKILL.md":                skillFile("the shared one"),
 			"extra/a/b/deep/skill.md":               skillFile("yes, deep"),
-			"extra/shell/SKILL.md":                  skillFile("yes, shell", needs(`requires: {anyBins: ["no-such-program", "sh"]}`)),
-			"extra/always/SKILL.md":                 skillFile("yes, always", needs(`always: true, requires: {bins: ["no-such-program"]}`)),
-			"extra/off/SKILL.md":                    skillFile("off"),
-			"extra/bin/SKILL.md":                    skillFile("bin", needs(`requires: {bins: ["no-such-program"]}`)),
-			"extra/env/SKILL.md":                    skillFile("env", needs(`requires: {env: ["NO_SUCH_VARIABLE"]}`)),
-			"extra/config/SKILL.md":                 skillFile("config", needs(`requires: {config: ["browser.enabled"]}`)),
-			"extra/os/SKILL.md":                     skillFile("os", needs(`always: true, os: ["win32"]`)),
-			"extra/manual/SKILL.md":                 skillFile("manual", "disable-model-invocation: true"),
-			"workspace/blind/skills/own/SKILL.md":   skillFile("another agent's"),
+			"extra/shell/SKILL.md": skillFile("yes, shell",
+				needs(`requires: {anyBins: ["no-such-program", "sh"]}`)),
+			"extra/always/SKILL.md": skillFile("yes, always",
+				needs(`always: true, requires: {bins: ["no-such-program"]}`)),
+			"extra/off/SKILL.md": skillFile("off"),
+			"extra/bin/SKILL.md": skillFile("bin", needs(`requires: {bins: ["no-such-program"]}`)),
+			"extra/env/SKILL.md": skillFile("env", needs(`requires: {env: ["NO_SUCH_VARIABLE"]}`)),
+			"extra/config/SKILL.md": skillFile("config",
+				needs(`requires: {config: ["browser.enabled"]}`)),
+			"extra/os/SKILL.md":                   skillFile("os", needs(`always: true, os: ["win32"]`)),
+			"extra/manual/SKILL.md":               skillFile("manual", "disable-model-invocation: true"),
+			"workspace/blind/skills/own/SKILL.md": skillFile("another agent's"),
 		},
 	})
 	require.NoError(t, os.Symlink("../../blind/skills/own", filepath.Join(c.Dir, "workspace/main/skills/taken")))
 	listed := promptFor(c, "")
-	assert.Equal(t, []int{4, 4}, []int{strings.Count(listed, "<skill>"), strings.Count(listed, "<description>yes, ")}, listed)
+	assert.Equal(t, []int{4, 4}, []int{
+		strings.Count(listed, "<skill>"), strings.Count(listed, "<description>yes, "),
+	}, listed)
 	assert.Equal(t, 1, strings.Count(promptFor(c, "agent:picky:main"), "<skill>"))
 	assert.NotContains(t, promptFor(c, "agent:blind:main"), "available_skills")
 
@@ -54,7 +60,10 @@ func TestSkillsAreFoundGatedAndReadable(t *testing.T) {
 
 func TestASkillThatAnAgentWritesIsThereOnItsNextTurn(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Script: obey, Files: map[string]string{"workspace/skills/broken/SKILL.md": skillFile("x", "metadata: {openclaw: [")}})
+	c := rig.Start(t, rig.Options{
+		Script: obey,
+		Files:  map[string]string{"workspace/skills/broken/SKILL.md": skillFile("x", "metadata: {openclaw: [")},
+	})
 	for _, description := range []string{"first try", "later try"} {
 		tell(c, "", order("write", "path", "skills/new/SKILL.md", "content", skillFile(description)))
 		assert.Contains(t, lastCall(c).System, "<name>new</name><description>"+description)

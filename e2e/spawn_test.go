@@ -24,7 +24,9 @@ import (
 )
 
 // once has the root make these calls and yield, and then reply with all that it has read. Children go to child.
-func once(child func(*scripted.Call) scripted.Response, calls ...scripted.ToolCall) func(*scripted.Call) scripted.Response {
+func once(
+	child func(*scripted.Call) scripted.Response, calls ...scripted.ToolCall,
+) func(*scripted.Call) scripted.Response {
 	return func(call *scripted.Call) scripted.Response {
 		switch {
 		case strings.Contains(call.System, "You are a sub-agent"):
@@ -106,12 +108,16 @@ func TestSpawnChoosesTheModel(t *testing.T) {
 	c := rig.Start(t, rig.Options{
 		Config: `agents: {defaults: {models: {"claude/c": {alias: "deep"}}}}`,
 		Script: once(sayModel,
-			spawnWith(`{"task":"named","model":"mock/other"}`), spawnWith(`{"task":"aliased","model":"deep","thinking":"high"}`),
-			spawnWith(`{"task":"plain","streamTo":"parent","agentId":"","label":null,"model":"","cleanup":"","runTimeoutSeconds":0,"tools":[],"budget":null}`),
+			spawnWith(`{"task":"named","model":"mock/other"}`),
+			spawnWith(`{"task":"aliased","model":"deep","thinking":"high"}`),
+			spawnWith(`{"task":"plain","streamTo":"parent","agentId":"","label":null,"model":"","cleanup":"",`+
+				`"runTimeoutSeconds":0,"tools":[],"budget":null}`),
 			spawnWith(`{"task":"lost","model":"nobody/nothing"}`)),
 	})
 	reply := c.Reply(c.Post("go"))
-	for _, want := range []string{"named ran on other", "aliased ran on c", "plain ran on m", `"status":"error","error":"model: `} {
+	for _, want := range []string{
+		"named ran on other", "aliased ran on c", "plain ran on m", `"status":"error","error":"model: `,
+	} {
 		assert.Contains(t, reply, want)
 	}
 	for _, call := range c.Model.Calls() {
@@ -135,12 +141,15 @@ func TestModelChoiceSurvivesARestart(t *testing.T) {
 func TestAllowAgents(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{
-		Config: `agents: {list: [{id: "main", subagents: {allowAgents: ["friend"]}}, {id: "friend", model: "mock/other"}, {id: "stranger"}]}`,
-		Script: once(sayModel, spawnWith(`{"task":"a","agentId":"Friend"}`), spawnWith(`{"task":"b","agentId":"stranger"}`), scripted.Spawn("c")),
+		Config: `agents: {list: [{id: "main", subagents: {allowAgents: ["friend"]}}, {id: "friend",
+			model: "mock/other"}, {id: "stranger"}]}`,
+		Script: once(sayModel, spawnWith(`{"task":"a","agentId":"Friend"}`),
+			spawnWith(`{"task":"b","agentId":"stranger"}`), scripted.Spawn("c")),
 	})
 	root := c.Ask("go")
 	assert.Contains(t, root.GetReply(), "a ran on other")
-	assert.Contains(t, root.GetReply(), `{"status":"forbidden","error":"agent \"stranger\" is not in allowAgents (allowed: friend)"}`)
+	assert.Contains(t, root.GetReply(),
+		`{"status":"forbidden","error":"agent \"stranger\" is not in allowAgents (allowed: friend)"}`)
 	assert.Contains(t, root.GetReply(), "c ran on m")
 	assert.Len(t, c.Tree(root), 3)
 }
@@ -150,8 +159,10 @@ func TestSpawnNarrowsToolsAndForksAndCleansUp(t *testing.T) {
 	c := rig.Start(t, rig.Options{
 		Config: `agents: {defaults: {subagents: {maxSpawnDepth: 2}}}`,
 		Script: once(func(call *scripted.Call) scripted.Response {
-			return scripted.Say(fmt.Sprint(strings.Contains(call.Text(), "the secret word"), slices.Contains(call.Tools, "sessions_spawn"), len(call.Tools) == 1))
-		}, spawnWith(`{"task":"a","context":"fork"}`), spawnWith(`{"task":"b","tools":["subagents","agents_list"],"cleanup":"delete"}`)),
+			return scripted.Say(fmt.Sprint(strings.Contains(call.Text(), "the secret word"),
+				slices.Contains(call.Tools, "sessions_spawn"), len(call.Tools) == 1))
+		}, spawnWith(`{"task":"a","context":"fork"}`),
+			spawnWith(`{"task":"b","tools":["subagents","agents_list"],"cleanup":"delete"}`)),
 	})
 	tree := c.Tree(c.Ask("the secret word"))
 	assert.Equal(t, "true true false", tree[1].GetReply())
@@ -169,7 +180,9 @@ func TestChildTimesOut(t *testing.T) {
 			case strings.Contains(call.Last(), "afterwards"):
 				return scripted.Say("still here")
 			case call.Replies() == 0:
-				return scripted.Response{Text: "halfway there", Calls: []scripted.ToolCall{scripted.Tool("nothing", `{}`)}}
+				return scripted.Response{
+					Text: "halfway there", Calls: []scripted.ToolCall{scripted.Tool("nothing", `{}`)},
+				}
 			default:
 				return scripted.Response{Stall: true}
 			}
@@ -215,7 +228,7 @@ func TestStopReachesTheWholeTree(t *testing.T) {
 
 func TestParentKillsAndSteersItsChildren(t *testing.T) {
 	t.Parallel()
-	steered := rig.NewGate()
+	steered := rig.NewLatch()
 	c := rig.Start(t, rig.Options{Script: func(call *scripted.Call) scripted.Response {
 		switch {
 		case call.Task() == "doomed":
@@ -223,10 +236,12 @@ func TestParentKillsAndSteersItsChildren(t *testing.T) {
 		case call.Task() == "guided":
 			return steered.Then(call, scripted.Say("heard: "+call.Last()))
 		case call.Replies() == 0:
-			return scripted.Use(spawnWith(`{"task":"doomed","label":"one"}`), spawnWith(`{"task":"guided","label":"two"}`))
+			return scripted.Use(spawnWith(`{"task":"doomed","label":"one"}`),
+				spawnWith(`{"task":"guided","label":"two"}`))
 		case call.Replies() == 1:
 			return scripted.Use(scripted.Tool("subagents", `{"action":"cancel","target":"one"}`),
-				scripted.Tool("subagents", `{"action":"steer","target":"two","message":"go left"}`), scripted.Tool("subagents", `{"action":"list"}`))
+				scripted.Tool("subagents", `{"action":"steer","target":"two","message":"go left"}`),
+				scripted.Tool("subagents", `{"action":"list"}`))
 		case call.Replies() == 2:
 			steered.Open()
 			return scripted.Use(scripted.Yield())
@@ -235,7 +250,8 @@ func TestParentKillsAndSteersItsChildren(t *testing.T) {
 		}
 	}})
 	reply := c.Reply(c.Post("go"))
-	assert.Regexp(t, `"active":\[\{[^}]*"label":"two","status":"running"[^]]*\],"recent":\[\{[^}]*"label":"one","status":"cancelled"`, reply)
+	assert.Regexp(t, `"active":\[\{[^}]*"label":"two","status":"running"[^]]*\],"recent":\[\{[^}]*"label":"one",`+
+		`"status":"cancelled"`, reply)
 	assert.Contains(t, reply, `status="cancelled" error="stopped by its parent"`)
 	assert.Regexp(t, `(?s)heard: .*go left`, reply)
 }
@@ -278,12 +294,17 @@ func TestResultOutlivesAParentThatSaysNothing(t *testing.T) {
 	mute.Store(false)
 	retry, err := c.Retry(c.Ctx, &broodv1.RetryRequest{Id: root.GetId(), Wait: true})
 	require.NoError(t, err)
-	assert.Equal(t, []string{"did part 0", root.GetId()}, []string{retry.GetRun().GetReply(), retry.GetRun().GetRetryOf()})
+	assert.Equal(t, []string{"did part 0", root.GetId()}, []string{
+		retry.GetRun().GetReply(), retry.GetRun().GetRetryOf(),
+	})
 	calls := c.Model.Calls()
-	assert.Equal(t, calls[len(calls)-2].Body, calls[len(calls)-1].Body, "a retry repeats the last call and nothing before it")
+	assert.Equal(t, calls[len(calls)-2].Body, calls[len(calls)-1].Body,
+		"a retry repeats the last call and nothing before it")
 	again, err := c.Retry(c.Ctx, &broodv1.RetryRequest{Id: root.GetId(), Wait: true})
 	require.NoError(t, err)
-	assert.Equal(t, []string{retry.GetRun().GetId(), "did part 0"}, []string{again.GetRun().GetId(), again.GetRun().GetReply()}, "a run is retried once")
+	assert.Equal(t, []string{retry.GetRun().GetId(), "did part 0"}, []string{
+		again.GetRun().GetId(), again.GetRun().GetReply(),
+	}, "a run is retried once")
 	assert.Len(t, c.Model.Calls(), len(calls))
 	_, err = c.Retry(c.Ctx, &broodv1.RetryRequest{Id: retry.GetRun().GetId()})
 	assert.Equal(t, "WRONG_STATE", reasonOf(err))
@@ -292,18 +313,18 @@ func TestResultOutlivesAParentThatSaysNothing(t *testing.T) {
 func TestRetriedChildReportsToItsLiveParent(t *testing.T) {
 	t.Parallel()
 	var failed atomic.Bool
-	gate := rig.NewGate()
+	latch := rig.NewLatch()
 	c := rig.Start(t, rig.Options{Script: fanOutAndIn(2, func(call *scripted.Call) scripted.Response {
 		if call.Task() == "part 0" && !failed.Swap(true) {
 			return scripted.Fail(400, `{"error":{"message":"no"}}`)
 		}
-		return gate.Then(call, didPart(call))
+		return latch.Then(call, didPart(call))
 	})})
 	root := c.Post("go")
 	child := c.AwaitTree(root, func(runs []*broodv1.Run) bool { return len(runs) == 3 && record.Ended(runs[1]) })[1]
 	_, err := c.Retry(c.Ctx, &broodv1.RetryRequest{Id: child.GetId()})
 	require.NoError(t, err)
-	gate.Open()
+	latch.Open()
 	assert.Equal(t, allParts(2), c.Reply(root), "the unread failure is dropped")
 }
 
@@ -331,7 +352,8 @@ func TestLargeResultIsStoredWhole(t *testing.T) {
 				return scripted.Use(scripted.Spawn("big"), scripted.Yield())
 			case call.Replies() == 1:
 				assert.Equal(t, large[:102399], rig.Results(call)[0])
-				return scripted.Use(scripted.Tool("subagents", regexp.MustCompile(`\{"action":"read".*\}`).FindString(call.Last())))
+				return scripted.Use(scripted.Tool("subagents",
+					regexp.MustCompile(`\{"action":"read".*\}`).FindString(call.Last())))
 			default:
 				assert.Contains(t, call.Last(), `"untrustedText":"`+large[102399:102399+300])
 				return scripted.Say(large)
@@ -366,7 +388,9 @@ func TestIdleChildSessionsAreArchived(t *testing.T) {
 func TestAMessageToAChildsSessionKeepsTheSpawnsLimits(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Script: echo})
-	child, err := c.Spawn(c.Ctx, &broodv1.SpawnRequest{Task: "read a stranger's page", Tools: []string{"memory_get"}, Wait: true})
+	child, err := c.Spawn(c.Ctx, &broodv1.SpawnRequest{
+		Task: "read a stranger's page", Tools: []string{"memory_get"}, Wait: true,
+	})
 	require.NoError(t, err)
 	c.Restart()
 	tell(c, child.GetRun().GetSessionKey(), "go on")

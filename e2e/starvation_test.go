@@ -45,7 +45,7 @@ func TestLongCommandsHoldUpNobody(t *testing.T) {
 
 func TestOneAgentsBacklogHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
-	held := rig.NewGate()
+	held := rig.NewLatch()
 	c := rig.Start(t, rig.Options{
 		Config: `agents: {defaults: {maxConcurrent: 1}, list: [{id: "main"}, {id: "second"}]}`,
 		Script: func(call *scripted.Call) scripted.Response { return held.Then(call, echo(call)) },
@@ -67,7 +67,9 @@ func TestAFailingWebhookHoldsUpNoOtherSessions(t *testing.T) {
 	})
 	c := rig.Start(t, rig.Options{})
 	send := func(i int) *broodv1.Run {
-		return c.Submit(&broodv1.SendRequest{Text: "x", SessionKey: fmt.Sprint("s", i), Webhook: &broodv1.Webhook{Url: url}})
+		return c.Submit(&broodv1.SendRequest{
+			Text: "x", SessionKey: fmt.Sprint("s", i), Webhook: &broodv1.Webhook{Url: url},
+		})
 	}
 	send(0)
 	receive(c, posts)

@@ -32,7 +32,9 @@ type collector struct {
 	spans []*tracepb.Span
 }
 
-func (o *collector) Export(_ context.Context, req *collectorpb.ExportTraceServiceRequest) (*collectorpb.ExportTraceServiceResponse, error) {
+func (o *collector) Export(
+	_ context.Context, req *collectorpb.ExportTraceServiceRequest,
+) (*collectorpb.ExportTraceServiceResponse, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, resource := range req.GetResourceSpans() {
@@ -46,7 +48,9 @@ func (o *collector) Export(_ context.Context, req *collectorpb.ExportTraceServic
 func (o *collector) named(prefix string) []*tracepb.Span {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(o.spans), func(span *tracepb.Span) bool { return !strings.HasPrefix(span.GetName(), prefix) })
+	return slices.DeleteFunc(slices.Clone(o.spans), func(span *tracepb.Span) bool {
+		return !strings.HasPrefix(span.GetName(), prefix)
+	})
 }
 
 func startCollector(t *testing.T, protocol string) (*collector, []string) {
@@ -73,15 +77,16 @@ func startCollector(t *testing.T, protocol string) (*collector, []string) {
 func TestTreeIsOneConnectedTraceThroughACrash(t *testing.T) {
 	t.Parallel()
 	o, env := startCollector(t, "grpc")
-	gate := rig.NewGate()
+	latch := rig.NewLatch()
 	c := rig.Start(t, rig.Options{
 		Config: `agents: {defaults: {subagents: {maxSpawnDepth: 2}}}`, Processes: rig.OneOfEach(), Env: env,
 		Script: func(call *scripted.Call) scripted.Response {
 			switch spawns := slices.Contains(call.Tools, "sessions_spawn"); {
 			case !spawns:
-				return gate.Then(call, scripted.Say("private answer"))
+				return latch.Then(call, scripted.Say("private answer"))
 			case call.Replies() == 0:
-				return scripted.Use(append([]scripted.ToolCall{scripted.Tool("subagents", `{}`)}, rig.FanOut(2).Calls...)...)
+				return scripted.Use(append([]scripted.ToolCall{scripted.Tool("subagents", `{}`)},
+					rig.FanOut(2).Calls...)...)
 			default:
 				return scripted.Say("private answer")
 			}
@@ -89,12 +94,16 @@ func TestTreeIsOneConnectedTraceThroughACrash(t *testing.T) {
 	})
 	root := c.Post("private question")
 	c.AwaitOpen(4)
-	c.Eventually("the first worker's spans are out", func() bool { return len(o.named("chat")) == 3 && len(o.named("execute_tool")) == 3 })
+	c.Eventually("the first worker's spans are out", func() bool {
+		return len(o.named("chat")) == 3 && len(o.named("execute_tool")) == 3
+	})
 	c.Live(node.Worker)[0].Kill()
-	gate.Open()
+	latch.Open()
 	c.Serve(node.Worker)
 	c.Reply(root)
-	c.Eventually("all spans are out", func() bool { return len(o.named("invoke_agent")) == 7 && len(o.named("chat")) == 10 })
+	c.Eventually("all spans are out", func() bool {
+		return len(o.named("invoke_agent")) == 7 && len(o.named("chat")) == 10
+	})
 
 	byID, lost := map[string]*tracepb.Span{}, 0
 	for _, span := range o.named("") {
@@ -113,7 +122,10 @@ func TestTreeIsOneConnectedTraceThroughACrash(t *testing.T) {
 	}
 	assert.Equal(t, map[string]int{
 		"invoke_agent main < ": 1, "invoke_agent main < invoke_agent main": 6, "announce < invoke_agent main": 6,
-		"queue < invoke_agent main": 14, "turn < invoke_agent main": 14, "chat m < turn": 10, "execute_tool subagents < turn": 3,
+		"queue < invoke_agent main":     14,
+		"turn < invoke_agent main":      14,
+		"chat m < turn":                 10,
+		"execute_tool subagents < turn": 3,
 	}, parents)
 	assert.Equal(t, 4, lost)
 }

@@ -24,7 +24,7 @@ import (
 func TestDeltasAddUpToTheReply(t *testing.T) {
 	t.Parallel()
 	const text = "one two three four five six seven eight nine ten eleven twelve"
-	watching := rig.NewGate()
+	watching := rig.NewLatch()
 	c := rig.Start(t, rig.Options{Script: func(call *scripted.Call) scripted.Response {
 		return watching.Then(call, scripted.Response{Text: text, Thinking: "private", Pace: 40 * time.Millisecond})
 	}})
@@ -63,7 +63,9 @@ func TestStreamResumesFromItsCursor(t *testing.T) {
 		}
 		return didPart(call)
 	})})
-	root, cursor, seen := c.Post("go"), "", map[string]int{}
+	root := c.Post("go")
+	cursor := ""
+	seen := map[string]int{}
 	for ended := false; !ended; {
 		ctx, hangUp := context.WithCancel(c.Ctx)
 		stream, err := c.Watch(ctx, &broodv1.WatchRequest{Id: root.GetId(), Cursor: cursor, Messages: true})
@@ -78,7 +80,9 @@ func TestStreamResumesFromItsCursor(t *testing.T) {
 		for _, m := range event.GetMessages() {
 			seen[fmt.Sprint(m.GetRunId(), " ", m.GetSeq())]++
 		}
-		ended = slices.ContainsFunc(event.GetRuns(), func(run *broodv1.Run) bool { return run.GetId() == root.GetId() && record.Ended(run) })
+		ended = slices.ContainsFunc(event.GetRuns(), func(run *broodv1.Run) bool {
+			return run.GetId() == root.GetId() && record.Ended(run)
+		})
 		select {
 		case next <- struct{}{}:
 		default:
@@ -94,14 +98,16 @@ func TestStreamResumesFromItsCursor(t *testing.T) {
 
 func TestStuckReaderHoldsUpNobody(t *testing.T) {
 	t.Parallel()
-	gate := rig.NewGate()
+	latch := rig.NewLatch()
 	c := rig.Start(t, rig.Options{
 		Config:   `agents: {defaults: {subagents: {maxChildrenPerAgent: 20}}}`,
 		Database: func(url string) string { return url + "&pool_max_conns=2" },
 		Script: func(call *scripted.Call) scripted.Response {
 			switch call.Task() {
 			case "go":
-				return gate.Then(call, scripted.Response{Calls: rig.FanOut(20).Calls[:20*(1-min(call.Replies(), 1))], Text: "done"})
+				return latch.Then(call, scripted.Response{
+					Calls: rig.FanOut(20).Calls[:20*(1-min(call.Replies(), 1))], Text: "done",
+				})
 			default:
 				return scripted.Say(strings.Repeat("x", 300<<10))
 			}
@@ -112,11 +118,13 @@ func TestStuckReaderHoldsUpNobody(t *testing.T) {
 		conn, err := net.Dial("tcp", strings.TrimPrefix(c.URL, "http://"))
 		require.NoError(t, err)
 		defer conn.Close()
-		_, err = fmt.Fprintf(conn, "GET /v1/runs/%s/events?messages=true HTTP/1.1\r\nHost: brood\r\nAuthorization: Bearer %s\r\n\r\n", root.GetId(), rig.Token)
+		_, err = fmt.Fprintf(conn,
+			"GET /v1/runs/%s/events?messages=true HTTP/1.1\r\nHost: brood\r\nAuthorization: Bearer %s\r\n\r\n",
+			root.GetId(), rig.Token)
 		require.NoError(t, err)
 		_, err = conn.Read(make([]byte, 1))
 		require.NoError(t, err)
 	}
-	gate.Open()
+	latch.Open()
 	assert.Len(t, c.AwaitTree(root, func(runs []*broodv1.Run) bool { return record.Ended(runs[0]) }), 21)
 }

@@ -82,13 +82,16 @@ func TestReadOnlyCallsRunSideBySide(t *testing.T) {
 		}
 	})
 	c := rig.Start(t, rig.Options{Script: obey, Config: `tools: {web: {fetch: {privateHosts: ["` + host + `"]}}}`})
-	assert.Regexp(t, `(?s)page /a.*page /b`, tell(c, "", order("web_fetch", "url", url+"/a")+order("web_fetch", "url", url+"/b")))
+	assert.Regexp(t, `(?s)page /a.*page /b`,
+		tell(c, "", order("web_fetch", "url", url+"/a")+order("web_fetch", "url", url+"/b")))
 }
 
 func TestFetchReachesNoPrivateAddressThatIsNotListed(t *testing.T) {
 	t.Parallel()
 	inner, _ := website(t, func(http.ResponseWriter, *http.Request) { t.Error("the private server was reached") })
-	url, host := website(t, func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, inner, http.StatusFound) })
+	url, host := website(t, func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, inner, http.StatusFound)
+	})
 	c := rig.Start(t, rig.Options{Script: obey, Config: `tools: {web: {fetch: {privateHosts: ["` + host + `"]}}}`})
 	for _, address := range []string{inner, strings.Replace(inner, "127.0.0.1", "localhost", 1), url} {
 		assert.Contains(t, tell(c, "", order("web_fetch", "url", address)), "the address is private", address)
@@ -99,7 +102,9 @@ func TestFetchReachesNoPrivateAddressThatIsNotListed(t *testing.T) {
 func TestALongPageIsReadInParts(t *testing.T) {
 	t.Parallel()
 	url, host := website(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "一二三四五六") })
-	c := rig.Start(t, rig.Options{Script: obey, Config: `tools: {web: {fetch: {maxChars: 4, privateHosts: ["` + host + `"]}}}`})
+	c := rig.Start(t, rig.Options{
+		Script: obey, Config: `tools: {web: {fetch: {maxChars: 4, privateHosts: ["` + host + `"]}}}`,
+	})
 	assert.Contains(t, tell(c, "", order("web_fetch", "url", url)), `"untrustedText":"一二三四","nextOffset":4}`)
 	assert.Contains(t, tell(c, "", order("web_fetch", "url", url, "offset", 4)), `"untrustedText":"五六"}`)
 }
@@ -109,16 +114,23 @@ func TestSearchAsksTheConfiguredService(t *testing.T) {
 	url, _ := website(t, func(w http.ResponseWriter, r *http.Request) {
 		assert.Equal(t, "fish & chips", r.FormValue("q"))
 		switch {
-		case r.URL.Path == "/res/v1/web/search" && r.Header.Get("X-Subscription-Token") == "key-of-brave" && r.FormValue("count") == "1":
-			fmt.Fprint(w, `{"web":{"results":[{"title":"Cod","url":"https://example.com/","description":"It&#x27;s fried"}]}}`)
+		case r.URL.Path == "/res/v1/web/search" && r.Header.Get("X-Subscription-Token") == "key-of-brave" &&
+			r.FormValue("count") == "1":
+			fmt.Fprint(w,
+				`{"web":{"results":[{"title":"Cod","url":"https://example.com/","description":"It&#x27;s fried"}]}}`)
 		case r.URL.Path == "/search" && r.FormValue("format") == "json":
-			fmt.Fprint(w, `{"results":[{"title":"Cod","url":"https://example.com/","content":"It's fried"},{"title":"One too many"}]}`)
+			fmt.Fprint(w, `{"results":[{"title":"Cod","url":"https://example.com/","content":"It's fried"},`+
+				`{"title":"One too many"}]}`)
 		default:
 			w.WriteHeader(http.StatusBadRequest)
 		}
 	})
 	for _, provider := range []string{"brave", "searxng"} {
-		c := rig.Start(t, rig.Options{Script: obey, Config: `tools: {web: {search: {provider: "` + provider + `", apiKey: "key-of-brave", baseUrl: "` + url + `"}}}`})
+		c := rig.Start(t, rig.Options{
+			Script: obey,
+			Config: `tools: {web: {search: {provider: "` + provider + `", apiKey: "key-of-brave", baseUrl: "` + url +
+				`"}}}`,
+		})
 		require.Contains(t, tell(c, "", order("web_search", "query", "fish & chips", "count", 1)),
 			`"untrustedResults":[{"title":"Cod","url":"https://example.com/","snippet":"It's fried"}]`)
 	}

@@ -75,7 +75,9 @@ func TestWebhookIsSignedAndRetried(t *testing.T) {
 		}
 		require.NoError(t, json.Unmarshal(call.body, &event))
 		assert.Equal(t, []string{"run_ended", id, id, "RUN_STATE_OK", run.GetTask()},
-			[]string{event.Type, event.AnnounceID, call.header.Get("Idempotency-Key"), event.Run.State, event.Run.Reply})
+			[]string{
+				event.Type, event.AnnounceID, call.header.Get("Idempotency-Key"), event.Run.State, event.Run.Reply,
+			})
 	}
 	c.Eventually("none is pending", func() bool { return len(deliveries(c)) == 0 })
 	assert.Empty(t, calls)

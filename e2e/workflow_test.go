@@ -24,7 +24,8 @@ import (
 
 func startWorkflow(c *rig.Cluster, text, args string) *broodv1.Run {
 	c.T.Helper()
-	resp, err := broodv1.NewWorkflowServiceClient(c.Conn).RunWorkflow(c.Ctx, &broodv1.RunWorkflowRequest{Text: text, Args: args})
+	resp, err := broodv1.NewWorkflowServiceClient(c.Conn).RunWorkflow(c.Ctx,
+		&broodv1.RunWorkflowRequest{Text: text, Args: args})
 	require.NoError(c.T, err)
 	return resp.GetRun()
 }
@@ -46,7 +47,9 @@ func TestWorkflowsGiveLobstersEnvelopes(t *testing.T) {
 	dir, err := filepath.Abs("testdata/lobster")
 	require.NoError(t, err)
 	tokens := regexp.MustCompile(`,\s*"resumeToken": "(\w+)",\s*"approvalId": "\w+"`)
-	for name, later := range map[string][][]string{"triage": nil, "loops": nil, "gates": {nil, {"--response", `{"region":"eu"}`}}} {
+	for name, later := range map[string][][]string{
+		"triage": nil, "loops": nil, "gates": {nil, {"--response", `{"region":"eu"}`}},
+	} {
 		recorded, err := os.ReadFile(filepath.Join(dir, name+".json"))
 		require.NoError(t, err)
 		wanted := json.NewDecoder(bytes.NewReader(recorded))
@@ -71,7 +74,8 @@ func TestExampleWorkflowSurvivesEveryCrash(t *testing.T) {
 	example, err := os.ReadFile("../examples/review/brood.json5")
 	require.NoError(t, err)
 	c := rig.Start(t, rig.Options{
-		Config: string(example[bytes.IndexByte(example, '{')+1 : bytes.LastIndexByte(example, '}')]), Processes: rig.OneOfEach(),
+		Config:    string(example[bytes.IndexByte(example, '{')+1 : bytes.LastIndexByte(example, '}')]),
+		Processes: rig.OneOfEach(),
 		Script: func(call *scripted.Call) scripted.Response {
 			role := strings.Fields(call.Task())[0]
 			if _, before := hung.LoadOrStore(role, true); !before {
@@ -84,7 +88,8 @@ func TestExampleWorkflowSurvivesEveryCrash(t *testing.T) {
 			case role == "Do":
 				return scripted.Say("code")
 			case role == "Review":
-				return scripted.Say(fmt.Sprintf("```json\n{\"pass\": %t, \"notes\": \"add a test\"}\n```", strings.Contains(call.Task(), "with a test")))
+				return scripted.Say(fmt.Sprintf("```json\n{\"pass\": %t, \"notes\": \"add a test\"}\n```",
+					strings.Contains(call.Task(), "with a test")))
 			default:
 				return scripted.Say("all pass")
 			}
@@ -99,7 +104,9 @@ func TestExampleWorkflowSurvivesEveryCrash(t *testing.T) {
 		c.Serve(node.Worker)
 	}
 	waiting := c.AwaitReason(run, broodv1.WaitReason_WAIT_REASON_APPROVAL)
-	assert.Equal(t, []string{"Accept this change?", "all pass"}, []string{waiting.GetApproval().GetPrompt(), waiting.GetApproval().GetDetail()})
+	assert.Equal(t, []string{"Accept this change?", "all pass"}, []string{
+		waiting.GetApproval().GetPrompt(), waiting.GetApproval().GetDetail(),
+	})
 	for service := range rig.OneOfEach() {
 		c.Live(service)[0].Kill()
 	}
@@ -133,12 +140,16 @@ steps:
     run: printf %s ${v}
   - id: places
     run: |
-      printf '[%s]' ${v} "${v}" '${v}' "a $first.stdout b" "$(printf %s '${v}.')" ` + "\"`printf %s ${v}.`\"" + ` "$LOBSTER_ARG_V" # ${v}
+      printf '[%s]' ${v} "${v}" '${v}' "a $first.stdout b" "$(printf %s '${v}.')" ` + "\"`printf %s ${v}.`\"" +
+		` "$LOBSTER_ARG_V" # ${v}
       cat <<END
       ${v}
       END
 `
-	for _, v := range []string{"", "a  b", `it's "x" \`, "$x `touch pwned` $(touch pwned) ${v} $first.stdout *", "one\nEND\ntouch pwned", "-n", "汉"} {
+	for _, v := range []string{
+		"", "a  b", `it's "x" \`, "$x `touch pwned` $(touch pwned) ${v} $first.stdout *", "one\nEND\ntouch pwned",
+		"-n", "汉",
+	} {
 		args, err := json.Marshal(map[string]string{"v": v})
 		require.NoError(t, err)
 		var output []string
@@ -155,12 +166,17 @@ steps:
 
 func TestWorkflowCommandsAreConfinedAndVetted(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: `agents: {list: [{id: "main", workspace: "workspace"}, {id: "careful", tools: {exec: {ask: "always"}}}]}`})
+	c := rig.Start(t, rig.Options{
+		Config: `agents: {list: [{id: "main", workspace: "workspace"}, {id: "careful",
+			tools: {exec: {ask: "always"}}}]}`,
+	})
 	outside := c.Wait(startWorkflow(c, `steps: [{id: a, run: "cat `+filepath.Join(c.Dir, "base.json5")+`"}]`, ""))
 	assert.Equal(t, broodv1.EndReason_END_REASON_RUNTIME, outside.GetEndReason())
 	assert.NotContains(t, outside.String(), "baseUrl")
 
-	resp, err := broodv1.NewWorkflowServiceClient(c.Conn).RunWorkflow(c.Ctx, &broodv1.RunWorkflowRequest{AgentId: "careful", Text: `steps: [{id: a, run: echo hi}]`})
+	resp, err := broodv1.NewWorkflowServiceClient(c.Conn).RunWorkflow(c.Ctx, &broodv1.RunWorkflowRequest{
+		AgentId: "careful", Text: `steps: [{id: a, run: echo hi}]`,
+	})
 	require.NoError(t, err)
 	waiting := c.AwaitReason(resp.GetRun(), broodv1.WaitReason_WAIT_REASON_APPROVAL)
 	assert.Equal(t, "echo hi", waiting.GetApproval().GetPrompt())
@@ -196,7 +212,7 @@ steps:
 
 func TestAgentsInForEachKeepToTheirConcurrency(t *testing.T) {
 	t.Parallel()
-	full := rig.NewGate()
+	full := rig.NewLatch()
 	c := rig.Start(t, rig.Options{Script: func(call *scripted.Call) scripted.Response {
 		n := strings.Fields(call.Task())[1]
 		if n == "7" && !strings.Contains(call.Task(), "did not fit") {
@@ -247,15 +263,24 @@ steps:
 func TestGatesWorkAtAnyDepth(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{})
-	resp, err := broodv1.NewWorkflowServiceClient(c.Conn).RunWorkflow(c.Ctx, &broodv1.RunWorkflowRequest{Source: &broodv1.WorkflowSource{Entry: "a.yaml", Files: map[string][]byte{
-		"a.yaml": []byte(`steps: [{id: each, for_each: [x, y], on_error: continue, steps: [{id: sub, workflow: b.yaml, workflow_args: {v: $item.json}}]}]`),
-		"b.yaml": []byte(`{args: {v: {}}, steps: [{id: ask, input: {prompt: "How many ${v}?", responseSchema: {type: integer}}}, {id: do, run: "echo ${v} $ask.response >> log"}]}`),
-	}}})
+	resp, err := broodv1.NewWorkflowServiceClient(c.Conn).RunWorkflow(c.Ctx,
+		&broodv1.RunWorkflowRequest{Source: &broodv1.WorkflowSource{Entry: "a.yaml", Files: map[string][]byte{
+			"a.yaml": []byte(`steps: [{id: each, for_each: [x, y], on_error: continue, steps: [{id: sub, ` +
+				`workflow: b.yaml, workflow_args: {v: $item.json}}]}]`),
+			"b.yaml": []byte(`{args: {v: {}}, steps: [{id: ask, input: {prompt: "How many ${v}?", ` +
+				`responseSchema: {type: integer}}}, {id: do, run: "echo ${v} $ask.response >> log"}]}`),
+		}}})
 	require.NoError(t, err)
 	asks := func(prompt string) *broodv1.Run {
-		return c.AwaitTree(resp.GetRun(), func(runs []*broodv1.Run) bool { return runs[0].GetApproval().GetPrompt() == prompt })[0]
+		return c.AwaitTree(resp.GetRun(), func(runs []*broodv1.Run) bool {
+			return runs[0].GetApproval().GetPrompt() == prompt
+		})[0]
 	}
-	answer := &broodv1.DecideRequest{Id: asks("How many x?").GetApproval().GetId(), Decision: broodv1.Decision_DECISION_ALLOW_ONCE, Response: `"many"`}
+	answer := &broodv1.DecideRequest{
+		Id:       asks("How many x?").GetApproval().GetId(),
+		Decision: broodv1.Decision_DECISION_ALLOW_ONCE,
+		Response: `"many"`,
+	}
 	_, err = c.Decide(c.Ctx, answer)
 	assert.ErrorContains(t, err, `needs a response that fits {"type":"integer"}`)
 	answer.Response = "3"
@@ -269,9 +294,11 @@ func TestGatesWorkAtAnyDepth(t *testing.T) {
 func TestLobsterToolKeepsToItsCallersRights(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{
-		Config: `agents: {list: [{id: "main", workspace: "workspace"}, {id: "meek", workspace: "workspace", tools: {deny: ["exec"]}}]}`,
+		Config: `agents: {list: [{id: "main", workspace: "workspace"}, {id: "meek", workspace: "workspace",
+			tools: {deny: ["exec"]}}]}`,
 		Files: map[string]string{
-			"workspace/hello.lobster": `{args: {who: {}}, steps: [{id: a, agent: main, prompt: "greet ${who}"}, {id: b, run: "echo $a.stdout!"}]}`,
+			"workspace/hello.lobster": `{args: {who: {}}, steps: [{id: a, agent: main, prompt: "greet ${who}"}, ` +
+				`{id: b, run: "echo $a.stdout!"}]}`,
 			"workspace/other.lobster": `steps: [{id: a, agent: meek, prompt: hi}]`,
 		},
 		Script: func(call *scripted.Call) scripted.Response {
@@ -294,8 +321,10 @@ func TestLobsterToolKeepsToItsCallersRights(t *testing.T) {
 
 func TestAWorkflowTakesNoMessagesAndItsRetryRedoesAStoppedAgent(t *testing.T) {
 	t.Parallel()
-	gate := rig.NewGate()
-	c := rig.Start(t, rig.Options{Script: func(call *scripted.Call) scripted.Response { return gate.Then(call, scripted.Say("written")) }})
+	latch := rig.NewLatch()
+	c := rig.Start(t, rig.Options{
+		Script: func(call *scripted.Call) scripted.Response { return latch.Then(call, scripted.Say("written")) },
+	})
 	run := startWorkflow(c, `steps: [{id: draft, agent: main, prompt: write, on_error: continue}]`, "")
 	c.AwaitOpen(1)
 	_, err := c.Send(c.Ctx, &broodv1.SendRequest{SessionKey: run.GetSessionKey(), Text: "hello"})
@@ -309,7 +338,7 @@ func TestAWorkflowTakesNoMessagesAndItsRetryRedoesAStoppedAgent(t *testing.T) {
 	stored, err := c.DB.Run(c.Ctx, retry.GetRun().GetId())
 	require.NoError(t, err)
 	assert.Nil(t, stored.GetNeeded(), "a workflow calls no model, so it reserves nothing")
-	gate.Open()
+	latch.Open()
 	assert.Equal(t, `["written"]`, c.Reply(retry.GetRun()))
 }
 

@@ -23,13 +23,19 @@ func (s *Server) ExpireSession() { s.change(func() { s.session++ }) }
 
 func (s *Server) discord() dialect {
 	auth := "Bot " + s.token
-	s.handle("GET /gateway/bot", auth, func(w http.ResponseWriter, _ *http.Request) { reply(w, object{"url": s.socketURL()}) })
+	s.handle("GET /gateway/bot", auth, func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, object{"url": s.socketURL()})
+	})
 	s.handle("/socket/", "", s.discordGateway)
 	s.handle("GET /files/{id}", "", s.serveImage)
-	s.handle("GET /guilds/{guild}/members/{user}", auth, func(w http.ResponseWriter, _ *http.Request) { reply(w, object{"roles": []string{"600"}}) })
+	s.handle("GET /guilds/{guild}/members/{user}", auth, func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, object{"roles": []string{"600"}})
+	})
 	s.handle("GET /channels/{room}", auth, func(w http.ResponseWriter, req *http.Request) {
 		said := s.messages()
-		switch m := said[slices.IndexFunc(said, func(m Message) bool { return discordPlace(m).Room == req.PathValue("room") })]; {
+		switch m := said[slices.IndexFunc(said, func(m Message) bool {
+			return discordPlace(m).Room == req.PathValue("room")
+		})]; {
 		case m.Thread != "":
 			reply(w, object{"type": 11, "guild_id": Guild, "parent_id": m.Room})
 		case m.Room != "":
@@ -75,7 +81,9 @@ func (s *Server) discord() dialect {
 		fail: func(w http.ResponseWriter, limited bool) {
 			if limited {
 				w.WriteHeader(http.StatusTooManyRequests)
-				reply(w, object{"message": "You are being rate limited.", "retry_after": limitSeconds + 0.01, "global": false})
+				reply(w, object{
+					"message": "You are being rate limited.", "retry_after": limitSeconds + 0.01, "global": false,
+				})
 				return
 			}
 			w.WriteHeader(http.StatusForbidden)
@@ -101,7 +109,8 @@ func (s *Server) discordGateway(w http.ResponseWriter, req *http.Request) {
 			Seq     int
 		}
 	}
-	if send(object{"op": 10, "d": object{"heartbeat_interval": 5000}}) != nil || wsjson.Read(ctx, conn, &greeting) != nil {
+	if send(object{"op": 10, "d": object{"heartbeat_interval": 5000}}) != nil ||
+		wsjson.Read(ctx, conn, &greeting) != nil {
 		return
 	}
 	assert.Equal(s.t, s.token, greeting.D.Token)
@@ -110,9 +119,12 @@ func (s *Server) discordGateway(w http.ResponseWriter, req *http.Request) {
 	s.change(func() {
 		switch {
 		case greeting.Op == 2:
-			s.session, from = s.session+1, len(s.said)
+			s.session = s.session + 1
+			from = len(s.said)
 			first = object{"op": 0, "t": "READY", "s": from + 1, "d": object{
-				"session_id": fmt.Sprint(s.session), "resume_gateway_url": s.socketURL(), "user": object{"id": botID, "username": "brood", "bot": true},
+				"session_id":         fmt.Sprint(s.session),
+				"resume_gateway_url": s.socketURL(),
+				"user":               object{"id": botID, "username": "brood", "bot": true},
 			}}
 		case greeting.Op == 6 && greeting.D.Session == fmt.Sprint(s.session):
 			first = object{"op": 0, "t": "RESUMED", "d": nil}
@@ -127,7 +139,8 @@ func (s *Server) discordGateway(w http.ResponseWriter, req *http.Request) {
 		go s.stream(ctx, from, func(at int, m Message) error {
 			event := s.discordMessage(m)
 			if m.Room != "" {
-				event["guild_id"], event["member"] = Guild, object{"roles": []string{"600"}}
+				event["guild_id"] = Guild
+				event["member"] = object{"roles": []string{"600"}}
 			}
 			return send(object{"op": 0, "t": "MESSAGE_CREATE", "s": at + 2, "d": event})
 		})
@@ -139,11 +152,16 @@ func (s *Server) discordGateway(w http.ResponseWriter, req *http.Request) {
 
 func (s *Server) discordMessage(m Message) object {
 	out := object{
-		"id": fmt.Sprint(m.id), "type": 0, "timestamp": time.Now(), "channel_id": discordPlace(m).Room, "content": m.Text,
-		"author": object{"id": m.From, "username": "Person " + m.From, "global_name": nil, "bot": m.Bot},
+		"id":         fmt.Sprint(m.id),
+		"type":       0,
+		"timestamp":  time.Now(),
+		"channel_id": discordPlace(m).Room,
+		"content":    m.Text,
+		"author":     object{"id": m.From, "username": "Person " + m.From, "global_name": nil, "bot": m.Bot},
 	}
 	if m.Mention {
-		out["content"], out["mentions"] = "<@"+botID+"> "+m.Text, []object{{"id": botID}}
+		out["content"] = "<@" + botID + "> " + m.Text
+		out["mentions"] = []object{{"id": botID}}
 	}
 	if m.Image != nil {
 		out["attachments"] = []object{{"url": fmt.Sprint(s.http.URL, "/files/", m.id), "content_type": "image/png"}}

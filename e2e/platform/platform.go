@@ -110,7 +110,9 @@ func Start(t *testing.T, name string) *Server {
 		s.SetDown(true)
 		s.http.Close()
 	})
-	s.dialect = map[string]func() dialect{"telegram": s.telegram, "discord": s.discord, "slack": s.slack, "whatsapp": s.whatsapp}[name]()
+	s.dialect = map[string]func() dialect{
+		"telegram": s.telegram, "discord": s.discord, "slack": s.slack, "whatsapp": s.whatsapp,
+	}[name]()
 	return s
 }
 
@@ -180,7 +182,8 @@ func (s *Server) stream(ctx context.Context, from int, send func(position int, m
 		var acked bool
 		if !s.await(ctx, func() bool {
 			if at < len(s.said) {
-				m, acked = s.said[at], s.acked[at]
+				m = s.said[at]
+				acked = s.acked[at]
 			}
 			return at < len(s.said)
 		}) || !acked && send(at, m) != nil {
@@ -212,14 +215,16 @@ func (s *Server) post(w http.ResponseWriter, p Post, key string, ok object) {
 	fault := None
 	s.change(func() {
 		if len(s.faults) > 0 {
-			fault, s.faults = s.faults[0], s.faults[1:]
+			fault = s.faults[0]
+			s.faults = s.faults[1:]
 		}
 		assert.False(s.t, time.Now().Before(s.limited), "a rate limit was not waited out")
 		if fault == RateLimit {
 			s.limited = time.Now().Add(limitSeconds * time.Second)
 		}
 		if (fault == None || fault == LoseAnswer) && !s.keys[key] {
-			s.posts, s.keys[key] = append(s.posts, p), key != ""
+			s.posts = append(s.posts, p)
+			s.keys[key] = key != ""
 		}
 	})
 	switch fault {

@@ -64,20 +64,34 @@ func (s *Server) slackSocket(w http.ResponseWriter, req *http.Request) {
 	err = wsjson.Write(ctx, conn, object{"type": "hello"})
 	go s.stream(ctx, 0, func(at int, m Message) error {
 		if m.Slash {
-			return wsjson.Write(ctx, conn, object{"type": "slash_commands", "envelope_id": fmt.Sprint(at), "payload": object{
-				"command": "/brood", "text": m.Text, "user_id": m.From, "channel_id": slackPlace(m).Room, "trigger_id": fmt.Sprint(m.id),
-			}})
+			return wsjson.Write(ctx, conn, object{"type": "slash_commands", "envelope_id": fmt.Sprint(at),
+				"payload": object{
+					"command":    "/brood",
+					"text":       m.Text,
+					"user_id":    m.From,
+					"channel_id": slackPlace(m).Room,
+					"trigger_id": fmt.Sprint(m.id),
+				}})
 		}
-		event := object{"user": m.From, "channel": slackPlace(m).Room, "ts": fmt.Sprint(m.id, ".000100"), "text": m.Text, "thread_ts": m.Thread}
+		event := object{
+			"user":      m.From,
+			"channel":   slackPlace(m).Room,
+			"ts":        fmt.Sprint(m.id, ".000100"),
+			"text":      m.Text,
+			"thread_ts": m.Thread,
+		}
 		send := func(kind, id string) error {
 			event["type"] = kind
-			return wsjson.Write(ctx, conn, object{"type": "events_api", "envelope_id": id, "payload": object{"team_id": "T1", "event": event}})
+			return wsjson.Write(ctx, conn, object{
+				"type": "events_api", "envelope_id": id, "payload": object{"team_id": "T1", "event": event},
+			})
 		}
 		if m.Bot {
 			event["bot_id"] = "B1"
 		}
 		if m.Image != nil {
-			event["subtype"], event["files"] = "file_share", []object{{"mimetype": "image/png", "url_private": fmt.Sprint(s.http.URL, "/files/", m.id)}}
+			event["subtype"] = "file_share"
+			event["files"] = []object{{"mimetype": "image/png", "url_private": fmt.Sprint(s.http.URL, "/files/", m.id)}}
 		}
 		if m.Mention {
 			event["text"] = "<@" + botID + "> " + m.Text

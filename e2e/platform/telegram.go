@@ -65,7 +65,9 @@ func (s *Server) telegram() dialect {
 		fail: func(w http.ResponseWriter, limited bool) {
 			if limited {
 				w.WriteHeader(http.StatusTooManyRequests)
-				reply(w, object{"ok": false, "description": "Too Many Requests", "parameters": object{"retry_after": limitSeconds}})
+				reply(w, object{
+					"ok": false, "description": "Too Many Requests", "parameters": object{"retry_after": limitSeconds},
+				})
 				return
 			}
 			w.WriteHeader(http.StatusForbidden)
@@ -83,7 +85,8 @@ func telegramMessage(m Message) object {
 		out["chat"] = object{"id": json.Number(m.Room), "type": "supergroup"}
 	}
 	if m.Thread != "" {
-		out["message_thread_id"], out["is_topic_message"] = json.Number(m.Thread), true
+		out["message_thread_id"] = json.Number(m.Thread)
+		out["is_topic_message"] = true
 	}
 	if m.Mention {
 		m.Text = "@brood_bot " + m.Text
@@ -91,7 +94,10 @@ func telegramMessage(m Message) object {
 	if m.Image == nil {
 		out["text"] = m.Text
 	} else {
-		out["caption"], out["photo"] = m.Text, []object{{"file_id": "thumbnail", "file_size": 1}, {"file_id": fmt.Sprint(m.id), "file_size": len(m.Image)}}
+		out["caption"] = m.Text
+		out["photo"] = []object{
+			{"file_id": "thumbnail", "file_size": 1}, {"file_id": fmt.Sprint(m.id), "file_size": len(m.Image)},
+		}
 	}
 	return out
 }

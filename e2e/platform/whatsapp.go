@@ -36,7 +36,9 @@ func (s *Server) whatsapp() dialect {
 		s.decode(req, &in)
 		assert.Equal(s.t, "whatsapp", in.Product)
 		if in.Typing == nil {
-			s.post(w, Post{Place{Room: strings.TrimPrefix(in.To, "+")}, in.Text.Body}, "", object{"messages": []object{{"id": "wamid.out"}}})
+			s.post(w, Post{Place{Room: strings.TrimPrefix(in.To, "+")}, in.Text.Body}, "", object{
+				"messages": []object{{"id": "wamid.out"}},
+			})
 			return
 		}
 		s.change(func() {
@@ -54,11 +56,14 @@ func (s *Server) whatsapp() dialect {
 		return ctx.Err()
 	})
 	return dialect{
-		keys:  fmt.Sprintf(`accessToken: %q, phoneNumberId: %s, appSecret: "secret-%[1]s", verifyToken: %[3]q`, s.token, numberID, VerifyToken),
+		keys: fmt.Sprintf(`accessToken: %q, phoneNumberId: %s, appSecret: "secret-%[1]s", verifyToken: %[3]q`,
+			s.token, numberID, VerifyToken),
 		limit: 4096, place: func(m Message) Place { return Place{Room: m.From} },
 		fail: func(w http.ResponseWriter, limited bool) {
 			w.WriteHeader(http.StatusBadRequest)
-			reply(w, object{"error": object{"message": "not sent", "code": map[bool]int{true: 130429, false: 131026}[limited]}})
+			reply(w, object{
+				"error": object{"message": "not sent", "code": map[bool]int{true: 130429, false: 131026}[limited]},
+			})
 		},
 	}
 }
@@ -74,12 +79,18 @@ func (s *Server) notify(ctx context.Context, m Message) bool {
 	}
 	message := object{"id": fmt.Sprint("wamid.", m.id), "from": m.From, "type": "text", "text": object{"body": m.Text}}
 	if m.Image != nil {
-		message = object{"id": message["id"], "from": m.From, "type": "image", "image": object{"id": fmt.Sprint(m.id), "caption": m.Text}}
+		message = object{
+			"id":    message["id"],
+			"from":  m.From,
+			"type":  "image",
+			"image": object{"id": fmt.Sprint(m.id), "caption": m.Text},
+		}
 	}
-	body, _ := json.Marshal(object{"object": "whatsapp_business_account", "entry": []object{{"changes": []object{{"field": "messages", "value": object{
-		"metadata": object{"phone_number_id": numberID}, "messages": []object{message},
-		"contacts": []object{{"wa_id": m.From, "profile": object{"name": "Person " + m.From}}},
-	}}}}}})
+	body, _ := json.Marshal(object{"object": "whatsapp_business_account",
+		"entry": []object{{"changes": []object{{"field": "messages", "value": object{
+			"metadata": object{"phone_number_id": numberID}, "messages": []object{message},
+			"contacts": []object{{"wa_id": m.From, "profile": object{"name": "Person " + m.From}}},
+		}}}}}})
 	mac := hmac.New(sha256.New, []byte("secret-"+s.token))
 	mac.Write(body)
 	req, _ := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))

@@ -85,7 +85,9 @@ func (c *Cluster) AwaitTree(top *broodv1.Run, done func([]*broodv1.Run) bool) []
 		if event.GetCursor() == "" {
 			continue
 		}
-		runs := slices.SortedFunc(maps.Values(byID), func(a, b *broodv1.Run) int { return strings.Compare(a.GetId(), b.GetId()) })
+		runs := slices.SortedFunc(maps.Values(byID), func(a, b *broodv1.Run) int {
+			return strings.Compare(a.GetId(), b.GetId())
+		})
 		if done(runs) {
 			return runs
 		}
@@ -101,7 +103,8 @@ func (c *Cluster) AwaitReason(run *broodv1.Run, reason broodv1.WaitReason) *broo
 // AwaitOpen returns once the model server has this many calls open.
 func (c *Cluster) AwaitOpen(calls int) {
 	c.T.Helper()
-	require.NoError(c.T, c.Model.Await(c.Ctx, func() bool { return c.Model.Open() == calls }), "%d calls are open, not %d", c.Model.Open(), calls)
+	require.NoError(c.T, c.Model.Await(c.Ctx, func() bool { return c.Model.Open() == calls }),
+		"%d calls are open, not %d", c.Model.Open(), calls)
 }
 
 // AwaitWorkers returns once the leader has this many workers with room.
@@ -109,7 +112,9 @@ func (c *Cluster) AwaitWorkers(count int) {
 	c.T.Helper()
 	c.Eventually("the workers have joined", func() bool {
 		load, _ := c.GetLanes(c.Ctx, &broodv1.GetLanesRequest{})
-		return len(slices.DeleteFunc(load.GetWorkers(), func(w *broodv1.WorkerLoad) bool { return w.GetCapacity() == 0 })) == count
+		return len(slices.DeleteFunc(load.GetWorkers(), func(w *broodv1.WorkerLoad) bool {
+			return w.GetCapacity() == 0
+		})) == count
 	})
 }
 

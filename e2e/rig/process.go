@@ -74,7 +74,8 @@ func Brood(ctx context.Context, args ...string) *exec.Cmd {
 	cmd.Path, _ = os.Executable()
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return strings.HasPrefix(name, "BROOD_") || strings.HasPrefix(name, "OTEL_") || strings.HasSuffix(name, "_API_KEY")
+		return strings.HasPrefix(name, "BROOD_") || strings.HasPrefix(name, "OTEL_") ||
+			strings.HasSuffix(name, "_API_KEY")
 	})
 	cmd.Env = append(cmd.Env, asBrood+"=1")
 	return cmd
@@ -94,7 +95,8 @@ func (c *Cluster) Command(args ...string) *exec.Cmd {
 func (c *Cluster) Launch(cmd *exec.Cmd) *Process {
 	c.T.Helper()
 	p := &Process{Log: newLog(), Cmd: cmd, Done: make(chan struct{})}
-	cmd.Stdout, cmd.Stderr = p.Log, p.Log
+	cmd.Stdout = p.Log
+	cmd.Stderr = p.Log
 	require.NoError(c.T, cmd.Start())
 	go func() {
 		_ = cmd.Wait() // tests end processes in every way
@@ -107,14 +109,17 @@ func (c *Cluster) Launch(cmd *exec.Cmd) *Process {
 // Serve starts one more replica. A router takes the cluster's URL if no live one has it.
 func (c *Cluster) Serve(service node.Service, flags ...string) *Process {
 	c.T.Helper()
-	serves := service == node.Router && !slices.ContainsFunc(c.Live(node.Router), func(p *Process) bool { return p.serves })
+	serves := service == node.Router && !slices.ContainsFunc(c.Live(node.Router), func(p *Process) bool {
+		return p.serves
+	})
 	if serves {
 		flags = append([]string{"--listen", strings.TrimPrefix(c.URL, "http://")}, flags...)
 	} else if service == node.Router {
 		flags = append([]string{"--listen", "127.0.0.1:0"}, flags...)
 	}
 	p := c.Launch(c.Command(append([]string{"serve", string(service)}, flags...)...))
-	p.Service, p.serves = service, serves
+	p.Service = service
+	p.serves = serves
 	return p
 }
 

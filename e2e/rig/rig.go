@@ -42,7 +42,8 @@ const patience = 2 * time.Minute
 const baseConfig = `{
   models: {providers: {
     mock: {baseUrl: "{{model}}/v1", apiKey: "key-of-the-mock", api: "openai-completions", models: [
-      {id: "m", name: "m", input: ["text", "image"], cost: {input: 1, output: 2}}, {id: "other", name: "other", cost: {input: 1, output: 2}}]},
+      {id: "m", name: "m", input: ["text", "image"], cost: {input: 1, output: 2}}, {id: "other", name: "other", ` +
+	`cost: {input: 1, output: 2}}]},
     claude: {baseUrl: "{{model}}", apiKey: "key-of-claude", api: "anthropic-messages", models: [
       {id: "c", name: "c", reasoning: true, cost: {input: 1, output: 2}}]},
   }},
@@ -111,7 +112,15 @@ func Start(t *testing.T, o Options) *Cluster {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), cmp.Or(o.Patience, patience))
 	t.Cleanup(cancel)
-	c := &Cluster{T: t, Ctx: ctx, Dir: t.TempDir(), DatabaseURL: localtest.Database(t), env: o.Env, log: newLog(), stop: func() {}}
+	c := &Cluster{
+		T:           t,
+		Ctx:         ctx,
+		Dir:         t.TempDir(),
+		DatabaseURL: localtest.Database(t),
+		env:         o.Env,
+		log:         newLog(),
+		stop:        func() {},
+	}
 	var err error
 	c.DB, err = store.Open(ctx, c.DatabaseURL)
 	require.NoError(t, err)
@@ -223,7 +232,9 @@ func (c *Cluster) dial() {
 		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithPerRPCCredentials(bearer{}),
 		grpc.WithDefaultCallOptions(grpc.WaitForReady(true), grpc.MaxCallRecvMsgSize(64<<20)),
 		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 10 * time.Millisecond, Multiplier: 1.5, MaxDelay: 100 * time.Millisecond},
+			Backoff: backoff.Config{
+				BaseDelay: 10 * time.Millisecond, Multiplier: 1.5, MaxDelay: 100 * time.Millisecond,
+			},
 			MinConnectTimeout: 20 * time.Second,
 		}))
 	require.NoError(c.T, err)

@@ -8,23 +8,23 @@ import (
 	"github.com/brood-agents/brood/internal/scripted"
 )
 
-// A Gate holds model calls until it is opened.
-type Gate struct {
+// A Latch holds model calls until it is opened.
+type Latch struct {
 	opened chan struct{}
 	Open   func()
 }
 
-// NewGate returns a shut gate.
-func NewGate() *Gate {
-	g := &Gate{opened: make(chan struct{})}
-	g.Open = sync.OnceFunc(func() { close(g.opened) })
-	return g
+// NewLatch returns a shut latch.
+func NewLatch() *Latch {
+	l := &Latch{opened: make(chan struct{})}
+	l.Open = sync.OnceFunc(func() { close(l.opened) })
+	return l
 }
 
-// Then returns response once the gate is open, or the call's client has left.
-func (g *Gate) Then(call *scripted.Call, response scripted.Response) scripted.Response {
+// Then returns response once the latch is open, or the call's client has left.
+func (l *Latch) Then(call *scripted.Call, response scripted.Response) scripted.Response {
 	select {
-	case <-g.opened:
+	case <-l.opened:
 	case <-call.Context.Done():
 	}
 	return response
@@ -32,7 +32,7 @@ func (g *Gate) Then(call *scripted.Call, response scripted.Response) scripted.Re
 
 // Hang holds a call until its client leaves.
 func Hang(call *scripted.Call) scripted.Response {
-	return NewGate().Then(call, scripted.Say("too late"))
+	return NewLatch().Then(call, scripted.Say("too late"))
 }
 
 // FanOut spawns children with the tasks "part 0", "part 1" and so on, and yields.

@@ -24,7 +24,8 @@ func NewNote(note *broodv1.Note, text string) *broodv1.Message {
 func UnansweredNote(failed bool) *broodv1.Message {
 	kind, how := NoteRunStopped, "was stopped"
 	if failed {
-		kind, how = NoteRunFailed, "failed"
+		kind = NoteRunFailed
+		how = "failed"
 	}
 	return NewNote(&broodv1.Note{Kind: kind},
 		"[The request above was not finished: its run "+how+". Take it up again only if what follows asks for that.]")

@@ -17,7 +17,9 @@ const maxSilentBytes = 256
 // silenceWords gives a reply's words in upper case, without what is around them or the key of {"action": "NO_REPLY"}.
 func silenceWords(text string) string {
 	text = strings.ToUpper(strings.TrimSpace(text))
-	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '`' || unicode.IsPunct(r) && r != '_' })
+	words := strings.FieldsFunc(text, func(r rune) bool {
+		return unicode.IsSpace(r) || r == '`' || unicode.IsPunct(r) && r != '_'
+	})
 	if strings.HasPrefix(text, "{") && len(words) > 0 && strings.HasPrefix("ACTION", words[0]) {
 		words = words[1:]
 	}
@@ -36,7 +38,11 @@ func Silent(reply string) bool {
 
 // MayBeSilent reports whether a reply that starts like this could still turn out to be silent.
 func MayBeSilent(start string) bool {
-	return len(start) <= maxSilentBytes && (Silent(start) || strings.HasPrefix(NoReply, strings.ReplaceAll(silenceWords(start), NoReply, "")))
+	if len(start) > maxSilentBytes {
+		return false
+	}
+	unfinished := strings.ReplaceAll(silenceWords(start), NoReply, "")
+	return Silent(start) || strings.HasPrefix(NoReply, unfinished)
 }
 
 // SkipsAnnounce reports whether a reply is exactly ANNOUNCE_SKIP.

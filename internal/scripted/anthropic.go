@@ -47,7 +47,9 @@ func (anthropic) parse(call *Call) error {
 	if call.Header.Get("Anthropic-Version") == "" {
 		return errors.New("the anthropic-version header is required")
 	}
-	call.Model, call.MaxTokens, call.System = req.Model, req.MaxTokens, req.System.text()
+	call.Model = req.Model
+	call.MaxTokens = req.MaxTokens
+	call.System = req.System.text()
 	for _, tool := range req.Tools {
 		if err := call.offer(tool.Name, tool.Schema); err != nil {
 			return err
@@ -117,7 +119,9 @@ func addTurn(call *Call, role string, parts content) error {
 		return errors.New("content must not be empty")
 	}
 	for role == RoleUser && len(parts) > 0 && parts[0].Type == "tool_result" {
-		call.Messages = append(call.Messages, Message{Role: RoleTool, CallID: parts[0].ToolUseID, Text: parts[0].Content.text()})
+		call.Messages = append(call.Messages, Message{
+			Role: RoleTool, CallID: parts[0].ToolUseID, Text: parts[0].Content.text(),
+		})
 		parts = parts[1:]
 	}
 	message := Message{Role: role, Text: parts.text(), Images: parts.count("image")}
@@ -164,7 +168,8 @@ func (s *messagesStream) start(block string) {
 
 func (s *messagesStream) deltas(deltaType, field, text string) {
 	for _, piece := range chunks(text) {
-		s.add("content_block_delta", fmt.Sprintf(`,"index":%d,"delta":{"type":%q,%q:%s}`, s.index, deltaType, field, quote(piece)))
+		s.add("content_block_delta",
+			fmt.Sprintf(`,"index":%d,"delta":{"type":%q,%q:%s}`, s.index, deltaType, field, quote(piece)))
 		s.events[len(s.events)-1].paced = field == "text"
 	}
 }
@@ -176,9 +181,11 @@ func (s *messagesStream) stop() {
 
 func (anthropic) stream(call *Call, r Response, serial int) []event {
 	var s messagesStream
-	s.add("message_start", fmt.Sprintf(`,"message":{"id":"msg_%d","type":"message","role":"assistant","model":%s,"content":[],`+
-		`"stop_reason":null,"stop_sequence":null,"usage":{"input_tokens":%d,"cache_read_input_tokens":%d,"cache_creation_input_tokens":%d,"output_tokens":1}}`,
-		serial, quote(call.Model), r.Usage.Input, r.Usage.CacheRead, r.Usage.CacheWrite))
+	s.add("message_start",
+		fmt.Sprintf(`,"message":{"id":"msg_%d","type":"message","role":"assistant","model":%s,"content":[],`+
+			`"stop_reason":null,"stop_sequence":null,"usage":{"input_tokens":%d,"cache_read_input_tokens":%d,`+
+			`"cache_creation_input_tokens":%d,"output_tokens":1}}`,
+			serial, quote(call.Model), r.Usage.Input, r.Usage.CacheRead, r.Usage.CacheWrite))
 	s.add("ping", "")
 	if r.Thinking != "" {
 		s.start(`{"type":"thinking","thinking":"","signature":""}`)
@@ -194,7 +201,8 @@ func (anthropic) stream(call *Call, r Response, serial int) []event {
 	reason := "end_turn"
 	for i, tool := range r.Calls {
 		reason = "tool_use"
-		s.start(`{"type":"tool_use","id":` + quote(callID("toolu", tool, serial, i)) + `,"name":` + quote(tool.Name) + `,"input":{}}`)
+		s.start(`{"type":"tool_use","id":` + quote(callID("toolu", tool, serial, i)) + `,"name":` + quote(tool.Name) +
+			`,"input":{}}`)
 		s.deltas("input_json_delta", "partial_json", tool.Arguments)
 		s.stop()
 	}
@@ -209,7 +217,9 @@ func (anthropic) stream(call *Call, r Response, serial int) []event {
 	default:
 		reason = string(r.Finish)
 	}
-	s.add("message_delta", fmt.Sprintf(`,"delta":{"stop_reason":%q,"stop_sequence":null},"usage":{"output_tokens":%d}`, reason, r.Usage.Output))
+	s.add("message_delta",
+		fmt.Sprintf(`,"delta":{"stop_reason":%q,"stop_sequence":null},"usage":{"output_tokens":%d}`, reason,
+			r.Usage.Output))
 	s.add("message_stop", "")
 	return s.events
 }

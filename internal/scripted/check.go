@@ -114,7 +114,8 @@ func (h history) add(m Message) error {
 		case !isObject(tool.Arguments):
 			return fmt.Errorf("the arguments of tool call %q are not a JSON object", tool.ID)
 		}
-		h.seen[tool.ID], h.unanswered[tool.ID] = true, true
+		h.seen[tool.ID] = true
+		h.unanswered[tool.ID] = true
 	}
 	return nil
 }

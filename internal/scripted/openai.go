@@ -58,7 +58,8 @@ func (o *openAI) parse(call *Call) error {
 		return errors.New("tools must not be an empty array")
 	}
 	o.wantsUsage = req.StreamOptions.IncludeUsage
-	call.Model, call.MaxTokens = req.Model, cmp.Or(req.MaxCompletionTokens, req.MaxTokens)
+	call.Model = req.Model
+	call.MaxTokens = cmp.Or(req.MaxCompletionTokens, req.MaxTokens)
 	for i, m := range req.Messages {
 		switch {
 		case m.Role == "system" || m.Role == "developer":
@@ -71,7 +72,9 @@ func (o *openAI) parse(call *Call) error {
 		case m.ToolCalls != nil && len(m.ToolCalls) == 0:
 			return fmt.Errorf("messages[%d]: tool_calls must not be an empty array", i)
 		}
-		message := Message{Role: m.Role, Text: m.Content.text(), Images: m.Content.count("image_url"), CallID: m.ToolCallID}
+		message := Message{
+			Role: m.Role, Text: m.Content.text(), Images: m.Content.count("image_url"), CallID: m.ToolCallID,
+		}
 		for _, tool := range m.ToolCalls {
 			if tool.Type != "function" {
 				return fmt.Errorf("messages[%d]: a tool call's type must be \"function\"", i)
@@ -92,10 +95,13 @@ func openAIError(reason error, code string) string {
 }
 
 func (o *openAI) stream(call *Call, r Response, serial int) []event {
-	head := fmt.Sprintf(`data: {"id":"chatcmpl-%d","object":"chat.completion.chunk","created":1,"model":%s,"choices":`, serial, quote(call.Model))
+	head := fmt.Sprintf(`data: {"id":"chatcmpl-%d","object":"chat.completion.chunk","created":1,"model":%s,`+
+		`"choices":`, serial, quote(call.Model))
 	var events []event
 	add := func(delta, finish string, paced bool) {
-		events = append(events, event{head + `[{"index":0,"delta":` + delta + `,"finish_reason":` + finish + "}]}\n\n", paced})
+		events = append(events, event{
+			head + `[{"index":0,"delta":` + delta + `,"finish_reason":` + finish + "}]}\n\n", paced,
+		})
 	}
 	add(`{"role":"assistant","content":""}`, "null", false)
 	for _, piece := range chunks(r.Thinking) {
@@ -110,13 +116,15 @@ func (o *openAI) stream(call *Call, r Response, serial int) []event {
 		add(fmt.Sprintf(`{"tool_calls":[{"index":%d,"id":%s,"type":"function","function":{"name":%s,"arguments":""}}]}`,
 			i, quote(callID("call", tool, serial, i)), quote(tool.Name)), "null", false)
 		for _, piece := range chunks(tool.Arguments) {
-			add(fmt.Sprintf(`{"tool_calls":[{"index":%d,"function":{"arguments":%s}}]}`, i, quote(piece)), "null", false)
+			add(fmt.Sprintf(`{"tool_calls":[{"index":%d,"function":{"arguments":%s}}]}`, i, quote(piece)), "null",
+				false)
 		}
 	}
 	add("{}", quote(string(cmp.Or(r.Finish, finish))), false)
 	if u := r.Usage; o.wantsUsage {
 		events = append(events, event{wire: head + fmt.Sprintf(
-			`[],"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d,"prompt_tokens_details":{"cached_tokens":%d,"cache_write_tokens":%d}}}`+"\n\n",
+			`[],"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d,`+
+				`"prompt_tokens_details":{"cached_tokens":%d,"cache_write_tokens":%d}}}`+"\n\n",
 			u.Total()-u.Output, u.Output, u.Total(), u.CacheRead, u.CacheWrite)})
 	}
 	return append(events, event{wire: "data: [DONE]\n\n"})

@@ -202,9 +202,11 @@ func (o *responses) stream(call *Call, r Response, serial int) []event {
 	switch r.Finish {
 	case "", FinishStop:
 	case FinishLength:
-		status, details = "incomplete", `{"reason":"max_output_tokens"}`
+		status = "incomplete"
+		details = `{"reason":"max_output_tokens"}`
 	default:
-		status, details = "incomplete", `{"reason":`+quote(string(r.Finish))+`}`
+		status = "incomplete"
+		details = `{"reason":` + quote(string(r.Finish)) + `}`
 	}
 	u := r.Usage
 	usage := fmt.Sprintf(`{"input_tokens":%d,"output_tokens":%d,"total_tokens":%d,`+

@@ -215,9 +215,11 @@ func (s *Server) answer(w http.ResponseWriter, api format, call *Call, serial in
 	r.Usage = usageOf(call, r)
 	events, used := api.stream(call, r, serial), r.Usage
 	if r.Raw != "" {
-		events, used = []event{{wire: r.Raw}}, Usage{}
+		events = []event{{wire: r.Raw}}
+		used = Usage{}
 	} else if r.Cut {
-		events, used = events[:max(1, (len(events)-1)/2)], Usage{}
+		events = events[:max(1, (len(events)-1)/2)]
+		used = Usage{}
 	}
 	// What follows the last pause is held back until the call has stopped counting.
 	var pending strings.Builder
@@ -264,7 +266,8 @@ func chunks(text string) []string {
 		if from := min(least, end); strings.Contains(text[from:], " ") {
 			end = from + strings.Index(text[from:], " ") + 1
 		}
-		pieces, text = append(pieces, text[:end]), text[end:]
+		pieces = append(pieces, text[:end])
+		text = text[end:]
 	}
 	return pieces
 }

@@ -21,7 +21,8 @@ const (
 )
 
 func body(settings string, messages ...string) string {
-	return `{"model":"m","stream":true,"max_tokens":2000,` + settings + `"messages":[` + strings.Join(messages, ",") + `]}`
+	return `{"model":"m","stream":true,"max_tokens":2000,` + settings + `"messages":[` + strings.Join(messages,
+		",") + `]}`
 }
 
 func input(settings string, items ...string) string {
@@ -39,7 +40,8 @@ func post(ctx context.Context, s *Server, path, body string) *httptest.ResponseR
 func always(r Response) *Server { return New(func(*Call) Response { return r }) }
 
 func calling(name, arguments string) string {
-	return `{"role":"assistant","tool_calls":[{"id":"a","type":"function","function":{"name":"` + name + `","arguments":` + quote(arguments) + `}}]}`
+	return `{"role":"assistant","tool_calls":[{"id":"a","type":"function","function":{"name":"` + name +
+		`","arguments":` + quote(arguments) + `}}]}`
 }
 
 func offering(schema string) string {
@@ -97,7 +99,10 @@ func TestRefusesWhatProvidersRefuse(t *testing.T) {
 		{messagesPath, body("", `{"role":"system","content":"a"}`, hello), "unknown role"},
 		{messagesPath, body("", `{"role":"user","content":" "}`), "whitespace"},
 		{messagesPath, body("", turn("user", cachedText, cachedText, cachedText, cachedText, cachedText)), "at most 4"},
-		{messagesPath, body("", hello, turn("assistant", `{"type":"thinking","thinking":"a","signature":"x"}`, cachedText), hello), "signature"},
+		{
+			messagesPath, body("", hello, turn("assistant", `{"type":"thinking","thinking":"a","signature":"x"}`,
+				cachedText), hello), "signature",
+		},
 		{messagesPath, body(budget, hello, use, turn("user", resultItem)), "start with a thinking block"},
 		{messagesPath, body(budget+`"temperature":0,`, hello), "temperature"},
 		{messagesPath, body(`"thinking":{"type":"enabled","budget_tokens":2000},`, hello), "less than max_tokens"},
@@ -128,7 +133,9 @@ func TestAllFormatsGiveTheSameCall(t *testing.T) {
 	}
 	require.Len(t, s.Calls(), 4, s.Rejected())
 	for _, call := range s.Calls() {
-		assert.Equal(t, []any{"rules", "hi", "more", "hi\n\n42\nmore", 1}, []any{call.System, call.Task(), call.Last(), call.Text(), call.Replies()})
+		assert.Equal(t, []any{"rules", "hi", "more", "hi\n\n42\nmore", 1}, []any{
+			call.System, call.Task(), call.Last(), call.Text(), call.Replies(),
+		})
 		assert.Equal(t, []ToolCall{{"a", "read", "{}"}}, call.Messages[1].Calls)
 	}
 	assert.Equal(t, Usage{Input: 20, Output: 8000}, s.Usage(), "output is capped")

@@ -15,7 +15,8 @@ import (
 	"github.com/brood-agents/brood/internal/store/column"
 )
 
-// ChangeHeartbeat applies change to an agent's heartbeat, which it makes if need be. change may be called several times.
+// ChangeHeartbeat applies change to an agent's heartbeat, which it makes if need be.
+// change may be called several times.
 func (s *Store) ChangeHeartbeat(
 	ctx context.Context, agentID string, change func(*storev1.HeartbeatRecord) error,
 ) (rec *storev1.HeartbeatRecord, err error) {
@@ -68,7 +69,9 @@ func heartbeatDueAt(rec *storev1.HeartbeatRecord) *timestamppb.Timestamp {
 }
 
 // Heartbeats lists the heartbeats of these agents.
-func (s *Store) Heartbeats(ctx context.Context, agentIDs []string, page Page) ([]*storev1.HeartbeatRecord, string, error) {
+func (s *Store) Heartbeats(
+	ctx context.Context, agentIDs []string, page Page,
+) ([]*storev1.HeartbeatRecord, string, error) {
 	var w where
 	w.and("agent_id = ANY (?)", agentIDs)
 	if err := w.afterName("agent_id", page); err != nil {

@@ -70,7 +70,9 @@ func (s *Store) History(
 }
 
 // NewMessages returns what some runs of one tree wrote after one version and up to another, in the order of writing.
-func (s *Store) NewMessages(ctx context.Context, runs []*storev1.RunRecord, after, upTo int64) ([]*broodv1.Message, error) {
+func (s *Store) NewMessages(
+	ctx context.Context, runs []*storev1.RunRecord, after, upTo int64,
+) ([]*broodv1.Message, error) {
 	params := queries.NewMessagesParams{AfterVersion: after, UpToVersion: upTo}
 	firstSeqs := map[string]int32{}
 	for _, rec := range runs {

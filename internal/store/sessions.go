@@ -63,7 +63,9 @@ type SessionFilter struct {
 }
 
 // Sessions lists sessions, most recently used first.
-func (s *Store) Sessions(ctx context.Context, filter SessionFilter, page Page) ([]*storev1.SessionRecord, string, error) {
+func (s *Store) Sessions(
+	ctx context.Context, filter SessionFilter, page Page,
+) ([]*storev1.SessionRecord, string, error) {
 	var w where
 	w.and("listing = wanted.listing AND updated_at >= ?", filter.Since)
 	w.equal("agent_id", filter.AgentID)

@@ -35,7 +35,8 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	cfg, err := pgxpool.ParseConfig(url)
 	if err != nil {
 		// The parser's own message can quote the password.
-		return nil, errors.New("the database URL is not valid; it looks like postgres://USER:PASSWORD@HOST:PORT/DATABASE")
+		return nil, errors.New(
+			"the database URL is not valid; it looks like postgres://USER:PASSWORD@HOST:PORT/DATABASE")
 	}
 	if !strings.Contains(url, "pool_max_conns") {
 		cfg.MaxConns = defaultPoolSize

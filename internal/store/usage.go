@@ -86,7 +86,9 @@ func (s *Store) usageByTree(ctx context.Context, filter RunFilter, page Page) ([
 	return rows, next, err
 }
 
-func (s *Store) usageBySession(ctx context.Context, filter SessionFilter, page Page) ([]*broodv1.UsageRow, string, error) {
+func (s *Store) usageBySession(
+	ctx context.Context, filter SessionFilter, page Page,
+) ([]*broodv1.UsageRow, string, error) {
 	sessions, next, err := s.Sessions(ctx, filter, page)
 	if err != nil {
 		return nil, "", err
@@ -114,5 +116,7 @@ func (s *Store) SessionUsage(ctx context.Context, since time.Time, keys ...strin
 			ModelCalls: sum.ModelCalls, UnpricedCalls: sum.UnpricedCalls,
 		}
 	}
-	return column.Of(keys, func(key string) *broodv1.UsageRow { return &broodv1.UsageRow{Key: key, Usage: byKey[key]} }), err
+	return column.Of(keys, func(key string) *broodv1.UsageRow {
+		return &broodv1.UsageRow{Key: key, Usage: byKey[key]}
+	}), err
 }

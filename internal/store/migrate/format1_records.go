@@ -53,7 +53,9 @@ func upgradeSpec(run *broodv1.Run, spec *storev1.Spec, old *format1v1.Spec) erro
 
 // upgradeRun takes a run's body, and that of its session's last reply if it has one.
 func upgradeRun(body []byte, lastReply [][]byte) (*storev1.RunRecord, error) {
-	rec, old, reply := &storev1.RunRecord{}, &format1v1.RunRecord{}, &broodv1.Message{}
+	rec := &storev1.RunRecord{}
+	old := &format1v1.RunRecord{}
+	reply := &broodv1.Message{}
 	err := decode(body, rec, old)
 	for _, encoded := range lastReply {
 		err = errors.Join(err, decode(encoded, reply))

@@ -19,10 +19,13 @@ var operator = column.UUID(rights.OperatorID)
 const project = rights.DefaultProject
 
 var (
-	sessionsTable = table{"sessions", "key id project user_id agent_id listing parent_key bound_thread updated_at record"}
-	runsTable     = table{"runs", `id root_id parent_id retry_of user_id version created_at started_at ended_at
-		input_tokens output_tokens cache_read_tokens cache_write_tokens cost_usd estimated_usd model_calls unpriced_calls
-		depth to_erase project session_key agent_id runtime lane state wait_reason end_reason error model label task record`}
+	sessionsTable = table{
+		"sessions", "key id project user_id agent_id listing parent_key bound_thread updated_at record",
+	}
+	runsTable = table{"runs", `id root_id parent_id retry_of user_id version created_at started_at ended_at
+		input_tokens output_tokens cache_read_tokens cache_write_tokens cost_usd estimated_usd model_calls
+		unpriced_calls depth to_erase project session_key agent_id runtime lane state wait_reason end_reason
+		error model label task record`}
 	waitsTable       = table{"waits", "id run_id user_id created_at expires_at ended_at project reason state record"}
 	messagesTable    = table{"messages", "session_id run_id version created_at seq role record"}
 	toolResultsTable = table{"format1_tool_results", "run_id ended_at failed call_id tool"}
@@ -51,7 +54,10 @@ func conversions() []conversion {
 		{"deliveries", "SELECT id, created_at, body FROM format1_deliveries", rowsAtOnce, convertDelivery},
 		{"jobs", "SELECT id, revision, due_at, run_id, place, body FROM format1_jobs", rowsAtOnce, convertJob},
 		{"firings", "SELECT job_id, due_at, at, body FROM format1_firings", rowsAtOnce, convertFiring},
-		{"heartbeats", "SELECT id, revision, due_at, run_id, body FROM format1_heartbeats", rowsAtOnce, convertHeartbeat},
+		{
+			"heartbeats", "SELECT id, revision, due_at, run_id, body FROM format1_heartbeats", rowsAtOnce,
+			convertHeartbeat,
+		},
 		{"grants", "SELECT id, digest, body FROM format1_grants", rowsAtOnce, convertGrant},
 	}
 }
@@ -109,13 +115,16 @@ func convertRun(row pgx.Rows, out *output) error {
 	run, u := rec.GetRun(), rec.GetRun().GetUsage()
 	out.add(runsTable, id, column.UUID(run.GetRootRunId()), column.UUID(run.GetParentRunId()),
 		column.UUID(run.GetRetryOf()), operator, version,
-		column.Time(run.GetCreatedAt().AsTime()), column.Timestamp(run.GetStartedAt()), column.Timestamp(run.GetEndedAt()),
+		column.Time(run.GetCreatedAt().AsTime()), column.Timestamp(run.GetStartedAt()),
+		column.Timestamp(run.GetEndedAt()),
 		u.GetInputTokens(), u.GetOutputTokens(), u.GetCacheReadTokens(), u.GetCacheWriteTokens(),
 		u.GetCostUsd(), 0.0, u.GetModelCalls(), 0,
-		run.GetDepth(), rec.GetSpec().GetDeleteSession() && !record.Ended(run), project, run.GetSessionKey(), run.GetAgentId(),
+		run.GetDepth(), rec.GetSpec().GetDeleteSession() &&
+			!record.Ended(run), project, run.GetSessionKey(), run.GetAgentId(),
 		column.Runtime(rec.GetSpec()), record.Word(run.GetLane()), record.Word(run.GetState()),
 		orNull(record.Word(run.GetWaitReason())), orNull(record.Word(run.GetEndReason())),
-		orNull(column.Error(run.GetError())), orNull(run.GetModel()), orNull(run.GetLabel()), orNull(run.GetTask()), encoded)
+		orNull(column.Error(run.GetError())), orNull(run.GetModel()), orNull(run.GetLabel()), orNull(run.GetTask()),
+		encoded)
 	for _, wait := range rec.GetWaits() {
 		encoded, err := proto.Marshal(wait)
 		if err != nil {
@@ -149,7 +158,8 @@ func (t *transcriptReader) convertMessage(row pgx.Rows, out *output) error {
 	for _, part := range m.GetParts() {
 		result := part.GetToolResult()
 		if tool, known := t.tools[result.GetCallId()]; known && result != nil {
-			out.add(toolResultsTable, runID, at, result.GetIsError(), column.Text(result.GetCallId()), column.Text(tool))
+			out.add(toolResultsTable, runID, at, result.GetIsError(), column.Text(result.GetCallId()),
+				column.Text(tool))
 		}
 	}
 	return err

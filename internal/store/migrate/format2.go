@@ -58,7 +58,8 @@ func makeFormat2(ctx context.Context, pool *pgxpool.Pool, log *slog.Logger) erro
 		case format2Rows:
 			return nil
 		default:
-			return fmt.Errorf("%w: no release has written it (its table migrations has %d rows)", ErrUnknownFormat, rows)
+			return fmt.Errorf("%w: no release has written it (its table migrations has %d rows)", ErrUnknownFormat,
+				rows)
 		}
 	})
 }

@@ -87,7 +87,8 @@ func Pending(ctx context.Context, pool *pgxpool.Pool) (int, error) {
 	var applied int
 	err = pool.QueryRow(ctx, "SELECT coalesce(max(version_id), 0) FROM "+goose.DefaultTablename).Scan(&applied)
 	if applied > known {
-		const newer = "%w: a newer one has written it (it has had %d migrations, and this binary knows %d); upgrade this binary"
+		const newer = "%w: a newer one has written it (it has had %d migrations, and this binary knows %d); " +
+			"upgrade this binary"
 		return 0, fmt.Errorf(newer, ErrUnknownFormat, applied, known)
 	}
 	return known - applied, err

@@ -42,7 +42,9 @@ func shareText(own *string, like string) {
 func (item *Item) Pack() {
 	if packed, err := proto.Marshal(item.Message); err == nil {
 		item.tokens = record.EstimateTokens(item.Message)
-		item.Message, item.packed, item.size = nil, packed, len(packed)
+		item.Message = nil
+		item.packed = packed
+		item.size = len(packed)
 	}
 }
 

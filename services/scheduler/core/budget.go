@@ -35,7 +35,8 @@ func (c *Core) today(agent string) *day {
 		c.days[agent] = d
 	}
 	if date := c.now.Truncate(24 * time.Hour); date.After(d.date) {
-		d.date, d.spent = date, 0
+		d.date = date
+		d.spent = 0
 	}
 	return d
 }
@@ -88,10 +89,12 @@ func (c *Core) reserve(r *run) bool {
 	if needed == nil || len(r.rec.GetOpenCalls()) > 0 {
 		return true
 	}
-	reserved, shortOf := &storev1.Amount{Tokens: needed.GetTokens(), Usd: needed.GetUsd()}, ""
+	reserved := &storev1.Amount{Tokens: needed.GetTokens(), Usd: needed.GetUsd()}
+	shortOf := ""
 	// fit narrows the reservation to what a budget has left.
 	fit := func(a *account, tokens int64, usd float64, name func(inTokens bool) string) bool {
-		tokens, usd = max(tokens, 0), max(usd, 0)
+		tokens = max(tokens, 0)
+		usd = max(usd, 0)
 		tooManyTokens := reserved.GetTokens() > tokens-a.tokens
 		tooManyDollars := reserved.GetUsd() > 0 && reserved.GetUsd() > usd-a.usd
 		if a.holders > 0 && (tooManyTokens || tooManyDollars) {
@@ -99,10 +102,12 @@ func (c *Core) reserve(r *run) bool {
 			return false
 		}
 		if reserved.GetTokens() > tokens {
-			reserved.Tokens, shortOf = tokens, name(true)
+			reserved.Tokens = tokens
+			shortOf = name(true)
 		}
 		if reserved.GetUsd() > usd {
-			reserved.Usd, shortOf = usd, name(false)
+			reserved.Usd = usd
+			shortOf = name(false)
 		}
 		return true
 	}
@@ -145,7 +150,9 @@ func dailyBudgetName(agent string, limit float64) string {
 
 // left is what remains of r's own budget, reservations apart.
 func (r *run) left() amount {
-	budget, used, carried := r.view.GetBudget(), r.view.GetTreeUsage(), r.rec.GetCarried()
+	budget := r.view.GetBudget()
+	used := r.view.GetTreeUsage()
+	carried := r.rec.GetCarried()
 	left := amount{math.MaxInt64 / 2, math.Inf(1)}
 	if limit := budget.GetMaxTokens(); limit > 0 {
 		left.tokens = limit - record.UncachedTokens(used) - carried.GetTokens()
@@ -206,14 +213,16 @@ func (c *Core) release(r *run) {
 	if reserved == nil {
 		return
 	}
-	r.rec.Reservation, r.rec.ShortOf = nil, ""
+	r.rec.Reservation = nil
+	r.rec.ShortOf = ""
 	c.eachAccount(r, func(a *account) {
 		a.tokens -= reserved.GetTokens()
 		a.usd -= reserved.GetUsd()
 		a.holders--
 		woken := min(2, len(a.blocked))
 		if a.holders == 0 {
-			a.usd, woken = 0, len(a.blocked)
+			a.usd = 0
+			woken = len(a.blocked)
 		}
 		for _, blocked := range a.blocked[:woken] {
 			blocked.blockedOn = nil

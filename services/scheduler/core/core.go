@@ -86,7 +86,8 @@ func (c *Core) SetLimits(limits Limits) {
 
 func (c *Core) setClock(now time.Time) {
 	if c.stamp == nil || !now.Equal(c.now) {
-		c.now, c.stamp = now, timestamppb.New(now)
+		c.now = now
+		c.stamp = timestamppb.New(now)
 	}
 }
 

@@ -85,7 +85,9 @@ func (c *Core) concludeCall(r *run, report *busv1.ModelReport, usage *broodv1.Us
 
 // blame records a failed call against its gate, the run or both. It reports whether the run must wait by itself.
 func (c *Core) blame(r *run, report *busv1.ModelReport, paid bool) (mustWait bool) {
-	p, g, outcome := r.permit, r.permit.gate, report.GetOutcome()
+	p := r.permit
+	g := r.permit.gate
+	outcome := report.GetOutcome()
 	if outcome == storev1.ModelOutcome_MODEL_OUTCOME_RESHAPED {
 		return false
 	}
@@ -93,7 +95,8 @@ func (c *Core) blame(r *run, report *busv1.ModelReport, paid bool) (mustWait boo
 	servedOthers := trouble.GetFailures() > 0 && g.servedTicket > trouble.GetFailedTicket()
 	trouble.Failures++
 	trouble.FailedTicket = c.ticket()
-	if outcome != storev1.ModelOutcome_MODEL_OUTCOME_UNREACHABLE && outcome != storev1.ModelOutcome_MODEL_OUTCOME_REJECTED {
+	if outcome != storev1.ModelOutcome_MODEL_OUTCOME_UNREACHABLE &&
+		outcome != storev1.ModelOutcome_MODEL_OUTCOME_REJECTED {
 		c.noteAnswered(g)
 	}
 

@@ -53,7 +53,9 @@ func gateID(route *storev1.ModelRoute, key int) string {
 }
 
 func (c *Core) addGate(rec *storev1.GateRecord) *gate {
-	g := &gate{limiter: limiter{rec: rec}, provider: c.providerLimiter(providerOf(rec.GetModel())), meanOutput: usualOutput}
+	g := &gate{
+		limiter: limiter{rec: rec}, provider: c.providerLimiter(providerOf(rec.GetModel())), meanOutput: usualOutput,
+	}
 	c.gates[rec.GetId()] = g
 	return g
 }
@@ -141,7 +143,8 @@ func (c *Core) noteAnswered(g *gate) {
 func (c *Core) noteReply(g *gate, p *storev1.Permit, outputTokens int64) {
 	c.noteBegun(g, p)
 	g.servedTicket = max(g.servedTicket, p.GetTicket())
-	g.failedRunID, g.lastError = "", ""
+	g.failedRunID = ""
+	g.lastError = ""
 	g.meanOutput += (float64(outputTokens) - g.meanOutput) / 8
 	if g.rec.GetTroubleSince() != nil && (g.heeds(p) || p.GetProbe()) {
 		g.rec.TroubleSince = nil
@@ -204,7 +207,8 @@ func (c *Core) noteFailure(g *gate, r *run, p *storev1.Permit, report *busv1.Mod
 	case g.failedRunID != "" && g.failedRunID != r.view.GetId():
 		c.closeGate(g, report, 0)
 	default:
-		g.failedRunID, g.lastError = r.view.GetId(), report.GetError()
+		g.failedRunID = r.view.GetId()
+		g.lastError = report.GetError()
 	}
 }
 

@@ -33,7 +33,8 @@ func (c *Core) checkInboxRoom(s *session) error {
 		return refusal.New(refusal.QueueFull,
 			"%d MiB of messages are already queued in this session; try again later", maxSessionInboxBytes>>20)
 	case c.inboxBytes >= maxInboxBytes, own > 0 && c.inboxBytes >= sharedInboxBytes:
-		return refusal.New(refusal.QueueFull, "%d MiB of messages are already queued; try again later", c.inboxBytes>>20)
+		return refusal.New(refusal.QueueFull, "%d MiB of messages are already queued; try again later",
+			c.inboxBytes>>20)
 	default:
 		return nil
 	}

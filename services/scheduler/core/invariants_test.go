@@ -24,11 +24,16 @@ func (w *world) check() error {
 
 func (w *world) checkLimits() (err error) {
 	complain := func(format string, args ...any) { err = errors.Join(err, fmt.Errorf(format, args...)) }
-	running, inSession, children, size := map[broodv1.Lane]int{}, map[string]int{}, map[string]int{}, map[string]int32{}
+	running := map[broodv1.Lane]int{}
+	inSession := map[string]int{}
+	children := map[string]int{}
+	size := map[string]int32{}
 	calls := map[string]int32{}
 	for id, rec := range w.runs {
 		run, limits := rec.GetRun(), w.limits.Agents[rec.GetRun().GetAgentId()]
-		if size[run.GetRootRunId()]++; size[run.GetRootRunId()] > cmp.Or(w.runs[run.GetRootRunId()].GetRun().GetBudget().GetMaxRuns(), math.MaxInt32) {
+		size[run.GetRootRunId()]++
+		if size[run.GetRootRunId()] > cmp.Or(w.runs[run.GetRootRunId()].GetRun().GetBudget().GetMaxRuns(),
+			math.MaxInt32) {
 			complain("tree %s has too many runs", run.GetRootRunId())
 		}
 		if limit := run.GetBudget().GetMaxCostUsd(); limit > 0 && run.GetTreeUsage().GetCostUsd() > limit+1e-9 {
@@ -48,12 +53,14 @@ func (w *world) checkLimits() (err error) {
 			complain("run %s waits, and holds a reservation or a permit", id)
 		}
 		if run.GetState() == record.Running && !rec.GetSlotless() {
-			if running[run.GetLane()]++; running[run.GetLane()] > w.limits.Lanes[run.GetLane()] || !rec.GetIsWriter() {
+			running[run.GetLane()]++
+			if running[run.GetLane()] > w.limits.Lanes[run.GetLane()] || !rec.GetIsWriter() {
 				complain("run %s runs outside its lane or session", id)
 			}
 		}
 		if rec.GetIsWriter() {
-			if inSession[run.GetSessionKey()]++; inSession[run.GetSessionKey()] > 1 {
+			inSession[run.GetSessionKey()]++
+			if inSession[run.GetSessionKey()] > 1 {
 				complain("two runs are in session %s", run.GetSessionKey())
 			}
 		}
@@ -61,7 +68,8 @@ func (w *world) checkLimits() (err error) {
 			if rec.GetSpec().GetSenderSessionKey() == "" && run.GetRetryOf() == "" { // retries were admitted once
 				children[parent.GetSessionKey()]++
 			}
-			if record.Ended(parent) || children[parent.GetSessionKey()] > limits.MaxChildren || int(run.GetDepth()) > limits.MaxDepth {
+			if record.Ended(parent) || children[parent.GetSessionKey()] > limits.MaxChildren ||
+				int(run.GetDepth()) > limits.MaxDepth {
 				complain("run %s outlives its parent, or is one too many or too deep", id)
 			}
 		}
@@ -77,7 +85,8 @@ func (w *world) checkTranscripts() (err error) {
 		for _, part := range m.GetParts() {
 			results[part.GetChildResult().GetRun().GetId()]++
 			var reply outcome.Outcome
-			if text := part.GetToolResult().GetText(); strings.Contains(text, `"sessionKey"`) && json.Unmarshal([]byte(text), &reply) == nil && reply.Note == "" {
+			if text := part.GetToolResult().GetText(); strings.Contains(text, `"sessionKey"`) &&
+				json.Unmarshal([]byte(text), &reply) == nil && reply.Note == "" {
 				results[reply.RunID]++
 			}
 		}
@@ -197,7 +206,8 @@ func describe(c *Core) string {
 	}
 	for _, key := range slices.Sorted(maps.Keys(c.sessions)) {
 		s := c.sessions[key]
-		fmt.Fprintln(&b, key, s.rec.GetStart(), s.rec.GetLength(), s.children, len(s.runs), ids(s.queue), s.writer != nil && s.writer.rec.GetIsWriter())
+		fmt.Fprintln(&b, key, s.rec.GetStart(), s.rec.GetLength(), s.children, len(s.runs), ids(s.queue),
+			s.writer != nil && s.writer.rec.GetIsWriter())
 	}
 	for _, to := range slices.Sorted(maps.Keys(c.outbox.sequences)) {
 		for _, d := range c.outbox.sequences[to] {

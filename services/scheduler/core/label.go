@@ -40,7 +40,8 @@ func (c *Core) labelForRoom(q *queue) label {
 	if c.hasRoomForCommand(q) {
 		return label{}
 	}
-	return label{activity: fmt.Sprintf("its command waits until fewer than %d long ones run", c.longCallsPerOwner(q.lane))}
+	limit := c.longCallsPerOwner(q.lane)
+	return label{activity: fmt.Sprintf("its command waits until fewer than %d long ones run", limit)}
 }
 
 // label has q's runs show a label, at once or over the next batches.

@@ -164,7 +164,9 @@ func (c *Core) configureProviders() {
 			meterInput:    limits.GetInputTokensPerMinute(),
 			meterOutput:   limits.GetOutputTokensPerMinute(),
 		}
-		l.rec.Buckets = slices.DeleteFunc(l.rec.Buckets, func(b *storev1.Bucket) bool { return rates[b.GetMeter()] == 0 })
+		l.rec.Buckets = slices.DeleteFunc(l.rec.Buckets, func(b *storev1.Bucket) bool {
+			return rates[b.GetMeter()] == 0
+		})
 		for meter, perMinute := range rates {
 			if perMinute > 0 {
 				c.setRate(l, storev1.Meter(meter), perMinute)

@@ -105,7 +105,9 @@ func (c *Core) restoreInboxes(items []*Item) {
 }
 
 func (c *Core) restoreDeliveries(records []*storev1.DeliveryRecord) {
-	slices.SortFunc(records, func(a, b *storev1.DeliveryRecord) int { return cmp.Compare(a.GetTicket(), b.GetTicket()) })
+	slices.SortFunc(records, func(a, b *storev1.DeliveryRecord) int {
+		return cmp.Compare(a.GetTicket(), b.GetTicket())
+	})
 	for _, rec := range records {
 		c.focus = rec.GetRun().GetRootRunId()
 		c.tickets = max(c.tickets, rec.GetTicket())

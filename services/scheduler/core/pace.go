@@ -48,7 +48,8 @@ func gapOf(pace *storev1.LearnedPace) time.Duration {
 
 func (g *gate) countCall(now time.Time) {
 	if now.Sub(g.recentSince) > recentSpan {
-		g.recentSince, g.recentCalls = now, 0
+		g.recentSince = now
+		g.recentCalls = 0
 	}
 	g.recentCalls++
 	if pace := g.rec.GetPace(); pace != nil {

@@ -25,7 +25,10 @@ func (c *Core) Load() *broodv1.GetLanesResponse {
 	for id := broodv1.Lane_LANE_MAIN; int(id) < len(c.lanes); id++ {
 		l := &c.lanes[id]
 		load.Lanes = append(load.Lanes, &broodv1.LaneLoad{
-			Lane: id, Width: int32(c.limits.Lanes[id]), Running: int32(l.running), Queued: int32(l.queued - atGates[id]),
+			Lane:    id,
+			Width:   int32(c.limits.Lanes[id]),
+			Running: int32(l.running),
+			Queued:  int32(l.queued - atGates[id]),
 		})
 	}
 	for _, h := range c.holders {
@@ -73,7 +76,8 @@ func (c *Core) gateView(g *gate, queued int) *broodv1.Gate {
 	switch {
 	case g.isRefused(c.now):
 		view.State = broodv1.GateState_GATE_STATE_REFUSED
-		view.Reason, view.Until = g.rec.GetError(), g.rec.GetRefusedUntil()
+		view.Reason = g.rec.GetError()
+		view.Until = g.rec.GetRefusedUntil()
 	case g.isClosed(c.now):
 		view.State = broodv1.GateState_GATE_STATE_CLOSED
 		view.Reason = g.rec.GetError()

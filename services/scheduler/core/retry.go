@@ -15,7 +15,8 @@ import (
 // results of the children that are retried, so it hears of each of them once.
 func (c *Core) retry(top *busv1.Submit, parent *run) (*broodv1.Run, error) {
 	if c.wasRetried(top) {
-		return nil, refusal.New(refusal.WrongState, "run %s has been retried", record.ShortID(top.GetRun().GetRetryOf()))
+		return nil, refusal.New(refusal.WrongState, "run %s has been retried",
+			record.ShortID(top.GetRun().GetRetryOf()))
 	}
 	if err := c.checkStart(top, parent); err != nil {
 		return nil, err

@@ -120,7 +120,8 @@ func TestALongQueueIsRelabelledInParts(t *testing.T) {
 		submits = append(submits, fmt.Sprintf("submit r%04d models=p/m", i))
 	}
 	s.batch("%s", strings.Join(submits, "\n"))
-	assert.Equal(t, labelsPerBatch, strings.Count(s.batch("step r0000 outcome=rate-limited after=1m"), "waiting provider"))
+	assert.Equal(t, labelsPerBatch,
+		strings.Count(s.batch("step r0000 outcome=rate-limited after=1m"), "waiting provider"))
 	assert.Equal(t, 100, strings.Count(s.do("advance 500ms"), "waiting provider"))
 }
 

@@ -150,7 +150,8 @@ func describeModelCall(rec *storev1.RunRecord, now time.Time) string {
 func (s *script) describeGates() string {
 	var b strings.Builder
 	for _, gate := range s.core.Load().GetGates() {
-		fmt.Fprintf(&b, "%s %s %s running=%d waiting=%d", gate.GetModel(), gate.GetKeyId(), record.Word(gate.GetState()),
+		fmt.Fprintf(&b, "%s %s %s running=%d waiting=%d", gate.GetModel(), gate.GetKeyId(),
+			record.Word(gate.GetState()),
 			gate.GetRunning(), gate.GetWaiting())
 		if until := gate.GetUntil(); until != nil {
 			fmt.Fprint(&b, " for ", until.AsTime().Sub(s.now))

@@ -83,17 +83,25 @@ func (s *script) play(d *datadriven.TestData) string {
 	switch d.Cmd {
 	case "limits":
 		s.world = newWorld(Limits{
-			Lanes:    map[broodv1.Lane]int{broodv1.Lane_LANE_MAIN: int(a.number("main", 4)), broodv1.Lane_LANE_SUBAGENT: int(a.number("subagent", 8))},
+			Lanes: map[broodv1.Lane]int{
+				broodv1.Lane_LANE_MAIN:     int(a.number("main", 4)),
+				broodv1.Lane_LANE_SUBAGENT: int(a.number("subagent", 8)),
+			},
 			Patience: cmp.Or(a.duration("patience").AsDuration(), 6*time.Hour),
 			Providers: map[string]*broodv1.RateLimits{
 				"p": {Concurrent: int32(a.number("concurrent", 0)), RequestsPerMinute: a.number("rpm", 0)},
 			},
 			Subscribers: map[storev1.Event][]string{
-				storev1.Event_EVENT_SUBAGENT_SPAWNED: a.list("subscribers"), storev1.Event_EVENT_SUBAGENT_ENDED: a.list("subscribers"),
+				storev1.Event_EVENT_SUBAGENT_SPAWNED: a.list("subscribers"),
+				storev1.Event_EVENT_SUBAGENT_ENDED:   a.list("subscribers"),
 			},
 			Agents: map[string]AgentLimits{
 				"b": {MaxDepth: 1, MaxChildren: 5},
-				"a": {MaxDepth: int(a.number("depth", 1)), MaxChildren: int(a.number("children", 5)), DailyCostUSD: a.number("daily", 0)},
+				"a": {
+					MaxDepth:     int(a.number("depth", 1)),
+					MaxChildren:  int(a.number("children", 5)),
+					DailyCostUSD: a.number("daily", 0),
+				},
 			},
 		})
 		return ""
@@ -147,7 +155,11 @@ func (s *script) command(verb string, a args) *busv1.Command {
 	switch verb {
 	case "worker", "announcer", "renew":
 		if verb != "renew" {
-			s.holders[id] = &busv1.Renewal{Holder: id, Kind: map[string]busv1.HolderKind{"worker": worker, "announcer": announcer}[verb], Capacity: 100}
+			s.holders[id] = &busv1.Renewal{
+				Holder:   id,
+				Kind:     map[string]busv1.HolderKind{"worker": worker, "announcer": announcer}[verb],
+				Capacity: 100,
+			}
 		}
 		renewal := s.holders[id]
 		renewal.Number++
@@ -156,7 +168,9 @@ func (s *script) command(verb string, a args) *busv1.Command {
 		if a.has("brokeoff") {
 			renewal.BrokeOffAt = renewal.GetSerial()
 		}
-		renewal.Leases = slices.DeleteFunc(renewal.Leases, func(l *busv1.Lease) bool { return slices.Contains(a.list("without"), l.GetId()) })
+		renewal.Leases = slices.DeleteFunc(renewal.Leases, func(l *busv1.Lease) bool {
+			return slices.Contains(a.list("without"), l.GetId())
+		})
 		cmd.Kind = &busv1.Command_Renewal{Renewal: proto.CloneOf(renewal)}
 	case "submit":
 		cmd.Kind = &busv1.Command_Submit{Submit: submitOf(id, broodv1.Lane_LANE_MAIN, a)}
@@ -182,8 +196,14 @@ func (s *script) command(verb string, a args) *busv1.Command {
 		}
 		cmd.Kind = &busv1.Command_Resend{Resend: &busv1.Resend{Id: delivery}}
 		if verb == "report" {
-			lease := &busv1.Lease{Id: delivery, Attempt: int32(a.number("attempt", float64(s.deliveries[delivery].GetAttempt())))}
-			cmd.Kind = &busv1.Command_DeliveryReport{DeliveryReport: &busv1.DeliveryReport{Lease: lease, Error: a.text("error"), Passing: a.has("passing"), RetryAfter: a.duration("after")}}
+			lease := &busv1.Lease{
+				Id: delivery, Attempt: int32(a.number("attempt", float64(s.deliveries[delivery].GetAttempt()))),
+			}
+			cmd.Kind = &busv1.Command_DeliveryReport{
+				DeliveryReport: &busv1.DeliveryReport{
+					Lease: lease, Error: a.text("error"), Passing: a.has("passing"), RetryAfter: a.duration("after"),
+				},
+			}
 			s.letGo(lease)
 		}
 	}
@@ -197,13 +217,23 @@ func approve(runID, waitID string) *busv1.Command_Resolve {
 
 func submitOf(id string, lane broodv1.Lane, a args) *busv1.Submit {
 	submit := &busv1.Submit{
-		Run:   &broodv1.Run{Id: id, SessionKey: cmp.Or(a.text("session"), "s"+id), AgentId: cmp.Or(a.text("agent"), "a"), Lane: lane, Label: id, ParentRunId: a.text("parent")},
-		Spec:  &storev1.Spec{TimeoutSeconds: int32(a.number("timeout", 0)), DeleteSession: a.has("delete"), Rights: rights.Operator()},
+		Run: &broodv1.Run{
+			Id:          id,
+			SessionKey:  cmp.Or(a.text("session"), "s"+id),
+			AgentId:     cmp.Or(a.text("agent"), "a"),
+			Lane:        lane,
+			Label:       id,
+			ParentRunId: a.text("parent"),
+		},
+		Spec: &storev1.Spec{
+			TimeoutSeconds: int32(a.number("timeout", 0)), DeleteSession: a.has("delete"), Rights: rights.Operator(),
+		},
 		Input: []*broodv1.Message{record.NewMessage(record.User, "do "+id)},
 		Mode:  busv1.QueueMode(busv1.QueueMode_value["QUEUE_MODE_"+strings.ToUpper(a.text("mode"))]),
 		Fork:  a.has("fork"), QueueCap: int32(a.number("cap", 0)),
 	}
-	submit.ModelRoutes, submit.Prompt = planOf(a), promptOf(a)
+	submit.ModelRoutes = planOf(a)
+	submit.Prompt = promptOf(a)
 	submit.Spec.Rights.Sandboxed = a.has("sandboxed")
 	if a.has("nobody") {
 		submit.Spec.Rights = nil
@@ -227,10 +257,16 @@ func submitOf(id string, lane broodv1.Lane, a args) *busv1.Submit {
 		submit.Needed = &storev1.Amount{Usd: a.number("want", 0)}
 	}
 	if a.has("chat") {
-		submit.Spec.ReplyTo = &storev1.Address{Kind: &storev1.Address_Chat{Chat: &storev1.ChatAddress{Channel: "c", AccountId: "a", PeerId: a.text("chat")}}}
+		submit.Spec.ReplyTo = &storev1.Address{
+			Kind: &storev1.Address_Chat{
+				Chat: &storev1.ChatAddress{Channel: "c", AccountId: "a", PeerId: a.text("chat")},
+			},
+		}
 	}
 	if a.has("hook") {
-		submit.Spec.ReplyTo = &storev1.Address{Kind: &storev1.Address_Webhook{Webhook: &broodv1.Webhook{Url: "http://" + a.text("hook") + "/secret"}}}
+		submit.Spec.ReplyTo = &storev1.Address{
+			Kind: &storev1.Address_Webhook{Webhook: &broodv1.Webhook{Url: "http://" + a.text("hook") + "/secret"}},
+		}
 	}
 	return submit
 }
@@ -238,10 +274,15 @@ func submitOf(id string, lane broodv1.Lane, a args) *busv1.Submit {
 // step makes a run's next step. Each action, and each name in call=(...), is a call of one new reply.
 func (s *script) step(id string, a args) *busv1.Step {
 	rec := s.runs[id]
-	step := &busv1.Step{Lease: &busv1.Lease{Id: id, Attempt: int32(a.number("attempt", float64(rec.GetAttempt())))}, Number: rec.GetStep() + 1}
+	step := &busv1.Step{
+		Lease:  &busv1.Lease{Id: id, Attempt: int32(a.number("attempt", float64(rec.GetAttempt())))},
+		Number: rec.GetStep() + 1,
+	}
 	reply := &broodv1.Message{Role: record.Assistant}
 	call := func(id string) {
-		reply.Parts = append(reply.Parts, &broodv1.Part{Kind: &broodv1.Part_ToolCall{ToolCall: &broodv1.ToolCall{Id: id}}})
+		reply.Parts = append(reply.Parts, &broodv1.Part{
+			Kind: &broodv1.Part_ToolCall{ToolCall: &broodv1.ToolCall{Id: id}},
+		})
 	}
 	act := func(action *busv1.Action) {
 		s.calls++
@@ -262,7 +303,11 @@ func (s *script) step(id string, a args) *busv1.Step {
 		act(&busv1.Action{Kind: &busv1.Action_Kill{Kill: &busv1.Cancel{Target: a.text("kill")}}})
 	}
 	if a.has("yield") {
-		act(&busv1.Action{Kind: &busv1.Action_Yield{Yield: storev1.Wake(storev1.Wake_value["WAKE_"+strings.ToUpper(a.text("yield"))])}})
+		act(&busv1.Action{
+			Kind: &busv1.Action_Yield{
+				Yield: storev1.Wake(storev1.Wake_value["WAKE_"+strings.ToUpper(a.text("yield"))]),
+			},
+		})
 	}
 	if a.has("send") {
 		submit := submitOf(a.text("send"), broodv1.Lane_LANE_MAIN, a)
@@ -270,7 +315,8 @@ func (s *script) step(id string, a args) *busv1.Step {
 		act(&busv1.Action{Kind: &busv1.Action_Send{Send: &busv1.Send{Submit: submit, Wait: a.duration("wait")}}})
 	}
 	if len(reply.GetParts()) > 0 {
-		step.Message, step.Usage = reply, &broodv1.Usage{CostUsd: a.number("cost", 0)}
+		step.Message = reply
+		step.Usage = &broodv1.Usage{CostUsd: a.number("cost", 0)}
 	}
 	reportCall(step, rec, a)
 	step.Command = a.has("command")
@@ -281,7 +327,9 @@ func (s *script) step(id string, a args) *busv1.Step {
 	case a.has("finish"):
 		step.Next = &busv1.Step_Finish{Finish: &busv1.Finish{Reply: a.text("finish"), Silent: a.has("silent")}}
 	case a.has("fail"):
-		step.Next = &busv1.Step_Fail{Fail: &busv1.Fail{Reason: broodv1.EndReason_END_REASON_MODEL, Message: a.text("fail")}}
+		step.Next = &busv1.Step_Fail{
+			Fail: &busv1.Fail{Reason: broodv1.EndReason_END_REASON_MODEL, Message: a.text("fail")},
+		}
 	case a.has("start"):
 		step.Next = &busv1.Step_StartCall{StartCall: a.text("start")}
 	case a.has("sleep"):
@@ -314,11 +362,14 @@ func (s *script) commit(commands ...*busv1.Command) string {
 			fmt.Fprintln(&b, "refused:", record.Word(answer.GetRefusal().GetReason()))
 		case answer.GetRepeated():
 			fmt.Fprintln(&b, "repeat of", answer.GetRun().GetId())
-		case step != nil && (turn.GetRun().GetState() != record.Running || turn.GetAttempt() != step.GetLease().GetAttempt()):
+		case step != nil &&
+			(turn.GetRun().GetState() != record.Running || turn.GetAttempt() != step.GetLease().GetAttempt()):
 			s.letGo(step.GetLease())
 		}
 	}
-	for _, rec := range slices.SortedFunc(slices.Values(out.Runs), func(a, b *storev1.RunRecord) int { return cmp.Compare(a.GetRun().GetId(), b.GetRun().GetId()) }) {
+	for _, rec := range slices.SortedFunc(slices.Values(out.Runs), func(a, b *storev1.RunRecord) int {
+		return cmp.Compare(a.GetRun().GetId(), b.GetRun().GetId())
+	}) {
 		fmt.Fprintln(&b, strings.TrimSpace(describeRun(rec)+" "+describeModelCall(rec, s.now)))
 	}
 	for _, rec := range out.Deliveries {
@@ -335,10 +386,14 @@ func (s *script) commit(commands ...*busv1.Command) string {
 		orders, renewal := out.Orders[id], s.holders[id]
 		renewal.Serial = orders.GetSerial()
 		for _, turn := range orders.GetTurns() {
-			renewal.Leases = append(renewal.Leases, &busv1.Lease{Id: turn.GetRecord().GetRun().GetId(), Attempt: turn.GetRecord().GetAttempt()})
+			renewal.Leases = append(renewal.Leases, &busv1.Lease{
+				Id: turn.GetRecord().GetRun().GetId(), Attempt: turn.GetRecord().GetAttempt(),
+			})
 		}
 		for _, rec := range orders.GetDeliveries() {
-			renewal.Leases = append(renewal.Leases, &busv1.Lease{Id: rec.GetDelivery().GetId(), Attempt: rec.GetAttempt()})
+			renewal.Leases = append(renewal.Leases, &busv1.Lease{
+				Id: rec.GetDelivery().GetId(), Attempt: rec.GetAttempt(),
+			})
 		}
 		for _, lease := range orders.GetWake() {
 			fmt.Fprintf(&b, "%s has news for %s\n", id, lease.GetId())
@@ -353,7 +408,10 @@ func (s *script) commit(commands ...*busv1.Command) string {
 
 func describeRun(rec *storev1.RunRecord) string {
 	run := rec.GetRun()
-	words := []string{run.GetId(), record.Word(run.GetState()), record.Word(run.GetWaitReason()), record.Word(run.GetEndReason()), run.GetReply()}
+	words := []string{
+		run.GetId(), record.Word(run.GetState()), record.Word(run.GetWaitReason()), record.Word(run.GetEndReason()),
+		run.GetReply(),
+	}
 	note := func(applies bool, format string, args ...any) {
 		if applies {
 			words = append(words, fmt.Sprintf(format, args...))

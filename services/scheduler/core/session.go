@@ -40,7 +40,8 @@ func (c *Core) addSession(rec *storev1.SessionRecord) *session {
 func (s *session) shortTail() []*broodv1.Message {
 	from, size := len(s.tail), 0
 	for ; from > 0; from-- {
-		if size += proto.Size(s.tail[from-1]); size > maxTailBytes {
+		size += proto.Size(s.tail[from-1])
+		if size > maxTailBytes {
 			break
 		}
 	}
@@ -143,7 +144,9 @@ func (c *Core) rewind(r *run) {
 	if !trait.Transient(r.rec.GetSpec()) || r.rec.GetSharesTranscript() || r.view.GetStartedAt() == nil {
 		return
 	}
-	s, from, out := r.session, r.rec.GetFirstSeq(), c.batch.out
+	s := r.session
+	from := r.rec.GetFirstSeq()
+	out := c.batch.out
 	if slices.ContainsFunc(out.Forks, func(fork Fork) bool { return fork.From == s.rec.GetId() }) {
 		return
 	}

@@ -24,7 +24,8 @@ func (c *Core) submit(submit *busv1.Submit) (*broodv1.Run, error) {
 	}
 	var parent *run
 	if id := submit.GetRun().GetParentRunId(); id != "" {
-		if parent = c.runs[id]; parent == nil {
+		parent = c.runs[id]
+		if parent == nil {
 			return nil, refusal.New(refusal.RunEnded, "the parent run %s has ended", id)
 		}
 	}

@@ -24,7 +24,9 @@ type timers struct {
 func (ts *timers) set(t *timer, at time.Time, ring func()) {
 	ts.stop(t)
 	ts.made++
-	t.at, t.order, t.ring = at, ts.made, ring
+	t.at = at
+	t.order = ts.made
+	t.ring = ring
 	heap.Push(ts, t)
 }
 
@@ -58,7 +60,8 @@ func (ts *timers) Less(i, j int) bool {
 
 func (ts *timers) Swap(i, j int) {
 	ts.heap[i], ts.heap[j] = ts.heap[j], ts.heap[i]
-	ts.heap[i].place, ts.heap[j].place = i+1, j+1
+	ts.heap[i].place = i + 1
+	ts.heap[j].place = j + 1
 }
 
 func (ts *timers) Push(x any) {
@@ -70,6 +73,8 @@ func (ts *timers) Push(x any) {
 func (ts *timers) Pop() any {
 	last := len(ts.heap) - 1
 	t := ts.heap[last]
-	ts.heap[last], ts.heap, t.place = nil, ts.heap[:last], 0
+	ts.heap[last] = nil
+	ts.heap = ts.heap[:last]
+	t.place = 0
 	return t
 }

@@ -37,9 +37,13 @@ type world struct {
 func newWorld(limits Limits) *world {
 	w := &world{
 		limits: limits, now: time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC),
-		sessions: map[string]*storev1.SessionRecord{}, runs: map[string]*storev1.RunRecord{}, transcripts: map[string][]*broodv1.Message{},
-		inbox: map[uint64]*Item{}, receipts: map[string]Receipt{}, deliveries: map[string]*storev1.DeliveryRecord{},
-		spent: map[time.Time]map[string]float64{}, gates: map[string]*storev1.GateRecord{},
+		sessions:    map[string]*storev1.SessionRecord{},
+		runs:        map[string]*storev1.RunRecord{},
+		transcripts: map[string][]*broodv1.Message{},
+		inbox:       map[uint64]*Item{},
+		receipts:    map[string]Receipt{},
+		deliveries:  map[string]*storev1.DeliveryRecord{},
+		spent:       map[time.Time]map[string]float64{}, gates: map[string]*storev1.GateRecord{},
 		waits: map[string]*storev1.Wait{}, callCosts: map[string][]float64{},
 	}
 	w.takeOver()
@@ -137,7 +141,8 @@ func (w *world) store(ch *Changes) (err error) {
 		w.runs[id] = proto.CloneOf(rec)
 	}
 	for _, rewind := range ch.Rewinds {
-		w.transcripts[rewind.SessionID] = slices.DeleteFunc(w.transcripts[rewind.SessionID], func(m *broodv1.Message) bool { return m.GetSeq() >= rewind.From })
+		w.transcripts[rewind.SessionID] = slices.DeleteFunc(w.transcripts[rewind.SessionID],
+			func(m *broodv1.Message) bool { return m.GetSeq() >= rewind.From })
 	}
 	for _, entry := range ch.Entries {
 		w.transcripts[entry.SessionID] = append(w.transcripts[entry.SessionID], proto.CloneOf(entry.Message))

@@ -47,7 +47,9 @@ func lead(t *testing.T, db *store.Store, name string) *ledger.Ledger {
 func tree(at time.Time, state broodv1.RunState) *core.Changes {
 	id, child := store.FirstID(at), store.FirstID(at.Add(time.Millisecond))
 	changes := &core.Changes{Time: at, Receipts: []core.Receipt{{Key: id, RunID: id}}}
-	changes.Sessions = []*storev1.SessionRecord{{Id: id, Rights: rights.Operator(), Session: &broodv1.Session{Key: id, UpdatedAt: timestamppb.New(at)}}}
+	changes.Sessions = []*storev1.SessionRecord{
+		{Id: id, Rights: rights.Operator(), Session: &broodv1.Session{Key: id, UpdatedAt: timestamppb.New(at)}},
+	}
 	for _, run := range []*broodv1.Run{{Id: id}, {Id: child, ParentRunId: id}} {
 		run.RootRunId = id
 		run.SessionKey = id
@@ -56,7 +58,9 @@ func tree(at time.Time, state broodv1.RunState) *core.Changes {
 		if record.Ended(run) {
 			run.EndedAt = timestamppb.New(at)
 		}
-		changes.Runs = append(changes.Runs, &storev1.RunRecord{Run: run, Spec: &storev1.Spec{Rights: rights.Operator()}})
+		changes.Runs = append(changes.Runs, &storev1.RunRecord{
+			Run: run, Spec: &storev1.Spec{Rights: rights.Operator()},
+		})
 	}
 	return changes
 }
@@ -94,7 +98,9 @@ func TestConstraintsBackTheLimits(t *testing.T) {
 	for name, breakIt := range map[string]func(*core.Changes){
 		"two writers in a session": func(ch *core.Changes) {
 			for _, rec := range ch.Runs {
-				ch.Entries = append(ch.Entries, core.Entry{SessionID: ch.Sessions[0].GetId(), Run: rec, Message: &broodv1.Message{}})
+				ch.Entries = append(ch.Entries, core.Entry{
+					SessionID: ch.Sessions[0].GetId(), Run: rec, Message: &broodv1.Message{},
+				})
 			}
 		},
 		"a run of nobody's": func(ch *core.Changes) { ch.Runs[0].Spec = nil },
@@ -111,7 +117,9 @@ func TestConstraintsBackTheLimits(t *testing.T) {
 func TestRetentionTakesOnlyWhatEndedLongAgo(t *testing.T) {
 	db := open(t)
 	term, now := lead(t, db, "a"), time.Now()
-	old, oldButLive, recent := tree(now.Add(-48*time.Hour), record.OK), tree(now.Add(-47*time.Hour), record.Waiting), tree(now, record.OK)
+	old := tree(now.Add(-48*time.Hour), record.OK)
+	oldButLive := tree(now.Add(-47*time.Hour), record.Waiting)
+	recent := tree(now, record.OK)
 	for _, changes := range []*core.Changes{old, oldButLive, recent} {
 		require.NoError(t, term.Commit(t.Context(), changes))
 	}
@@ -121,6 +129,7 @@ func TestRetentionTakesOnlyWhatEndedLongAgo(t *testing.T) {
 	trees, err := term.Expire(t.Context(), now.Add(-24*time.Hour))
 	require.NoError(t, err)
 	var runs, receipts int
-	require.NoError(t, db.QueryRow(t.Context(), "SELECT (SELECT count(*) FROM runs), (SELECT count(*) FROM receipts)").Scan(&runs, &receipts))
+	require.NoError(t, db.QueryRow(t.Context(),
+		"SELECT (SELECT count(*) FROM runs), (SELECT count(*) FROM receipts)").Scan(&runs, &receipts))
 	assert.Equal(t, []int{1, 4, 2}, []int{int(trees), runs, receipts})
 }

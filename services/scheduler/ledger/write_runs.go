@@ -17,7 +17,9 @@ func (w *writer) runs(ctx context.Context) error {
 	}
 	p := queries.PutRunsParams{Version: int64(w.Version)}
 	for _, rec := range w.Runs {
-		run, spec, usage := rec.GetRun(), rec.GetSpec(), rec.GetRun().GetUsage()
+		run := rec.GetRun()
+		spec := rec.GetSpec()
+		usage := rec.GetRun().GetUsage()
 		p.Ids = append(p.Ids, column.UUID(run.GetId()))
 		p.RootIds = append(p.RootIds, column.UUID(run.GetRootRunId()))
 		p.ParentIds = append(p.ParentIds, column.UUID(run.GetParentRunId()))
