@@ -12,60 +12,68 @@ import (
 // deltaGap is how long text gathers before it is sent. A reply that is whole by then sends none.
 const deltaGap = 30 * time.Millisecond
 
-// deltas publishes the text of one model call as it streams.
-type deltas struct {
-	turn *turn
+// StreamText is part of runtime.Turn.
+func (t *turn) StreamText() (add func(string), end func()) {
+	state := t.state
+	d := &deltas{publish: func(offset int, text string) {
+		subject := bus.Deltas(state.GetRecord().GetRun().GetRootRunId())
+		// What is lost here is made good by the stored message.
+		_ = t.worker.Bus.Publish(t.lease.Context(), subject, &broodv1.TextDelta{
+			RunId:   t.lease.ID,
+			Attempt: t.lease.Attempt,
+			Seq:     state.GetSession().GetLength(),
+			Offset:  int32(offset),
+			Text:    text,
+		})
+	}}
+	return d.add, d.end
+}
 
-	mu      sync.Mutex
+// deltas publishes the text of one message as it streams.
+type deltas struct {
+	publish func(offset int, text string)
+
+	mu      sync.Mutex  // guards the rest
 	timer   *time.Timer // nil unless text is gathering
 	pending []byte
 	sent    int
 }
-
-func (t *turn) newDeltas() *deltas { return &deltas{turn: t} }
 
 func (d *deltas) add(text string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.pending = append(d.pending, text...)
 	if d.timer == nil {
-		d.timer = time.AfterFunc(deltaGap, func() {
-			d.mu.Lock()
-			defer d.mu.Unlock()
-			d.flush()
-		})
+		d.timer = time.AfterFunc(deltaGap, d.flush)
 	}
 }
 
 // flush sends what has gathered, short of anything that may turn out to be a control word.
 func (d *deltas) flush() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	d.timer = nil
-	d.publish(outgoing.Streamable(string(d.pending), d.sent == 0))
+	d.send(outgoing.Streamable(string(d.pending), d.sent == 0))
 }
 
-// publish sends text, which is the start of what is pending.
-func (d *deltas) publish(text string) {
+// send publishes text, which is the start of what is pending.
+func (d *deltas) send(text string) {
 	if text == "" {
 		return
 	}
-	t := d.turn
-	// What is lost here is made good by the stored message.
-	_ = t.Bus.Publish(t.lease.Context(), bus.Deltas(t.rec.GetRun().GetRootRunId()), &broodv1.TextDelta{
-		RunId: t.lease.ID, Attempt: t.lease.Attempt, Seq: t.state.GetSession().GetLength(),
-		Offset: int32(d.sent), Text: text,
-	})
+	d.publish(d.sent, text)
 	d.sent += len(text)
 	d.pending = d.pending[len(text):]
 }
 
-func (d *deltas) close() {
+func (d *deltas) end() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.timer != nil {
 		d.timer.Stop()
 	}
 	if rest := string(d.pending); d.sent > 0 && !outgoing.HasControl(rest) {
-		d.publish(rest)
+		d.send(rest)
 	}
 	d.pending = nil
 }

@@ -14,7 +14,6 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/store"
-	"github.com/brood-agents/brood/services/worker/runtime/workflow"
 )
 
 const (
@@ -25,16 +24,20 @@ const (
 
 // A transcript is an unbroken stretch of a session's committed messages, from its start.
 type transcript struct {
-	messages []*broodv1.Message
-	bytes    int
-	whole    int              // how many of the messages have their images
-	workflow *workflow.Memory // of these messages, if they are a workflow's
+	messages   []*broodv1.Message
+	bytes      int
+	withImages int // how many of the messages have their images
+	// derived is what a runtime has worked out from these messages. It is cached and dropped with them.
+	derived any
 }
 
+// add appends those messages that follow on from the seq next, and returns the first seq that is still missing.
 func (tr *transcript) add(messages []*broodv1.Message, next int32) int32 {
 	for _, m := range messages {
 		if m.GetSeq() == next {
-			tr.messages, tr.bytes, next = append(tr.messages, m), tr.bytes+proto.Size(m)+messageOverhead, next+1
+			tr.messages = append(tr.messages, m)
+			tr.bytes += proto.Size(m) + messageOverhead
+			next++
 		}
 	}
 	return next
@@ -43,7 +46,7 @@ func (tr *transcript) add(messages []*broodv1.Message, next int32) int32 {
 // extend takes from a turn's tail what follows on, and returns the first seq that is still missing.
 func (tr *transcript) extend(turn *busv1.Turn) int32 {
 	start := turn.GetSession().GetStart()
-	if old := tr.messages; len(old) > 0 && old[0].GetSeq() != start {
+	if old := tr.messages; len(old) > 0 && old[0].GetSeq() != start { // a summary or a reset has moved it
 		*tr = transcript{}
 		tr.add(old, start)
 	}
@@ -52,7 +55,8 @@ func (tr *transcript) extend(turn *busv1.Turn) int32 {
 
 // complete reads from the store whatever a turn's tail leaves out, and the images that messages name.
 func (tr *transcript) complete(ctx context.Context, db *store.Store, turn *busv1.Turn) error {
-	next, session := tr.extend(turn), turn.GetSession()
+	session := turn.GetSession()
+	next := tr.extend(turn)
 	if next < session.GetLength() {
 		stored, err := db.Messages(ctx, session.GetId(), next, session.GetLength())
 		if err != nil {
@@ -60,14 +64,15 @@ func (tr *transcript) complete(ctx context.Context, db *store.Store, turn *busv1
 		}
 		tr.add(stored, next)
 	}
-	fresh := tr.messages[tr.whole:]
-	if err := db.LoadImages(ctx, session.GetRights(), fresh...); err != nil {
+	fresh := tr.messages[tr.withImages:]
+	err := db.LoadImages(ctx, session.GetRights(), fresh...)
+	if err != nil {
 		return err
 	}
 	for part := range record.ImageParts(fresh...) {
 		tr.bytes += len(part.GetImage().GetData())
 	}
-	tr.whole = len(tr.messages)
+	tr.withImages = len(tr.messages)
 	return nil
 }
 
@@ -76,35 +81,36 @@ func cacheKey(session *storev1.SessionRecord) string {
 	return session.GetId() + "/" + strconv.FormatInt(session.GetRewinds(), 10)
 }
 
-// transcripts keeps transcripts between turns, by cacheKey, so a cached one can be short but never wrong.
-type transcripts struct {
+// A transcriptCache keeps transcripts between turns, by cacheKey, so a cached one can be short but never wrong.
+type transcriptCache struct {
 	mu    sync.Mutex
 	cache *simplelru.LRU[string, transcript]
 	bytes int
 }
 
-func newTranscripts() *transcripts {
-	ts := &transcripts{}
+func newTranscriptCache() *transcriptCache {
+	c := &transcriptCache{}
 	// It fails only for a size below 1.
-	ts.cache, _ = simplelru.NewLRU(math.MaxInt, func(_ string, tr transcript) { ts.bytes -= tr.bytes })
-	return ts
+	c.cache, _ = simplelru.NewLRU(math.MaxInt, func(_ string, tr transcript) { c.bytes -= tr.bytes })
+	return c
 }
 
 // take removes a transcript from the cache, for one turn's sole use.
-func (ts *transcripts) take(key string) transcript {
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
-	tr, _ := ts.cache.Peek(key)
-	ts.cache.Remove(key)
+func (c *transcriptCache) take(key string) transcript {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	tr, _ := c.cache.Peek(key)
+	c.cache.Remove(key)
 	return tr
 }
 
-func (ts *transcripts) put(key string, tr transcript) {
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
-	ts.cache.Remove(key)
-	ts.cache.Add(key, tr)
-	for ts.bytes += tr.bytes; ts.bytes > maxCachedBytes; {
-		ts.cache.RemoveOldest()
+func (c *transcriptCache) put(key string, tr transcript) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.cache.Remove(key)
+	c.cache.Add(key, tr)
+	c.bytes += tr.bytes
+	for c.bytes > maxCachedBytes {
+		c.cache.RemoveOldest()
 	}
 }

@@ -17,27 +17,19 @@ import (
 	"github.com/brood-agents/brood/internal/outgoing"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/submit"
-	"github.com/brood-agents/brood/internal/telemetry"
+	"github.com/brood-agents/brood/services/worker/runtime"
 	"github.com/brood-agents/brood/services/worker/tools"
 )
 
 // silenceCheckEvery is how soon an agent that has fallen silent is noticed.
 const silenceCheckEvery = 500 * time.Millisecond
 
-// A Host is the turn that a Driver works for.
-type Host interface {
-	// Session returns what the last step in this brood session stored, or nil.
-	Session() *storev1.AcpSession
-	// News gets a value when the next step would bring a decision or a message.
-	News() <-chan struct{}
-	// Stream publishes the text of the next message as it grows.
-	Stream() (add func(string), end func())
-	Span(telemetry.FinishedSpan)
-}
+// New returns the runtime for one turn.
+func New(turn runtime.Turn) *Runtime { return &Runtime{turn: turn} }
 
-// A Driver lasts one turn.
-type Driver struct {
-	Host Host
+// A Runtime lasts one turn.
+type Runtime struct {
+	turn runtime.Turn
 
 	agent       *process
 	session     *storev1.AcpSession
@@ -62,7 +54,7 @@ type prompt struct {
 }
 
 // Close cancels a prompt that is under way, and ends the process.
-func (d *Driver) Close() {
+func (d *Runtime) Close() {
 	if d.agent == nil {
 		return
 	}
@@ -79,7 +71,7 @@ func (d *Driver) Close() {
 
 // A move is one step as it is put together.
 type move struct {
-	*Driver
+	*Runtime
 	ctx        context.Context
 	env        *tools.Env
 	transcript []*broodv1.Message
@@ -89,9 +81,9 @@ type move struct {
 }
 
 // Step does the work of one step. It returns nil if ctx ended first.
-func (d *Driver) Step(ctx context.Context, env *tools.Env, transcript []*broodv1.Message) *busv1.Step {
+func (d *Runtime) Step(ctx context.Context, env *tools.Env, transcript []*broodv1.Message) *busv1.Step {
 	// The process cannot move to another worker, so a draining one keeps the turn.
-	m := &move{Driver: d, ctx: ctx, env: env, transcript: transcript, step: &busv1.Step{Next: &busv1.Step_Stay{Stay: true}}}
+	m := &move{Runtime: d, ctx: ctx, env: env, transcript: transcript, step: &busv1.Step{Next: &busv1.Step_Stay{Stay: true}}}
 	rec := env.Record
 	if err := submit.CheckACP(env.Config, env.Agent, rec.GetRun(), rec.GetSpec()); err != nil {
 		m.fail(broodv1.EndReason_END_REASON_CONFIG, err.Error())
@@ -152,7 +144,7 @@ func (m *move) advance() error {
 
 // listen follows the agent until there is something to commit or to read.
 func (m *move) listen() error {
-	stream, end := m.Host.Stream()
+	stream, end := m.turn.StreamText()
 	defer end()
 	tick := time.NewTicker(silenceCheckEvery)
 	defer tick.Stop()
@@ -175,7 +167,7 @@ func (m *move) listen() error {
 			if limit := m.env.Config.ACP.IdleTimeout; p.asking == nil && time.Since(m.heard) > limit {
 				return fmt.Errorf("silent for %s (acp.idleTimeoutSeconds)", limit)
 			}
-		case <-m.Host.News():
+		case <-m.turn.News():
 			enough = true
 		case <-m.ctx.Done():
 			return m.ctx.Err()

@@ -39,7 +39,7 @@ func await[T any](ctx context.Context, p *process, method string, params any) (v
 // open starts the agent, and gives it its session back or a new one.
 func (m *move) open() (err error) {
 	cfg, rec, want := m.env.Config, m.env.Record, m.env.Record.GetSpec().GetAcp()
-	checkpoint, earlier := rec.GetCheckpoint(), m.Host.Session()
+	checkpoint, earlier := rec.GetCheckpoint(), m.turn.State().GetSession().GetRuntimeState().GetAcp()
 	if earlier.GetAgent() != want.GetName() || cmp.Or(want.GetCwd(), earlier.GetCwd()) != earlier.GetCwd() ||
 		want.GetOneshot() && checkpoint == nil && rec.GetRun().GetRetryOf() == "" {
 		earlier = nil

@@ -131,7 +131,7 @@ func (m *move) endCall(theirs sdk.ToolCallId) {
 	if failed {
 		span.Err = errors.New("the tool call did not complete")
 	}
-	m.Host.Span(span)
+	m.turn.Span(span)
 }
 
 // abandonCalls records the calls that are under way when a prompt ends.

@@ -1,4 +1,4 @@
-package worker
+package agent
 
 import (
 	"slices"
@@ -36,9 +36,9 @@ func sentPrompt(view *window.View, m *config.Model, usage *broodv1.Usage) *store
 }
 
 // expectedPrompt is the size of a request that is about to be sent.
-func (t *turn) expectedPrompt(view *window.View, m *config.Model) *storev1.PromptSize {
+func (s *stepMaker) expectedPrompt(view *window.View, m *config.Model) *storev1.PromptSize {
 	size := &storev1.PromptSize{Tokens: int32(view.Tokens()), Bound: int32(view.MostTokens())}
-	for _, earlier := range slices.Backward(t.transcript.messages) {
+	for _, earlier := range slices.Backward(s.transcript) {
 		usage := earlier.GetUsage()
 		if usage == nil {
 			continue

@@ -1,4 +1,4 @@
-package worker
+package agent
 
 import (
 	"slices"
@@ -17,62 +17,63 @@ const rememberedRounds = 20
 
 // reader describes who gets the run's text. What a chat has been sent is read
 // off the transcript, which holds each reply in the commit that sent it.
-func (t *turn) reader(s *setup) outgoing.Reader {
-	spec := t.rec.GetSpec()
+func (s *stepMaker) reader() outgoing.Reader {
+	spec := s.Record.GetSpec()
 	reader := outgoing.Reader{Scheduled: spec.GetScheduled()}
 	if spec.GetChat() == nil {
 		return reader
 	}
 	fromUser := func(m *broodv1.Message) bool { return m.GetRole() == record.User }
-	for _, r := range latestRounds(t.transcript.messages, rememberedRounds, fromUser) {
-		if !t.owns(r.reply) || r.reply.GetCutOff() {
+	for _, r := range latestRounds(s.transcript, rememberedRounds, fromUser) {
+		if !s.owns(r.reply) || r.reply.GetCutOff() {
 			continue
 		}
-		if t.repliesToChat() && spec.GetScheduled() == nil {
+		if s.repliesToChat() && spec.GetScheduled() == nil {
 			reader.Sent = append(reader.Sent, outgoing.Clean(record.Text(r.reply)))
 		}
-		reader.Sent = append(reader.Sent, t.posted(s, r)...)
+		reader.Sent = append(reader.Sent, s.posted(r)...)
 	}
 	return reader
 }
 
-func (t *turn) repliesToChat() bool { return t.rec.GetSpec().GetReplyTo().GetChat() != nil }
+func (s *stepMaker) repliesToChat() bool { return s.Record.GetSpec().GetReplyTo().GetChat() != nil }
 
-func (t *turn) isOwnChat(post *busv1.Post) bool {
-	return post != nil && proto.Equal(post.GetAddress().GetChat(), t.rec.GetSpec().GetChat())
+func (s *stepMaker) isOwnChat(post *busv1.Post) bool {
+	return post != nil && proto.Equal(post.GetAddress().GetChat(), s.Record.GetSpec().GetChat())
 }
 
 // posted returns what a round's calls of the message tool sent to the run's own chat.
-func (t *turn) posted(s *setup, r round) []string {
+func (s *stepMaker) posted(r round) []string {
 	var texts []string
 	for _, call := range record.Calls(r.reply) {
 		if call.GetName() != string(policy.Message) || !r.succeeded(call) {
 			continue
 		}
-		if plan, err := t.prepare(s, call); err == nil && t.isOwnChat(plan.Action.GetPost()) {
-			texts = append(texts, plan.Action.GetPost().GetText())
+		prepared, err := s.prepare(call)
+		if err == nil && s.isOwnChat(prepared.Action.GetPost()) {
+			texts = append(texts, prepared.Action.GetPost().GetText())
 		}
 	}
 	return texts
 }
 
 // aside returns what the run's chat is sent, at once, of a text that does not end the run.
-func (t *turn) aside(s *setup, text string) string {
-	if text == "" || !t.repliesToChat() {
+func (s *stepMaker) aside(text string) string {
+	if text == "" || !s.repliesToChat() {
 		return ""
 	}
-	return t.reader(s).Aside(text)
+	return s.reader().Aside(text)
 }
 
 // repeatsToChat reports whether a post would give the run's chat only what it has, or gets with this step.
-func (t *turn) repeatsToChat(s *setup, step *busv1.Step, post *busv1.Post) bool {
-	if !t.isOwnChat(post) {
+func (s *stepMaker) repeatsToChat(step *busv1.Step, post *busv1.Post) bool {
+	if !s.isOwnChat(post) {
 		return false
 	}
-	reader := t.reader(s)
+	reader := s.reader()
 	reader.Sent = append(reader.Sent, step.GetSay())
 	for _, action := range step.GetActions() {
-		if t.isOwnChat(action.GetPost()) {
+		if s.isOwnChat(action.GetPost()) {
 			reader.Sent = append(reader.Sent, action.GetPost().GetText())
 		}
 	}
@@ -85,9 +86,9 @@ var closingTools = []policy.Tool{policy.Write, policy.Edit, policy.Message, poli
 // lastWordsOr is for a last reply that says nothing. A model that has answered, and saved or sent
 // something in the same breath, often has nothing to add: that answer is then the run's reply.
 // In every other case, and always for a sub-agent, what came before was narration, and is not used.
-func (t *turn) lastWordsOr(s *setup, nothing string) string {
-	rounds := latestRounds(t.transcript.messages, 1, isNews)
-	if len(rounds) == 0 || !t.owns(rounds[0].reply) || s.Session.GetDepth() > 0 {
+func (s *stepMaker) lastWordsOr(nothing string) string {
+	rounds := latestRounds(s.transcript, 1, isNews)
+	if len(rounds) == 0 || !s.owns(rounds[0].reply) || s.Session.GetDepth() > 0 {
 		return nothing
 	}
 	last := rounds[0]
@@ -96,10 +97,10 @@ func (t *turn) lastWordsOr(s *setup, nothing string) string {
 			return nothing
 		}
 	}
-	if text := record.Text(last.reply); t.rec.GetSpec().GetScheduled() == nil && !outgoing.SaysNothing(text) {
+	if text := record.Text(last.reply); s.Record.GetSpec().GetScheduled() == nil && !outgoing.SaysNothing(text) {
 		return text
 	}
-	if posted := t.posted(s, last); len(posted) > 0 {
+	if posted := s.posted(last); len(posted) > 0 {
 		return posted[len(posted)-1]
 	}
 	return nothing

@@ -1,4 +1,4 @@
-package worker
+package agent
 
 import (
 	"net/http"
@@ -11,6 +11,7 @@ import (
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/services/worker/model"
+	"github.com/brood-agents/brood/services/worker/runtime"
 	"github.com/brood-agents/brood/services/worker/window"
 )
 
@@ -28,8 +29,8 @@ const (
 )
 
 // fitting returns the run's fitting to its present model, or nil. It must not be changed.
-func (t *turn) fitting(s *setup) *storev1.Fitting {
-	fitting := t.rec.GetCheckpoint().GetFitting()
+func (s *stepMaker) fitting() *storev1.Fitting {
+	fitting := s.Record.GetCheckpoint().GetFitting()
 	if fitting == nil || fitting.GetModel() != s.Model.Ref() {
 		return nil
 	}
@@ -37,9 +38,9 @@ func (t *turn) fitting(s *setup) *storev1.Fitting {
 }
 
 // changeFitting returns the fitting that a step will store.
-func (t *turn) changeFitting(s *setup, step *busv1.Step) *storev1.Fitting {
+func (s *stepMaker) changeFitting(step *busv1.Step) *storev1.Fitting {
 	if step.GetCheckpoint() == nil {
-		step.Checkpoint = t.checkpoint()
+		step.Checkpoint = s.checkpoint()
 	}
 	if step.GetCheckpoint().GetFitting().GetModel() != s.Model.Ref() {
 		step.Checkpoint.Fitting = &storev1.Fitting{Model: s.Model.Ref()}
@@ -72,18 +73,19 @@ func fitted(m *config.Model, fitting *storev1.Fitting) *config.Model {
 }
 
 // afterOverflow makes the next request smaller, since the provider takes less than was thought.
-func (t *turn) afterOverflow(s *setup, step *busv1.Step, view *window.View, why string) *busv1.Step {
-	fitting := t.changeFitting(s, step)
-	if !shrink(fitting, s.Model, view.Tokens(), t.historyCanShrink(s)) {
-		return fail(step, broodv1.EndReason_END_REASON_CONTEXT, "the conversation does not fit the model's window: %s",
-			why)
+func (s *stepMaker) afterOverflow(step *busv1.Step, view *window.View, why string) *busv1.Step {
+	fitting := s.changeFitting(step)
+	shrunk := shrink(fitting, s.Model, view.Tokens(), s.historyCanShrink())
+	if !shrunk {
+		return runtime.Fail(step, broodv1.EndReason_END_REASON_CONTEXT,
+			"the conversation does not fit the model's window: %s", why)
 	}
 	return step
 }
 
-func (t *turn) historyCanShrink(s *setup) bool {
-	history := t.view(s, 0)
-	canSummarise := s.Agent.Compaction.Enabled && history.Oldest(0, t.limit(s)) != nil
+func (s *stepMaker) historyCanShrink() bool {
+	history := s.view(0)
+	canSummarise := s.Agent.Compaction.Enabled && history.Oldest(0, s.limit()) != nil
 	return canSummarise || history.Trim(history.Tokens()*2/3)
 }
 
@@ -148,11 +150,11 @@ func blameOf(message string) blame {
 //  1. The same request, if the model has worked in this session and the rejection gives no hint.
 //  2. A smaller one, while this is larger than any that the model has taken: it may be an overflow in unknown words.
 //  3. One without the parts of the conversation that may be at fault. See window.Omissions.
-func (t *turn) afterRejection(s *setup, step *busv1.Step, view *window.View, failure *model.Error) bool {
+func (s *stepMaker) afterRejection(step *busv1.Step, view *window.View, failure *model.Error) bool {
 	if !slices.Contains(requestStatuses, failure.Status) {
 		return false
 	}
-	fitting := t.changeFitting(s, step)
+	fitting := s.changeFitting(step)
 	if fitting.GetProbe() == storev1.ProbeState_PROBE_STATE_DUE {
 		step.Checkpoint.Fitting = nil
 		return false
@@ -160,16 +162,19 @@ func (t *turn) afterRejection(s *setup, step *busv1.Step, view *window.View, fai
 	blamed := blameOf(failure.Message)
 	fitting.Rejections++
 	if fitting.GetRejections() == 1 {
-		fitting.LargestTaken = int32(window.LargestTaken(t.transcript.messages, s.Model.Ref()))
+		fitting.LargestTaken = int32(window.LargestTaken(s.transcript, s.Model.Ref()))
 		if blamed == blamesNothing && fitting.GetLargestTaken() > 0 {
 			return true
 		}
 	}
-	if fitting.GetOmissions() == 0 && t.shrinkOnSuspicion(s, fitting, view, blamed) {
-		return true
+	if fitting.GetOmissions() == 0 {
+		shrunk := s.shrinkOnSuspicion(fitting, view, blamed)
+		if shrunk {
+			return true
+		}
 	}
 
-	omissions := window.Omissions(t.transcript.messages)
+	omissions := window.Omissions(s.transcript)
 	if int(fitting.GetOmissions()) >= len(omissions) {
 		step.Checkpoint.Fitting = nil
 		return false
@@ -185,18 +190,18 @@ func (t *turn) afterRejection(s *setup, step *busv1.Step, view *window.View, fai
 
 // forgetRefused follows a reply that the provider withheld. A provider goes on refusing for as long as the cause
 // is in the history, so what an earlier run failed on is left out. The call is paid for, and is made only once.
-func (t *turn) forgetRefused(s *setup, step *busv1.Step) *busv1.Step {
-	omissions := window.Omissions(t.transcript.messages)
-	if len(omissions) == 0 || t.fitting(s).GetOmissions() > 0 || !window.FailedSinceReply(t.transcript.messages) {
+func (s *stepMaker) forgetRefused(step *busv1.Step) *busv1.Step {
+	omissions := window.Omissions(s.transcript)
+	if len(omissions) == 0 || s.fitting().GetOmissions() > 0 || !window.FailedSinceReply(s.transcript) {
 		return step
 	}
-	fitting := t.changeFitting(s, step)
+	fitting := s.changeFitting(step)
 	fitting.LeftOut, fitting.Omissions = omissions[0], 1
 	step.ModelReport.Outcome = storev1.ModelOutcome_MODEL_OUTCOME_RESHAPED
 	return step
 }
 
-func (t *turn) shrinkOnSuspicion(s *setup, fitting *storev1.Fitting, view *window.View, blamed blame) bool {
+func (s *stepMaker) shrinkOnSuspicion(fitting *storev1.Fitting, view *window.View, blamed blame) bool {
 	largest, long := int(fitting.GetLargestTaken()), view.HistoryTokens() >= leastOverflowing
 	if blamed == blamesContent || blamed == blamesNothing && largest == 0 && !long {
 		return false
@@ -206,7 +211,8 @@ func (t *turn) shrinkOnSuspicion(s *setup, fitting *storev1.Fitting, view *windo
 	if !larger && fitting.GetOverflows() > 0 {
 		return false
 	}
-	if !shrink(fitting, s.Model, view.Tokens(), larger && long && t.historyCanShrink(s)) {
+	shrunk := shrink(fitting, s.Model, view.Tokens(), larger && long && s.historyCanShrink())
+	if !shrunk {
 		return false
 	}
 	if fitting.GetMustCompact() && fitting.GetProbe() != storev1.ProbeState_PROBE_STATE_PASSED {
@@ -217,14 +223,14 @@ func (t *turn) shrinkOnSuspicion(s *setup, fitting *storev1.Fitting, view *windo
 
 // probe asks the model with the run's prompt and tools, and none of the conversation. A summary
 // cannot be taken back, so none is made on a suspicion until this has cleared the config of blame.
-func (t *turn) probe(s *setup, preamble *model.Preamble) *busv1.Step {
+func (s *stepMaker) probe(preamble *model.Preamble) *busv1.Step {
 	message := record.NewMessage(record.User, "[This only tests the connection. Reply with OK.]")
 	view := window.Of([]*broodv1.Message{message}, window.Options{PreambleBytes: preamble.Size()})
-	step, reply := t.call(s, view, model.Request{
+	step, reply := s.call(view, model.Request{
 		Model: s.Model, Preamble: preamble, Messages: view.Messages(), Thinking: s.thinking(),
 	})
 	if reply != nil {
-		t.changeFitting(s, step).Probe = storev1.ProbeState_PROBE_STATE_PASSED
+		s.changeFitting(step).Probe = storev1.ProbeState_PROBE_STATE_PASSED
 	}
 	return step
 }

@@ -1,4 +1,4 @@
-package worker
+package agent
 
 import (
 	"fmt"
@@ -10,6 +10,7 @@ import (
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/services/worker/model"
+	"github.com/brood-agents/brood/services/worker/runtime"
 	"github.com/brood-agents/brood/services/worker/window"
 )
 
@@ -23,26 +24,26 @@ const (
 var summaryPreamble = model.NewPreamble(window.SummaryPrompt, nil)
 
 // limit is how many tokens a request may have.
-func (t *turn) limit(s *setup) int {
+func (s *stepMaker) limit() int {
 	size := s.Model.ContextWindow
 	return size - min(max(s.Agent.Compaction.ReserveTokens, s.Model.MaxTokens), size/4)
 }
 
 // compact makes the step for a summary of the oldest messages, if one is needed.
 // One call takes as much as fits, so a very long history takes several.
-func (t *turn) compact(s *setup, view *window.View, cut cutReply) (step *busv1.Step, needed bool) {
-	if t.rec.GetSpec().GetRuntime() == storev1.Runtime_RUNTIME_COMPACT {
-		if old := view.Oldest(window.KeepNothing, t.limit(s)); old != nil {
-			return t.summarise(s, old, true), true
+func (s *stepMaker) compact(view *window.View, cut cutReply) (step *busv1.Step, needed bool) {
+	if s.Record.GetSpec().GetRuntime() == storev1.Runtime_RUNTIME_COMPACT {
+		if old := view.Oldest(window.KeepNothing, s.limit()); old != nil {
+			return s.summarise(old, true), true
 		}
 		reply := fmt.Sprintf("The conversation is now a summary of about %d tokens.", view.HistoryTokens())
 		return &busv1.Step{Next: &busv1.Step_Finish{Finish: &busv1.Finish{Reply: reply}}}, true
 	}
-	old, required := t.toSummarise(s, view)
+	old, required := s.toSummarise(view)
 	if old == nil {
 		return nil, false
 	}
-	step = t.summarise(s, old, required)
+	step = s.summarise(old, required)
 	if summary := step.GetMessage(); summary != nil && cut.text != "" { // it may replace the note that holds the reply
 		summary.Note = cut.note()
 	}
@@ -50,24 +51,24 @@ func (t *turn) compact(s *setup, view *window.View, cut cutReply) (step *busv1.S
 }
 
 // toSummarise returns the messages that must make room, if any, and whether the run cannot go on without their summary.
-func (t *turn) toSummarise(s *setup, view *window.View) (old *window.Excerpt, required bool) {
-	limit := t.limit(s)
+func (s *stepMaker) toSummarise(view *window.View) (old *window.Excerpt, required bool) {
+	limit := s.limit()
 	keep := min(s.Agent.Compaction.KeepRecentTokens, limit/4)
 	switch {
 	case !s.Agent.Compaction.Enabled:
 		return nil, false
-	case t.fitting(s).GetMustCompact():
+	case s.fitting().GetMustCompact():
 		return view.Oldest(min(keep, view.HistoryTokens()/4), limit), true
 	case view.Tokens() <= limit:
 		return nil, false
-	case t.rec.GetShortOf() != "" && t.rec.GetDescendants() > 0: // what is left of a parent's budget is for its answer
+	case s.Record.GetShortOf() != "" && s.Record.GetDescendants() > 0: // what is left of a parent's budget is for its answer
 		return nil, false
 	case view.HasUnreadResult(): // trimming would cut what no model has read
 		if old := view.Oldest(keep, limit); old != nil {
 			return old, true
 		}
 		return view.Oldest(0, limit), true
-	case t.rec.GetCheckpoint().GetFailedSummaries() >= maxFailedSummaries:
+	case s.Record.GetCheckpoint().GetFailedSummaries() >= maxFailedSummaries:
 		return nil, false
 	}
 	old = view.Oldest(keep, limit)
@@ -79,23 +80,25 @@ func (t *turn) toSummarise(s *setup, view *window.View) (old *window.Excerpt, re
 }
 
 // summarise makes one attempt at a summary. One that is cut off or empty replaces nothing.
-func (t *turn) summarise(s *setup, old *window.Excerpt, required bool) *busv1.Step {
-	m := t.summaryModel(s)
-	failures := t.rec.GetCheckpoint().GetFailedSummaries()
-	words := min(m.MaxTokens/2, t.limit(s)/8, maxSummaryWords) >> failures
-	message := old.Request(max(words, minSummaryWords), t.rec.GetSpec().GetSummaryGuidance())
+func (s *stepMaker) summarise(old *window.Excerpt, required bool) *busv1.Step {
+	m := s.summaryModel()
+	failures := s.Record.GetCheckpoint().GetFailedSummaries()
+	words := min(m.MaxTokens/2, s.limit()/8, maxSummaryWords) >> failures
+	message := old.Request(max(words, minSummaryWords), s.Record.GetSpec().GetSummaryGuidance())
 	request := window.Of([]*broodv1.Message{message}, window.Options{PreambleBytes: summaryPreamble.Size()})
-	step, reply := t.call(s, request, model.Request{Model: m, Preamble: summaryPreamble, Messages: request.Messages()})
+	step, reply := s.call(request, model.Request{Model: m, Preamble: summaryPreamble, Messages: request.Messages()})
 	if reply == nil {
 		return step
 	}
 
-	fitting := t.changeFitting(s, step)
+	fitting := s.changeFitting(step)
 	text := strings.TrimSpace(record.Text(reply.Message))
 	if text != "" && reply.Stop == model.StopDone {
 		step.Message = old.Summary(text)
-		step.Message.Model, step.Message.Usage = m.Ref(), reply.Message.GetUsage()
-		step.Checkpoint.FailedSummaries, fitting.MustCompact = 0, false
+		step.Message.Model = m.Ref()
+		step.Message.Usage = reply.Message.GetUsage()
+		step.Checkpoint.FailedSummaries = 0
+		fitting.MustCompact = false
 		return step
 	}
 	step.Checkpoint.FailedSummaries++
@@ -103,22 +106,22 @@ func (t *turn) summarise(s *setup, old *window.Excerpt, required bool) *busv1.St
 	case !required || step.GetCheckpoint().GetFailedSummaries() < maxFailedSummaries:
 		return step
 	case reply.Stop == model.StopLength:
-		return fail(step, broodv1.EndReason_END_REASON_CUT_SHORT,
+		return runtime.Fail(step, broodv1.EndReason_END_REASON_CUT_SHORT,
 			"the summary was cut off at the limit of %d tokens (params.maxTokens), so it replaces nothing", m.MaxTokens)
 	default:
-		return fail(step, broodv1.EndReason_END_REASON_EMPTY_REPLY,
+		return runtime.Fail(step, broodv1.EndReason_END_REASON_EMPTY_REPLY,
 			"the conversation is too long, and the model gave no summary of it")
 	}
 }
 
-func (t *turn) summaryModel(s *setup) *config.Model {
-	if ref := s.Agent.Compaction.Model; ref != "" && s.index == 0 {
+func (s *stepMaker) summaryModel() *config.Model {
+	if ref := s.Agent.Compaction.Model; ref != "" && !s.onFallback {
 		own, err := s.Config.Model(s.Agent, ref)
 		if err != nil {
 			return s.Model
 		}
-		own = t.fit(s, own)
-		if own.ContextWindow > t.limit(s) {
+		own = s.fit(own)
+		if own.ContextWindow > s.limit() {
 			return own
 		}
 	}

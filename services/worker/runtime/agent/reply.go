@@ -1,4 +1,4 @@
-package worker
+package agent
 
 import (
 	"fmt"
@@ -11,6 +11,7 @@ import (
 	"github.com/brood-agents/brood/internal/outgoing"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/services/worker/model"
+	"github.com/brood-agents/brood/services/worker/runtime"
 )
 
 const maxEmptyRetries = 2
@@ -18,70 +19,70 @@ const maxEmptyRetries = 2
 func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
 
 // takeReply completes the step of a model call that has been answered.
-func (t *turn) takeReply(s *setup, step *busv1.Step, reply *model.Reply, cut cutReply) *busv1.Step {
+func (s *stepMaker) takeReply(step *busv1.Step, reply *model.Reply, cut cutReply) *busv1.Step {
 	message, calls := reply.Message, record.Calls(reply.Message)
 	written, cutOff := record.Text(message), reply.Stop == model.StopLength
 	text := outgoing.Join(cut.text, written)
 	if len(calls) == 0 && !cutOff && outgoing.SaysNothing(text) {
-		text = t.lastWordsOr(s, text)
+		text = s.lastWordsOr(text)
 	}
 	if len(calls) == 0 && isBlank(written) {
 		switch {
 		case cutOff:
-			return t.thinkLess(s, step)
+			return s.thinkLess(step)
 		case isBlank(text):
-			return t.emptyReply(step)
+			return s.emptyReply(step)
 		}
 		message.Parts = []*broodv1.Part{record.TextPart("")} // it is stored to show that the model has answered
 	}
 
-	message.LeftOut = t.fitting(s).GetLeftOut()
+	message.LeftOut = s.fitting().GetLeftOut()
 	if message.GetLeftOut() != nil {
-		t.log().Warn("part of the conversation is left out from now on, since the provider rejected it",
+		s.turn.Log().Warn("part of the conversation is left out from now on, since the provider rejected it",
 			"model", s.Model.Ref())
 	}
 	step.Message = message
 	step.Checkpoint = &storev1.Checkpoint{
-		Fitting: lasting(t.fitting(s)), FailedSummaries: t.rec.GetCheckpoint().GetFailedSummaries(),
+		Fitting: lasting(s.fitting()), FailedSummaries: s.Record.GetCheckpoint().GetFailedSummaries(),
 	}
 	switch {
 	case len(calls) > 0:
-		step.Say = t.aside(s, text)
+		step.Say = s.aside(text)
 		if last := calls[len(calls)-1]; cutOff && last.GetFault() != "" {
 			last.Fault += fmt.Sprintf(". It was not run. A reply holds about %d tokens, so send less at a time: "+
 				"write the start of a long file, then add the rest with further calls", s.Model.MaxTokens)
 		}
 	case cutOff:
 		message.CutOff = true
-	case handsOver(s, written):
-		step.Message = handOverMessage(s, written)
+	case s.escalates(written):
+		step.Message = s.escalationMessage(written)
 	default:
-		step.Next = &busv1.Step_Finish{Finish: t.reader(s).Finish(text)}
+		step.Next = &busv1.Step_Finish{Finish: s.reader().Finish(text)}
 	}
 	return step
 }
 
-func (t *turn) emptyReply(step *busv1.Step) *busv1.Step {
-	step.Checkpoint = t.checkpoint()
+func (s *stepMaker) emptyReply(step *busv1.Step) *busv1.Step {
+	step.Checkpoint = s.checkpoint()
 	step.Checkpoint.EmptyReplies++
 	if step.GetCheckpoint().GetEmptyReplies() > maxEmptyRetries {
-		return fail(step, broodv1.EndReason_END_REASON_EMPTY_REPLY,
+		return runtime.Fail(step, broodv1.EndReason_END_REASON_EMPTY_REPLY,
 			"the model ended without a reply, so there is no result")
 	}
 	return step
 }
 
 // thinkLess follows a call that reached its cap before it had written anything. It is made once more.
-func (t *turn) thinkLess(s *setup, step *busv1.Step) *busv1.Step {
-	if budget := t.rec.GetShortOf(); budget != "" && step.GetUsage().GetOutputTokens() < int64(s.Model.MaxTokens) {
-		return fail(step, broodv1.EndReason_END_REASON_BUDGET, "%s ran out during the reply", budget)
+func (s *stepMaker) thinkLess(step *busv1.Step) *busv1.Step {
+	if budget := s.Record.GetShortOf(); budget != "" && step.GetUsage().GetOutputTokens() < int64(s.Model.MaxTokens) {
+		return runtime.Fail(step, broodv1.EndReason_END_REASON_BUDGET, "%s ran out during the reply", budget)
 	}
 	least := s.thinking() == config.ThinkingOff || s.thinking() == config.ThinkingMinimal
-	if least || !s.Model.Reasoning || t.rec.GetCheckpoint().GetThinkLess() {
-		return fail(step, broodv1.EndReason_END_REASON_CUT_SHORT,
+	if least || !s.Model.Reasoning || s.Record.GetCheckpoint().GetThinkLess() {
+		return runtime.Fail(step, broodv1.EndReason_END_REASON_CUT_SHORT,
 			"the model used its limit of %d tokens (params.maxTokens) before it wrote any reply", s.Model.MaxTokens)
 	}
-	step.Checkpoint = t.checkpoint()
+	step.Checkpoint = s.checkpoint()
 	step.Checkpoint.ThinkLess = true
 	return step
 }

@@ -1,4 +1,4 @@
-package worker
+package agent
 
 import (
 	"cmp"
@@ -31,26 +31,30 @@ var outcomes = map[model.Kind]storev1.ModelOutcome{
 }
 
 // checkpoint returns a copy of the run's, to change.
-func (t *turn) checkpoint() *storev1.Checkpoint {
-	return cmp.Or(proto.CloneOf(t.rec.GetCheckpoint()), &storev1.Checkpoint{})
+func (s *stepMaker) checkpoint() *storev1.Checkpoint {
+	return cmp.Or(proto.CloneOf(s.Record.GetCheckpoint()), &storev1.Checkpoint{})
 }
 
-func (t *turn) afterFailure(s *setup, m *config.Model, view *window.View, failure *model.Error) *busv1.Step {
-	report := &busv1.ModelReport{
-		Outcome:    outcomes[failure.Kind],
-		Error:      failure.Error(),
-		RetryAfter: durationpb.New(failure.RetryAfter),
-		Allowances: allowancesOf(failure.Limits),
-		Window:     int32(failure.Window),
-	}
-	step := &busv1.Step{Usage: failedUsage(failure), Model: m.Ref(), ModelReport: report, Checkpoint: t.checkpoint()}
+// afterFailure makes the step of a failed call, and completes its report.
+func (s *stepMaker) afterFailure(
+	m *config.Model, view *window.View, failure *model.Error, report *busv1.ModelReport,
+) *busv1.Step {
+	report.Outcome = outcomes[failure.Kind]
+	report.Error = failure.Error()
+	report.RetryAfter = durationpb.New(failure.RetryAfter)
+	report.Allowances = allowancesOf(failure.Limits)
+	report.Window = int32(failure.Window)
+	step := &busv1.Step{Usage: failedUsage(failure), Model: m.Ref(), ModelReport: report, Checkpoint: s.checkpoint()}
 	switch {
 	case failure.Kind == model.Overflow && m == s.Model && 0 < failure.Window && failure.Window < m.ContextWindow:
 		// The gate keeps the window that the provider has named, and the next attempt is made to fit it.
 	case failure.Kind == model.Overflow:
-		return t.afterOverflow(s, step, view, fmt.Sprintf("%s: %v", m.Ref(), failure))
-	case failure.Kind == model.Rejected && t.afterRejection(s, step, view, failure):
-		report.Outcome = storev1.ModelOutcome_MODEL_OUTCOME_RESHAPED
+		return s.afterOverflow(step, view, fmt.Sprintf("%s: %v", m.Ref(), failure))
+	case failure.Kind == model.Rejected:
+		reshaped := s.afterRejection(step, view, failure)
+		if reshaped {
+			report.Outcome = storev1.ModelOutcome_MODEL_OUTCOME_RESHAPED
+		}
 	}
 	return step
 }

@@ -1,8 +1,8 @@
-package worker
+package agent
 
 import (
 	"cmp"
-	"errors"
+	"fmt"
 	"hash/maphash"
 	"strings"
 
@@ -10,74 +10,71 @@ import (
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/internal/policy"
-	"github.com/brood-agents/brood/internal/validate"
 	"github.com/brood-agents/brood/services/worker/model"
 	"github.com/brood-agents/brood/services/worker/prompt"
 	"github.com/brood-agents/brood/services/worker/tools"
 )
 
-// A setup is what the config in force makes of a run, for one step.
-type setup struct {
-	*tools.Env
-	models  []string // the run's model and its fallbacks
-	index   int      // of the one in use
-	offered []*tools.Tool
-}
-
-func (t *turn) env() (*tools.Env, error) {
-	cfg, run := t.Config.Current(), t.rec.GetRun()
-	agent, err := validate.Agent(cfg, run.GetAgentId(), nil)
-	if err != nil {
-		return nil, err
-	}
-	return &tools.Env{
-		Box: t.tools, Config: cfg, Agent: agent, Record: t.afterHandOver(), Session: t.state.GetSession().GetSession(),
-		Sandboxed: t.rec.GetSpec().GetRights().GetSandboxed() || policy.Sandboxed(agent, run.GetSessionKey()),
-	}, nil
-}
-
-func (t *turn) setUp(env *tools.Env) (*setup, error) {
-	cfg, agent, run, spec := env.Config, env.Agent, t.rec.GetRun(), env.Record.GetSpec()
-	s := &setup{Env: env, models: modelroute.Models(agent, spec, env.Session)}
+// setUp works out the model, the policy and the tools that the config in force gives the run.
+func (s *stepMaker) setUp() error {
+	cfg, agent := s.Config, s.Agent
+	run, spec := s.Record.GetRun(), s.Record.GetSpec()
+	s.models = modelroute.Models(agent, spec, s.Session)
 	if len(s.models) == 0 {
-		return nil, errors.New("agent " + agent.ID + " has no model: set agents.defaults.model, or ANTHROPIC_API_KEY or OPENAI_API_KEY")
+		const advice = "set agents.defaults.model, or ANTHROPIC_API_KEY or OPENAI_API_KEY"
+		return fmt.Errorf("agent %s has no model: %s", agent.ID, advice)
 	}
-	if err := s.chooseModel(t.rec.GetModelCall()); err != nil {
-		return nil, err
+	err := s.chooseModel(s.Record.GetModelCall())
+	if err != nil {
+		return err
 	}
-	s.Model = model.CapFor(t.fit(s, s.Model), s.thinking())
+	s.Model = model.CapFor(s.fit(s.Model), s.thinking())
 	s.Policy = policy.For(cfg, policy.QueryFor(agent, run, spec.GetRights(), s.Model.Ref()))
 	if !s.Model.NoTools {
-		s.offered = t.tools.Offered(s.Env)
+		s.offered = s.Box.Offered(s.Env)
 	}
-	return s, nil
+	return nil
 }
 
 // chooseModel sets the model that the scheduler last admitted the run to, or else the first that the config supplies.
-func (s *setup) chooseModel(state *storev1.ModelCallState) error {
-	var firstErr error
+func (s *stepMaker) chooseModel(state *storev1.ModelCallState) error {
+	var errs []error
 	for i, ref := range s.models {
 		m, err := s.Config.Model(s.Agent, ref)
 		switch {
 		case err != nil:
-			firstErr = cmp.Or(firstErr, err)
+			errs = append(errs, err)
 		case m.Ref() == state.GetModel():
-			s.Model, s.index = m, i
+			s.Model = m
+			s.onFallback = i > 0
 			if window := int(state.GetWindow()); window > 0 && window < m.ContextWindow {
 				s.Model = m.WithWindow(window)
 			}
 			return nil
 		case s.Model == nil:
-			s.Model, s.index = m, i
+			s.Model = m
+			s.onFallback = i > 0
 		}
 	}
 	if s.Model == nil {
-		return firstErr
+		return errs[0]
 	}
 	return nil
 }
 
-func (s *setup) thinking() config.Thinking {
+// fit returns a model as its server has it. Any of the agent's keys will do for the question.
+func (s *stepMaker) fit(m *config.Model) *config.Model {
+	if m.API != config.Ollama {
+		return m // spares every other step the lookup of its keys
+	}
+	credentials := s.Config.Credentials(s.Agent, m.Provider)
+	if len(credentials) == 0 {
+		return m
+	}
+	return s.client.Fit(s.ctx, m, credentials[0].Key)
+}
+
+func (s *stepMaker) thinking() config.Thinking {
 	return cmp.Or(config.Thinking(s.Record.GetSpec().GetThinking()), s.Agent.Thinking)
 }
 
@@ -91,7 +88,7 @@ type preambleKey struct {
 }
 
 // preamble returns the system prompt and tools, which are encoded once for all runs that share them.
-func (t *turn) preamble(s *setup) *model.Preamble {
+func (s *stepMaker) preamble() *model.Preamble {
 	names := make([]string, len(s.offered))
 	var texts uint64
 	for i, tool := range s.offered {
@@ -99,14 +96,14 @@ func (t *turn) preamble(s *setup) *model.Preamble {
 		texts += maphash.Comparable(preambleSeed, [2]string{tool.Description, tool.Schema})
 	}
 	key := preambleKey{s.Config, prompt.System(s.Env, names), strings.Join(names, " "), s.Features(), texts}
-	preamble, cached := t.preambles.Get(key)
+	preamble, cached := s.preambles.Get(key)
 	if !cached {
 		described := make([]model.Tool, len(s.offered))
 		for i, tool := range s.offered {
 			described[i] = model.Tool{Name: tool.Name, Description: tool.Description, Schema: []byte(tool.Schema)}
 		}
 		preamble = model.NewPreamble(key.system, described)
-		t.preambles.Add(key, preamble)
+		s.preambles.Add(key, preamble)
 	}
 	return preamble
 }

@@ -1,4 +1,4 @@
-package worker
+package agent
 
 import (
 	"slices"
@@ -7,6 +7,7 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/outgoing"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/services/worker/runtime"
 )
 
 // maxContinuations is how often one run asks for more of one reply.
@@ -59,7 +60,7 @@ func (cut cutReply) note() *broodv1.Note {
 
 // askForTheRest makes the step that follows a piece. The note is written even if the run
 // gives up, since it is what makes all the pieces the run's partial text.
-func askForTheRest(s *setup, cut cutReply) *busv1.Step {
+func (s *stepMaker) askForTheRest(cut cutReply) *busv1.Step {
 	text := "[Your reply was cut off at the length limit. Unless a newer message asks otherwise, " +
 		"write the rest now, with no preface. The reader gets the pieces joined.]"
 	if seam := outgoing.Seam(cut.text); seam != "" {
@@ -68,7 +69,7 @@ func askForTheRest(s *setup, cut cutReply) *busv1.Step {
 	cut.continuations++
 	step := &busv1.Step{Message: record.NewNote(cut.note(), text)}
 	if cut.continuations > maxContinuations {
-		return fail(step, broodv1.EndReason_END_REASON_CUT_SHORT,
+		return runtime.Fail(step, broodv1.EndReason_END_REASON_CUT_SHORT,
 			"the reply was cut off %d times at the limit of %d tokens (params.maxTokens)",
 			cut.continuations, s.Model.MaxTokens)
 	}

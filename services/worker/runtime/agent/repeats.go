@@ -1,4 +1,4 @@
-package worker
+package agent
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/services/worker/runtime"
 )
 
 const (
@@ -27,7 +28,7 @@ func stopRepeating(transcript []*broodv1.Message) *busv1.Step {
 	switch {
 	case times >= repeatsToEnd:
 		why, _, _ := strings.Cut(strings.TrimPrefix(failure.result, errorPrefix), "\n")
-		return fail(&busv1.Step{}, broodv1.EndReason_END_REASON_REPEATED_FAILURE,
+		return runtime.Fail(&busv1.Step{}, broodv1.EndReason_END_REASON_REPEATED_FAILURE,
 			"the same call to %s failed %d times in the same way: %s", failure.tool, times, record.Clip(why, 400))
 	case times == repeatsToWarn:
 		return &busv1.Step{Message: record.NewNote(&broodv1.Note{Kind: record.NoteRepeatedFailure}, fmt.Sprintf(

@@ -1,9 +1,11 @@
-package worker
+package agent
 
 import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -23,10 +25,11 @@ const (
 // A progress tells the scheduler of a model call in flight: when the provider
 // begins to answer, and what the call would cost if it were lost now.
 type progress struct {
-	turn     *turn
-	view     *window.View
-	req      *model.Request
-	received atomic.Int64 // bytes
+	maker     *stepMaker
+	view      *window.View
+	req       *model.Request
+	startedAt time.Time
+	received  atomic.Int64 // bytes
 
 	mu       sync.Mutex // guards the rest
 	timer    *time.Timer
@@ -36,14 +39,14 @@ type progress struct {
 	reported *broodv1.Usage
 }
 
-// reportProgress hooks into a request. The turn must not change until stop is called.
-func (t *turn) reportProgress(view *window.View, req *model.Request) *progress {
-	p := &progress{turn: t, view: view, req: req}
+// reportProgress hooks into a request. It reports until stop is called.
+func (s *stepMaker) reportProgress(view *window.View, req *model.Request) *progress {
+	p := &progress{maker: s, view: view, req: req, startedAt: time.Now()}
 	req.OnBegin = p.begin
 	req.Received = &p.received
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.timer = time.AfterFunc(firstProgress, p.tick)
+	p.timer = time.AfterFunc(firstProgress, p.sendAndRepeat)
 	return p
 }
 
@@ -53,13 +56,13 @@ func (p *progress) begin(limits model.RateLimits, reported *broodv1.Usage) {
 	p.begunAt = time.Now()
 	p.limits = limits
 	p.reported = reported
-	awaited := p.turn.rec.GetModelCall().GetPermit().GetAwaited()
+	awaited := p.maker.Record.GetModelCall().GetPermit().GetAwaited()
 	if awaited || limits != (model.RateLimits{}) {
 		p.send()
 	}
 }
 
-func (p *progress) tick() {
+func (p *progress) sendAndRepeat() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.stopped {
@@ -68,23 +71,26 @@ func (p *progress) tick() {
 	}
 }
 
-// stop returns what the provider said of its limits.
-func (p *progress) stop() model.RateLimits {
+// stop returns the start of the call's report: its times, and what the provider said of its limits.
+func (p *progress) stop() *busv1.ModelReport {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.stopped = true
 	p.timer.Stop()
-	return p.limits
+	report := &busv1.ModelReport{StartedAt: timestamppb.New(p.startedAt), Allowances: allowancesOf(p.limits)}
+	if !p.begunAt.IsZero() {
+		report.FirstTokenAt = timestamppb.New(p.begunAt)
+	}
+	return report
 }
 
 func (p *progress) send() {
-	t := p.turn
-	message := &busv1.Progress{
-		Lease: t.lease.Proto(), Step: t.rec.GetStep(), Usage: p.usageSoFar(),
-		Begun: !p.begunAt.IsZero(), Allowances: allowancesOf(p.limits),
-	}
-	// If it is lost, the next one or the call's step makes that good.
-	_ = t.lease.Notify(&busv1.Command{Kind: &busv1.Command_Progress{Progress: message}})
+	p.maker.turn.ReportProgress(&busv1.Progress{
+		Usage:      p.usageSoFar(),
+		Begun:      !p.begunAt.IsZero(),
+		Allowances: allowancesOf(p.limits),
+		StartedAt:  timestamppb.New(p.startedAt),
+	})
 }
 
 func (p *progress) usageSoFar() *broodv1.Usage {
@@ -94,7 +100,7 @@ func (p *progress) usageSoFar() *broodv1.Usage {
 		CacheWriteTokens: p.reported.GetCacheWriteTokens(),
 	}
 	if record.Tokens(usage) == 0 {
-		size := p.turn.expectedPrompt(p.view, p.req.Model)
+		size := p.maker.expectedPrompt(p.view, p.req.Model)
 		usage.InputTokens = int64(size.GetTokens() - size.GetCached())
 		usage.CacheReadTokens = int64(size.GetCached())
 	}

@@ -1,9 +1,8 @@
-package worker
+package agent
 
 import (
 	"errors"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/services/worker/model"
+	"github.com/brood-agents/brood/services/worker/runtime"
 	"github.com/brood-agents/brood/services/worker/window"
 )
 
@@ -27,97 +27,105 @@ const (
 // Without a reply, the step says what comes next, and is nil if the work was cut off.
 //
 // A request may name another model than the run's, as a summary does. The run's own are then its fallbacks.
-func (t *turn) call(s *setup, view *window.View, req model.Request) (*busv1.Step, *model.Reply) {
+func (s *stepMaker) call(view *window.View, req model.Request) (*busv1.Step, *model.Reply) {
 	refs := s.models
 	if req.Model != s.Model {
 		refs = slices.Concat([]string{req.Model.Ref()}, refs)
 	}
 	routes := modelroute.For(s.Config, s.Agent, refs)
 	if len(routes.List.GetRoutes()) == 0 {
-		return fail(&busv1.Step{}, broodv1.EndReason_END_REASON_CONFIG, "%s", config.MissingKey(s.Model.Provider)), nil
+		missing := config.MissingKey(s.Model.Provider)
+		return runtime.Fail(&busv1.Step{}, broodv1.EndReason_END_REASON_CONFIG, "%s", missing), nil
 	}
-	state := t.rec.GetModelCall()
+	state := s.Record.GetModelCall()
 	if state.GetModel() == s.Model.Ref() {
 		req.Model = s.Model
 	}
-	if err := modelroute.CheckPrice(t.rec.GetSpec(), req.Model); err != nil {
-		return fail(&busv1.Step{}, broodv1.EndReason_END_REASON_CONFIG, "%v", err), nil
+	if err := modelroute.CheckPrice(s.Record.GetSpec(), req.Model); err != nil {
+		return runtime.Fail(&busv1.Step{}, broodv1.EndReason_END_REASON_CONFIG, "%v", err), nil
 	}
-	if ask := t.askForCall(view, req.Model, routes); ask != nil {
+	if ask := s.askForCall(view, req.Model, routes); ask != nil {
 		return ask, nil
 	}
-	if !t.fitBudget(view, &req) {
+	if !s.fitBudget(view, &req) {
 		const spent = "%s has too little left for another model call"
-		return fail(&busv1.Step{}, broodv1.EndReason_END_REASON_BUDGET, spent, t.rec.GetShortOf()), nil
+		return runtime.Fail(&busv1.Step{}, broodv1.EndReason_END_REASON_BUDGET, spent, s.Record.GetShortOf()), nil
 	}
 	req.Key = routes.Key(state.GetPermit())
+	return s.send(view, req)
+}
 
-	start := time.Now()
-	progress := t.reportProgress(view, &req)
-	reply, err := t.client.Call(t.lease.Context(), req)
-	limits := progress.stop()
-	t.observeCall(req.Model, start, reply, err)
+// send makes a call that the scheduler has admitted. It returns what call does.
+func (s *stepMaker) send(view *window.View, req model.Request) (*busv1.Step, *model.Reply) {
+	progress := s.reportProgress(view, &req)
+	reply, err := s.client.Call(s.ctx, req)
+	report := progress.stop()
+	s.observeCall(req.Model, progress.startedAt, reply, err)
 	if failure, ok := errors.AsType[*model.Error](err); ok {
-		return t.afterFailure(s, req.Model, view, failure), nil
-	} else if err != nil {
+		return s.afterFailure(req.Model, view, failure, report), nil
+	}
+	if err != nil {
 		return nil, nil
 	}
+	report.Outcome = storev1.ModelOutcome_MODEL_OUTCOME_OK
 	usage := reply.Message.GetUsage()
 	step := &busv1.Step{
-		Usage: usage, Model: req.Model.Ref(), Prompt: sentPrompt(view, req.Model, usage),
-		ModelReport: &busv1.ModelReport{Outcome: storev1.ModelOutcome_MODEL_OUTCOME_OK, Allowances: allowancesOf(limits)},
+		Usage: usage, Model: req.Model.Ref(), Prompt: sentPrompt(view, req.Model, usage), ModelReport: report,
 	}
 	if reply.Stop == model.StopFiltered {
-		return t.forgetRefused(s, afterRefusal(step, reply)), nil
+		return s.forgetRefused(afterRefusal(step, reply)), nil
 	}
 	return step, reply
 }
 
 // askForCall returns the step that asks the scheduler for what a call needs, or nil if the run has it all.
-func (t *turn) askForCall(view *window.View, m *config.Model, routes *modelroute.Routes) *busv1.Step {
-	input, want, state := view.MostTokens(), t.rec.GetNeeded(), t.rec.GetModelCall()
+func (s *stepMaker) askForCall(view *window.View, m *config.Model, routes *modelroute.Routes) *busv1.Step {
+	input := view.MostTokens()
+	want := s.Record.GetNeeded()
+	state := s.Record.GetModelCall()
 	need := modelroute.Reservation(m, input, m.MaxTokens)
 	reserved := want.GetTokens() >= need.GetTokens() && want.GetUsd() >= need.GetUsd()
-	permitted := state.GetPermit() != nil && state.GetModel() == m.Ref() && proto.Equal(routes.List, t.rec.GetModelRoutes())
-	if reserved && permitted {
+	permitted := state.GetPermit() != nil && state.GetModel() == m.Ref()
+	sameRoutes := proto.Equal(routes.List, s.Record.GetModelRoutes())
+	if reserved && permitted && sameRoutes {
 		return nil
 	}
 	return &busv1.Step{
 		// With room to grow, so that not every step has to ask.
 		Needed:      modelroute.Reservation(m, input+input/8+2048, m.MaxTokens),
 		ModelRoutes: routes.List,
-		Prompt:      t.expectedPrompt(view, m),
+		Prompt:      s.expectedPrompt(view, m),
 	}
 }
 
-// fitBudget cuts a request down to what the run's grant pays for, and reports whether enough is left of it.
-func (t *turn) fitBudget(view *window.View, req *model.Request) bool {
-	req.MaxTokens = affordable(req.Model, view.MostTokens(), t.rec.GetReservation())
+// fitBudget cuts a request down to what the run's reservation pays for, and reports whether enough is left of it.
+func (s *stepMaker) fitBudget(view *window.View, req *model.Request) bool {
+	req.MaxTokens = affordable(req.Model, view.MostTokens(), s.Record.GetReservation())
 	// An answer from shortened results is worth more to a parent's caller than none.
-	isParent := t.rec.GetDescendants() > 0
+	isParent := s.Record.GetDescendants() > 0
 	for isParent && req.MaxTokens < min(parentOutput, req.Model.MaxTokens) {
 		before := view.Tokens()
 		if !view.Trim(before*7/8) || view.Tokens() >= before {
 			break
 		}
 		req.Messages = view.Messages()
-		req.MaxTokens = affordable(req.Model, view.MostTokens(), t.rec.GetReservation())
+		req.MaxTokens = affordable(req.Model, view.MostTokens(), s.Record.GetReservation())
 	}
 	return req.MaxTokens >= min(minOutput, req.Model.MaxTokens)
 }
 
-// affordable is how many tokens of output a grant leaves room for.
-func affordable(m *config.Model, input int, grant *storev1.Amount) int {
+// affordable is how many tokens of output a reservation leaves room for.
+func affordable(m *config.Model, input int, reserved *storev1.Amount) int {
 	whole := modelroute.Reservation(m, input, m.MaxTokens)
-	if whole.GetTokens() <= grant.GetTokens() && whole.GetUsd() <= grant.GetUsd() {
+	if whole.GetTokens() <= reserved.GetTokens() && whole.GetUsd() <= reserved.GetUsd() {
 		return m.MaxTokens
 	}
 	base := modelroute.Reservation(m, input, 0)
-	usd := grant.GetUsd() - base.GetUsd()
+	usd := reserved.GetUsd() - base.GetUsd()
 	if usd < 0 {
 		return 0
 	}
-	output := float64(min(int64(m.MaxTokens), grant.GetTokens()-base.GetTokens()))
+	output := float64(min(int64(m.MaxTokens), reserved.GetTokens()-base.GetTokens()))
 	if price := m.PriceFor(input); price.Output > 0 {
 		output = min(output, usd/price.Output*1e6)
 	}

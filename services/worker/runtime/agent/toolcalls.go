@@ -1,0 +1,206 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/services/worker/tools"
+	"github.com/brood-agents/brood/services/worker/window"
+)
+
+const (
+	parallelReads = 8
+	approvalLife  = 30 * time.Minute
+	errorPrefix   = "Error: "
+)
+
+var (
+	errInterrupted = errors.New("interrupted: its worker was lost while this call was under way, " +
+		"so it may have taken effect. It was not run again; check before you repeat it")
+	errSkipped = errors.New("skipped: a new message arrived first. " +
+		"Read it, then repeat this call if it is still needed")
+)
+
+// openCalls returns the calls of the last reply that have no result.
+func (s *stepMaker) openCalls() []*broodv1.ToolCall {
+	open := s.Record.GetOpenCalls()
+	if len(open) == 0 {
+		return nil
+	}
+	reply := s.transcript[s.Record.GetReplySeq()-s.turn.State().GetSession().GetStart()]
+	return slices.DeleteFunc(record.Calls(reply), func(call *broodv1.ToolCall) bool {
+		return !slices.ContainsFunc(open, func(open *storev1.OpenCall) bool { return open.GetId() == call.GetId() })
+	})
+}
+
+// A callBatch is the tool calls that share one step, in the model's order. Actions commit with the step.
+// Reads run side by side. A call with side effects ends the step, and runs only in the next, once its
+// intent has been committed.
+type callBatch struct {
+	*stepMaker
+	step  *busv1.Step
+	reads errgroup.Group
+	// mustCommit says that the step holds something paid for or done, so nothing slow may begin before its commit.
+	mustCommit bool
+}
+
+// addCalls adds to a step as many calls as can share it. It returns nil if a call was cut off.
+func (s *stepMaker) addCalls(step *busv1.Step, calls []*broodv1.ToolCall) *busv1.Step {
+	b := &callBatch{stepMaker: s, step: step, mustCommit: step.GetUsage() != nil}
+	b.reads.SetLimit(parallelReads)
+	intent := s.intent
+	s.intent = nil
+	for _, call := range calls {
+		if call.GetId() == s.Record.GetStartedCall() {
+			err := b.runStarted(call, intent)
+			if s.wasCutOff(err) {
+				return nil
+			}
+			continue
+		}
+		full := b.add(call)
+		if full {
+			break
+		}
+	}
+	err := b.reads.Wait()
+	if s.wasCutOff(err) {
+		return nil
+	}
+	return step
+}
+
+// wasCutOff reports whether a tool's error may only be that its turn has been stopped.
+func (s *stepMaker) wasCutOff(err error) bool { return err != nil && s.ctx.Err() != nil }
+
+func (b *callBatch) newResult(call *broodv1.ToolCall) *broodv1.ToolResult {
+	result := &broodv1.ToolResult{CallId: call.GetId()}
+	b.step.Results = append(b.step.Results, result)
+	return result
+}
+
+// runStarted closes the call whose intent the last step committed. Without that intent, another worker made the step.
+func (b *callBatch) runStarted(call *broodv1.ToolCall, intent *tools.Call) error {
+	b.mustCommit = true
+	result := b.newResult(call)
+	switch {
+	case intent == nil:
+		b.fill(result, "", errInterrupted)
+	case b.turn.State().GetSteered():
+		b.fill(result, "", errSkipped)
+	default:
+		return b.run(call, intent, result)
+	}
+	return nil
+}
+
+// add puts a call in the step if it can, and reports whether the step takes no more.
+func (b *callBatch) add(call *broodv1.ToolCall) (full bool) {
+	step := b.step
+	prepared, err := b.prepare(call)
+	switch {
+	case b.wasCutOff(err):
+		return true
+	case err != nil:
+		b.fill(b.newResult(call), "", err)
+		return false
+	case prepared.Ask != nil:
+		prepared.Ask.Id = b.NewApprovalID(b.ctx)
+		step.Next = &busv1.Step_WaitFor{WaitFor: &busv1.WaitFor{
+			Waits:        []*storev1.Wait{record.ApprovalWait(call.GetId(), prepared.Ask)},
+			ExpiresAfter: durationpb.New(approvalLife),
+		}}
+		return true
+	case b.repeatsToChat(step, prepared.Action.GetPost()):
+		b.fill(b.newResult(call), "Not sent again: the chat already has this text.", nil)
+		return false
+	case prepared.Action != nil:
+		prepared.Action.CallId = call.GetId()
+		step.Actions = append(step.Actions, prepared.Action)
+		b.mustCommit = true
+		return prepared.Action.GetSend().GetWait() != nil
+	case prepared.Effects:
+		b.intent = prepared
+		step.Next = &busv1.Step_StartCall{StartCall: call.GetId()}
+		step.Command = prepared.Command
+		step.Activity = call.GetName()
+		return true
+	case b.mustCommit:
+		step.Activity = call.GetName()
+		return true
+	default:
+		result := b.newResult(call)
+		b.reads.Go(func() error { return b.run(call, prepared, result) })
+		return false
+	}
+}
+
+// prepare checks a call against the policy in force, whatever was offered, and applies a decision on it.
+func (s *stepMaker) prepare(call *broodv1.ToolCall) (*tools.Call, error) {
+	i := slices.IndexFunc(s.offered, func(tool *tools.Tool) bool { return tool.Name == call.GetName() })
+	switch {
+	case call.GetFault() != "":
+		return nil, errors.New(call.GetFault())
+	case i < 0:
+		const unavailable = "the tool %q is not available here: it is unknown, or not allowed by policy"
+		return nil, fmt.Errorf(unavailable, call.GetName())
+	}
+	prepared, err := s.offered[i].Prepare(s.ctx, s.Env, call.GetArguments())
+	wait := record.WaitOn(s.Record, call.GetId())
+	if err != nil || wait.GetApproval() == nil {
+		return prepared, err
+	}
+	switch record.DecisionOf(wait) {
+	case broodv1.Decision_DECISION_ALLOW_ALWAYS:
+		if prepared.Remember != nil {
+			err = prepared.Remember(s.ctx)
+		}
+	case broodv1.Decision_DECISION_ALLOW_ONCE:
+	case broodv1.Decision_DECISION_EXPIRED:
+		err = errors.New("not run: nobody approved it in time")
+	default:
+		err = errors.New("not run: the request for approval was denied")
+	}
+	prepared.Ask = nil
+	return prepared, err
+}
+
+// run carries out a call and fills in its result. The error is the tool's.
+func (s *stepMaker) run(call *broodv1.ToolCall, prepared *tools.Call, result *broodv1.ToolResult) error {
+	start := time.Now()
+	text, err := s.runGuarded(prepared)
+	s.fill(result, text, err)
+	s.observeTool(call, start, err)
+	return err
+}
+
+// runGuarded keeps a tool's panic from taking the worker's other turns with it.
+func (s *stepMaker) runGuarded(prepared *tools.Call) (text string, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.turn.Log().Error("a tool panicked", "cause", cause, "stack", string(debug.Stack()))
+			err = errors.New("the tool failed because of a fault in brood")
+		}
+	}()
+	return prepared.Run(s.ctx)
+}
+
+// fill makes what a tool returned fit for a transcript: valid text, with no secret, of a size that suits the model.
+func (s *stepMaker) fill(result *broodv1.ToolResult, text string, err error) {
+	if err != nil {
+		text = strings.TrimSpace(errorPrefix + err.Error() + "\n" + text)
+		result.IsError = true
+	}
+	result.Text = window.Shorten(record.Clean(s.Mask(text)), s.ResultLimit())
+}
