@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/assert"
@@ -27,8 +28,9 @@ import (
 // format1 holds a database that the first release wrote, and what its API said of it.
 const format1 = "testdata/databases/format1"
 
-// format1Config is the config that it was written under.
+// format1Config is the config that it was written under, with threads that stay bound for ever.
 const format1Config = `
+	session: {threadBindings: {idleHours: 0}},
 	tools: {sessions: {visibility: "agent"}},
 	agents: {
 		defaults: {timeoutSeconds: 0, maxConcurrent: 20},
@@ -76,11 +78,16 @@ func assertViews(c *rig.Cluster, dir string) {
 	require.NoError(c.T, errors.Join(err, json.Unmarshal(encoded, &views)))
 	require.NotEmpty(c.T, views)
 	for path, view := range views {
-		var was, is any
 		_, body := c.HTTP("GET", path, "")
-		require.NoError(c.T, errors.Join(json.Unmarshal(view, &was), json.Unmarshal([]byte(body), &is)))
-		assertHolds(c.T, path, was, is)
+		assertSameJSON(c.T, path, string(view), body)
 	}
+}
+
+func assertSameJSON(t *testing.T, name, before, after string) {
+	t.Helper()
+	var was, is any
+	require.NoError(t, errors.Join(json.Unmarshal([]byte(before), &was), json.Unmarshal([]byte(after), &is)))
+	assertHolds(t, name, was, is)
 }
 
 // assertHolds compares decoded JSON, and lets a later release add fields.
@@ -177,11 +184,14 @@ func assertFormat1Schedules(c *chatRig) {
 	c.Serve(node.Heartbeat)
 	var id string
 	require.NoError(c.T, c.DB.QueryRow(c.Ctx, "SELECT id FROM jobs WHERE name = 'agents'").Scan(&id))
-	prints(c.Cluster, "cron", "run", id)
-	awaitFirings(c.Cluster, 2)
-	var state string
-	require.NoError(c.T, c.DB.QueryRow(c.Ctx, "SELECT state FROM job_firings WHERE job_id = $1", id).Scan(&state))
-	assert.Equal(c.T, "ok", state)
+	fireJob(c.Cluster, id)
+}
+
+// fireJob runs a job now, and waits for it to end well.
+func fireJob(c *rig.Cluster, id string) {
+	ended := "job_firings WHERE state = 'ok' AND created_at >= '" + time.Now().Format(time.RFC3339Nano) + "'"
+	prints(c, "cron", "run", id)
+	c.Eventually("the job has run", func() bool { return countRows(c, ended) == 1 })
 }
 
 // digestOfTables sums up all that a database holds, but for the tables of the migrations' own bookkeeping.

@@ -99,8 +99,8 @@ type Cluster struct {
 	Dir         string // holds brood.json5, workspace and data
 	URL         string // of the API
 	DatabaseURL string
+	ModelURL    string
 
-	modelURL  string
 	env       []string
 	log       *Log // of the services inside this process
 	stop      func()
@@ -136,7 +136,7 @@ func Start(t *testing.T, o Options) *Cluster {
 	}
 	c.Model = scripted.New(o.Script)
 	server := httptest.NewServer(c.Model)
-	c.modelURL = server.URL
+	c.ModelURL = server.URL
 	t.Cleanup(func() {
 		server.CloseClientConnections()
 		server.Close()
@@ -179,7 +179,7 @@ func (c *Cluster) Write(path, text string) {
 	c.T.Helper()
 	path = filepath.Join(c.Dir, path)
 	require.NoError(c.T, os.MkdirAll(filepath.Dir(path), 0o755))
-	require.NoError(c.T, os.WriteFile(path+".new", []byte(strings.ReplaceAll(text, "{{model}}", c.modelURL)), 0o644))
+	require.NoError(c.T, os.WriteFile(path+".new", []byte(strings.ReplaceAll(text, "{{model}}", c.ModelURL)), 0o644))
 	require.NoError(c.T, os.Rename(path+".new", path))
 }
 

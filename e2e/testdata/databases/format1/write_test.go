@@ -170,9 +170,12 @@ func TestWriteFixture(t *testing.T) {
 
 // postponeDeadlines keeps the waits open for whenever the database is opened.
 func postponeDeadlines(c *rig.Cluster) {
+	_, err := c.DB.Exec(c.Ctx, "UPDATE chat_pairings SET created_at = '2100-01-01'")
+	require.NoError(c.T, err)
 	live, err := store.Collect(c.Ctx, c.DB, store.ScanBody[busv1.RunRecord], "SELECT body FROM runs WHERE ended_at IS NULL")
 	require.NoError(c.T, err)
 	for _, rec := range live {
+		require.Zero(c.T, rec.GetSpec().GetTimeoutSeconds())
 		if rec.GetRun().GetWaitUntil() != nil {
 			rec.Run.WaitUntil = timestamppb.New(time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC))
 			body, err := proto.Marshal(rec)
