@@ -52,6 +52,9 @@ func TestExplain(t *testing.T) {
 	assert.Contains(t, out, `"tools":["read"]`)
 	assert.Contains(t, out, `{"tool":"exec","by":"agent-provider"}`)
 	assert.Contains(t, out, `{"tool":"message","by":"subagent"}`)
+
+	_, out = run("explain tools --agent home")
+	assert.Regexp(t, `\nlobster +yes`, out)
 }
 
 func TestAWrongConfigOrQuestionExitsWithTwo(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/nats-io/nats.go"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
@@ -40,7 +41,10 @@ func checkDatabase(ctx context.Context, url string) Finding {
 		return failed(err.Error(), unreachableFix)
 	}
 	name := "Postgres " + health.Version
+	err = db.CheckWritable(ctx)
 	switch {
+	case err != nil:
+		return failed(name+" cannot be written: "+err.Error(), fixForWriteError(err))
 	case !health.Durable:
 		return warning(name+" may lose commits if its machine fails", "turn fsync and synchronous_commit on")
 	case health.Behind > 0:
@@ -48,6 +52,22 @@ func checkDatabase(ctx context.Context, url string) Finding {
 		return warning(name+" lacks "+lacking, "start any service, which applies them")
 	default:
 		return ok(name)
+	}
+}
+
+func fixForWriteError(err error) string {
+	const (
+		diskFull = "53100"
+		readOnly = "25006"
+	)
+	refused, ok := errors.AsType[*pgconn.PgError](err)
+	switch {
+	case ok && refused.Code == diskFull:
+		return "free space on the database's disk, or enlarge it"
+	case ok && refused.Code == readOnly:
+		return "point BROOD_DATABASE_URL at the primary, and see that default_transaction_read_only is off"
+	default:
+		return "see that the user in BROOD_DATABASE_URL may create tables, and read Postgres's log"
 	}
 }
 
