@@ -26,7 +26,6 @@ linters:
       - {linters: [lll], path: ^internal/workflow/}
       - {linters: [lll], path: ^services/announcer/}
       - {linters: [lll], path: ^services/heartbeat/}
-      - {linters: [lll], path: ^services/router/}
       - {linters: [lll], path: ^services/scheduler/core/simulation}
       - {linters: [lll], path: ^services/worker/}
 issues:

@@ -271,34 +271,19 @@ func (q *Queries) Messages(ctx context.Context, sessionID pgtype.UUID, fromSeq i
 	return items, nil
 }
 
-const newMessages = `-- name: NewMessages :many
+const messagesAt = `-- name: MessagesAt :many
 SELECT found.record
-FROM (SELECT unnest($1::text[]) AS key, unnest($2::int[]) AS seq) wanted, LATERAL (
+FROM (SELECT unnest($1::uuid[]) AS session_id, unnest($2::int[]) AS seq) wanted, LATERAL (
     SELECT m.record, m.version, m.session_id, m.seq FROM messages m
-    WHERE m.session_id = (SELECT s.id FROM sessions s WHERE s.key = wanted.key) AND m.seq >= wanted.seq
-        AND m.version > $3 AND m.version <= $4 AND m.run_id = ANY ($5::uuid[])
+    WHERE m.session_id = wanted.session_id AND m.seq = wanted.seq AND m.version <= $3
     OFFSET 0
 ) found
 ORDER BY found.version, found.session_id, found.seq
 `
 
-type NewMessagesParams struct {
-	Keys         []string
-	FromSeqs     []int32
-	AfterVersion int64
-	UpToVersion  int64
-	RunIds       []pgtype.UUID
-}
-
-// Each session is read from its own seq on. OFFSET keeps that one lookup for each, whatever the planner guesses.
-func (q *Queries) NewMessages(ctx context.Context, arg NewMessagesParams) ([][]byte, error) {
-	rows, err := q.db.Query(ctx, newMessages,
-		arg.Keys,
-		arg.FromSeqs,
-		arg.AfterVersion,
-		arg.UpToVersion,
-		arg.RunIds,
-	)
+// The version keeps out a later message that has the seq of one which was taken back.
+func (q *Queries) MessagesAt(ctx context.Context, sessionIds []pgtype.UUID, seqs []int32, upToVersion int64) ([][]byte, error) {
+	rows, err := q.db.Query(ctx, messagesAt, sessionIds, seqs, upToVersion)
 	if err != nil {
 		return nil, err
 	}
@@ -310,6 +295,69 @@ func (q *Queries) NewMessages(ctx context.Context, arg NewMessagesParams) ([][]b
 			return nil, err
 		}
 		items = append(items, record)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const newMessages = `-- name: NewMessages :many
+SELECT found.session_id, found.seq, octet_length(found.record)::int AS size,
+    (CASE WHEN sum(octet_length(found.record)) OVER (ORDER BY found.version, found.session_id, found.seq)
+        <= $1::bigint THEN found.record END)::bytea AS record
+FROM (SELECT unnest($2::text[]) AS key, unnest($3::int[]) AS seq) wanted, LATERAL (
+    SELECT m.record, m.version, m.session_id, m.seq FROM messages m
+    WHERE m.session_id = (SELECT s.id FROM sessions s WHERE s.key = wanted.key) AND m.seq >= wanted.seq
+        AND m.version > $4 AND m.version <= $5 AND m.run_id = ANY ($6::uuid[])
+    OFFSET 0
+) found
+ORDER BY found.version, found.session_id, found.seq
+`
+
+type NewMessagesParams struct {
+	FirstBytes   int64
+	Keys         []string
+	FromSeqs     []int32
+	AfterVersion int64
+	UpToVersion  int64
+	RunIds       []pgtype.UUID
+}
+
+type NewMessagesRow struct {
+	SessionID pgtype.UUID
+	Seq       int32
+	Size      int32
+	Record    []byte
+}
+
+// Each session is read from its own seq on. OFFSET keeps that one lookup for each, whatever the planner guesses.
+// Only the first messages come with their records, up to first_bytes in all.
+func (q *Queries) NewMessages(ctx context.Context, arg NewMessagesParams) ([]NewMessagesRow, error) {
+	rows, err := q.db.Query(ctx, newMessages,
+		arg.FirstBytes,
+		arg.Keys,
+		arg.FromSeqs,
+		arg.AfterVersion,
+		arg.UpToVersion,
+		arg.RunIds,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []NewMessagesRow
+	for rows.Next() {
+		var i NewMessagesRow
+		if err := rows.Scan(
+			&i.SessionID,
+			&i.Seq,
+			&i.Size,
+			&i.Record,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

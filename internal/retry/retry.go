@@ -72,7 +72,7 @@ func Resume(ctx context.Context, cfg *config.Config, db *store.Store, old *store
 }
 
 func load(ctx context.Context, cfg *config.Config, db *store.Store, top *broodv1.Run) (*oldTree, error) {
-	records, _, err := db.ChangedRuns(ctx, top, 0)
+	records, err := db.TreeRecords(ctx, top)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,6 @@ import (
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/gen/queries"
 	"github.com/brood-agents/brood/internal/store/column"
 )
 
@@ -67,34 +66,4 @@ func (s *Store) History(
 		}
 	}
 	return messages, next, nil
-}
-
-// NewMessages returns what some runs of one tree wrote after one version and up to another, in the order of writing.
-func (s *Store) NewMessages(
-	ctx context.Context, runs []*storev1.RunRecord, after, upTo int64,
-) ([]*broodv1.Message, error) {
-	params := queries.NewMessagesParams{AfterVersion: after, UpToVersion: upTo}
-	firstSeqs := map[string]int32{}
-	for _, rec := range runs {
-		if rec.GetAttempt() == 0 {
-			continue
-		}
-		key := rec.GetRun().GetSessionKey()
-		if first, seen := firstSeqs[key]; !seen || rec.GetFirstSeq() < first {
-			firstSeqs[key] = rec.GetFirstSeq()
-		}
-		params.RunIds = append(params.RunIds, column.UUID(rec.GetRun().GetId()))
-	}
-	if len(firstSeqs) == 0 {
-		return nil, nil
-	}
-	for key, seq := range firstSeqs {
-		params.Keys = append(params.Keys, key)
-		params.FromSeqs = append(params.FromSeqs, seq)
-	}
-	messages, err := DecodeAll[broodv1.Message](s.Queries.NewMessages(ctx, params))
-	if err != nil {
-		return nil, err
-	}
-	return messages, s.LoadImages(ctx, runs[0].GetSpec().GetRights(), messages...)
 }

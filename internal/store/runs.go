@@ -176,17 +176,30 @@ func (s *Store) Tree(ctx context.Context, top *broodv1.Run, page Page) ([]*brood
 	return s.listRuns(ctx, w, treeOrder, page)
 }
 
-// ChangedRuns returns those of top's runs that changed after a version, and the latest version among them.
-func (s *Store) ChangedRuns(ctx context.Context, top *broodv1.Run, after int64) ([]*storev1.RunRecord, int64, error) {
+// changedBelow selects those of top's runs that changed after a version.
+func changedBelow(top *broodv1.Run, after int64) *where {
 	w := below(top)
 	w.and("(version > ? OR ended_at IS NULL AND "+isSetAside+")", after)
-	sql := "SELECT " + runColumns + " FROM runs" + w.String() + " ORDER BY " + treeOrder
-	found, err := Collect(ctx, s, scanRunRecord, sql, w.args...)
-	latest := after
-	changed := make([]*storev1.RunRecord, len(found))
-	for i, run := range found {
-		changed[i] = run.rec
-		latest = max(latest, run.version)
+	return w
+}
+
+// eachRun visits the selected runs one at a time, parents before their children.
+func (s *Store) eachRun(ctx context.Context, w *where, visit func(versionedRun)) error {
+	rows, _ := s.Query(ctx, "SELECT "+runColumns+" FROM runs"+w.String()+" ORDER BY "+treeOrder, w.args...)
+	defer rows.Close()
+	for rows.Next() {
+		run, err := scanRunRecord(rows)
+		if err != nil {
+			return err
+		}
+		visit(run)
 	}
-	return changed, latest, err
+	return rows.Err()
+}
+
+// TreeRecords returns top and all below it, parents before their children.
+func (s *Store) TreeRecords(ctx context.Context, top *broodv1.Run) ([]*storev1.RunRecord, error) {
+	var records []*storev1.RunRecord
+	err := s.eachRun(ctx, below(top), func(run versionedRun) { records = append(records, run.rec) })
+	return records, err
 }

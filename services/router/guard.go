@@ -27,12 +27,15 @@ func (r *Router) guard(w http.ResponseWriter, req *http.Request) {
 	}
 	req.Body = http.MaxBytesReader(w, req.Body, maxRequestBytes)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	switch _, pattern := r.open.Handler(req); {
-	case pattern == "" && !r.authorized(req):
+	_, openPattern := r.open.Handler(req)
+	isOpen := openPattern != ""
+	switch {
+	case !isOpen && !r.authorized(req):
 		r.writeError(w, req, refusal.New(refusal.Unauthenticated, needToken))
 	case req.ContentLength > maxRequestBytes:
-		r.writeError(w, req, refusal.New(refusal.Invalid, "the request has %d bytes, and the limit is 8 MiB", req.ContentLength))
-	case pattern != "":
+		const tooLarge = "the request has %d bytes, and the limit is 8 MiB"
+		r.writeError(w, req, refusal.New(refusal.Invalid, tooLarge, req.ContentLength))
+	case isOpen:
 		r.open.ServeHTTP(w, req)
 	default:
 		r.guarded.ServeHTTP(w, req)

@@ -34,13 +34,16 @@ func (h *readiness) ready() bool {
 	return err == nil
 }
 
-func (h *readiness) Check(ctx context.Context, req *healthpb.HealthCheckRequest) (*healthpb.HealthCheckResponse, error) {
-	h.ready()
+func (h *readiness) Check(
+	ctx context.Context, req *healthpb.HealthCheckRequest,
+) (*healthpb.HealthCheckResponse, error) {
+	h.ready() // it sets the status that Check reports
 	return h.Server.Check(ctx, req)
 }
 
 func (h *readiness) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
-	if !h.ready() {
+	ready := h.ready()
+	if !ready {
 		http.Error(w, "not ready: no scheduler answers", http.StatusServiceUnavailable)
 		return
 	}

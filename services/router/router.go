@@ -29,6 +29,7 @@ import (
 	"github.com/brood-agents/brood/services/router/console"
 	"github.com/brood-agents/brood/services/router/hooks"
 	"github.com/brood-agents/brood/services/router/openai"
+	"github.com/brood-agents/brood/services/router/stall"
 	"github.com/brood-agents/brood/services/router/trees"
 )
 
@@ -51,8 +52,15 @@ type Router struct {
 	open, guarded *http.ServeMux
 }
 
-// shutdownGrace is how long calls get to finish. Waits and streams are then cut, and their callers resume elsewhere.
-const shutdownGrace = time.Second
+const (
+	// shutdownGrace is how long calls get to finish. Waits and streams are then cut, to resume elsewhere.
+	shutdownGrace = time.Second
+
+	// See stall.Guard.
+	stallGrace      = 2 * time.Second
+	stallTimeout    = time.Minute
+	maxStalledBytes = 32 << 20
+)
 
 var errShuttingDown = refusal.New(refusal.Unavailable, "this router is shutting down; runs go on, so ask again")
 
@@ -67,15 +75,14 @@ func (r *Router) Run(ctx context.Context) error {
 		return err
 	}
 	defer stopListening()
-	r.open, r.guarded, r.gateway = http.NewServeMux(), http.NewServeMux(), r.newGateway()
-	r.grpc = grpc.NewServer(grpc.MaxRecvMsgSize(maxRequestBytes), grpc.UnaryInterceptor(r.unaryStatus), grpc.StreamInterceptor(r.streamStatus))
 	checks := &readiness{Server: health.NewServer(), probe: func(ctx context.Context) error {
 		_, err := r.trees.Load(ctx)
 		return err
 	}}
 	group, ctx := errgroup.WithContext(ctx)
 	r.chats = chat.New(ctx, r.Config, r.trees, r.Log)
-	if err := r.register(ctx, checks); err != nil {
+	err = r.register(ctx, checks)
+	if err != nil {
 		return err
 	}
 
@@ -83,7 +90,8 @@ func (r *Router) Run(ctx context.Context) error {
 	group.Go(func() error { return r.serve(ctx) })
 	group.Go(func() error {
 		for ctx.Err() == nil {
-			if checks.ready() {
+			ready := checks.ready() // it waits for a scheduler, for up to a second
+			if ready {
 				r.Ready()
 				break
 			}
@@ -95,65 +103,81 @@ func (r *Router) Run(ctx context.Context) error {
 
 // register lists all that the port serves.
 func (r *Router) register(ctx context.Context, checks *readiness) error {
-	healthpb.RegisterHealthServer(r.grpc, checks)
-	reflection.Register(r.grpc)
+	service := &api.Server{Config: r.Config, Trees: r.trees}
+	chats := chat.Service{Chats: r.chats}
+	jobs := &api.Jobs{Config: r.Config, DB: r.DB}
+	models := &api.Models{Config: r.Config, Trees: r.trees}
+	workflows := &api.Workflows{API: service}
+	openAI := &openai.Server{Config: r.Config, Trees: r.trees, Authorized: r.authorized, Explain: r.explain}
+	inboundHooks := &hooks.Server{Config: r.Config, Trees: r.trees, Explain: r.explain}
+
+	r.open = http.NewServeMux()
 	r.open.Handle("GET /readyz", checks)
 	r.open.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "alive") })
+	r.open.Handle(chat.WebhookPattern, r.chats)
 	console.Register(r.open, console.Keys{Token: r.Token})
+	openAI.Register(r.open)
+	inboundHooks.Register(r.open)
+
+	r.gateway = r.newGateway()
+	r.guarded = http.NewServeMux()
 	r.guarded.HandleFunc("GET /debug/pprof/", pprof.Index)
 	r.guarded.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
-
-	r.open.Handle(chat.WebhookPattern, r.chats)
-	broodv1.RegisterChatServiceServer(r.grpc, chat.Service{Chats: r.chats})
-	if err := broodv1.RegisterChatServiceHandlerServer(ctx, r.gateway, chat.Service{Chats: r.chats}); err != nil {
-		return err
-	}
-
-	(&openai.Server{Config: r.Config, Trees: r.trees, Authorized: r.authorized, Explain: r.explain}).Register(r.open)
-	(&hooks.Server{Config: r.Config, Trees: r.trees, Explain: r.explain}).Register(r.open)
-	jobs := &api.Jobs{Config: r.Config, DB: r.DB}
-	broodv1.RegisterJobServiceServer(r.grpc, jobs)
-	if err := broodv1.RegisterJobServiceHandlerServer(ctx, r.gateway, jobs); err != nil {
-		return err
-	}
-
-	models := &api.Models{Config: r.Config, Trees: r.trees}
-	broodv1.RegisterModelServiceServer(r.grpc, models)
-	if err := broodv1.RegisterModelServiceHandlerServer(ctx, r.gateway, models); err != nil {
-		return err
-	}
-
-	service := &api.Server{Config: r.Config, Trees: r.trees}
-	broodv1.RegisterBroodServiceServer(r.grpc, service)
 	r.guarded.HandleFunc("GET /v1/runs/{id}/events", r.serveEvents)
-	workflows := &api.Workflows{API: service}
-	broodv1.RegisterWorkflowServiceServer(r.grpc, workflows)
-	if err := broodv1.RegisterWorkflowServiceHandlerServer(ctx, r.gateway, workflows); err != nil {
-		return err
-	}
 	r.guarded.Handle("/", r.gateway)
-	return broodv1.RegisterBroodServiceHandlerServer(ctx, r.gateway, service)
+
+	r.grpc = grpc.NewServer(
+		grpc.MaxRecvMsgSize(maxRequestBytes),
+		grpc.UnaryInterceptor(r.unaryStatus),
+		grpc.StreamInterceptor(r.streamStatus),
+	)
+	healthpb.RegisterHealthServer(r.grpc, checks)
+	reflection.Register(r.grpc)
+	broodv1.RegisterBroodServiceServer(r.grpc, service)
+	broodv1.RegisterChatServiceServer(r.grpc, chats)
+	broodv1.RegisterJobServiceServer(r.grpc, jobs)
+	broodv1.RegisterModelServiceServer(r.grpc, models)
+	broodv1.RegisterWorkflowServiceServer(r.grpc, workflows)
+	return errors.Join(
+		broodv1.RegisterBroodServiceHandlerServer(ctx, r.gateway, service),
+		broodv1.RegisterChatServiceHandlerServer(ctx, r.gateway, chats),
+		broodv1.RegisterJobServiceHandlerServer(ctx, r.gateway, jobs),
+		broodv1.RegisterModelServiceHandlerServer(ctx, r.gateway, models),
+		broodv1.RegisterWorkflowServiceHandlerServer(ctx, r.gateway, workflows),
+	)
 }
 
-func (r *Router) serve(ctx context.Context) error {
-	calls, cut := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer cut(errShuttingDown)
-	server := &http.Server{
-		Handler:           http.HandlerFunc(r.guard),
-		BaseContext:       func(net.Listener) context.Context { return calls },
+// newServer gives every call a context that comes from base.
+func (r *Router) newServer(base context.Context) *http.Server {
+	stalls := &stall.Guard{Grace: stallGrace, Timeout: stallTimeout, MaxBytes: maxStalledBytes}
+	protocols := &http.Protocols{}
+	protocols.SetHTTP1(true)
+	protocols.SetHTTP2(true)
+	protocols.SetUnencryptedHTTP2(true)
+	return &http.Server{
+		Handler:           stalls.Wrap(http.HandlerFunc(r.guard)),
+		BaseContext:       func(net.Listener) context.Context { return base },
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       5 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
-		Protocols:         &http.Protocols{},
-		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: 10_000, SendPingTimeout: 30 * time.Second, WriteByteTimeout: time.Minute},
-		ErrorLog:          slog.NewLogLogger(r.Log.Handler(), slog.LevelDebug),
+		Protocols:         protocols,
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: 10_000,
+			SendPingTimeout:      30 * time.Second,
+			WriteByteTimeout:     stallTimeout,
+		},
+		ErrorLog: slog.NewLogLogger(r.Log.Handler(), slog.LevelDebug),
 	}
-	server.Protocols.SetHTTP1(true)
-	server.Protocols.SetHTTP2(true)
-	server.Protocols.SetUnencryptedHTTP2(true)
+}
+
+func (r *Router) serve(ctx context.Context) error {
+	calls, cutCalls := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer cutCalls(errShuttingDown)
+	server := r.newServer(calls)
 	served := make(chan error, 1)
 	go func() {
-		if tls := r.Config.Current().Gateway; tls.CertFile != "" {
+		tls := r.Config.Current().Gateway
+		if tls.CertFile != "" {
 			served <- server.ServeTLS(r.Listener, tls.CertFile, tls.KeyFile)
 		} else {
 			served <- server.Serve(r.Listener)
@@ -164,9 +188,11 @@ func (r *Router) serve(ctx context.Context) error {
 		return fmt.Errorf("serving the API: %w", err)
 	case <-ctx.Done():
 	}
-	defer time.AfterFunc(shutdownGrace, func() { cut(errShuttingDown) }).Stop()
-	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*shutdownGrace)
+	// Calls get one grace to finish, and those that are then cut get another to say so.
+	cutLater := time.AfterFunc(shutdownGrace, func() { cutCalls(errShuttingDown) })
+	defer cutLater.Stop()
+	shutdownCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*shutdownGrace)
 	defer cancel()
-	_ = server.Shutdown(last) // Close ends what is left
+	_ = server.Shutdown(shutdownCtx) // Close ends what is left
 	return server.Close()
 }

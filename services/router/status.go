@@ -39,34 +39,44 @@ func codeOf(reason broodv1.ErrorReason) codes.Code {
 
 // statusOf turns any error into what a caller is told. The text of one that is not a refusal goes only to the log.
 func (r *Router) statusOf(ctx context.Context, err error) error {
-	if _, isStatus := status.FromError(err); isStatus {
+	_, isStatus := status.FromError(err)
+	if isStatus { // nil is one too
 		return err
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	refused, ok := errors.AsType[*refusal.Error](err)
+	refused, isRefusal := errors.AsType[*refusal.Error](err)
 	switch {
-	case ok:
+	case isRefusal:
+		return statusWithReason(refused.Reason, refused.Message)
 	case ctx.Err() != nil:
 		return status.FromContextError(err).Err()
 	default:
 		r.Log.Error("a call failed", "error", err)
-		refused = &refusal.Error{Reason: refusal.Unavailable, Message: "the database could not answer; the router's log has the cause"}
+		return statusWithReason(refusal.Unavailable, "the database could not answer; the router's log has the cause")
 	}
-	plain := status.New(codeOf(refused.Reason), refused.Message)
-	detailed, err := plain.WithDetails(&errdetails.ErrorInfo{Domain: "brood", Reason: strings.TrimPrefix(refused.Reason.String(), "ERROR_REASON_")})
+}
+
+func statusWithReason(reason broodv1.ErrorReason, message string) error {
+	plain := status.New(codeOf(reason), message)
+	info := &errdetails.ErrorInfo{Domain: "brood", Reason: strings.TrimPrefix(reason.String(), "ERROR_REASON_")}
+	detailed, err := plain.WithDetails(info)
 	if err != nil {
 		return plain.Err()
 	}
 	return detailed.Err()
 }
 
-func (r *Router) unaryStatus(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+func (r *Router) unaryStatus(
+	ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler,
+) (any, error) {
 	resp, err := handle(ctx, req)
 	return resp, r.statusOf(ctx, err)
 }
 
-func (r *Router) streamStatus(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+func (r *Router) streamStatus(
+	server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler,
+) error {
 	return r.statusOf(stream.Context(), handle(server, stream))
 }

@@ -78,11 +78,24 @@ WHERE s.key = ANY (@keys::text[]);
 
 -- name: NewMessages :many
 -- Each session is read from its own seq on. OFFSET keeps that one lookup for each, whatever the planner guesses.
-SELECT found.record
+-- Only the first messages come with their records, up to first_bytes in all.
+SELECT found.session_id, found.seq, octet_length(found.record)::int AS size,
+    (CASE WHEN sum(octet_length(found.record)) OVER (ORDER BY found.version, found.session_id, found.seq)
+        <= @first_bytes::bigint THEN found.record END)::bytea AS record
 FROM (SELECT unnest(@keys::text[]) AS key, unnest(@from_seqs::int[]) AS seq) wanted, LATERAL (
     SELECT m.record, m.version, m.session_id, m.seq FROM messages m
     WHERE m.session_id = (SELECT s.id FROM sessions s WHERE s.key = wanted.key) AND m.seq >= wanted.seq
         AND m.version > @after_version AND m.version <= @up_to_version AND m.run_id = ANY (@run_ids::uuid[])
+    OFFSET 0
+) found
+ORDER BY found.version, found.session_id, found.seq;
+
+-- name: MessagesAt :many
+-- The version keeps out a later message that has the seq of one which was taken back.
+SELECT found.record
+FROM (SELECT unnest(@session_ids::uuid[]) AS session_id, unnest(@seqs::int[]) AS seq) wanted, LATERAL (
+    SELECT m.record, m.version, m.session_id, m.seq FROM messages m
+    WHERE m.session_id = wanted.session_id AND m.seq = wanted.seq AND m.version <= @up_to_version
     OFFSET 0
 ) found
 ORDER BY found.version, found.session_id, found.seq;

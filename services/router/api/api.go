@@ -24,32 +24,41 @@ type Server struct {
 	Trees  *trees.Trees
 }
 
-// keyFor scopes a caller's idempotency key, and digests the request, less the fields that only say how to answer.
+// keyFor scopes a caller's idempotency key, and digests the request. The field wait only says how to answer,
+// so it is left out: a repeat may differ in it.
 func keyFor(key string, req proto.Message) (trees.Key, error) {
-	if err := validate.Key("idempotencyKey", key); err != nil || key == "" {
+	err := validate.Key("idempotencyKey", key)
+	if err != nil || key == "" {
 		return trees.Key{}, err
 	}
-	m := proto.Clone(req).ProtoReflect()
-	if wait := m.Descriptor().Fields().ByName("wait"); wait != nil {
-		m.Clear(wait)
+	fields := proto.Clone(req).ProtoReflect()
+	wait := fields.Descriptor().Fields().ByName("wait")
+	if wait != nil {
+		fields.Clear(wait)
 	}
-	data, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend([]byte(m.Descriptor().Name()), m.Interface())
+	typeName := []byte(fields.Descriptor().Name())
+	data, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend(typeName, fields.Interface())
 	digest := sha256.Sum256(data)
 	return trees.Key{Name: "api:" + key, Digest: digest[:]}, err
 }
 
 // callerSpan reads the W3C traceparent header, so that a tree can continue its caller's trace.
 func callerSpan(ctx context.Context) trace.SpanContext {
-	for _, header := range metadata.ValueFromIncomingContext(ctx, "traceparent") {
-		return trace.SpanContextFromContext(propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": header}))
+	headers := metadata.ValueFromIncomingContext(ctx, "traceparent")
+	if len(headers) == 0 {
+		return trace.SpanContext{}
 	}
-	return trace.SpanContext{}
+	carrier := propagation.MapCarrier{"traceparent": headers[0]}
+	return trace.SpanContextFromContext(propagation.TraceContext{}.Extract(ctx, carrier))
 }
 
-func pageOf(req interface {
+// A PageRequest is the request of any call that lists.
+type PageRequest interface {
 	GetPageSize() int32
 	GetPageToken() string
-},
-) store.Page {
+}
+
+// PageOf returns the page that a request asks for.
+func PageOf(req PageRequest) store.Page {
 	return store.Page{Size: req.GetPageSize(), Token: req.GetPageToken()}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
@@ -12,6 +13,7 @@ import (
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/uid"
 	"github.com/brood-agents/brood/internal/validate"
+	"github.com/brood-agents/brood/services/router/trees"
 )
 
 // Cancel implements BroodService.
@@ -20,7 +22,9 @@ func (s *Server) Cancel(ctx context.Context, req *broodv1.CancelRequest) (*brood
 	if err != nil || record.Ended(run) {
 		return &broodv1.CancelResponse{Run: run}, err
 	}
-	if _, err := s.Trees.Do(ctx, &busv1.Command{Kind: &busv1.Command_Cancel{Cancel: &busv1.Cancel{Target: run.GetId()}}}); err != nil {
+	cancel := &busv1.Cancel{Target: run.GetId()}
+	_, err = s.Trees.Do(ctx, &busv1.Command{Kind: &busv1.Command_Cancel{Cancel: cancel}})
+	if err != nil {
 		return nil, err
 	}
 	run, err = s.Trees.Get(ctx, run.GetId())
@@ -29,24 +33,34 @@ func (s *Server) Cancel(ctx context.Context, req *broodv1.CancelRequest) (*brood
 
 // Steer implements BroodService.
 func (s *Server) Steer(ctx context.Context, req *broodv1.SteerRequest) (*broodv1.SteerResponse, error) {
-	key, keyErr := keyFor(req.GetIdempotencyKey(), req)
+	err := validate.Text("text", req.GetText())
+	if err != nil {
+		return nil, err
+	}
+	key, err := keyFor(req.GetIdempotencyKey(), req)
+	if err != nil {
+		return nil, err
+	}
 	run, err := s.Trees.Get(ctx, req.GetId())
-	if err := cmp.Or(validate.Text("text", req.GetText()), keyErr, err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	run, err = s.Trees.RunOf(ctx, &busv1.Command{
-		Key: cmp.Or(key.Name, uid.New()), Digest: key.Digest,
-		Kind: &busv1.Command_Steer{Steer: &busv1.Steer{Target: run.GetId(), Text: req.GetText()}},
+		Key:    cmp.Or(key.Name, uid.New()),
+		Digest: key.Digest,
+		Kind:   &busv1.Command_Steer{Steer: &busv1.Steer{Target: run.GetId(), Text: req.GetText()}},
 	})
 	return &broodv1.SteerResponse{Run: run}, err
 }
 
 // Decide implements BroodService.
 func (s *Server) Decide(ctx context.Context, req *broodv1.DecideRequest) (*broodv1.DecideResponse, error) {
-	switch decision := req.GetDecision(); {
-	case decision < broodv1.Decision_DECISION_ALLOW_ONCE || decision > broodv1.Decision_DECISION_DENY:
-		return nil, refusal.New(refusal.Invalid, "decision must be DECISION_ALLOW_ONCE, DECISION_ALLOW_ALWAYS or DECISION_DENY")
-	case len(req.GetResponse()) > validate.MaxTextBytes || req.GetResponse() != "" && !json.Valid([]byte(req.GetResponse())):
+	if !slices.Contains(trees.Decisions, req.GetDecision()) {
+		return nil, refusal.New(refusal.Invalid,
+			"decision must be DECISION_ALLOW_ONCE, DECISION_ALLOW_ALWAYS or DECISION_DENY")
+	}
+	response := req.GetResponse()
+	if len(response) > validate.MaxTextBytes || response != "" && !json.Valid([]byte(response)) {
 		return nil, refusal.New(refusal.Invalid, "response must be JSON, of at most 1 MiB")
 	}
 	run, err := s.Trees.Decide(ctx, req)
@@ -55,10 +69,13 @@ func (s *Server) Decide(ctx context.Context, req *broodv1.DecideRequest) (*brood
 
 // Resend implements BroodService.
 func (s *Server) Resend(ctx context.Context, req *broodv1.ResendRequest) (*broodv1.ResendResponse, error) {
-	if id := req.GetId(); id == "" || len(id) > 2*validate.MaxKeyBytes || strings.ContainsRune(id, 0) {
+	id := req.GetId()
+	if id == "" || len(id) > 2*validate.MaxKeyBytes || strings.ContainsRune(id, 0) {
 		return nil, refusal.New(refusal.Invalid, "id must be a delivery's id")
 	}
-	answer, err := s.Trees.Do(ctx, &busv1.Command{Key: uid.New(), Kind: &busv1.Command_Resend{Resend: &busv1.Resend{Id: req.GetId()}}})
-	pending := &broodv1.Delivery{Id: req.GetId(), State: broodv1.DeliveryState_DELIVERY_STATE_PENDING} // all that a repeat is told
+	resend := &busv1.Resend{Id: id}
+	answer, err := s.Trees.Do(ctx, &busv1.Command{Key: uid.New(), Kind: &busv1.Command_Resend{Resend: resend}})
+	// If the command had to be sent twice, its answer has no delivery.
+	pending := &broodv1.Delivery{Id: id, State: broodv1.DeliveryState_DELIVERY_STATE_PENDING}
 	return &broodv1.ResendResponse{Delivery: cmp.Or(answer.GetDelivery(), pending)}, err
 }

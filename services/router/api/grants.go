@@ -8,12 +8,14 @@ import (
 
 // ListGrants implements BroodService.
 func (s *Server) ListGrants(ctx context.Context, req *broodv1.ListGrantsRequest) (*broodv1.ListGrantsResponse, error) {
-	grants, next, err := s.Trees.DB.Grants(ctx, pageOf(req))
+	grants, next, err := s.Trees.DB.Grants(ctx, PageOf(req))
 	return &broodv1.ListGrantsResponse{Grants: grants, NextPageToken: next}, err
 }
 
 // RevokeGrant implements BroodService.
-func (s *Server) RevokeGrant(ctx context.Context, req *broodv1.RevokeGrantRequest) (*broodv1.RevokeGrantResponse, error) {
+func (s *Server) RevokeGrant(
+	ctx context.Context, req *broodv1.RevokeGrantRequest,
+) (*broodv1.RevokeGrantResponse, error) {
 	grant, err := s.Trees.DB.RevokeGrant(ctx, req.GetId())
 	return &broodv1.RevokeGrantResponse{Grant: grant}, err
 }

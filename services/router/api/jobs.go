@@ -30,7 +30,9 @@ func (s *Jobs) AddJob(ctx context.Context, req *broodv1.AddJobRequest) (*broodv1
 		return nil, err
 	}
 	j := rec.GetJob()
-	if _, err := job.ReplyTo(ctx, cfg, s.DB, j.GetChat(), j.GetAgentId(), j.GetSessionKey()); err != nil {
+	// A chat that cannot be found is refused now, and not when the job first runs.
+	_, err = job.ReplyTo(ctx, cfg, s.DB, j.GetChat(), j.GetAgentId(), j.GetSessionKey())
+	if err != nil {
 		return nil, err
 	}
 	err = job.Add(ctx, s.DB, rec, req.GetReplace())
@@ -39,7 +41,7 @@ func (s *Jobs) AddJob(ctx context.Context, req *broodv1.AddJobRequest) (*broodv1
 
 // ListJobs implements JobService.
 func (s *Jobs) ListJobs(ctx context.Context, req *broodv1.ListJobsRequest) (*broodv1.ListJobsResponse, error) {
-	records, next, err := s.DB.Jobs(ctx, agentFilter(req.GetAgentId()), pageOf(req))
+	records, next, err := s.DB.Jobs(ctx, agentFilter(req.GetAgentId()), PageOf(req))
 	resp := &broodv1.ListJobsResponse{NextPageToken: next}
 	for _, rec := range records {
 		resp.Jobs = append(resp.Jobs, job.Shown(rec.GetJob()))
@@ -83,23 +85,27 @@ func (s *Jobs) RemoveJob(ctx context.Context, req *broodv1.RemoveJobRequest) (*b
 
 // ListFirings implements JobService.
 func (s *Jobs) ListFirings(ctx context.Context, req *broodv1.ListFiringsRequest) (*broodv1.ListFiringsResponse, error) {
-	firings, next, err := s.DB.Firings(ctx, req.GetId(), pageOf(req))
+	firings, next, err := s.DB.Firings(ctx, req.GetId(), PageOf(req))
 	if err == nil && len(firings) == 0 {
-		_, err = s.DB.Job(ctx, req.GetId())
+		_, err = s.DB.Job(ctx, req.GetId()) // it refuses a job that does not exist
 	}
 	return &broodv1.ListFiringsResponse{Firings: firings, NextPageToken: next}, err
 }
 
 // ListHeartbeats implements JobService.
-func (s *Jobs) ListHeartbeats(ctx context.Context, req *broodv1.ListHeartbeatsRequest) (*broodv1.ListHeartbeatsResponse, error) {
+func (s *Jobs) ListHeartbeats(
+	ctx context.Context, req *broodv1.ListHeartbeatsRequest,
+) (*broodv1.ListHeartbeatsResponse, error) {
 	cfg := s.Config.Current()
-	ids := cfg.AgentIDs()
-	if agent, err := validate.Agent(cfg, req.GetAgentId(), nil); err != nil {
+	agent, err := validate.Agent(cfg, req.GetAgentId(), nil)
+	if err != nil {
 		return nil, err
-	} else if agent != nil {
+	}
+	ids := cfg.AgentIDs()
+	if agent != nil {
 		ids = []string{agent.ID}
 	}
-	records, next, err := s.DB.Heartbeats(ctx, ids, pageOf(req))
+	records, next, err := s.DB.Heartbeats(ctx, ids, PageOf(req))
 	resp := &broodv1.ListHeartbeatsResponse{NextPageToken: next}
 	for _, rec := range records {
 		resp.Heartbeats = append(resp.Heartbeats, rec.GetHeartbeat())
@@ -108,7 +114,9 @@ func (s *Jobs) ListHeartbeats(ctx context.Context, req *broodv1.ListHeartbeatsRe
 }
 
 // RunHeartbeat implements JobService.
-func (s *Jobs) RunHeartbeat(ctx context.Context, req *broodv1.RunHeartbeatRequest) (*broodv1.RunHeartbeatResponse, error) {
+func (s *Jobs) RunHeartbeat(
+	ctx context.Context, req *broodv1.RunHeartbeatRequest,
+) (*broodv1.RunHeartbeatResponse, error) {
 	cfg := s.Config.Current()
 	agent, err := validate.Agent(cfg, req.GetAgentId(), cfg.DefaultAgent)
 	if err != nil {
@@ -125,6 +133,6 @@ func (s *Jobs) RunHeartbeat(ctx context.Context, req *broodv1.RunHeartbeatReques
 
 // ListAlerts implements JobService.
 func (s *Jobs) ListAlerts(ctx context.Context, req *broodv1.ListAlertsRequest) (*broodv1.ListAlertsResponse, error) {
-	alerts, next, err := s.DB.Alerts(ctx, agentFilter(req.GetAgentId()), pageOf(req))
+	alerts, next, err := s.DB.Alerts(ctx, agentFilter(req.GetAgentId()), PageOf(req))
 	return &broodv1.ListAlertsResponse{Alerts: alerts, NextPageToken: next}, err
 }

@@ -30,7 +30,7 @@ func (m *Models) ListModels(ctx context.Context, req *broodv1.ListModelsRequest)
 		return nil, err
 	}
 	resp := &broodv1.ListModelsResponse{}
-	names, resp.NextPageToken = pageOf(req).OfSorted(names)
+	names, resp.NextPageToken = PageOf(req).OfSorted(names)
 	for _, name := range names {
 		resp.Models = append(resp.Models, cfg.DescribeModel(name))
 	}
@@ -54,7 +54,8 @@ func (m *Models) addKeyStates(ctx context.Context, models []*broodv1.Model) {
 	for _, model := range models {
 		for i, key := range model.GetKeys() {
 			key.State = broodv1.GateState_GATE_STATE_OPEN
-			if gate := gates[gateID{key.GetModel(), key.GetKeyId()}]; gate != nil {
+			gate := gates[gateID{key.GetModel(), key.GetKeyId()}]
+			if gate != nil {
 				model.Keys[i] = gate
 			}
 		}

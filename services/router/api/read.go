@@ -22,8 +22,12 @@ func (s *Server) GetRun(ctx context.Context, req *broodv1.GetRunRequest) (*brood
 // ListRuns implements BroodService.
 func (s *Server) ListRuns(ctx context.Context, req *broodv1.ListRunsRequest) (*broodv1.ListRunsResponse, error) {
 	runs, next, err := s.Trees.DB.Runs(ctx, store.RunFilter{
-		AgentID: req.GetAgentId(), SessionKey: req.GetSessionKey(), State: req.GetState(), Live: req.GetLive(), Roots: req.GetRoots(),
-	}, pageOf(req))
+		AgentID:    req.GetAgentId(),
+		SessionKey: req.GetSessionKey(),
+		State:      req.GetState(),
+		Live:       req.GetLive(),
+		Roots:      req.GetRoots(),
+	}, PageOf(req))
 	return &broodv1.ListRunsResponse{Runs: runs, NextPageToken: next}, err
 }
 
@@ -33,7 +37,7 @@ func (s *Server) GetTree(ctx context.Context, req *broodv1.GetTreeRequest) (*bro
 	if err != nil {
 		return nil, err
 	}
-	runs, next, err := s.Trees.DB.Tree(ctx, top, pageOf(req))
+	runs, next, err := s.Trees.DB.Tree(ctx, top, PageOf(req))
 	return &broodv1.GetTreeResponse{Runs: runs, NextPageToken: next}, err
 }
 
@@ -43,8 +47,11 @@ func (s *Server) Watch(req *broodv1.WatchRequest, stream broodv1.BroodService_Wa
 }
 
 // ListSessions implements BroodService.
-func (s *Server) ListSessions(ctx context.Context, req *broodv1.ListSessionsRequest) (*broodv1.ListSessionsResponse, error) {
-	records, next, err := s.Trees.DB.Sessions(ctx, store.SessionFilter{AgentID: req.GetAgentId(), Archived: req.GetArchived()}, pageOf(req))
+func (s *Server) ListSessions(
+	ctx context.Context, req *broodv1.ListSessionsRequest,
+) (*broodv1.ListSessionsResponse, error) {
+	filter := store.SessionFilter{AgentID: req.GetAgentId(), Archived: req.GetArchived()}
+	records, next, err := s.Trees.DB.Sessions(ctx, filter, PageOf(req))
 	resp := &broodv1.ListSessionsResponse{NextPageToken: next}
 	for _, rec := range records {
 		resp.Sessions = append(resp.Sessions, rec.GetSession())
@@ -62,14 +69,17 @@ func (s *Server) GetHistory(ctx context.Context, req *broodv1.GetHistoryRequest)
 	if err != nil {
 		return nil, err
 	}
-	messages, next, err := s.Trees.DB.History(ctx, session, run, pageOf(req))
+	messages, next, err := s.Trees.DB.History(ctx, session, run, PageOf(req))
 	for _, m := range messages {
 		record.StripReasoning(m)
 	}
 	return &broodv1.GetHistoryResponse{Messages: messages, NextPageToken: next}, err
 }
 
-func (s *Server) historySubject(ctx context.Context, req *broodv1.GetHistoryRequest) (run *storev1.RunRecord, sessionKey string, err error) {
+// historySubject returns the session whose history is asked for, and the run if only its share is.
+func (s *Server) historySubject(
+	ctx context.Context, req *broodv1.GetHistoryRequest,
+) (run *storev1.RunRecord, sessionKey string, err error) {
 	if req.GetRunId() != "" {
 		run, err = s.Trees.DB.Run(ctx, req.GetRunId())
 		return run, run.GetRun().GetSessionKey(), err
@@ -85,7 +95,8 @@ func (s *Server) GetLanes(ctx context.Context, _ *broodv1.GetLanesRequest) (*bro
 
 // ListAgents implements BroodService.
 func (s *Server) ListAgents(context.Context, *broodv1.ListAgentsRequest) (*broodv1.ListAgentsResponse, error) {
-	cfg, resp := s.Config.Current(), &broodv1.ListAgentsResponse{}
+	cfg := s.Config.Current()
+	resp := &broodv1.ListAgentsResponse{}
 	for _, agent := range cfg.Agents {
 		view := &broodv1.Agent{Id: agent.ID, Name: agent.Name, IsDefault: agent == cfg.DefaultAgent}
 		if len(agent.Models) > 0 {
@@ -98,26 +109,33 @@ func (s *Server) ListAgents(context.Context, *broodv1.ListAgentsRequest) (*brood
 
 // GetUsage implements BroodService.
 func (s *Server) GetUsage(ctx context.Context, req *broodv1.GetUsageRequest) (*broodv1.GetUsageResponse, error) {
-	if since := req.GetSince(); since != nil && !since.IsValid() {
+	since := req.GetSince()
+	if since != nil && !since.IsValid() {
 		return nil, refusal.New(refusal.Invalid, "since is not a valid time")
 	}
 	return s.Trees.DB.Usage(ctx, req)
 }
 
 // ListApprovals implements BroodService.
-func (s *Server) ListApprovals(ctx context.Context, req *broodv1.ListApprovalsRequest) (*broodv1.ListApprovalsResponse, error) {
-	runs, next, err := s.Trees.DB.Runs(ctx, store.RunFilter{NeedApproval: true}, pageOf(req))
+func (s *Server) ListApprovals(
+	ctx context.Context, req *broodv1.ListApprovalsRequest,
+) (*broodv1.ListApprovalsResponse, error) {
+	runs, next, err := s.Trees.DB.Runs(ctx, store.RunFilter{NeedApproval: true}, PageOf(req))
 	return &broodv1.ListApprovalsResponse{Runs: runs, NextPageToken: next}, err
 }
 
 // ListDeliveries implements BroodService.
-func (s *Server) ListDeliveries(ctx context.Context, req *broodv1.ListDeliveriesRequest) (*broodv1.ListDeliveriesResponse, error) {
+func (s *Server) ListDeliveries(
+	ctx context.Context, req *broodv1.ListDeliveriesRequest,
+) (*broodv1.ListDeliveriesResponse, error) {
 	states := []broodv1.DeliveryState{
-		broodv1.DeliveryState_DELIVERY_STATE_PENDING, broodv1.DeliveryState_DELIVERY_STATE_EXPIRY, broodv1.DeliveryState_DELIVERY_STATE_RETRY_LIMIT,
+		broodv1.DeliveryState_DELIVERY_STATE_PENDING,
+		broodv1.DeliveryState_DELIVERY_STATE_EXPIRY,
+		broodv1.DeliveryState_DELIVERY_STATE_RETRY_LIMIT,
 	}
 	if req.GetAll() {
 		states = append(states, broodv1.DeliveryState_DELIVERY_STATE_DELIVERED)
 	}
-	deliveries, next, err := s.Trees.DB.Deliveries(ctx, states, pageOf(req))
+	deliveries, next, err := s.Trees.DB.Deliveries(ctx, states, PageOf(req))
 	return &broodv1.ListDeliveriesResponse{Deliveries: deliveries, NextPageToken: next}, err
 }

@@ -22,17 +22,25 @@ func (s *Server) Retry(ctx context.Context, req *broodv1.RetryRequest) (*broodv1
 		return nil, err
 	}
 	run, err := s.retry(ctx, old, req.GetMaxCostUsd())
-	if refusal.Reason(err) != 0 {
-		// Asking again gives the same retry.
-		id := old.GetRun().GetId()
-		if retries, _ := s.Trees.DB.Retries(ctx, id); retries[id] != "" {
-			run, err = s.Trees.Get(ctx, retries[id])
-		}
+	if trees.IsFinalRefusal(err) {
+		run, err = s.earlierRetry(ctx, old.GetRun().GetId(), err)
 	}
 	if err == nil && req.GetWait() {
 		run, err = s.Trees.Wait(ctx, run)
 	}
 	return &broodv1.RetryResponse{Run: run}, err
+}
+
+// earlierRetry makes asking again give the same retry. If the run has none, the refusal stands.
+func (s *Server) earlierRetry(ctx context.Context, id string, refused error) (*broodv1.Run, error) {
+	retries, err := s.Trees.DB.Retries(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if retries[id] == "" {
+		return nil, refused
+	}
+	return s.Trees.Get(ctx, retries[id])
 }
 
 // retry resumes a run below its parent if that still lives, and otherwise as a tree of its own.
@@ -43,7 +51,8 @@ func (s *Server) retry(ctx context.Context, old *storev1.RunRecord, totalUSD flo
 		return nil, err
 	}
 	start := func() (*broodv1.Run, error) {
-		if err := retry.SetTotal(cfg, submission, old, totalUSD); err != nil {
+		err := retry.SetTotal(cfg, submission, old, totalUSD)
+		if err != nil {
 			return nil, err
 		}
 		// A run is retried once: a second retry would repeat its unread input.
@@ -60,11 +69,13 @@ func (s *Server) retry(ctx context.Context, old *storev1.RunRecord, totalUSD flo
 }
 
 // RetryFailed implements BroodService.
-func (s *Server) RetryFailed(ctx context.Context, req *broodv1.RetryFailedRequest) (*broodv1.RetryFailedResponse, error) {
+func (s *Server) RetryFailed(
+	ctx context.Context, req *broodv1.RetryFailedRequest,
+) (*broodv1.RetryFailedResponse, error) {
 	if !req.GetSince().IsValid() {
 		return nil, refusal.New(refusal.Invalid, "since is required, and must be a valid time")
 	}
-	roots, next, err := s.Trees.DB.FailedTrees(ctx, req.GetSince().AsTime(), req.GetAgentId(), pageOf(req))
+	roots, next, err := s.Trees.DB.FailedTrees(ctx, req.GetSince().AsTime(), req.GetAgentId(), PageOf(req))
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +85,8 @@ func (s *Server) RetryFailed(ctx context.Context, req *broodv1.RetryFailedReques
 	for i, root := range roots {
 		group.Go(func() error { return s.retryOneOfMany(ctx, root, req.GetDryRun(), &parts[i]) })
 	}
-	if err := group.Wait(); err != nil {
+	err = group.Wait()
+	if err != nil {
 		return nil, err
 	}
 	resp := &broodv1.RetryFailedResponse{NextPageToken: next}
@@ -86,7 +98,10 @@ func (s *Server) RetryFailed(ctx context.Context, req *broodv1.RetryFailedReques
 	return resp, nil
 }
 
-func (s *Server) retryOneOfMany(ctx context.Context, root *broodv1.Run, dryRun bool, out *broodv1.RetryFailedResponse) error {
+// retryOneOfMany puts the outcome for one tree in out, a refusal too. An error ends the whole call.
+func (s *Server) retryOneOfMany(
+	ctx context.Context, root *broodv1.Run, dryRun bool, out *broodv1.RetryFailedResponse,
+) error {
 	old, err := s.Trees.DB.Run(ctx, root.GetId())
 	if err != nil || old.GetSpec().GetScheduled().GetHeartbeat() { // the next beat makes up for a failed one
 		return err
@@ -97,12 +112,12 @@ func (s *Server) retryOneOfMany(ctx context.Context, root *broodv1.Run, dryRun b
 	} else {
 		run, err = s.retry(ctx, old, 0)
 	}
-	switch reason := refusal.Reason(err); {
+	switch {
 	case err == nil && dryRun:
 		out.FailedRuns = append(out.FailedRuns, root)
 	case err == nil:
 		out.Runs = append(out.Runs, run)
-	case reason == 0, reason == refusal.Unavailable:
+	case !trees.IsFinalRefusal(err):
 		return err
 	case root.GetState() != record.OK: // else it has nothing left to retry
 		out.Refusals = append(out.Refusals, &broodv1.RetryRefusal{RunId: root.GetId(), Error: err.Error()})

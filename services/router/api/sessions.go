@@ -10,13 +10,17 @@ import (
 )
 
 // ResetSession implements BroodService.
-func (s *Server) ResetSession(ctx context.Context, req *broodv1.ResetSessionRequest) (*broodv1.ResetSessionResponse, error) {
+func (s *Server) ResetSession(
+	ctx context.Context, req *broodv1.ResetSessionRequest,
+) (*broodv1.ResetSessionResponse, error) {
 	session, err := s.patchSession(ctx, req, &busv1.Patch{Fresh: true})
 	return &broodv1.ResetSessionResponse{Session: session}, err
 }
 
 // DeleteSession implements BroodService.
-func (s *Server) DeleteSession(ctx context.Context, req *broodv1.DeleteSessionRequest) (*broodv1.DeleteSessionResponse, error) {
+func (s *Server) DeleteSession(
+	ctx context.Context, req *broodv1.DeleteSessionRequest,
+) (*broodv1.DeleteSessionResponse, error) {
 	session, err := s.patchSession(ctx, req, &busv1.Patch{Delete: true})
 	return &broodv1.DeleteSessionResponse{Session: session}, err
 }

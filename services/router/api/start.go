@@ -13,7 +13,24 @@ import (
 	"github.com/brood-agents/brood/internal/route"
 	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/internal/validate"
+	"github.com/brood-agents/brood/services/router/trees"
 )
+
+// A startRequest is the request of any call that starts a run.
+type startRequest interface {
+	proto.Message
+	GetIdempotencyKey() string
+	GetWebhook() *broodv1.Webhook
+}
+
+func readStartRequest(req startRequest) (key trees.Key, replyTo *storev1.Address, err error) {
+	key, err = keyFor(req.GetIdempotencyKey(), req)
+	if err != nil {
+		return key, nil, err
+	}
+	replyTo, err = validate.Webhook(req.GetWebhook())
+	return key, replyTo, err
+}
 
 // Send implements BroodService.
 func (s *Server) Send(ctx context.Context, req *broodv1.SendRequest) (*broodv1.SendResponse, error) {
@@ -22,25 +39,31 @@ func (s *Server) Send(ctx context.Context, req *broodv1.SendRequest) (*broodv1.S
 	if proto.Size(origin) == 0 {
 		origin = nil
 	}
-	key, keyErr := keyFor(req.GetIdempotencyKey(), req)
-	replyTo, hookErr := validate.Webhook(req.GetWebhook())
-	agent, sessionKey, routeErr := Destination(cfg, req.GetAgentId(), req.GetSessionKey(), origin)
-	if err := cmp.Or(keyErr, hookErr, routeErr); err != nil {
+	key, replyTo, err := readStartRequest(req)
+	if err != nil {
 		return nil, err
 	}
-	var session *storev1.SessionRecord
-	if req.GetBudget().GetMaxCostUsd() > 0 {
-		var err error
-		session, err = s.Trees.DB.Session(ctx, sessionKey)
-		if err != nil && refusal.Reason(err) != refusal.NotFound {
+	agent, sessionKey, err := Destination(cfg, req.GetAgentId(), req.GetSessionKey(), origin)
+	if err != nil {
+		return nil, err
+	}
+	message := submit.Message{
+		Agent:      agent,
+		SessionKey: sessionKey,
+		Text:       req.GetText(),
+		Label:      req.GetLabel(),
+		Origin:     origin,
+		ReplyTo:    replyTo,
+		Budget:     req.GetBudget(),
+		Caller:     callerSpan(ctx),
+	}
+	if req.GetBudget().GetMaxCostUsd() > 0 { // a dollar limit needs the price of the session's own model
+		message.Session, err = s.Trees.Session(ctx, sessionKey)
+		if err != nil {
 			return nil, err
 		}
 	}
-	submission, err := submit.Root(cfg, submit.Message{
-		Agent: agent, SessionKey: sessionKey, Text: req.GetText(), Label: req.GetLabel(),
-		Origin: origin, ReplyTo: replyTo, Budget: req.GetBudget(), Caller: callerSpan(ctx),
-		Session: session.GetSession(),
-	})
+	submission, err := submit.Root(cfg, message)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +83,8 @@ func Destination(cfg *config.Config, agentID, session string, origin *broodv1.Or
 		if err != nil {
 			return nil, "", err
 		}
-		if agent = cmp.Or(named, bound.Agent); session == "" {
+		agent = cmp.Or(named, bound.Agent)
+		if session == "" {
 			key, err := route.KeyFor(cfg, agent, origin)
 			return agent, key, err
 		}
@@ -70,7 +94,8 @@ func Destination(cfg *config.Config, agentID, session string, origin *broodv1.Or
 		return nil, "", err
 	}
 	if named != nil && owner != named.ID {
-		return nil, "", refusal.New(refusal.Invalid, "sessionKey belongs to agent %s, but agentId is %s", owner, named.ID)
+		return nil, "", refusal.New(refusal.Invalid,
+			"sessionKey belongs to agent %s, but agentId is %s", owner, named.ID)
 	}
 	agent, err = validate.Agent(cfg, owner, nil)
 	return agent, key, err
@@ -78,10 +103,12 @@ func Destination(cfg *config.Config, agentID, session string, origin *broodv1.Or
 
 // Spawn implements BroodService.
 func (s *Server) Spawn(ctx context.Context, req *broodv1.SpawnRequest) (*broodv1.SpawnResponse, error) {
-	key, keyErr := keyFor(req.GetIdempotencyKey(), req)
-	replyTo, hookErr := validate.Webhook(req.GetWebhook())
-	parent, parentErr := s.parent(ctx, req.GetParentRunId())
-	if err := cmp.Or(keyErr, hookErr, parentErr); err != nil {
+	key, replyTo, err := readStartRequest(req)
+	if err != nil {
+		return nil, err
+	}
+	parent, err := s.parent(ctx, req.GetParentRunId())
+	if err != nil {
 		return nil, err
 	}
 	submission, err := submit.Spawn(s.Config.Current(), parent, req, callerSpan(ctx))

@@ -17,26 +17,45 @@ type Workflows struct {
 }
 
 // RunWorkflow implements WorkflowService.
-func (w *Workflows) RunWorkflow(ctx context.Context, req *broodv1.RunWorkflowRequest) (*broodv1.RunWorkflowResponse, error) {
-	cfg, source := w.API.Config.Current(), req.GetSource()
-	if (source.GetEntry() == "") == (req.GetText() == "") {
-		return nil, refusal.New(refusal.Invalid, "give the workflow as text or as source")
-	}
-	if req.GetText() != "" {
-		source = &broodv1.WorkflowSource{Entry: "workflow.yaml", Files: map[string][]byte{"workflow.yaml": []byte(req.GetText())}}
-	}
-	key, keyErr := keyFor(req.GetIdempotencyKey(), req)
-	replyTo, hookErr := validate.Webhook(req.GetWebhook())
-	agent, agentErr := validate.Agent(cfg, req.GetAgentId(), cfg.DefaultAgent)
-	flow, flowErr := submit.LoadWorkflow(source)
-	if err := cmp.Or(keyErr, hookErr, agentErr, flowErr); err != nil {
+func (w *Workflows) RunWorkflow(
+	ctx context.Context, req *broodv1.RunWorkflowRequest,
+) (*broodv1.RunWorkflowResponse, error) {
+	cfg := w.API.Config.Current()
+	source, err := sourceOf(req)
+	if err != nil {
 		return nil, err
 	}
-	submission, err := submit.Workflow(cfg, agent, flow, cmp.Or(req.GetArgs(), source.GetArgs()), req.GetBudget(), callerSpan(ctx))
+	key, replyTo, err := readStartRequest(req)
+	if err != nil {
+		return nil, err
+	}
+	agent, err := validate.Agent(cfg, req.GetAgentId(), cfg.DefaultAgent)
+	if err != nil {
+		return nil, err
+	}
+	flow, err := submit.LoadWorkflow(source)
+	if err != nil {
+		return nil, err
+	}
+	args := cmp.Or(req.GetArgs(), source.GetArgs())
+	submission, err := submit.Workflow(cfg, agent, flow, args, req.GetBudget(), callerSpan(ctx))
 	if err != nil {
 		return nil, err
 	}
 	submission.Spec.ReplyTo = replyTo
 	run, err := w.API.Trees.Start(ctx, key, submission, req.GetWait())
 	return &broodv1.RunWorkflowResponse{Run: run}, err
+}
+
+func sourceOf(req *broodv1.RunWorkflowRequest) (*broodv1.WorkflowSource, error) {
+	hasText := req.GetText() != ""
+	hasSource := req.GetSource().GetEntry() != ""
+	if hasText == hasSource {
+		return nil, refusal.New(refusal.Invalid, "give the workflow as text or as source")
+	}
+	if hasSource {
+		return req.GetSource(), nil
+	}
+	const name = "workflow.yaml"
+	return &broodv1.WorkflowSource{Entry: name, Files: map[string][]byte{name: []byte(req.GetText())}}, nil
 }

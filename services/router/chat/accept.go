@@ -19,6 +19,7 @@ import (
 	"github.com/brood-agents/brood/internal/route"
 	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/internal/uid"
+	"github.com/brood-agents/brood/services/router/trees"
 )
 
 const (
@@ -38,152 +39,169 @@ type request struct {
 	bound *storev1.RunRecord
 }
 
-// accept is a channel.Accept. All that it changes has a key made of the message's id, so a message may come any number of times.
-func (c *Chats) accept(ctx context.Context, m *channel.Message) (err error) {
+// accept is a channel.Accept. All that it changes has a key made of the message's id,
+// so a message may come any number of times.
+func (c *Chats) accept(ctx context.Context, m *channel.Message) error {
 	cfg := c.config.Current()
 	account := cfg.Account(m.Origin.GetChannel(), m.Origin.GetAccountId())
 	if account == nil {
 		return refusal.New(refusal.Unavailable, "the account has left the config")
 	}
-	if strings.TrimSpace(m.Text) == "" && len(m.Images)+m.Unread == 0 || strings.ContainsFunc(m.SenderID, unicode.IsControl) {
+	isEmpty := strings.TrimSpace(m.Text) == "" && len(m.Images)+m.Unread == 0
+	if isEmpty || strings.ContainsFunc(m.SenderID, unicode.IsControl) {
 		return nil
 	}
 	paired, err := c.db.Paired(ctx, account.Name(), m.SenderID)
 	if err != nil {
 		return err
 	}
-	r := &request{
-		Chats: c, cfg: cfg, key: fmt.Sprintf("chat:%s:%x", account.Name(), sha256.Sum256([]byte(m.ID))),
-		message: submit.Message{Origin: m.Origin, ReplyTo: &storev1.Address{Kind: &storev1.Address_Chat{Chat: m.ReplyTo}}},
-	}
-	var needsMention bool
-	switch r.rank, needsMention = rankOf(cfg, account, m, paired); r.rank {
-	case ignored:
-		c.log.Debug("ignored a chat message", "account", account.Name(), "sender", m.SenderID, "peer", m.Origin.GetPeer().GetId())
+	senderRank, needsMention := rankOf(cfg, account, m, paired)
+	if senderRank == ignored {
+		c.log.Debug("ignored a chat message",
+			"account", account.Name(), "sender", m.SenderID, "peer", m.Origin.GetPeer().GetId())
 		return nil
-	case stranger:
-		return r.offerPairing(ctx, account, m)
-	default:
 	}
-	err = r.handle(ctx, account, m, needsMention && !mentions(cfg, m))
-	if reason := refusal.Reason(err); reason != 0 && reason != refusal.Unavailable {
-		// Under the message's own key, so that it cannot be both refused and run.
+	replyTo := &storev1.Address{Kind: &storev1.Address_Chat{Chat: m.ReplyTo}}
+	r := &request{
+		Chats:   c,
+		cfg:     cfg,
+		key:     fmt.Sprintf("chat:%s:%x", account.Name(), sha256.Sum256([]byte(m.ID))),
+		rank:    senderRank,
+		message: submit.Message{Origin: m.Origin, ReplyTo: replyTo},
+	}
+	if senderRank == stranger {
+		return r.offerPairing(ctx, account, m)
+	}
+	addressed := !needsMention || mentions(cfg, m)
+	err = r.handle(ctx, account, m, addressed)
+	if trees.IsFinalRefusal(err) {
+		// The answer takes the message's own key, so that the message cannot be both refused and run.
 		return r.say(ctx, r.key, "Not done: "+err.Error()+".")
 	}
 	return err
 }
 
-// handle takes a message from someone who is let in. Unaddressed, it counts only as a command or in a bound thread.
-func (r *request) handle(ctx context.Context, account *config.Account, m *channel.Message, unaddressed bool) error {
-	if err := r.findSession(ctx); err != nil {
+// handle takes a message from someone who is let in. One that is not addressed to the bot
+// counts only if it is a command of someone who may give them, or is in a bound thread.
+func (r *request) handle(ctx context.Context, account *config.Account, m *channel.Message, addressed bool) error {
+	err := r.findSession(ctx)
+	if err != nil {
 		return err
 	}
-	cmd, args := parse(m.Text)
-	if r.cfg.Messages.NoCommands {
-		cmd = nil
-	}
-	if unaddressed && (cmd == nil && (r.bound == nil || m.Origin.GetParentPeer() == nil) || cmd != nil && r.rank < commander) {
-		return nil
-	}
-	if cmd != nil {
-		answer, err := r.obey(ctx, cmd, args)
+	cmd, args := parseCommand(m.Text)
+	if cmd != nil && !r.cfg.Messages.NoCommands {
+		if !addressed && r.rank < commander {
+			return nil
+		}
+		answer, err := r.runCommand(ctx, cmd, args)
 		if err != nil || answer.GetText() == "" {
 			return err
 		}
 		return r.say(ctx, r.key+":answer", answer.GetText())
 	}
+	inBoundThread := r.bound != nil && m.Origin.GetParentPeer() != nil
+	if !addressed && !inBoundThread {
+		return nil
+	}
+	return r.startRun(ctx, account, m)
+}
 
-	r.read(ctx, m)
-	submission, err := r.plan(ctx)
+func (r *request) startRun(ctx context.Context, account *config.Account, m *channel.Message) error {
+	r.message.Text, r.message.Images = contentOf(ctx, m)
+	submission, err := r.submission(ctx)
 	if err != nil {
 		return err
 	}
-	submission.Mode, submission.QueueCap = r.cfg.Messages.Queue(account.Platform), int32(r.cfg.Messages.QueueCap)
-	answer, err := r.trees.Do(ctx, &busv1.Command{Key: r.key, Kind: &busv1.Command_Submit{Submit: submission}})
+	submission.Mode = r.cfg.Messages.Queue(account.Platform)
+	submission.QueueCap = int32(r.cfg.Messages.QueueCap)
+	answer, err := r.trees.Do(ctx, r.submitCommand(submission))
 	if err != nil {
 		return err
 	}
-	if run := answer.GetRun(); run.GetState() != 0 { // else the message is a repeat, and long dealt with
-		r.showTyping(account, m, run.GetId())
+	isRepeat := trees.HasOnlyID(answer.GetRun())
+	if !isRepeat {
+		r.showTyping(account, m, answer.GetRun().GetId())
 	}
 	return r.db.NoteChat(ctx, r.message.SessionKey, m.ReplyTo)
 }
 
+func (r *request) submitCommand(submission *busv1.Submit) *busv1.Command {
+	return &busv1.Command{Key: r.key, Kind: &busv1.Command_Submit{Submit: submission}}
+}
+
+// findSession takes the session that the thread is bound to, or else the one that the config's bindings give.
 func (r *request) findSession(ctx context.Context) (err error) {
 	if r.cfg.Messages.BindThreads {
-		if r.bound, err = r.db.BoundRun(ctx, route.ThreadMark(r.message.ReplyTo.GetChat()), r.cfg.Messages.ThreadIdle); err != nil {
+		thread := route.ThreadMark(r.message.ReplyTo.GetChat())
+		r.bound, err = r.db.BoundRun(ctx, thread, r.cfg.Messages.ThreadIdle)
+		if err != nil {
 			return err
 		}
 	}
-	if agent := r.cfg.Agent(r.bound.GetRun().GetAgentId()); agent != nil {
-		r.message.Agent, r.message.SessionKey = agent, r.bound.GetRun().GetSessionKey()
-		return nil
+	boundAgent := r.cfg.Agent(r.bound.GetRun().GetAgentId())
+	if boundAgent == nil {
+		return r.routeByConfig()
 	}
-	return r.route()
+	r.message.Agent = boundAgent
+	r.message.SessionKey = r.bound.GetRun().GetSessionKey()
+	return nil
 }
 
-// route applies the config's bindings.
-func (r *request) route() error {
+func (r *request) routeByConfig() error {
 	to, err := route.Resolve(r.cfg, r.message.Origin)
-	r.bound, r.message.Agent, r.message.SessionKey = nil, to.Agent, to.SessionKey
+	r.bound = nil
+	r.message.Agent = to.Agent
+	r.message.SessionKey = to.SessionKey
 	return err
 }
 
-func (r *request) plan(ctx context.Context) (*busv1.Submit, error) {
+// submission describes the run that the message starts.
+func (r *request) submission(ctx context.Context) (*busv1.Submit, error) {
 	if r.bound == nil {
 		return submit.Root(r.cfg, r.message)
 	}
-	session, err := r.session(ctx)
+	session, err := r.trees.Session(ctx, r.message.SessionKey)
 	if err != nil {
 		return nil, err
 	}
 	return submit.FollowUp(r.cfg, r.message, r.bound.GetSpec(), session)
 }
 
-// session returns nil for one that has not been used yet.
-func (r *request) session(ctx context.Context) (*broodv1.Session, error) {
-	rec, err := r.db.Session(ctx, r.message.SessionKey)
-	if refusal.Reason(err) == refusal.NotFound {
-		err = nil
+// contentOf returns what the model gets of a message. The text tells of any attachment that it does not get.
+func contentOf(ctx context.Context, m *channel.Message) (text string, images []*broodv1.Image) {
+	text = m.Text
+	if !m.Direct() {
+		text = fmt.Sprintf("[%s (id %s)] %s", cmp.Or(tidyName(m.SenderName), "Someone"), m.SenderID, m.Text)
 	}
-	return rec.GetSession(), err
-}
-
-// read fills in what the model gets. It is told of any attachment that it does not get.
-func (r *request) read(ctx context.Context, m *channel.Message) {
-	lines, unread := []string{m.Text}, m.Unread+max(len(m.Images)-maxImages, 0)
+	unread := m.Unread + max(len(m.Images)-maxImages, 0)
 	for _, fetch := range m.Images[:min(len(m.Images), maxImages)] {
 		data, err := fetch(ctx)
-		switch image := record.NewImage(data); {
+		image := record.NewImage(data)
+		switch {
 		case err != nil:
-			lines = append(lines, fmt.Sprintf("[An image could not be fetched: %v]", err))
+			text += fmt.Sprintf("\n[An image could not be fetched: %v]", err)
 		case image != nil:
-			r.message.Images = append(r.message.Images, image)
+			images = append(images, image)
 		default:
 			unread++
 		}
 	}
 	if unread > 0 {
-		lines = append(lines, fmt.Sprintf("[Attachments that cannot be read here: %d]", unread))
+		text += fmt.Sprintf("\n[Attachments that cannot be read here: %d]", unread)
 	}
-	if !m.Direct() {
-		lines[0] = fmt.Sprintf("[%s (id %s)] %s", cmp.Or(tidyName(m.SenderName), "Someone"), m.SenderID, m.Text)
-	}
-	r.message.Text = strings.TrimSpace(strings.Join(lines, "\n"))
+	return strings.TrimSpace(text), images
 }
 
 // tidyName keeps a name that its owner chose from passing for more than a name.
 func tidyName(name string) string {
-	words := strings.FieldsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) || strings.ContainsRune(" []()", r) })
-	return record.Clip(strings.Join(words, " "), maxNameBytes)
+	separates := func(r rune) bool { return !unicode.IsPrint(r) || strings.ContainsRune(" []()", r) }
+	return record.Clip(strings.Join(strings.FieldsFunc(name, separates), " "), maxNameBytes)
 }
 
 // say answers in the chat, once for each key.
 func (r *request) say(ctx context.Context, key, text string) error {
-	_, err := r.trees.Do(ctx, &busv1.Command{Key: key, Kind: &busv1.Command_Post{Post: &busv1.Post{
-		Rights: rights.Operator(),
-		Id:     uid.New(), Address: r.message.ReplyTo, Text: text,
-	}}})
+	post := &busv1.Post{Id: uid.New(), Rights: rights.Operator(), Address: r.message.ReplyTo, Text: text}
+	_, err := r.trees.Do(ctx, &busv1.Command{Key: key, Kind: &busv1.Command_Post{Post: post}})
 	return err
 }
 
@@ -193,6 +211,7 @@ func (r *request) offerPairing(ctx context.Context, account *config.Account, m *
 	if err != nil || code == "" {
 		return err
 	}
-	return r.say(ctx, "pairing:"+code, fmt.Sprintf(
-		"I do not know you yet. Your id is `%s`. Within an hour, my owner can let you in with:\n\n`brood pairing approve %s`", m.SenderID, code))
+	const offer = "I do not know you yet. Your id is `%s`. Within an hour, my owner can let you in with:\n\n" +
+		"`brood pairing approve %s`"
+	return r.say(ctx, "pairing:"+code, fmt.Sprintf(offer, m.SenderID, code))
 }

@@ -25,76 +25,99 @@ func rankOf(cfg *config.Config, account *config.Account, m *channel.Message, pai
 	if m.FromBot || m.SenderID == "" {
 		return ignored, false
 	}
-	platform, sender := account.Platform, m.SenderID
-	isOwner := cfg.Messages.Owners.Name(platform, sender)
-	// A sender who is let in by name is trusted with commands. One who is let in by "*" or by being in a room is not.
-	named := isOwner || paired || account.AllowFrom.Name(platform, sender)
+	platform := account.Platform
+	isOwner := cfg.Messages.Owners.Name(platform, m.SenderID)
+	// A sender who is let in by name is trusted with commands. One let in by "*", or by being in a room, is not.
+	named := isOwner || paired || account.AllowFrom.Name(platform, m.SenderID)
 	if m.Direct() {
-		switch {
-		case account.DMPolicy == config.AdmitNone:
-			return ignored, false
-		case named, account.AllowFrom.Admit(platform, sender):
-		case account.DMPolicy == config.AdmitPaired:
-			return stranger, false
-		default:
-			return ignored, false
+		access := directAccess(account, m.SenderID, named)
+		if access < guest {
+			return access, false
 		}
 	} else {
-		room, open := roomOf(account, m)
-		if !open || !admits(account, room, m, isOwner) {
+		room, listens := roomOf(account, m)
+		if !listens || !isHeardIn(account, room, m, isOwner) {
 			return ignored, false
 		}
-		named = named || room.Users.Name(platform, sender) || account.GroupAllowFrom.Name(platform, sender)
+		named = named || room.Users.Name(platform, m.SenderID) || account.GroupAllowFrom.Name(platform, m.SenderID)
 		needsMention = *room.RequireMention
-	}
-	for _, scope := range []string{"*", string(platform)} {
-		if commanders, set := cfg.Messages.Commanders[scope]; set {
-			named = commanders.Admit(platform, sender)
-		}
 	}
 	switch {
 	case isOwner:
 		return owner, needsMention
-	case named:
+	case mayCommand(cfg, platform, m.SenderID, named):
 		return commander, needsMention
 	default:
 		return guest, needsMention
 	}
 }
 
-// roomOf merges the entries that cover a conversation, and says whether the bot listens there at all.
-func roomOf(account *config.Account, m *channel.Message) (_ config.Room, open bool) {
+// directAccess says whether the sender of a direct message is ignored, a stranger, or at least a guest.
+func directAccess(account *config.Account, senderID string, named bool) rank {
+	switch {
+	case account.DMPolicy == config.AdmitNone:
+		return ignored
+	case named, account.AllowFrom.Admit(account.Platform, senderID):
+		return guest
+	case account.DMPolicy == config.AdmitPaired:
+		return stranger
+	default:
+		return ignored
+	}
+}
+
+// mayCommand goes by commands.allowFrom for the platform, else for all platforms, else by whether the sender is named.
+func mayCommand(cfg *config.Config, platform config.Platform, senderID string, named bool) bool {
+	for _, scope := range []string{string(platform), "*"} {
+		commanders, isSet := cfg.Messages.Commanders[scope]
+		if isSet {
+			return commanders.Admit(platform, senderID)
+		}
+	}
+	return named
+}
+
+// roomOf merges the entries that cover a conversation, from the outer level inwards,
+// and says whether the bot listens there at all.
+func roomOf(account *config.Account, m *channel.Message) (_ config.Room, listens bool) {
 	room := config.Room{Policy: account.GroupPolicy, RequireMention: &account.RequireMention, Rooms: account.Rooms}
 	for level, ids := range m.Rooms {
 		entry, listed := room.Rooms.Find(ids...)
+		if !listed && mustBeListed(account, level == 0, len(room.Rooms) > 0) {
+			return room, false
+		}
 		if !listed {
-			// On Telegram the policy is about senders, and a list of groups, if there is one, is about rooms.
-			closed := account.GroupPolicy == config.AdmitListed && (level == 0 || len(room.Rooms) > 0)
-			if account.Platform == config.Telegram {
-				closed = level == 0 && len(room.Rooms) > 0
-			}
-			if closed {
-				return room, false
-			}
 			break
 		}
 		if entry.Enabled != nil && !*entry.Enabled {
 			return room, false
 		}
-		room.Policy, room.RequireMention, room.Rooms = cmp.Or(entry.Policy, room.Policy), cmp.Or(entry.RequireMention, room.RequireMention), entry.Rooms
+		room.Policy = cmp.Or(entry.Policy, room.Policy)
+		room.RequireMention = cmp.Or(entry.RequireMention, room.RequireMention)
+		room.Rooms = entry.Rooms
 		if len(entry.Users)+len(entry.Roles) > 0 {
-			room.Users, room.Roles = entry.Users, entry.Roles
+			room.Users = entry.Users
+			room.Roles = entry.Roles
 		}
 	}
 	return room, account.GroupPolicy != config.AdmitNone && room.Policy != config.AdmitNone
 }
 
-// admits says whether a sender is heard in a room that the bot listens in.
-func admits(account *config.Account, room config.Room, m *channel.Message, isOwner bool) bool {
+// mustBeListed says whether a room at one level is closed unless the config's list for that level has it.
+func mustBeListed(account *config.Account, outermost, hasList bool) bool {
+	// On Telegram the policy is about senders, and only a list of groups, if there is one, is about rooms.
+	if account.Platform == config.Telegram {
+		return outermost && hasList
+	}
+	return account.GroupPolicy == config.AdmitListed && (outermost || hasList)
+}
+
+// isHeardIn says whether a sender is heard in a room that the bot listens in.
+func isHeardIn(account *config.Account, room config.Room, m *channel.Message, isOwner bool) bool {
 	switch {
 	case len(room.Users)+len(room.Roles) > 0:
-		return room.Users.Admit(account.Platform, m.SenderID) ||
-			slices.ContainsFunc(m.Origin.GetRoles(), func(role string) bool { return slices.Contains(room.Roles, role) })
+		isListed := func(role string) bool { return slices.Contains(room.Roles, role) }
+		return room.Users.Admit(account.Platform, m.SenderID) || slices.ContainsFunc(m.Origin.GetRoles(), isListed)
 	case room.Policy == config.AdmitAll || isOwner:
 		return true
 	case len(account.GroupAllowFrom) > 0:
@@ -105,5 +128,6 @@ func admits(account *config.Account, room config.Room, m *channel.Message, isOwn
 }
 
 func mentions(cfg *config.Config, m *channel.Message) bool {
-	return m.Mentioned || slices.ContainsFunc(cfg.Messages.Mentions, func(pattern *regexp.Regexp) bool { return pattern.MatchString(m.Text) })
+	matches := func(pattern *regexp.Regexp) bool { return pattern.MatchString(m.Text) }
+	return m.Mentioned || slices.ContainsFunc(cfg.Messages.Mentions, matches)
 }

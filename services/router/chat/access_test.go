@@ -13,7 +13,9 @@ import (
 )
 
 func TestWhoIsHeardAndMayDoWhat(t *testing.T) {
-	group, topic, room := [][]string{{"10"}}, [][]string{{"10"}, {"7"}}, [][]string{{"50"}, {"7", "10"}}
+	group := [][]string{{"10"}}
+	topic := [][]string{{"10"}, {"7"}}
+	room := [][]string{{"50"}, {"7", "10"}}
 	for _, c := range []struct {
 		platform       config.Platform
 		account, other string
@@ -33,7 +35,12 @@ func TestWhoIsHeardAndMayDoWhat(t *testing.T) {
 		{platform: config.Telegram, other: `commands: {ownerAllowFrom: [1]}`, want: owner},
 		{platform: config.Telegram, other: `commands: {ownerAllowFrom: ["*", "discord:1"]}`, want: stranger},
 		{platform: config.Telegram, account: `allowFrom: [1]`, other: `commands: {allowFrom: {"*": [2]}}`, want: guest},
-		{platform: config.Telegram, account: `allowFrom: ["*"]`, other: `commands: {allowFrom: {"*": [2], telegram: [1]}}`, want: commander},
+		{
+			platform: config.Telegram,
+			account:  `allowFrom: ["*"]`,
+			other:    `commands: {allowFrom: {"*": [2], telegram: [1]}}`,
+			want:     commander,
+		},
 
 		{platform: config.Telegram, rooms: group, want: ignored},
 		{platform: config.Telegram, account: `groups: {"*": {}}`, rooms: group, want: ignored},
@@ -41,21 +48,44 @@ func TestWhoIsHeardAndMayDoWhat(t *testing.T) {
 		{platform: config.Telegram, account: `allowFrom: [1], groupAllowFrom: [2]`, rooms: group, want: ignored},
 		{platform: config.Telegram, account: `allowFrom: [1], groupPolicy: "disabled"`, rooms: group, want: ignored},
 		{platform: config.Telegram, account: `groupPolicy: "open", groups: {"11": {}}`, rooms: group, want: ignored},
-		{platform: config.Telegram, account: `groups: {"10": {groupPolicy: "open", topics: {"7": {requireMention: false}}}}`, rooms: topic, want: guest, unprompted: true},
-		{platform: config.Telegram, account: `allowFrom: [1], groups: {"10": {topics: {"7": {enabled: false}}}}`, rooms: topic, want: ignored},
+		{
+			platform:   config.Telegram,
+			account:    `groups: {"10": {groupPolicy: "open", topics: {"7": {requireMention: false}}}}`,
+			rooms:      topic,
+			want:       guest,
+			unprompted: true,
+		},
+		{
+			platform: config.Telegram,
+			account:  `allowFrom: [1], groups: {"10": {topics: {"7": {enabled: false}}}}`,
+			rooms:    topic,
+			want:     ignored,
+		},
 		{platform: config.Discord, account: `allowFrom: [1]`, rooms: room, want: ignored},
 		{platform: config.Discord, account: `guilds: {"50": {}}`, rooms: room, want: guest},
 		{platform: config.Discord, account: `guilds: {"50": {channels: {"11": {}}}}`, rooms: room, want: ignored},
-		{platform: config.Discord, account: `guilds: {"50": {roles: [60], channels: {"10": {}}}}`, rooms: room, want: guest},
+		{
+			platform: config.Discord,
+			account:  `guilds: {"50": {roles: [60], channels: {"10": {}}}}`,
+			rooms:    room,
+			want:     guest,
+		},
 		{platform: config.Discord, account: `guilds: {"50": {roles: [61]}}`, rooms: room, want: ignored},
-		{platform: config.Discord, account: `guilds: {"50": {users: [1], channels: {"10": {users: [2]}}}}`, rooms: room, want: ignored},
+		{
+			platform: config.Discord,
+			account:  `guilds: {"50": {users: [1], channels: {"10": {users: [2]}}}}`,
+			rooms:    room,
+			want:     ignored,
+		},
 	} {
 		text := fmt.Sprintf(`{channels: {%s: {botToken: "t", %s}}, %s}`, c.platform, c.account, c.other)
 		cfg := configtest.Parse(t, text)
 		require.Len(t, cfg.Accounts, 1)
-		m := &channel.Message{SenderID: "1", Rooms: c.rooms, Origin: channel.Origin(cfg.Accounts[0].Connection, config.PeerDirect, "1")}
+		origin := channel.Origin(cfg.Accounts[0].Connection, config.PeerDirect, "1")
+		m := &channel.Message{SenderID: "1", Rooms: c.rooms, Origin: origin}
 		if c.rooms != nil {
-			m.Origin.Peer.Kind, m.Origin.Roles = string(config.PeerGroup), []string{"60"}
+			m.Origin.Peer.Kind = string(config.PeerGroup)
+			m.Origin.Roles = []string{"60"}
 		}
 		got, needsMention := rankOf(cfg, cfg.Accounts[0], m, false)
 		assert.Equal(t, c.want, got, text)

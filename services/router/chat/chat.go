@@ -20,17 +20,17 @@ import (
 	"github.com/brood-agents/brood/services/router/trees"
 )
 
-// followConfig is how soon an account starts or stops after the config has changed.
-const followConfig = 250 * time.Millisecond
+// configPollEvery is how soon an account starts or stops after the config has changed.
+const configPollEvery = 250 * time.Millisecond
 
 // Chats is one router's share in all accounts.
 type Chats struct {
-	config *config.Source
-	trees  *trees.Trees
-	db     *store.Store
-	log    *slog.Logger
-	holder string
-	life   context.Context // the router's
+	config     *config.Source
+	trees      *trees.Trees
+	db         *store.Store
+	log        *slog.Logger
+	routerName string          // HOST:PID/RANDOM, under which it claims accounts
+	routerCtx  context.Context // ends when the router stops
 
 	typists sync.Map // a conversation's mark to its *typist
 }
@@ -38,38 +38,42 @@ type Chats struct {
 // New returns chats that last as long as ctx.
 func New(ctx context.Context, source *config.Source, t *trees.Trees, log *slog.Logger) *Chats {
 	host, _ := os.Hostname() // the rest is unique without it
-	holder := fmt.Sprintf("%s:%d/%s", host, os.Getpid(), record.ShortID(uid.New()))
-	return &Chats{config: source, trees: t, db: t.DB, log: log, holder: holder, life: ctx}
+	name := fmt.Sprintf("%s:%d/%s", host, os.Getpid(), record.ShortID(uid.New()))
+	return &Chats{config: source, trees: t, db: t.DB, log: log, routerName: name, routerCtx: ctx}
 }
 
-// Run contends for the connection of each account in the config, until the router stops.
+// Run competes with other routers for the connection of each account in the config, until this one stops.
 func (c *Chats) Run() error {
-	running := map[config.Connection]func(){}
-	follow := func(accounts []*config.Account) {
-		wanted := map[config.Connection]bool{}
-		for _, account := range accounts {
-			wanted[account.Connection] = true
+	stops := map[config.Connection]func(){}
+	defer c.matchAccounts(stops, nil)
+	var applied *config.Config
+	for c.routerCtx.Err() == nil {
+		cfg := c.config.Current()
+		if cfg != applied {
+			c.matchAccounts(stops, cfg.Accounts)
+			applied = cfg
 		}
-		for conn, stop := range running {
-			if !wanted[conn] {
-				stop()
-				delete(running, conn)
-			}
-		}
-		for conn := range wanted {
-			if listener, ok := platforms.Open(conn).(channel.Listener); ok && running[conn] == nil {
-				running[conn] = background(c.life, c.newLine(conn, listener).contend)
-			}
+		channel.Sleep(c.routerCtx, configPollEvery)
+	}
+	return nil
+}
+
+// matchAccounts starts and stops connections until they are those of accounts. stops has one for each that runs.
+func (c *Chats) matchAccounts(stops map[config.Connection]func(), accounts []*config.Account) {
+	wanted := map[config.Connection]bool{}
+	for _, account := range accounts {
+		wanted[account.Connection] = true
+	}
+	for conn, stop := range stops {
+		if !wanted[conn] {
+			stop()
+			delete(stops, conn)
 		}
 	}
-	defer follow(nil)
-	for last := (*config.Config)(nil); ; {
-		if cfg := c.config.Current(); cfg != last {
-			follow(cfg.Accounts)
-			last = cfg
-		}
-		if !channel.Sleep(c.life, followConfig) {
-			return nil
+	for conn := range wanted {
+		listener, isListener := platforms.Open(conn).(channel.Listener)
+		if isListener && stops[conn] == nil {
+			stops[conn] = background(c.routerCtx, c.newConnection(conn, listener).run)
 		}
 	}
 }
@@ -90,11 +94,15 @@ const WebhookPattern = "/channels/{platform}/{account}"
 
 func (c *Chats) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	cfg := c.config.Current()
-	if account := cfg.Account(req.PathValue("platform"), req.PathValue("account")); account != nil {
-		if hook, ok := platforms.Open(account.Connection).(channel.Webhook); ok {
-			hook.Serve(w, req, cfg.Accounts, c.accept)
-			return
-		}
+	account := cfg.Account(req.PathValue("platform"), req.PathValue("account"))
+	if account == nil {
+		http.NotFound(w, req)
+		return
 	}
-	http.NotFound(w, req)
+	hook, isWebhook := platforms.Open(account.Connection).(channel.Webhook)
+	if !isWebhook {
+		http.NotFound(w, req)
+		return
+	}
+	hook.Serve(w, req, cfg.Accounts, c.accept)
 }

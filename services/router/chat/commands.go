@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
@@ -17,9 +19,13 @@ import (
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/uid"
 	"github.com/brood-agents/brood/internal/validate"
+	"github.com/brood-agents/brood/services/router/trees"
 )
 
-const listedRuns = 20
+const (
+	listedRuns     = 20
+	nothingRunning = "Nothing is running."
+)
 
 type answer = broodv1.RunCommandResponse
 
@@ -32,8 +38,8 @@ type command struct {
 
 func commands() []*command {
 	return []*command{
-		{"new", "[MODEL]", "stop the work and start afresh", commander, (*request).fresh},
-		{"reset", "", "the same as /new", commander, (*request).fresh},
+		{"new", "[MODEL]", "stop the work and start afresh", commander, (*request).startAfresh},
+		{"reset", "", "the same as /new", commander, (*request).startAfresh},
 		{"stop", "", "stop the work, its sub-agents and what is queued", commander, (*request).stop},
 		{"status", "", "show the agent, the model and what is running", commander, (*request).status},
 		{"compact", "[WHAT TO KEEP]", "sum the conversation up, to make room", commander, (*request).compact},
@@ -46,8 +52,8 @@ func commands() []*command {
 	}
 }
 
-// parse returns nil for text that is no command, such as one that starts with a path.
-func parse(text string) (_ *command, args string) {
+// parseCommand returns nil for text that is no command, such as one that starts with a path.
+func parseCommand(text string) (_ *command, args string) {
 	name, args := firstWord(strings.TrimSpace(text))
 	for _, cmd := range commands() {
 		if strings.EqualFold(strings.TrimSuffix(name, ":"), "/"+cmd.name) {
@@ -57,7 +63,15 @@ func parse(text string) (_ *command, args string) {
 	return nil, ""
 }
 
-func (r *request) obey(ctx context.Context, cmd *command, args string) (*answer, error) {
+func firstWord(text string) (word, rest string) {
+	end := strings.IndexFunc(text, unicode.IsSpace)
+	if end < 0 {
+		return text, ""
+	}
+	return text[:end], strings.TrimSpace(text[end:])
+}
+
+func (r *request) runCommand(ctx context.Context, cmd *command, args string) (*answer, error) {
 	switch {
 	case r.rank >= cmd.needs:
 		return cmd.do(r, ctx, args)
@@ -68,9 +82,7 @@ func (r *request) obey(ctx context.Context, cmd *command, args string) (*answer,
 	}
 }
 
-func answerf(format string, args ...any) (*answer, error) {
-	return &answer{Text: fmt.Sprintf(format, args...)}, nil
-}
+func answerf(format string, args ...any) *answer { return &answer{Text: fmt.Sprintf(format, args...)} }
 
 func (r *request) help(context.Context, string) (*answer, error) {
 	var lines []string
@@ -79,112 +91,154 @@ func (r *request) help(context.Context, string) (*answer, error) {
 			lines = append(lines, fmt.Sprintf("- `%s`: %s", strings.TrimSpace("/"+cmd.name+" "+cmd.args), cmd.help))
 		}
 	}
-	return answerf("%s", strings.Join(lines, "\n"))
+	return &answer{Text: strings.Join(lines, "\n")}, nil
 }
 
-// patch changes the session, and with a name its model.
-func (r *request) patch(ctx context.Context, fresh bool, model string) error {
-	patch := &busv1.Patch{SessionKey: r.message.SessionKey, AgentId: r.message.Agent.ID, SessionId: uid.New(), Fresh: fresh, Rights: rights.Operator()}
-	if strings.EqualFold(model, "default") {
-		patch.Model = new("")
-	} else if model != "" {
-		chosen, err := r.cfg.Model(r.message.Agent, model)
-		if err := cmp.Or(validate.Key("the model", model), err); err != nil {
-			return refusal.New(refusal.Invalid, "%v", err)
-		}
-		patch.Model = new(chosen.Ref())
-	}
+// patchSession applies a patch to the request's session, which it makes if there is none.
+func (r *request) patchSession(ctx context.Context, patch *busv1.Patch) error {
+	patch.SessionKey = r.message.SessionKey
+	patch.AgentId = r.message.Agent.ID
+	patch.SessionId = uid.New()
+	patch.Rights = rights.Operator()
 	_, err := r.trees.Do(ctx, &busv1.Command{Key: r.key, Kind: &busv1.Command_Patch{Patch: patch}})
 	return err
 }
 
-func (r *request) cancel(ctx context.Context, key string) (*busv1.Answer, error) {
-	return r.trees.Do(ctx, &busv1.Command{Key: key, Kind: &busv1.Command_Cancel{Cancel: &busv1.Cancel{Target: r.message.SessionKey}}})
+func isDefault(model string) bool { return strings.EqualFold(model, "default") }
+
+// patchWithModel is patchSession that also chooses a model, unless name is empty.
+func (r *request) patchWithModel(ctx context.Context, patch *busv1.Patch, name string) error {
+	switch {
+	case isDefault(name):
+		patch.Model = new("")
+	case name != "":
+		err := validate.Key("the model", name)
+		if err != nil {
+			return err
+		}
+		chosen, err := r.cfg.Model(r.message.Agent, name)
+		if err != nil {
+			return refusal.New(refusal.Invalid, "%v", err)
+		}
+		patch.Model = new(chosen.Ref())
+	}
+	return r.patchSession(ctx, patch)
 }
 
-func (r *request) fresh(ctx context.Context, model string) (*answer, error) {
-	if child := *r; r.bound != nil {
-		// The parent first, or the news of its stopped child would cost it a turn.
-		if err := r.route(); err != nil {
-			return nil, err
-		}
-		if err := r.patch(ctx, true, model); err != nil {
-			return nil, err
-		}
-		if _, err := child.cancel(ctx, r.key+":child"); err != nil {
-			return nil, err
-		}
-		return &answer{Text: "Left the sub-agent, and started afresh."}, r.db.Release(ctx, child.message.SessionKey)
+// stopSession stops all the runs of a session. The answer has a run only if there was one.
+func (r *request) stopSession(ctx context.Context, commandKey, sessionKey string) (*busv1.Answer, error) {
+	cancel := &busv1.Cancel{Target: sessionKey}
+	return r.trees.Do(ctx, &busv1.Command{Key: commandKey, Kind: &busv1.Command_Cancel{Cancel: cancel}})
+}
+
+func (r *request) startAfresh(ctx context.Context, model string) (*answer, error) {
+	if r.bound == nil {
+		return answerf("Started afresh."), r.patchWithModel(ctx, &busv1.Patch{Fresh: true}, model)
 	}
-	return &answer{Text: "Started afresh."}, r.patch(ctx, true, model)
+	// The parent is reset first, or the news of its stopped child would cost it a turn.
+	childSession := r.message.SessionKey
+	err := r.routeByConfig()
+	if err != nil {
+		return nil, err
+	}
+	err = r.patchWithModel(ctx, &busv1.Patch{Fresh: true}, model)
+	if err != nil {
+		return nil, err
+	}
+	_, err = r.stopSession(ctx, r.key+":child", childSession)
+	if err != nil {
+		return nil, err
+	}
+	return answerf("Left the sub-agent, and started afresh."), r.db.Release(ctx, childSession)
 }
 
 func (r *request) stop(ctx context.Context, _ string) (*answer, error) {
-	stopped, err := r.cancel(ctx, r.key)
+	stopped, err := r.stopSession(ctx, r.key, r.message.SessionKey)
 	if stopped.GetRun() == nil {
-		return &answer{Text: "Nothing is running."}, err
+		return answerf(nothingRunning), err
 	}
-	return answerf("Stopped.")
+	return answerf("Stopped."), nil
 }
 
 func (r *request) compact(ctx context.Context, guidance string) (*answer, error) {
 	r.message.Text = cmp.Or(guidance, "/compact")
-	submit, err := r.plan(ctx)
+	submission, err := r.submission(ctx)
 	if err != nil {
 		return nil, err
 	}
-	submit.Input, submit.Spec.Runtime, submit.Run.Label = nil, storev1.Runtime_RUNTIME_COMPACT, "compact"
-	submit.Spec.SummaryGuidance = guidance
-	run, err := r.trees.RunOf(ctx, &busv1.Command{Key: r.key, Kind: &busv1.Command_Submit{Submit: submit}})
+	submission.Input = nil
+	submission.Run.Label = "compact"
+	submission.Spec.Runtime = storev1.Runtime_RUNTIME_COMPACT
+	submission.Spec.SummaryGuidance = guidance
+	run, err := r.trees.RunOf(ctx, r.submitCommand(submission))
 	return &answer{Run: run}, err
 }
 
 func (r *request) currentModel(ctx context.Context) (string, error) {
-	session, err := r.session(ctx)
-	if models := modelroute.Models(r.message.Agent, r.bound.GetSpec(), nil); session.GetModel() == "" && len(models) > 0 {
-		return models[0], err
+	session, err := r.trees.Session(ctx, r.message.SessionKey)
+	if err != nil || session.GetModel() != "" {
+		return session.GetModel(), err
 	}
-	return cmp.Or(session.GetModel(), "none"), err
+	models := modelroute.Models(r.message.Agent, r.bound.GetSpec(), nil)
+	if len(models) == 0 {
+		return "none", nil
+	}
+	return models[0], nil
 }
 
 func (r *request) model(ctx context.Context, name string) (*answer, error) {
-	if name != "" && !strings.EqualFold(name, "status") && !strings.EqualFold(name, "list") {
-		if err := r.patch(ctx, false, name); err != nil {
+	onlyAsks := name == "" || strings.EqualFold(name, "status") || strings.EqualFold(name, "list")
+	if !onlyAsks {
+		err := r.patchWithModel(ctx, &busv1.Patch{}, name)
+		if err != nil {
 			return nil, err
 		}
 	}
 	model, err := r.currentModel(ctx)
-	return &answer{Text: "The model is `" + model + "`."}, err
+	return answerf("The model is `%s`.", model), err
 }
 
-func (r *request) listRuns(ctx context.Context, filter store.RunFilter, none string) (string, error) {
-	runs, more, err := r.db.Runs(ctx, filter, store.Page{Size: listedRuns})
+func (r *request) listLiveRuns(ctx context.Context) (string, error) {
+	return r.listRuns(ctx, store.RunFilter{SessionKey: r.message.SessionKey, Live: true}, nothingRunning)
+}
+
+func (r *request) listRuns(ctx context.Context, filter store.RunFilter, ifEmpty string) (string, error) {
+	runs, nextPage, err := r.db.Runs(ctx, filter, store.Page{Size: listedRuns})
+	if len(runs) == 0 {
+		return ifEmpty, err
+	}
 	var lines []string
 	for _, run := range runs {
 		state := record.Word(run.GetState())
-		if reason := run.GetWaitReason(); reason != 0 {
-			state += " (" + record.Word(reason) + ")"
+		reason := record.Word(run.GetWaitReason())
+		if reason != "" {
+			state += " (" + reason + ")"
 		}
-		lines = append(lines, fmt.Sprintf("- `%s` %s: %s", record.ShortID(run.GetId()), state, record.Clip(cmp.Or(run.GetLabel(), run.GetTask()), 60)))
+		name := record.Clip(cmp.Or(run.GetLabel(), run.GetTask()), 60)
+		lines = append(lines, fmt.Sprintf("- `%s` %s: %s", record.ShortID(run.GetId()), state, name))
 	}
-	if more != "" {
+	if nextPage != "" {
 		lines = append(lines, "- and earlier ones")
 	}
-	return cmp.Or(strings.Join(lines, "\n"), none), err
+	return strings.Join(lines, "\n"), err
 }
 
 func (r *request) status(ctx context.Context, _ string) (*answer, error) {
-	model, modelErr := r.currentModel(ctx)
-	runs, err := r.listRuns(ctx, store.RunFilter{SessionKey: r.message.SessionKey, Live: true}, "Nothing is running.")
-	text := fmt.Sprintf("Agent `%s`, model `%s`, session `%s`.\n\n%s", r.message.Agent.ID, model, r.message.SessionKey, runs)
-	return &answer{Text: text}, cmp.Or(modelErr, err)
+	model, err := r.currentModel(ctx)
+	if err != nil {
+		return nil, err
+	}
+	runs, err := r.listLiveRuns(ctx)
+	const format = "Agent `%s`, model `%s`, session `%s`.\n\n%s"
+	return answerf(format, r.message.Agent.ID, model, r.message.SessionKey, runs), err
 }
 
 func (r *request) subagents(ctx context.Context, args string) (*answer, error) {
 	if args != "" && !strings.EqualFold(args, "list") {
 		return nil, refusal.New(refusal.Invalid, "/subagents only lists them; /stop stops them all")
 	}
-	runs, err := r.listRuns(ctx, store.RunFilter{ChildrenOf: r.message.SessionKey}, "This session has had no sub-agents.")
+	children := store.RunFilter{ChildrenOf: r.message.SessionKey}
+	runs, err := r.listRuns(ctx, children, "This session has had no sub-agents.")
 	return &answer{Text: runs}, err
 }
 
@@ -193,25 +247,26 @@ func (r *request) usage(ctx context.Context, _ string) (*answer, error) {
 	if err != nil {
 		return nil, err
 	}
+	text := usageLine("This session, without its sub-agents", own[0].GetUsage())
 	latest, _, err := r.db.Runs(ctx, store.RunFilter{SessionKey: r.message.SessionKey}, store.Page{Size: 1})
-	line := func(what string, u *broodv1.Usage) string {
-		return fmt.Sprintf("%s: %d tokens, %s, model calls: %d.",
-			what, record.Tokens(u), record.FormatCost(u), u.GetModelCalls())
-	}
-	text := line("This session, without its sub-agents", own[0].GetUsage())
-	for _, run := range latest {
-		text += "\n" + line("The latest run, with its sub-agents", run.GetTreeUsage())
+	if len(latest) > 0 {
+		text += "\n" + usageLine("The latest run, with its sub-agents", latest[0].GetTreeUsage())
 	}
 	return &answer{Text: text}, err
 }
 
+func usageLine(what string, usage *broodv1.Usage) string {
+	return fmt.Sprintf("%s: %d tokens, %s, model calls: %d.",
+		what, record.Tokens(usage), record.FormatCost(usage), usage.GetModelCalls())
+}
+
 func (r *request) approve(ctx context.Context, args string) (*answer, error) {
-	id, word, _ := strings.Cut(strings.Join(strings.Fields(strings.ToLower(args)), " "), " ")
-	for decision := broodv1.Decision_DECISION_ALLOW_ONCE; id != "" && decision <= broodv1.Decision_DECISION_DENY; decision++ {
-		if record.Word(decision) == cmp.Or(word, "allow-once") {
-			_, err := r.trees.Decide(ctx, &broodv1.DecideRequest{Id: id, Decision: decision})
-			return &answer{Text: fmt.Sprintf("Approval `%s`: %s.", id, record.Word(decision))}, err
-		}
+	id, word := firstWord(strings.ToLower(args))
+	word = cmp.Or(word, "allow-once")
+	i := slices.IndexFunc(trees.Decisions, func(d broodv1.Decision) bool { return record.Word(d) == word })
+	if id == "" || i < 0 {
+		return nil, refusal.New(refusal.Invalid, "write /approve ID and then allow-once, allow-always or deny")
 	}
-	return nil, refusal.New(refusal.Invalid, "write /approve ID and then allow-once, allow-always or deny")
+	_, err := r.trees.Decide(ctx, &broodv1.DecideRequest{Id: id, Decision: trees.Decisions[i]})
+	return answerf("Approval `%s`: %s.", id, word), err
 }

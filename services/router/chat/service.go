@@ -3,13 +3,12 @@ package chat
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/channel"
 	"github.com/brood-agents/brood/internal/channel/platforms"
-	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/internal/uid"
 	"github.com/brood-agents/brood/internal/validate"
@@ -23,64 +22,89 @@ type Service struct {
 }
 
 // ListChannels implements ChatService.
-func (s Service) ListChannels(ctx context.Context, _ *broodv1.ListChannelsRequest) (*broodv1.ListChannelsResponse, error) {
-	held, err := s.db.ClaimedAccounts(ctx)
+func (s Service) ListChannels(
+	ctx context.Context, _ *broodv1.ListChannelsRequest,
+) (*broodv1.ListChannelsResponse, error) {
+	claimed, err := s.db.ClaimedAccounts(ctx)
+	reports := map[string]*broodv1.ChannelAccount{}
+	for _, report := range claimed {
+		reports[report.GetName()] = report
+	}
 	out := &broodv1.ListChannelsResponse{}
 	for _, account := range s.config.Current().Accounts {
-		view := &broodv1.ChannelAccount{Name: account.Name()}
-		if i := slices.IndexFunc(held, func(a *broodv1.ChannelAccount) bool { return a.GetName() == account.Name() }); i >= 0 {
-			view = held[i]
-			view.Holder, _, _ = strings.Cut(view.GetHolder(), "/")
-		}
-		switch _, called := platforms.Open(account.Connection).(channel.Webhook); {
-		case called:
-			view.State = broodv1.ChannelState_CHANNEL_STATE_WEBHOOK
-		case view.GetBot() != "":
-			view.State = broodv1.ChannelState_CHANNEL_STATE_CONNECTED
-		case view.GetError() != "":
-			view.State = broodv1.ChannelState_CHANNEL_STATE_FAILING
-		default:
-			view.State = broodv1.ChannelState_CHANNEL_STATE_CONNECTING
-		}
+		view := cmp.Or(reports[account.Name()], &broodv1.ChannelAccount{Name: account.Name()})
+		view.Holder, _, _ = strings.Cut(view.GetHolder(), "/") // without the random end of the router's name
+		view.State = stateOf(account, view)
 		out.Accounts = append(out.Accounts, view)
 	}
 	return out, err
 }
 
+func stateOf(account *config.Account, report *broodv1.ChannelAccount) broodv1.ChannelState {
+	_, isWebhook := platforms.Open(account.Connection).(channel.Webhook)
+	switch {
+	case isWebhook:
+		return broodv1.ChannelState_CHANNEL_STATE_WEBHOOK
+	case report.GetBot() != "":
+		return broodv1.ChannelState_CHANNEL_STATE_CONNECTED
+	case report.GetError() != "":
+		return broodv1.ChannelState_CHANNEL_STATE_FAILING
+	default:
+		return broodv1.ChannelState_CHANNEL_STATE_CONNECTING
+	}
+}
+
 // ListPairings implements ChatService.
-func (s Service) ListPairings(ctx context.Context, req *broodv1.ListPairingsRequest) (*broodv1.ListPairingsResponse, error) {
-	pairings, next, err := s.db.Pairings(ctx, store.Page{Size: req.GetPageSize(), Token: req.GetPageToken()})
+func (s Service) ListPairings(
+	ctx context.Context, req *broodv1.ListPairingsRequest,
+) (*broodv1.ListPairingsResponse, error) {
+	pairings, next, err := s.db.Pairings(ctx, api.PageOf(req))
 	return &broodv1.ListPairingsResponse{Pairings: pairings, NextPageToken: next}, err
 }
 
 // ApprovePairing implements ChatService.
-func (s Service) ApprovePairing(ctx context.Context, req *broodv1.ApprovePairingRequest) (*broodv1.ApprovePairingResponse, error) {
+func (s Service) ApprovePairing(
+	ctx context.Context, req *broodv1.ApprovePairingRequest,
+) (*broodv1.ApprovePairingResponse, error) {
 	pairing, err := s.db.ApprovePairing(ctx, req.GetCode())
 	return &broodv1.ApprovePairingResponse{Pairing: pairing}, err
 }
 
 // RevokePairing implements ChatService.
-func (s Service) RevokePairing(ctx context.Context, req *broodv1.RevokePairingRequest) (*broodv1.RevokePairingResponse, error) {
+func (s Service) RevokePairing(
+	ctx context.Context, req *broodv1.RevokePairingRequest,
+) (*broodv1.RevokePairingResponse, error) {
 	pairing, err := s.db.RevokePairing(ctx, req.GetCode())
 	return &broodv1.RevokePairingResponse{Pairing: pairing}, err
 }
 
 // RunCommand implements ChatService.
 func (s Service) RunCommand(ctx context.Context, req *broodv1.RunCommandRequest) (*broodv1.RunCommandResponse, error) {
-	cfg := s.config.Current()
-	agent, sessionKey, err := api.Destination(cfg, req.GetAgentId(), req.GetSessionKey(), nil)
-	if err := cmp.Or(validate.Text("text", req.GetText()), validate.Key("idempotencyKey", req.GetIdempotencyKey()), err); err != nil {
+	err := validate.Text("text", req.GetText())
+	if err != nil {
 		return nil, err
 	}
-	cmd, args := parse(req.GetText())
+	err = validate.Key("idempotencyKey", req.GetIdempotencyKey())
+	if err != nil {
+		return nil, err
+	}
+	cfg := s.config.Current()
+	agent, sessionKey, err := api.Destination(cfg, req.GetAgentId(), req.GetSessionKey(), nil)
+	if err != nil {
+		return nil, err
+	}
+	cmd, args := parseCommand(req.GetText())
 	if cmd == nil {
 		return &answer{}, nil
 	}
 	r := &request{
-		Chats: s.Chats, cfg: cfg, rank: owner, message: submit.Message{Agent: agent, SessionKey: sessionKey},
-		key: "command:" + cmd.name + ":" + sessionKey + ":" + cmp.Or(req.GetIdempotencyKey(), uid.New()),
+		Chats:   s.Chats,
+		cfg:     cfg,
+		key:     "command:" + cmd.name + ":" + sessionKey + ":" + cmp.Or(req.GetIdempotencyKey(), uid.New()),
+		rank:    owner,
+		message: submit.Message{Agent: agent, SessionKey: sessionKey},
 	}
-	out, err := r.obey(ctx, cmd, args)
+	out, err := r.runCommand(ctx, cmd, args)
 	if err != nil {
 		return nil, err
 	}

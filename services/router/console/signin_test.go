@@ -15,14 +15,16 @@ import (
 var keys = Keys{Token: "the-token"}
 
 func serve(req *http.Request) *httptest.ResponseRecorder {
-	mux, answer := http.NewServeMux(), httptest.NewRecorder()
+	mux := http.NewServeMux()
+	answer := httptest.NewRecorder()
 	Register(mux, keys)
 	mux.ServeHTTP(answer, req)
 	return answer
 }
 
 func signIn(secret string) *httptest.ResponseRecorder {
-	req := httptest.NewRequest(http.MethodPost, "/console/sign-in", strings.NewReader(url.Values{"secret": {secret}}.Encode()))
+	form := url.Values{"secret": {secret}}.Encode()
+	req := httptest.NewRequest(http.MethodPost, "/console/sign-in", strings.NewReader(form))
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	return serve(req)
 }
@@ -40,7 +42,8 @@ func TestALinkOrTheTokenBuysAPass(t *testing.T) {
 }
 
 func TestExpiredAndAlteredTicketsAreRefused(t *testing.T) {
-	past, future := time.Now().Add(-time.Second), time.Unix(9_000_000_000, 0)
+	past := time.Now().Add(-time.Second)
+	future := time.Unix(9_000_000_000, 0)
 	for _, secret := range []string{
 		"", "wrong", keys.ticket(code, past), Keys{Token: "another"}.ticket(code, future),
 		strings.Replace(keys.ticket(code, future), ".9", ".8", 1),

@@ -41,7 +41,8 @@ type usage struct {
 
 func usageOf(run *broodv1.Run) *usage {
 	tree := run.GetTreeUsage()
-	u := &usage{Prompt: record.Tokens(tree) - tree.GetOutputTokens(), Completion: tree.GetOutputTokens(), Total: record.Tokens(tree)}
+	total := record.Tokens(tree)
+	u := &usage{Prompt: total - tree.GetOutputTokens(), Completion: tree.GetOutputTokens(), Total: total}
 	u.Details.Cached = tree.GetCacheReadTokens()
 	return u
 }
@@ -56,7 +57,8 @@ type failure struct {
 }
 
 func failureOf(status int, code, message string) (f failure) {
-	f.Error.Message, f.Error.Code, f.Error.Type = message, strings.ReplaceAll(code, "-", "_"), "invalid_request_error"
+	f.Error.Message = message
+	f.Error.Code = strings.ReplaceAll(code, "-", "_")
 	switch {
 	case status == http.StatusTooManyRequests:
 		f.Error.Type = "rate_limit_error"
@@ -64,6 +66,8 @@ func failureOf(status int, code, message string) (f failure) {
 		f.Error.Type = "run_error"
 	case status >= http.StatusInternalServerError:
 		f.Error.Type = "server_error"
+	default:
+		f.Error.Type = "invalid_request_error"
 	}
 	return f
 }

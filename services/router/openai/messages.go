@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -44,29 +43,18 @@ func convert(messages []message, withHistory bool) ([]*broodv1.Message, error) {
 	}
 	var instructions, input []*broodv1.Message
 	for i, m := range messages {
-		parts, err := m.Content.parts()
+		converted, err := m.convert()
 		if err != nil {
 			return nil, invalid("messages[%d]: %v", i, err)
 		}
-		noted := func(note string) *broodv1.Message {
-			return &broodv1.Message{Role: record.User, Parts: slices.Insert(parts, 0, record.TextPart(note))}
-		}
 		switch {
-		case !slices.Contains([]string{"system", "developer", "user", "assistant", "tool", "function"}, m.Role):
-			return nil, invalid("messages[%d]: there is no role %.64q", i, m.Role)
 		case m.Role == "assistant" && !withHistory:
 			input = nil
-		case len(parts) == 0:
-		case m.Role == "user":
-			input = append(input, &broodv1.Message{Role: record.User, Parts: parts})
-		case m.Role == "assistant":
-			if text := record.Text(&broodv1.Message{Parts: parts}); text != "" {
-				input = append(input, record.NewMessage(record.Assistant, text))
-			}
-		case m.Role == "tool" || m.Role == "function":
-			input = append(input, noted("[A result of one of the calling program's tools]"))
+		case converted == nil:
+		case m.Role == "system" || m.Role == "developer":
+			instructions = append(instructions, converted)
 		default:
-			instructions = append(instructions, noted("[Instructions from the calling program]"))
+			input = append(input, converted)
 		}
 	}
 	if len(input) == 0 || input[len(input)-1].GetRole() != record.User {
@@ -76,6 +64,35 @@ func convert(messages []message, withHistory bool) ([]*broodv1.Message, error) {
 		instructions = append(instructions, record.NewMessage(record.User, "[The conversation begins.]"))
 	}
 	return append(instructions, input...), nil
+}
+
+// convert returns nil for a message with nothing in it. The roles that a run does not have become the user's,
+// under a note that says whose they are.
+func (m message) convert() (*broodv1.Message, error) {
+	parts, err := m.Content.parts()
+	if err != nil {
+		return nil, err
+	}
+	var note []*broodv1.Part
+	switch m.Role {
+	case "user":
+	case "system", "developer":
+		note = append(note, record.TextPart("[Instructions from the calling program]"))
+	case "tool", "function":
+		note = append(note, record.TextPart("[A result of one of the calling program's tools]"))
+	case "assistant":
+		text := record.Text(&broodv1.Message{Parts: parts})
+		if text == "" {
+			return nil, nil
+		}
+		return record.NewMessage(record.Assistant, text), nil
+	default:
+		return nil, fmt.Errorf("there is no role %.64q", m.Role)
+	}
+	if len(parts) == 0 {
+		return nil, nil
+	}
+	return &broodv1.Message{Role: record.User, Parts: append(note, parts...)}, nil
 }
 
 func (c content) parts() ([]*broodv1.Part, error) {
@@ -91,7 +108,8 @@ func (c content) parts() ([]*broodv1.Part, error) {
 		case p.Type != "text" && p.Type != "refusal":
 			return nil, fmt.Errorf("a part can be text or image_url, not %.64q", p.Type)
 		case strings.TrimSpace(p.Text) != "":
-			if err := validate.Text("its text", p.Text); err != nil {
+			err := validate.Text("its text", p.Text)
+			if err != nil {
 				return nil, err
 			}
 			parts = append(parts, record.TextPart(p.Text))

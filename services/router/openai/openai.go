@@ -6,7 +6,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
+	"strconv"
 	"time"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -16,8 +18,8 @@ import (
 	"github.com/brood-agents/brood/services/router/trees"
 )
 
-// keepAlive is how often a stream that waits gets a comment.
-const keepAlive = 10 * time.Second
+// keepAliveEvery is how often a stream that waits gets a comment.
+const keepAliveEvery = 10 * time.Second
 
 // Server is safe for concurrent use.
 type Server struct {
@@ -30,26 +32,39 @@ type Server struct {
 
 // Register adds the routes to a mux that asks for no token, so that a refusal of one has OpenAI's shape too.
 func (s *Server) Register(mux *http.ServeMux) {
-	for pattern, serve := range map[string]func(http.ResponseWriter, *http.Request) error{
-		"POST /v1/chat/completions": s.complete, "GET /v1/models": s.listModels, "GET /v1/models/{id...}": s.getModel,
-	} {
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, req *http.Request) {
-			err := refusal.New(refusal.Unauthenticated, "the API key must be brood's API token")
-			if s.Authorized(req) {
-				err = serve(w, req)
-			}
-			if err != nil {
-				status, message := s.Explain(req, err)
-				// A client that repeats any other request pays twice, or is refused again.
-				w.Header().Set("X-Should-Retry", fmt.Sprint(refusal.Reason(err) == refusal.QueueFull ||
-					status == http.StatusServiceUnavailable && req.Header.Get(keyHeader) != ""))
-				write(w, status, failureOf(status, record.Word(refusal.Reason(err)), message))
-			}
-		})
+	mux.Handle("POST /v1/chat/completions", s.handler(s.complete))
+	mux.Handle("GET /v1/models", s.handler(s.listModels))
+	mux.Handle("GET /v1/models/{id...}", s.handler(s.getModel))
+}
+
+func (s *Server) handler(serve func(http.ResponseWriter, *http.Request) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, req *http.Request) {
+		if !s.Authorized(req) {
+			s.writeError(w, req, refusal.New(refusal.Unauthenticated, "the API key must be brood's API token"))
+			return
+		}
+		err := serve(w, req)
+		if err != nil {
+			s.writeError(w, req, err)
+		}
 	}
 }
 
-func write(w http.ResponseWriter, status int, body any) {
+func (s *Server) writeError(w http.ResponseWriter, req *http.Request, err error) {
+	status, body := s.failureFor(req, err)
+	// A client that repeats any other request pays twice, or is refused again.
+	safeToRepeat := status == http.StatusServiceUnavailable && req.Header.Get(keyHeader) != ""
+	shouldRetry := safeToRepeat || refusal.Reason(err) == refusal.QueueFull
+	w.Header().Set("X-Should-Retry", strconv.FormatBool(shouldRetry))
+	writeJSON(w, status, body)
+}
+
+func (s *Server) failureFor(req *http.Request, err error) (status int, _ failure) {
+	status, message := s.Explain(req, err)
+	return status, failureOf(status, record.Word(refusal.Reason(err)), message)
+}
+
+func writeJSON(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(body) // the caller may be gone
@@ -69,7 +84,7 @@ func (s *Server) listModels(w http.ResponseWriter, _ *http.Request) error {
 	for _, id := range s.Config.Current().AgentIDs() {
 		models = append(models, modelNamed("brood/"+id))
 	}
-	write(w, http.StatusOK, struct {
+	writeJSON(w, http.StatusOK, struct {
 		Object string  `json:"object"`
 		Data   []model `json:"data"`
 	}{"list", models})
@@ -79,7 +94,7 @@ func (s *Server) listModels(w http.ResponseWriter, _ *http.Request) error {
 func (s *Server) getModel(w http.ResponseWriter, req *http.Request) error {
 	_, err := agentOf(s.Config.Current(), req.PathValue("id"))
 	if err == nil {
-		write(w, http.StatusOK, modelNamed(req.PathValue("id")))
+		writeJSON(w, http.StatusOK, modelNamed(req.PathValue("id")))
 	}
 	return err
 }
@@ -89,69 +104,86 @@ func (s *Server) complete(w http.ResponseWriter, req *http.Request) error {
 	if err != nil {
 		return err
 	}
-	submit, err := s.plan(req, in)
+	submission, err := s.submission(req, in)
 	if err != nil {
 		return err
 	}
-	key, err := s.keyFor(req, in, submit.GetRun().GetId())
+	key, err := s.keyFor(req, in, submission.GetRun().GetId())
 	if err != nil {
 		return err
 	}
-	run, err := s.Trees.Start(req.Context(), key, submit, !in.Stream)
+	run, err := s.Trees.Start(req.Context(), key, submission, !in.Stream)
 	if err != nil {
 		return err
 	}
 	w.Header().Set("X-Request-Id", run.GetId())
-	out := completion{ID: "chatcmpl-" + run.GetId(), Object: "chat.completion", Created: run.GetCreatedAt().GetSeconds(), Model: cmp.Or(in.Model, "brood")}
+	out := completion{
+		ID:      "chatcmpl-" + run.GetId(),
+		Object:  "chat.completion",
+		Created: run.GetCreatedAt().GetSeconds(),
+		Model:   cmp.Or(in.Model, "brood"),
+	}
 	switch {
 	case in.Stream:
 		s.stream(w, req, run, out, in.StreamOptions.IncludeUsage)
 	case run.GetState() != record.OK:
 		w.Header().Set("X-Should-Retry", "false")
-		write(w, http.StatusFailedDependency, runFailure(run))
+		writeJSON(w, http.StatusFailedDependency, runFailure(run))
 	default:
-		out.Choices, out.Usage = []choice{{Message: &reply{"assistant", run.GetReply()}, FinishReason: new("stop")}}, usageOf(run)
-		write(w, http.StatusOK, out)
+		out.Choices = []choice{{Message: &reply{"assistant", run.GetReply()}, FinishReason: new("stop")}}
+		out.Usage = usageOf(run)
+		writeJSON(w, http.StatusOK, out)
 	}
 	return nil
 }
 
 // stream sends the final reply alone: until a tree has ended, nobody knows which of its texts that is.
+// It ignores errors of writing, since a caller that is gone also ends the request's context.
 func (s *Server) stream(w http.ResponseWriter, req *http.Request, run *broodv1.Run, chunk completion, withUsage bool) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("Cache-Control", "no-cache")
 	w.Header().Set("X-Accel-Buffering", "no")
-	send := func(event any) {
-		data, _ := json.Marshal(event) // plain structs cannot fail
-		fmt.Fprintf(w, "data: %s\n\n", data)
-	}
-	for !record.Ended(run) {
-		fmt.Fprint(w, ": working\n\n")
-		_ = http.NewResponseController(w).Flush() // a caller that is gone ends the context
-		ctx, cancel := context.WithTimeout(req.Context(), keepAlive)
-		ended, err := s.Trees.Wait(ctx, run)
-		timedOut := ctx.Err() != nil && req.Context().Err() == nil
-		cancel()
-		if err == nil {
-			run = ended
-		} else if !timedOut {
-			status, message := s.Explain(req, err)
-			send(failureOf(status, record.Word(refusal.Reason(err)), message))
-			return
-		}
+	run, err := s.waitKeepingAlive(req.Context(), w, run)
+	if err != nil {
+		_, body := s.failureFor(req, err)
+		writeEvent(w, body)
+		return
 	}
 	if run.GetState() != record.OK {
-		send(runFailure(run))
+		writeEvent(w, runFailure(run))
 		return
 	}
 	chunk.Object = "chat.completion.chunk"
-	for _, part := range []choice{{Delta: &reply{"assistant", run.GetReply()}}, {Delta: &reply{}, FinishReason: new("stop")}} {
-		chunk.Choices = []choice{part}
-		send(chunk)
-	}
+	chunk.Choices = []choice{{Delta: &reply{"assistant", run.GetReply()}}}
+	writeEvent(w, chunk)
+	chunk.Choices = []choice{{Delta: &reply{}, FinishReason: new("stop")}}
+	writeEvent(w, chunk)
 	if withUsage {
-		chunk.Choices, chunk.Usage = []choice{}, usageOf(run)
-		send(chunk)
+		chunk.Choices = []choice{}
+		chunk.Usage = usageOf(run)
+		writeEvent(w, chunk)
 	}
 	fmt.Fprint(w, "data: [DONE]\n\n")
+}
+
+func writeEvent(w io.Writer, event any) {
+	fmt.Fprint(w, "data: ")
+	_ = json.NewEncoder(w).Encode(event) // it ends the line
+	fmt.Fprint(w, "\n")
+}
+
+// waitKeepingAlive returns the run once it has ended, and meanwhile sends comments.
+func (s *Server) waitKeepingAlive(ctx context.Context, w http.ResponseWriter, run *broodv1.Run) (*broodv1.Run, error) {
+	for !record.Ended(run) {
+		fmt.Fprint(w, ": working\n\n")
+		_ = http.NewResponseController(w).Flush()
+		untilNextComment, cancel := context.WithTimeout(ctx, keepAliveEvery)
+		ended, err := s.Trees.Wait(untilNextComment, run)
+		commentIsDue := untilNextComment.Err() != nil && ctx.Err() == nil
+		cancel()
+		if err == nil || !commentIsDue {
+			return ended, err
+		}
+	}
+	return run, nil
 }

@@ -59,13 +59,15 @@ func readRequest(req *http.Request) (*request, error) {
 		return nil, invalid("the body is cut short, or longer than the limit of 8 MiB")
 	}
 	in := &request{}
-	if err := json.Unmarshal(body, in); err != nil {
+	err = json.Unmarshal(body, in)
+	if err != nil {
 		return nil, invalid("the body is not a chat completion request: %v", err)
 	}
-	switch choice := string(in.ToolChoice); {
+	toolChoice := string(in.ToolChoice)
+	switch {
 	case in.N > 1:
 		return nil, invalid("n must be 1")
-	case choice == `"required"` || strings.HasPrefix(choice, "{"):
+	case toolChoice == `"required"` || strings.HasPrefix(toolChoice, "{"):
 		return nil, invalid("tool_choice cannot force a call: an agent uses its own tools, not the caller's")
 	}
 	return in, nil
@@ -73,7 +75,8 @@ func readRequest(req *http.Request) (*request, error) {
 
 // agentOf finds the agent that a model's name stands for. It is nil where the name leaves that open.
 func agentOf(cfg *config.Config, model string) (*config.Agent, error) {
-	prefix, id, _ := strings.Cut(strings.Replace(strings.ToLower(strings.TrimSpace(model)), ":", "/", 1), "/")
+	name := strings.ToLower(strings.TrimSpace(model))
+	prefix, id, _ := strings.Cut(strings.Replace(name, ":", "/", 1), "/")
 	switch {
 	case prefix != "" && prefix != "brood" && prefix != "openclaw" && prefix != "agent":
 		return nil, refusal.New(refusal.NotFound, "there is no model %.100q; use brood, or brood/AGENT", model)
@@ -89,51 +92,64 @@ func destination(cfg *config.Config, req *http.Request, in *request) (*config.Ag
 	if err != nil {
 		return nil, "", err
 	}
-	agentID, session := header(req, agentHeader), header(req, sessionHeader)
+	agentID := header(req, agentHeader)
 	if agentID == "" && named != nil {
 		agentID = named.ID
 	}
-	switch {
-	case session != "":
-	case len(in.User) > maxUserBytes:
-		session = fmt.Sprintf("openai-user:%x", sha256.Sum256([]byte(in.User)))
-	case in.User != "":
-		session = "openai-user:" + in.User
-	default:
-		session = "openai:" + uid.New()
-	}
-	agent, key, err := api.Destination(cfg, agentID, session, nil)
+	agent, key, err := api.Destination(cfg, agentID, sessionName(req, in.User), nil)
 	if err != nil {
 		return nil, "", err
 	}
-	if kind, _, _ := strings.Cut(strings.TrimPrefix(key, "agent:"+agent.ID+":"), ":"); kind == "subagent" || kind == "cron" || kind == "acp" {
+	kind, _, _ := strings.Cut(strings.TrimPrefix(key, "agent:"+agent.ID+":"), ":")
+	if kind == "subagent" || kind == "cron" || kind == "acp" {
 		return nil, "", invalid("%s cannot name a %s session", strings.ToLower(sessionHeader), kind)
 	}
 	return agent, key, nil
 }
 
-func (s *Server) plan(req *http.Request, in *request) (*busv1.Submit, error) {
+func sessionName(req *http.Request, user string) string {
+	named := header(req, sessionHeader)
+	switch {
+	case named != "":
+		return named
+	case len(user) > maxUserBytes:
+		return fmt.Sprintf("openai-user:%x", sha256.Sum256([]byte(user)))
+	case user != "":
+		return "openai-user:" + user
+	default:
+		return "openai:" + uid.New()
+	}
+}
+
+// submission describes the run that a request starts.
+func (s *Server) submission(req *http.Request, in *request) (*busv1.Submit, error) {
 	cfg := s.Config.Current()
-	agent, key, err := destination(cfg, req, in)
+	agent, sessionKey, err := destination(cfg, req, in)
 	if err != nil {
 		return nil, err
 	}
-	session, err := s.Trees.DB.Session(req.Context(), key)
-	if err != nil && refusal.Reason(err) != refusal.NotFound {
+	session, err := s.Trees.Session(req.Context(), sessionKey)
+	if err != nil {
 		return nil, err
 	}
 	input, err := convert(in.Messages, session == nil)
 	if err != nil {
 		return nil, err
 	}
-	m := submit.Message{
-		Agent: agent, SessionKey: key, Text: cmp.Or(strings.TrimSpace(record.Text(input[len(input)-1])), "(an image)"), Model: header(req, modelHeader),
-		Caller: trace.SpanContextFromContext(propagation.TraceContext{}.Extract(req.Context(), propagation.HeaderCarrier(req.Header))),
+	lastText := strings.TrimSpace(record.Text(input[len(input)-1]))
+	traced := propagation.TraceContext{}.Extract(req.Context(), propagation.HeaderCarrier(req.Header))
+	message := submit.Message{
+		Agent:      agent,
+		SessionKey: sessionKey,
+		Text:       cmp.Or(lastText, "(an image)"),
+		Model:      header(req, modelHeader),
+		Caller:     trace.SpanContextFromContext(traced),
 	}
-	if channel := header(req, channelHeader); channel != "" {
-		m.Origin = &broodv1.Origin{Channel: channel}
+	channel := header(req, channelHeader)
+	if channel != "" {
+		message.Origin = &broodv1.Origin{Channel: channel}
 	}
-	submission, err := submit.Root(cfg, m)
+	submission, err := submit.Root(cfg, message)
 	if err != nil {
 		return nil, err
 	}
@@ -144,17 +160,22 @@ func (s *Server) plan(req *http.Request, in *request) (*busv1.Submit, error) {
 // keyFor gives a request its key. Without one from the caller, the key starts with the
 // request's digest, so that a client's own repeat after a timeout finds the run it started.
 func (s *Server) keyFor(req *http.Request, in *request, runID string) (trees.Key, error) {
-	data, err := json.Marshal([]any{in.Model, in.User, in.Messages, header(req, agentHeader), header(req, sessionHeader), header(req, modelHeader)})
+	meaning, err := json.Marshal([]any{
+		in.Model, in.User, in.Messages, header(req, agentHeader), header(req, sessionHeader), header(req, modelHeader),
+	})
 	if err != nil {
 		return trees.Key{}, err
 	}
-	digest := sha256.Sum256(data)
-	if name := header(req, keyHeader); name != "" {
+	digest := sha256.Sum256(meaning)
+	name := header(req, keyHeader)
+	if name != "" {
 		return trees.Key{Name: "openai:" + name, Digest: digest[:]}, validate.Key(keyHeader, name)
 	}
-	prefix, earlier := fmt.Sprintf("openai-digest:%x:", digest[:16]), ""
-	if count := header(req, retryHeader); count != "" && count != "0" {
-		earlier, err = s.Trees.DB.LatestKey(req.Context(), prefix, time.Now().Add(-retryWindow))
+	prefix := fmt.Sprintf("openai-digest:%x:", digest[:16])
+	repeats := header(req, retryHeader)
+	if repeats == "" || repeats == "0" {
+		return trees.Key{Name: prefix + runID}, nil
 	}
+	earlier, err := s.Trees.DB.LatestKey(req.Context(), prefix, time.Now().Add(-retryWindow))
 	return trees.Key{Name: cmp.Or(earlier, prefix+runID)}, err
 }

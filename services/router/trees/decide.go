@@ -15,10 +15,16 @@ import (
 	"github.com/brood-agents/brood/internal/workflow"
 )
 
+// Decisions are those that a person can make.
+var Decisions = []broodv1.Decision{
+	broodv1.Decision_DECISION_ALLOW_ONCE, broodv1.Decision_DECISION_ALLOW_ALWAYS, broodv1.Decision_DECISION_DENY,
+}
+
 // Decide answers an approval. The same answer again changes nothing, and another is refused.
 func (t *Trees) Decide(ctx context.Context, req *broodv1.DecideRequest) (*broodv1.Run, error) {
 	id := strings.ToLower(strings.TrimSpace(req.GetId()))
-	if err := validate.Key("id", id); err != nil {
+	err := validate.Key("id", id)
+	if err != nil {
 		return nil, err
 	}
 	wait, runID, err := t.DB.Wait(ctx, id)
@@ -28,7 +34,8 @@ func (t *Trees) Decide(ctx context.Context, req *broodv1.DecideRequest) (*broodv
 	if wait.GetApproval() == nil { // the scheduler then refuses it, unless its key shows a repeat
 		runID = ""
 	}
-	if err := checkResponse(wait, req); err != nil {
+	err = checkResponse(wait, req)
+	if err != nil {
 		return nil, err
 	}
 	resolve := &busv1.Resolve{
@@ -37,13 +44,18 @@ func (t *Trees) Decide(ctx context.Context, req *broodv1.DecideRequest) (*broodv
 		Resolution: &storev1.Resolution{Decision: req.GetDecision(), Response: req.GetResponse()},
 	}
 	digest := sha256.Sum256(fmt.Append(nil, int32(req.GetDecision()), req.GetResponse()))
-	command := &busv1.Command{Key: store.ResolveKey(id), Digest: digest[:], Kind: &busv1.Command_Resolve{Resolve: resolve}}
+	command := &busv1.Command{
+		Key:    store.ResolveKey(id),
+		Digest: digest[:],
+		Kind:   &busv1.Command_Resolve{Resolve: resolve},
+	}
 	run, err := t.RunOf(ctx, command)
 	switch refusal.Reason(err) {
 	case refusal.KeyReused:
 		return nil, refusal.New(refusal.WrongState, "approval %s already has another decision", id)
 	case refusal.WrongState:
-		return nil, refusal.New(refusal.NotFound, "no open approval has the id %q; it may have expired, or its run may have ended", id)
+		return nil, refusal.New(refusal.NotFound,
+			"no open approval has the id %q; it may have expired, or its run may have ended", id)
 	default:
 		return run, err
 	}
@@ -55,8 +67,10 @@ func checkResponse(wait *storev1.Wait, req *broodv1.DecideRequest) error {
 	if schema == "" || wait.GetResolution() != nil || req.GetDecision() == broodv1.Decision_DECISION_DENY {
 		return nil
 	}
-	if err := workflow.CheckResponse(schema, req.GetResponse()); err != nil {
-		return refusal.New(refusal.Invalid, "approval %s needs a response that fits %s, and %v", wait.GetId(), schema, err)
+	err := workflow.CheckResponse(schema, req.GetResponse())
+	if err != nil {
+		return refusal.New(refusal.Invalid,
+			"approval %s needs a response that fits %s, and %v", wait.GetId(), schema, err)
 	}
 	return nil
 }

@@ -2,10 +2,12 @@
 package trees
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/singleflight"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -18,13 +20,13 @@ import (
 
 const (
 	// acceptWithin outlasts a takeover and a restart of Postgres.
-	acceptWithin = 30 * time.Second
-	// A follower reads the store this often even unprompted, since a notice can be lost,
-	lookAgain = 5 * time.Second
-	// and no more often than this, however busy its tree.
-	lookGap    = 20 * time.Millisecond
-	storeAgain = 250 * time.Millisecond
+	acceptWithin    = 30 * time.Second
+	storeRetryPause = 250 * time.Millisecond
 )
+
+var errNoScheduler = refusal.New(refusal.Unavailable,
+	"no scheduler answered in %s; the request may still take effect, so repeat it with the same idempotencyKey",
+	acceptWithin)
 
 // Trees is safe for concurrent use.
 type Trees struct {
@@ -32,100 +34,85 @@ type Trees struct {
 	Bus      *bus.Bus
 	Commands *commands.Client
 
-	mu        sync.Mutex
-	followers map[string]map[*follower]bool // by root id
+	followers followers
+	reads     singleflight.Group // see sharedRead
 }
 
-// A follower is told of changes to one tree. Telling it never blocks.
-type follower struct {
-	changed chan struct{}
-	ended   chan *broodv1.Run // the root; only its id if the store must be read
-}
-
-func offer[T any](to chan T, value T) {
-	select {
-	case to <- value:
-	default:
-	}
-}
-
-// Listen passes the scheduler's notices to followers, until stop is called.
+// Listen passes the scheduler's notices to those who wait or watch, until stop is called.
 func (t *Trees) Listen() (stop func(), err error) {
-	t.followers = map[string]map[*follower]bool{}
-	return bus.Subscribe(t.Bus, bus.Changes, func(changes *busv1.Changes) {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		for _, root := range changes.GetEnded() {
-			for f := range t.followers[root.GetId()] {
-				offer(f.ended, root)
-			}
-		}
-		for _, id := range changes.GetRootRunIds() {
-			for f := range t.followers[id] {
-				offer(f.changed, struct{}{})
-			}
-		}
-	})
+	return bus.Subscribe(t.Bus, bus.Changes, t.followers.notify)
 }
-
-func (t *Trees) follow(rootID string) (f *follower, stop func()) {
-	f = &follower{changed: make(chan struct{}, 1), ended: make(chan *broodv1.Run, 1)}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.followers[rootID] == nil {
-		t.followers[rootID] = map[*follower]bool{}
-	}
-	t.followers[rootID][f] = true
-	return f, func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if delete(t.followers[rootID], f); len(t.followers[rootID]) == 0 {
-			delete(t.followers, rootID)
-		}
-	}
-}
-
-var errNoScheduler = refusal.New(refusal.Unavailable,
-	"no scheduler answered in %s; the request may still take effect, so repeat it with the same idempotencyKey", acceptWithin)
 
 // Do sends a command, and gives up if no scheduler answers in time.
 func (t *Trees) Do(ctx context.Context, cmd *busv1.Command) (*busv1.Answer, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, acceptWithin, errNoScheduler)
 	defer cancel()
-	if err := t.storeImages(ctx, cmd.GetSubmit()); err != nil {
+	err := t.storeImages(ctx, cmd.GetSubmit())
+	if err != nil {
 		return nil, err
 	}
 	return t.Commands.Do(ctx, cmd)
 }
 
 // storeImages waits out a database that is away, as the scheduler would.
-func (t *Trees) storeImages(ctx context.Context, submit *busv1.Submit) error {
+func (t *Trees) storeImages(ctx context.Context, submission *busv1.Submit) error {
 	for {
-		err := t.DB.StoreImages(ctx, submit.GetSpec().GetRights(), submit.GetInput()...)
+		err := t.DB.StoreImages(ctx, submission.GetSpec().GetRights(), submission.GetInput()...)
 		if err == nil || !store.IsAway(err) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(storeAgain):
+		err = sleep(ctx, storeRetryPause)
+		if err != nil {
+			return err
 		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
 	}
 }
 
 // RunOf sends a command and returns the whole run that it concerns.
 func (t *Trees) RunOf(ctx context.Context, cmd *busv1.Command) (*broodv1.Run, error) {
 	answer, err := t.Do(ctx, cmd)
-	if err != nil || answer.GetRun().GetState() != 0 {
-		return answer.GetRun(), err
+	if err != nil {
+		return nil, err
 	}
-	return t.Get(ctx, answer.GetRun().GetId())
+	if HasOnlyID(answer.GetRun()) {
+		return t.Get(ctx, answer.GetRun().GetId())
+	}
+	return answer.GetRun(), nil
+}
+
+// HasOnlyID reports whether the scheduler's answer only names a run, as it does for a command that is a repeat.
+func HasOnlyID(run *broodv1.Run) bool {
+	return run.GetState() == broodv1.RunState_RUN_STATE_UNSPECIFIED
+}
+
+// IsFinalRefusal reports whether an error is a refusal that asking again would not change.
+func IsFinalRefusal(err error) bool {
+	refused, ok := errors.AsType[*refusal.Error](err)
+	return ok && refused.Reason != refusal.Unavailable
 }
 
 // Get reads a run.
 func (t *Trees) Get(ctx context.Context, id string) (*broodv1.Run, error) {
 	rec, err := t.DB.Run(ctx, id)
 	return rec.GetRun(), err
+}
+
+// Session reads a session. It returns nil for one that has not been used yet.
+func (t *Trees) Session(ctx context.Context, key string) (*broodv1.Session, error) {
+	rec, err := t.DB.Session(ctx, key)
+	if refusal.Reason(err) == refusal.NotFound {
+		return nil, nil
+	}
+	return rec.GetSession(), err
 }
 
 // A Key makes a request take effect once. Without one, each request counts.
@@ -135,24 +122,25 @@ type Key struct {
 }
 
 // Start submits a run. With wait it returns once the run has ended.
-func (t *Trees) Start(ctx context.Context, key Key, submit *busv1.Submit, wait bool) (*broodv1.Run, error) {
-	id := submit.GetRun().GetId()
-	if key.Name == "" {
-		key.Name = id
+func (t *Trees) Start(ctx context.Context, key Key, submission *busv1.Submit, wait bool) (*broodv1.Run, error) {
+	id := submission.GetRun().GetId()
+	cmd := &busv1.Command{
+		Key:    cmp.Or(key.Name, id),
+		Digest: key.Digest,
+		Kind:   &busv1.Command_Submit{Submit: submission},
 	}
-	cmd := &busv1.Command{Key: key.Name, Digest: key.Digest, Kind: &busv1.Command_Submit{Submit: submit}}
 	if !wait {
 		return t.RunOf(ctx, cmd)
 	}
-	// Following from before the run exists spares a new root any read.
-	f, stop := t.follow(id)
-	defer stop()
+	// A new root that is followed from before it exists needs no read: the notice of its end holds it.
+	f := t.followers.add(id)
+	defer t.followers.remove(f)
 	run, err := t.RunOf(ctx, cmd)
 	switch {
 	case err != nil || record.Ended(run):
 		return run, err
 	case run.GetId() == id && run.GetParentRunId() == "":
-		return t.await(ctx, f, run)
+		return t.awaitEnd(ctx, f, run)
 	default:
 		return t.Wait(ctx, run)
 	}
@@ -163,19 +151,30 @@ func (t *Trees) Wait(ctx context.Context, run *broodv1.Run) (*broodv1.Run, error
 	if record.Ended(run) {
 		return run, nil
 	}
-	f, stop := t.follow(run.GetRootRunId())
-	defer stop()
-	offer(f.ended, nil) // it may have ended before it was followed
-	return t.await(ctx, f, run)
+	f := t.followers.add(run.GetRootRunId())
+	defer t.followers.remove(f)
+	// It may have ended before it was followed.
+	latest, err := t.Get(ctx, run.GetId())
+	if endsWait(latest, err) {
+		return latest, err
+	}
+	return t.awaitEnd(ctx, f, run)
 }
 
-func (t *Trees) await(ctx context.Context, f *follower, run *broodv1.Run) (*broodv1.Run, error) {
-	var changed chan struct{} // a root's end is told of by itself
+// endsWait is false for an error of the database, which is waited out.
+func endsWait(run *broodv1.Run, err error) bool {
+	return IsFinalRefusal(err) || record.Ended(run)
+}
+
+func (t *Trees) awaitEnd(ctx context.Context, f *follower, run *broodv1.Run) (*broodv1.Run, error) {
+	// A root's end has a notice of its own. A child's may be in any change of its tree.
+	var changed chan struct{}
 	if run.GetParentRunId() != "" {
 		changed = f.changed
 	}
-	ticker := time.NewTicker(lookAgain)
-	defer ticker.Stop()
+	get := func(ctx context.Context) (*broodv1.Run, error) { return t.Get(ctx, run.GetId()) }
+	unprompted := time.NewTicker(readUnpromptedEvery)
+	defer unprompted.Stop()
 	for {
 		select {
 		case <-ctx.Done():
@@ -185,13 +184,12 @@ func (t *Trees) await(ctx context.Context, f *follower, run *broodv1.Run) (*broo
 				return root, nil
 			}
 		case <-changed:
-			time.Sleep(lookGap)
-		case <-ticker.C:
+		case <-unprompted.C:
 		}
-		// A database that is away is waited out.
-		now, err := t.Get(ctx, run.GetId())
-		if _, refused := errors.AsType[*refusal.Error](err); refused || record.Ended(now) {
-			return now, err
+		time.Sleep(untilNextSlot())
+		latest, err := sharedRead(ctx, &t.reads, inThisSlot("run", run.GetId()), get)
+		if endsWait(latest, err) {
+			return latest, err
 		}
 	}
 }

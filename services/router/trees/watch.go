@@ -3,12 +3,12 @@ package trees
 import (
 	"context"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
-	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/record"
@@ -16,124 +16,189 @@ import (
 	"github.com/brood-agents/brood/internal/store"
 )
 
-// deltaBacklog is how far a reader may fall behind before it misses deltas. It misses nothing that is stored.
-const deltaBacklog = 256
+// cursorBase is the base in which a cursor writes a version.
+const cursorBase = 36
 
-// Watch calls send with what happens to a run and all below it, until that run has ended.
+// Watch calls send with what happens to a run and all below it, until that run has ended. send may block for any
+// time, and must not modify an event. However large the tree, a watcher holds only a few pieces of it in memory.
 func (t *Trees) Watch(ctx context.Context, req *broodv1.WatchRequest, send func(*broodv1.WatchResponse) error) error {
 	top, err := t.Get(ctx, req.GetId())
 	if err != nil {
 		return err
 	}
-	w := &watch{Trees: t, top: top, messages: req.GetMessages(), send: send, stale: map[string]int32{}}
-	if cursor := req.GetCursor(); cursor != "" {
-		if w.cursor, err = strconv.ParseInt(cursor, 36, 64); err != nil {
-			return refusal.New(refusal.Invalid, "cursor %q is not one that this stream gave", record.Clip(cursor, 64))
-		}
+	version, err := parseCursor(req.GetCursor())
+	if err != nil {
+		return err
 	}
-	f, unfollow := t.follow(top.GetRootRunId())
-	defer unfollow()
-	deltas := make(chan *broodv1.TextDelta, deltaBacklog)
-	unsubscribe, err := bus.Subscribe(t.Bus, bus.Deltas(top.GetRootRunId()), func(delta *broodv1.TextDelta) { offer(deltas, delta) })
+	w := &watcher{
+		trees:        t,
+		top:          &broodv1.Run{Id: top.GetId(), ParentRunId: top.GetParentRunId(), RootRunId: top.GetRootRunId()},
+		topEnded:     record.Ended(top),
+		withMessages: req.GetMessages(),
+		version:      version,
+		send:         send,
+		deltas:       newDeltaQueue(),
+		storedUpTo:   map[string]int32{},
+	}
+	f := t.followers.add(top.GetRootRunId())
+	defer t.followers.remove(f)
+	unsubscribe, err := bus.Subscribe(t.Bus, bus.Deltas(top.GetRootRunId()), w.deltas.add)
 	if err != nil {
 		return err
 	}
 	defer unsubscribe()
+	return w.run(ctx, f)
+}
 
-	look := time.NewTimer(0)
-	defer look.Stop()
-	var changed chan struct{} // nil while a look is already due
+func parseCursor(cursor string) (version int64, _ error) {
+	if cursor == "" {
+		return 0, nil
+	}
+	version, err := strconv.ParseInt(cursor, cursorBase, 64)
+	if err != nil {
+		return 0, refusal.New(refusal.Invalid, "cursor %q is not one that this stream gave", record.Clip(cursor, 64))
+	}
+	return version, nil
+}
+
+type watcher struct {
+	trees        *Trees
+	top          *broodv1.Run // only its ids, since its reply may be large
+	topEnded     bool
+	withMessages bool
+	version      int64 // all up to this one has been sent
+	send         func(*broodv1.WatchResponse) error
+	deltas       *deltaQueue
+	// storedUpTo has, for each run, the highest seq whose deltas a stored message has replaced.
+	storedUpTo map[string]int32
+}
+
+func (w *watcher) run(ctx context.Context, f *follower) error {
+	// With nobody to share a read with, there is no need to wait for a slot.
+	read := w.readOwn
+	if !f.alone {
+		time.Sleep(untilNextSlot())
+		read = w.readShared
+	}
+	for {
+		change, err := read(ctx)
+		if err != nil {
+			return err
+		}
+		err = w.sendChange(ctx, change)
+		if err != nil || w.topEnded {
+			return err
+		}
+		err = w.sendDeltasUntilChange(ctx, f)
+		if err != nil {
+			return err
+		}
+		read = w.readShared
+	}
+}
+
+func (w *watcher) readOwn(ctx context.Context) (*store.Change, error) {
+	return w.trees.DB.ChangeSince(ctx, w.top, w.version, w.withMessages)
+}
+
+func (w *watcher) readShared(ctx context.Context) (*store.Change, error) {
+	key := inThisSlot("change", w.top.GetId(), w.version, w.withMessages)
+	return sharedRead(ctx, &w.trees.reads, key, w.readOwn)
+}
+
+// sendDeltasUntilChange returns in the slot after a notice, or once it is time to read without one.
+func (w *watcher) sendDeltasUntilChange(ctx context.Context, f *follower) error {
+	changed := f.changed
+	unprompted := time.After(readUnpromptedEvery)
+	var nextSlot <-chan time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case delta := <-deltas:
-			err = w.sendDelta(delta)
-		case <-changed:
-			changed = nil
-			look.Reset(lookGap)
-		case <-look.C:
-			for len(deltas) > 0 && err == nil {
-				err = w.sendDelta(<-deltas)
-			}
-			if err == nil {
-				err = w.look(ctx)
-			}
-			if record.Ended(w.top) {
+		case delta := <-w.deltas.deltas:
+			err := w.sendDelta(delta)
+			if err != nil {
 				return err
 			}
-			changed = f.changed
-			look.Reset(lookAgain)
-		}
-		if err != nil {
-			return err
+		case <-changed:
+			changed = nil // a later notice stays in the channel, for the read after this one
+			nextSlot = time.After(untilNextSlot())
+		case <-unprompted:
+			nextSlot = time.After(untilNextSlot())
+		case <-nextSlot:
+			return w.sendQueuedDeltas()
 		}
 	}
 }
 
-type watch struct {
-	*Trees
-	top      *broodv1.Run
-	messages bool
-	send     func(*broodv1.WatchResponse) error
-	cursor   int64
-	stale    map[string]int32 // by run: the highest seq whose deltas a stored message has replaced
+func (w *watcher) sendQueuedDeltas() error {
+	for range len(w.deltas.deltas) {
+		err := w.sendDelta(<-w.deltas.deltas)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (w *watch) sendDelta(delta *broodv1.TextDelta) error {
-	stale, known := w.stale[delta.GetRunId()]
-	inside := known || w.top.GetParentRunId() == "" || delta.GetRunId() == w.top.GetId()
-	if !inside || known && delta.GetSeq() <= stale {
+// sendDelta leaves out a delta that a stored message has replaced, and one from elsewhere in a larger tree.
+func (w *watcher) sendDelta(delta *broodv1.TextDelta) error {
+	w.deltas.taken(delta)
+	storedUpTo, known := w.storedUpTo[delta.GetRunId()]
+	watchesWholeTree := w.top.GetParentRunId() == ""
+	isWatched := known || watchesWholeTree || delta.GetRunId() == w.top.GetId()
+	isReplaced := known && delta.GetSeq() <= storedUpTo
+	if !isWatched || isReplaced {
 		return nil
 	}
 	return w.send(&broodv1.WatchResponse{Delta: delta})
 }
 
-// look sends all that was stored since the cursor, in pieces that a client's default limit takes.
-func (w *watch) look(ctx context.Context) error {
-	changed, latest, err := w.DB.ChangedRuns(ctx, w.top, w.cursor)
-	if err != nil || len(changed) == 0 {
-		return err
+// sendChange sends the messages and then the runs, in as many events as they need. Only the last has the cursor.
+func (w *watcher) sendChange(ctx context.Context, change *store.Change) error {
+	if len(change.Progress) == 0 {
+		return nil
 	}
-	var messages []*broodv1.Message
-	if w.messages {
-		if messages, err = w.DB.NewMessages(ctx, changed, w.cursor, latest); err != nil {
+	events := &eventWriter{send: w.send, event: &broodv1.WatchResponse{}}
+	err := eachItem(ctx, &w.trees.reads, change.Messages, func(message *broodv1.Message) error {
+		message, err := w.withImages(ctx, change, message)
+		if err != nil {
 			return err
 		}
-	}
-	piece, size := &broodv1.WatchResponse{}, 0
-	// makeRoom sends the piece first if m would overfill it.
-	makeRoom := func(m proto.Message) {
-		if n := proto.Size(m); size > 0 && size+n > store.MaxPageBytes && err == nil {
-			err = w.send(piece)
-			piece, size = &broodv1.WatchResponse{}, n
-		} else {
-			size += n
-		}
-	}
-	for _, m := range messages {
-		makeRoom(record.StripReasoning(m))
-		piece.Messages = append(piece.Messages, m)
-	}
-	for _, rec := range changed {
-		makeRoom(rec.GetRun())
-		piece.Runs = append(piece.Runs, rec.GetRun())
-		w.note(rec)
-	}
+		return events.addMessage(message)
+	})
 	if err != nil {
 		return err
 	}
-	w.cursor, piece.Cursor = latest, strconv.FormatInt(latest, 36)
-	return w.send(piece)
+	err = eachItem(ctx, &w.trees.reads, change.Runs, events.addRun)
+	if err != nil {
+		return err
+	}
+	w.advance(change)
+	return events.flush(strconv.FormatInt(change.Version, cursorBase))
 }
 
-func (w *watch) note(rec *storev1.RunRecord) {
-	run := rec.GetRun()
-	w.stale[run.GetId()] = rec.GetReplySeq()
-	if record.Ended(run) {
-		w.stale[run.GetId()] = math.MaxInt32
+func (w *watcher) advance(change *store.Change) {
+	w.version = change.Version
+	for _, run := range change.Progress {
+		w.storedUpTo[run.RunID] = run.ReplySeq
+		if run.Ended {
+			w.storedUpTo[run.RunID] = math.MaxInt32
+		}
+		if run.RunID == w.top.GetId() {
+			w.topEnded = run.Ended
+		}
 	}
-	if run.GetId() == w.top.GetId() {
-		w.top = run
+}
+
+// withImages loads a message's images into a copy, as the message is shared and its images are large.
+func (w *watcher) withImages(
+	ctx context.Context, change *store.Change, message *broodv1.Message,
+) (*broodv1.Message, error) {
+	hasImages := len(slices.Collect(record.ImageParts(message))) > 0
+	if !hasImages {
+		return message, nil
 	}
+	loaded := proto.CloneOf(message)
+	return loaded, w.trees.DB.LoadImages(ctx, change.Owner, loaded)
 }

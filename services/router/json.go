@@ -2,7 +2,6 @@ package router
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"strings"
 
@@ -21,13 +20,19 @@ var jsonForm = &runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefa
 // newGateway makes the mux for the API's JSON form. It calls services directly,
 // not through gRPC, so the token check lies in front of both, in guard.
 func (r *Router) newGateway() *runtime.ServeMux {
+	passOnTraceparent := func(header string) (string, bool) { return header, strings.EqualFold(header, "traceparent") }
 	return runtime.NewServeMux(
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, jsonForm),
-		runtime.WithIncomingHeaderMatcher(func(header string) (string, bool) { return header, strings.EqualFold(header, "traceparent") }),
-		runtime.WithErrorHandler(func(ctx context.Context, mux *runtime.ServeMux, m runtime.Marshaler, w http.ResponseWriter, req *http.Request, err error) {
-			runtime.DefaultHTTPErrorHandler(ctx, mux, m, w, req, r.statusOf(ctx, err))
-		}),
+		runtime.WithIncomingHeaderMatcher(passOnTraceparent),
+		runtime.WithErrorHandler(r.handleGatewayError),
 	)
+}
+
+func (r *Router) handleGatewayError(
+	ctx context.Context, mux *runtime.ServeMux, m runtime.Marshaler,
+	w http.ResponseWriter, req *http.Request, err error,
+) {
+	runtime.DefaultHTTPErrorHandler(ctx, mux, m, w, req, r.statusOf(ctx, err))
 }
 
 func (r *Router) writeError(w http.ResponseWriter, req *http.Request, err error) {
@@ -44,29 +49,38 @@ func (r *Router) explain(req *http.Request, err error) (int, string) {
 // response, and a last line of {"error": ...} if the stream breaks.
 func (r *Router) serveEvents(w http.ResponseWriter, req *http.Request) {
 	watch := &broodv1.WatchRequest{}
-	if err := runtime.PopulateQueryParameters(watch, req.URL.Query(), &utilities.DoubleArray{}); err != nil {
+	err := runtime.PopulateQueryParameters(watch, req.URL.Query(), &utilities.DoubleArray{})
+	if err != nil {
 		r.writeError(w, req, refusal.New(refusal.Invalid, "%v", err))
 		return
 	}
 	watch.Id = req.PathValue("id")
 	started := false
-	writeLine := func(field string, value any) error {
-		data, err := jsonForm.Marshal(value)
-		if err != nil {
-			return err
-		}
+	err = r.trees.Watch(req.Context(), watch, func(event *broodv1.WatchResponse) error {
 		started = true
-		w.Header().Set("Content-Type", "application/x-ndjson")
-		if _, err := fmt.Fprintf(w, "{%q:%s}\n", field, data); err != nil {
-			return err
-		}
-		return http.NewResponseController(w).Flush()
-	}
-	switch err := r.trees.Watch(req.Context(), watch, func(resp *broodv1.WatchResponse) error { return writeLine("result", resp) }); {
+		return writeLine(w, "result", event)
+	})
+	switch {
 	case err == nil:
 	case started:
-		_ = writeLine("error", status.Convert(r.statusOf(req.Context(), err)).Proto()) // the reader may be gone
+		_ = writeLine(w, "error", status.Convert(r.statusOf(req.Context(), err)).Proto()) // the reader may be gone
 	default:
 		r.writeError(w, req, err)
 	}
+}
+
+// writeLine sends a JSON object of one field. It writes the value by itself, so as not to copy it.
+func writeLine(w http.ResponseWriter, field string, value any) error {
+	data, err := jsonForm.Marshal(value)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/x-ndjson")
+	for _, part := range [][]byte{[]byte(`{"` + field + `":`), data, []byte("}\n")} {
+		_, err := w.Write(part)
+		if err != nil {
+			return err
+		}
+	}
+	return http.NewResponseController(w).Flush()
 }

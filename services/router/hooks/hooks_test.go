@@ -1,0 +1,59 @@
+package hooks
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/refusal"
+)
+
+func TestWrongTokensLockOnlyTheirAddressOutForAMinute(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var guard tokenGuard
+		try := func(address, token string) broodv1.ErrorReason {
+			req := httptest.NewRequest(http.MethodPost, "/hooks/wake", nil)
+			req.RemoteAddr = address + ":1"
+			req.Header.Set("X-Openclaw-Token", token)
+			return refusal.Reason(guard.admit(req, config.Hooks{Enabled: true, Token: "right"}))
+		}
+		for range maxWrongTokens {
+			assert.Equal(t, refusal.Unauthenticated, try("first", "wrong"))
+		}
+		assert.Equal(t, refusal.QueueFull, try("first", "right"))
+		assert.Zero(t, try("second", "right"))
+		time.Sleep(time.Minute + time.Second)
+		assert.Zero(t, try("first", "right"))
+	})
+}
+
+func TestAnEventIsCoalescedOnlyWithOneThatStillWaits(t *testing.T) {
+	rec := &storev1.HeartbeatRecord{Events: []string{"taken", "waiting"}, Taken: 1}
+	for text, want := range map[string]string{"waiting": "coalesced", "taken": "queued"} {
+		outcome, err := addEvent(rec, text)
+		require.NoError(t, err)
+		assert.Equal(t, want, outcome)
+	}
+	_, err := addEvent(rec, strings.Repeat("x", maxEventBytes))
+	assert.Equal(t, refusal.QueueFull, refusal.Reason(err))
+}
+
+func TestBeatsThatEventsStartKeepTheirGap(t *testing.T) {
+	now := time.Now()
+	for sinceLast, want := range map[time.Duration]time.Duration{time.Hour: 0, time.Second: wakeGap - time.Second} {
+		rec := &storev1.HeartbeatRecord{WokenAt: timestamppb.New(now.Add(-sinceLast))}
+		scheduleBeat(rec, now)
+		scheduleBeat(rec, now.Add(time.Minute)) // a later event does not put it off
+		assert.Equal(t, want, rec.GetWakeAt().AsTime().Sub(now))
+	}
+}
