@@ -48,12 +48,15 @@ require (
 )
 
 require (
+	github.com/KimMachineGun/automemlimit v1.0.2
 	github.com/coder/acp-go-sdk v0.20.0
+	github.com/dustin/go-humanize v1.1.0
 	github.com/pressly/goose/v3 v3.30.2
 )
 
 require (
 	github.com/mfridman/interpolate v0.2.0 // indirect
+	github.com/pbnjay/memory v0.0.0-20210728143218-7b4eea64cf58 // indirect
 	go.uber.org/multierr v1.11.0 // indirect
 )
 

@@ -15,6 +15,7 @@ x-environment: &environment
   BROOD_DATABASE_PASSWORD_FILE: /secrets/postgres
   BROOD_NATS_URL: ${BROOD_NATS_URL:-nats://brood@nats:4222}
   BROOD_NATS_PASSWORD_FILE: /secrets/nats
+  BROOD_WORKER_MEMORY: ${BROOD_WORKER_MEMORY:-}
   OTEL_EXPORTER_OTLP_ENDPOINT: ${OTEL_EXPORTER_OTLP_ENDPOINT:-http://tempo:4318}
   ANTHROPIC_API_KEY: ${ANTHROPIC_API_KEY:-}
   OPENAI_API_KEY: ${OPENAI_API_KEY:-}
@@ -38,14 +39,19 @@ x-service: &service
     - secrets:/secrets:ro
     - data:/var/lib/brood
     - workspaces:/workspaces
-  depends_on:
+  depends_on: &infrastructure
     postgres: { condition: service_healthy }
     nats: { condition: service_healthy }
-  # Longer than the two minutes that a worker gives a step in progress.
-  stop_grace_period: 130s
+  # Longer than an announcer takes to finish an attempt and to report it.
+  stop_grace_period: 40s
   healthcheck:
     <<: *check
     test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9464/healthz"]
+
+# These stop before the schedulers do, so that they can hand their work over.
+x-needs-scheduler: &needs-scheduler
+  <<: *infrastructure
+  scheduler: { condition: service_started }
 
 x-after-secrets: &after-secrets
   secrets: { condition: service_completed_successfully }
@@ -75,11 +81,16 @@ services:
   worker:
     <<: *service
     command: [serve, worker]
+    # A worker exits once its model calls and commands have ended, which is usually in seconds. One that is
+    # killed first has them made again, and paid for twice. `docker compose kill worker` does not wait.
+    stop_grace_period: 1h
+    depends_on: *needs-scheduler
     deploy: { replicas: 3 }
 
   announcer:
     <<: *service
     command: [serve, announcer]
+    depends_on: *needs-scheduler
 
   heartbeat:
     <<: *service

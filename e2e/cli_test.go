@@ -267,7 +267,7 @@ func TestServeJoinsAnUpThatUsesTLS(t *testing.T) {
 	stdout, _ = exits(t, 0, onFolder(c, "send", "go"))
 	assert.Equal(t, "hello\n", stdout)
 	stdout, _ = exits(t, 0, onFolder(c, "lanes"))
-	assert.Regexp(t, `worker +\S+ +0 +3\n`, stdout)
+	assert.Regexp(t, `worker +\S+ +0 +3 +0 B of \S+ [MG]iB\n`, stdout)
 
 	// The worker drains at the first signal, and leaves a call open at the second.
 	exits(t, 0, onFolder(c, "send", "--detach", "wait"))

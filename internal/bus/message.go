@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"time"
 
@@ -19,6 +20,9 @@ const (
 	digestHeader        = "Brood-Payload"
 	largeMessageTimeout = 30 * time.Second
 )
+
+// ErrCannotStore says that a large message was not sent, and that another try would fail too.
+var ErrCannotStore = errors.New("the database refuses a large message; the sender's log has the cause")
 
 // Publish sends a message, at most once.
 func (b *Bus) Publish(ctx context.Context, subject string, m proto.Message) error {
@@ -38,10 +42,18 @@ func (b *Bus) PublishRaw(ctx context.Context, msg *nats.Msg) error {
 	defer cancel()
 	digest, err := b.db.PutLargeMessage(ctx, msg.Data)
 	if err != nil {
-		return fmt.Errorf("storing a large message: %w", err)
+		return b.storeError(err)
 	}
 	header := nats.Header{digestHeader: {hex.EncodeToString(digest)}}
 	return b.conn.PublishMsg(&nats.Msg{Subject: msg.Subject, Reply: msg.Reply, Header: header})
+}
+
+func (b *Bus) storeError(err error) error {
+	if store.IsAway(err) {
+		return fmt.Errorf("storing a large message: %w", err)
+	}
+	b.log.Error("the database refuses a large message", "error", err)
+	return ErrCannotStore
 }
 
 // Subscribe calls handle for each message on a subject, one at a time, until stop is called.

@@ -102,10 +102,11 @@ func holderTable(load *broodv1.GetLanesResponse) *terminal.Table {
 		terminal.Column{Title: "ID", MinWidth: 12},
 		terminal.Column{Title: "RUNNING", AlignRight: true},
 		terminal.Column{Title: "CAPACITY", AlignRight: true},
+		terminal.Column{Title: "MEMORY", AlignRight: true},
 	)
 	add := func(service string, holders []*broodv1.WorkerLoad) {
 		for _, holder := range holders {
-			table.Add(service, holder.GetId(), holder.GetRunning(), holder.GetCapacity())
+			table.Add(service, holder.GetId(), holder.GetRunning(), holder.GetCapacity(), memoryUse(holder))
 		}
 	}
 	add("worker", load.GetWorkers())

@@ -110,6 +110,7 @@ type hostOptions struct {
 	listen        string
 	metricsListen string
 	capacity      string
+	memory        string
 }
 
 func hostFlags(cmd *cobra.Command) *hostOptions {
@@ -121,6 +122,8 @@ func hostFlags(cmd *cobra.Command) *hostOptions {
 		"serve /metrics on this `host:port` (default $BROOD_METRICS_LISTEN)")
 	flags.StringVar(&o.capacity, "capacity", "",
 		"the `number` of turns that a worker runs at once (default $BROOD_WORKER_CAPACITY)")
+	flags.StringVar(&o.memory, "memory", "",
+		"the `size` of the memory that a worker's turns may take, such as 2GiB (default $BROOD_WORKER_MEMORY)")
 	return o
 }
 
@@ -138,8 +141,13 @@ func (o *hostOptions) newHost(cmd *cobra.Command, services []node.Service) (*hos
 	if err != nil {
 		return nil, clierr.Usagef("--capacity or BROOD_WORKER_CAPACITY is %q, not a number of turns", capacityText)
 	}
+	memory, err := parseWorkerMemory(cmp.Or(o.memory, os.Getenv("BROOD_WORKER_MEMORY")))
+	if err != nil {
+		return nil, err
+	}
+	options := node.Options{Services: services, Log: log, WorkerCapacity: int(capacity), WorkerMemoryBytes: memory}
 	return &host.Host{
-		Options:       node.Options{Services: services, Log: log, WorkerCapacity: int(capacity)},
+		Options:       options,
 		Folder:        folder,
 		ConfigPath:    o.configPath(),
 		Listen:        o.listen,

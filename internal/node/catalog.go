@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/brood-agents/brood/internal/catalog"
@@ -13,39 +12,26 @@ const catalogCheckInterval = 2 * time.Second
 
 // followCatalog puts the operator's last refresh in force before it returns, and each later one until stop is called.
 func followCatalog(ctx context.Context, db *store.Store, o Options) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
 	var version int64
-	check := func() {
+	check := func(ctx context.Context) error {
 		stored, err := db.ChangedCatalog(ctx, version)
-		if err != nil {
-			o.Log.Debug("cannot look for a refreshed catalogue yet", "error", err)
-		}
-		if stored == nil {
-			return
+		if err != nil || stored == nil {
+			return err
 		}
 		version = stored.Version
-		listing, _, err := catalog.Parse([]byte(stored.Listing))
-		if err != nil {
-			o.Log.Error("the stored catalogue is broken; the last good one stays in force", "error", err)
-			return
-		}
-		o.Config.UseCatalog(catalog.Refreshed(listing, stored.RefreshedAt))
-		o.Log.Info("took up the refreshed catalogue", "models", listing.Count(), "refreshed", stored.RefreshedAt)
+		useCatalog(o, stored.Listing, stored.RefreshedAt)
+		return nil
 	}
-	check()
-	var following sync.WaitGroup
-	following.Go(func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(catalogCheckInterval):
-				check()
-			}
-		}
-	})
-	return func() {
-		cancel()
-		following.Wait()
+	const warning = "cannot look for a refreshed catalogue"
+	return chore{do: check, interval: catalogCheckInterval, warning: warning}.start(ctx, o.Log)
+}
+
+func useCatalog(o Options, text string, refreshedAt time.Time) {
+	listing, _, err := catalog.Parse([]byte(text))
+	if err != nil {
+		o.Log.Error("the stored catalogue is broken; the last good one stays in force", "error", err)
+		return
 	}
+	o.Config.UseCatalog(catalog.Refreshed(listing, refreshedAt))
+	o.Log.Info("took up the refreshed catalogue", "models", listing.Count(), "refreshed", refreshedAt)
 }

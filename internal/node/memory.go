@@ -1,26 +1,28 @@
 package node
 
-import (
-	"context"
-	"os"
-	"runtime"
-	"runtime/debug"
-	"runtime/metrics"
-)
+import "github.com/KimMachineGun/automemlimit/memlimit"
 
-// headroom is how far a small heap may grow between collections. A larger one
-// gets less, down to a quarter of its size. Go's default, as much again as is
-// live, has a small busy heap collected many times a second, and doubles a large one.
-const headroom = 96 << 20
-
-// paceCollector sets the collector's pace now, and after each collection until ctx ends, unless GOGC is set.
-func paceCollector(ctx context.Context) {
-	if ctx.Err() != nil || os.Getenv("GOGC") != "" {
-		return
+// workerMemory returns how much memory a worker's turns may take together, or 0 for no limit.
+func workerMemory(o Options) int64 {
+	if o.WorkerMemoryBytes > 0 {
+		return o.WorkerMemoryBytes
 	}
-	scanned := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
-	metrics.Read(scanned)
-	live := scanned[0].Value.Uint64() + scanned[1].Value.Uint64()
-	debug.SetGCPercent(int(min(max(100*headroom/(live+1), 50)-25, 400)))
-	runtime.AddCleanup(new(*int), paceCollector, ctx)
+	// Each is 0 if it is unknown, or if there is no such limit.
+	machine, _ := memlimit.FromSystem()
+	cgroup, _ := memlimit.FromCgroup()
+	return int64(shareForTurns(machine, cgroup, len(o.Services) == 1))
+}
+
+// shareForTurns gives turns half of a container that has only the worker in it. The rest is
+// for caches, commands and MCP servers. Where there are other services, or may be, they get a quarter.
+func shareForTurns(machine, cgroup uint64, onlyWorker bool) uint64 {
+	limited := cgroup > 0 && (cgroup < machine || machine == 0)
+	switch {
+	case limited && onlyWorker:
+		return cgroup / 2
+	case limited:
+		return cgroup / 4
+	default:
+		return machine / 4
+	}
 }

@@ -3,16 +3,26 @@ package node
 import (
 	"context"
 	"net"
-	"sync"
-	"time"
 
 	"github.com/brood-agents/brood/internal/store"
 )
 
 // publishPorts tells all workers, until stop is called, where this process listens. They close those ports to commands.
 func publishPorts(ctx context.Context, db *store.Store, o Options) (stop func()) {
+	ports := portsOf(o.Listener, o.MetricsListener)
+	if len(ports) == 0 {
+		return func() {}
+	}
+	return chore{
+		do:       func(ctx context.Context) error { return db.RenewListeners(ctx, ports) },
+		interval: store.ListenerLife / 5,
+		warning:  "cannot record this process's ports, which workers close to commands",
+	}.start(ctx, o.Log)
+}
+
+func portsOf(listeners ...net.Listener) []uint16 {
 	var ports []uint16
-	for _, listener := range []net.Listener{o.Listener, o.MetricsListener} {
+	for _, listener := range listeners {
 		if listener == nil {
 			continue
 		}
@@ -20,31 +30,5 @@ func publishPorts(ctx context.Context, db *store.Store, o Options) (stop func())
 			ports = append(ports, address.AddrPort().Port())
 		}
 	}
-	if len(ports) == 0 {
-		return func() {}
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	publish := func() (next time.Duration) {
-		if err := db.RenewListeners(ctx, ports); err != nil {
-			o.Log.Debug("cannot record this process's ports yet", "error", err)
-			return time.Second
-		}
-		return store.ListenerLife / 5
-	}
-	next := publish()
-	var renewing sync.WaitGroup
-	renewing.Go(func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(next):
-				next = publish()
-			}
-		}
-	})
-	return func() {
-		cancel()
-		renewing.Wait()
-	}
+	return ports
 }

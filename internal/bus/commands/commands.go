@@ -6,6 +6,7 @@ package commands
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -73,14 +74,22 @@ func (c *Client) Do(ctx context.Context, cmd *busv1.Command) (*busv1.Answer, err
 	defer c.waiting.Delete(replyTo)
 
 	request := &nats.Msg{Subject: subject, Reply: replyTo, Data: data}
-	nextTry := time.NewTimer(c.send(ctx, request))
+	wait, err := c.send(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	nextTry := time.NewTimer(wait)
 	defer nextTry.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-nextTry.C:
-			nextTry.Reset(c.send(ctx, request))
+			wait, err = c.send(ctx, request)
+			if err != nil {
+				return nil, err
+			}
+			nextTry.Reset(wait)
 		case msg := <-answers:
 			answer := c.read(msg)
 			if refused := answer.GetRefusal(); refused != nil {
@@ -94,13 +103,17 @@ func (c *Client) Do(ctx context.Context, cmd *busv1.Command) (*busv1.Answer, err
 	}
 }
 
-// send returns how long to wait before the next try.
-func (c *Client) send(ctx context.Context, request *nats.Msg) time.Duration {
+// send returns how long to wait before the next try, or an error if no try can work.
+func (c *Client) send(ctx context.Context, request *nats.Msg) (time.Duration, error) {
 	err := c.bus.PublishRaw(ctx, request)
-	if err != nil {
-		return retrySoon
+	switch {
+	case err == nil:
+		return repeatAfter, nil
+	case errors.Is(err, bus.ErrCannotStore):
+		return 0, refusal.New(refusal.Internal, "%v", err)
+	default:
+		return retrySoon, nil
 	}
-	return repeatAfter
 }
 
 // read returns nil for a message that is not an answer. NATS sends a status in its place if nobody listens.

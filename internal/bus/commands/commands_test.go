@@ -25,6 +25,11 @@ func TestMain(m *testing.M) { localtest.Main(m) }
 
 // connect returns a client whose commands go to answer. A nil answer is not sent.
 func connect(t *testing.T, answer func(*busv1.Command) *busv1.Answer) *Client {
+	client, _ := connectWithStore(t, answer)
+	return client
+}
+
+func connectWithStore(t *testing.T, answer func(*busv1.Command) *busv1.Answer) (*Client, *store.Store) {
 	log := slog.New(slog.DiscardHandler)
 	db, err := store.Open(t.Context(), localtest.Database(t))
 	require.NoError(t, err)
@@ -47,7 +52,7 @@ func connect(t *testing.T, answer func(*busv1.Command) *busv1.Answer) *Client {
 	require.NoError(t, err)
 	client, err := NewClient(b)
 	require.NoError(t, err)
-	return client
+	return client, db
 }
 
 func echo(cmd *busv1.Command) *busv1.Answer {
@@ -90,4 +95,12 @@ func TestCommandsAndAnswersMayBeTooLargeForNATS(t *testing.T) {
 	answer, err := connect(t, echo).Do(t.Context(), &busv1.Command{Key: large})
 	require.NoError(t, err)
 	assert.Equal(t, len(large), len(answer.GetRun().GetTask()))
+}
+
+func TestALargeCommandThatCanNeverBeStoredIsRefused(t *testing.T) {
+	client, db := connectWithStore(t, echo)
+	_, err := db.Exec(t.Context(), "ALTER TABLE large_messages ADD CHECK (false)")
+	require.NoError(t, err)
+	_, err = client.Do(t.Context(), &busv1.Command{Key: strings.Repeat("x", 3<<20)})
+	assert.Equal(t, refusal.Internal, refusal.Reason(err))
 }

@@ -177,9 +177,11 @@ func (r *run) budgetOwner() string {
 	return "run " + record.ShortID(r.view.GetId()) + "'s"
 }
 
-func checkRunBudget(parent *run) error {
+// checkRunBudget refuses so many new runs below a parent, unless its budget and those above it have room.
+func checkRunBudget(parent *run, runs int) error {
 	for above := parent; above != nil; above = above.parent {
-		if limit := above.view.GetBudget().GetMaxRuns(); limit > 0 && 1+above.rec.GetDescendants() >= limit {
+		limit := above.view.GetBudget().GetMaxRuns()
+		if limit > 0 && 1+above.rec.GetDescendants()+int32(runs) > limit {
 			return refusal.New(refusal.Budget, "%s budget of %d runs (maxRuns) is spent", above.budgetOwner(), limit)
 		}
 	}

@@ -6,14 +6,22 @@ package core
 const (
 	turnBytes     = 64 << 10
 	bytesPerToken = 16
+	// So many bytes of images take as much memory as a token.
+	imageBytesPerToken = 4
 
 	// A session's size is stored anew once it has changed by this many tokens, and by a quarter.
 	contextStep = 4096
 )
 
+// contextTokens is the size of r's prompt, with its images counted by their memory.
+func (r *run) contextTokens() int32 {
+	prompt := r.rec.GetPrompt()
+	return clampTokens(int64(prompt.GetTokens()) + prompt.GetImageBytes()/imageBytesPerToken)
+}
+
 // weight estimates the memory that a turn of r takes.
 func (r *run) weight() int64 {
-	tokens := max(r.rec.GetPrompt().GetTokens(), r.session.rec.GetContextTokens())
+	tokens := max(r.contextTokens(), r.session.rec.GetContextTokens())
 	return turnBytes + bytesPerToken*(int64(tokens)+r.unreadTokens)
 }
 
@@ -33,7 +41,7 @@ func (r *run) weigh() {
 // noteContextSize keeps the size of r's prompt for the session's next run, which cannot know it.
 func (c *Core) noteContextSize(r *run) {
 	s := r.session
-	tokens, stored := r.rec.GetPrompt().GetTokens(), s.rec.GetContextTokens()
+	tokens, stored := r.contextTokens(), s.rec.GetContextTokens()
 	change := max(tokens-stored, stored-tokens)
 	if r.rec.GetPrompt() != nil && change >= max(contextStep, stored/4) {
 		s.rec.ContextTokens = tokens

@@ -22,6 +22,9 @@ func (c *Core) retry(top *busv1.Submit, parent *run) (*broodv1.Run, error) {
 		return nil, err
 	}
 	submits := c.retriable(top)
+	if err := checkRunBudget(parent, len(submits)); err != nil {
+		return nil, err
+	}
 	retried := map[string]bool{}
 	for _, submit := range submits {
 		retried[submit.GetRun().GetRetryOf()] = true

@@ -84,6 +84,7 @@ func (r *run) growPrompt(m *broodv1.Message) {
 	}
 	tokens := record.EstimateTokens(m)
 	r.rec.Prompt = &storev1.PromptSize{ // a new one, since queued runs share theirs
+		ImageBytes:  old.GetImageBytes(),
 		Tokens:      clampTokens(int64(old.GetTokens()) + tokens),
 		Bound:       clampTokens(int64(old.GetBound()) + boundFactor*tokens),
 		Cached:      old.GetCached(),

@@ -118,6 +118,7 @@ func (c *Core) create(submit *busv1.Submit, parent *run) *run {
 		parent.updateShare()
 		if size := parent.rec.GetPrompt(); submit.GetFork() && size != nil {
 			r.rec.Prompt = &storev1.PromptSize{Tokens: size.GetTokens(), Bound: size.GetBound()}
+			r.rec.Prompt.ImageBytes = size.GetImageBytes()
 		}
 	}
 	c.tell(r, submit.GetInput()...)
@@ -150,7 +151,7 @@ func (c *Core) checkStart(submit *busv1.Submit, parent *run) error {
 			return err
 		}
 	}
-	return cmp.Or(checkRunBudget(parent), c.checkInboxRoom(s))
+	return cmp.Or(checkRunBudget(parent, 1), c.checkInboxRoom(s))
 }
 
 func (c *Core) checkSpawn(parent *run) error {

@@ -104,6 +104,17 @@ func (v *View) MostTokens() int {
 	return max((v.preamble+v.historyBytes())/leastBytesPerToken, v.Tokens()*11/10) + hiddenTokens
 }
 
+// ImageBytes is the size of the request's images.
+func (v *View) ImageBytes() int64 {
+	var bytes int64
+	for _, it := range v.items {
+		for _, part := range it.shown.GetParts() {
+			bytes += int64(len(part.GetImage().GetData()))
+		}
+	}
+	return bytes
+}
+
 // Messages returns the history to send. It ends with something to answer.
 func (v *View) Messages() []*broodv1.Message {
 	messages := make([]*broodv1.Message, 0, len(v.items)+2)

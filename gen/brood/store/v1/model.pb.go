@@ -253,8 +253,10 @@ type PromptSize struct {
 	// A size that it will not exceed.
 	Bound int32 `protobuf:"varint,2,opt,name=bound,proto3" json:"bound,omitempty"`
 	// How much of it an earlier call sent, which a provider that caches keeps until cached_until.
-	Cached        int32                  `protobuf:"varint,3,opt,name=cached,proto3" json:"cached,omitempty"`
-	CachedUntil   *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=cached_until,json=cachedUntil,proto3" json:"cached_until,omitempty"`
+	Cached      int32                  `protobuf:"varint,3,opt,name=cached,proto3" json:"cached,omitempty"`
+	CachedUntil *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=cached_until,json=cachedUntil,proto3" json:"cached_until,omitempty"`
+	// The size of its images, which take far more memory than their tokens suggest.
+	ImageBytes    int64 `protobuf:"varint,5,opt,name=image_bytes,json=imageBytes,proto3" json:"image_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -315,6 +317,13 @@ func (x *PromptSize) GetCachedUntil() *timestamppb.Timestamp {
 		return x.CachedUntil
 	}
 	return nil
+}
+
+func (x *PromptSize) GetImageBytes() int64 {
+	if x != nil {
+		return x.ImageBytes
+	}
+	return 0
 }
 
 // ModelCallState is where a run stands with its providers.
@@ -601,13 +610,15 @@ const file_brood_store_v1_model_proto_rawDesc = "" +
 	"\vinput_price\x18\x05 \x01(\x01R\n" +
 	"inputPrice\x12!\n" +
 	"\fcached_price\x18\x06 \x01(\x01R\vcachedPrice\x12!\n" +
-	"\foutput_price\x18\a \x01(\x01R\voutputPrice\"\x91\x01\n" +
+	"\foutput_price\x18\a \x01(\x01R\voutputPrice\"\xb2\x01\n" +
 	"\n" +
 	"PromptSize\x12\x16\n" +
 	"\x06tokens\x18\x01 \x01(\x05R\x06tokens\x12\x14\n" +
 	"\x05bound\x18\x02 \x01(\x05R\x05bound\x12\x16\n" +
 	"\x06cached\x18\x03 \x01(\x05R\x06cached\x12=\n" +
-	"\fcached_until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\vcachedUntil\"\xa6\x01\n" +
+	"\fcached_until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\vcachedUntil\x12\x1f\n" +
+	"\vimage_bytes\x18\x05 \x01(\x03R\n" +
+	"imageBytes\"\xa6\x01\n" +
 	"\x0eModelCallState\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x16\n" +
 	"\x06window\x18\x02 \x01(\x05R\x06window\x12.\n" +

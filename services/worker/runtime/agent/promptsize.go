@@ -30,6 +30,7 @@ func sentPrompt(view *window.View, m *config.Model, usage *broodv1.Usage) *store
 	return &storev1.PromptSize{
 		Tokens:      tokens,
 		Bound:       int32(view.MostTokens()),
+		ImageBytes:  view.ImageBytes(),
 		Cached:      tokens,
 		CachedUntil: timestamppb.New(time.Now().Add(cacheLife(m))),
 	}
@@ -38,6 +39,7 @@ func sentPrompt(view *window.View, m *config.Model, usage *broodv1.Usage) *store
 // expectedPrompt is the size of a request that is about to be sent.
 func (s *stepMaker) expectedPrompt(view *window.View, m *config.Model) *storev1.PromptSize {
 	size := &storev1.PromptSize{Tokens: int32(view.Tokens()), Bound: int32(view.MostTokens())}
+	size.ImageBytes = view.ImageBytes()
 	for _, earlier := range slices.Backward(s.transcript) {
 		usage := earlier.GetUsage()
 		if usage == nil {
