@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -38,6 +41,22 @@ func TestImportRules(t *testing.T) {
 			if pkg == "cmd/brood" {
 				assert.NotRegexp(t, `^testing$|testify`, dep, "test code is in the binary")
 			}
+		}
+	}
+}
+
+func TestTheCoreNamesNoRuntimeChatOrTool(t *testing.T) {
+	t.Parallel()
+	files, err := filepath.Glob("../services/scheduler/core/*.go")
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	forbidden := regexp.MustCompile(
+		`(?i)RUNTIME_[A-Z]|acp|workflow|chat|webhook|heartbeat|cron|sandbox|GetTools|sessions_|\bexec\b`)
+	for _, file := range files {
+		source, err := os.ReadFile(file)
+		require.NoError(t, err)
+		if !strings.HasSuffix(file, "_test.go") {
+			assert.Empty(t, forbidden.FindAllString(string(source), -1), file)
 		}
 	}
 }

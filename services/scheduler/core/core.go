@@ -54,9 +54,9 @@ type Core struct {
 
 	runs       map[string]*run
 	sessions   map[string]*session
-	lanes      [broodv1.Lane_LANE_CRON + 1]lane // by number; the first is unused
-	longCalls  map[string]int                   // by owner
-	holders    []*holder                        // oldest first
+	lanes      []lane         // by number; the first is unused
+	longCalls  map[string]int // by owner
+	holders    []*holder      // oldest first
 	days       map[string]*day
 	outbox     outbox
 	timers     timers

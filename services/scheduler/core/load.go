@@ -6,6 +6,7 @@ import (
 	"time"
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 )
 
@@ -31,6 +32,7 @@ func New(limits Limits, snap Snapshot, now time.Time) *Core {
 		version:  snap.Epoch << epochShift,
 		runs:     make(map[string]*run, len(snap.Runs)),
 		sessions: make(map[string]*session, len(snap.Sessions)),
+		lanes:    make([]lane, len(broodv1.Lane_name)),
 		days:     map[string]*day{},
 		outbox:   newOutbox(),
 
