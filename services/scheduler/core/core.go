@@ -29,7 +29,7 @@ import (
 type Limits struct {
 	Lanes  map[broodv1.Lane]int
 	Agents map[string]AgentLimits
-	// Subscribers names the config's webhooks that are told of each event.
+	// Subscribers names those whom the config tells of each event.
 	Subscribers map[storev1.Event][]string
 	// Providers holds the configured limits on model calls, by provider.
 	Providers map[string]*broodv1.RateLimits
