@@ -3,10 +3,8 @@ package workflow
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 )
 
 // A condition is a parsed when or until. Nil is none.
@@ -14,9 +12,14 @@ type condition func(look func(id, path string) Value) Value
 
 const maxConditionBytes = 4096
 
-var conditionToken = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?s)&&|\|\||[=!<>]=|\$[\w-]+\.\w+(?:\.\w+)*|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|-?\d+(?:\.\d+)?|[A-Za-z_][\w-]*|\S`)
-})
+var conditionToken = lazyRegexp(`(?s)` + strings.Join([]string{
+	`&&|\|\||[=!<>]=`,         // an operator of two characters
+	`\$[\w-]+\.\w+(?:\.\w+)*`, // a reference
+	quotedPattern,
+	`-?\d+(?:\.\d+)?`, // a number
+	`[A-Za-z_][\w-]*`, // a word
+	`\S`,
+}, "|"))
 
 type conditionParser struct {
 	tokens []string
@@ -38,11 +41,14 @@ func parseCondition(source string, refer func(id, path string)) (condition, erro
 }
 
 func (p *conditionParser) unexpected(token string) {
+	if p.err != nil {
+		return
+	}
 	hint := ""
 	if token == "$" {
 		hint = "; a reference is $step.field, and ${arg} cannot stand in a condition"
 	}
-	p.err = cmp.Or(p.err, fmt.Errorf("the condition cannot have %s there%s", cmp.Or(token, "its end"), hint))
+	p.err = fmt.Errorf("the condition cannot have %s there%s", cmp.Or(token, "its end"), hint)
 }
 
 // take returns the next token if it is one of these, or any with none given.
@@ -76,7 +82,8 @@ func (p *conditionParser) both() condition {
 }
 
 func (p *conditionParser) comparison() condition {
-	left, op := p.operand(false), p.take("==", "!=", "<", "<=", ">", ">=")
+	left := p.operand(false)
+	op := p.take("==", "!=", "<", "<=", ">", ">=")
 	if op == "" {
 		return left
 	}
@@ -84,9 +91,9 @@ func (p *conditionParser) comparison() condition {
 		if op == "==" || op == "!=" {
 			return equal(a, b) == (op == "==")
 		}
-		x, xIs := numeric(a)
-		y, yIs := numeric(b)
-		return xIs && yIs && ordered(op, cmp.Compare(x, y))
+		x, xIsNumber := numeric(a)
+		y, yIsNumber := numeric(b)
+		return xIsNumber && yIsNumber && ordered(op, cmp.Compare(x, y))
 	})
 }
 
@@ -114,7 +121,8 @@ func (p *conditionParser) operand(bareWords bool) condition {
 	case len(token) > 1 && strings.ContainsAny(token[:1], `"'`):
 		value = str(unescape(token[1:len(token)-1], func(byte) bool { return true }))
 	default:
-		if value = ParseJSON(token); value == nil && bareWords && strings.ContainsFunc(token, isWordStart) {
+		value = ParseJSON(token)
+		if value == nil && bareWords && strings.ContainsFunc(token, isWordStart) {
 			value = str(token)
 		}
 	}
@@ -124,7 +132,7 @@ func (p *conditionParser) operand(bareWords bool) condition {
 	return func(func(id, path string) Value) Value { return value }
 }
 
-func isWordStart(c rune) bool { return c == '_' || 'a' <= c|0x20 && c|0x20 <= 'z' }
+func isWordStart(c rune) bool { return c == '_' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' }
 
 // unescape drops each backslash that comes before a byte which it may escape.
 func unescape(text string, escapable func(byte) bool) string {

@@ -1,7 +1,6 @@
 package workflow
 
 import (
-	"cmp"
 	"strings"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -14,7 +13,11 @@ func OutputText(reply string) string {
 
 // EnvelopeRequest gives an approval as the requiresApproval or requiresInput of Lobster's envelope.
 func EnvelopeRequest(approval *broodv1.Approval) string {
-	request := cmp.Or(ParseJSON(approval.GetRequest()), object(
-		named("type", str("approval_request")), named("prompt", str(approval.GetPrompt())), named("items", list(nil)), named("preview", str(approval.GetDetail()))))
-	return Encode(with(with(request, "resumeToken", str(approval.GetId())), "approvalId", str(approval.GetId())))
+	request := ParseJSON(approval.GetRequest())
+	if request == nil { // a command asks, and not a step
+		request = approvalRequest(approval.GetPrompt(), list(nil), str(approval.GetDetail()))
+	}
+	request = with(request, "resumeToken", str(approval.GetId()))
+	request = with(request, "approvalId", str(approval.GetId()))
+	return Encode(request)
 }

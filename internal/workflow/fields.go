@@ -35,14 +35,15 @@ func (l *loader) fieldsOf(what string, node Value) *fields {
 }
 
 // get returns the value under the first of a key's spellings that is set.
-func (f *fields) get(spellings ...string) (found Value) {
+func (f *fields) get(spellings ...string) Value {
 	f.known = append(f.known, spellings...)
+	var found Value
 	for _, key := range spellings {
-		if v := f.node.Get(key); absent(v) {
-			continue
-		} else if found == nil {
+		switch v := f.node.Get(key); {
+		case absent(v):
+		case found == nil:
 			found = v
-		} else {
+		default:
 			f.fault(v.Pos, "%s say the same; keep one", strings.Join(spellings, " and "))
 		}
 	}
@@ -60,31 +61,32 @@ func (f *fields) typed(kind json5.Kind, spellings ...string) Value {
 
 // string also takes what YAML reads as a number or as true, as it was typed.
 func (f *fields) string(spellings ...string) Value {
-	if v := f.get(spellings...); is(v, json5.Number) || is(v, json5.Bool) {
-		return &json5.Node{Kind: json5.String, Text: cmp.Or(v.Text, Encode(v)), Pos: v.Pos}
-	} else if v == nil || v.Kind == json5.String {
+	switch v := f.get(spellings...); {
+	case v == nil || v.Kind == json5.String:
 		return v
-	} else {
+	case v.Kind == json5.Number || v.Kind == json5.Bool:
+		return &json5.Node{Kind: json5.String, Text: cmp.Or(v.Text, Encode(v)), Pos: v.Pos}
+	default:
 		f.fault(v.Pos, "%s must be a string, and is %s", spellings[0], v.Kind)
 		return nil
 	}
 }
 
-func (f *fields) count(key string, absent, least, most int) int {
+func (f *fields) count(key string, fallback, least, most int) int {
 	v := f.get(key)
 	if v == nil {
-		return absent
+		return fallback
 	}
 	n, ok := numeric(v)
 	if !ok || n != math.Trunc(n) || n < float64(least) || n > float64(most) {
 		f.fault(v.Pos, "%s must be a whole number from %d to %d", key, least, most)
-		return absent
+		return fallback
 	}
 	return int(n)
 }
 
-func (f *fields) millis(key string, absent int) time.Duration {
-	return time.Duration(f.count(key, absent, 0, math.MaxInt32)) * time.Millisecond
+func (f *fields) millis(key string, fallback int) time.Duration {
+	return time.Duration(f.count(key, fallback, 0, math.MaxInt32)) * time.Millisecond
 }
 
 // choice returns one of the options, of which the first is the default.
@@ -104,7 +106,8 @@ func choice[T ~string](f *fields, key string, options ...T) T {
 func (f *fields) done(complain func(json5.Pos, string, ...any)) {
 	for _, member := range f.node.Members {
 		if !slices.Contains(f.known, member.Key) && member.Key != "description" && member.Key != "name" {
-			complain(member.Pos, "the key %q has no meaning here%s", member.Key, config.DidYouMean(member.Key, f.known))
+			advice := config.DidYouMean(member.Key, f.known)
+			complain(member.Pos, "the key %q has no meaning here%s", member.Key, advice)
 		} else if member.Repeated {
 			f.fault(member.Pos, "the key %q is there twice", member.Key)
 		}

@@ -16,29 +16,29 @@ type result struct {
 	errorMessage                    string
 }
 
-var resultFields = []string{"stdout", "json", "approved", "skipped", "response", "subject", "error", "errorMessage", "id"}
+var resultFields = []string{
+	"stdout", "json", "approved", "skipped", "response", "subject", "error", "errorMessage", "id",
+}
 
+// field returns nil for what the step lacks. A flag that is not set is missing, and not false.
 func (r *result) field(name, id string) Value {
-	flag := func(set bool, v Value) Value { return map[bool]Value{true: v}[set] }
-	switch name {
-	case "stdout":
+	switch {
+	case name == "stdout":
 		return r.stdout
-	case "json":
+	case name == "json":
 		return r.json
-	case "response":
+	case name == "response":
 		return r.response
-	case "subject":
+	case name == "subject":
 		return r.subject
-	case "approved":
-		return flag(r.approved, boolean(true))
-	case "skipped":
-		return flag(r.skipped, boolean(true))
-	case "error":
-		return flag(r.errorMessage != "", boolean(true))
-	case "errorMessage":
-		return flag(r.errorMessage != "", str(r.errorMessage))
+	case name == "id":
+		return str(id)
+	case name == "approved" && r.approved, name == "skipped" && r.skipped, name == "error" && r.errorMessage != "":
+		return boolean(true)
+	case name == "errorMessage" && r.errorMessage != "":
+		return str(r.errorMessage)
 	default:
-		return flag(name == "id", str(id))
+		return nil
 	}
 }
 
@@ -52,12 +52,15 @@ func (r *result) value() Value {
 
 // output is a workflow's, if this is its last step.
 func (r *result) output() []Value {
-	if v := r.value(); is(v, json5.Null) {
+	v := r.value()
+	switch {
+	case is(v, json5.Null):
 		return []Value{v}
-	} else if r != nil && v == r.stdout && text(v) == "" {
+	case r != nil && v == r.stdout && text(v) == "":
 		return nil
+	default:
+		return items(v)
 	}
-	return items(r.value())
 }
 
 func resultOf(v Value) *result {
@@ -78,7 +81,7 @@ type scope struct {
 	last    *result // of the last step that ran and did not fail
 }
 
-func (s *scope) inner() *scope { return &scope{outer: s, results: map[string]*result{}} }
+func newScope(outer *scope) *scope { return &scope{outer: outer, results: map[string]*result{}} }
 
 func (s *scope) find(id string) *result {
 	for ; s != nil; s = s.outer {
@@ -118,10 +121,14 @@ type frame struct {
 	declared Value // the file's args
 	args     Value
 	setting  *setting
-	// clock is the latest outcome that this line of steps has used.
+	// clock is the Order of the latest outcome that this sequence of steps has used. It tells which of
+	// several sequences ended first, in the same way on every play.
 	clock *int
 }
 
+func (f *frame) advanceClock(order int) { *f.clock = max(*f.clock, order) }
+
+// within returns a frame with a longer key, which shares this one's results and clock.
 func (f *frame) within(suffix string) *frame {
 	inner := *f
 	inner.key += suffix
@@ -131,7 +138,8 @@ func (f *frame) within(suffix string) *frame {
 // apart returns a frame whose results and clock are its own.
 func (f *frame) apart(suffix string) *frame {
 	inner := f.within(suffix)
-	inner.scope, inner.clock = f.inner(), new(*f.clock)
+	inner.scope = newScope(f.scope)
+	inner.clock = new(*f.clock)
 	return inner
 }
 
@@ -167,32 +175,43 @@ func (f *frame) evaluate(v Value) (Value, error) {
 // surroundings returns a command's variables and folder. An inner setting beats an outer one.
 func (f *frame) surroundings() (env map[string]string, dir string, err error) {
 	env = map[string]string{}
-	set := func(name, value string) {
+	setOnce := func(name, value string) {
 		if _, isSet := env[name]; !isSet {
 			env[name] = value
 		}
 	}
-	for s, names := f.setting, f; s != nil; s = s.outer {
-		names = cmp.Or(s.caller, names)
+	owner := f // whose names a setting's templates use
+	for s := f.setting; s != nil; s = s.outer {
+		owner = cmp.Or(s.caller, owner)
 		for _, variable := range s.env.Members {
-			value, fillErr := names.fill(text(variable.Value))
-			set(variable.Key, value)
-			err = cmp.Or(err, fillErr)
+			value, err := owner.fill(text(variable.Value))
+			if err != nil {
+				return nil, "", err
+			}
+			setOnce(variable.Key, value)
 		}
-		if dir == "" && err == nil {
-			dir, err = names.fill(s.cwd)
+		if dir == "" {
+			dir, err = owner.fill(s.cwd)
+		}
+		if err != nil {
+			return nil, "", err
 		}
 	}
 	// Arguments too large for a variable can still be passed as stdin.
 	offer := func(name, value string) {
-		if len(value) <= maxWordBytes && !strings.ContainsRune(value, 0) {
-			set(name, value)
+		if fitsVariable(value) {
+			setOnce(name, value)
 		}
 	}
 	offer("LOBSTER_ARGS_JSON", Encode(f.args))
 	for _, arg := range f.args.Members {
-		words := strings.FieldsFunc(strings.ToUpper(arg.Key), func(c rune) bool { return c > unicode.MaxASCII || !unicode.IsLetter(c) && !unicode.IsDigit(c) })
-		offer("LOBSTER_ARG_"+strings.Join(words, "_"), text(arg.Value))
+		offer(argumentVariable(arg.Key), text(arg.Value))
 	}
-	return env, dir, err
+	return env, dir, nil
+}
+
+// argumentVariable names the variable that holds an argument, such as LOBSTER_ARG_MAX_ITEMS for max-items.
+func argumentVariable(name string) string {
+	isSeparator := func(c rune) bool { return c > unicode.MaxASCII || !unicode.IsLetter(c) && !unicode.IsDigit(c) }
+	return "LOBSTER_ARG_" + strings.Join(strings.FieldsFunc(strings.ToUpper(name), isSeparator), "_")
 }

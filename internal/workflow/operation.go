@@ -5,26 +5,25 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"strconv"
 	"strings"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/json5"
-	"github.com/brood-agents/brood/internal/record"
 )
 
 // An Operation is something that a workflow needs done. One of its kinds is set.
 type Operation struct {
 	// Key is the same each time that the workflow is played, and says which step, item and attempt this is.
-	Key   string
-	Shell *Shell
-	Agent *broodv1.SpawnRequest
-	Gate  *broodv1.Approval // without an id
-	State *State
-	Timer time.Duration
+	Key string
+	// RunsAfter counts agent runs that are sure to follow, if the steps before them succeed. Each
+	// is counted by one pending operation, so the sum over all is what the workflow needs at the least.
+	RunsAfter int
+
+	Shell    *Shell
+	Agent    *broodv1.SpawnRequest
+	Approval *broodv1.Approval // without an id
+	State    *State
+	Timer    time.Duration
 }
 
 // Shell is a command to run. Its outcome's text is its standard output.
@@ -51,7 +50,8 @@ type Outcome struct {
 
 func (o *Outcome) result() *result {
 	if !o.parsed {
-		o.parsed, o.json = true, ParseJSON(o.Text)
+		o.json = ParseJSON(o.Text)
+		o.parsed = true
 	}
 	return &result{stdout: str(o.Text), json: o.json}
 }
@@ -67,6 +67,8 @@ func (f *Failure) Error() string { return f.Message }
 
 var errPending = errors.New("an operation has no outcome yet")
 
+func isPending(err error) bool { return errors.Is(err, errPending) }
+
 // do returns the outcome of this frame's operation, or asks for it.
 func (f *frame) do(describe func(*Operation) error) (*Outcome, error) {
 	outcome := f.outcomes[f.key]
@@ -78,7 +80,8 @@ func (f *frame) do(describe func(*Operation) error) (*Outcome, error) {
 		f.pending = append(f.pending, op)
 		return nil, errPending
 	}
-	if *f.clock = max(*f.clock, outcome.Order); outcome.Failed {
+	f.advanceClock(outcome.Order)
+	if outcome.Failed {
 		return nil, &Failure{Message: outcome.Text, Cause: f.key}
 	}
 	return outcome, nil
@@ -101,22 +104,32 @@ func (f *frame) shell(template string, stdin Value) (*Outcome, error) {
 		if err != nil {
 			return err
 		}
-		op.Shell = &Shell{Script: script, Stdin: text(stdin)}
-		op.Shell.Env, op.Shell.Dir, err = f.surroundings()
-		maps.Copy(op.Shell.Env, variables)
-		return err
+		env, dir, err := f.surroundings()
+		if err != nil {
+			return err
+		}
+		maps.Copy(env, variables)
+		op.Shell = &Shell{Script: script, Stdin: text(stdin), Dir: dir, Env: env}
+		return nil
 	})
 }
 
-func execStage(f *frame, s stage, in []Value) ([]Value, error) {
-	script := s.options["shell"]
-	if script == "" && len(s.words) == 1 && strings.ContainsAny(s.words[0], " \t\n") {
-		script = s.words[0]
-	} else if script == "" {
-		for _, word := range s.words {
-			script += "'" + strings.ReplaceAll(word, "'", `'\''`) + "' "
-		}
+// script returns the command of an exec stage: its --shell, a lone word with spaces in it, or its words quoted.
+func (s stage) script() string {
+	if script := s.options["shell"]; script != "" {
+		return script
 	}
+	if len(s.words) == 1 && strings.ContainsAny(s.words[0], " \t\n") {
+		return s.words[0]
+	}
+	script := ""
+	for _, word := range s.words {
+		script += "'" + strings.ReplaceAll(word, "'", `'\''`) + "' "
+	}
+	return script
+}
+
+func execStage(f *frame, s stage, in []Value) ([]Value, error) {
 	var stdin Value
 	switch mode := strings.ToLower(s.options["stdin"]); mode {
 	case "":
@@ -129,7 +142,7 @@ func execStage(f *frame, s stage, in []Value) ([]Value, error) {
 	default:
 		return nil, fmt.Errorf("exec --stdin is %q, and must be raw, json or jsonl", mode)
 	}
-	outcome, err := f.shell(script, stdin)
+	outcome, err := f.shell(s.script(), stdin)
 	if err != nil {
 		return nil, err
 	}
@@ -162,151 +175,4 @@ func (f *frame) state(state *State) ([]Value, error) {
 		return nil, err
 	}
 	return []Value{cmp.Or(outcome.result().json, null())}, nil
-}
-
-// ask has an agent do a task. With a schema, a reply that does not fit gets one more try.
-func (f *frame) ask(req *broodv1.SpawnRequest, input Value, wanted *schema) (*result, error) {
-	complaint := ""
-	for try := range 2 {
-		attempt := f.within(strings.Repeat("/again", try))
-		outcome, err := attempt.do(func(op *Operation) error {
-			op.Agent = proto.CloneOf(req)
-			op.Agent.Label = record.Clip(attempt.key, 200)
-			if !absent(input) {
-				op.Agent.Task += "\n\nInput:\n" + text(input)
-			}
-			if wanted != nil {
-				op.Agent.Task += "\n\nReply with one JSON value and nothing else. It must fit this JSON Schema:\n" + Encode(wanted.source) + complaint
-			}
-			return nil
-		})
-		if err != nil {
-			return nil, err
-		}
-		reply := &result{stdout: str(outcome.Text), json: cmp.Or(outcome.result().json, ParseJSON(unfence(outcome.Text)))}
-		if wanted == nil {
-			return reply, nil
-		}
-		if err = wanted.check(unfence(outcome.Text)); err == nil {
-			return reply, nil
-		}
-		if try == 1 {
-			return nil, &Failure{Message: "the reply does not fit the schema: " + err.Error(), Cause: attempt.key}
-		}
-		complaint = fmt.Sprintf("\n\nAn earlier reply to this task did not fit (%v). Its work may be done already. It was:\n%s", err, record.Clip(outcome.Text, 16<<10))
-	}
-	return nil, errPending
-}
-
-// unfence returns what stands in a reply's code block, since models like to put JSON in one.
-func unfence(reply string) string {
-	if _, rest, fenced := strings.Cut(reply, "```"); fenced && ParseJSON(reply) == nil {
-		_, rest, _ = strings.Cut(rest, "\n")
-		return rest[:max(strings.LastIndex(rest, "```"), 0)]
-	}
-	return reply
-}
-
-func (s stage) request() *broodv1.SpawnRequest {
-	return &broodv1.SpawnRequest{
-		Task:    cmp.Or(s.options["prompt"], s.options["message"], strings.Join(s.words, " ")),
-		AgentId: s.options["agent"], Model: s.options["model"], Thinking: s.options["thinking"],
-	}
-}
-
-func stageInput(in []Value) Value {
-	if len(in) == 0 {
-		return nil
-	}
-	return str(joinItems(in, "\n", text))
-}
-
-// invokeModel is a sub-agent with no tools, so that it has a budget, failover and a place in the trace.
-func invokeModel(f *frame, s stage, in []Value) (_ []Value, err error) {
-	var wanted *schema
-	if source := s.options["output-schema"]; source != "" {
-		if wanted, err = newSchema(ParseJSON(source)); err != nil {
-			return nil, fmt.Errorf("--output-schema is not a JSON Schema: %w", err)
-		}
-	}
-	req := s.request()
-	req.Tools = []string{"none"}
-	reply, err := f.ask(req, stageInput(in), wanted)
-	if err != nil {
-		return nil, err
-	}
-	format := map[bool]string{true: "json", false: "text"}[reply.json != nil]
-	output := object(named("format", str(format)), named("text", reply.stdout), named("data", cmp.Or(reply.json, null())))
-	return []Value{object(named("kind", str(s.name)), named("prompt", str(req.GetTask())), named("status", str("completed")), named("output", output))}, nil
-}
-
-func invokeAgent(f *frame, s stage, in []Value) ([]Value, error) {
-	req := s.request()
-	if limit := s.options["timeout"]; limit != "" {
-		seconds, err := strconv.ParseUint(limit, 10, 31)
-		if err != nil {
-			return nil, fmt.Errorf("--timeout must be whole seconds, and is %q", limit)
-		}
-		req.RunTimeoutSeconds = new(int32(seconds))
-	}
-	reply, err := f.ask(req, stageInput(in), nil)
-	if err != nil {
-		return nil, err
-	}
-	payloads := list([]Value{object(named("text", reply.stdout))})
-	return []Value{object(named("status", str("ok")), named("result", object(named("payloads", payloads))))}, nil
-}
-
-const maxPreviewBytes = 2000
-
-// gate puts a question to a person. request holds its fields as Lobster's envelope has them.
-func (f *frame) gate(request func() (Value, error)) (*Outcome, error) {
-	outcome, err := f.do(func(op *Operation) error {
-		fields, err := request()
-		if err != nil {
-			return err
-		}
-		op.Gate = &broodv1.Approval{
-			Prompt: record.Clip(text(fields.Get("prompt")), maxPreviewBytes), ResponseSchema: text(fields.Get("responseSchema")),
-			Detail: record.Clip(text(cmp.Or(fields.Get("preview"), fields.Get("subject"))), maxPreviewBytes), Request: Encode(fields),
-		}
-		if len(op.Gate.GetRequest()) > 512<<10 { // it is stored with the run, and listed
-			op.Gate.Request = Encode(with(with(fields, "items", nil), "subject", nil))
-		}
-		return nil
-	})
-	if failure, denied := errors.AsType[*Failure](err); denied {
-		failure.Denied = true
-	}
-	return outcome, err
-}
-
-func (f *frame) approve(s *step, out *result) error {
-	_, err := f.within("/approval").gate(func() (Value, error) {
-		a := s.approval
-		// A step's own output may word the question.
-		if own := cmp.Or(out.json.Get("requiresApproval"), out.json); is(own.Get("prompt"), json5.String) && s.run != "" {
-			a = &approval{own.Get("prompt"), cmp.Or(own.Get("items"), list(nil)), own.Get("preview")}
-		}
-		prompt, err := f.fill(cmp.Or(text(a.prompt), "Approve "+s.id+"?"))
-		preview := a.preview
-		if shown := record.Clip(strings.TrimSpace(text(out.stdout)), maxPreviewBytes); preview == nil && shown != "" {
-			preview = str(shown)
-		}
-		return object(named("type", str("approval_request")), named("prompt", str(prompt)),
-			named("items", cmp.Or(a.items, list(items(out.json)))), named("preview", preview)), err
-	})
-	return err
-}
-
-func (f *frame) input(in *inputStep, subject Value) (*result, error) {
-	outcome, err := f.gate(func() (Value, error) {
-		prompt, err := f.fill(in.prompt)
-		return object(named("type", str("input_request")), named("prompt", str(prompt)), named("responseSchema", in.schema.source),
-			named("defaults", in.defaults), named("subject", cmp.Or(subject, null()))), err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return &result{subject: subject, response: outcome.result().json}, nil
 }

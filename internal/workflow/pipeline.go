@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,33 +25,55 @@ type stageKind struct {
 	options string // those that take a value, a space apart
 	flags   string
 	needs   string // "word", or an option that must be given
+	isAgent bool   // it starts a run
 	run     func(f *frame, s stage, in []Value) ([]Value, error)
 }
 
 func stageKinds() map[string]stageKind {
 	pass := stageKind{run: func(_ *frame, _ stage, in []Value) ([]Value, error) { return in, nil }}
 	// A model's reply is not cached, and comes from the agent's own provider.
-	llm := stageKind{options: "prompt model output-schema provider", flags: "refresh disable-cache", run: invokeModel}
+	llm := stageKind{
+		options: "prompt model output-schema provider", flags: "refresh disable-cache", isAgent: true, run: invokeModel,
+	}
 	return map[string]stageKind{
-		"where": {needs: "word", run: where}, "pick": {needs: "word", run: pick}, "head": {options: "n", run: head},
-		"sort": {options: "key", flags: "desc", run: sortItems}, "map": {options: "wrap unwrap", run: mapItems},
-		"dedupe": {options: "key", run: dedupe}, "groupBy": {options: "key", needs: "key", run: groupBy},
-		"template": {options: "text", run: renderItems}, "json": pass, "table": pass,
-		"state.get": {needs: "word", run: getState}, "state.set": {needs: "word", run: setState},
-		"exec": {options: "shell stdin", flags: "json", run: execStage}, "llm.invoke": llm, "llm_task.invoke": llm,
-		"openclaw.agent": {options: "agent prompt message model thinking timeout", needs: "agent", run: invokeAgent},
+		"where":           {needs: "word", run: where},
+		"pick":            {needs: "word", run: pick},
+		"head":            {options: "n", run: head},
+		"sort":            {options: "key", flags: "desc", run: sortItems},
+		"map":             {options: "wrap unwrap", run: mapItems},
+		"dedupe":          {options: "key", run: dedupe},
+		"groupBy":         {options: "key", needs: "key", run: groupBy},
+		"template":        {options: "text", run: renderItems},
+		"json":            pass,
+		"table":           pass,
+		"state.get":       {needs: "word", run: getState},
+		"state.set":       {needs: "word", run: setState},
+		"exec":            {options: "shell stdin", flags: "json", run: execStage},
+		"llm.invoke":      llm,
+		"llm_task.invoke": llm,
+		"openclaw.agent": {
+			options: "agent prompt message model thinking timeout", needs: "agent", isAgent: true, run: invokeAgent,
+		},
 	}
 }
 
-// kinds is set on first use, since stages refer to it in turn.
+// kinds is built on first use, which keeps it out of every command's start.
 var kinds = sync.OnceValue(stageKinds)
 
 var (
-	pipelineToken = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?s)(?:[^\s|"']|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')+|\S`)
-	})
-	quoted = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'`) })
+	pipelineToken = lazyRegexp(`(?s)(?:[^\s|"']|` + quotedPattern + `)+|\S`)
+	quoted        = lazyRegexp(`(?s)` + quotedPattern)
 )
+
+const quotedPattern = `"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'`
+
+// unquote removes a string's quotes, and the backslashes that a shell would.
+func unquote(part string) string {
+	quote := part[0]
+	return unescape(part[1:len(part)-1], func(c byte) bool {
+		return c == quote || quote == '"' && strings.IndexByte("\\$`", c) >= 0
+	})
+}
 
 // splitPipeline cuts a pipeline into stages and words before any value is put in, so none can add either.
 func splitPipeline(source string) ([][]string, error) {
@@ -64,9 +85,7 @@ func splitPipeline(source string) ([][]string, error) {
 		case `"`, "'":
 			return nil, errors.New("a quote is not closed")
 		default:
-			word := quoted().ReplaceAllStringFunc(token, func(part string) string {
-				return unescape(part[1:len(part)-1], func(c byte) bool { return c == part[0] || part[0] == '"' && strings.IndexByte("\\$`", c) >= 0 })
-			})
+			word := quoted().ReplaceAllStringFunc(token, unquote)
 			stages[len(stages)-1] = append(stages[len(stages)-1], word)
 		}
 	}
@@ -81,7 +100,8 @@ func parseStage(words []string) (stage, error) {
 	kind, known := kinds()[s.name]
 	if !known {
 		all := slices.Sorted(maps.Keys(kinds()))
-		return s, fmt.Errorf("brood does not have the stage %q%s; it has %s", s.name, config.DidYouMean(s.name, all), strings.Join(all, ", "))
+		advice := config.DidYouMean(s.name, all)
+		return s, fmt.Errorf("brood does not have the stage %q%s; it has %s", s.name, advice, strings.Join(all, ", "))
 	}
 	for rest := words[1:]; len(rest) > 0; rest = rest[1:] {
 		option, isOption := strings.CutPrefix(rest[0], "--")
@@ -96,14 +116,16 @@ func parseStage(words []string) (stage, error) {
 		case hasValue:
 			s.options[name] = value
 		case len(rest) > 1:
-			s.options[name], rest = rest[1], rest[1:]
+			rest = rest[1:]
+			s.options[name] = rest[0]
 		default:
 			return s, fmt.Errorf("%s --%s needs a value", s.name, name)
 		}
 	}
 	if kind.needs == "word" && len(s.words) == 0 {
 		return s, fmt.Errorf("%s needs an argument", s.name)
-	} else if kind.needs != "word" && kind.needs != "" && s.options[kind.needs] == "" {
+	}
+	if kind.needs != "word" && kind.needs != "" && s.options[kind.needs] == "" {
 		return s, fmt.Errorf("%s needs --%s", s.name, kind.needs)
 	}
 	return s, nil
@@ -119,11 +141,12 @@ func (r *reader) pipeline(v Value, visible names) (stages []stage) {
 	}
 	for _, words := range split {
 		s, err := parseStage(words)
-		if err != nil {
+		switch {
+		case err != nil:
 			r.fault(v.Pos, "%v", err)
-		} else if s.name == "exec" {
+		case s.name == "exec":
 			r.RunsCommands = true
-		} else if s.name == "openclaw.agent" || strings.HasPrefix(s.name, "llm") {
+		case kinds()[s.name].isAgent:
 			r.noteAgent(&json5.Node{Kind: json5.String, Text: s.options["agent"], Pos: v.Pos}, s.options["model"])
 		}
 		stages = append(stages, s)
@@ -134,51 +157,54 @@ func (r *reader) pipeline(v Value, visible names) (stages []stage) {
 func (f *frame) runPipeline(stages []stage, input Value) (*result, error) {
 	flow := items(input)
 	for i, s := range stages {
-		inner := f.within("|" + strconv.Itoa(i+1))
-		var err error
-		if s.name != "exec" { // which has its own way with values
-			s, err = f.fillStage(s)
+		filled, err := f.fillStage(s)
+		if err != nil {
+			return nil, err
 		}
-		if err == nil {
-			flow, err = kinds()[s.name].run(inner, s, flow)
-		}
+		flow, err = kinds()[s.name].run(f.within("|"+strconv.Itoa(i+1)), filled, flow)
 		if err != nil {
 			return nil, err
 		}
 	}
-	out := &result{}
-	switch stages[len(stages)-1].name { // these two show their input when they come last
-	case "json":
-		shown, err := filter(list(flow), "json", nil)
-		return &result{stdout: str(text(shown) + "\n"), json: list(flow)}, err
-	case "table":
-		out.stdout = str(table(flow))
-		out.json = ParseJSON(out.stdout.Text)
-		return out, nil
-	}
-	if len(flow) == 0 {
-		out.stdout = str("")
-		return out, nil
-	}
-	out.json = single(flow)
-	out.stdout = str(text(out.json))
-	if !slices.ContainsFunc(flow, func(v Value) bool { return !is(v, json5.String) }) {
-		out.stdout = str(joinItems(flow, "\n", text))
-	}
-	return out, nil
+	return pipelineResult(stages[len(stages)-1].name, flow)
 }
 
-func (f *frame) fillStage(s stage) (filled stage, err error) {
-	filled = stage{s.name, slices.Clone(s.words), maps.Clone(s.options)}
-	for i, word := range s.words {
-		if filled.words[i], err = f.fill(word); err != nil {
-			return filled, err
-		}
+// pipelineResult shows the items that the last stage gave. The stages json and table matter only here.
+func pipelineResult(lastStage string, flow []Value) (*result, error) {
+	isNotString := func(v Value) bool { return !is(v, json5.String) }
+	switch {
+	case lastStage == "json":
+		shown, err := filter(list(flow), "json", nil)
+		return &result{stdout: str(text(shown) + "\n"), json: list(flow)}, err
+	case lastStage == "table":
+		return resultOf(str(table(flow))), nil
+	case len(flow) == 0:
+		return &result{stdout: str("")}, nil
+	case slices.ContainsFunc(flow, isNotString):
+		return &result{stdout: str(text(single(flow))), json: single(flow)}, nil
+	default:
+		return &result{stdout: str(joinItems(flow, "\n", text)), json: single(flow)}, nil
 	}
-	for name, value := range s.options {
-		if filled.options[name], err = f.fill(value); err != nil {
-			return filled, err
+}
+
+func (f *frame) fillStage(s stage) (stage, error) {
+	if s.name == "exec" { // its values must reach the shell as variables
+		return s, nil
+	}
+	filled := stage{name: s.name, options: map[string]string{}}
+	for _, template := range s.words {
+		word, err := f.fill(template)
+		if err != nil {
+			return stage{}, err
 		}
+		filled.words = append(filled.words, word)
+	}
+	for name, template := range s.options {
+		value, err := f.fill(template)
+		if err != nil {
+			return stage{}, err
+		}
+		filled.options[name] = value
 	}
 	return filled, nil
 }

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"maps"
 	"math"
 	"strconv"
-	"strings"
 	"time"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -47,9 +45,12 @@ func (w *Workflow) Play(args Value) *Player {
 // can be stopped. With none, the workflow has ended, with output or a *Failure.
 // From call to call outcomes may only be added, or a Failure's cause removed.
 func (p *Player) Advance(outcomes map[string]*Outcome) (pending []Operation, output []Value, err error) {
-	p.outcomes, p.pending, p.played = outcomes, nil, 0
-	output, err = (&frame{Player: p, clock: new(0)}).runFile(p.workflow.entry, p.args)
-	if errors.Is(err, errPending) {
+	p.outcomes = outcomes
+	p.pending = nil
+	p.played = 0
+	top := &frame{Player: p, clock: new(0)}
+	output, err = top.runFile(p.workflow.entry, p.args)
+	if isPending(err) {
 		return p.pending, nil, nil
 	}
 	if err != nil {
@@ -58,20 +59,24 @@ func (p *Player) Advance(outcomes map[string]*Outcome) (pending []Operation, out
 	return nil, output, nil
 }
 
-// resuming plays what is not settled yet of a step.
-func (f *frame) resuming(rest func(*settled) (*result, error)) (_ *result, err error) {
+// resuming plays what is not settled yet of a step, and settles the step once that has ended well.
+func (f *frame) resuming(playRest func(*settled) (*result, error)) (*result, error) {
 	done := f.settled[f.key]
 	if done == nil {
 		done = &settled{}
 		f.settled[f.key] = done
 	}
-	*f.clock, f.played = max(*f.clock, done.clock), f.played+done.played
-	if before := f.played - done.played; done.whole == nil {
-		if done.whole, err = rest(done); err != nil {
-			done.whole = nil
+	playedBefore := f.played
+	f.played += done.played
+	f.advanceClock(done.clock)
+	if done.whole == nil {
+		whole, err := playRest(done)
+		if err != nil {
 			return nil, err
 		}
-		done.clock, done.played = *f.clock, f.played-before
+		done.whole = whole
+		done.clock = *f.clock
+		done.played = f.played - playedBefore
 	}
 	return new(*done.whole), nil
 }
@@ -85,7 +90,9 @@ func asFailure(err error) *Failure {
 
 func (f *frame) runFile(file *file, given Value) ([]Value, error) {
 	inner := f.within("")
-	inner.scope, inner.declared, inner.args = (*scope)(nil).inner(), file.args, object()
+	inner.scope = newScope(nil)
+	inner.declared = file.args
+	inner.args = object()
 	inner.setting = &setting{env: file.env, cwd: file.cwd}
 	if f.setting != nil {
 		inner.setting.outer = &setting{outer: f.setting, env: object(), caller: f}
@@ -101,8 +108,12 @@ func (f *frame) runFile(file *file, given Value) ([]Value, error) {
 }
 
 func (f *frame) runSteps(steps []*step) error {
-	for _, s := range steps {
-		if goesOn, err := f.runStep(s); !goesOn {
+	for i, s := range steps {
+		goesOn, err := f.runStep(s)
+		if isPending(err) && s.onError != skipRest {
+			f.expectRuns(runsOfSteps(steps[i+1:]))
+		}
+		if !goesOn {
 			return err
 		}
 	}
@@ -115,17 +126,21 @@ func (f *frame) runStep(s *step) (goesOn bool, err error) {
 		f.results[s.id] = &result{skipped: true}
 		return true, nil
 	}
-	inner := f.within(strings.Repeat("/", min(len(f.key), 1)) + s.id)
+	inner := f.within("/" + s.id)
+	if f.key == "" {
+		inner.key = s.id
+	}
 	inner.setting = &setting{outer: f.setting, env: s.env, cwd: s.cwd}
 	out, err := inner.retrying(s)
 	if err == nil {
-		f.results[s.id], f.last = out, out
+		f.results[s.id] = out
+		f.last = out
 		if s.approval != nil {
 			err = inner.approve(s, out)
 			out.approved = true
 		}
 	}
-	if err == nil || errors.Is(err, errPending) {
+	if err == nil || isPending(err) {
 		return err == nil, err
 	}
 	failure := asFailure(err)
@@ -138,12 +153,14 @@ func (f *frame) runStep(s *step) (goesOn bool, err error) {
 }
 
 func (f *frame) retrying(s *step) (*result, error) {
-	for attempt, try := 1, f; ; attempt++ {
-		if f.played++; f.played > maxStepsPlayed {
+	try := f
+	for attempt := 1; ; attempt++ {
+		f.played++
+		if f.played > maxStepsPlayed {
 			return nil, fmt.Errorf("the workflow has run more than %d steps", maxStepsPlayed)
 		}
 		out, err := try.limited(s.timeout, func(f *frame) (*result, error) { return f.perform(s) })
-		if err == nil || errors.Is(err, errPending) || attempt == s.retry.attempts || asFailure(err).Denied {
+		if err == nil || isPending(err) || attempt == s.retry.attempts || asFailure(err).Denied {
 			return out, err
 		}
 		try = f.within("@" + strconv.Itoa(attempt+1))
@@ -164,23 +181,30 @@ func (r retry) wait(failures int, key string) time.Duration {
 	return time.Duration(wait)
 }
 
-// limited races a body against a timer.
+// limited races a body against a timer. Whichever outcome came first decides, on every later play too.
 func (f *frame) limited(limit time.Duration, body func(*frame) (*result, error)) (*result, error) {
 	if limit <= 0 {
 		return body(f)
 	}
-	before, inner, timer := len(f.pending), f.within(""), f.within("/timeout")
+	pendingBefore := len(f.pending)
+	inner := f.within("")
 	inner.clock = new(*f.clock)
 	out, err := body(inner)
-	rung, ended := f.outcomes[timer.key], !errors.Is(err, errPending)
-	if ended && (rung == nil || *inner.clock < rung.Order) {
+
+	timer := f.within("/timeout")
+	rung := f.outcomes[timer.key]
+	if !isPending(err) && (rung == nil || *inner.clock < rung.Order) {
 		*f.clock = *inner.clock
 		return out, err
 	}
+	f.expectNoRunsSince(pendingBefore)
 	if rung != nil {
-		f.pending = f.pending[:before]
+		f.pending = f.pending[:pendingBefore]
 	}
-	return nil, cmp.Or[error](timer.sleep(limit), &Failure{Message: "timed out after " + limit.String(), Cause: timer.key})
+	if err := timer.sleep(limit); err != nil {
+		return nil, err
+	}
+	return nil, &Failure{Message: "timed out after " + limit.String(), Cause: timer.key}
 }
 
 func (f *frame) perform(s *step) (*result, error) {
@@ -197,19 +221,14 @@ func (f *frame) perform(s *step) (*result, error) {
 	case s.pipeline != nil:
 		return f.resuming(func(*settled) (*result, error) { return f.runPipeline(s.pipeline, stdin) })
 	case s.agent != nil:
-		id, idErr := f.fill(s.agent.id)
-		prompt, promptErr := f.fill(s.agent.prompt)
-		model, modelErr := f.fill(s.agent.model)
-		if err := cmp.Or(idErr, promptErr, modelErr); err != nil {
-			return nil, err
-		}
-		return f.ask(&broodv1.SpawnRequest{AgentId: id, Task: prompt, Model: model, Thinking: s.agent.thinking}, stdin, s.agent.schema)
+		return f.runAgent(s.agent, stdin)
 	case s.input != nil:
 		return f.input(s.input, cmp.Or(stdin, f.last.value()))
 	case s.call != nil:
 		return f.runCall(s.call)
 	case s.parallel != nil:
-		return f.within("/").limited(s.parallel.timeout, func(f *frame) (*result, error) { return f.runParallel(s.parallel) })
+		branches := func(f *frame) (*result, error) { return f.runParallel(s.parallel) }
+		return f.within("/").limited(s.parallel.timeout, branches)
 	case s.forEach != nil:
 		return f.resuming(func(done *settled) (*result, error) { return f.runForEach(s.forEach, done) })
 	case s.repeat != nil:
@@ -217,6 +236,23 @@ func (f *frame) perform(s *step) (*result, error) {
 	default:
 		return resultOf(stdin), nil
 	}
+}
+
+func (f *frame) runAgent(agent *agentStep, stdin Value) (*result, error) {
+	id, err := f.fill(agent.id)
+	if err != nil {
+		return nil, err
+	}
+	prompt, err := f.fill(agent.prompt)
+	if err != nil {
+		return nil, err
+	}
+	model, err := f.fill(agent.model)
+	if err != nil {
+		return nil, err
+	}
+	request := &broodv1.SpawnRequest{AgentId: id, Task: prompt, Model: model, Thinking: agent.thinking}
+	return f.ask(request, stdin, agent.schema)
 }
 
 func (f *frame) runCall(call *callStep) (*result, error) {
@@ -237,119 +273,4 @@ func (f *frame) runCall(call *callStep) (*result, error) {
 		return &result{stdout: str(""), json: list(nil)}, err
 	}
 	return &result{stdout: str(text(single(output))), json: single(output)}, err
-}
-
-// A line is steps that run beside others.
-type line struct {
-	*frame
-	err error
-}
-
-// earliest returns the line that ended first among those that have ended and fit.
-func earliest(lines []line, fits func(line) bool) (first *line) {
-	for i, l := range lines {
-		if !errors.Is(l.err, errPending) && fits(l) && (first == nil || *l.clock < *first.clock) {
-			first = &lines[i]
-		}
-	}
-	return first
-}
-
-func (f *frame) runParallel(p *parallelStep) (*result, error) {
-	before, lines := len(f.pending), make([]line, len(p.branches))
-	for i, branch := range p.branches {
-		lines[i].frame = f.apart("")
-		lines[i].key = strings.TrimSuffix(f.key, "/")
-		_, lines[i].err = lines[i].runStep(branch)
-	}
-	// With any, the first to end decides. Otherwise only a denial cuts the others short.
-	if first := earliest(lines, func(l line) bool {
-		return p.first && (l.err != nil || l.last != nil) || l.err != nil && asFailure(l.err).Denied
-	}); first != nil {
-		f.pending, lines = f.pending[:before], []line{*first}
-	}
-	if len(f.pending) > before {
-		return nil, errPending
-	}
-	for _, l := range lines {
-		*f.clock = max(*f.clock, *l.clock)
-	}
-	if failed := earliest(lines, func(l line) bool { return l.err != nil }); failed != nil {
-		return nil, failed.err
-	}
-	var merged []field
-	for _, l := range lines {
-		maps.Copy(f.results, l.results)
-	}
-	for _, branch := range p.branches {
-		if f.results[branch.id] == nil { // it lost the race
-			f.results[branch.id] = &result{skipped: true}
-		}
-		merged = append(merged, named(branch.id, f.results[branch.id].json))
-	}
-	out := resultOf(object(merged...))
-	if p.first && lines[0].last != nil {
-		out.stdout = cmp.Or(lines[0].last.stdout, str(""))
-	}
-	return out, nil
-}
-
-func (f *frame) runForEach(loop *forEachStep, done *settled) (*result, error) {
-	over, err := f.evaluate(loop.over)
-	if err != nil {
-		return nil, err
-	}
-	if !is(over, json5.Array) {
-		return nil, fmt.Errorf("for_each needs a list, and got %.40q", text(over))
-	}
-	before, unfinished := len(f.pending), 0
-	var lines []line
-	for i := len(done.rows); i < len(over.Items) && unfinished < loop.concurrency; i++ {
-		item, played := over.Items[i], f.played
-		l := line{frame: f.apart("[" + strconv.Itoa(i) + "]")}
-		l.results[loop.itemVar], l.results[loop.indexVar] = &result{stdout: str(text(item)), json: item}, resultOf(num(i))
-		if i > 0 && i%loop.batchSize == 0 {
-			l.err = l.within("/#pause").sleep(loop.pause)
-		}
-		if l.err == nil {
-			l.err = l.runSteps(loop.steps)
-		}
-		if lines = append(lines, l); l.err != nil {
-			unfinished++
-		}
-		if unfinished > 0 {
-			continue
-		}
-		row := []field{named(loop.itemVar, item), named(loop.indexVar, num(i))}
-		for _, s := range loop.steps {
-			row = append(row, named(s.id, l.results[s.id].value()))
-		}
-		done.rows, done.clock, done.played = append(done.rows, object(row...)), max(done.clock, *l.clock), done.played+f.played-played
-	}
-	if failed := earliest(lines, func(l line) bool { return l.err != nil }); failed != nil {
-		f.pending, *f.clock = f.pending[:before], *failed.clock
-		return nil, failed.err
-	}
-	if unfinished > 0 {
-		return nil, errPending
-	}
-	*f.clock = max(*f.clock, done.clock)
-	return resultOf(list(done.rows)), nil
-}
-
-func (f *frame) runRepeat(loop *repeatStep) (*result, error) {
-	for _, s := range loop.steps {
-		f.results[s.id] = &result{} // what the first round sees of a later step
-	}
-	for round := 1; round <= loop.rounds; round++ {
-		f.results[roundVar] = resultOf(num(round))
-		if err := f.within("#" + strconv.Itoa(round)).runSteps(loop.steps); err != nil {
-			return nil, err
-		}
-		if loop.until == nil && round == loop.rounds || loop.until != nil && truthy(loop.until(f.look)) {
-			out := *cmp.Or(f.last, &result{})
-			return &out, nil
-		}
-	}
-	return nil, fmt.Errorf("until is still false after %d rounds", loop.rounds)
 }

@@ -34,26 +34,33 @@ func (r *reader) file(root Value) *file {
 		}
 	}
 	visible := names{}
-	out := &file{
-		name: cmp.Or(text(f.string("name")), path.Base(r.name)), args: r.args,
-		cwd: r.template(f.string("cwd"), nil), steps: r.steps(f, "steps", visible),
-	}
+	out := &file{args: r.args}
+	out.name = cmp.Or(text(f.string("name")), path.Base(r.name))
+	out.cwd = r.template(f.string("cwd"), nil)
+	out.steps = r.steps(f, "steps", visible)
 	out.env = r.templates(f.typed(json5.Object, "env"), visible)
-	if limit := f.get("cost_limit"); limit != nil {
-		cost := r.fieldsOf("cost_limit", limit)
-		usd, ok := numeric(cost.get("max_usd"))
-		if !ok || usd <= 0 {
-			r.fault(limit.Pos, "cost_limit needs a max_usd above 0")
-		}
-		if choice(cost, "action", "stop", "warn") == "stop" && len(r.open) == 1 {
-			out.maxCost = usd
-		} else {
-			r.warn(limit.Pos, "this cost_limit has no effect: only the outermost one does, without action: warn")
-		}
-		cost.done(r.fault)
-	}
+	out.maxCost = r.costLimit(f.get("cost_limit"))
 	f.done(r.warn)
 	return out
+}
+
+// costLimit returns zero unless the limit is one that stops the workflow.
+func (r *reader) costLimit(node Value) float64 {
+	if node == nil {
+		return 0
+	}
+	f := r.fieldsOf("cost_limit", node)
+	defer f.done(r.fault)
+	usd, isNumber := numeric(f.get("max_usd"))
+	if !isNumber || usd <= 0 {
+		r.fault(node.Pos, "cost_limit needs a max_usd above 0")
+	}
+	isOutermost := len(r.open) == 1
+	if choice(f, "action", "stop", "warn") != "stop" || !isOutermost {
+		r.warn(node.Pos, "this cost_limit has no effect: only the outermost one does, without action: warn")
+		return 0
+	}
+	return usd
 }
 
 func (r *reader) stepList(f *fields, key string) []Value {
@@ -67,8 +74,9 @@ func (r *reader) stepList(f *fields, key string) []Value {
 // steps reads a sequence, and adds each step to visible once it would have run.
 func (r *reader) steps(f *fields, key string, visible names) (steps []*step) {
 	for _, node := range r.stepList(f, key) {
-		steps = append(steps, r.step(node, visible))
-		visible[steps[len(steps)-1].id] = true
+		s := r.step(node, visible)
+		steps = append(steps, s)
+		visible[s.id] = true
 	}
 	return steps
 }
@@ -76,17 +84,16 @@ func (r *reader) steps(f *fields, key string, visible names) (steps []*step) {
 func (r *reader) step(node Value, visible names) *step {
 	f := r.fieldsOf("a step", node)
 	s := &step{
-		id: strings.TrimSpace(text(f.string("id"))), stdin: r.input(f.get("stdin"), visible),
-		env: r.templates(f.typed(json5.Object, "env"), visible), cwd: r.template(f.string("cwd"), nil),
+		id:      strings.TrimSpace(text(f.string("id"))),
+		stdin:   r.input(f.get("stdin"), visible),
+		env:     r.templates(f.typed(json5.Object, "env"), visible),
+		cwd:     r.template(f.string("cwd"), nil),
 		when:    r.condition(f.string("when", "condition"), visible),
-		timeout: f.millis("timeout_ms", 0), onError: choice(f, "on_error", stop, goOn, skipRest), retry: r.retry(f.get("retry")),
+		timeout: f.millis("timeout_ms", 0),
+		onError: choice(f, "on_error", stop, goOn, skipRest),
+		retry:   r.retry(f.get("retry")),
 	}
-	if s.id == "" || len(s.id) > 128 || strings.ContainsFunc(s.id, func(c rune) bool { return unicode.IsControl(c) || strings.ContainsRune("/@#[", c) }) {
-		r.fault(node.Pos, "a step needs an id of at most 128 bytes, without / @ # or [")
-	} else if r.ids[s.id] {
-		r.fault(node.Pos, "the id %q is used twice", s.id)
-	}
-	r.ids[s.id] = true
+	r.claimID(s.id, node.Pos)
 
 	var kinds []string
 	for _, kind := range []struct {
@@ -112,20 +119,36 @@ func (r *reader) step(node Value, visible names) *step {
 	case len(kinds) > 1:
 		r.fault(node.Pos, "a step does one thing, and this has %s", strings.Join(kinds, " and "))
 	case len(kinds) == 0 && s.approval == nil:
-		r.fault(node.Pos, "a step needs one of run, pipeline, agent, workflow, parallel, for_each, repeat, input and approval")
+		r.fault(node.Pos,
+			"a step needs one of run, pipeline, agent, workflow, parallel, for_each, repeat, input and approval")
 	case s.input != nil && s.approval != nil:
 		r.fault(node.Pos, "an input step cannot also have an approval")
 	}
 	f.done(r.fault)
+	s.agentRuns = runsOfStep(s)
 	return s
+}
+
+// claimID checks a step's id, which may have none of the marks that separate the parts of an operation's key.
+func (r *reader) claimID(id string, where json5.Pos) {
+	switch {
+	case id == "" || len(id) > 128 || strings.ContainsAny(id, "/@#[") || strings.ContainsFunc(id, unicode.IsControl):
+		r.fault(where, "a step needs an id of at most 128 bytes, without / @ # or [")
+	case r.ids[id]:
+		r.fault(where, "the id %q is used twice", id)
+	}
+	r.ids[id] = true
 }
 
 func (r *reader) retry(node Value) retry {
 	f := r.fieldsOf("retry", cmp.Or(node, object()))
 	defer f.done(r.fault)
 	return retry{
-		attempts: f.count("max", 1, 1, maxAttempts), exponential: choice(f, "backoff", "fixed", "exponential") == "exponential",
-		delay: f.millis("delay_ms", 1000), maxDelay: f.millis("max_delay_ms", 30_000), jitter: truthy(f.typed(json5.Bool, "jitter")),
+		attempts:    f.count("max", 1, 1, maxAttempts),
+		exponential: choice(f, "backoff", "fixed", "exponential") == "exponential",
+		delay:       f.millis("delay_ms", 1000),
+		maxDelay:    f.millis("max_delay_ms", 30_000),
+		jitter:      truthy(f.typed(json5.Bool, "jitter")),
 	}
 }
 
@@ -141,7 +164,10 @@ func (r *reader) approval(node Value) *approval {
 	f := r.fieldsOf("approval", node)
 	defer f.done(r.fault)
 	f.get("initiated_by", "initiatedBy")
-	for _, v := range []Value{f.get("required_approver", "requiredApprover"), f.get("require_different_approver", "requireDifferentApprover")} {
+	for _, v := range []Value{
+		f.get("required_approver", "requiredApprover"),
+		f.get("require_different_approver", "requireDifferentApprover"),
+	} {
 		if truthy(v) {
 			r.fault(v.Pos, "brood cannot tell approvers apart, so it cannot enforce this")
 		}
@@ -174,8 +200,11 @@ func (r *reader) noteAgent(id Value, model string) {
 func (r *reader) agent(f *fields, visible names) *agentStep {
 	id := f.string("agent")
 	a := &agentStep{
-		id: text(id), prompt: r.template(f.string("prompt"), visible),
-		model: text(f.string("model")), thinking: text(f.string("thinking")), schema: r.schema("output_schema", f.get("output_schema")),
+		id:       text(id),
+		prompt:   r.template(f.string("prompt"), visible),
+		model:    text(f.string("model")),
+		thinking: text(f.string("thinking")),
+		schema:   r.schema("output_schema", f.get("output_schema")),
 	}
 	r.noteAgent(id, a.model)
 	if strings.TrimSpace(a.prompt) == "" {
@@ -187,7 +216,11 @@ func (r *reader) agent(f *fields, visible names) *agentStep {
 func (r *reader) inputStep(node Value, visible names) *inputStep {
 	f := r.fieldsOf("input", node)
 	defer f.done(r.fault)
-	in := &inputStep{prompt: r.template(f.string("prompt"), visible), schema: r.schema("responseSchema", f.get("responseSchema")), defaults: f.get("defaults")}
+	in := &inputStep{
+		prompt:   r.template(f.string("prompt"), visible),
+		schema:   r.schema("responseSchema", f.get("responseSchema")),
+		defaults: f.get("defaults"),
+	}
 	if in.prompt == "" || f.node.Get("responseSchema") == nil {
 		r.fault(node.Pos, "input needs a prompt and a responseSchema")
 	}
@@ -195,50 +228,61 @@ func (r *reader) inputStep(node Value, visible names) *inputStep {
 }
 
 func (r *reader) call(f *fields, visible names) *callStep {
-	c, target := &callStep{args: r.templates(f.typed(json5.Object, "workflow_args"), visible)}, f.string("workflow")
+	c := &callStep{args: r.templates(f.typed(json5.Object, "workflow_args"), visible)}
+	target := f.string("workflow")
 	if target == nil {
+		return c
+	}
+	if strings.Contains(target.Text, "$") {
+		r.fault(target.Pos, "a workflow's files are read when it starts, so this path cannot be a template")
 		return c
 	}
 	name := path.Join(path.Dir(r.name), target.Text)
 	if path.IsAbs(target.Text) {
 		name = path.Clean(target.Text)
 	}
-	var err error
-	if strings.Contains(target.Text, "$") {
-		r.fault(target.Pos, "a workflow's files are read when it starts, so this path cannot be a template")
-	} else if c.file, err = r.load(name); err != nil {
+	called, err := r.load(name)
+	if err != nil {
 		r.fault(target.Pos, "%v", err)
 	}
+	c.file = called
 	return c
 }
 
 func (r *reader) parallel(node Value, visible names) *parallelStep {
 	f := r.fieldsOf("parallel", node)
 	defer f.done(r.fault)
-	p, before := &parallelStep{first: choice(f, "wait", "all", "any") == "any", timeout: f.millis("timeout_ms", 0)}, maps.Clone(visible)
-	for _, branch := range r.stepList(f, "branches") {
-		seen := before // no branch sees another
-		if branch.Get("repeat") != nil || branch.Get("parallel") != nil {
+	p := &parallelStep{waitAny: choice(f, "wait", "all", "any") == "any", timeout: f.millis("timeout_ms", 0)}
+	before := maps.Clone(visible) // no branch sees another
+	for _, node := range r.stepList(f, "branches") {
+		seen := before
+		if node.Get("repeat") != nil || node.Get("parallel") != nil { // these add names of their own
 			seen = maps.Clone(before)
 		}
-		p.branches = append(p.branches, r.step(branch, seen))
-		visible[p.branches[len(p.branches)-1].id] = true
+		branch := r.step(node, seen)
+		p.branches = append(p.branches, branch)
+		visible[branch.id] = true
 	}
 	return p
 }
 
 func (r *reader) forEach(f *fields, over Value, visible names) *forEachStep {
-	const most = 100_000
 	loop := &forEachStep{
-		over: r.input(over, visible), itemVar: cmp.Or(text(f.string("item_var")), "item"), indexVar: cmp.Or(text(f.string("index_var")), "index"),
-		concurrency: f.count("concurrency", 1, 1, 1000), batchSize: f.count("batch_size", 1, 1, most), pause: f.millis("pause_ms", 0),
+		over:        r.input(over, visible),
+		itemVar:     cmp.Or(text(f.string("item_var")), "item"),
+		indexVar:    cmp.Or(text(f.string("index_var")), "index"),
+		concurrency: f.count("concurrency", 1, 1, 1000),
+		batchSize:   f.count("batch_size", 1, 1, 100_000),
+		pause:       f.millis("pause_ms", 0),
 	}
 	inside := maps.Clone(visible)
-	inside[loop.itemVar], inside[loop.indexVar] = true, true
+	inside[loop.itemVar] = true
+	inside[loop.indexVar] = true
 	// Each loop has ids of its own.
-	outer := r.ids
+	outerIDs := r.ids
 	r.ids = maps.Clone(inside)
-	loop.steps, r.ids = r.steps(f, "steps", inside), outer
+	loop.steps = r.steps(f, "steps", inside)
+	r.ids = outerIDs
 	return loop
 }
 
@@ -259,7 +303,8 @@ func (r *reader) repeat(f *fields, visible names) *repeatStep {
 func (r *reader) checkReference(where json5.Pos, id, path string, visible names) {
 	head, _, _ := strings.Cut(path, ".")
 	if !visible[id] {
-		r.fault(where, "$%s.%s names no earlier step%s", id, path, config.DidYouMean(id, slices.Sorted(maps.Keys(visible))))
+		advice := config.DidYouMean(id, slices.Sorted(maps.Keys(visible)))
+		r.fault(where, "$%s.%s names no earlier step%s", id, path, advice)
 	} else if !slices.Contains(resultFields, head) {
 		r.fault(where, "a step has no %q: it has %s", head, strings.Join(resultFields, ", "))
 	}
@@ -271,26 +316,40 @@ func (r *reader) template(v Value, visible names) string {
 		return ""
 	}
 	for _, ref := range references(v.Text) {
-		head, _, _ := strings.Cut(ref.path, ".")
-		where := v.Pos
-		if lines := strings.Count(v.Text[:ref.start], "\n"); strings.HasSuffix(v.Text, "\n") && strings.Count(v.Text, "\n") > 1 {
-			where.Line, where.Column = where.Line+1+lines, 1 // in a block of lines
+		where := positionIn(v, ref.start)
+		if ref.path == "" {
+			if r.args.Get(ref.name) == nil && !isShellVariable(v.Text, ref.name) {
+				r.warn(where, "${%s} is not among the args", ref.name)
+			}
+			continue
 		}
+		head, _, _ := strings.Cut(ref.path, ".")
+		isField := slices.Contains(resultFields, head)
 		switch {
-		case ref.path != "" && visible != nil && slices.Contains(resultFields, head) && (visible[ref.name] || !setIn(v.Text, ref.name)):
+		case isField && visible != nil && (visible[ref.name] || !isShellVariable(v.Text, ref.name)):
 			r.checkReference(where, ref.name, ref.path, visible)
-		case ref.path != "" && visible[ref.name]:
+		case visible[ref.name]:
 			r.warn(where, "$%s.%s is always empty: a step has %s", ref.name, ref.path, strings.Join(resultFields, ", "))
-		case ref.path == "" && r.args.Get(ref.name) == nil && !setIn(v.Text, ref.name):
-			r.warn(where, "${%s} is not among the args", ref.name)
 		}
 	}
 	return v.Text
 }
 
-// setIn guesses whether name is a shell's variable, as in $name.json for a file's name.
-func setIn(script, name string) bool {
-	return name == strings.ToUpper(name) || strings.Contains(script, name+"=") || strings.Contains(script, "for "+name+" ") ||
+// positionIn returns the line of a byte in a YAML block of lines. For any other string it returns its start.
+func positionIn(v Value, offset int) json5.Pos {
+	where := v.Pos
+	if strings.HasSuffix(v.Text, "\n") && strings.Count(v.Text, "\n") > 1 {
+		where.Line += 1 + strings.Count(v.Text[:offset], "\n")
+		where.Column = 1
+	}
+	return where
+}
+
+// isShellVariable guesses whether a script means its own variable by a name, as in $name.json for a file's name.
+func isShellVariable(script, name string) bool {
+	return name == strings.ToUpper(name) ||
+		strings.Contains(script, name+"=") ||
+		strings.Contains(script, "for "+name+" ") ||
 		strings.Contains(script, "read ") && strings.Contains(script, " "+name)
 }
 
@@ -337,7 +396,10 @@ func (r *reader) command(v Value, visible names) string {
 		return ""
 	}
 	_, _, err := bindShell(script, func(ref reference) (string, bool, error) {
-		return "0", ref.path == "" && r.args.Get(ref.name) != nil || ref.path != "" && visible[ref.name], nil
+		if ref.path == "" {
+			return "0", r.args.Get(ref.name) != nil, nil
+		}
+		return "0", visible[ref.name], nil
 	})
 	if err != nil {
 		r.fault(v.Pos, "%v", err)

@@ -3,63 +3,93 @@ package workflow
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"github.com/brood-agents/brood/internal/json5"
 )
 
+// each changes every item. A missing result becomes null.
 func each(in []Value, change func(Value) (Value, error)) ([]Value, error) {
-	out, size := make([]Value, len(in)), 0
+	out := make([]Value, len(in))
+	size := 0
 	for i, item := range in {
 		changed, err := change(item)
 		if err != nil {
 			return nil, err
 		}
-		if out[i] = cmp.Or(changed, null()); is(changed, json5.String) {
-			if size += len(changed.Text); size > maxTextBytes {
-				return nil, errTooLong
-			}
+		if is(changed, json5.String) {
+			size += len(changed.Text)
 		}
+		if size > maxTextBytes {
+			return nil, errTooLong
+		}
+		out[i] = cmp.Or(changed, null())
 	}
 	return out, nil
 }
 
-var predicate = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)^([\w.]+)\s*(==|=|!=|<=|>=|<|>)\s*(.+)$`) })
+var predicate = lazyRegexp(`(?s)^([\w.]+)\s*(==|=|!=|<=|>=|<|>)\s*(.+)$`)
 
-// where compares loosely: "3" equals 3, true equals 1, and null equals a missing value.
+// where keeps the items that pass a test such as field=value.
 func where(_ *frame, s stage, in []Value) ([]Value, error) {
-	m := predicate().FindStringSubmatch(strings.Join(s.words, " "))
+	test := strings.Join(s.words, " ")
+	m := predicate().FindStringSubmatch(test)
 	if m == nil {
-		return nil, fmt.Errorf("where needs a test such as field=value, and got %q", strings.Join(s.words, " "))
+		return nil, fmt.Errorf("where needs a test such as field=value, and got %q", test)
 	}
-	path, op, want := m[1], m[2], str(m[3])
-	if literal := ParseJSON(m[3]); literal != nil && literal.Kind != json5.String && literal.Kind != json5.Array && literal.Kind != json5.Object {
-		want = literal
+	path, op := m[1], m[2]
+	want := ParseJSON(m[3])
+	if want == nil || is(want, json5.String) || isCollection(want) {
+		want = str(m[3])
 	}
-	number := func(v Value) (float64, bool) {
-		if is(v, json5.Bool) {
-			return map[bool]float64{true: 1}[v.Bool], true
+	var kept []Value
+	for _, item := range in {
+		if looselyFits(at(item, path), op, want) {
+			kept = append(kept, item)
 		}
+	}
+	return kept, nil
+}
+
+// looselyFits compares as JavaScript does: "3" equals 3, true equals 1, and null equals a missing value.
+func looselyFits(got Value, op string, want Value) bool {
+	order, isComparable := looseOrder(got, want)
+	isEqual := isComparable && order == 0 || absent(got) && absent(want)
+	switch op {
+	case "=", "==":
+		return isEqual
+	case "!=":
+		return !isEqual
+	default:
+		return isComparable && ordered(op, order)
+	}
+}
+
+func looseOrder(a, b Value) (order int, isComparable bool) {
+	x, xIsNumber := looseNumber(a)
+	y, yIsNumber := looseNumber(b)
+	switch {
+	case xIsNumber && yIsNumber:
+		return cmp.Compare(x, y), true
+	case is(a, json5.String) && is(b, json5.String):
+		return strings.Compare(a.Text, b.Text), true
+	default:
+		return 0, false
+	}
+}
+
+func looseNumber(v Value) (float64, bool) {
+	switch {
+	case !is(v, json5.Bool):
 		return numeric(v)
+	case v.Bool:
+		return 1, true
+	default:
+		return 0, true
 	}
-	return slices.DeleteFunc(slices.Clone(in), func(item Value) bool {
-		got := at(item, path)
-		x, xIs := number(got)
-		y, yIs := number(want)
-		order, comparable := cmp.Compare(x, y), xIs && yIs
-		if !comparable && is(got, json5.String) && is(want, json5.String) {
-			order, comparable = strings.Compare(got.Text, want.Text), true
-		}
-		if op[0] == '<' || op[0] == '>' {
-			return !comparable || !ordered(op, order)
-		}
-		return (comparable && order == 0 || absent(got) && absent(want)) == (op == "!=")
-	}), nil
 }
 
 func pick(_ *frame, s stage, in []Value) ([]Value, error) {
@@ -92,7 +122,8 @@ func (s stage) keyOf(item Value) Value {
 
 func sortItems(_ *frame, s stage, in []Value) ([]Value, error) {
 	return slices.SortedStableFunc(slices.Values(in), func(a, b Value) int {
-		if a, b = s.keyOf(a), s.keyOf(b); s.options["desc"] != "" {
+		a, b = s.keyOf(a), s.keyOf(b)
+		if s.options["desc"] != "" {
 			a, b = b, a
 		}
 		switch {
@@ -119,7 +150,8 @@ func (s stage) groups(in []Value) (groups [][]Value) {
 			key = Encode(v)
 		}
 		if _, seen := index[key]; !seen {
-			index[key], groups = len(groups), append(groups, nil)
+			index[key] = len(groups)
+			groups = append(groups, nil)
 		}
 		groups[index[key]] = append(groups[index[key]], item)
 	}
@@ -135,7 +167,11 @@ func dedupe(_ *frame, s stage, in []Value) (out []Value, _ error) {
 
 func groupBy(_ *frame, s stage, in []Value) (out []Value, _ error) {
 	for _, group := range s.groups(in) {
-		out = append(out, object(named("key", s.keyOf(group[0])), named("items", list(group)), named("count", num(len(group)))))
+		out = append(out, object(
+			named("key", s.keyOf(group[0])),
+			named("items", list(group)),
+			named("count", num(len(group))),
+		))
 	}
 	return out, nil
 }
@@ -170,31 +206,44 @@ func renderItems(_ *frame, s stage, in []Value) ([]Value, error) {
 	})
 }
 
-var mustache = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{\{[^}]+\}\}`) })
+var mustache = lazyRegexp(`\{\{[^}]+\}\}`)
 
 // render fills each {{path | filter ...}} from an item.
-func render(template string, item Value) (_ Value, err error) {
-	size := 0
-	return str(mustache().ReplaceAllStringFunc(template, func(hole string) string {
-		chain, splitErr := splitPipeline(hole[2 : len(hole)-2])
-		if err = cmp.Or(err, splitErr); err != nil {
-			return ""
+func render(template string, item Value) (Value, error) {
+	var filled strings.Builder
+	from := 0
+	for _, hole := range mustache().FindAllStringIndex(template, -1) {
+		value, err := holeValue(template[hole[0]+len("{{"):hole[1]-len("}}")], item)
+		if err != nil {
+			return nil, err
 		}
-		v := item
-		if path := chain[0][0]; path != "." && path != "this" {
-			v = at(item, path)
+		filled.WriteString(template[from:hole[0]])
+		filled.WriteString(text(value))
+		if filled.Len() > maxTextBytes {
+			return nil, errTooLong
 		}
-		for _, words := range chain[1:] {
-			if v, err = filter(v, words[0], words[1:]); err != nil {
-				return ""
-			}
+		from = hole[1]
+	}
+	return str(filled.String() + template[from:]), nil
+}
+
+// holeValue follows a path into an item, and passes what it finds through filters.
+func holeValue(expression string, item Value) (Value, error) {
+	chain, err := splitPipeline(expression)
+	if err != nil {
+		return nil, err
+	}
+	v := item
+	if path := chain[0][0]; path != "." && path != "this" {
+		v = at(item, path)
+	}
+	for _, words := range chain[1:] {
+		v, err = filter(v, words[0], words[1:])
+		if err != nil {
+			return nil, err
 		}
-		filled := text(v)
-		if size += len(filled); size > maxTextBytes {
-			err = errTooLong
-		}
-		return filled
-	})), err
+	}
+	return v, nil
 }
 
 // table lays objects out in columns, which the first twenty name.
@@ -214,14 +263,18 @@ func table(in []Value) string {
 	}
 	lines := make([]string, len(in)+2)
 	for c, column := range columns.Members {
-		cells, width := []string{column.Key, ""}, max(3, utf8.RuneCountInString(column.Key))
+		cells := []string{column.Key, ""} // the second becomes the rule below the title
+		width := max(3, utf8.RuneCountInString(column.Key))
 		for _, item := range in {
 			cells = append(cells, strings.ReplaceAll(text(item.Get(column.Key)), "\n", " "))
 			width = max(width, min(utf8.RuneCountInString(cells[len(cells)-1]), 1000))
 		}
 		cells[1] = strings.Repeat("-", width)
 		for i, cell := range cells {
-			lines[i] += fmt.Sprintf("%s%-*s", "  "[:2*min(c, 1)], width, cell)
+			if c > 0 {
+				lines[i] += "  "
+			}
+			lines[i] += fmt.Sprintf("%-*s", width, cell)
 		}
 	}
 	return strings.Join(lines, "\n") + "\n"

@@ -27,27 +27,34 @@ type reference struct {
 	start, end int
 }
 
-var referencePattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\$\{([\w-]+)\}|\$([\w-]+)\.(\w+(?:\.\w+)*)`)
-})
+// lazyRegexp compiles a pattern on first use, which keeps it out of every command's start.
+func lazyRegexp(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
+var referencePattern = lazyRegexp(`\$\{([\w-]+)\}|\$([\w-]+)\.(\w+(?:\.\w+)*)`)
 
 func references(template string) (refs []reference) {
 	if !strings.Contains(template, "$") {
 		return nil
 	}
 	for _, m := range referencePattern().FindAllStringSubmatchIndex(template, -1) {
-		if m[2] >= 0 {
-			refs = append(refs, reference{name: template[m[2]:m[3]], start: m[0], end: m[1]})
+		ref := reference{start: m[0], end: m[1]}
+		if isArgument := m[2] >= 0; isArgument {
+			ref.name = template[m[2]:m[3]]
 		} else {
-			refs = append(refs, reference{template[m[4]:m[5]], template[m[6]:m[7]], m[0], m[1]})
+			ref.name = template[m[4]:m[5]]
+			ref.path = template[m[6]:m[7]]
 		}
+		refs = append(refs, ref)
 	}
 	return refs
 }
 
 func loneReference(template string) (reference, bool) {
 	template = strings.TrimSpace(template)
-	if refs := references(template); len(refs) == 1 && refs[0].path != "" && refs[0].end-refs[0].start == len(template) {
+	refs := references(template)
+	if len(refs) == 1 && refs[0].path != "" && refs[0].end-refs[0].start == len(template) {
 		return refs[0], true
 	}
 	return reference{}, false
@@ -79,7 +86,11 @@ func fill(template string, resolve resolver) (string, error) {
 
 const valuePrefix = "BROOD_VALUE_"
 
-var placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(valuePrefix + `\d+_`) })
+var placeholder = lazyRegexp(valuePrefix + `\d+_`)
+
+func fitsVariable(value string) bool {
+	return len(value) <= maxWordBytes && !strings.ContainsRune(value, 0)
+}
 
 // bindShell puts values into a script as variables, quoted as each place needs.
 // The values themselves are never in the script, so none can become code.
@@ -90,8 +101,9 @@ func bindShell(template string, resolve resolver) (script string, variables map[
 		if !known || err != nil {
 			return "", false, err
 		}
-		if len(value) > maxWordBytes || strings.ContainsRune(value, 0) {
-			return "", false, fmt.Errorf("%s has a NUL or more than %d KiB, which a command cannot take; pass it as stdin", template[ref.start:ref.end], maxWordBytes>>10)
+		if !fitsVariable(value) {
+			const format = "%s has a NUL or more than %d KiB, which a command cannot take; pass it as stdin"
+			return "", false, fmt.Errorf(format, template[ref.start:ref.end], maxWordBytes>>10)
 		}
 		name := valuePrefix + strconv.Itoa(len(variables)) + "_"
 		variables[name] = value
@@ -105,27 +117,47 @@ func bindShell(template string, resolve resolver) (script string, variables map[
 		return "", nil, fmt.Errorf("the command is not valid shell: %w", err)
 	}
 	places := placesIn(parsed)
-	script = placeholder().ReplaceAllStringFunc(marked, func(name string) string {
-		switch value, ours := variables[name]; {
-		case !ours:
-			return name
-		case places[name] == inDoubleQuotes:
-			return "${" + name + "}"
-		case places[name] == inSingleQuotes:
-			return `'"${` + name + `}"'`
-		case places[name] == inQuotedDocument:
-			err = errors.New("a value cannot stand in a here-document whose delimiter is quoted; unquote that, or pass the value as stdin")
-		case places[name] == inArithmetic:
-			if _, notNumber := strconv.ParseInt(strings.TrimSpace(value), 10, 64); notNumber != nil {
-				err = fmt.Errorf("%.40q stands in arithmetic, and is not a whole number", value)
-			}
-			return "${" + name + "}"
+	for name, value := range variables {
+		if err := places[name].check(value); err != nil {
+			return "", nil, err
 		}
-		return `"${` + name + `}"`
+	}
+	script = placeholder().ReplaceAllStringFunc(marked, func(name string) string {
+		if _, isOurs := variables[name]; !isOurs {
+			return name
+		}
+		return places[name].expansion(name)
 	})
-	return script, variables, err
+	return script, variables, nil
 }
 
+// check refuses a value that cannot stand in this place as mere data.
+func (p place) check(value string) error {
+	switch p {
+	case inQuotedDocument:
+		return errors.New("a value cannot stand in a here-document whose delimiter is quoted; " +
+			"unquote that, or pass the value as stdin")
+	case inArithmetic:
+		if _, err := strconv.ParseInt(strings.TrimSpace(value), 10, 64); err != nil {
+			return fmt.Errorf("%.40q stands in arithmetic, and is not a whole number", value)
+		}
+	}
+	return nil
+}
+
+// expansion writes a variable so that it is one word in this place.
+func (p place) expansion(name string) string {
+	switch p {
+	case inDoubleQuotes, inArithmetic:
+		return "${" + name + "}"
+	case inSingleQuotes:
+		return `'"${` + name + `}"'`
+	default:
+		return `"${` + name + `}"`
+	}
+}
+
+// A place is the kind of quoting around a value in a script.
 type place int
 
 const (
@@ -138,7 +170,9 @@ const (
 
 // placesIn finds the innermost quoting around each placeholder.
 func placesIn(script *syntax.File) map[string]place {
-	places, stack, documents := map[string]place{}, []place{inTheOpen}, map[syntax.Node]place{}
+	places := map[string]place{}
+	stack := []place{inTheOpen}
+	documents := map[syntax.Node]place{} // the bodies of here-documents
 	note := func(text string, p place) {
 		for _, name := range placeholder().FindAllString(text, -1) {
 			places[name] = p

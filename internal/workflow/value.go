@@ -28,7 +28,8 @@ func named(key string, v Value) field { return field{Key: key, Value: v} }
 
 // object leaves out missing values.
 func object(fields ...field) Value {
-	return &json5.Node{Kind: json5.Object, Members: slices.DeleteFunc(fields, func(f field) bool { return f.Value == nil })}
+	present := slices.DeleteFunc(fields, func(f field) bool { return f.Value == nil })
+	return &json5.Node{Kind: json5.Object, Members: present}
 }
 
 // with returns a copy of an object in which key has this value.
@@ -67,14 +68,18 @@ func encode(b *bytes.Buffer, v Value) {
 	case v.Kind == json5.Array:
 		b.WriteByte('[')
 		for i, item := range v.Items {
-			b.WriteString(","[:min(i, 1)])
+			if i > 0 {
+				b.WriteByte(',')
+			}
 			encode(b, item)
 		}
 		b.WriteByte(']')
 	case v.Kind == json5.Object:
 		b.WriteByte('{')
 		for i, f := range v.Members {
-			b.WriteString(","[:min(i, 1)])
+			if i > 0 {
+				b.WriteByte(',')
+			}
 			encodeScalar(b, f.Key)
 			b.WriteByte(':')
 			encode(b, f.Value)
@@ -115,19 +120,30 @@ func at(v Value, path string) Value {
 	for part := range strings.SplitSeq(path, ".") {
 		if !is(v, json5.Array) {
 			v = v.Get(part)
-		} else if i, err := strconv.Atoi(part); err == nil && 0 <= i && i < len(v.Items) {
-			v = v.Items[i]
-		} else {
+			continue
+		}
+		i, err := strconv.Atoi(part)
+		if err != nil || i < 0 || i >= len(v.Items) {
 			return nil
 		}
+		v = v.Items[i]
 	}
 	return v
 }
 
 // truthy follows JavaScript, where an empty list is true.
 func truthy(v Value) bool {
-	return !absent(v) && (v.Bool || v.Number != 0 || v.Kind == json5.String && v.Text != "" || v.Kind == json5.Array || v.Kind == json5.Object)
+	switch {
+	case absent(v):
+		return false
+	case v.Kind == json5.String:
+		return v.Text != ""
+	default:
+		return isCollection(v) || v.Bool || v.Number != 0
+	}
 }
+
+func isCollection(v Value) bool { return is(v, json5.Array) || is(v, json5.Object) }
 
 // equal is deep, and converts nothing.
 func equal(a, b Value) bool {
@@ -137,7 +153,8 @@ func equal(a, b Value) bool {
 	case a.Kind == json5.Array:
 		return slices.EqualFunc(a.Items, b.Items, equal)
 	case a.Kind == json5.Object:
-		return len(a.Members) == len(b.Members) && !slices.ContainsFunc(a.Members, func(f field) bool { return !equal(f.Value, b.Get(f.Key)) })
+		differs := func(f field) bool { return !equal(f.Value, b.Get(f.Key)) }
+		return len(a.Members) == len(b.Members) && !slices.ContainsFunc(a.Members, differs)
 	default:
 		return Encode(a) == Encode(b)
 	}

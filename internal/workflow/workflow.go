@@ -24,6 +24,7 @@ const (
 	maxFiles       = 100
 	maxRounds      = 1000
 	maxAttempts    = 100
+	maxFaults      = 50 // that are reported
 )
 
 // A Workflow is a checked file with those that it calls. It never changes.
@@ -64,6 +65,7 @@ type step struct {
 	retry      retry
 	onError    errorPolicy
 	approval   *approval
+	agentRuns  int // that it is sure to start; see runsOfStep
 
 	// What the step does: at most one of these. With none it passes its stdin on.
 	run      string
@@ -101,7 +103,7 @@ type callStep struct {
 }
 
 type parallelStep struct {
-	first    bool // wait: any
+	waitAny  bool // the first branch to end decides
 	timeout  time.Duration
 	branches []*step
 }
@@ -120,18 +122,19 @@ type repeatStep struct {
 	steps  []*step
 }
 
-// Load reads and checks the file at entry and those that it calls. Its error lists every fault, each with its line.
+// Load reads and checks the file at entry and those that it calls. Its error lists the faults, each with its line.
 func Load(entry string, read func(name string) ([]byte, error)) (*Workflow, error) {
 	l := &loader{
 		Workflow: &Workflow{Source: &broodv1.WorkflowSource{Entry: path.Clean(entry), Files: map[string][]byte{}}},
 		read:     read, files: map[string]*file{},
 	}
-	var err error
-	if l.entry, err = l.load(l.Source.GetEntry()); err != nil {
+	file, err := l.load(l.Source.GetEntry())
+	if err != nil {
 		return nil, err
 	}
+	l.entry = file
 	if len(l.faults) > 0 {
-		return nil, errors.Join(l.faults[:min(len(l.faults), 50)]...)
+		return nil, errors.Join(l.faults[:min(len(l.faults), maxFaults)]...)
 	}
 	return l.Workflow, nil
 }
@@ -191,10 +194,12 @@ func (l *loader) load(name string) (*file, error) {
 	data, err := l.read(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("the workflow file %s does not exist", name)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
-	if l.bytes += len(data); l.bytes > MaxSourceBytes || len(l.Source.GetFiles()) == maxFiles {
+	l.bytes += len(data)
+	if l.bytes > MaxSourceBytes || len(l.Source.GetFiles()) == maxFiles {
 		return nil, fmt.Errorf("%s: a workflow may have %d files, and 1 MiB in all", name, maxFiles)
 	}
 	l.Source.Files[name] = data
@@ -203,7 +208,8 @@ func (l *loader) load(name string) (*file, error) {
 		return nil, err
 	}
 	l.open = append(l.open, name)
-	l.files[name] = (&reader{loader: l, name: name, ids: map[string]bool{}}).file(root)
+	r := &reader{loader: l, name: name, ids: map[string]bool{}}
+	l.files[name] = r.file(root)
 	l.open = l.open[:len(l.open)-1]
 	return l.files[name], nil
 }

@@ -17,29 +17,35 @@ func load(source string) (*Workflow, error) {
 }
 
 func TestFaultsNameTheirLine(t *testing.T) {
-	for step, want := range map[string]string{
-		`{id: b, run: x, aproval: true}`:                                   `w.yaml:3:19: the key "aproval" has no meaning here; did you mean "approval"?`,
-		`{id: b, run: cat, stdin: $frist.json}`:                            `w.yaml:3:28: $frist.json names no earlier step; did you mean "first"?`,
-		`{id: b, run: echo $b.stdout}`:                                     `$b.stdout names no earlier step`,
-		`{id: b, run: x, when: $first.passed}`:                             `a step has no "passed"`,
-		`{id: b, run: x, when: "${x} == 1"}`:                               `${arg} cannot stand in a condition`,
-		`{id: b, run: x, when: $first.json ==}`:                            `cannot have its end there`,
-		`{id: first, run: x}`:                                              `the id "first" is used twice`,
-		`{id: b, pipeline: "head | diff.last --key k"}`:                    `does not have the stage "diff.last"`,
-		`{id: b, pipeline: "sort --by x"}`:                                 `sort does not have the option --by`,
-		`{id: b, run: x, agent: a, prompt: p}`:                             `this has run and agent`,
-		`{id: b}`:                                                          `a step needs one of`,
-		`{id: b, agent: a}`:                                                `needs a prompt`,
-		`{id: b, workflow: w.yaml}`:                                        `w.yaml calls itself`,
-		`{id: b, workflow: gone.yaml}`:                                     `w.yaml:3:21: the workflow file gone.yaml does not exist`,
-		`{id: b, repeat: 0, steps: [{id: c, run: x}]}`:                     `repeat must be a whole number from 1 to 1000`,
-		`{id: b, approval: {required_approver: root}}`:                     `cannot enforce`,
-		`{id: b, run: "cat <<'E'\n$first.stdout\nE"}`:                      `delimiter is quoted`,
-		`{id: b, run: x, run: y}`:                                          `the key "run" is there twice`,
-		`{id: b, agent: a, prompt: p, output_schema: {$ref: "file:///x"}}`: `output_schema is not a JSON Schema`,
+	for _, c := range []struct{ step, want string }{
+		{
+			`{id: b, run: x, aproval: true}`,
+			`w.yaml:3:19: the key "aproval" has no meaning here; did you mean "approval"?`,
+		},
+		{
+			`{id: b, run: cat, stdin: $frist.json}`,
+			`w.yaml:3:28: $frist.json names no earlier step; did you mean "first"?`,
+		},
+		{`{id: b, run: echo $b.stdout}`, `$b.stdout names no earlier step`},
+		{`{id: b, run: x, when: $first.passed}`, `a step has no "passed"`},
+		{`{id: b, run: x, when: "${x} == 1"}`, `${arg} cannot stand in a condition`},
+		{`{id: b, run: x, when: $first.json ==}`, `cannot have its end there`},
+		{`{id: first, run: x}`, `the id "first" is used twice`},
+		{`{id: b, pipeline: "head | diff.last --key k"}`, `does not have the stage "diff.last"`},
+		{`{id: b, pipeline: "sort --by x"}`, `sort does not have the option --by`},
+		{`{id: b, run: x, agent: a, prompt: p}`, `this has run and agent`},
+		{`{id: b}`, `a step needs one of`},
+		{`{id: b, agent: a}`, `needs a prompt`},
+		{`{id: b, workflow: w.yaml}`, `w.yaml calls itself`},
+		{`{id: b, workflow: gone.yaml}`, `w.yaml:3:21: the workflow file gone.yaml does not exist`},
+		{`{id: b, repeat: 0, steps: [{id: c, run: x}]}`, `repeat must be a whole number from 1 to 1000`},
+		{`{id: b, approval: {required_approver: root}}`, `cannot enforce`},
+		{`{id: b, run: "cat <<'E'\n$first.stdout\nE"}`, `delimiter is quoted`},
+		{`{id: b, run: x, run: y}`, `the key "run" is there twice`},
+		{`{id: b, agent: a, prompt: p, output_schema: {$ref: "file:///x"}}`, `output_schema is not a JSON Schema`},
 	} {
-		_, err := load("steps:\n- {id: first, run: x}\n- " + step)
-		assert.ErrorContains(t, err, want, step)
+		_, err := load("steps:\n- {id: first, run: x}\n- " + c.step)
+		assert.ErrorContains(t, err, c.want, c.step)
 	}
 }
 
@@ -53,9 +59,11 @@ func TestInputPastTheLimitsIsRefused(t *testing.T) {
 	_, err = load("#" + strings.Repeat("x", MaxSourceBytes))
 	assert.ErrorContains(t, err, "1 MiB")
 
-	for source, want := range map[string]string{
-		`steps: [{id: a, repeat: 999, on_error: continue, steps: [{id: b, repeat: 999, steps: [{id: c, pipeline: json}]}]}]`: "more than 20000 steps",
-		`steps: [{id: a, repeat: 99, steps: [{id: b, pipeline: json, stdin: "x$b.stdout$b.stdout"}]}]`:                       "longer than 16 MiB",
+	for want, source := range map[string]string{
+		"more than 20000 steps": `steps: [{id: a, repeat: 999, on_error: continue,
+			steps: [{id: b, repeat: 999, steps: [{id: c, pipeline: json}]}]}]`,
+		"longer than 16 MiB": `steps: [{id: a, repeat: 99,
+			steps: [{id: b, pipeline: json, stdin: "x$b.stdout$b.stdout"}]}]`,
 	} {
 		w, err := load(source)
 		require.NoError(t, err)
@@ -65,11 +73,22 @@ func TestInputPastTheLimitsIsRefused(t *testing.T) {
 }
 
 func TestConditions(t *testing.T) {
-	a := &scope{results: map[string]*result{"a": resultOf(ParseJSON(`{"n":3,"s":"10","list":[],"o":{"x":1,"y":2},"p":{"y":2,"x":1},"word":"go-on"}`))}}
+	output := ParseJSON(`{"n":3,"s":"10","list":[],"o":{"x":1,"y":2},"p":{"y":2,"x":1},"word":"go-on"}`)
+	a := &scope{results: map[string]*result{"a": resultOf(output)}}
 	for source, want := range map[string]bool{
-		`$a.json.n == 3`: true, `$a.json.n == "3"`: false, `$a.json.s > 9`: true, `$a.json.word > 1`: false, `$a.json.list`: true,
-		`$a.json.o == $a.json.p`: true, `$a.json.word == go-on`: true, `$a.json.none == null`: false, `!$a.json.none`: true,
-		`true || false && false`: true, `(true || false) && false`: false, `$a.json.n <= -1.5`: false, `'it\'s' != "it's"`: false,
+		`$a.json.n == 3`:           true,
+		`$a.json.n == "3"`:         false,
+		`$a.json.s > 9`:            true,
+		`$a.json.word > 1`:         false,
+		`$a.json.list`:             true,
+		`$a.json.o == $a.json.p`:   true,
+		`$a.json.word == go-on`:    true,
+		`$a.json.none == null`:     false,
+		`!$a.json.none`:            true,
+		`true || false && false`:   true,
+		`(true || false) && false`: false,
+		`$a.json.n <= -1.5`:        false,
+		`'it\'s' != "it's"`:        false,
 	} {
 		c, err := parseCondition(source, func(string, string) {})
 		require.NoError(t, err, source)
@@ -79,10 +98,19 @@ func TestConditions(t *testing.T) {
 
 // Whatever comes in after a race is decided, it stays decided.
 func TestRacesGoByTheOrderOfOutcomes(t *testing.T) {
-	w, err := load(`steps: [{id: r, timeout_ms: 5, parallel: {wait: any, branches: [{id: a, run: x}, {id: b, run: y}]}}]`)
+	w, err := load(`steps: [{id: r, timeout_ms: 5,
+		parallel: {wait: any, branches: [{id: a, run: x}, {id: b, run: y}]}}]`)
 	require.NoError(t, err)
-	for order, want := range map[[3]int]string{{1, 2, 3}: `[{"a":1}]`, {2, 1, 3}: `[{"b":2}]`, {2, 3, 1}: "step r: timed out after 5ms"} {
-		_, output, err := w.Play(nil).Advance(map[string]*Outcome{"r/a": {Order: order[0], Text: "1"}, "r/b": {Order: order[1], Text: "2"}, "r/timeout": {Order: order[2]}})
+	for order, want := range map[[3]int]string{
+		{1, 2, 3}: `[{"a":1}]`,
+		{2, 1, 3}: `[{"b":2}]`,
+		{2, 3, 1}: "step r: timed out after 5ms",
+	} {
+		_, output, err := w.Play(nil).Advance(map[string]*Outcome{
+			"r/a":       {Order: order[0], Text: "1"},
+			"r/b":       {Order: order[1], Text: "2"},
+			"r/timeout": {Order: order[2]},
+		})
 		if err != nil {
 			assert.EqualError(t, err, want)
 		} else {
@@ -92,10 +120,15 @@ func TestRacesGoByTheOrderOfOutcomes(t *testing.T) {
 }
 
 func FuzzLoadAndPlay(f *testing.F) {
-	f.Add(`{args: {v: {default: 1}}, steps: [{id: a, run: "echo '${v}' $((${v}))", retry: {max: 2}}, {id: b, pipeline: "where x>1 | template {{.|upper}}", stdin: $a.json}]}`)
-	f.Add(`steps: [{id: a, for_each: [1], steps: [{id: b, approval: x, when: "!($item.json >= 2) && 'a' == a"}]}, {id: c, repeat: 2, steps: [{id: d, input: {prompt: p, responseSchema: {}}}]}]`)
-	f.Add(`steps: [{id: a, timeout_ms: 9, parallel: {wait: any, branches: [{id: b, agent: x, prompt: y, output_schema: {type: array}}, {id: c, pipeline: "exec --json a | map k={{0}} | groupBy --key k"}]}}]`)
-	f.Add(`steps: [{id: a, for_each: [1, 2, 3, 4, 5, 6], concurrency: 2, timeout_ms: 9, retry: {max: 3}, steps: [{id: b, run: x, on_error: continue}]}, {id: c, run: y}]`)
+	f.Add(`{args: {v: {default: 1}}, steps: [{id: a, run: "echo '${v}' $((${v}))", retry: {max: 2}},
+		{id: b, pipeline: "where x>1 | template {{.|upper}}", stdin: $a.json}]}`)
+	f.Add(`steps: [{id: a, for_each: [1], steps: [{id: b, approval: x, when: "!($item.json >= 2) && 'a' == a"}]},
+		{id: c, repeat: 2, steps: [{id: d, input: {prompt: p, responseSchema: {}}}]}]`)
+	f.Add(`steps: [{id: a, timeout_ms: 9, parallel: {wait: any, branches: [
+		{id: b, agent: x, prompt: y, output_schema: {type: array}},
+		{id: c, pipeline: "exec --json a | map k={{0}} | groupBy --key k"}]}}]`)
+	f.Add(`steps: [{id: a, for_each: [1, 2, 3, 4, 5, 6], concurrency: 2, timeout_ms: 9, retry: {max: 3},
+		steps: [{id: b, run: x, on_error: continue}]}, {id: c, run: y}]`)
 	f.Add(`steps: [{}, {stdin: $0.0}]`)
 	f.Fuzz(func(t *testing.T, source string) {
 		w, err := load(source)
@@ -107,7 +140,8 @@ func FuzzLoadAndPlay(f *testing.F) {
 		for range 20 {
 			pending, output, err := player.Advance(outcomes)
 			freshPending, freshOutput, freshErr := w.Play(nil).Advance(outcomes)
-			require.Equal(t, fmt.Sprint(len(freshPending), EncodeList(freshOutput), freshErr), fmt.Sprint(len(pending), EncodeList(output), err),
+			fresh := fmt.Sprint(len(freshPending), runsNeeded(freshPending), EncodeList(freshOutput), freshErr)
+			require.Equal(t, fresh, fmt.Sprint(len(pending), runsNeeded(pending), EncodeList(output), err),
 				"another worker would play it differently")
 			assert.NotNil(t, ParseJSON(EncodeList(output)))
 			for _, op := range pending {
@@ -123,7 +157,8 @@ func FuzzValuesReachTheShellUnchanged(f *testing.F) {
 		f.Add(value)
 	}
 	f.Fuzz(func(t *testing.T, value string) {
-		script, variables, err := bindShell(`printf '%s|' ${v} "${v}" 'x${v}'`, func(reference) (string, bool, error) { return value, true, nil })
+		resolve := func(reference) (string, bool, error) { return value, true, nil }
+		script, variables, err := bindShell(`printf '%s|' ${v} "${v}" 'x${v}'`, resolve)
 		if err != nil {
 			assert.True(t, strings.ContainsRune(value, 0) || len(value) > maxWordBytes)
 			return

@@ -25,17 +25,22 @@ func parseFile(name string, data []byte) (Value, error) {
 	}
 	var document, extra yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+	err := decoder.Decode(&document)
+	if errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("%s: the file is empty", name)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, syntaxError(name, data, err)
 	}
-	if err := decoder.Decode(&extra); err == nil && extra.Content[0].Tag != "!!null" {
+	err = decoder.Decode(&extra)
+	if err == nil && extra.Content[0].Tag != "!!null" {
 		return nil, fmt.Errorf("%s:%d: a second YAML document starts here; a workflow is one", name, extra.Line)
-	} else if err != nil && !errors.Is(err, io.EOF) {
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, syntaxError(name, data, err)
 	}
-	return (&converter{file: name}).convert(document.Content[0], 0)
+	c := &converter{file: name}
+	return c.convert(document.Content[0], 0)
 }
 
 // syntaxError adds what the parser's words leave hidden, since an editor does not show it either.
@@ -61,8 +66,10 @@ type converter struct {
 
 func (c *converter) convert(n *yaml.Node, depth int) (Value, error) {
 	v := &json5.Node{Kind: json5.String, Text: n.Value, Pos: json5.Pos{File: c.file, Line: n.Line, Column: n.Column}}
-	if c.nodes++; c.nodes > maxNodes || depth > json5.MaxDepth {
-		return nil, fmt.Errorf("%s: the file nests deeper than %d or has more than %d values", v.Pos, json5.MaxDepth, maxNodes)
+	c.nodes++
+	if c.nodes > maxNodes || depth > json5.MaxDepth {
+		const format = "%s: the file nests deeper than %d or has more than %d values"
+		return nil, fmt.Errorf(format, v.Pos, json5.MaxDepth, maxNodes)
 	}
 	if n.Kind == yaml.AliasNode {
 		return c.convert(n.Alias, depth+1)
@@ -87,16 +94,19 @@ func (c *converter) convert(n *yaml.Node, depth int) (Value, error) {
 			seen[pair[0].Text] = true
 			v.Members = append(v.Members, field{Key: pair[0].Text, Pos: pair[0].Pos, Value: pair[1]})
 		}
-		v.Kind, v.Items = json5.Object, nil
+		v.Kind = json5.Object
+		v.Items = nil
 	case tag == "!!null":
 		v.Kind = json5.Null
 	case tag == "!!bool":
-		v.Kind, err = json5.Bool, n.Decode(&v.Bool)
+		v.Kind = json5.Bool
+		err = n.Decode(&v.Bool)
 	case tag == "!!int" && strings.Trim(n.Value, "+-0123456789") == "":
 		v.Kind = json5.Number
 		v.Number, err = strconv.ParseFloat(n.Value, 64) // 010 is ten in YAML 1.2
 	case tag == "!!int" || tag == "!!float":
-		v.Kind, err = json5.Number, n.Decode(&v.Number)
+		v.Kind = json5.Number
+		err = n.Decode(&v.Number)
 	case strings.HasPrefix(n.Tag, "!") && !strings.HasPrefix(n.Tag, "!!"):
 		err = fmt.Errorf("a value that starts with %q needs quotes", n.Tag)
 	}

@@ -64,7 +64,7 @@ func prepareExec(ctx context.Context, env *Env, args execArgs) (*Call, error) {
 		command.Timeout = time.Duration(min(seconds, env.Agent.Exec.Timeout.Seconds()) * float64(time.Second))
 	}
 	sh := env.Shell()
-	call, err := env.Vet(ctx, sh, &command)
+	call, err := env.CheckCommand(ctx, sh, &command)
 	if err != nil {
 		return nil, err
 	}
@@ -86,9 +86,9 @@ func prepareExec(ctx context.Context, env *Env, args execArgs) (*Call, error) {
 	return call, nil
 }
 
-// Vet applies the agent's rules and grants to a command, whose line it may
+// CheckCommand applies the agent's rules and grants to a command, whose line it may
 // rewrite. It returns a plan that lacks only Run, or why the command is refused.
-func (e *Env) Vet(ctx context.Context, sh *shell.Shell, command *shell.Command) (*Call, error) {
+func (e *Env) CheckCommand(ctx context.Context, sh *shell.Shell, command *shell.Command) (*Call, error) {
 	dir, err := sh.Check(*command)
 	if err != nil {
 		return nil, err

@@ -19,13 +19,13 @@ const (
 
 // A journal is what a workflow's transcript says of its operations.
 type journal struct {
-	read     int // messages
-	bytes    int // of all outcomes
-	order    int
-	source   *broodv1.WorkflowSource
-	outcomes map[string]*workflow.Outcome
-	starts   map[string]start
-	children map[string]string // the keys of agent steps without an outcome, by run id
+	messagesRead int
+	outcomeCount int
+	outcomeBytes int
+	source       *broodv1.WorkflowSource
+	outcomes     map[string]*workflow.Outcome // by the operation's key
+	starts       map[string]start             // likewise
+	children     map[string]string            // the keys of agent steps without an outcome, by run id
 }
 
 type start struct {
@@ -36,8 +36,8 @@ type start struct {
 
 // catchUp reads the messages that are new.
 func (j *journal) catchUp(ctx context.Context, db *store.Store, messages []*broodv1.Message) error {
-	for ; j.read < len(messages); j.read++ {
-		m := messages[j.read]
+	for ; j.messagesRead < len(messages); j.messagesRead++ {
+		m := messages[j.messagesRead]
 		for _, part := range m.GetParts() {
 			switch kind := part.GetKind().(type) {
 			case *broodv1.Part_Workflow:
@@ -45,28 +45,39 @@ func (j *journal) catchUp(ctx context.Context, db *store.Store, messages []*broo
 			case *broodv1.Part_WorkflowEvent:
 				j.note(kind.WorkflowEvent, m)
 			case *broodv1.Part_ToolResult:
-				// A spawn's call has its child's id.
-				if kind.ToolResult.GetIsError() {
-					j.childEnded(kind.ToolResult.GetCallId(), "the agent could not be started: "+kind.ToolResult.GetText(), true)
-				}
+				j.noteSpawnResult(kind.ToolResult)
 			case *broodv1.Part_ChildResult:
-				child := kind.ChildResult.GetRun()
-				if child.GetEndReason() == broodv1.EndReason_END_REASON_PARENT_ENDED {
-					// It went down with an earlier run. That is no outcome, and the retry resumes the step.
-					delete(j.children, child.GetId())
-					continue
+				if err := j.noteChildResult(ctx, db, kind.ChildResult); err != nil {
+					return err
 				}
-				if kind.ChildResult.GetReplyBytes() > int64(len(child.GetReply())) {
-					whole, err := db.Run(ctx, child.GetId())
-					if err != nil {
-						return err
-					}
-					child = whole.GetRun()
-				}
-				j.childEnded(child.GetId(), cmp.Or(child.GetReply(), child.GetError()), child.GetState() != record.OK)
 			}
 		}
 	}
+	return nil
+}
+
+// noteSpawnResult fails a step whose spawn the scheduler refused. A spawn's call has its child's id.
+func (j *journal) noteSpawnResult(result *broodv1.ToolResult) {
+	if result.GetIsError() {
+		j.childEnded(result.GetCallId(), "the agent could not be started: "+result.GetText(), true)
+	}
+}
+
+func (j *journal) noteChildResult(ctx context.Context, db *store.Store, result *broodv1.ChildResult) error {
+	child := result.GetRun()
+	if child.GetEndReason() == broodv1.EndReason_END_REASON_PARENT_ENDED {
+		// It went down with an earlier run. That is no outcome, and the retry resumes the step.
+		delete(j.children, child.GetId())
+		return nil
+	}
+	if isCut := result.GetReplyBytes() > int64(len(child.GetReply())); isCut {
+		whole, err := db.Run(ctx, child.GetId())
+		if err != nil {
+			return err
+		}
+		child = whole.GetRun()
+	}
+	j.childEnded(child.GetId(), cmp.Or(child.GetReply(), child.GetError()), child.GetState() != record.OK)
 	return nil
 }
 
@@ -91,6 +102,7 @@ func (j *journal) childEnded(id, text string, failed bool) {
 }
 
 func (j *journal) settle(key, text string, failed bool) {
-	j.order, j.bytes = j.order+1, j.bytes+len(text)
-	j.outcomes[key] = &workflow.Outcome{Order: j.order, Text: text, Failed: failed}
+	j.outcomeCount++
+	j.outcomeBytes += len(text)
+	j.outcomes[key] = &workflow.Outcome{Order: j.outcomeCount, Text: text, Failed: failed}
 }

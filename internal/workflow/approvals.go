@@ -1,0 +1,97 @@
+package workflow
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/json5"
+	"github.com/brood-agents/brood/internal/record"
+)
+
+const (
+	maxPreviewBytes = 2000
+	// maxRequestBytes bounds a question, which is stored with the run and is in every list of approvals.
+	maxRequestBytes = 512 << 10
+)
+
+// askPerson puts a question to a person. request gives its fields as Lobster's envelope has them.
+func (f *frame) askPerson(request func() (Value, error)) (*Outcome, error) {
+	outcome, err := f.do(func(op *Operation) error {
+		fields, err := request()
+		if err != nil {
+			return err
+		}
+		op.Approval = approvalOf(fields)
+		return nil
+	})
+	if failure, denied := errors.AsType[*Failure](err); denied {
+		failure.Denied = true
+	}
+	return outcome, err
+}
+
+func approvalOf(fields Value) *broodv1.Approval {
+	request := Encode(fields)
+	if len(request) > maxRequestBytes {
+		request = Encode(with(with(fields, "items", nil), "subject", nil))
+	}
+	return &broodv1.Approval{
+		Prompt:         record.Clip(text(fields.Get("prompt")), maxPreviewBytes),
+		Detail:         record.Clip(text(cmp.Or(fields.Get("preview"), fields.Get("subject"))), maxPreviewBytes),
+		ResponseSchema: text(fields.Get("responseSchema")),
+		Request:        request,
+	}
+}
+
+func approvalRequest(prompt string, items, preview Value) Value {
+	return object(
+		named("type", str("approval_request")),
+		named("prompt", str(prompt)),
+		named("items", items),
+		named("preview", preview),
+	)
+}
+
+func (f *frame) approve(s *step, out *result) error {
+	_, err := f.within("/approval").askPerson(func() (Value, error) {
+		question := s.approval
+		// A command's own output may word the question.
+		own := cmp.Or(out.json.Get("requiresApproval"), out.json)
+		if s.run != "" && is(own.Get("prompt"), json5.String) {
+			question = &approval{own.Get("prompt"), cmp.Or(own.Get("items"), list(nil)), own.Get("preview")}
+		}
+		prompt, err := f.fill(cmp.Or(text(question.prompt), "Approve "+s.id+"?"))
+		if err != nil {
+			return nil, err
+		}
+		preview := question.preview
+		output := record.Clip(strings.TrimSpace(text(out.stdout)), maxPreviewBytes)
+		if preview == nil && output != "" {
+			preview = str(output)
+		}
+		return approvalRequest(prompt, cmp.Or(question.items, list(items(out.json))), preview), nil
+	})
+	return err
+}
+
+func (f *frame) input(in *inputStep, subject Value) (*result, error) {
+	outcome, err := f.askPerson(func() (Value, error) {
+		prompt, err := f.fill(in.prompt)
+		if err != nil {
+			return nil, err
+		}
+		return object(
+			named("type", str("input_request")),
+			named("prompt", str(prompt)),
+			named("responseSchema", in.schema.source),
+			named("defaults", in.defaults),
+			named("subject", cmp.Or(subject, null())),
+		), nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &result{subject: subject, response: outcome.result().json}, nil
+}
