@@ -12,7 +12,6 @@ linters:
     # These directories still have long lines. Remove each once it has none, and add no more.
     rules:
       - {linters: [lll], path: ^internal/beat/}
-      - {linters: [lll], path: ^internal/config/}
       - {linters: [lll], path: ^internal/job/}
       - {linters: [lll], path: ^internal/json5/}
       - {linters: [lll], path: ^internal/node/}

@@ -24,7 +24,7 @@ import (
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/cli"
-	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/local"
 	"github.com/brood-agents/brood/internal/local/localtest"
 	"github.com/brood-agents/brood/internal/node"
@@ -198,7 +198,7 @@ func (c *Cluster) Log() *Log { return c.log }
 func (c *Cluster) Restart() {
 	c.T.Helper()
 	c.stop()
-	source, err := config.Open(c.ConfigPath())
+	source, err := reload.Open(c.ConfigPath())
 	require.NoError(c.T, err)
 	listener, err := net.Listen("tcp", strings.TrimPrefix(c.URL, "http://"))
 	require.NoError(c.T, err)

@@ -16,6 +16,7 @@ import (
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/route"
+	"github.com/brood-agents/brood/internal/suggest"
 	"github.com/brood-agents/brood/services/worker/prompt"
 	"github.com/brood-agents/brood/services/worker/tools"
 )
@@ -101,7 +102,7 @@ func (o *runOptions) policyQuery(cfg *config.Config) (policy.Query, error) {
 	query := policy.Query{Depth: int(o.depth), Sandboxed: o.sandboxed, Origin: o.origin}
 	query.Agent = cfg.Agent(strings.ToLower(strings.TrimSpace(cmp.Or(o.agentID, cfg.DefaultAgent.ID))))
 	if query.Agent == nil {
-		return query, fmt.Errorf("there is no agent %q%s", o.agentID, config.DidYouMean(o.agentID, cfg.AgentIDs()))
+		return query, fmt.Errorf("there is no agent %q%s", o.agentID, suggest.DidYouMean(o.agentID, cfg.AgentIDs()))
 	}
 	models := query.Agent.Models
 	if o.depth > 0 && len(query.Agent.Subagents.Models) > 0 {

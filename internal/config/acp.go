@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/brood-agents/brood/internal/config/document"
 )
 
 // ACP governs outside agents, which speak the Agent Client Protocol.
@@ -64,25 +66,31 @@ func (r *ACPRuntime) Oneshot() bool { return r.Mode == "oneshot" }
 func (l *loader) readACP() {
 	acp := &l.cfg.ACP
 	*acp = ACP{
-		StartTimeout: time.Minute, IdleTimeout: time.Hour, ApprovalTimeout: 30 * time.Minute,
-		ACPPermissions: ACPPermissions{ApproveReads, UnansweredFails},
+		StartTimeout:    time.Minute,
+		IdleTimeout:     time.Hour,
+		ApprovalTimeout: 30 * time.Minute,
+		ACPPermissions:  ACPPermissions{ApproveReads, UnansweredFails},
 		Programs: map[string]*ACPProgram{
-			"claude": {Command: "claude-agent-acp"}, "codex": {Command: "codex-acp"}, "gemini": {Command: "gemini", Args: []string{"--acp"}},
+			"claude": {Command: "claude-agent-acp"},
+			"codex":  {Command: "codex-acp"},
+			"gemini": {Command: "gemini", Args: []string{"--acp"}},
 		},
 	}
-	own, plugin := l.get(l.root, "acp"), l.get(l.root, "plugins", "entries", "acpx", "config")
-	l.decode(plugin, &acp.ACPPermissions)
-	l.decode(own, acp)
+	own := l.Get(l.Root, "acp")
+	plugin := l.Get(l.Root, "plugins", "entries", "acpx", "config")
+	l.Decode(plugin, &acp.ACPPermissions)
+	l.Decode(own, acp)
 	dispatch := struct {
 		Enabled bool `key:"enabled"`
 	}{true}
-	l.decode(l.get(own, "dispatch"), &dispatch)
-	acp.Enabled, acp.DefaultAgent = acp.Enabled && dispatch.Enabled, slug(acp.DefaultAgent, "")
+	l.Decode(l.Get(own, "dispatch"), &dispatch)
+	acp.Enabled = acp.Enabled && dispatch.Enabled
+	acp.DefaultAgent = slug(acp.DefaultAgent, "")
 	for i, name := range acp.Allowed {
 		acp.Allowed[i] = slug(name, name)
 	}
-	for _, programs := range []value{l.get(plugin, "agents"), l.get(own, "agents")} {
-		for name, entry := range l.each(programs) {
+	for _, programs := range []document.Value{l.Get(plugin, "agents"), l.Get(own, "agents")} {
+		for name, entry := range l.Each(programs) {
 			l.readACPProgram(NormalizeID(name), entry)
 		}
 	}
@@ -91,61 +99,65 @@ func (l *loader) readACP() {
 			Type string     `key:"type" enum:"embedded,acp"`
 			ACP  ACPRuntime `key:"acp"`
 		}
-		if l.decode(l.get(l.entries[agent], "runtime"), &runtime); runtime.Type == "acp" {
+		l.Decode(l.Get(l.entries[agent], "runtime"), &runtime)
+		if runtime.Type == "acp" {
 			agent.ACP = l.completeACP(l.entries[agent], agent, runtime.ACP)
 		}
 	}
 }
 
-func (l *loader) readACPProgram(name string, entry value) {
+func (l *loader) readACPProgram(name string, entry document.Value) {
 	var program ACPProgram
-	l.decode(entry, &program)
+	l.Decode(entry, &program)
 	known := l.cfg.ACP.Programs[name]
 	switch words := strings.Fields(program.Command); {
 	case len(words) == 0 && known == nil:
-		l.fail(entry, "an outside agent needs a command")
+		l.Fail(entry, "an outside agent needs a command")
 	case len(words) == 0:
-		program.Command, program.Args = known.Command, slices.Concat(known.Args, program.Args)
+		program.Command = known.Command
+		program.Args = slices.Concat(known.Args, program.Args)
 	case len(words) > 1 && !exists(program.Command): // OpenClaw's files hold a whole command line
 		if strings.ContainsAny(program.Command, `"'\`) {
-			l.fail(entry, "the command has quotes; put its arguments in args")
+			l.Fail(entry, "the command has quotes; put its arguments in args")
 		}
-		program.Command, program.Args = words[0], slices.Concat(words[1:], program.Args)
+		program.Command = words[0]
+		program.Args = slices.Concat(words[1:], program.Args)
 	}
 	if strings.Contains(program.Command, "/") {
-		program.Command = l.path(entry, program.Command)
+		program.Command = l.AbsPath(entry, program.Command)
 	}
 	l.cfg.ACP.Programs[name] = &program
 }
 
 // completeACP chooses the outside agent where a runtime names none.
-func (l *loader) completeACP(at value, agent *Agent, runtime ACPRuntime) *ACPRuntime {
+func (l *loader) completeACP(at document.Value, agent *Agent, runtime ACPRuntime) *ACPRuntime {
 	acp := l.cfg.ACP
 	if runtime.Agent == "" && acp.Programs[agent.ID] == nil {
 		runtime.Agent = acp.DefaultAgent
 	}
 	runtime.Agent = NormalizeID(cmp.Or(runtime.Agent, agent.ID))
 	if !acp.Enabled {
-		l.warn(at, "its runs will fail, as acp.enabled is not true")
+		l.Warn(at, "its runs will fail, as acp.enabled is not true")
 	} else if acp.Programs[runtime.Agent] == nil {
-		l.warn(at, "its runs will fail, as acp.agents has no %q", runtime.Agent)
+		l.Warn(at, "its runs will fail, as acp.agents has no %q", runtime.Agent)
 	}
 	return &runtime
 }
 
 // addACPBinding puts a binding ahead of the ordinary ones, and gives its conversation a session of its own.
-func (l *loader) addACPBinding(v value, binding Binding) {
+func (l *loader) addACPBinding(v document.Value, binding Binding) {
 	if !l.cfg.ACP.Enabled {
-		l.warn(v, "is off, as acp.enabled is not true")
+		l.Warn(v, "is off, as acp.enabled is not true")
 		return
 	}
 	if binding.PeerID == "" || binding.PeerID == "*" {
-		l.warn(v, "is off: a binding of type acp needs one conversation in match.peer")
+		l.Warn(v, "is off: a binding of type acp needs one conversation in match.peer")
 		return
 	}
 	runtime := *cmp.Or(binding.Agent.ACP, &ACPRuntime{})
-	l.decode(l.get(v, "acp"), &runtime)
-	binding.ACP, binding.Scopes = l.completeACP(v, binding.Agent, runtime), Scopes{ScopePerAccountChannelPeer, ScopePerGroup}
+	l.Decode(l.Get(v, "acp"), &runtime)
+	binding.ACP = l.completeACP(v, binding.Agent, runtime)
+	binding.Scopes = Scopes{ScopePerAccountChannelPeer, ScopePerGroup}
 	bindings, ahead := l.cfg.Routing.Bindings, 0
 	for ahead < len(bindings) && bindings[ahead].ACP != nil {
 		ahead++

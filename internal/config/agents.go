@@ -6,6 +6,9 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/brood-agents/brood/internal/config/document"
+	"github.com/brood-agents/brood/internal/suggest"
 )
 
 // Identity is how an agent presents itself.
@@ -17,27 +20,27 @@ type Identity struct {
 
 func (l *loader) readAgents() {
 	var roster struct {
-		List      []value `key:"list"`
-		Entries   value   `key:"entries"`
-		Ownership string  `key:"ownership"`
+		List      []document.Value `key:"list"`
+		Entries   document.Value   `key:"entries"`
+		Ownership string           `key:"ownership"`
 	}
-	l.decode(l.get(l.root, "agents"), &roster)
+	l.Decode(l.Get(l.Root, "agents"), &roster)
 	l.cfg.agents = map[string]*Agent{}
 	for _, entry := range roster.List {
 		l.addAgent("", entry)
 	}
-	for id, entry := range l.each(roster.Entries) {
+	for id, entry := range l.Each(roster.Entries) {
 		l.addAgent(id, entry)
 	}
 	if l.cfg.Agents == nil {
-		l.addAgent("main", value{})
+		l.addAgent("main", document.Value{})
 	}
 
 	var system struct {
-		Agent located[string] `key:"agentId" as:"id"`
+		Agent document.Located[string] `key:"agentId" as:"id"`
 	}
 	if fold(roster.Ownership) == "explicit" || l.cfg.DefaultAgent == nil {
-		l.decode(l.get(l.defaults, "systemAgent"), &system)
+		l.Decode(l.Get(l.defaults, "systemAgent"), &system)
 	}
 	l.cfg.DefaultAgent = cmp.Or(l.cfg.DefaultAgent, l.cfg.Agents[0])
 	if system.Agent.V != "" {
@@ -46,12 +49,12 @@ func (l *loader) readAgents() {
 }
 
 // namedAgent finds the agent that a setting names. "main" stands for the default one if there is no other.
-func (l *loader) namedAgent(id located[string]) *Agent {
+func (l *loader) namedAgent(id document.Located[string]) *Agent {
 	if agent := l.cfg.Agent(slug(id.V, "")); agent != nil {
 		return agent
 	}
-	if fold(id.V) != "main" && len(l.errs) < maxErrors {
-		l.fail(id.At, "there is no agent %.64q%s", id.V, DidYouMean(id.V, l.cfg.AgentIDs()))
+	if fold(id.V) != "main" && !l.HasFailedEnough() {
+		l.Fail(id.At, "there is no agent %.64q%s", id.V, suggest.DidYouMean(id.V, l.cfg.AgentIDs()))
 	}
 	return l.cfg.DefaultAgent
 }
@@ -65,7 +68,7 @@ func (c *Config) AgentIDs() []string {
 	return ids
 }
 
-func (l *loader) addAgent(id string, v value) {
+func (l *loader) addAgent(id string, v document.Value) {
 	var entry struct {
 		ID          string   `key:"id" as:"id"`
 		Default     bool     `key:"default"`
@@ -74,29 +77,35 @@ func (l *loader) addAgent(id string, v value) {
 		Dir         string   `key:"agentDir" as:"path"`
 		Identity    Identity `key:"identity"`
 	}
-	l.decode(v, &entry)
+	l.Decode(v, &entry)
 	written := cmp.Or(strings.TrimSpace(id), entry.ID)
 	id = slug(written, "")
 	switch {
 	case id == "":
-		l.fail(v, "an agent needs an id made of a-z, 0-9, _ and -; put any other name in \"name\"")
+		l.Fail(v, "an agent needs an id made of a-z, 0-9, _ and -; put any other name in \"name\"")
 		return
 	case l.cfg.agents[id] != nil:
-		l.fail(v, "there is already an agent %q", id)
+		l.Fail(v, "there is already an agent %q", id)
 		return
 	case id != fold(written):
-		l.warn(v, "this agent's id is %q", id)
+		l.Warn(v, "this agent's id is %q", id)
 	}
 	agent := &Agent{
-		ID: id, Name: cmp.Or(entry.Name, entry.Identity.Name), Description: entry.Description, Identity: entry.Identity,
-		Dir: cmp.Or(entry.Dir, filepath.Join(l.cfg.Dir, "agents", id, "agent")),
+		ID:          id,
+		Name:        cmp.Or(entry.Name, entry.Identity.Name),
+		Description: entry.Description,
+		Identity:    entry.Identity,
+		Dir:         cmp.Or(entry.Dir, filepath.Join(l.cfg.Dir, "agents", id, "agent")),
 	}
-	l.cfg.Agents, l.cfg.agents[id], l.entries[agent] = append(l.cfg.Agents, agent), agent, v
-	if entry.Default {
-		if l.cfg.DefaultAgent != nil {
-			l.warn(v, "%q is the default agent, as it is marked first", l.cfg.DefaultAgent.ID)
-		}
-		l.cfg.DefaultAgent = cmp.Or(l.cfg.DefaultAgent, agent)
+	l.cfg.Agents = append(l.cfg.Agents, agent)
+	l.cfg.agents[id] = agent
+	l.entries[agent] = v
+	switch {
+	case !entry.Default:
+	case l.cfg.DefaultAgent == nil:
+		l.cfg.DefaultAgent = agent
+	default:
+		l.Warn(v, "%q is the default agent, as it is marked first", l.cfg.DefaultAgent.ID)
 	}
 	l.readLimits(agent)
 }
@@ -118,12 +127,18 @@ func (l *loader) readLimits(agent *Agent) {
 	file.Timeout = 48 * time.Hour
 	file.Budget = Budget{MaxSteps: 200, MaxRuns: 200, MaxTokens: 10_000_000, MaxCostUSD: 20}
 	sub := &file.Subagents
-	sub.MaxDepth, sub.MaxChildren = 1, 5
+	sub.MaxDepth = 1
+	sub.MaxChildren = 5
 	l.decodeAgent(agent, &file)
-	agent.Thinking, agent.Timeout, agent.Budget = file.Thinking, file.Timeout, file.Budget
+	agent.Thinking = file.Thinking
+	agent.Timeout = file.Timeout
+	agent.Budget = file.Budget
 	agent.Subagents = Subagents{
-		MaxDepth: sub.MaxDepth, MaxChildren: sub.MaxChildren, Timeout: sub.Timeout,
-		RequireAgentID: sub.RequireAgentID, Thinking: sub.Thinking,
+		MaxDepth:       sub.MaxDepth,
+		MaxChildren:    sub.MaxChildren,
+		Timeout:        sub.Timeout,
+		RequireAgentID: sub.RequireAgentID,
+		Thinking:       sub.Thinking,
 	}
 	for _, id := range sub.AllowAgents {
 		if id != "*" {
@@ -134,36 +149,42 @@ func (l *loader) readLimits(agent *Agent) {
 }
 
 // readWorkspaces gives each agent without a workspace one that is apart from all others.
+// That is BASE/ID, or BASE-ID where an agent works in BASE itself or in another folder in it.
 func (l *loader) readWorkspaces() {
 	type setting struct {
-		Workspace located[string] `key:"workspace" as:"path"`
+		Workspace document.Located[string] `key:"workspace" as:"path"`
 	}
 	var shared setting
-	l.decode(l.defaults, &shared)
+	l.Decode(l.defaults, &shared)
 	base := cmp.Or(shared.Workspace.V, filepath.Join(l.cfg.Dir, "workspace"))
-	separator := string(filepath.Separator)
+	baseIsTaken := false
 	for _, agent := range l.cfg.Agents {
 		var own setting
-		l.decode(l.entries[agent], &own)
-		if agent.Workspace = own.Workspace.V; within(base, agent.Workspace) && agent.Workspace != filepath.Join(base, agent.ID) {
-			separator = "-" // base, or a folder in it, is taken
+		l.Decode(l.entries[agent], &own)
+		agent.Workspace = own.Workspace.V
+		if document.Within(base, agent.Workspace) && agent.Workspace != filepath.Join(base, agent.ID) {
+			baseIsTaken = true
 		}
-		if named := cmp.Or(own.Workspace, shared.Workspace); named.V != "" {
-			if !exists(named.V) {
-				l.warn(named.At, "%s does not exist yet", named.V)
-			}
+		if named := cmp.Or(own.Workspace, shared.Workspace); named.V != "" && !exists(named.V) {
+			l.Warn(named.At, "%s does not exist yet", named.V)
 		}
 	}
 	// Where base is already the default agent's workspace, more agents must not move it.
-	if first := l.cfg.DefaultAgent; first.Workspace == "" && (len(l.cfg.Agents) == 1 ||
-		separator != "-" && exists(filepath.Join(base, "AGENTS.md")) && !exists(filepath.Join(base, first.ID))) {
-		first.Workspace, separator = base, "-"
+	first := l.cfg.DefaultAgent
+	worksInBase := !baseIsTaken && exists(filepath.Join(base, "AGENTS.md")) && !exists(filepath.Join(base, first.ID))
+	if first.Workspace == "" && (len(l.cfg.Agents) == 1 || worksInBase) {
+		first.Workspace = base
+		baseIsTaken = true
+	}
+	separator := string(filepath.Separator)
+	if baseIsTaken {
+		separator = "-"
 	}
 	owners := map[string]*Agent{}
 	for _, agent := range l.cfg.Agents {
 		agent.Workspace = cmp.Or(agent.Workspace, base+separator+agent.ID)
 		if owner := owners[agent.Workspace]; owner != nil {
-			l.warn(l.entries[agent], "this agent shares its workspace with the agent %q", owner.ID)
+			l.Warn(l.entries[agent], "this agent shares its workspace with the agent %q", owner.ID)
 		}
 		owners[agent.Workspace] = agent
 	}

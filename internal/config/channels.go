@@ -2,9 +2,10 @@ package config
 
 import (
 	"cmp"
-	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/brood-agents/brood/internal/config/document"
 )
 
 // A Platform is a chat service that brood connects to. Its value is its key under "channels".
@@ -106,10 +107,10 @@ func (c *Config) FirstAccount(platform string) *Account {
 
 type accountFile struct {
 	Account
-	Enabled   bool            `key:"enabled"`
-	Name      value           `key:"name"`
-	TokenFile located[string] `key:"tokenFile" as:"path"`
-	Mode      located[string] `key:"mode"`
+	Enabled   bool                     `key:"enabled"`
+	Name      document.Value           `key:"name"`
+	TokenFile document.Located[string] `key:"tokenFile" as:"path"`
+	Mode      document.Located[string] `key:"mode"`
 	DM        struct {
 		Enabled   bool      `key:"enabled"`
 		Policy    Admission `key:"policy" enum:"pairing,allowlist,open,disabled"`
@@ -118,20 +119,22 @@ type accountFile struct {
 }
 
 func (l *loader) readChannels() {
-	channels := l.get(l.root, "channels")
+	channels := l.Get(l.Root, "channels")
 	var defaults struct {
 		GroupPolicy Admission `key:"groupPolicy" enum:"allowlist,open,disabled"`
 	}
-	l.decode(l.get(channels, "defaults"), &defaults)
+	l.Decode(l.Get(channels, "defaults"), &defaults)
 	for _, p := range []struct {
 		name Platform
 		api  string
 	}{
-		{Telegram, "https://api.telegram.org"}, {Discord, "https://discord.com/api/v10"},
-		{Slack, "https://slack.com/api"}, {WhatsApp, "https://graph.facebook.com/v23.0"},
+		{Telegram, "https://api.telegram.org"},
+		{Discord, "https://discord.com/api/v10"},
+		{Slack, "https://slack.com/api"},
+		{WhatsApp, "https://graph.facebook.com/v23.0"},
 	} {
-		v := l.get(channels, string(p.name))
-		if !v.set() {
+		v := l.Get(channels, string(p.name))
+		if !v.IsSet() {
 			continue
 		}
 		shared := accountFile{Enabled: true, Account: Account{
@@ -139,24 +142,28 @@ func (l *loader) readChannels() {
 			Access{GroupPolicy: cmp.Or(defaults.GroupPolicy, AdmitListed), RequireMention: true},
 		}}
 		shared.DM.Enabled = true
-		l.decode(v, &shared)
+		l.Decode(v, &shared)
 		l.readAccounts(v, shared)
 	}
 }
 
 // readAccounts adds a platform's accounts. A token at the platform's own level is the default account's alone.
-func (l *loader) readAccounts(v value, shared accountFile) {
+func (l *loader) readAccounts(v document.Value, shared accountFile) {
 	seen := map[string]bool{}
-	for name, entry := range l.each(l.get(v, "accounts")) {
+	for name, entry := range l.Each(l.Get(v, "accounts")) {
 		own := shared
-		if own.ID = NormalizeAccount(name); own.ID != "default" {
-			own.Token, own.TokenFile, own.AppToken, own.PhoneNumberID = "", located[string]{}, "", ""
+		own.ID = NormalizeAccount(name)
+		if own.ID != "default" {
+			own.Token = ""
+			own.TokenFile = document.Located[string]{}
+			own.AppToken = ""
+			own.PhoneNumberID = ""
 		}
 		if seen[own.ID] {
-			l.fail(entry, "is the account %s again", own.ID)
+			l.Fail(entry, "is the account %s again", own.ID)
 		}
 		seen[own.ID] = true
-		l.decode(entry, &own)
+		l.Decode(entry, &own)
 		own.Enabled = own.Enabled && shared.Enabled
 		l.addAccount(entry, own)
 	}
@@ -165,51 +172,58 @@ func (l *loader) readAccounts(v value, shared accountFile) {
 	}
 }
 
-func (l *loader) addAccount(v value, file accountFile) {
+func (l *loader) addAccount(v document.Value, file accountFile) {
 	if !file.Enabled {
 		return
 	}
 	a := file.Account
 	if a.Token == "" && file.TokenFile.V != "" {
-		a.Token = Secret(strings.TrimSpace(l.fileSecret(file.TokenFile.At, file.TokenFile.V, true, "")))
-		l.secrets[a.Token] = true
+		a.Token = l.SecretFile(file.TokenFile.At, file.TokenFile.V)
 	}
 	if prefix := strings.ToUpper(string(a.Platform)); a.ID == "default" {
-		a.Token = cmp.Or(a.Token, Secret(l.cfg.env[prefix+"_BOT_TOKEN"]))
-		a.AppToken = cmp.Or(a.AppToken, Secret(l.cfg.env[prefix+"_APP_TOKEN"]))
+		a.Token = cmp.Or(a.Token, Secret(l.Getenv(prefix+"_BOT_TOKEN")))
+		a.AppToken = cmp.Or(a.AppToken, Secret(l.Getenv(prefix+"_APP_TOKEN")))
 	}
 	a.APIURL = strings.TrimRight(strings.TrimSpace(a.APIURL), "/")
-	if u, err := url.Parse(a.APIURL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		l.fail(cmp.Or(v.peek("apiUrl"), v), "apiUrl must be an http or https URL")
+	if !document.IsHTTP(a.APIURL) {
+		l.Fail(cmp.Or(v.Peek("apiUrl"), v), "apiUrl must be an http or https URL")
 	}
-	if a.DMPolicy = cmp.Or(a.DMPolicy, file.DM.Policy, AdmitPaired); !file.DM.Enabled {
+	a.DMPolicy = cmp.Or(a.DMPolicy, file.DM.Policy, AdmitPaired)
+	if !file.DM.Enabled {
 		a.DMPolicy = AdmitNone
 	}
 	if a.AllowFrom == nil {
 		a.AllowFrom = file.DM.AllowFrom
 	}
 	if a.DMPolicy == AdmitAll && !slices.Contains(a.AllowFrom, "*") {
-		l.warn(v, `dmPolicy "open" needs allowFrom: ["*"]; until then only those in allowFrom are answered`)
+		l.Warn(v, `dmPolicy "open" needs allowFrom: ["*"]; until then only those in allowFrom are answered`)
 	}
 	for key := range a.Rooms {
 		if byName(string(a.Platform), fold(key)) {
-			l.warn(v, "brood knows rooms by id, so %q lets no room in; write its id", key)
+			l.Warn(v, "brood knows rooms by id, so %q lets no room in; write its id", key)
 		}
 	}
+	l.switchOn(v, &a, file.Mode)
+}
+
+// switchOn adds an account to the config, or warns of what keeps it from connecting.
+func (l *loader) switchOn(v document.Value, a *Account, mode document.Located[string]) {
+	isTwin := func(other *Account) bool { return other.Token == a.Token && other.PhoneNumberID == a.PhoneNumberID }
 	switch {
 	case a.Platform == WhatsApp && a.Token == "" && a.PhoneNumberID == "":
-		l.warn(v, "is off: brood uses WhatsApp's Cloud API, not WhatsApp Web; set accessToken, phoneNumberId, appSecret and verifyToken")
+		l.Warn(v, "is off: brood uses WhatsApp's Cloud API, not WhatsApp Web; "+
+			"set accessToken, phoneNumberId, appSecret and verifyToken")
 	case a.Platform == WhatsApp && (a.Token == "" || a.PhoneNumberID == "" || a.AppSecret == "" || a.VerifyToken == ""):
-		l.warn(v, "is off: it needs accessToken, phoneNumberId, appSecret and verifyToken")
-	case a.Platform == Slack && file.Mode.At.set() && fold(file.Mode.V) != "socket":
-		l.warn(file.Mode.At, "the account is off: brood connects to Slack only in Socket Mode")
+		l.Warn(v, "is off: it needs accessToken, phoneNumberId, appSecret and verifyToken")
+	case a.Platform == Slack && mode.At.IsSet() && fold(mode.V) != "socket":
+		l.Warn(mode.At, "the account is off: brood connects to Slack only in Socket Mode")
 	case a.Platform == Slack && (a.Token == "" || a.AppToken == ""):
-		l.warn(v, "is off: it needs botToken and appToken")
+		l.Warn(v, "is off: it needs botToken and appToken")
 	case a.Token == "":
-		l.warn(v, "is off: it has no botToken")
-	case slices.ContainsFunc(l.cfg.Accounts, func(b *Account) bool { return b.Token == a.Token && b.PhoneNumberID == a.PhoneNumberID }):
-		l.warn(v, "is off: an account above it has the same token")
+		l.Warn(v, "is off: it has no botToken")
+	case slices.ContainsFunc(l.cfg.Accounts, isTwin):
+		l.Warn(v, "is off: an account above it has the same token")
 	default:
-		l.cfg.Accounts = append(l.cfg.Accounts, &a)
+		l.cfg.Accounts = append(l.cfg.Accounts, a)
 	}
 }

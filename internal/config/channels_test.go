@@ -13,14 +13,15 @@ import (
 
 func TestAnAccountInheritsAccessButNoToken(t *testing.T) {
 	cfg := configtest.Parse(t, `{channels: {telegram: {botToken: "one", allowFrom: [1], accounts: {
-		Work: {botToken: "two", dmPolicy: "allowlist"}, bare: {}, twin: {botToken: "two"}, off: {botToken: "three", enabled: false}}}}}`)
+		Work: {botToken: "two", dmPolicy: "allowlist"}, bare: {},
+		twin: {botToken: "two"}, off: {botToken: "three", enabled: false}}}}}`)
 	require.Len(t, cfg.Accounts, 2)
 	work := cfg.Account("telegram", "work")
 	assert.Equal(t, config.Secret("two"), work.Token)
 	assert.Equal(t, config.Senders{"1"}, work.AllowFrom)
 	assert.Equal(t, config.AdmitListed, work.DMPolicy)
 	assert.Equal(t, config.AdmitPaired, cfg.FirstAccount("telegram").DMPolicy)
-	assert.Regexp(t, `(?s)bare: is off: it has no botToken.*twin: is off: .* same token`, strings.Join(cfg.Warnings, "\n"))
+	assert.Regexp(t, `(?s)bare: is off: it has no botToken.*twin: is off: .* same token`, warnings(cfg))
 }
 
 func TestAnAccountThatCannotWorkIsOffWithAWarning(t *testing.T) {
@@ -38,9 +39,12 @@ func TestAnAccountThatCannotWorkIsOffWithAWarning(t *testing.T) {
 func TestTheOwnersChat(t *testing.T) {
 	const both = `channels: {telegram: {botToken: "t", allowFrom: [1, 2]}, discord: {accounts: {work: {token: "d"}}}}`
 	owner := configtest.Parse(t, `{`+both+`, commands: {ownerAllowFrom: [9, "slack:U1", "discord:5"]}}`).OwnerChat()
-	assert.Equal(t, []string{"discord", "work", "user:5"}, []string{owner.GetChannel(), owner.GetAccountId(), owner.GetPeerId()})
+	assert.Equal(t, "discord", owner.GetChannel())
+	assert.Equal(t, "work", owner.GetAccountId())
+	assert.Equal(t, "user:5", owner.GetPeerId())
 	assert.Nil(t, configtest.Parse(t, `{`+both+`}`).OwnerChat())
-	assert.Equal(t, "1", configtest.Parse(t, `{channels: {telegram: {botToken: "t", allowFrom: ["tg:1"]}}}`).OwnerChat().GetPeerId())
+	onePerson := configtest.Parse(t, `{channels: {telegram: {botToken: "t", allowFrom: ["tg:1"]}}}`)
+	assert.Equal(t, "1", onePerson.OwnerChat().GetPeerId())
 }
 
 func TestAPhoneNumberMatchesAsPeopleWriteIt(t *testing.T) {

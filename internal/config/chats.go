@@ -3,6 +3,8 @@ package config
 import (
 	"cmp"
 	"strings"
+
+	"github.com/brood-agents/brood/internal/config/document"
 )
 
 // A Chat names the conversations that an entry under "channels" covers, in lower case.
@@ -25,19 +27,19 @@ type ChatTools struct {
 // readChats finds the tool policies under "channels", whether or not brood can connect to the channel.
 func (l *loader) readChats() {
 	l.cfg.Chats = map[Chat]ChatTools{}
-	for name, channel := range l.root.peek("channels").members() {
+	for name, channel := range l.Root.Peek("channels").Members() {
 		chat := Chat{Channel: fold(name)}
 		l.readRooms(chat, channel)
-		for id, account := range channel.peek("accounts").members() {
+		for id, account := range channel.Peek("accounts").Members() {
 			chat.Account = NormalizeAccount(id)
 			l.readRooms(chat, account)
 		}
 	}
 }
 
-func (l *loader) readRooms(parent Chat, v value) {
-	for list, rooms := range v.members() {
-		for id, room := range rooms.members() {
+func (l *loader) readRooms(parent Chat, v document.Value) {
+	for list, rooms := range v.Members() {
+		for id, room := range rooms.Members() {
 			chat := parent
 			id = fold(id)
 			switch fold(list) {
@@ -58,22 +60,24 @@ func (l *loader) readRooms(parent Chat, v value) {
 	}
 }
 
-func (l *loader) readRoom(chat Chat, v value) {
-	tools, senders := v.peek("tools"), v.peek("toolsBySender")
-	if !tools.set() && !senders.set() {
+func (l *loader) readRoom(chat Chat, v document.Value) {
+	tools, senders := v.Peek("tools"), v.Peek("toolsBySender")
+	if !tools.IsSet() && !senders.IsSet() {
 		return
 	}
-	l.used[tools.node], l.used[senders.node] = true, true
+	l.MarkUsed(tools)
+	l.MarkUsed(senders)
 	var own ChatTools
-	l.decode(tools, &own.Tools)
-	for _, sender := range l.each(senders) {
+	l.Decode(tools, &own.Tools)
+	for _, sender := range l.Each(senders) {
 		var rule ToolRule
-		l.decode(sender, &rule)
+		l.Decode(sender, &rule)
 		own.Always = append(own.Always, rule)
-		l.warn(senders, "%s", sendersWarning)
+		l.Warn(senders, "%s", sendersWarning)
 	}
 	if byName(chat.Channel, chat.Space) || byName(chat.Channel, chat.Peer) {
-		l.warn(v, "brood knows rooms by id, so these tool limits hold in every room of %s; write the id to narrow them", chat.Channel)
+		l.Warn(v, "brood knows rooms by id, so these tool limits hold in every room of %s; "+
+			"write the id to narrow them", chat.Channel)
 		if own.Tools != nil {
 			own = ChatTools{Always: append(own.Always, *own.Tools)}
 		}
@@ -93,7 +97,8 @@ func byName(channel, key string) bool {
 	case channel == "discord":
 		return strings.Trim(key, "0123456789") != ""
 	case channel == "slack":
-		return !strings.Contains("cgd", key[:1]) || !strings.ContainsAny(key, "0123456789") || strings.ContainsAny(key, "-_ ")
+		startsAsID := strings.Contains("cgd", key[:1]) // a channel, a group or a direct chat
+		return !startsAsID || !strings.ContainsAny(key, "0123456789") || strings.ContainsAny(key, "-_ ")
 	}
 	return false
 }

@@ -1,5 +1,8 @@
 // Package config reads brood.json5, which is in OpenClaw's format, into settings
 // with every default applied. A Config never changes once it is loaded.
+//
+// The packages below it do the other work: document reads the files, models
+// resolves the names of models, and reload follows changes.
 package config
 
 import (
@@ -9,7 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/brood-agents/brood/internal/catalog"
+	"github.com/brood-agents/brood/internal/config/document"
+	"github.com/brood-agents/brood/internal/config/models"
 	"github.com/brood-agents/brood/internal/json5"
 	"github.com/brood-agents/brood/internal/refusal"
 )
@@ -47,18 +51,17 @@ type Config struct {
 	Hooks        Hooks
 	Webhooks     map[string]Webhook
 
-	root      *json5.Node
-	env       map[string]string
-	files     []string
-	secrets   []Secret
-	agents    map[string]*Agent
-	providers map[string]*provider
-	// onlyListedProviders is models.mode "replace".
-	onlyListedProviders bool
-	auth                keyring
-	catalog             *catalog.Catalog
-	derived             *sync.Map // reflect.Type to the value that Derive built
+	root    *json5.Node
+	env     map[string]string
+	files   []string
+	secrets []Secret
+	agents  map[string]*Agent
+	models  *models.Registry
+	derived *sync.Map // reflect.Type to the value that Derive built
 }
+
+// A Secret prints as a mask. string(s) gives its value.
+type Secret = document.Secret
 
 // Lanes are the widths of the three lanes, across the cluster.
 type Lanes struct{ Main, Subagent, Cron int }
@@ -97,8 +100,7 @@ type Agent struct {
 	Heartbeat  Heartbeat
 	ACP        *ACPRuntime // set if an outside agent does its work
 
-	models modelSettings
-	auth   keyring
+	models *models.Agent
 }
 
 // Subagents governs what an agent spawns.
@@ -142,19 +144,20 @@ func ParseThinking(text string) (Thinking, error) {
 	if strings.TrimSpace(text) == "" {
 		return "", nil
 	}
-	level, err := choose(levels, text)
+	level, err := document.Choose(levels, text)
 	if err != nil {
 		return "", refusal.New(refusal.Invalid, "thinking: %v", err)
 	}
 	return Thinking(level), nil
 }
 
-func (t *Thinking) decode(l *loader, v value) {
+// Decode implements document.Decoder.
+func (t *Thinking) Decode(r *document.Reader, v document.Value) {
 	var text string
-	l.decode(v, &text)
+	r.Decode(v, &text)
 	level, err := ParseThinking(text)
 	if err != nil {
-		l.fail(v, "%s", strings.TrimPrefix(err.Error(), "thinking: "))
+		r.Fail(v, "%s", strings.TrimPrefix(err.Error(), "thinking: "))
 	}
 	*t = level
 }
@@ -174,8 +177,14 @@ func (c *Config) Getenv(name string) string { return c.env[name] }
 // Truthy says whether the file sets a dotted path to anything but null, false, 0 or a blank string.
 func (c *Config) Truthy(path string) bool {
 	node := c.root.Get(strings.Split(path, ".")...)
-	return node != nil && (node.Kind == json5.Object || node.Kind == json5.Array || node.Bool || node.Number != 0 ||
-		node.Kind == json5.String && strings.TrimSpace(node.Text) != "")
+	switch {
+	case node == nil:
+		return false
+	case node.Kind == json5.String:
+		return strings.TrimSpace(node.Text) != ""
+	default:
+		return node.Kind == json5.Object || node.Kind == json5.Array || node.Bool || node.Number != 0
+	}
 }
 
 // Derive returns the one T that belongs to c, building it on first use.
@@ -206,4 +215,4 @@ func slug(id, fallback string) string {
 	return strings.TrimRight(id[:min(len(id), 64)], "-")
 }
 
-func fold(s string) string { return strings.ToLower(strings.TrimSpace(s)) }
+func fold(s string) string { return document.Fold(s) }

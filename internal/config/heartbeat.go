@@ -7,6 +7,8 @@ import (
 	"time"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/config/document"
+	"github.com/brood-agents/brood/internal/config/models"
 	"github.com/brood-agents/brood/internal/schedule"
 )
 
@@ -46,7 +48,8 @@ func (h *ActiveHours) Contain(t time.Time) bool {
 		return true
 	}
 	hour, minute, _ := t.In(h.Zone).Clock()
-	if minute += hour * 60; h.Start > h.End {
+	minute += hour * 60
+	if h.Start > h.End {
 		return minute >= h.Start || minute < h.End
 	}
 	return minute >= h.Start && minute < h.End
@@ -55,91 +58,103 @@ func (h *ActiveHours) Contain(t time.Time) bool {
 // An interval is written as "30m", or as a number of minutes.
 type interval time.Duration
 
-func (i *interval) decode(l *loader, v value) {
-	v.tag = `as:"id"`
-	d, err := schedule.ParseInterval(l.decodeString(v))
+// Decode implements document.Decoder.
+func (i *interval) Decode(r *document.Reader, v document.Value) {
+	v.Tag = `as:"id"`
+	d, err := schedule.ParseInterval(r.DecodeString(v))
 	if err != nil {
-		l.fail(v, "%v", err)
+		r.Fail(v, "%v", err)
 	}
 	*i = interval(d)
 }
 
 func (l *loader) readCron() {
 	l.cfg.Cron.Enabled = true
-	l.decode(l.get(l.root, "cron"), &l.cfg.Cron)
+	l.Decode(l.Get(l.Root, "cron"), &l.cfg.Cron)
 	kept := interval(24 * time.Hour)
-	if v := l.get(l.root, "cron", "sessionRetention"); v.set() && !l.cfg.Truthy(v.key) {
+	if v := l.Get(l.Root, "cron", "sessionRetention"); v.IsSet() && !l.cfg.Truthy(v.Key) {
 		kept = 0
 	} else {
-		l.decode(v, &kept)
+		l.Decode(v, &kept)
 	}
 	l.cfg.Cron.SessionRetention = time.Duration(kept)
 }
 
 type hoursFile struct {
-	Start located[string] `key:"start"`
-	End   located[string] `key:"end"`
-	Zone  located[string] `key:"timezone"`
+	Start document.Located[string] `key:"start"`
+	End   document.Located[string] `key:"end"`
+	Zone  document.Located[string] `key:"timezone"`
 }
 
+type heartbeatFile struct {
+	Heartbeat
+	Interval  document.Located[interval] `key:"every"`
+	Agent     document.Located[string]   `key:"agentId" as:"id"`
+	Ref       document.Located[string]   `key:"model"`
+	Channel   document.Located[string]   `key:"target"`
+	To        string                     `key:"to" as:"id"`
+	AccountID string                     `key:"accountId" as:"id"`
+	Direct    document.Located[string]   `key:"directPolicy" enum:"allow,block"`
+	Active    hoursFile                  `key:"activeHours"`
+}
+
+// readHeartbeats gives a timer to the agents that have a heartbeat block of their
+// own. If none has, it gives one to the agent that the shared block names, or else to all.
 func (l *loader) readHeartbeats() {
-	hasOwn := func(agent *Agent) bool { return l.get(l.entries[agent], "heartbeat").set() }
-	shared, anyOwn := l.get(l.defaults, "heartbeat"), slices.ContainsFunc(l.cfg.Agents, hasOwn)
+	hasOwn := func(agent *Agent) bool { return l.Get(l.entries[agent], "heartbeat").IsSet() }
+	shared := l.Get(l.defaults, "heartbeat")
+	anyOwn := slices.ContainsFunc(l.cfg.Agents, hasOwn)
 	for _, agent := range l.cfg.Agents {
-		file := struct {
-			Heartbeat
-			Interval  located[interval] `key:"every"`
-			Agent     located[string]   `key:"agentId" as:"id"`
-			Ref       located[string]   `key:"model"`
-			Channel   located[string]   `key:"target"`
-			To        string            `key:"to" as:"id"`
-			AccountID string            `key:"accountId" as:"id"`
-			Direct    located[string]   `key:"directPolicy" enum:"allow,block"`
-			Active    hoursFile         `key:"activeHours"`
-		}{Heartbeat: Heartbeat{AckMaxChars: 300, Timeout: 10 * time.Minute}, Interval: located[interval]{V: interval(30 * time.Minute)}}
-		l.decode(shared, &file)
-		l.decode(l.get(l.entries[agent], "heartbeat"), &file)
+		file := heartbeatFile{Heartbeat: Heartbeat{AckMaxChars: 300, Timeout: 10 * time.Minute}}
+		file.Interval.V = interval(30 * time.Minute)
+		l.Decode(shared, &file)
+		l.Decode(l.Get(l.entries[agent], "heartbeat"), &file)
 
 		h := file.Heartbeat
-		h.Every, h.NeedsChecklist = time.Duration(file.Interval.V), !shared.set() && !anyOwn
+		h.Every = time.Duration(file.Interval.V)
+		h.NeedsChecklist = !shared.IsSet() && !anyOwn
 		if h.Every > 0 && h.Every < schedule.MinInterval {
-			l.fail(file.Interval.At, "must be 0, or at least %s", schedule.MinInterval)
+			l.Fail(file.Interval.At, "must be 0, or at least %s", schedule.MinInterval)
 		}
 		if anyOwn && !hasOwn(agent) || !anyOwn && file.Agent.V != "" && l.namedAgent(file.Agent) != agent {
 			h.Every = 0
 		}
-		h.Model, h.Hours = l.beatModel(agent, file.Ref), l.activeHours(agent, file.Active)
-		switch channel := cmp.Or(fold(file.Channel.V), "owner"); {
-		case channel == "none":
-		case file.Direct.V == "block":
-			l.warn(file.Direct.At, "brood cannot enforce this, so alerts are listed and not sent")
-		default:
-			h.Target = &broodv1.ChatTarget{Channel: channel, To: file.To, AccountId: file.AccountID}
-			if channel != "owner" && channel != "last" && l.cfg.FirstAccount(channel) == nil {
-				l.warn(file.Channel.At, "%.64q is not owner, last, none or a channel that is set up, so alerts are listed and not sent", channel)
-			}
-		}
+		h.Model = l.heartbeatModel(agent, file.Ref)
+		h.Hours = l.activeHours(agent, file.Active)
+		h.Target = l.alertTarget(file)
 		agent.Heartbeat = h
 	}
 }
 
-// beatModel returns the model named, or else the small one of the agent's provider, unless that is the agent's own.
-func (l *loader) beatModel(agent *Agent, named located[string]) string {
+func (l *loader) alertTarget(file heartbeatFile) *broodv1.ChatTarget {
+	const notSent = "so alerts are listed and not sent"
+	channel := cmp.Or(fold(file.Channel.V), "owner")
+	if channel == "none" {
+		return nil
+	}
+	if file.Direct.V == "block" {
+		l.Warn(file.Direct.At, "brood cannot enforce this, "+notSent)
+		return nil
+	}
+	if channel != "owner" && channel != "last" && l.cfg.FirstAccount(channel) == nil {
+		l.Warn(file.Channel.At, "%.64q is not owner, last, none or a channel that is set up, "+notSent, channel)
+	}
+	return &broodv1.ChatTarget{Channel: channel, To: file.To, AccountId: file.AccountID}
+}
+
+// heartbeatModel returns the model named, or else the small one of the agent's provider.
+// It returns "" if that is the agent's own, or if there is none.
+func (l *loader) heartbeatModel(agent *Agent, named document.Located[string]) string {
 	if len(agent.Models) == 0 {
 		return ""
 	}
-	ref := strings.TrimSpace(named.V)
-	if ref == "" {
-		provider, _ := l.cfg.SplitModel(agent, agent.Models[0])
-		if ref = SmallModel(provider); ref == "" {
-			return ""
-		}
-	}
-	if ref = l.cfg.fullRef(agent, ref); ref == agent.Models[0] {
+	provider, _ := l.cfg.SplitModel(agent, agent.Models[0])
+	ref := l.cfg.models.FullRef(agent.models, cmp.Or(strings.TrimSpace(named.V), models.SmallModel(provider)))
+	if ref == "" || ref == agent.Models[0] {
 		return ""
 	}
-	if named.V != "" && agent.models.allow != nil {
-		agent.models.allow = append(agent.models.allow, fold(ref))
+	if named.V != "" {
+		agent.models.Allow(ref)
 	}
 	return ref
 }
@@ -148,7 +163,7 @@ func (l *loader) activeHours(agent *Agent, file hoursFile) *ActiveHours {
 	if file.Start.V == "" && file.End.V == "" {
 		return nil
 	}
-	minutes := func(clock located[string], absent int) int {
+	minutes := func(clock document.Located[string], absent int) int {
 		text := strings.TrimSpace(clock.V)
 		t, err := time.Parse("15:04", text)
 		switch {
@@ -157,7 +172,7 @@ func (l *loader) activeHours(agent *Agent, file hoursFile) *ActiveHours {
 		case text == "24:00":
 			return 24 * 60
 		case err != nil:
-			l.fail(clock.At, "%.64q is not a time of day such as 08:30", text)
+			l.Fail(clock.At, "%.64q is not a time of day such as 08:30", text)
 		}
 		return t.Hour()*60 + t.Minute()
 	}
@@ -170,7 +185,7 @@ func (l *loader) activeHours(agent *Agent, file hoursFile) *ActiveHours {
 		if zone, err := schedule.Zone(file.Zone.V); err == nil {
 			hours.Zone = zone
 		} else {
-			l.warn(file.Zone.At, "%v, so the user's is used", err)
+			l.Warn(file.Zone.At, "%v, so the user's is used", err)
 		}
 	}
 	return hours

@@ -1,10 +1,8 @@
 package config_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,6 +14,7 @@ import (
 
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/config/configtest"
+	"github.com/brood-agents/brood/internal/config/document"
 )
 
 // TestMain keeps the developer's own keys and home folder out of the tests.
@@ -93,8 +92,9 @@ func TestAnAgentOverridesTheDefaultsForItselfAlone(t *testing.T) {
 		tools: {exec: {mode: "ask", timeoutSec: 5}, fs: {readPaths: ["docs"]}},
 		retention: {days: 2},
 		agents: {
-			defaults: {budget: {maxSteps: 7}, skills: ["x"], userTimezone: "Asia/Tokyo", memorySearch: {extraPaths: ["notes"]},
-				compaction: {reserveTokens: 10, reserveTokensFloor: 30}, subagents: {MaxSpawnDepth: 3, allowAgents: ["B"]}},
+			defaults: {budget: {maxSteps: 7}, skills: ["x"], userTimezone: "Asia/Tokyo",
+				memorySearch: {extraPaths: ["notes"]}, compaction: {reserveTokens: 10, reserveTokensFloor: 30},
+				subagents: {MaxSpawnDepth: 3, allowAgents: ["B"]}},
 			entries: {
 				a: {budget: {maxCostUsd: 0}, skills: [], thinkingDefault: "HIGH", sandbox: {mode: "all"},
 					tools: {exec: {ask: "always", timeoutSeconds: 9}}},
@@ -103,9 +103,15 @@ func TestAnAgentOverridesTheDefaultsForItselfAlone(t *testing.T) {
 	assert.Equal(t, config.Budget{MaxSteps: 7, MaxRuns: 200, MaxTokens: 10_000_000}, a.Budget)
 	assert.Equal(t, 20.0, b.Budget.MaxCostUSD)
 	assert.Equal(t, [][]string{{}, {"x"}}, [][]string{a.Skills, b.Skills})
-	assert.Equal(t, []any{config.ExecAllowlist, config.AskAlways, 9 * time.Second}, []any{a.Exec.Security, a.Exec.Ask, a.Exec.Timeout})
-	assert.Equal(t, []any{config.ExecAllowlist, config.AskOnMiss, 5 * time.Second}, []any{b.Exec.Security, b.Exec.Ask, b.Exec.Timeout})
-	assert.Equal(t, []any{config.ThinkingHigh, config.SandboxAll, config.SandboxOff}, []any{a.Thinking, a.Sandbox.Mode, b.Sandbox.Mode})
+	assert.Equal(t, config.ExecAllowlist, a.Exec.Security)
+	assert.Equal(t, config.AskAlways, a.Exec.Ask)
+	assert.Equal(t, 9*time.Second, a.Exec.Timeout)
+	assert.Equal(t, config.ExecAllowlist, b.Exec.Security)
+	assert.Equal(t, config.AskOnMiss, b.Exec.Ask)
+	assert.Equal(t, 5*time.Second, b.Exec.Timeout)
+	assert.Equal(t, config.ThinkingHigh, a.Thinking)
+	assert.Equal(t, config.SandboxAll, a.Sandbox.Mode)
+	assert.Equal(t, config.SandboxOff, b.Sandbox.Mode)
 	assert.Equal(t, config.Subagents{MaxDepth: 3, MaxChildren: 5, AllowAgents: []string{"b"}}, b.Subagents)
 	assert.Equal(t, []string{filepath.Join(cfg.Dir, "docs")}, b.FS.ReadPaths)
 	assert.Equal(t, []string{filepath.Join(b.Workspace, "notes")}, b.Memory.ExtraPaths)
@@ -141,42 +147,53 @@ func TestASecondAgentDoesNotMoveAWorkspaceInUse(t *testing.T) {
 func TestTheStricterOfConfigAndApprovalsFileWins(t *testing.T) {
 	cfg := load(t, files{
 		"brood.json5": `{agents: {entries: {a: {tools: {exec: {ask: "always"}}}, b: {}}}}`,
-		"exec-approvals.json": `{"defaults": {"security": "deny", "ask": "on-miss"}, "agents": {"a": {"security": "allowlist",
+		"exec-approvals.json": `{"defaults": {"security": "deny", "ask": "on-miss"},
+			"agents": {"a": {"security": "allowlist",
 			"allowlist": [{"pattern": "/usr/bin/rg"}, {"pattern": "/usr/bin/git", "argPattern": "^log"}]}}}`,
 	})
 	a, b := cfg.Agent("a").Exec, cfg.Agent("b").Exec
-	assert.Equal(t, []any{config.ExecAllowlist, config.AskAlways, []string{"/usr/bin/rg"}}, []any{a.Security, a.Ask, a.Allowlist})
-	assert.Equal(t, []any{config.ExecDeny, config.AskOnMiss, []string(nil)}, []any{b.Security, b.Ask, b.Allowlist})
+	assert.Equal(t, config.ExecAllowlist, a.Security)
+	assert.Equal(t, config.AskAlways, a.Ask)
+	assert.Equal(t, []string{"/usr/bin/rg"}, a.Allowlist)
+	assert.Equal(t, config.ExecDeny, b.Security)
+	assert.Equal(t, config.AskOnMiss, b.Ask)
+	assert.Nil(t, b.Allowlist)
 	assert.Contains(t, warnings(cfg), "argPattern: brood cannot enforce this")
 }
 
 func TestAWrongValueNamesItsPlace(t *testing.T) {
-	for text, want := range map[string]string{
-		"{agents: {defaults: {\n subagents: {maxSpawnDepth: 6}}}}": "brood.json5:2:29: agents.defaults.subagents.maxSpawnDepth: must be from 1 to 5, not 6",
-		`{agents: {defaults: {maxConcurrent: "4"}}}`:               "maxConcurrent: must be a number, not a string",
-		`{agents: {defaults: {maxConcurrent: 1.5}}}`:               "must be a whole number, not 1.5",
-		`{agents: {defaults: {budget: {maxCostUsd: NaN}}}}`:        "maxCostUsd: must be from 0 to",
-		`{agents: {defaults: {thinkingDefault: "hihg"}}}`:          `did you mean "high"?`,
-		`{agents: {defaults: {userTimezone: "Mars"}}}`:             `"Mars" is not a time zone`,
-		`{agents: {defaults: {tools: {deny: ["exec"]}}}}`:          "agents.defaults.tools: belongs at the top",
-		`{agents: {list: [{id: "A"}, {id: "a"}]}}`:                 `agents.list[1]: there is already an agent "a"`,
-		`{agents: {list: [{name: "x"}]}}`:                          "agents.list[0]: an agent needs an id",
-		`{agents: []}`:                                             "agents: must be an object, not a list",
-		`{tools: {deny: "exec"}}`:                                  "tools.deny: must be a list, not a string",
-		`{tools: {exec: {timeoutSec: 1, timeoutSeconds: 2}}}`:      "is the same setting as timeoutSec",
-		`{tools: {deny: ["exec"]}, Tools: {}}`:                     "is the same setting as tools",
-		`{bindings: [{agentId: "mian", match: {channel: "x"}}]}`:   `bindings[0].agentId: there is no agent "mian"; did you mean "main"?`,
-		`{models: {providers: {x: {baseUrl: "localhost:1"}}}}`:     "models.providers.x.baseUrl: must be a URL",
-		`{gateway: {tls: {enabled: true}}}`:                        "needs certPath and keyPath",
-		`{retention: {days: 1e9}}`:                                 "retention.days: must be from 0 to",
-		`[]`:                                                       "must be an object, not a list",
-		`{a: }`:                                                    "brood.json5:1:5: expected a value",
-		"{" + strings.Repeat(" ", 2<<20) + "}":                     "is larger than 2 MiB",
+	for _, c := range []struct{ text, want string }{
+		{
+			"{agents: {defaults: {\n subagents: {maxSpawnDepth: 6}}}}",
+			"brood.json5:2:29: agents.defaults.subagents.maxSpawnDepth: must be from 1 to 5, not 6",
+		},
+		{`{agents: {defaults: {maxConcurrent: "4"}}}`, "maxConcurrent: must be a number, not a string"},
+		{`{agents: {defaults: {maxConcurrent: 1.5}}}`, "must be a whole number, not 1.5"},
+		{`{agents: {defaults: {budget: {maxCostUsd: NaN}}}}`, "maxCostUsd: must be from 0 to"},
+		{`{agents: {defaults: {thinkingDefault: "hihg"}}}`, `did you mean "high"?`},
+		{`{agents: {defaults: {userTimezone: "Mars"}}}`, `"Mars" is not a time zone`},
+		{`{agents: {defaults: {tools: {deny: ["exec"]}}}}`, "agents.defaults.tools: belongs at the top"},
+		{`{agents: {list: [{id: "A"}, {id: "a"}]}}`, `agents.list[1]: there is already an agent "a"`},
+		{`{agents: {list: [{name: "x"}]}}`, "agents.list[0]: an agent needs an id"},
+		{`{agents: []}`, "agents: must be an object, not a list"},
+		{`{tools: {deny: "exec"}}`, "tools.deny: must be a list, not a string"},
+		{`{tools: {exec: {timeoutSec: 1, timeoutSeconds: 2}}}`, "is the same setting as timeoutSec"},
+		{`{tools: {deny: ["exec"]}, Tools: {}}`, "is the same setting as tools"},
+		{
+			`{bindings: [{agentId: "mian", match: {channel: "x"}}]}`,
+			`bindings[0].agentId: there is no agent "mian"; did you mean "main"?`,
+		},
+		{`{models: {providers: {x: {baseUrl: "localhost:1"}}}}`, "models.providers.x.baseUrl: must be a URL"},
+		{`{gateway: {tls: {enabled: true}}}`, "needs certPath and keyPath"},
+		{`{retention: {days: 1e9}}`, "retention.days: must be from 0 to"},
+		{`[]`, "must be an object, not a list"},
+		{`{a: }`, "brood.json5:1:5: expected a value"},
+		{"{" + strings.Repeat(" ", 2<<20) + "}", "is larger than 2 MiB"},
 	} {
-		_, err := config.Load(write(t, files{"brood.json5": text}))
-		assert.ErrorContains(t, err, want)
-		_, ok := errors.AsType[*config.Error](err)
-		assert.True(t, ok, want)
+		_, err := config.Load(write(t, files{"brood.json5": c.text}))
+		assert.ErrorContains(t, err, c.want)
+		_, ok := errors.AsType[*document.Error](err)
+		assert.True(t, ok, c.want)
 	}
 }
 
@@ -189,7 +206,8 @@ tools: {deny: [], deny: ["exec"], web: {search: {provider: "duckduckgo"}}}}`)
 		`brood.json5:1:24: browser: not used`,
 		`brood.json5:2:67: agents.defaults.subagents.maxSpwanDepth: not used; did you mean "maxSpawnDepth"?`,
 		`brood.json5:3:25: tools.deny: set more than once; only this one counts`,
-		`brood.json5:3:60: tools.web.search.provider: web_search is off: it needs "brave" with an apiKey, or "searxng" with a baseUrl`,
+		`brood.json5:3:60: tools.web.search.provider: ` +
+			`web_search is off: it needs "brave" with an apiKey, or "searxng" with a baseUrl`,
 	}, cfg.Warnings)
 	assert.Empty(t, cfg.Notices)
 }
@@ -259,7 +277,8 @@ func TestSecretsAreResolvedAndNeverPrinted(t *testing.T) {
 		`{source: "exec", provider: "vault", id: "x"}`:     "",
 	} {
 		cfg := load(t, files{"all.json": `{"a": {"b/c": "from-json"}}`, "one": "from-a-file\r\n", "brood.json5": `{
-			secrets: {providers: {all: {source: "file", path: "all.json"}, one: {source: "file", path: "one", mode: "singleValue"}}},
+			secrets: {providers: {
+				all: {source: "file", path: "all.json"}, one: {source: "file", path: "one", mode: "singleValue"}}},
 			channels: {unknown: {botToken: "of-an-unused-key"}}, gateway: {auth: {token: ` + token + `}}}`})
 		assert.Equal(t, string(want), string(cfg.Gateway.Token), token)
 		assert.Contains(t, cfg.Secrets(), config.Secret("of-an-unused-key"))
@@ -281,35 +300,6 @@ func TestSearchNeedsAKeyOrAnAddress(t *testing.T) {
 	} {
 		assert.Equal(t, want, configtest.Parse(t, "{"+text+"}").Web.Search.Provider, text)
 	}
-}
-
-type logLines chan string
-
-func (c logLines) Write(line []byte) (int, error) {
-	c <- string(line)
-	return len(line), nil
-}
-
-func TestWatchFollowsIncludedFilesAndKeepsTheLastGoodConfig(t *testing.T) {
-	path := write(t, files{"brood.json5": `{cron: {$include: "cron"}}`, "cron": `{maxConcurrentRuns: 2}`})
-	source, err := config.Open(path)
-	require.NoError(t, err)
-	first, lines, done := source.Current(), make(logLines, 10), make(chan struct{})
-	ctx, stop := context.WithCancel(t.Context())
-	go func() {
-		defer close(done)
-		source.Watch(ctx, slog.New(slog.NewTextHandler(lines, nil)))
-	}()
-	change := func(text string) string {
-		require.NoError(t, os.Rename(write(t, files{"brood.json5": text}), filepath.Join(first.Dir, "cron")))
-		return <-lines
-	}
-	assert.Contains(t, change(`{maxConcurrentRuns: 0}`), "cron:1:21: cron.maxConcurrentRuns")
-	assert.Same(t, first, source.Current())
-	assert.Contains(t, change(`{maxConcurrentRuns: 3}`), "reloaded")
-	assert.Equal(t, []int{2, 3}, []int{first.Lanes.Cron, source.Current().Lanes.Cron})
-	stop()
-	<-done
 }
 
 func TestOpenClawFilesLoad(t *testing.T) {

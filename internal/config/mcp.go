@@ -2,8 +2,9 @@ package config
 
 import (
 	"cmp"
-	"slices"
 	"time"
+
+	"github.com/brood-agents/brood/internal/glob"
 )
 
 // An MCPServer is a program to start, or a URL to call, for its tools.
@@ -36,25 +37,27 @@ const (
 
 // Offers says whether toolFilter lets one of the server's tools through.
 func (s *MCPServer) Offers(tool string) bool {
-	fits := func(pattern string) bool { return Glob(pattern, tool) }
-	return (len(s.Filter.Include) == 0 || slices.ContainsFunc(s.Filter.Include, fits)) && !slices.ContainsFunc(s.Filter.Exclude, fits)
+	included := len(s.Filter.Include) == 0 || glob.MatchAny(s.Filter.Include, tool)
+	return included && !glob.MatchAny(s.Filter.Exclude, tool)
 }
 
 func (l *loader) readMCP() {
-	for name, entry := range l.each(l.get(l.root, "mcp", "servers")) {
-		file := struct {
+	for name, entry := range l.Each(l.Get(l.Root, "mcp", "servers")) {
+		var file struct {
 			MCPServer
 			Enabled bool   `key:"enabled"`
 			Auth    string `key:"auth"`
-		}{MCPServer: MCPServer{Name: name, ConnectTimeout: 30 * time.Second, RequestTimeout: time.Minute}, Enabled: true}
-		l.decode(entry, &file)
+		}
+		file.MCPServer = MCPServer{Name: name, ConnectTimeout: 30 * time.Second, RequestTimeout: time.Minute}
+		file.Enabled = true
+		l.Decode(entry, &file)
 		file.Dir = cmp.Or(file.Dir, l.cfg.Dir)
 		switch {
 		case !file.Enabled:
 		case file.Auth != "":
-			l.warn(entry, "this server is off: brood cannot sign in by OAuth; give it a token in headers")
+			l.Warn(entry, "this server is off: brood cannot sign in by OAuth; give it a token in headers")
 		case (file.Command == "") == (file.URL == ""):
-			l.warn(entry, "this server is off: it needs either a command or a url")
+			l.Warn(entry, "this server is off: it needs either a command or a url")
 		default:
 			l.cfg.MCP = append(l.cfg.MCP, &file.MCPServer)
 		}

@@ -9,18 +9,20 @@ import (
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
+	"github.com/brood-agents/brood/internal/config/document"
 )
 
 // Senders lists people by their platform's id, perhaps after "platform:" or "user:". "*" is anyone.
 // Names are not matched, since their owners can change them.
 type Senders []string
 
-func (s *Senders) decode(l *loader, v value) {
-	v.tag = `as:"id"`
-	l.decode(v, (*[]string)(s))
-	for _, item := range v.items() {
-		if strings.HasPrefix(item.node.Text, "@") {
-			l.warn(item, "brood knows senders by id, so a name lets nobody in")
+// Decode implements document.Decoder.
+func (s *Senders) Decode(r *document.Reader, v document.Value) {
+	v.Tag = `as:"id"`
+	r.Decode(v, (*[]string)(s))
+	for _, item := range v.Items() {
+		if strings.HasPrefix(item.Node.Text, "@") {
+			r.Warn(item, "brood knows senders by id, so a name lets nobody in")
 		}
 	}
 }
@@ -73,10 +75,11 @@ type Messages struct {
 // QueueMode says what a message does when its session has work.
 type QueueMode busv1.QueueMode
 
-func (m *QueueMode) decode(l *loader, v value) {
-	v.tag = `enum:"collect,followup,steer,interrupt,queue=steer,steer-backlog=steer,steer+backlog=steer"`
+// Decode implements document.Decoder.
+func (m *QueueMode) Decode(r *document.Reader, v document.Value) {
+	v.Tag = `enum:"collect,followup,steer,interrupt,queue=steer,steer-backlog=steer,steer+backlog=steer"`
 	var word string
-	l.decode(v, &word)
+	r.Decode(v, &word)
 	*m = QueueMode(busv1.QueueMode_value["QUEUE_MODE_"+strings.ToUpper(word)]) // followup is the unspecified one
 }
 
@@ -103,13 +106,13 @@ func (l *loader) readMessages() {
 				Cap       int                  `key:"cap" range:"1,1000"`
 			} `key:"queue"`
 			GroupChat struct {
-				Patterns []located[string] `key:"mentionPatterns"`
+				Patterns []document.Located[string] `key:"mentionPatterns"`
 			} `key:"groupChat"`
 		} `key:"messages"`
 		Commands struct {
-			Text      *bool              `key:"text"`
-			AllowFrom map[string]Senders `key:"allowFrom"`
-			Owners    located[Senders]   `key:"ownerAllowFrom"`
+			Text      *bool                     `key:"text"`
+			AllowFrom map[string]Senders        `key:"allowFrom"`
+			Owners    document.Located[Senders] `key:"ownerAllowFrom"`
 		} `key:"commands"`
 		Session struct {
 			Threads struct {
@@ -119,29 +122,38 @@ func (l *loader) readMessages() {
 			} `key:"threadBindings"`
 		} `key:"session"`
 	}
-	queue, threads := &file.Messages.Queue, &file.Session.Threads
-	queue.Mode, queue.Cap = QueueMode(busv1.QueueMode_QUEUE_MODE_COLLECT), 20
-	threads.Enabled, threads.Spawn, threads.Idle = true, true, 24*time.Hour
-	l.decode(l.root, &file)
+	queue := &file.Messages.Queue
+	queue.Mode = QueueMode(busv1.QueueMode_QUEUE_MODE_COLLECT)
+	queue.Cap = 20
+	threads := &file.Session.Threads
+	threads.Enabled = true
+	threads.Spawn = true
+	threads.Idle = 24 * time.Hour
+	l.Decode(l.Root, &file)
 
 	m := &l.cfg.Messages
 	*m = Messages{
-		QueueCap: queue.Cap, queueMode: queue.Mode, queueModes: foldKeys(queue.ByChannel), Commanders: foldKeys(file.Commands.AllowFrom),
-		ThreadIdle: threads.Idle, BindThreads: threads.Enabled && threads.Spawn,
+		QueueCap:    queue.Cap,
+		NoCommands:  file.Commands.Text != nil && !*file.Commands.Text,
+		Commanders:  foldKeys(file.Commands.AllowFrom),
+		ThreadIdle:  threads.Idle,
+		BindThreads: threads.Enabled && threads.Spawn,
+		queueMode:   queue.Mode,
+		queueModes:  foldKeys(queue.ByChannel),
 	}
-	m.NoCommands = file.Commands.Text != nil && !*file.Commands.Text
 	for _, pattern := range file.Messages.GroupChat.Patterns {
-		if compiled, err := regexp.Compile("(?i)" + pattern.V); err != nil {
-			l.warn(pattern.At, "not used: %v", err)
-		} else {
-			m.Mentions = append(m.Mentions, compiled)
+		compiled, err := regexp.Compile("(?i)" + pattern.V)
+		if err != nil {
+			l.Warn(pattern.At, "not used: %v", err)
+			continue
 		}
+		m.Mentions = append(m.Mentions, compiled)
 	}
 	l.readOwners(file.Commands.Owners)
 	for _, agent := range l.cfg.Agents {
-		for _, scope := range []value{l.root, l.entries[agent]} {
-			if message := scope.peek("tools", "message"); message.set() {
-				l.decode(l.get(scope, "tools", "message", "crossContext"), &agent.Reach)
+		for _, scope := range []document.Value{l.Root, l.entries[agent]} {
+			if message := scope.Peek("tools", "message"); message.IsSet() {
+				l.Decode(l.Get(scope, "tools", "message", "crossContext"), &agent.Reach)
 			}
 		}
 	}
@@ -156,18 +168,19 @@ func foldKeys[V any](in map[string]V) map[string]V {
 }
 
 // readOwners gives each owner a platform, since one id can be two people on two platforms.
-func (l *loader) readOwners(owners located[Senders]) {
+func (l *loader) readOwners(owners document.Located[Senders]) {
 	var only Platform
 	if accounts := l.cfg.Accounts; len(accounts) > 0 && accounts[0].Platform == accounts[len(accounts)-1].Platform {
 		only = accounts[0].Platform
 	}
 	for _, entry := range owners.V {
 		platform, id := splitSender(entry)
-		switch platform = cmp.Or(platform, only); {
+		platform = cmp.Or(platform, only)
+		switch {
 		case id == "*" || id == "" || strings.HasPrefix(entry, "@"):
-			l.warn(owners.At, "%q is not used: an owner is one person's id", entry)
+			l.Warn(owners.At, "%q is not used: an owner is one person's id", entry)
 		case platform == "":
-			l.warn(owners.At, "%q is not used: write its channel before it, as in telegram:%s", entry, id)
+			l.Warn(owners.At, "%q is not used: write its channel before it, as in telegram:%s", entry, id)
 		default:
 			l.cfg.Messages.Owners = append(l.cfg.Messages.Owners, string(platform)+":"+id)
 		}
@@ -184,10 +197,12 @@ func (c *Config) OwnerChat() *storev1.ChatAddress {
 		}
 	}
 	for _, account := range c.Accounts {
-		if len(account.AllowFrom) == 1 {
-			if _, id := splitSender(account.AllowFrom[0]); id != "*" && account.AllowFrom.Name(account.Platform, id) {
-				return account.DirectChat(id)
-			}
+		if len(account.AllowFrom) != 1 {
+			continue
+		}
+		_, id := splitSender(account.AllowFrom[0])
+		if id != "*" && account.AllowFrom.Name(account.Platform, id) {
+			return account.DirectChat(id)
 		}
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/config/configtest"
+	"github.com/brood-agents/brood/internal/config/models"
 	"github.com/brood-agents/brood/internal/refusal"
 )
 
@@ -39,9 +40,12 @@ func TestKnownProvidersNeedNoConfig(t *testing.T) {
 	}
 	sonnet := model(t, cfg, "main", "anthropic/claude-sonnet-4-5")
 	assert.Equal(t, config.Price{Input: 3, Output: 15, CacheRead: 0.3, CacheWrite: 3.75}, sonnet.Price)
-	assert.Equal(t, []any{config.AnthropicMessages, 16_384, 2 * time.Minute}, []any{sonnet.API, sonnet.MaxTokens, sonnet.StallTimeout})
-	assert.Equal(t, config.Price{Input: 5, Output: 30, CacheRead: 0.5, CacheWrite: 5}, model(t, cfg, "main", "openai/gpt-5.5").Price)
-	assert.Equal(t, "anthropic/claude-haiku-5-5", config.SmallModel("anthropic"))
+	assert.Equal(t, config.AnthropicMessages, sonnet.API)
+	assert.Equal(t, 16_384, sonnet.MaxTokens)
+	assert.Equal(t, 2*time.Minute, sonnet.StallTimeout)
+	gpt := model(t, cfg, "main", "openai/gpt-5.5")
+	assert.Equal(t, config.Price{Input: 5, Output: 30, CacheRead: 0.5, CacheWrite: 5}, gpt.Price)
+	assert.Equal(t, "anthropic/claude-haiku-5-5", models.SmallModel("anthropic"))
 	for _, ref := range []string{"", "nowhere/x", "openai/", "fast"} {
 		_, err := cfg.Model(cfg.DefaultAgent, ref)
 		assert.Equal(t, refusal.Invalid, refusal.Reason(err), ref)
@@ -51,7 +55,8 @@ func TestKnownProvidersNeedNoConfig(t *testing.T) {
 func TestAliasesParamsAndFallbacks(t *testing.T) {
 	cfg := configtest.Parse(t, `{
 		models: {providers: {
-			own: {baseUrl: "http://own.invalid/v1/", api: "anthropic-messages", timeoutSeconds: 9, headers: {"X-Team": "platform-team"},
+			own: {baseUrl: "http://own.invalid/v1/", api: "anthropic-messages", timeoutSeconds: 9,
+				headers: {"X-Team": "platform-team"},
 				models: [{id: "small", contextWindow: 8000, compat: {supportsTools: false}},
 					{id: "big", maxTokens: 30000, cost: {input: 1, output: 2}}]},
 			aws: {baseUrl: "https://aws.invalid", api: "bedrock-converse-stream"}}},
@@ -62,12 +67,16 @@ func TestAliasesParamsAndFallbacks(t *testing.T) {
 	assert.Equal(t, []string{"own/big", "own/small", "aws/x"}, cfg.Agent("a").Models)
 	assert.Equal(t, []string{"own/small"}, cfg.Agent("b").Models)
 	big, small := model(t, cfg, "a", "BIG"), model(t, cfg, "a", "own/small")
-	assert.Equal(t, []any{"http://own.invalid", 9 * time.Second, 0.0, 1.0}, []any{big.BaseURL, big.StallTimeout, *big.Temperature, *small.Temperature})
-	assert.Equal(t, []int{16_384, 2000, 30_000}, []int{big.MaxTokens, small.MaxTokens, model(t, cfg, "b", "big").MaxTokens})
+	assert.Equal(t, "http://own.invalid", big.BaseURL)
+	assert.Equal(t, 9*time.Second, big.StallTimeout)
+	assert.Equal(t, []float64{0, 1}, []float64{*big.Temperature, *small.Temperature})
+	assert.Equal(t, []int{16_384, 2000}, []int{big.MaxTokens, small.MaxTokens})
+	assert.Equal(t, 30_000, model(t, cfg, "b", "big").MaxTokens)
 	assert.Equal(t, []int{30_000, 8000}, []int{big.OutputLimit, small.OutputLimit})
 	assert.True(t, small.NoTools)
 	assert.False(t, big.NoTools)
-	assert.Equal(t, config.Price{Input: 1, Output: 2, CacheRead: 1, CacheWrite: 1}, big.Price, "an unpriced cache is not free")
+	assert.Equal(t, config.Price{Input: 1, Output: 2, CacheRead: 1, CacheWrite: 1}, big.Price,
+		"an unpriced cache is not free")
 	assert.Equal(t, config.Secret("platform-team"), big.Headers["X-Team"])
 	assert.Empty(t, cfg.Secrets())
 	assert.Contains(t, warnings(cfg), "own/small has no known price")
@@ -92,7 +101,8 @@ func TestCredentialsRotateInOrderAndStayWithTheirAgent(t *testing.T) {
 			"openai:login": {"type": "oauth", "provider": "openai", "access": "x"}}}`,
 		"brood.json5": `{agents: {entries: {a: {}, b: {}}}, models: {providers: {openai: {apiKey: "apiKey"}}},
 			auth: {order: {openai: ["two", "one"]}, profiles: {
-				one: {provider: "openai", key: "1"}, two: {provider: "openai", key: "2"}, unlisted: {provider: "openai", key: "3"}}}}`,
+				one: {provider: "openai", key: "1"}, two: {provider: "openai", key: "2"},
+				unlisted: {provider: "openai", key: "3"}}}}`,
 	})
 	assert.Equal(t, []string{"only-for-a", "2", "1", "apiKey", "variable"}, keys(cfg, "a", "openai"))
 	assert.Equal(t, []string{"2", "1", "apiKey", "variable"}, keys(cfg, "b", "openai"))
@@ -112,13 +122,4 @@ func TestWhichProvidersNeedAKey(t *testing.T) {
 		assert.Equal(t, want, keys(cfg, "main", provider), provider)
 	}
 	assert.Contains(t, warnings(cfg), "there is no key for xai: set XAI_API_KEY")
-}
-
-func TestGlob(t *testing.T) {
-	for pattern, want := range map[string]bool{
-		"abab": true, "*": true, "a*": true, "*b": true, "a*a*b": true, "a**b": true,
-		"aba": false, "aba*bab": false, "*a": false, "a?ab": false, "": false,
-	} {
-		assert.Equal(t, want, config.Glob(pattern, "abab"), pattern)
-	}
 }

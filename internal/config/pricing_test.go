@@ -11,6 +11,7 @@ import (
 	"github.com/brood-agents/brood/internal/catalog"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/config/configtest"
+	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/record"
 )
 
@@ -143,7 +144,7 @@ func TestOpenRoutersOwnModelsKeepItsNameInTheirID(t *testing.T) {
 }
 
 func TestARefreshChangesWhatTheConfigLeavesOpen(t *testing.T) {
-	source := config.Static(configtest.Parse(t, `{models: {providers: {
+	source := reload.Static(configtest.Parse(t, `{models: {providers: {
 		openai: {models: [{id: "b", cost: {input: 1}}]}}}}`))
 	before := source.Current()
 	assert.Positive(t, charge(model(t, before, "main", "openai/a")).GetEstimatedCostUsd())
@@ -155,5 +156,5 @@ func TestARefreshChangesWhatTheConfigLeavesOpen(t *testing.T) {
 	a, b := model(t, source.Current(), "main", "openai/a"), model(t, source.Current(), "main", "openai/b")
 	assert.Equal(t, []any{7.0, 9000, true}, []any{a.Price.Input, a.ContextWindow, a.NoTools})
 	assert.Equal(t, []any{1.0, 9000}, []any{b.Price.Input, b.ContextWindow})
-	assert.Positive(t, charge(model(t, before, "main", "openai/a")).GetEstimatedCostUsd(), "a job keeps its config")
+	assert.Positive(t, charge(model(t, before, "main", "openai/a")).GetEstimatedCostUsd(), "work keeps its config")
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 	_ "time/tzdata" // zones must resolve in an image that has none
+
+	"github.com/brood-agents/brood/internal/config/document"
 )
 
 // Prompt shapes an agent's system prompt.
@@ -76,25 +78,33 @@ type Compaction struct {
 // A zone is an IANA time zone.
 type zone struct{ *time.Location }
 
-func (z *zone) decode(l *loader, v value) {
+// Decode implements document.Decoder.
+func (z *zone) Decode(r *document.Reader, v document.Value) {
 	var name string
-	l.decode(v, &name)
+	r.Decode(v, &name)
 	location, err := time.LoadLocation(cmp.Or(strings.TrimSpace(name), "Local"))
 	if err != nil {
-		l.fail(v, `%.64q is not a time zone such as "Europe/Paris"`, name)
+		r.Fail(v, `%.64q is not a time zone such as "Europe/Paris"`, name)
 		return
 	}
 	z.Location = location
 }
 
-func (l *loader) readPrompts() {
-	l.cfg.Skills.Limits = SkillLimits{MaxInPrompt: 150, MaxPromptChars: 18_000, MaxFileBytes: 256_000, MaxPerSource: 200}
-	l.decode(l.get(l.root, "skills"), &l.cfg.Skills)
-	for _, entry := range l.root.peek("skills", "entries").members() {
-		if given := cmp.Or(entry.peek("apiKey"), entry.peek("env")); given.set() {
-			l.warn(given, "commands do not get a skill's apiKey or env; set the variable, and name it in the agent's tools.exec.passEnv")
+func (l *loader) readSkills() {
+	l.cfg.Skills.Limits = SkillLimits{
+		MaxInPrompt: 150, MaxPromptChars: 18_000, MaxFileBytes: 256_000, MaxPerSource: 200,
+	}
+	l.Decode(l.Get(l.Root, "skills"), &l.cfg.Skills)
+	for _, entry := range l.Root.Peek("skills", "entries").Members() {
+		if given := cmp.Or(entry.Peek("apiKey"), entry.Peek("env")); given.IsSet() {
+			l.Warn(given, "commands do not get a skill's apiKey or env; "+
+				"set the variable, and name it in the agent's tools.exec.passEnv")
 		}
 	}
+}
+
+func (l *loader) readPrompts() {
+	l.readSkills()
 	for _, agent := range l.cfg.Agents {
 		var file struct {
 			Prompt
@@ -102,23 +112,30 @@ func (l *loader) readPrompts() {
 			Skills     []string `key:"skills" as:"id"`
 			Compaction struct {
 				Compaction
-				Mode  value           `key:"mode"` // read so that it is not taken for a misspelt "model"
-				Floor int             `key:"reserveTokensFloor"`
-				Ref   located[string] `key:"model" as:"id"`
+				Mode  document.Value           `key:"mode"` // or it would pass for a misspelt "model"
+				Floor int                      `key:"reserveTokensFloor"`
+				Ref   document.Located[string] `key:"model" as:"id"`
 			} `key:"compaction"`
 		}
-		file.Prompt, file.Zone = Prompt{PromptFull, InjectAlways, 20_000, 60_000}, zone{time.Local}
+		file.Prompt = Prompt{
+			Mode: PromptFull, ContextInjection: InjectAlways, BootstrapMaxChars: 20_000, BootstrapTotalMaxChars: 60_000,
+		}
+		file.Zone = zone{time.Local}
 		compaction := &file.Compaction
 		compaction.Compaction = Compaction{Enabled: true, KeepRecentTokens: 20_000, ReserveTokens: 20_000}
 		l.decodeAgent(agent, &file)
-		if compaction.Mode.set() {
-			l.warn(compaction.Mode, "not used")
+		if compaction.Mode.IsSet() {
+			l.Warn(compaction.Mode, "not used")
 		}
 		compaction.ReserveTokens = max(compaction.ReserveTokens, compaction.Floor)
-		if compaction.Model = l.cfg.fullRef(agent, compaction.Ref.V); compaction.Model != "" {
-			l.refs(agent, modelChoice{Primary: compaction.Ref})
+		compaction.Model = l.cfg.models.FullRef(agent.models, compaction.Ref.V)
+		if compaction.Model != "" {
+			l.cfg.models.Check(l.Reader, compaction.Ref.At, agent.models, compaction.Model)
 		}
-		agent.Prompt, agent.UserTimezone, agent.Skills, agent.Compaction = file.Prompt, file.Zone.Location, file.Skills, compaction.Compaction
+		agent.Prompt = file.Prompt
+		agent.UserTimezone = file.Zone.Location
+		agent.Skills = file.Skills
+		agent.Compaction = compaction.Compaction
 		agent.Memory = l.readMemory(agent)
 	}
 }
@@ -126,28 +143,29 @@ func (l *loader) readPrompts() {
 func (l *loader) readMemory(agent *Agent) Memory {
 	memory := Memory{Enabled: true}
 	entry := l.entries[agent]
-	for _, v := range []value{
-		l.get(l.defaults, "memorySearch"), l.get(l.root, "memory", "search"),
-		l.get(entry, "memorySearch"), l.get(entry, "memory", "search"),
+	for _, v := range []document.Value{
+		l.Get(l.defaults, "memorySearch"), l.Get(l.Root, "memory", "search"),
+		l.Get(entry, "memorySearch"), l.Get(entry, "memory", "search"),
 	} {
 		var file struct {
-			Paths []value `key:"extraPaths"`
+			Paths []document.Value `key:"extraPaths"`
 		}
-		l.decode(v, &memory)
-		l.decode(v, &file)
+		l.Decode(v, &memory)
+		l.Decode(v, &file)
 		for _, item := range file.Paths {
-			if item.peek("pattern").set() {
-				l.warn(item, "left out, as brood cannot limit a folder by a pattern")
+			if item.Peek("pattern").IsSet() {
+				l.Warn(item, "left out, as brood cannot limit a folder by a pattern")
 				continue
 			}
 			var path string
-			if l.decode(cmp.Or(item.peek("path"), item), &path); path == "" {
+			l.Decode(cmp.Or(item.Peek("path"), item), &path)
+			if path == "" {
 				continue
 			}
 			if !filepath.IsAbs(path) && !strings.HasPrefix(path, "~") {
 				path = filepath.Join(agent.Workspace, path)
 			}
-			memory.ExtraPaths = append(memory.ExtraPaths, l.path(item, path))
+			memory.ExtraPaths = append(memory.ExtraPaths, l.AbsPath(item, path))
 		}
 	}
 	return memory

@@ -3,6 +3,8 @@ package config
 import (
 	"cmp"
 	"strings"
+
+	"github.com/brood-agents/brood/internal/config/document"
 )
 
 // Routing decides which agent and session a message from a channel goes to.
@@ -61,25 +63,25 @@ const (
 
 // ParsePeerKind reads a kind as people type it.
 func ParsePeerKind(text string) (PeerKind, error) {
-	kind, err := choose("direct,group,channel,dm=direct", text)
+	kind, err := document.Choose("direct,group,channel,dm=direct", text)
 	return PeerKind(kind), err
 }
 
 func (l *loader) readRouting() {
 	var file struct {
-		Bindings []value `key:"bindings"`
+		Bindings []document.Value `key:"bindings"`
 		Session  struct {
 			Scopes
-			Links value `key:"identityLinks" as:"id"`
+			Links document.Value `key:"identityLinks" as:"id"`
 		} `key:"session"`
 	}
 	file.Session.Scopes = Scopes{ScopePerChannelPeer, ScopePerGroup}
-	l.decode(l.root, &file)
+	l.Decode(l.Root, &file)
 	routing := &l.cfg.Routing
 	routing.Scopes = file.Session.Scopes
-	for name, v := range l.each(file.Session.Links) {
+	for name, v := range l.Each(file.Session.Links) {
 		var peers []string
-		l.decode(v, &peers)
+		l.Decode(v, &peers)
 		for _, peer := range peers {
 			if fold(name) != "" && peer != "" {
 				routing.Links = append(routing.Links, Link{fold(name), fold(peer)})
@@ -91,16 +93,16 @@ func (l *loader) readRouting() {
 	}
 }
 
-func (l *loader) readBinding(v value) {
+func (l *loader) readBinding(v document.Value) {
 	var file struct {
-		Type    string          `key:"type" enum:"route,acp"`
-		Comment value           `key:"comment"`
-		Agent   located[string] `key:"agentId" as:"id"`
-		Session Scopes          `key:"session"`
+		Type    string                   `key:"type" enum:"route,acp"`
+		Comment document.Value           `key:"comment"`
+		Agent   document.Located[string] `key:"agentId" as:"id"`
+		Session Scopes                   `key:"session"`
 		Match   struct {
-			Channel located[string] `key:"channel" as:"id"`
-			Account string          `key:"accountId" as:"id"`
-			Peer    located[struct {
+			Channel document.Located[string] `key:"channel" as:"id"`
+			Account string                   `key:"accountId" as:"id"`
+			Peer    document.Located[struct {
 				Kind string `key:"kind"`
 				ID   string `key:"id" as:"id"`
 			}] `key:"peer"`
@@ -110,36 +112,43 @@ func (l *loader) readBinding(v value) {
 		} `key:"match"`
 	}
 	file.Session = l.cfg.Routing.Scopes
-	l.decode(v, &file)
+	l.Decode(v, &file)
 	match := file.Match
 	if file.Agent.V == "" || match.Channel.V == "" {
-		l.fail(v, "a binding needs agentId and match.channel")
+		l.Fail(v, "a binding needs agentId and match.channel")
 		return
 	}
 	binding := Binding{
-		Agent: l.namedAgent(file.Agent), Channel: strings.ToLower(match.Channel.V), Account: match.Account,
-		PeerID: match.Peer.V.ID, Guild: match.Guild, Team: match.Team, Roles: match.Roles, Scopes: file.Session,
+		Agent:   l.namedAgent(file.Agent),
+		Channel: strings.ToLower(match.Channel.V),
+		Account: match.Account,
+		PeerID:  match.Peer.V.ID,
+		Guild:   match.Guild,
+		Team:    match.Team,
+		Roles:   match.Roles,
+		Scopes:  file.Session,
 	}
 	if binding.Account != "*" {
 		binding.Account = NormalizeAccount(binding.Account)
 	}
 	if binding.Channel == "*" {
-		l.warn(match.Channel.At, "* is no wildcard here; write a binding for each channel")
+		l.Warn(match.Channel.At, "* is no wildcard here; write a binding for each channel")
 	}
-	if peer := match.Peer.At; peer.set() {
+	if peer := match.Peer.At; peer.IsSet() {
 		var err error
-		if binding.PeerKind, err = ParsePeerKind(match.Peer.V.Kind); err != nil {
-			l.fail(cmp.Or(peer.peek("kind"), peer), "the kind %v", err)
+		binding.PeerKind, err = ParsePeerKind(match.Peer.V.Kind)
+		if err != nil {
+			l.Fail(cmp.Or(peer.Peek("kind"), peer), "the kind %v", err)
 		}
 		if binding.PeerID == "" {
-			l.warn(peer, "has no id, so the binding never matches")
+			l.Warn(peer, "has no id, so the binding never matches")
 			return
 		}
 	}
 	// Dropping a misspelt condition would hand the agent more than was meant.
-	for key, condition := range v.peek("match").members() {
-		if !l.used[condition.node] {
-			l.warn(v, "is off, as brood cannot check match.%s", key)
+	for key, condition := range v.Peek("match").Members() {
+		if !l.IsUsed(condition) {
+			l.Warn(v, "is off, as brood cannot check match.%s", key)
 			return
 		}
 	}

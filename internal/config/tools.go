@@ -2,8 +2,11 @@ package config
 
 import (
 	"cmp"
-	"slices"
 	"time"
+
+	"github.com/brood-agents/brood/internal/config/document"
+	"github.com/brood-agents/brood/internal/config/models"
+	"github.com/brood-agents/brood/internal/glob"
 )
 
 // A ToolRule is one allow and deny list, as written. A nil list is an absent one.
@@ -107,15 +110,15 @@ const (
 	AskAlways ExecAsk = "always"
 )
 
-// decode lets "mode" set security and ask, and either of those beside it have the last word.
-func (e *Exec) decode(l *loader, v value) {
+// Decode lets "mode" set security and ask, and either of those beside it have the last word.
+func (e *Exec) Decode(r *document.Reader, v document.Value) {
 	var file struct {
-		Mode located[string] `key:"mode" enum:"deny,allowlist,ask,auto,full"`
+		Mode document.Located[string] `key:"mode" enum:"deny,allowlist,ask,auto,full"`
 	}
-	l.decode(v, &file)
+	r.Decode(v, &file)
 	switch file.Mode.V {
 	case "auto":
-		l.warn(file.Mode.At, `brood has no automatic review, so "auto" acts as "ask"`)
+		r.Warn(file.Mode.At, `brood has no automatic review, so "auto" acts as "ask"`)
 		fallthrough
 	case "ask":
 		e.Security, e.Ask = ExecAllowlist, AskOnMiss
@@ -123,7 +126,7 @@ func (e *Exec) decode(l *loader, v value) {
 		e.Security, e.Ask = ExecSecurity(file.Mode.V), AskOff
 	}
 	type fields Exec
-	l.decode(v, (*fields)(e))
+	r.Decode(v, (*fields)(e))
 }
 
 // Visibility is which sessions the session tools can see.
@@ -147,7 +150,7 @@ type AgentToAgent struct {
 // Allows reports whether the rule lets one agent's runs reach another agent's sessions.
 func (a AgentToAgent) Allows(from, to string) bool {
 	listed := func(id string) bool {
-		return len(a.Allow) == 0 || slices.ContainsFunc(a.Allow, func(pattern string) bool { return Glob(pattern, id) })
+		return len(a.Allow) == 0 || glob.MatchAny(a.Allow, id)
 	}
 	return a.Enabled && listed(from) && listed(to)
 }
@@ -165,30 +168,39 @@ func (l *loader) readTools() {
 		} `key:"sessions"`
 	}
 	file.FS.WorkspaceOnly = true
-	file.Exec = Exec{Security: ExecFull, Ask: AskOff, Timeout: 30 * time.Minute, SafeBins: []string{"cut", "uniq", "head", "tail", "tr", "wc"}}
+	file.Exec = Exec{
+		Security: ExecFull,
+		Ask:      AskOff,
+		Timeout:  30 * time.Minute,
+		SafeBins: []string{"cut", "uniq", "head", "tail", "tr", "wc"},
+	}
 	old := struct {
 		Turns int `key:"maxPingPongTurns" range:"0,20"`
 	}{5}
-	l.decode(l.get(l.root, "session", "agentToAgent"), &old)
+	l.Decode(l.Get(l.Root, "session", "agentToAgent"), &old)
 	file.AgentToAgent.MaxPingPongTurns = old.Turns
-	global := l.get(l.root, "tools")
-	l.decode(global, &file)
+	global := l.Get(l.Root, "tools")
+	l.Decode(global, &file)
 	for i, pattern := range file.AgentToAgent.Allow {
 		file.AgentToAgent.Allow[i] = fold(pattern)
 	}
-	l.cfg.Tools, l.cfg.AgentToAgent = l.policy(global), file.AgentToAgent
+	l.cfg.Tools = l.readPolicy(global)
+	l.cfg.AgentToAgent = file.AgentToAgent
 	l.cfg.Visibility = cmp.Or(file.Sessions.Visibility, VisibleTree)
 	if file.AgentToAgent.Enabled && l.cfg.Visibility != VisibleAll {
-		l.warn(global.peek("agentToAgent"), `has no effect unless tools.sessions.visibility is "all"`)
+		l.Warn(global.Peek("agentToAgent"), `has no effect unless tools.sessions.visibility is "all"`)
 	}
 
-	if misplaced := l.defaults.peek("tools"); misplaced.set() {
-		l.fail(misplaced, `belongs at the top of the file, or in an agent`)
+	if misplaced := l.defaults.Peek("tools"); misplaced.IsSet() {
+		l.Fail(misplaced, `belongs at the top of the file, or in an agent`)
 	}
 	for _, agent := range l.cfg.Agents {
-		tools, own := l.get(l.entries[agent], "tools"), file.confinement
-		l.decode(tools, &own)
-		agent.Tools, agent.FS, agent.Exec = l.policy(tools), own.FS, own.Exec
+		tools := l.Get(l.entries[agent], "tools")
+		own := file.confinement
+		l.Decode(tools, &own)
+		agent.Tools = l.readPolicy(tools)
+		agent.FS = own.FS
+		agent.Exec = own.Exec
 		sandbox := struct {
 			Sandbox Sandbox `key:"sandbox"`
 		}{Sandbox{SandboxOff, AccessNone}}
@@ -197,18 +209,18 @@ func (l *loader) readTools() {
 	}
 }
 
-func (l *loader) policy(v value) Tools {
+func (l *loader) readPolicy(v document.Value) Tools {
 	var tools Tools
-	l.decode(v, &tools)
+	l.Decode(v, &tools)
 	written := tools.ByProvider
 	tools.ByProvider = map[string]ProfileRule{}
-	for key, entry := range v.peek("byProvider").members() {
-		name := NormalizeProvider(key)
-		if provider, model, ok := cutRef(key); ok {
+	for key, entry := range v.Peek("byProvider").Members() {
+		name := models.NormalizeProvider(key)
+		if provider, model, ok := models.CutRef(key); ok {
 			name = provider + "/" + fold(model)
 		}
 		if _, ok := tools.ByProvider[name]; ok {
-			l.fail(entry, "there is already an entry for %s", name)
+			l.Fail(entry, "there is already an entry for %s", name)
 		}
 		tools.ByProvider[name] = written[key]
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"strings"
 	"time"
+
+	"github.com/brood-agents/brood/internal/config/document"
 )
 
 // Web configures web_fetch and web_search.
@@ -45,7 +47,7 @@ const (
 
 func (l *loader) readWeb() {
 	fetch := Fetch{Enabled: true, MaxResponseBytes: 750_000, MaxRedirects: 3, Timeout: 30 * time.Second}
-	l.decode(l.get(l.root, "tools", "web", "fetch"), &fetch)
+	l.Decode(l.Get(l.Root, "tools", "web", "fetch"), &fetch)
 	fetch.MaxCharsCap = cmp.Or(fetch.MaxCharsCap, max(fetch.MaxChars, 20_000))
 	fetch.MaxChars = min(cmp.Or(fetch.MaxChars, 20_000), fetch.MaxCharsCap)
 	l.cfg.Web = Web{fetch, l.readSearch()}
@@ -53,18 +55,20 @@ func (l *loader) readWeb() {
 
 func (l *loader) readSearch() Search {
 	type access struct {
-		APIKey  Secret  `key:"apiKey"`
-		BaseURL baseURL `key:"baseUrl"`
+		APIKey  Secret       `key:"apiKey"`
+		BaseURL document.URL `key:"baseUrl"`
 	}
 	var file struct {
 		access
-		Enabled    bool            `key:"enabled"`
-		Provider   located[string] `key:"provider"`
-		MaxResults int             `key:"maxResults" range:"1,100"`
-		Timeout    time.Duration   `key:"timeoutSeconds" unit:"1s" range:"1,1e9"`
+		Enabled    bool                     `key:"enabled"`
+		Provider   document.Located[string] `key:"provider"`
+		MaxResults int                      `key:"maxResults" range:"1,100"`
+		Timeout    time.Duration            `key:"timeoutSeconds" unit:"1s" range:"1,1e9"`
 	}
-	file.Enabled, file.MaxResults, file.Timeout = true, 5, 30*time.Second
-	l.decode(l.get(l.root, "tools", "web", "search"), &file)
+	file.Enabled = true
+	file.MaxResults = 5
+	file.Timeout = 30 * time.Second
+	l.Decode(l.Get(l.Root, "tools", "web", "search"), &file)
 	if !file.Enabled {
 		return Search{}
 	}
@@ -75,22 +79,23 @@ func (l *loader) readSearch() Search {
 		}
 		own := file.access
 		// Later OpenClaw releases keep these in the provider's plugin.
-		if plugin := []string{"plugins", "entries", string(provider), "config", "webSearch"}; l.root.peek(plugin...).set() {
-			l.decode(l.get(l.root, plugin...), &own)
+		plugin := []string{"plugins", "entries", string(provider), "config", "webSearch"}
+		if l.Root.Peek(plugin...).IsSet() {
+			l.Decode(l.Get(l.Root, plugin...), &own)
 		}
 		search := Search{provider, own.APIKey, string(own.BaseURL), file.MaxResults, file.Timeout}
 		if provider == Brave {
-			search.APIKey = cmp.Or(search.APIKey, Secret(strings.TrimSpace(l.cfg.env["BRAVE_API_KEY"])))
+			search.APIKey = cmp.Or(search.APIKey, Secret(strings.TrimSpace(l.Getenv("BRAVE_API_KEY"))))
 			search.BaseURL = cmp.Or(search.BaseURL, "https://api.search.brave.com")
 		} else {
-			search.BaseURL = cmp.Or(search.BaseURL, strings.TrimRight(l.cfg.env["SEARXNG_BASE_URL"], "/"))
+			search.BaseURL = cmp.Or(search.BaseURL, strings.TrimRight(l.Getenv("SEARXNG_BASE_URL"), "/"))
 		}
-		if baseURL(search.BaseURL).valid() && (provider == SearXNG || search.APIKey != "") {
+		if document.URL(search.BaseURL).Valid() && (provider == SearXNG || search.APIKey != "") {
 			return search
 		}
 	}
 	if wanted != "" {
-		l.warn(file.Provider.At, `web_search is off: it needs "brave" with an apiKey, or "searxng" with a baseUrl`)
+		l.Warn(file.Provider.At, `web_search is off: it needs "brave" with an apiKey, or "searxng" with a baseUrl`)
 	}
 	return Search{}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/bus/commands"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/store/migrate"
 )
@@ -36,7 +37,7 @@ var All = []Service{Router, Scheduler, Worker, Announcer, Heartbeat}
 // Options say what to run and where its database and bus are.
 type Options struct {
 	Services             []Service
-	Config               *config.Source
+	Config               *reload.Source
 	DatabaseURL, NATSURL string
 	// InProcess is set when NATS runs in this process, which then also holds the data folder's lock.
 	InProcess       nats.InProcessConnProvider

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/glob"
 )
 
 // allMCPTools is the entry of a list that covers every tool of an MCP server.
@@ -39,7 +40,7 @@ func (d declaration) coveredBy(written string) bool {
 	case entry == allMCPTools:
 		return d.fromMCP()
 	default:
-		return config.Glob(entry, string(d.name))
+		return glob.Match(entry, string(d.name))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/config/models"
 	"github.com/brood-agents/brood/internal/route"
 )
 
@@ -174,7 +175,7 @@ func (p *Policy) addMaker(cfg *config.Config, agent *config.Agent, maker *storev
 
 // providerRule returns a model's entry in byProvider, or else its provider's.
 func providerRule(tools config.Tools, provider, model string) config.ProfileRule {
-	provider = config.NormalizeProvider(provider)
+	provider = models.NormalizeProvider(provider)
 	if rule, ok := tools.ByProvider[provider+"/"+strings.ToLower(model)]; ok {
 		return rule
 	}

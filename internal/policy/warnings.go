@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/suggest"
 )
 
 // Names that OpenClaw has and brood lacks. A config may hold them, though they look like slips.
@@ -66,11 +67,11 @@ func problemWith(entry string) string {
 	case slices.Contains(groups, entry):
 		return ""
 	case strings.HasPrefix(entry, "group:"):
-		return "is not a group of tools" + config.DidYouMean(entry, groups)
+		return "is not a group of tools" + suggest.DidYouMean(entry, groups)
 	case strings.ContainsAny(entry, ", "):
 		return "is not a tool; give each name its own quotes"
-	case config.DidYouMean(entry, names) != "":
-		return "is not a tool" + config.DidYouMean(entry, names)
+	case suggest.DidYouMean(entry, names) != "":
+		return "is not a tool" + suggest.DidYouMean(entry, names)
 	default:
 		return ""
 	}

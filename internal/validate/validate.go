@@ -4,7 +4,6 @@ package validate
 
 import (
 	"math"
-	"net/url"
 	"strings"
 	"unicode"
 
@@ -13,6 +12,7 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/config/document"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 )
@@ -85,7 +85,7 @@ func Webhook(hook *broodv1.Webhook) (*storev1.Address, error) {
 	if hook.GetUrl() == "" {
 		return nil, nil
 	}
-	if !isHTTP(hook.GetUrl()) || len(hook.GetUrl()) > maxURLBytes {
+	if !document.IsHTTP(hook.GetUrl()) || len(hook.GetUrl()) > maxURLBytes {
 		const format = "webhook.url must be an http or https URL of at most %d bytes"
 		return nil, refusal.New(refusal.Invalid, format, maxURLBytes)
 	}
@@ -93,11 +93,6 @@ func Webhook(hook *broodv1.Webhook) (*storev1.Address, error) {
 		return nil, err
 	}
 	return &storev1.Address{Kind: &storev1.Address_Webhook{Webhook: hook}}, nil
-}
-
-func isHTTP(address string) bool {
-	u, err := url.Parse(address)
-	return err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
 }
 
 // Agent returns the agent that a request names, or fallback if it names none.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/json5"
+	"github.com/brood-agents/brood/internal/suggest"
 )
 
 // fields reads one object of a file, and remembers which keys were asked for.
@@ -106,7 +106,7 @@ func choice[T ~string](f *fields, key string, options ...T) T {
 func (f *fields) done(complain func(json5.Pos, string, ...any)) {
 	for _, member := range f.node.Members {
 		if !slices.Contains(f.known, member.Key) && member.Key != "description" && member.Key != "name" {
-			advice := config.DidYouMean(member.Key, f.known)
+			advice := suggest.DidYouMean(member.Key, f.known)
 			complain(member.Pos, "the key %q has no meaning here%s", member.Key, advice)
 		} else if member.Repeated {
 			f.fault(member.Pos, "the key %q is there twice", member.Key)

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/json5"
+	"github.com/brood-agents/brood/internal/suggest"
 )
 
 // A stage is one command of a pipeline. Its words and options are templates.
@@ -100,7 +100,7 @@ func parseStage(words []string) (stage, error) {
 	kind, known := kinds()[s.name]
 	if !known {
 		all := slices.Sorted(maps.Keys(kinds()))
-		advice := config.DidYouMean(s.name, all)
+		advice := suggest.DidYouMean(s.name, all)
 		return s, fmt.Errorf("brood does not have the stage %q%s; it has %s", s.name, advice, strings.Join(all, ", "))
 	}
 	for rest := words[1:]; len(rest) > 0; rest = rest[1:] {

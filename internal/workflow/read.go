@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/json5"
+	"github.com/brood-agents/brood/internal/suggest"
 )
 
 // A reader turns one file's tree into steps, and checks what they refer to.
@@ -303,7 +303,7 @@ func (r *reader) repeat(f *fields, visible names) *repeatStep {
 func (r *reader) checkReference(where json5.Pos, id, path string, visible names) {
 	head, _, _ := strings.Cut(path, ".")
 	if !visible[id] {
-		advice := config.DidYouMean(id, slices.Sorted(maps.Keys(visible)))
+		advice := suggest.DidYouMean(id, slices.Sorted(maps.Keys(visible)))
 		r.fault(where, "$%s.%s names no earlier step%s", id, path, advice)
 	} else if !slices.Contains(resultFields, head) {
 		r.fault(where, "a step has no %q: it has %s", head, strings.Join(resultFields, ", "))

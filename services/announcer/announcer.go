@@ -19,6 +19,7 @@ import (
 	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/bus/commands"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/lease"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/telemetry"
@@ -31,7 +32,7 @@ const (
 
 // Announcer is one replica. All are active.
 type Announcer struct {
-	Config   *config.Source
+	Config   *reload.Source
 	DB       *store.Store
 	Bus      *bus.Bus
 	Commands *commands.Client

@@ -19,6 +19,7 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/bus/commands"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
@@ -37,7 +38,7 @@ const (
 
 // Service is one replica.
 type Service struct {
-	Config   *config.Source
+	Config   *reload.Source
 	DB       *store.Store
 	Commands *commands.Client
 	Log      *slog.Logger

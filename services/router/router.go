@@ -22,6 +22,7 @@ import (
 	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/bus/commands"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/services/router/api"
@@ -35,7 +36,7 @@ import (
 
 // Router is one replica. All are active.
 type Router struct {
-	Config   *config.Source
+	Config   *reload.Source
 	DB       *store.Store
 	Bus      *bus.Bus
 	Commands *commands.Client

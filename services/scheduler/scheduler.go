@@ -12,7 +12,7 @@ import (
 
 	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/bus/commands"
-	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/services/scheduler/ledger"
 )
@@ -21,7 +21,7 @@ import (
 type Scheduler struct {
 	// Name is unique among running schedulers. A successor under the same name takes over without waiting.
 	Name   string
-	Config *config.Source
+	Config *reload.Source
 	// DB should be a pool of the scheduler's own, so that no reader can delay a commit.
 	DB       *store.Store
 	Bus      *bus.Bus

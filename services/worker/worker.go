@@ -14,6 +14,7 @@ import (
 	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/bus/commands"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/lease"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/services/worker/runtime/agent"
@@ -31,7 +32,7 @@ const (
 
 // Worker is one replica. All are active.
 type Worker struct {
-	Config      *config.Source
+	Config      *reload.Source
 	DB          *store.Store
 	Bus         *bus.Bus
 	Commands    *commands.Client

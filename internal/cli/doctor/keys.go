@@ -8,6 +8,7 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/cli/humanize"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/config/models"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/services/worker/model"
 )
@@ -52,7 +53,7 @@ func (c *keyCheck) checkModel(ctx context.Context, agent *config.Agent, name str
 	}
 	credentials := c.cfg.Credentials(agent, described.Provider)
 	if len(credentials) == 0 {
-		c.add(failed(name+" has no key", config.MissingKey(described.Provider)))
+		c.add(failed(name+" has no key", models.MissingKey(described.Provider)))
 		return
 	}
 	if !c.callModels {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/brood-agents/brood/internal/cli/clierr"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/local"
 	"github.com/brood-agents/brood/internal/node"
 )
@@ -29,7 +30,7 @@ type Host struct {
 
 // OpenConfig loads the config and logs its warnings.
 func (h *Host) OpenConfig() error {
-	source, err := config.Open(h.ConfigPath)
+	source, err := reload.Open(h.ConfigPath)
 	if err != nil {
 		return clierr.Usage(err)
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/brood-agents/brood/client"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/cli/clierr"
-	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/local"
 )
 
@@ -127,7 +127,7 @@ func (f *Finder) defaultURL(folder folderState) (string, error) {
 
 func (f *Finder) storedToken(folder folderState, host string) (string, error) {
 	if f.ConfigPath != "" {
-		source, err := config.Open(f.ConfigPath)
+		source, err := reload.Open(f.ConfigPath)
 		if err != nil {
 			return "", clierr.Usage(err)
 		}

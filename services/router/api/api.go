@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/validate"
 	"github.com/brood-agents/brood/services/router/trees"
@@ -20,7 +20,7 @@ import (
 // Server's methods return refusals and plain errors. The router turns them into statuses.
 type Server struct {
 	broodv1.UnimplementedBroodServiceServer
-	Config *config.Source
+	Config *reload.Source
 	Trees  *trees.Trees
 }
 

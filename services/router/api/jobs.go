@@ -9,6 +9,7 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/job"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
@@ -18,7 +19,7 @@ import (
 // Jobs implements JobService.
 type Jobs struct {
 	broodv1.UnimplementedJobServiceServer
-	Config *config.Source
+	Config *reload.Source
 	DB     *store.Store
 }
 

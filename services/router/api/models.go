@@ -7,7 +7,7 @@ import (
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/catalog"
-	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/services/router/trees"
 )
@@ -18,7 +18,7 @@ const schedulerPatience = 2 * time.Second
 // Models implements ModelService.
 type Models struct {
 	broodv1.UnimplementedModelServiceServer
-	Config *config.Source
+	Config *reload.Source
 	Trees  *trees.Trees
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/brood-agents/brood/internal/channel"
 	"github.com/brood-agents/brood/internal/channel/platforms"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/uid"
@@ -25,7 +26,7 @@ const configPollEvery = 250 * time.Millisecond
 
 // Chats is one router's share in all accounts.
 type Chats struct {
-	config     *config.Source
+	config     *reload.Source
 	trees      *trees.Trees
 	db         *store.Store
 	log        *slog.Logger
@@ -36,7 +37,7 @@ type Chats struct {
 }
 
 // New returns chats that last as long as ctx.
-func New(ctx context.Context, source *config.Source, t *trees.Trees, log *slog.Logger) *Chats {
+func New(ctx context.Context, source *reload.Source, t *trees.Trees, log *slog.Logger) *Chats {
 	host, _ := os.Hostname() // the rest is unique without it
 	name := fmt.Sprintf("%s:%d/%s", host, os.Getpid(), record.ShortID(uid.New()))
 	return &Chats{config: source, trees: t, db: t.DB, log: log, routerName: name, routerCtx: ctx}

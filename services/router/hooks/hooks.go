@@ -10,6 +10,7 @@ import (
 	"net/http"
 
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/validate"
@@ -20,7 +21,7 @@ const maxBodyBytes = 256 << 10
 
 // Server is safe for concurrent use.
 type Server struct {
-	Config *config.Source
+	Config *reload.Source
 	Trees  *trees.Trees
 	// Explain gives an error's HTTP status and the words that are safe to show.
 	Explain func(*http.Request, error) (status int, message string)

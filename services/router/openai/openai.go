@@ -12,7 +12,7 @@ import (
 	"time"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/services/router/trees"
@@ -23,7 +23,7 @@ const keepAliveEvery = 10 * time.Second
 
 // Server is safe for concurrent use.
 type Server struct {
-	Config     *config.Source
+	Config     *reload.Source
 	Trees      *trees.Trees
 	Authorized func(*http.Request) bool
 	// Explain gives an error's HTTP status and the words that are safe to show.

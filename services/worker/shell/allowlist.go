@@ -11,7 +11,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/glob"
 )
 
 // maxJudged bounds the parser's recursion. A longer line is a script, and not on any list.
@@ -100,13 +100,13 @@ func (s *Shell) call(call *syntax.CallExpr, dir string) (string, error) {
 	trusted := onPath && !planted
 	listed := slices.ContainsFunc(s.Agent.Exec.Allowlist, func(pattern string) bool {
 		if !strings.Contains(pattern, "/") {
-			return trusted && config.Glob(pattern, base)
+			return trusted && glob.Match(pattern, base)
 		}
 		if rest, ok := strings.CutPrefix(pattern, "~/"); ok {
 			pattern = filepath.Join(s.Config.Getenv("HOME"), rest)
 		}
 		fixed, _, _ := strings.Cut(pattern, "*")
-		return config.Glob(pattern, program) && (!planted || filepath.IsAbs(fixed) && reach.Owns(filepath.Dir(fixed)))
+		return glob.Match(pattern, program) && (!planted || filepath.IsAbs(fixed) && reach.Owns(filepath.Dir(fixed)))
 	})
 	if safe := trusted && !globs && slices.Contains(s.Agent.Exec.SafeBins, base) && onlyFilters(base, values[1:]); !safe && !listed {
 		return "", fmt.Errorf("%s is not on the allow list", program)

@@ -10,6 +10,7 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/config/models"
 	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/services/worker/model"
 	"github.com/brood-agents/brood/services/worker/runtime"
@@ -34,7 +35,7 @@ func (s *stepMaker) call(view *window.View, req model.Request) (*busv1.Step, *mo
 	}
 	routes := modelroute.For(s.Config, s.Agent, refs)
 	if len(routes.List.GetRoutes()) == 0 {
-		missing := config.MissingKey(s.Model.Provider)
+		missing := models.MissingKey(s.Model.Provider)
 		return runtime.Fail(&busv1.Step{}, broodv1.EndReason_END_REASON_CONFIG, "%s", missing), nil
 	}
 	state := s.Record.GetModelCall()

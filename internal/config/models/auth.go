@@ -1,12 +1,13 @@
-package config
+package models
 
 import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/brood-agents/brood/internal/config/document"
 )
 
 // A keyring is the auth section, or an agent's auth-profiles.json.
@@ -17,57 +18,49 @@ type keyring struct {
 
 type profile struct {
 	id  string
-	key Secret // empty if it is kept elsewhere
+	key document.Secret // empty if it is kept elsewhere
 }
 
-func (l *loader) readAuth() {
-	l.cfg.auth = l.keyring(l.get(l.root, "auth"))
-	for _, agent := range l.cfg.Agents {
-		agent.auth = l.keyring(l.readOptional(filepath.Join(agent.Dir, "auth-profiles.json")))
-	}
-}
-
-func (l *loader) keyring(v value) keyring {
+func readKeyring(r *document.Reader, v document.Value) keyring {
 	var file struct {
-		Profiles value               `key:"profiles"`
+		Profiles document.Value      `key:"profiles"`
 		Order    map[string][]string `key:"order"`
 	}
-	l.decode(v, &file)
+	r.Decode(v, &file)
 	ring := keyring{map[string][]profile{}, map[string][]string{}}
 	for name, ids := range file.Order {
 		ring.order[NormalizeProvider(name)] = ids
 	}
-	for id, v := range l.each(file.Profiles) {
+	for id, v := range r.Each(file.Profiles) {
 		var entry struct {
-			Provider string `key:"provider"`
-			Mode     string `key:"mode,type" enum:"api_key,token,oauth,aws-sdk,api-key=api_key"`
-			Key      Secret `key:"key"`
-			KeyRef   Secret `key:"keyRef"`
-			Token    Secret `key:"token"`
-			TokenRef Secret `key:"tokenRef"`
+			Provider string          `key:"provider"`
+			Mode     string          `key:"mode,type" enum:"api_key,token,oauth,aws-sdk,api-key=api_key"`
+			Key      document.Secret `key:"key"`
+			KeyRef   document.Secret `key:"keyRef"`
+			Token    document.Secret `key:"token"`
+			TokenRef document.Secret `key:"tokenRef"`
 		}
-		l.decode(v, &entry)
+		r.Decode(v, &entry)
 		if entry.Mode == "oauth" || entry.Mode == "aws-sdk" {
-			l.warn(v, "brood cannot sign in with %s; use an API key", entry.Mode)
+			r.Warn(v, "brood cannot sign in with %s; use an API key", entry.Mode)
 			continue
 		}
 		prefix, _, _ := strings.Cut(id, ":")
 		name := NormalizeProvider(cmp.Or(entry.Provider, prefix))
-		ring.profiles[name] = append(ring.profiles[name], profile{id, cmp.Or(entry.KeyRef, entry.TokenRef, entry.Key, entry.Token)})
+		key := cmp.Or(entry.KeyRef, entry.TokenRef, entry.Key, entry.Token)
+		ring.profiles[name] = append(ring.profiles[name], profile{id, key})
 	}
 	return ring
 }
 
-// Credentials lists the keys that an agent may use with a provider, in rotation order. It
-// has one empty key for a provider that needs none, and is empty if a needed key is missing.
-func (c *Config) Credentials(agent *Agent, name string) []Credential {
-	name = NormalizeProvider(name)
-	var keys []Secret
-	profiles := slices.Concat(agent.auth.profiles[name], c.auth.profiles[name])
+// profileKeys lists the keys of the agent's and the shared profiles. An order leaves out those that it does not name.
+func (g *Registry) profileKeys(agent *Agent, name string) []document.Secret {
+	var keys []document.Secret
+	profiles := slices.Concat(agent.auth.profiles[name], g.auth.profiles[name])
 	order := agent.auth.order[name]
-	if len(order) == 0 && len(c.auth.order[name]) > 0 {
+	if len(order) == 0 && len(g.auth.order[name]) > 0 {
 		// The shared order cannot be expected to name an agent's own keys, which stay first.
-		order = c.auth.order[name]
+		order = g.auth.order[name]
 		for _, profile := range agent.auth.profiles[name] {
 			if !slices.Contains(order, profile.id) {
 				keys = append(keys, profile.key)
@@ -81,14 +74,20 @@ func (c *Config) Credentials(agent *Agent, name string) []Credential {
 			keys = append(keys, profile.key)
 		}
 	}
+	return keys
+}
 
+// Credentials lists the keys that an agent may use with a provider, in rotation order. It
+// has one empty key for a provider that needs none, and is empty if a needed key is missing.
+func (g *Registry) Credentials(agent *Agent, name string) []Credential {
+	name = NormalizeProvider(name)
 	known, isKnown := builtinProvider(name)
-	p := cmp.Or(c.providers[name], &provider{})
-	keys = append(keys, p.APIKey.V)
+	p := cmp.Or(g.providers[name], &provider{})
+	keys := append(g.profileKeys(agent, name), p.APIKey.V)
 	// A provider with both an address and a key of its own may be a proxy, which must not get the vendor's key.
-	if p.BaseURL == "" || !p.APIKey.At.set() {
+	if p.BaseURL == "" || !p.APIKey.At.IsSet() {
 		for _, variable := range known.variables {
-			keys = append(keys, Secret(strings.TrimSpace(c.env[variable])))
+			keys = append(keys, document.Secret(strings.TrimSpace(g.env[variable])))
 		}
 	}
 
@@ -99,8 +98,8 @@ func (c *Config) Credentials(agent *Agent, name string) []Credential {
 			credentials = append(credentials, Credential{ID: fmt.Sprintf("%s:%x", name, sum[:6]), Key: key})
 		}
 	}
-	declared := p.APIKey.At.set() || len(profiles) > 0
-	keyless := (isKnown || c.providers[name] != nil) && (known.variables == nil || p.BaseURL.loopback())
+	declared := p.APIKey.At.IsSet() || len(agent.auth.profiles[name])+len(g.auth.profiles[name]) > 0
+	keyless := (isKnown || g.providers[name] != nil) && (known.variables == nil || p.BaseURL.IsLoopback())
 	if credentials == nil && keyless && !declared {
 		return []Credential{{ID: name}}
 	}

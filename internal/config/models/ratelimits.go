@@ -1,8 +1,4 @@
-package config
-
-import "time"
-
-const defaultPatience = 6 * time.Hour
+package models
 
 // RateLimits bound the calls to one provider, across the cluster. Zero sets no limit.
 type RateLimits struct {
@@ -13,9 +9,9 @@ type RateLimits struct {
 }
 
 // RateLimits returns the limits that the file sets, by provider.
-func (c *Config) RateLimits() map[string]RateLimits {
+func (g *Registry) RateLimits() map[string]RateLimits {
 	limits := map[string]RateLimits{}
-	for name, p := range c.providers {
+	for name, p := range g.providers {
 		if p.Limits != (RateLimits{}) {
 			limits[name] = p.Limits
 		}

@@ -1,4 +1,4 @@
-package config
+package document
 
 import (
 	"crypto/sha256"
@@ -24,6 +24,19 @@ const (
 // A stamp tells one content of a file from another. It is zero for a file that cannot be read.
 type stamp [sha256.Size]byte
 
+// Stamps holds a stamp for each of some files, by path.
+type Stamps map[string]stamp
+
+// Changed reports whether any of the files has changed, appeared or gone.
+func (s Stamps) Changed() bool {
+	for path, old := range s {
+		if _, now, _ := readStamped(path); now != old {
+			return true
+		}
+	}
+	return false
+}
+
 func readStamped(path string) ([]byte, stamp, error) {
 	// Opening a pipe would block, so look first.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
@@ -45,121 +58,138 @@ func readStamped(path string) ([]byte, stamp, error) {
 }
 
 // readFile reads a file and has it watched, also while it is missing.
-func (l *loader) readFile(path string) ([]byte, error) {
+func (r *Reader) readFile(path string) ([]byte, error) {
 	data, stamp, err := readStamped(path)
-	if _, seen := l.stamps[path]; !seen {
-		l.stamps[path] = stamp
+	if _, seen := r.stamps[path]; !seen {
+		r.stamps[path] = stamp
 		if err == nil {
-			l.cfg.files = append(l.cfg.files, path)
+			r.files = append(r.files, path)
 		}
 	}
 	return data, err
 }
 
-// readOptional parses a file that may be missing. Its unused keys are not reported.
-func (l *loader) readOptional(path string) value {
-	text, err := l.readFile(path)
+// ReadOptional parses a file that may be missing. Its unused keys are not reported.
+func (r *Reader) ReadOptional(path string) Value {
+	text, err := r.readFile(path)
 	if err != nil {
 		if !errors.Is(err, fs.ErrNotExist) {
-			l.fail(value{}, "%v", err)
+			r.Fail(Value{}, "%v", err)
 		}
-		return value{}
+		return Value{}
 	}
-	node := l.parse(path, text)
+	node := r.parse(path, text)
 	if node != nil {
-		l.findSecrets(node)
+		r.findSecrets(node)
 	}
-	return value{node: node}
+	return Value{Node: node}
 }
 
 // parse returns nil after recording a syntax error.
-func (l *loader) parse(path string, text []byte) *json5.Node {
+func (r *Reader) parse(path string, text []byte) *json5.Node {
 	node, err := json5.Parse(path, text)
 	if syntax, ok := errors.AsType[*json5.Error](err); ok {
-		l.fail(value{node: &json5.Node{Pos: syntax.Pos}}, "%s", syntax.Message)
+		r.Fail(Value{Node: &json5.Node{Pos: syntax.Pos}}, "%s", syntax.Message)
 	}
 	return node
 }
 
 // include returns v with every $include replaced. chain lists the files that led here.
-func (l *loader) include(v value, chain []string, depth int) *json5.Node {
+func (r *Reader) include(v Value, chain []string, depth int) *json5.Node {
 	if depth > json5.MaxDepth {
-		l.fail(v, "nested more than %d deep", json5.MaxDepth)
-		return v.node
+		r.Fail(v, "nested more than %d deep", json5.MaxDepth)
+		return v.Node
 	}
-	for i, item := range v.items() {
-		v.node.Items[i] = l.include(item, chain, depth+1)
+	for i, item := range v.Items() {
+		v.Node.Items[i] = r.include(item, chain, depth+1)
 	}
-	var paths []value
+	var paths []Value
 	var own []json5.Member
-	for _, member := range v.node.Members {
+	for _, member := range v.Node.Members {
 		child := v.child(member.Key, member.Value)
 		if member.Repeated {
-			l.warn(child, "set more than once; only this one counts")
+			r.Warn(child, "set more than once; only this one counts")
 		}
 		switch {
 		case member.Key != "$include":
-			member.Value = l.include(child, chain, depth+1)
+			member.Value = r.include(child, chain, depth+1)
 			own = append(own, member)
-		case child.node.Kind == json5.Array:
-			paths = child.items()
+		case child.Node.Kind == json5.Array:
+			paths = child.Items()
 		default:
-			paths = []value{child}
+			paths = []Value{child}
 		}
 	}
-	v.node.Members = own
+	v.Node.Members = own
 	var parts []*json5.Node
 	for _, path := range paths {
-		if file, node := l.readIncluded(path, chain); node != nil {
-			node = l.include(value{node: node, key: v.key}, append(slices.Clip(chain), file), depth)
-			if own != nil && node.Kind != json5.Object {
-				l.fail(path, "the file must hold an object to merge with the keys beside it")
-			}
-			parts = append(parts, node)
+		file, node := r.readIncluded(path, chain)
+		if node == nil {
+			continue
 		}
+		node = r.include(Value{Node: node, Key: v.Key}, append(slices.Clip(chain), file), depth)
+		if own != nil && node.Kind != json5.Object {
+			r.Fail(path, "the file must hold an object to merge with the keys beside it")
+		}
+		parts = append(parts, node)
 	}
 	if own != nil || parts == nil {
-		parts = append(parts, v.node)
+		parts = append(parts, v.Node)
 	}
 	return merge(parts)
 }
 
-func (l *loader) readIncluded(v value, chain []string) (string, *json5.Node) {
-	if l.errs != nil || !l.want(v, json5.String) {
+// readIncluded parses the file that v names. Its node is nil after an error.
+func (r *Reader) readIncluded(v Value, chain []string) (path string, node *json5.Node) {
+	if r.errs != nil || !r.want(v, json5.String) {
 		return "", nil
 	}
-	path := filepath.Clean(v.node.Text)
+	path = filepath.Clean(v.Node.Text)
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(filepath.Dir(chain[len(chain)-1]), path)
 	}
+	text, err := r.includedText(path, chain)
+	if err != nil {
+		r.Fail(v, "%v", err)
+		return "", nil
+	}
+	return path, r.parse(path, text)
+}
+
+func (r *Reader) includedText(path string, chain []string) ([]byte, error) {
 	switch {
 	case slices.Contains(chain, path):
-		l.fail(v, "%s includes itself", path)
+		return nil, fmt.Errorf("%s includes itself", path)
 	case len(chain) > maxIncludeDepth:
-		l.fail(v, "includes go more than %d deep", maxIncludeDepth)
-	case !l.mayInclude(path):
-		l.fail(v, "%s is outside %s; name its folder in BROOD_INCLUDE_ROOTS to allow it", path, l.cfg.Dir)
-	default:
-		text, err := l.readFile(path)
-		if l.included += max(len(text), includeCost); err != nil {
-			l.fail(v, "%v", err)
-		} else if l.included > maxIncludedBytes {
-			l.fail(v, "the included files come to more than %d MiB", maxIncludedBytes>>20)
-		} else {
-			return path, l.parse(path, text)
-		}
+		return nil, fmt.Errorf("includes go more than %d deep", maxIncludeDepth)
+	case !r.mayInclude(path):
+		return nil, fmt.Errorf("%s is outside %s; name its folder in BROOD_INCLUDE_ROOTS to allow it", path, r.Dir)
 	}
-	return "", nil
+	text, err := r.readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	r.includedBytes += max(len(text), includeCost)
+	if r.includedBytes > maxIncludedBytes {
+		return nil, fmt.Errorf("the included files come to more than %d MiB", maxIncludedBytes>>20)
+	}
+	return text, nil
 }
 
 // mayInclude follows symbolic links. A missing file passes, to fail with a better message when read.
-func (l *loader) mayInclude(path string) bool {
+func (r *Reader) mayInclude(path string) bool {
 	target, err := filepath.EvalSymlinks(path)
-	roots := slices.Concat([]string{l.cfg.Dir},
-		filepath.SplitList(os.Getenv("BROOD_INCLUDE_ROOTS")), filepath.SplitList(os.Getenv("OPENCLAW_INCLUDE_ROOTS")))
-	return err != nil || slices.ContainsFunc(roots, func(root string) bool {
+	if err != nil {
+		return true
+	}
+	roots := slices.Concat(
+		[]string{r.Dir},
+		filepath.SplitList(os.Getenv("BROOD_INCLUDE_ROOTS")),
+		filepath.SplitList(os.Getenv("OPENCLAW_INCLUDE_ROOTS")),
+	)
+	return slices.ContainsFunc(roots, func(root string) bool {
 		root, err := filepath.EvalSymlinks(root)
-		return err == nil && within(root, target)
+		return err == nil && Within(root, target)
 	})
 }
 

@@ -1,4 +1,4 @@
-package config
+package models
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/catalog"
+	"github.com/brood-agents/brood/internal/config/document"
 	"github.com/brood-agents/brood/internal/json5"
 )
 
@@ -27,11 +28,11 @@ type cost struct {
 	free  bool
 }
 
-// decode prices cached tokens as plain input unless the file says otherwise, so that a budget counts them.
-func (c *cost) decode(l *loader, v value) {
-	if v.node.Kind == json5.String {
-		v.tag = `enum:"free"`
-		c.free = l.decodeString(v) == "free"
+// Decode prices cached tokens as plain input unless the file says otherwise, so that a budget counts them.
+func (c *cost) Decode(r *document.Reader, v document.Value) {
+	if v.Node.Kind == json5.String {
+		v.Tag = `enum:"free"`
+		c.free = r.DecodeString(v) == "free"
 		return
 	}
 	var file struct {
@@ -40,7 +41,7 @@ func (c *cost) decode(l *loader, v value) {
 		CacheRead  *float64 `key:"cacheRead"`
 		CacheWrite *float64 `key:"cacheWrite"`
 	}
-	l.decode(v, &file)
+	r.Decode(v, &file)
 	c.price = Price{
 		Input:      file.Input,
 		Output:     file.Output,
@@ -62,9 +63,10 @@ func provenance(kind broodv1.ProvenanceKind, listed *catalog.Model) *broodv1.Pro
 
 // abilities returns the catalogue's entry that says what a model can do: its own, its maker's, or
 // that of the nearest in its family. The entry is empty if there is none.
-func (c *Config) abilities(provider, id string) (*catalog.Model, *broodv1.Provenance) {
-	host, id := catalogID(provider), requestID(provider, id)
-	if listed := c.catalog.Find(host, id); listed != nil {
+func (g *Registry) abilities(provider, id string) (*catalog.Model, *broodv1.Provenance) {
+	host := catalogID(provider)
+	id = requestID(provider, id)
+	if listed := g.catalog.Find(host, id); listed != nil {
 		return listed, provenance(fromCatalog, listed)
 	}
 	var like *catalog.Model
@@ -72,9 +74,9 @@ func (c *Config) abilities(provider, id string) (*catalog.Model, *broodv1.Proven
 	if _, local := localServers[provider]; !local {
 		maker := catalog.Maker(id)
 		like = cmp.Or(
-			c.catalog.Find(maker, id),
-			c.catalog.Family(host, id).Nearest,
-			c.catalog.Family(maker, id).Nearest,
+			g.catalog.Find(maker, id),
+			g.catalog.Family(host, id).Nearest,
+			g.catalog.Family(maker, id).Nearest,
 		)
 	}
 	if like == nil {
@@ -85,11 +87,11 @@ func (c *Config) abilities(provider, id string) (*catalog.Model, *broodv1.Proven
 
 // setPrice gives a model the price in the file, or else what the catalogue makes of it.
 // A placeholder holds only where the catalogue knows of no charge. Where it does, that counts as an estimate.
-func (c *Config) setPrice(model *Model, written *cost) {
+func (g *Registry) setPrice(model *Model, written *cost) {
 	var listed *catalog.Cost
 	var source *broodv1.Provenance
 	if written == nil || written.isPlaceholder() {
-		listed, source = c.catalogPrice(model.Provider, model.RequestID())
+		listed, source = g.catalogPrice(model.Provider, model.RequestID())
 	}
 	switch {
 	case written == nil:
@@ -109,23 +111,23 @@ func (c *Config) setPrice(model *Model, written *cost) {
 }
 
 // catalogPrice returns a model's listed price, or one that is assumed for it. It is nil if there is neither.
-func (c *Config) catalogPrice(provider, id string) (*catalog.Cost, *broodv1.Provenance) {
+func (g *Registry) catalogPrice(provider, id string) (*catalog.Cost, *broodv1.Provenance) {
 	if _, local := localServers[provider]; local || strings.HasSuffix(id, ":free") {
 		return &catalog.Cost{}, &broodv1.Provenance{Kind: byDefault}
 	}
 	host := catalogID(provider)
-	if listed := c.catalog.Find(host, id); listed != nil && listed.Cost != nil {
+	if listed := g.catalog.Find(host, id); listed != nil && listed.Cost != nil {
 		return listed.Cost, provenance(fromCatalog, listed)
 	}
-	if like := cmp.Or(c.catalog.Family(host, id).Dearest, c.catalog.Dearest(host)); like != nil {
+	if like := cmp.Or(g.catalog.Family(host, id).Dearest, g.catalog.Dearest(host)); like != nil {
 		return like.Cost, provenance(assumed, like)
 	}
 	return nil, &broodv1.Provenance{Kind: unknown}
 }
 
 // priceDoubt says why a model's cost may be wrong, or returns "".
-func (c *Config) priceDoubt(model *Model) string {
-	p := cmp.Or(c.providers[model.Provider], &provider{})
+func (g *Registry) priceDoubt(model *Model) string {
+	p := cmp.Or(g.providers[model.Provider], &provider{})
 	own, _ := p.model(model.ID)
 	ref, source := model.Ref(), model.priceSource
 	where := "models.providers." + model.Provider + ".models"
@@ -136,7 +138,7 @@ func (c *Config) priceDoubt(model *Model) string {
 	case own.Cost.isPlaceholder() && source.GetKind() == assumed:
 		return fmt.Sprintf("%s has a cost of zero, but %s charges, so its cost is estimated from the catalogue; "+
 			`remove the cost, or write cost: "free" if you pay nothing for each call`, ref, model.Provider)
-	case own.Cost.isPlaceholder() && c.mayCharge(p, model):
+	case own.Cost.isPlaceholder() && g.mayCharge(p, model):
 		return fmt.Sprintf("%s has a cost of zero, so dollar budgets do not count it; "+
 			`give its price in %s, or write cost: "free" if you pay nothing for each call`, ref, where)
 	case source.GetKind() == assumed:
@@ -148,9 +150,10 @@ func (c *Config) priceDoubt(model *Model) string {
 
 // mayCharge guesses at a provider that the catalogue lacks. One that is on another
 // machine and wants a key probably charges, and so does one that sells a maker's model.
-func (c *Config) mayCharge(p *provider, model *Model) bool {
-	if listed, _ := c.catalogPrice(model.Provider, model.RequestID()); listed != nil {
+func (g *Registry) mayCharge(p *provider, model *Model) bool {
+	if listed, _ := g.catalogPrice(model.Provider, model.RequestID()); listed != nil {
 		return !listed.Free()
 	}
-	return p.APIKey.At.set() && !baseURL(model.BaseURL).loopback() || catalog.Maker(model.ID) != ""
+	isRemoteWithKey := p.APIKey.At.IsSet() && !document.URL(model.BaseURL).IsLoopback()
+	return isRemoteWithKey || catalog.Maker(model.ID) != ""
 }

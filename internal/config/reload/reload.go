@@ -1,4 +1,5 @@
-package config
+// Package reload keeps a config in force while its files and the catalogue of models change.
+package reload
 
 import (
 	"context"
@@ -8,45 +9,44 @@ import (
 	"time"
 
 	"github.com/brood-agents/brood/internal/catalog"
+	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/config/document"
 )
 
 // A Source holds the config in force.
 type Source struct {
-	current   atomic.Pointer[Config]
-	stamps    map[string]stamp // as of Open; nil for a static source
-	replacing sync.Mutex       // held from reading current to storing what is made from it
+	current   atomic.Pointer[config.Config]
+	stamps    document.Stamps // as of Open; nil for a static source
+	replacing sync.Mutex      // held from reading current to storing what is made from it
 }
 
-// Open loads the file at path, as Load does.
+// Open loads the file at path, as config.Load does.
 func Open(path string) (*Source, error) {
-	l := newLoader(path)
-	cfg, err := l.load()
+	reader := document.NewReader(path)
+	cfg, err := config.Read(reader, catalog.BuiltIn())
 	if err != nil {
 		return nil, err
 	}
 	source := Static(cfg)
-	source.stamps = l.stamps
+	source.stamps = reader.Stamps()
 	return source, nil
 }
 
 // Static returns a source that always gives cfg.
-func Static(cfg *Config) *Source {
+func Static(cfg *config.Config) *Source {
 	source := &Source{}
 	source.current.Store(cfg)
 	return source
 }
 
-// Current returns the config in force. Keep the result for the length of one job, so that the job sees one config.
-func (s *Source) Current() *Config { return s.current.Load() }
+// Current returns the config in force. Keep the result for one piece of work, so that it sees one config.
+func (s *Source) Current() *config.Config { return s.current.Load() }
 
 // UseCatalog puts a refreshed catalogue in force, now and after every reload.
 func (s *Source) UseCatalog(models *catalog.Catalog) {
 	s.replacing.Lock()
 	defer s.replacing.Unlock()
-	cfg := *s.Current()
-	cfg.catalog = models
-	cfg.derived = &sync.Map{}
-	s.current.Store(&cfg)
+	s.current.Store(s.Current().WithCatalog(models))
 }
 
 // Watch reloads the config whenever one of its files changes, until ctx ends.
@@ -54,38 +54,29 @@ func (s *Source) UseCatalog(models *catalog.Catalog) {
 func (s *Source) Watch(ctx context.Context, log *slog.Logger) {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
-	for stamps := s.stamps; ; {
+	stamps := s.stamps
+	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
 		}
-		if changed(stamps) {
+		if stamps.Changed() {
 			stamps = s.reload(log)
 		}
 	}
 }
 
-func changed(stamps map[string]stamp) bool {
-	for path, old := range stamps {
-		if _, now, _ := readStamped(path); now != old {
-			return true
-		}
-	}
-	return false
-}
-
 // reload returns the files that this attempt depended on, whether or not it worked.
-func (s *Source) reload(log *slog.Logger) map[string]stamp {
+func (s *Source) reload(log *slog.Logger) document.Stamps {
 	s.replacing.Lock()
 	defer s.replacing.Unlock()
 	old := s.Current()
-	l := newLoader(old.Path)
-	l.cfg.catalog = old.catalog
-	cfg, err := l.load()
+	reader := document.NewReader(old.Path)
+	cfg, err := config.Read(reader, old.Catalog())
 	if err != nil {
 		log.Error("the config is broken; the last good one stays in force", "error", err)
-		return l.stamps
+		return reader.Stamps()
 	}
 	s.current.Store(cfg)
 	log.Info("reloaded the config", "path", cfg.Path)
@@ -98,5 +89,5 @@ func (s *Source) reload(log *slog.Logger) map[string]stamp {
 			log.Warn(warning)
 		}
 	}
-	return l.stamps
+	return reader.Stamps()
 }

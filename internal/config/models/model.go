@@ -1,4 +1,4 @@
-package config
+package models
 
 import (
 	"strings"
@@ -6,6 +6,7 @@ import (
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/catalog"
+	"github.com/brood-agents/brood/internal/config/document"
 )
 
 // Model is all that is needed to call one model and to price the call.
@@ -14,10 +15,11 @@ type Model struct {
 	API          API
 	// BaseURL has no trailing slash. It may end in a query, so URL makes the addresses below it.
 	BaseURL      string
-	Headers      map[string]Secret
+	Headers      map[string]document.Secret
 	BearerAuth   bool          // send the key as a bearer token where the provider has a header of its own
 	StallTimeout time.Duration // the longest silence within a call
-	// QueueTimeout, if longer, is the longest silence before the reply begins. Local servers queue calls without a word.
+	// QueueTimeout, if longer, is the longest silence before the reply begins.
+	// Local servers queue calls without a word.
 	QueueTimeout  time.Duration
 	ContextWindow int
 	MaxTokens     int // the cap on one reply, and so what a call reserves
@@ -107,6 +109,6 @@ type Price = catalog.Price
 
 // A Credential is one key for a provider.
 type Credential struct {
-	ID  string // names it in logs and cooldowns; the same key has the same id for every agent and worker
-	Key Secret // empty for a provider that needs none
+	ID  string          // names it in logs and cooldowns; the same key has the same id for every agent and worker
+	Key document.Secret // empty for a provider that needs none
 }

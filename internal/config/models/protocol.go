@@ -1,13 +1,14 @@
-package config
+package models
 
 import (
 	"net/netip"
-	"net/url"
 	"strings"
 	"time"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/config/document"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/suggest"
 )
 
 // API is a wire protocol for calling models.
@@ -55,10 +56,10 @@ func (m *Model) URL(path string) string {
 }
 
 // setProtocol gives a model the protocol that api names, with the address and the defaults that go with it.
-func (c *Config) setProtocol(m *Model, p *provider, api string, base baseURL) error {
+func (g *Registry) setProtocol(m *Model, p *provider, api string, base document.URL) error {
 	address, query, hasQuery := strings.Cut(string(base), "?")
 	address = strings.TrimRight(address, "/")
-	host := base.host()
+	host := base.Host()
 	if api == "" {
 		api = string(defaultAPI(host, address))
 	}
@@ -82,7 +83,7 @@ func (c *Config) setProtocol(m *Model, p *provider, api string, base baseURL) er
 		m.StallTimeout = quietStallTimeout
 	}
 	if isLocal(host) {
-		m.QueueTimeout = c.Patience
+		m.QueueTimeout = g.patience
 	}
 	return nil
 }
@@ -132,20 +133,12 @@ func unknownAPI(provider, api string) error {
 	for _, known := range APIs {
 		names = append(names, string(known))
 	}
-	advice := DidYouMean(api, names)
+	advice := suggest.DidYouMean(api, names)
 	if strings.HasPrefix(api, "bedrock") {
 		advice = "; Bedrock works with an API key and anthropic-messages or openai-responses (see docs/models.md)"
 	}
 	const format = "the provider %q has the api %q, which brood does not speak%s"
 	return refusal.New(refusal.Invalid, format, provider, api, advice)
-}
-
-func (b baseURL) host() string {
-	u, err := url.Parse(string(b))
-	if err != nil {
-		return ""
-	}
-	return strings.ToLower(u.Hostname())
 }
 
 func isBedrock(host string) bool {

@@ -1,8 +1,10 @@
-package config
+package models
 
 import (
 	"cmp"
 	"os"
+
+	"github.com/brood-agents/brood/internal/config/document"
 )
 
 // A builtin is a provider that works with no config.
@@ -28,7 +30,8 @@ func builtinProvider(name string) (builtin, bool) {
 
 // NormalizeProvider gives a provider's name its one spelling.
 func NormalizeProvider(name string) string {
-	switch name = fold(name); name {
+	name = document.Fold(name)
+	switch name {
 	case "z.ai", "z-ai":
 		return "zai"
 	case "gemini":
@@ -37,6 +40,14 @@ func NormalizeProvider(name string) string {
 		return "moonshot"
 	}
 	return name
+}
+
+// SmallModel returns the ref of a provider's cheap model, or "" if none is known.
+func SmallModel(provider string) string {
+	if id := hostedProviders[provider].smallModel; id != "" {
+		return provider + "/" + id
+	}
+	return ""
 }
 
 // catalogID returns the id under which the catalogue would list a provider.

@@ -1,0 +1,36 @@
+package models
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/brood-agents/brood/internal/config/document"
+)
+
+// Nameable lists the names by which an agent can choose a model that the config mentions and has a
+// key for: the agent's own models first, then its aliases, then those that the providers describe.
+func (g *Registry) Nameable(agent *Agent) []string {
+	mentioned := slices.Concat(
+		agent.Models,
+		agent.SubagentModels,
+		slices.Sorted(maps.Keys(agent.aliases)),
+		g.describedRefs(),
+		slices.Sorted(maps.Keys(agent.params)),
+	)
+
+	var names []string
+	listed := map[string]bool{}
+	for _, name := range mentioned {
+		model, err := g.Model(agent, name)
+		if err != nil || len(g.Credentials(agent, model.Provider)) == 0 {
+			continue
+		}
+		if _, isAlias := agent.aliases[name]; isAlias {
+			names = append(names, name+" ("+model.Ref()+")")
+		} else if !listed[document.Fold(model.Ref())] {
+			names = append(names, model.Ref())
+		}
+		listed[document.Fold(model.Ref())] = true
+	}
+	return names
+}
