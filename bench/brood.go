@@ -161,9 +161,10 @@ func (b *installation) post(t task) (runID string) {
 	return must(b.Send(ctx, &broodv1.SendRequest{Text: t.String(), SessionKey: newName()})).GetRun().GetId()
 }
 
-// watchToEnd reads a tree's events until it has ended.
+// watchToEnd reads a tree's events until it has ended. It resumes if it is cut off, as the router may do
+// when thousands of streams on this one connection hold each other up.
 func (b *installation) watchToEnd(runID string) {
-	for _, err := range b.Events(ctx, &broodv1.WatchRequest{Id: runID}) {
+	for _, err := range b.WithPatience(time.Minute).Events(ctx, &broodv1.WatchRequest{Id: runID}) {
 		check(err)
 	}
 }

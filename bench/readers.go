@@ -63,7 +63,7 @@ func stalled() {
 			connections = append(connections, kind.open())
 			time.Sleep(200 * time.Millisecond)
 		}
-		time.Sleep(5 * time.Second)
+		time.Sleep(10 * time.Second)
 		row(kind.name, before, router.memory())
 		for _, conn := range connections {
 			check(conn.Close())

@@ -58,9 +58,9 @@ const (
 	shutdownGrace = time.Second
 
 	// See stall.Guard.
-	stallGrace      = 2 * time.Second
+	stallGrace      = 5 * time.Second
 	stallTimeout    = time.Minute
-	maxStalledBytes = 32 << 20
+	maxStalledBytes = 64 << 20
 )
 
 var errShuttingDown = refusal.New(refusal.Unavailable, "this router is shutting down; runs go on, so ask again")
