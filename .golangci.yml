@@ -12,11 +12,8 @@ linters:
     # These directories still have long lines. Remove each once it has none, and add no more.
     rules:
       - {linters: [lll], path: ^internal/beat/}
-      - {linters: [lll], path: ^internal/job/}
-      - {linters: [lll], path: ^internal/json5/}
       - {linters: [lll], path: ^internal/node/}
       - {linters: [lll], path: ^internal/retryafter/}
-      - {linters: [lll], path: ^internal/route/}
       - {linters: [lll], path: ^internal/schedule/}
       - {linters: [lll], path: ^internal/telemetry/}
       - {linters: [lll], path: ^services/announcer/}

@@ -33,13 +33,22 @@ func CheckChat(target *broodv1.ChatTarget) error {
 		}
 	case config.Telegram, config.Discord, config.Slack, config.WhatsApp:
 	default:
-		return refusal.New(refusal.Invalid, "the channel %.64q is not owner, last, telegram, discord, slack or whatsapp", channel)
+		const format = "the channel %.64q is not owner, last, telegram, discord, slack or whatsapp"
+		return refusal.New(refusal.Invalid, format, channel)
 	}
-	return cmp.Or(validate.Key("to", target.GetTo()), validate.Key("accountId", target.GetAccountId()), validate.Key("threadId", target.GetThreadId()))
+	if err := validate.Key("to", target.GetTo()); err != nil {
+		return err
+	}
+	if err := validate.Key("accountId", target.GetAccountId()); err != nil {
+		return err
+	}
+	return validate.Key("threadId", target.GetThreadId())
 }
 
 // Chat finds the conversation that a target names for an agent's session. It returns nil if there is none.
-func Chat(ctx context.Context, cfg *config.Config, db *store.Store, target *broodv1.ChatTarget, agentID, session string) (*storev1.ChatAddress, error) {
+func Chat(
+	ctx context.Context, cfg *config.Config, db *store.Store, target *broodv1.ChatTarget, agentID, session string,
+) (*storev1.ChatAddress, error) {
 	channel, owner := channelOf(target), cfg.OwnerChat()
 	switch {
 	case target == nil:
@@ -47,8 +56,11 @@ func Chat(ctx context.Context, cfg *config.Config, db *store.Store, target *broo
 	case channel == Last:
 		key, _, _ := route.SessionKey(agentID, session) // a bad one has no chat
 		last, err := db.LastChat(ctx, key)
-		if chat := cmp.Or(last, owner); err != nil || chat != nil {
-			return chat, err
+		if err != nil {
+			return nil, err
+		}
+		if chat := cmp.Or(last, owner); chat != nil {
+			return chat, nil
 		}
 		return db.LastChatOfAgent(ctx, agentID)
 	case target.GetTo() == "" && (channel == Owner || channel == owner.GetChannel()):
@@ -67,13 +79,19 @@ func Chat(ctx context.Context, cfg *config.Config, db *store.Store, target *broo
 }
 
 // ReplyTo is Chat for a run's result. A target that names a platform must be within reach.
-func ReplyTo(ctx context.Context, cfg *config.Config, db *store.Store, target *broodv1.ChatTarget, agentID, session string) (*storev1.Address, error) {
+func ReplyTo(
+	ctx context.Context, cfg *config.Config, db *store.Store, target *broodv1.ChatTarget, agentID, session string,
+) (*storev1.Address, error) {
 	chat, err := Chat(ctx, cfg, db, target, agentID, session)
 	switch channel := channelOf(target); {
+	case err != nil:
+		return nil, err
 	case chat != nil:
 		return &storev1.Address{Kind: &storev1.Address_Chat{Chat: chat}}, nil
-	case err == nil && channel != Owner && channel != Last:
-		return nil, refusal.New(refusal.Invalid, "there is no chat for the result: set up the account under channels.%s, and give the chat's id", channel)
+	case channel == Owner || channel == Last:
+		return nil, nil
+	default:
+		const format = "there is no chat for the result: set up the account under channels.%s, and give the chat's id"
+		return nil, refusal.New(refusal.Invalid, format, channel)
 	}
-	return nil, err
 }

@@ -47,40 +47,69 @@ func New(cfg *config.Config, asked *broodv1.Job, maker *Maker, now time.Time) (*
 		return nil, refusal.New(refusal.Invalid, "the job is missing, or larger than 2 MiB")
 	}
 	job := proto.CloneOf(asked)
-	agent, agentErr := validate.Agent(cfg, job.GetAgentId(), cfg.DefaultAgent)
-	hook, hookErr := validate.Webhook(job.GetWebhook())
-	if err := cmp.Or(agentErr, hookErr, validate.Key("name", job.GetName()), CheckChat(job.GetChat())); err != nil {
+	agent, err := validate.Agent(cfg, job.GetAgentId(), cfg.DefaultAgent)
+	if err != nil {
 		return nil, err
 	}
-	job.Id, job.AgentId, job.Webhook = cmp.Or(job.GetId(), NewID()), agent.ID, hook.GetWebhook()
+	hook, err := validate.Webhook(job.GetWebhook())
+	if err != nil {
+		return nil, err
+	}
+	job.Id = cmp.Or(job.GetId(), NewID())
+	job.AgentId = agent.ID
+	job.Webhook = hook.GetWebhook()
 	job.Status = &broodv1.JobStatus{ByAgent: maker != nil}
-	switch s := job.GetSchedule(); {
+	if err := check(job); err != nil {
+		return nil, err
+	}
+	completeSchedule(job.GetSchedule(), agent, now)
+	if err := reschedule(job, now); err != nil {
+		return nil, err
+	}
+	rec := &storev1.JobRecord{Job: job, Rights: rights.Operator()}
+	if maker != nil {
+		if tooOften(job.GetSchedule(), now) {
+			const format = "a job that an agent makes can run at most once in %s"
+			return nil, refusal.New(refusal.Forbidden, format, MinAgentInterval)
+		}
+		rec.Rights = maker.Rights
+		rec.Chat = maker.Chat
+	}
+	// What would refuse each of its runs refuses the job now.
+	if _, err := submit.Job(cfg, rec, now, nil); err != nil {
+		return nil, err
+	}
+	return rec, nil
+}
+
+func check(job *broodv1.Job) error {
+	if err := validate.Key("name", job.GetName()); err != nil {
+		return err
+	}
+	if err := CheckChat(job.GetChat()); err != nil {
+		return err
+	}
+	switch every := job.GetSchedule().GetEvery(); {
 	case len(job.GetId()) > maxIDBytes || strings.Trim(job.GetId(), idLetters) != "":
-		return nil, refusal.New(refusal.Invalid, "a job's id is made of up to %d letters, digits, _, . and -", maxIDBytes)
-	case hook != nil && job.GetChat() != nil:
-		return nil, refusal.New(refusal.Invalid, "a job's result goes to a chat or to a webhook, not to both")
+		return refusal.New(refusal.Invalid, "a job's id is made of up to %d letters, digits, _, . and -", maxIDBytes)
+	case job.GetWebhook() != nil && job.GetChat() != nil:
+		return refusal.New(refusal.Invalid, "a job's result goes to a chat or to a webhook, not to both")
 	case job.GetTimeoutSeconds() < 0:
-		return nil, refusal.New(refusal.Invalid, "timeoutSeconds is negative")
-	case s.GetEvery() != nil && s.GetEvery().AsDuration() < schedule.MinInterval:
-		return nil, refusal.New(refusal.Invalid, "an interval must be at least %s", schedule.MinInterval)
+		return refusal.New(refusal.Invalid, "timeoutSeconds is negative")
+	case every != nil && every.AsDuration() < schedule.MinInterval:
+		return refusal.New(refusal.Invalid, "an interval must be at least %s", schedule.MinInterval)
+	}
+	return nil
+}
+
+// completeSchedule counts an interval from now, and reads a cron expression in the user's time zone.
+func completeSchedule(s *broodv1.Schedule, agent *config.Agent, now time.Time) {
+	switch {
 	case s.GetEvery() != nil && s.GetAnchor() == nil:
 		s.Anchor = timestamppb.New(now)
 	case s.GetCron() != "" && s.GetTimezone() == "" && agent.Zone() != time.Local:
 		s.Timezone = agent.Zone().String()
 	}
-	if err := reschedule(job, now); err != nil {
-		return nil, err
-	}
-	if maker != nil && tooOften(job.GetSchedule(), now) {
-		return nil, refusal.New(refusal.Forbidden, "a job that an agent makes can run at most once in %s", MinAgentInterval)
-	}
-	rec := &storev1.JobRecord{Job: job, Rights: rights.Operator()}
-	if maker != nil {
-		rec.Rights = maker.Rights
-		rec.Chat = maker.Chat
-	}
-	_, err := submit.Job(cfg, rec, now, nil)
-	return rec, err
 }
 
 // lateness is how far in the past a one-time job may be put, so that "now" is not refused.
@@ -98,7 +127,8 @@ func reschedule(job *broodv1.Job, now time.Time) error {
 	case job.GetDisabled():
 		job.Status.NextRunAt = nil
 	case next.IsZero():
-		return refusal.New(refusal.Invalid, "the schedule (%s) has no time in the future", schedule.Describe(job.GetSchedule()))
+		described := schedule.Describe(job.GetSchedule())
+		return refusal.New(refusal.Invalid, "the schedule (%s) has no time in the future", described)
 	default:
 		job.Status.NextRunAt = timestamppb.New(next)
 	}
@@ -132,13 +162,17 @@ func Add(ctx context.Context, db *store.Store, rec *storev1.JobRecord, replace b
 			return err
 		}
 		was := old.GetJob().GetStatus()
-		rec.Revision, rec.Job.Status.Current, rec.Job.Status.Last = old.GetRevision(), was.GetCurrent(), was.GetLast()
+		rec.Revision = old.GetRevision()
+		rec.Job.Status.Current = was.GetCurrent()
+		rec.Job.Status.Last = was.GetLast()
 		return db.SaveJob(ctx, rec, false)
 	})
 }
 
-func change(ctx context.Context, db *store.Store, id string, apply func(*broodv1.Job) error) (job *broodv1.Job, err error) {
-	err = store.Retrying(func() error {
+// change applies a change to a stored job, and again if another writer came between.
+func change(ctx context.Context, db *store.Store, id string, apply func(*broodv1.Job) error) (*broodv1.Job, error) {
+	var job *broodv1.Job
+	err := store.Retrying(func() error {
 		rec, err := db.Job(ctx, id)
 		if err != nil {
 			return err
@@ -158,7 +192,9 @@ func Switch(ctx context.Context, db *store.Store, id string, disabled bool) (*br
 		if !disabled && !job.GetDisabled() {
 			return nil // a due time that is pending stays
 		}
-		job.Disabled, job.Status.Failures, job.Status.DisabledBecause = disabled, 0, ""
+		job.Disabled = disabled
+		job.Status.Failures = 0
+		job.Status.DisabledBecause = ""
 		return reschedule(job, time.Now())
 	})
 }
@@ -170,7 +206,8 @@ func RunNow(ctx context.Context, db *store.Store, id string) (*broodv1.Job, erro
 		if current := status.GetCurrent(); current != nil {
 			return refusal.New(refusal.Busy, "job %s is still running, as %s", id, record.ShortID(current.GetRunId()))
 		}
-		if now := time.Now().Truncate(time.Millisecond); status.GetNextRunAt() == nil || status.GetNextRunAt().AsTime().After(now) {
+		now := time.Now().Truncate(time.Millisecond)
+		if status.GetNextRunAt() == nil || status.GetNextRunAt().AsTime().After(now) {
 			status.NextRunAt = timestamppb.New(now)
 		}
 		return nil

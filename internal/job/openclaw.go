@@ -60,7 +60,12 @@ func (w *Written) Apply(job *broodv1.Job) error {
 	if w.DeleteAfterRun != nil {
 		job.Keep = !*w.DeleteAfterRun
 	}
-	return cmp.Or(w.applySchedule(job), w.applyPayload(job), w.applySession(job), w.applyDelivery(job))
+	for _, apply := range []func(*broodv1.Job) error{w.applySchedule, w.applyPayload, w.applySession, w.applyDelivery} {
+		if err := apply(job); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (w *Written) applySchedule(job *broodv1.Job) error {
@@ -91,7 +96,8 @@ func (w *Written) applySchedule(job *broodv1.Job) error {
 		}
 	}
 	if kind == "cron" || kind == "" && s.Expr != "" {
-		job.Schedule.Cron, job.Schedule.Timezone = strings.TrimSpace(s.Expr), strings.TrimSpace(s.TZ)
+		job.Schedule.Cron = strings.TrimSpace(s.Expr)
+		job.Schedule.Timezone = strings.TrimSpace(s.TZ)
 	}
 	return nil
 }
@@ -103,15 +109,19 @@ func (w *Written) applyPayload(job *broodv1.Job) error {
 	}
 	switch fold(p.Kind) {
 	case "systemevent":
-		job.SessionKey, job.Chat = "main", cmp.Or(job.GetChat(), &broodv1.ChatTarget{Channel: Owner})
+		job.SessionKey = "main"
+		job.Chat = cmp.Or(job.GetChat(), &broodv1.ChatTarget{Channel: Owner})
 	case "", "agentturn":
 	default:
 		return refusal.New(refusal.Invalid, "payload.kind %.64q is not systemEvent or agentTurn", p.Kind)
 	}
 	job.Message = cmp.Or(p.Message, p.Text, job.GetMessage())
-	job.Model, job.Thinking = cmp.Or(p.Model, job.GetModel()), cmp.Or(p.Thinking, job.GetThinking())
-	job.TimeoutSeconds = cmp.Or(int32(max(min(math.Ceil(p.TimeoutSeconds), math.MaxInt32), -1)), job.GetTimeoutSeconds())
-	if job.Tools = append(job.Tools, p.ToolsAllow...); p.ToolsAllow != nil && len(job.GetTools()) == 0 {
+	job.Model = cmp.Or(p.Model, job.GetModel())
+	job.Thinking = cmp.Or(p.Thinking, job.GetThinking())
+	timeout := int32(max(min(math.Ceil(p.TimeoutSeconds), math.MaxInt32), -1))
+	job.TimeoutSeconds = cmp.Or(timeout, job.GetTimeoutSeconds())
+	job.Tools = append(job.Tools, p.ToolsAllow...)
+	if p.ToolsAllow != nil && len(job.GetTools()) == 0 {
 		job.Tools = []string{"none"} // an empty list allows nothing there, and so does an unknown name here
 	}
 	if p.Deliver {
@@ -132,7 +142,8 @@ func (w *Written) applySession(job *broodv1.Job) error {
 	case strings.HasPrefix(target, "session:"):
 		_, job.SessionKey, _ = strings.Cut(w.SessionTarget, ":")
 	default:
-		return refusal.New(refusal.Invalid, "sessionTarget %.64q is not main, isolated, current or session:NAME", w.SessionTarget)
+		const format = "sessionTarget %.64q is not main, isolated, current or session:NAME"
+		return refusal.New(refusal.Invalid, format, w.SessionTarget)
 	}
 	return nil
 }
@@ -146,11 +157,17 @@ func (w *Written) applyDelivery(job *broodv1.Job) error {
 	switch fold(d.Mode) {
 	case "none":
 	case "webhook":
-		if job.Webhook = (&broodv1.Webhook{Url: string(d.To)}); d.To == "" {
+		if d.To == "" {
 			return refusal.New(refusal.Invalid, "delivery.to must hold the webhook's URL")
 		}
+		job.Webhook = &broodv1.Webhook{Url: string(d.To)}
 	case "", "announce":
-		job.Chat = &broodv1.ChatTarget{Channel: cmp.Or(fold(d.Channel), Last), To: string(d.To), AccountId: d.AccountID, ThreadId: string(d.ThreadID)}
+		job.Chat = &broodv1.ChatTarget{
+			Channel:   cmp.Or(fold(d.Channel), Last),
+			To:        string(d.To),
+			AccountId: d.AccountID,
+			ThreadId:  string(d.ThreadID),
+		}
 	default:
 		return refusal.New(refusal.Invalid, "delivery.mode %.64q is not none, announce or webhook", d.Mode)
 	}

@@ -34,7 +34,8 @@ func Advance(job *broodv1.Job, now time.Time) {
 		now = due
 	}
 	status.NextRunAt = nil
-	if next, _ := schedule.Next(job.GetSchedule(), now); !next.IsZero() && !job.GetDisabled() { // New has checked it
+	next, _ := schedule.Next(job.GetSchedule(), now) // New has checked it
+	if !next.IsZero() && !job.GetDisabled() {
 		status.NextRunAt = timestamppb.New(next)
 	}
 }
@@ -49,12 +50,8 @@ func Start(job *broodv1.Job, runID string, now time.Time) {
 // A run that ended in a provider's outage is no failure of the job's.
 func Settle(job *broodv1.Job, run *broodv1.Run, inOutage bool) (spent bool) {
 	status, ended := job.GetStatus(), run.GetEndedAt().AsTime()
-	last := status.GetCurrent()
-	last.State, last.EndedAt, last.CostUsd = run.GetState(), run.GetEndedAt(), run.GetTreeUsage().GetCostUsd()
-	last.EstimatedCostUsd = run.GetTreeUsage().GetEstimatedCostUsd()
-	last.UnpricedCalls = run.GetTreeUsage().GetUnpricedCalls()
-	last.Summary = record.Clip(cmp.Or(run.GetError(), run.GetReply()), SummaryBytes)
-	status.Current, status.Last = nil, last
+	status.Last = endFiring(status.GetCurrent(), run)
+	status.Current = nil
 	// Times that fell due during the run are passed over.
 	if next := status.GetNextRunAt(); next != nil && next.AsTime().Before(ended) && job.GetSchedule().GetAt() == nil {
 		Advance(job, ended)
@@ -89,5 +86,19 @@ func Settle(job *broodv1.Job, run *broodv1.Run, inOutage bool) (spent bool) {
 }
 
 func disable(job *broodv1.Job, why string) {
-	job.Disabled, job.Status.NextRunAt, job.Status.DisabledBecause = true, nil, why
+	job.Disabled = true
+	job.Status.NextRunAt = nil
+	job.Status.DisabledBecause = why
+}
+
+// endFiring notes in a firing how its run ended, and returns it.
+func endFiring(firing *broodv1.Firing, run *broodv1.Run) *broodv1.Firing {
+	usage := run.GetTreeUsage()
+	firing.State = run.GetState()
+	firing.EndedAt = run.GetEndedAt()
+	firing.CostUsd = usage.GetCostUsd()
+	firing.EstimatedCostUsd = usage.GetEstimatedCostUsd()
+	firing.UnpricedCalls = usage.GetUnpricedCalls()
+	firing.Summary = record.Clip(cmp.Or(run.GetError(), run.GetReply()), SummaryBytes)
+	return firing
 }

@@ -22,7 +22,11 @@ func due(s *broodv1.Schedule) *broodv1.Job {
 func fire(j *broodv1.Job, state broodv1.RunState, takes time.Duration) string {
 	start := j.GetStatus().GetNextRunAt().AsTime()
 	Start(j, "run", start)
-	switch spent := Settle(j, &broodv1.Run{State: state, EndReason: broodv1.EndReason_END_REASON_MODEL, EndedAt: timestamppb.New(start.Add(takes))}, false); {
+	run := &broodv1.Run{
+		State: state, EndReason: broodv1.EndReason_END_REASON_MODEL, EndedAt: timestamppb.New(start.Add(takes)),
+	}
+	spent := Settle(j, run, false)
+	switch {
 	case spent:
 		return "spent"
 	case j.GetDisabled():
@@ -35,7 +39,9 @@ func TestFailuresBackOffAndThenDisable(t *testing.T) {
 	j := due(&broodv1.Schedule{Every: durationpb.New(10 * time.Second), Anchor: epoch})
 	assert.Equal(t, "30s", fire(j, record.Timeout, 0))
 	assert.Equal(t, "5s", fire(j, record.OK, 35*time.Second), "times that fall due during a run are passed over")
-	for _, want := range []string{"30s", "1m0s", "5m0s", "15m0s", "1h0m0s", "1h0m0s", "1h0m0s", "1h0m0s", "1h0m0s", "disabled"} {
+	for _, want := range []string{
+		"30s", "1m0s", "5m0s", "15m0s", "1h0m0s", "1h0m0s", "1h0m0s", "1h0m0s", "1h0m0s", "disabled",
+	} {
 		assert.Equal(t, want, fire(j, record.Error, 0))
 	}
 }

@@ -101,7 +101,8 @@ func (n *Node) appendJSON(out []byte) (_ []byte, err error) {
 			if i > 0 {
 				out = append(out, ',')
 			}
-			if out, err = item.appendJSON(out); err != nil {
+			out, err = item.appendJSON(out)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -112,7 +113,9 @@ func (n *Node) appendJSON(out []byte) (_ []byte, err error) {
 			if i > 0 {
 				out = append(out, ',')
 			}
-			if out, err = member.Value.appendJSON(append(appendString(out, member.Key), ':')); err != nil {
+			out = append(appendString(out, member.Key), ':')
+			out, err = member.Value.appendJSON(out)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -28,7 +28,8 @@ func Parse(file string, data []byte) (*Node, error) {
 	}
 	p := &parser{rest: string(text), pos: Pos{file, 1, 1}}
 	node := p.value(0)
-	if p.skipBlank(); p.peek() != end {
+	p.skipBlank()
+	if p.peek() != end {
 		p.unexpected("the end of the file")
 	}
 	if p.err != nil {
@@ -136,11 +137,13 @@ func (p *parser) value(depth int) *Node {
 		node.Kind = Array
 		p.sequence("]", func() { node.Items = append(node.Items, p.value(depth+1)) })
 	case r == '"' || r == '\'':
-		node.Kind, node.Text = String, p.quoted()
+		node.Kind = String
+		node.Text = p.quoted()
 	case p.accept("null"):
 		node.Kind = Null
 	case p.accept("true"):
-		node.Kind, node.Bool = Bool, true
+		node.Kind = Bool
+		node.Bool = true
 	case p.accept("false"):
 		node.Kind = Bool
 	default:
@@ -153,7 +156,9 @@ func (p *parser) value(depth int) *Node {
 func (p *parser) sequence(closer string, element func()) {
 	for p.skipBlank(); p.err == nil && !p.accept(closer); p.skipBlank() {
 		element()
-		if p.skipBlank(); !p.accept(",") && !strings.HasPrefix(p.rest, closer) {
+		p.skipBlank()
+		hasComma := p.accept(",")
+		if !hasComma && !strings.HasPrefix(p.rest, closer) {
 			p.unexpected("',' or '" + closer + "'")
 		}
 	}
@@ -164,7 +169,8 @@ func (p *parser) members(node *Node, depth int) {
 	p.sequence("}", func() {
 		member := Member{Pos: p.pos}
 		member.Key = p.key()
-		if p.skipBlank(); !p.accept(":") {
+		p.skipBlank()
+		if !p.accept(":") {
 			p.unexpected("':'")
 		}
 		member.Value = p.value(depth + 1)
@@ -260,11 +266,14 @@ func (p *parser) escape(units []uint16) []uint16 {
 }
 
 var numberPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[+-]?(?:Infinity|NaN|0[xX][0-9a-fA-F]+|(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)`)
+	const hex = `0[xX][0-9a-fA-F]+`
+	const decimal = `(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?`
+	return regexp.MustCompile(`^[+-]?(?:Infinity|NaN|` + hex + `|` + decimal + `)`)
 })
 
 func (p *parser) number(node *Node) {
-	node.Kind, node.Text = Number, numberPattern().FindString(p.rest)
+	node.Kind = Number
+	node.Text = numberPattern().FindString(p.rest)
 	if node.Text == "" {
 		p.unexpected("a value")
 		return

@@ -74,6 +74,10 @@ func tierOf(b config.Binding) Tier {
 	return TierChannel
 }
 
+func (m match) beats(other match) bool {
+	return m.tier < other.tier || m.tier == other.tier && m.position < other.position
+}
+
 // match tries every condition that the message meets.
 func (x *index) match(in inbound) match {
 	best := match{tier: TierDefault}
@@ -85,7 +89,7 @@ func (x *index) match(in inbound) match {
 					for _, role := range roles {
 						found, ok := x.bindings[condition{in.channel, account, guild, team, role, p.class()}]
 						found.tier = max(found.tier, weakest)
-						if ok && (found.tier < best.tier || found.tier == best.tier && found.position < best.position) {
+						if ok && found.beats(best) {
 							best = found
 						}
 					}

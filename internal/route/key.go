@@ -27,14 +27,16 @@ func SessionKey(agentID, keyOrName string) (key, owner string, err error) {
 	owner = config.NormalizeID(agentID)
 	if prefix, rest, ok := strings.Cut(name, ":"); ok && strings.EqualFold(prefix, "agent") {
 		owner, name, _ = strings.Cut(rest, ":")
-		if owner = strings.ToLower(owner); name == "" || owner != config.NormalizeID(owner) {
+		owner = strings.ToLower(owner)
+		if name == "" || owner != config.NormalizeID(owner) {
 			return "", "", refusal.New(refusal.Invalid, "a full session key has the form agent:AGENT:NAME")
 		}
 	}
 	key = "agent:" + owner + ":" + name
 	switch {
 	case len(key) > MaxKeyBytes:
-		return "", "", refusal.New(refusal.Invalid, "the session key has %d bytes; the limit is %d", len(key), MaxKeyBytes)
+		const format = "the session key has %d bytes; the limit is %d"
+		return "", "", refusal.New(refusal.Invalid, format, len(key), MaxKeyBytes)
 	case !utf8.ValidString(key) || strings.ContainsFunc(key, unicode.IsControl):
 		return "", "", refusal.New(refusal.Invalid, "a session key must be UTF-8 with no control characters")
 	}
@@ -115,6 +117,7 @@ func escape(id string) string {
 
 // ThreadMark names a conversation on a chat platform in a few safe characters.
 func ThreadMark(chat *storev1.ChatAddress) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{chat.GetChannel(), chat.GetAccountId(), chat.GetPeerId(), chat.GetThreadId()}))
+	parts := []string{chat.GetChannel(), chat.GetAccountId(), chat.GetPeerId(), chat.GetThreadId()}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
 	return fmt.Sprintf("%x", sum[:12])
 }

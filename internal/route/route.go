@@ -61,10 +61,12 @@ func resolve(cfg *config.Config, chosen *config.Agent, origin *broodv1.Origin) (
 		return Route{}, err
 	}
 	index := config.Derive(cfg, newIndex)
-	route, scopes := Route{Agent: cfg.DefaultAgent, MatchedBy: TierDefault}, cfg.Routing.Scopes
+	route := Route{Agent: cfg.DefaultAgent, MatchedBy: TierDefault}
+	scopes := cfg.Routing.Scopes
 	if best := index.match(in); best.tier != TierDefault {
 		if binding := cfg.Routing.Bindings[best.position]; chosen == nil || chosen == binding.Agent {
-			route, scopes = Route{Agent: binding.Agent, MatchedBy: best.tier, ACP: binding.ACP}, binding.Scopes
+			route = Route{Agent: binding.Agent, MatchedBy: best.tier, ACP: binding.ACP}
+			scopes = binding.Scopes
 		}
 	}
 	if chosen != nil {
@@ -89,6 +91,7 @@ type peer struct {
 
 const maxRoles = 1000
 
+// read checks an origin. Of several faults it reports the last.
 func read(origin *broodv1.Origin) (in inbound, err error) {
 	id := func(field, text string) string {
 		if len(text) > MaxKeyBytes || !utf8.ValidString(text) {

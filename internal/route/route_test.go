@@ -39,11 +39,15 @@ func TestTheStrongestTierWinsWhateverTheOrder(t *testing.T) {
 	}
 	origin := from(" Discord", "channel", "thread")
 	origin.ParentPeer = &broodv1.Peer{Kind: "channel", Id: "room"}
-	origin.GuildId, origin.TeamId, origin.Roles = "G", "T", []string{"mod"}
+	origin.GuildId = "G"
+	origin.TeamId = "T"
+	origin.Roles = []string{"mod"}
 	bindings := ""
 	for _, tier := range tiers {
 		// The second of each pair ties with the first, and so must lose.
-		bindings += fmt.Sprintf(`{agentId: "first", match: {channel: "discord", %[1]s}}, {agentId: "second", match: {channel: "discord", %[1]s}},`, tier.match)
+		for _, agent := range []string{"first", "second"} {
+			bindings += fmt.Sprintf(`{agentId: %q, match: {channel: "discord", %s}},`, agent, tier.match)
+		}
 		cfg := configtest.Parse(t, `{agents: {entries: {home: {}, first: {}, second: {}}}, bindings: [`+bindings+`]}`)
 		got := resolve(t, cfg, origin)
 		assert.Equal(t, tier.name, got.MatchedBy.String())
@@ -130,13 +134,17 @@ func TestAChosenAgentTakesOnlyItsOwnBindingsScope(t *testing.T) {
 
 func TestSessionKey(t *testing.T) {
 	for name, want := range map[string][2]string{
-		"": {"agent:ops:main", "ops"}, "Plan:1": {"agent:ops:Plan:1", "ops"}, "agent:Home:x:Y": {"agent:home:x:Y", "home"},
+		"":               {"agent:ops:main", "ops"},
+		"Trip:1":         {"agent:ops:Trip:1", "ops"},
+		"agent:Home:x:Y": {"agent:home:x:Y", "home"},
 	} {
 		key, owner, err := route.SessionKey("OPS", name)
 		require.NoError(t, err)
 		assert.Equal(t, want, [2]string{key, owner})
 	}
-	for _, name := range []string{"agent:", "agent:a", "agent::x", "agent:a b:x", "a\x1b[0m", "\xff", strings.Repeat("x", 503)} {
+	for _, name := range []string{
+		"agent:", "agent:a", "agent::x", "agent:a b:x", "a\x1b[0m", "\xff", strings.Repeat("x", 503),
+	} {
 		_, _, err := route.SessionKey("ops", name)
 		assert.Equal(t, refusal.Invalid, refusal.Reason(err), name)
 	}
@@ -157,7 +165,8 @@ func TestRoutesAsOpenClawDoes(t *testing.T) {
 				Peer: in.Peer, ParentPeer: in.ParentPeer, Roles: in.MemberRoleIDs,
 			})
 			v.Want.SessionKey = strings.ToLower(v.Want.SessionKey)
-			assert.Equal(t, v.Want, want{got.Agent.ID, strings.ToLower(got.SessionKey), got.MatchedBy.String()}, "%s\n%s\n%+v", v.Note, v.Config, in)
+			answer := want{got.Agent.ID, strings.ToLower(got.SessionKey), got.MatchedBy.String()}
+			assert.Equal(t, v.Want, answer, "%s\n%s\n%+v", v.Note, v.Config, in)
 		})
 	}
 }
@@ -168,7 +177,8 @@ func BenchmarkResolve(b *testing.B) {
 		for i := range count {
 			fmt.Fprintf(&bindings, `{agentId: "main", match: {channel: "slack", peer: {kind: "group", id: "C%d"}}},`, i)
 		}
-		cfg, origin := configtest.Parse(b, `{bindings: [`+bindings.String()+`]}`), from("slack", "group", fmt.Sprint("C", count-1))
+		cfg := configtest.Parse(b, `{bindings: [`+bindings.String()+`]}`)
+		origin := from("slack", "group", fmt.Sprint("C", count-1))
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			for b.Loop() {
 				if got, _ := route.Resolve(cfg, origin); got.MatchedBy != route.TierPeer {

@@ -3,8 +3,8 @@
 //
 // It runs the program's own binary twice on the way. First comes a supervisor,
 // which stays, and ends every descendant when the command ends or this process
-// dies. Then comes a gate, which restricts itself and becomes the command. Both
-// take over in this package's init, so any binary that imports it will do.
+// dies. Then comes a launcher, which restricts itself and becomes the command.
+// Both take over in this package's init, so any binary that imports it will do.
 package confine
 
 import (
@@ -54,7 +54,7 @@ type Options struct {
 	Temp   string  // a folder to empty when the command ends, even if this process is dead by then
 }
 
-// orders go from Wrap to the supervisor, and on to the gate.
+// orders go from Wrap to the supervisor, and on to the launcher.
 type orders struct {
 	Options
 	Dir        string
@@ -68,7 +68,7 @@ func (o orders) encode() string {
 
 const (
 	supervisorName = "brood-supervisor"
-	gateName       = "brood-gate"
+	launcherName   = "brood-launcher"
 	probeName      = "brood-probe"
 	ordersVariable = "BROOD_ORDERS"
 	// envPrefix keeps variables such as LD_PRELOAD from acting before the limits do.
@@ -108,12 +108,16 @@ func wrap(cmd *exec.Cmd, o Options, namespaces bool) error {
 	if o.Limits != nil {
 		o.Limits = o.Limits.pruned()
 	}
-	env := []string{ordersVariable + "=" + orders{Options: o, Dir: cmd.Dir, Namespaces: namespaces}.encode()}
+	given := orders{Options: o, Dir: cmd.Dir, Namespaces: namespaces}
+	env := []string{ordersVariable + "=" + given.encode()}
 	for _, variable := range cmd.Environ() {
 		env = append(env, envPrefix+variable)
 	}
-	cmd.Path, cmd.Args, cmd.Env = self, append([]string{supervisorName, cmd.Path}, cmd.Args...), env
-	cmd.ExtraFiles, cmd.WaitDelay = []*os.File{ends[0]}, 5*time.Second
+	cmd.Args = append([]string{supervisorName, cmd.Path}, cmd.Args...)
+	cmd.Path = self
+	cmd.Env = env
+	cmd.ExtraFiles = []*os.File{ends[0]}
+	cmd.WaitDelay = 5 * time.Second
 	// In a session of its own it has no terminal, and outlives a kill of this process's group.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if cmd.Cancel != nil && !namespaces { // the default, SIGKILL, ends a whole PID namespace
@@ -143,17 +147,21 @@ var probed func() Kernel
 // Gaps says, a sentence each, what this system fails to enforce.
 func (k Kernel) Gaps() []string {
 	if !k.Files {
-		return []string{"Commands cannot be confined without Landlock ABI 3 (Linux 6.2), so each needs approval and sandboxed ones are refused."}
+		return []string{"Commands cannot be confined without Landlock ABI 3 (Linux 6.2), " +
+			"so each needs approval and sandboxed ones are refused."}
 	}
 	var gaps []string
 	if !k.Ports {
-		gaps = append(gaps, "Before Landlock ABI 4 (Linux 6.7), only their passwords keep commands from brood's API, database and bus.")
+		gaps = append(gaps, "Before Landlock ABI 4 (Linux 6.7), "+
+			"only their passwords keep commands from brood's API, database and bus.")
 	}
 	if !k.Signals && !k.Namespaces {
-		gaps = append(gaps, "Before Landlock ABI 6 (Linux 6.12), a command can signal other processes of the same user.")
+		gaps = append(gaps, "Before Landlock ABI 6 (Linux 6.12), "+
+			"a command can signal other processes of the same user.")
 	}
 	if !k.Namespaces {
-		gaps = append(gaps, "Without namespaces, a command can see other processes' arguments and change the modes and times of its user's files.")
+		gaps = append(gaps, "Without namespaces, a command can see other processes' arguments "+
+			"and change the modes and times of its user's files.")
 	}
 	return gaps
 }
@@ -164,7 +172,7 @@ func init() {
 	switch os.Args[0] {
 	case supervisorName:
 		role = supervise
-	case gateName:
+	case launcherName:
 		role = func(o orders) (int, error) { return cannotStart, enter(o) }
 	case probeName:
 		syscall.Exit(0)
@@ -172,7 +180,8 @@ func init() {
 		return
 	}
 	var o orders
-	code, err := cannotStart, json.Unmarshal([]byte(os.Getenv(ordersVariable)), &o)
+	code := cannotStart
+	err := json.Unmarshal([]byte(os.Getenv(ordersVariable)), &o)
 	if err == nil {
 		code, err = role(o)
 	}

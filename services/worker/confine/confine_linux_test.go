@@ -71,7 +71,11 @@ func TestHiddenFilesInAWritableFolder(t *testing.T) {
 			require.NoError(t, os.MkdirAll(filepath.Join(dir, filepath.Dir(name)), 0o700))
 			require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(name), 0o600))
 		}
-		limits := &Limits{Write: []string{dir}, Hidden: []string{dir + "/conf/secret", dir + "/data", dir + "/data/secret"}, ClosedPorts: []uint16{1}}
+		limits := &Limits{
+			Write:       []string{dir},
+			Hidden:      []string{dir + "/conf/secret", dir + "/data", dir + "/data/secret"},
+			ClosedPorts: []uint16{1},
+		}
 		works := func(line string) bool {
 			cmd := exec.Command("sh", "-c", line)
 			cmd.Dir = dir
@@ -82,7 +86,8 @@ func TestHiddenFilesInAWritableFolder(t *testing.T) {
 		assert.Equal(t, namespaces, works("touch new"))
 		assert.Equal(t, namespaces, works("mktemp -p /dev/shm"))
 		for _, line := range []string{
-			"cat conf/secret", "cat data/secret", "echo > conf/secret", "touch data/new", "rm conf/secret", "mv conf src/", "mv conf other", "ln conf/secret src/",
+			"cat conf/secret", "cat data/secret", "echo > conf/secret", "touch data/new",
+			"rm conf/secret", "mv conf src/", "mv conf other", "ln conf/secret src/",
 		} {
 			assert.False(t, works(line), line)
 		}
@@ -115,7 +120,9 @@ func TestOtherProcessesAreOutOfReach(t *testing.T) {
 	eachMode(t, func(t *testing.T, namespaces bool) {
 		pid := strconv.Itoa(os.Getpid())
 		for line, enforced := range map[string]bool{
-			"cat /proc/" + pid + "/environ": true, "kill -0 " + pid: namespaces || Probe().Signals, "cat /proc/" + pid + "/cmdline": namespaces,
+			"cat /proc/" + pid + "/environ": true,
+			"kill -0 " + pid:                namespaces || Probe().Signals,
+			"cat /proc/" + pid + "/cmdline": namespaces,
 		} {
 			cmd := exec.Command("sh", "-c", line)
 			require.NoError(t, wrap(cmd, Options{Limits: &Limits{}}, namespaces))

@@ -16,8 +16,10 @@ import (
 )
 
 const (
-	readAccess   = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR
-	deviceAccess = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
+	readAccess = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE |
+		unix.LANDLOCK_ACCESS_FS_READ_DIR
+	deviceAccess = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE |
+		unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
 	// fileAccess is all that a rule may grant on what is not a folder.
 	fileAccess = unix.LANDLOCK_ACCESS_FS_EXECUTE | deviceAccess | unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
 )
@@ -32,7 +34,8 @@ type ruleset struct {
 // restrict applies the limits to this thread.
 func restrict(limits *Limits) error {
 	abi := landlockABI()
-	attr := unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_TRUNCATE<<1 - 1}
+	const allUpToTruncate = unix.LANDLOCK_ACCESS_FS_TRUNCATE<<1 - 1
+	attr := unix.LandlockRulesetAttr{Handled_access_fs: allUpToTruncate}
 	if abi >= abiIoctl {
 		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
 	}
@@ -87,12 +90,14 @@ func landlockABI() int {
 }
 
 func createRuleset(attr *unix.LandlockRulesetAttr) (int, error) {
-	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(attr)), unsafe.Sizeof(*attr), 0)
+	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET,
+		uintptr(unsafe.Pointer(attr)), unsafe.Sizeof(*attr), 0)
 	return int(fd), failure(errno)
 }
 
 func addRule[Attr any](ruleset int, kind uintptr, attr *Attr) error {
-	_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, uintptr(ruleset), kind, uintptr(unsafe.Pointer(attr)), 0, 0, 0)
+	_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE,
+		uintptr(ruleset), kind, uintptr(unsafe.Pointer(attr)), 0, 0, 0)
 	return failure(errno)
 }
 
@@ -132,10 +137,12 @@ func (r ruleset) allow(path string, access uint64) error {
 	if !isFolder(fd) {
 		access &= fileAccess
 	}
-	if access &= r.handled; access == 0 {
+	access &= r.handled
+	if access == 0 {
 		return nil
 	}
-	err = addRule(r.fd, unix.LANDLOCK_RULE_PATH_BENEATH, &unix.LandlockPathBeneathAttr{Allowed_access: access, Parent_fd: int32(fd)})
+	rule := &unix.LandlockPathBeneathAttr{Allowed_access: access, Parent_fd: int32(fd)}
+	err = addRule(r.fd, unix.LANDLOCK_RULE_PATH_BENEATH, rule)
 	if err != nil && !errors.Is(err, unix.EBADFD) { // which is for the kernel's own file systems
 		return fmt.Errorf("%s: %w", path, err)
 	}
@@ -144,7 +151,8 @@ func (r ruleset) allow(path string, access uint64) error {
 
 // openPath follows no link, since another command may have planted one after the path was checked.
 func openPath(path string) (int, error) {
-	return unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	return unix.Openat2(unix.AT_FDCWD, path, how)
 }
 
 func isFolder(fd int) bool {
@@ -171,12 +179,13 @@ func portRuleset(closed []uint16) (*os.File, error) {
 	}
 	const tcp = unix.LANDLOCK_ACCESS_NET_BIND_TCP | unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
 	// Any layer forbids moving files between folders, unless it says otherwise.
-	fd, err := createRuleset(&unix.LandlockRulesetAttr{Handled_access_net: tcp, Handled_access_fs: unix.LANDLOCK_ACCESS_FS_REFER})
+	const refer = unix.LANDLOCK_ACCESS_FS_REFER
+	fd, err := createRuleset(&unix.LandlockRulesetAttr{Handled_access_net: tcp, Handled_access_fs: refer})
 	if err != nil {
 		return nil, err
 	}
 	file := os.NewFile(uintptr(fd), "landlock")
-	err = ruleset{fd: fd, handled: unix.LANDLOCK_ACCESS_FS_REFER}.allow("/", unix.LANDLOCK_ACCESS_FS_REFER)
+	err = ruleset{fd: fd, handled: refer}.allow("/", refer)
 	for port := 0; port <= math.MaxUint16 && err == nil; port++ {
 		if !slices.Contains(closed, uint16(port)) {
 			err = addRule(fd, ruleNetPort, &netPortAttr{tcp, uint64(port)})
@@ -186,6 +195,7 @@ func portRuleset(closed []uint16) (*os.File, error) {
 		file.Close()
 		return nil, fmt.Errorf("closing brood's ports: %w", err)
 	}
-	lastPorts.closed, lastPorts.ruleset = slices.Clone(closed), file
+	lastPorts.closed = slices.Clone(closed)
+	lastPorts.ruleset = file
 	return file, nil
 }

@@ -21,8 +21,8 @@ func (l Limits) splitHidden() (rest *Limits, masked []string) {
 	for _, path := range hidden {
 		_, err := os.Lstat(path)
 		switch {
-		case slices.ContainsFunc(masked, func(folder string) bool { return workspace.Within(folder, path) }):
-		case err != nil || slices.ContainsFunc(l.granted(), func(granted string) bool { return workspace.Within(path, granted) }):
+		case inAny(masked, path): // its folder is covered already
+		case err != nil || l.grantsWithin(path):
 			l.Hidden = append(l.Hidden, path)
 		default:
 			masked = append(masked, path)
@@ -31,8 +31,13 @@ func (l Limits) splitHidden() (rest *Limits, masked []string) {
 	return &l, masked
 }
 
-func (l *Limits) writable(path string) bool {
-	return slices.ContainsFunc(l.Write, func(granted string) bool { return workspace.Within(granted, path) })
+func inAny(folders []string, path string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool { return workspace.Within(folder, path) })
+}
+
+// grantsWithin says whether a folder, or something in it, is granted.
+func (l *Limits) grantsWithin(folder string) bool {
+	return slices.ContainsFunc(l.granted(), func(granted string) bool { return workspace.Within(folder, granted) })
 }
 
 // mountView arranges the supervisor's own mount namespace. It covers what
@@ -51,9 +56,11 @@ func mountView(l *Limits, masked []string) error {
 	}
 	// Semaphores, such as Python's, need this folder. The command gets one of its own.
 	const shm = "/dev/shm"
-	if !slices.ContainsFunc(l.granted(), func(path string) bool { return workspace.Within(shm, path) || workspace.Within(path, shm) }) &&
-		unix.Mount("shm", shm, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "size=256m") == nil {
-		l.Write = append(l.Write, shm)
+	if !l.grantsWithin(shm) && !inAny(l.granted(), shm) {
+		err := unix.Mount("shm", shm, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "size=256m")
+		if err == nil {
+			l.Write = append(l.Write, shm)
+		}
 	}
 	pinned := map[string]bool{"/": true}
 	for _, hidden := range masked {
@@ -75,7 +82,8 @@ func readOnlyBut(writable []string) error {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 	}
-	if err := unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
+	readOnly := &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}
+	if err := unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, readOnly); err != nil {
 		return fmt.Errorf("making the mounts read-only: %w", err)
 	}
 	for _, path := range writable {
@@ -91,7 +99,7 @@ func readOnlyBut(writable []string) error {
 // pin makes a folder and its parents mount points, which cannot be renamed.
 // Otherwise one command could move a hidden file to where the next may read it.
 func (l *Limits) pin(dir string, pinned map[string]bool) error {
-	if pinned[dir] || !l.writable(filepath.Dir(dir)) {
+	if pinned[dir] || !inAny(l.Write, filepath.Dir(dir)) {
 		return nil
 	}
 	pinned[dir] = true
@@ -114,7 +122,8 @@ func mask(path string) error {
 	if err != nil {
 		return err
 	}
-	if err := unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NODEV}); err != nil {
+	unusable := &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NODEV}
+	if err := unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH, unusable); err != nil {
 		return err
 	}
 	return attach(tree, path)

@@ -14,5 +14,5 @@ func prepare(*exec.Cmd, *Limits, bool) error { return errors.ErrUnsupported }
 func enter(orders) error                     { return errors.ErrUnsupported }
 
 // Only Linux hands orphans to a supervisor, so here a process that leaves its group is not found.
-func settle(*orders) error { return nil }
-func children() []int      { return nil }
+func setUpSupervisor(*orders) error { return nil }
+func children() []int               { return nil }

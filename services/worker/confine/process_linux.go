@@ -32,16 +32,29 @@ func probe() Kernel {
 	if abi < abiTruncate || auditArch() == 0 {
 		return Kernel{LandlockABI: abi}
 	}
-	// Some systems grant the namespaces and then refuse the mounts, so only a trial tells.
+	return Kernel{
+		LandlockABI: abi,
+		Files:       true,
+		Ports:       abi >= abiPorts,
+		Signals:     abi >= abiScopes,
+		Namespaces:  tryNamespaces() == nil,
+	}
+}
+
+// tryNamespaces runs a trial, since some systems grant the namespaces and then refuse the mounts.
+func tryNamespaces() error {
 	self, _ := executable()
 	trial := &exec.Cmd{Path: self, Args: []string{probeName}, Dir: "/", Env: []string{}}
-	namespaces := wrap(trial, Options{Limits: &Limits{Read: []string{"/"}, Offline: true}}, true) == nil && trial.Run() == nil
-	return Kernel{LandlockABI: abi, Files: true, Ports: abi >= abiPorts, Signals: abi >= abiScopes, Namespaces: namespaces}
+	if err := wrap(trial, Options{Limits: &Limits{Read: []string{"/"}, Offline: true}}, true); err != nil {
+		return err
+	}
+	return trial.Run()
 }
 
 // prepare adds to a wrapped command what its limits need from this process.
 func prepare(cmd *exec.Cmd, limits *Limits, namespaces bool) error {
-	if attr := cmd.SysProcAttr; namespaces {
+	if namespaces {
+		attr := cmd.SysProcAttr
 		attr.Cloneflags = unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC
 		if uid, gid := os.Geteuid(), os.Getegid(); uid != 0 {
 			attr.Cloneflags |= unix.CLONE_NEWUSER
@@ -65,7 +78,8 @@ func systemSecrets() (secrets []string) {
 			return nil
 		}
 		if info, err := entry.Info(); err == nil && info.Mode()&0o004 == 0 {
-			if secrets = append(secrets, path); entry.IsDir() {
+			secrets = append(secrets, path)
+			if entry.IsDir() {
 				return fs.SkipDir
 			}
 		}
@@ -74,8 +88,9 @@ func systemSecrets() (secrets []string) {
 	return secrets
 }
 
-// settle makes the supervisor the heir of its orphans, and lays out its namespace. It leaves in o what the gate has to do.
-func settle(o *orders) error {
+// setUpSupervisor makes this process the heir of its orphans, and lays out its namespace.
+// It leaves in o what the launcher has to do.
+func setUpSupervisor(o *orders) error {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil || !o.Namespaces {
 		return err
 	}
@@ -94,7 +109,8 @@ func children() []int {
 			continue
 		}
 		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat") // "pid (name) state parent ..."
-		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 && string(fields[1]) == self {
+		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+		if len(fields) > 1 && string(fields[1]) == self {
 			found = append(found, pid)
 		}
 	}
@@ -127,5 +143,6 @@ func enter(o orders) error {
 	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
 		return fmt.Errorf("dropping capabilities: %w", err)
 	}
-	return fmt.Errorf("%s: %w", os.Args[1], syscall.Exec(os.Args[1], os.Args[2:], commandEnv()))
+	err := syscall.Exec(os.Args[1], os.Args[2:], commandEnv())
+	return fmt.Errorf("%s: %w", os.Args[1], err)
 }

@@ -20,17 +20,11 @@ func supervise(o orders) (int, error) {
 		stop <- syscall.SIGHUP
 	}()
 	defer RemoveTemp(o.Temp)
-	if err := settle(&o); err != nil {
+	if err := setUpSupervisor(&o); err != nil {
 		return cannotStart, err
 	}
 
-	path, args, env := os.Args[1], os.Args[2:], commandEnv()
-	if o.Limits != nil {
-		path, _ = executable()                    // Wrap has just found it
-		_ = os.Setenv(ordersVariable, o.encode()) // JSON has no NUL
-		args, env = append([]string{gateName}, os.Args[1:]...), os.Environ()
-	}
-	child, err := syscall.ForkExec(path, args, &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setpgid: true}})
+	child, err := startChild(o)
 	if err != nil {
 		return cannotStart, fmt.Errorf("%s: %w", os.Args[1], err)
 	}
@@ -48,6 +42,19 @@ func supervise(o orders) (int, error) {
 		return 128 + int(status.Signal()), nil
 	}
 	return status.ExitStatus(), nil
+}
+
+// startChild starts the command in a process group of its own, through the launcher if it has limits.
+func startChild(o orders) (pid int, err error) {
+	attr := &syscall.ProcAttr{Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setpgid: true}}
+	if o.Limits == nil {
+		attr.Env = commandEnv()
+		return syscall.ForkExec(os.Args[1], os.Args[2:], attr)
+	}
+	self, _ := executable()                   // Wrap has just found it
+	_ = os.Setenv(ordersVariable, o.encode()) // JSON has no NUL
+	attr.Env = os.Environ()
+	return syscall.ForkExec(self, append([]string{launcherName}, os.Args[1:]...), attr)
 }
 
 // killOrphans ends this process's children, then theirs as it inherits them.

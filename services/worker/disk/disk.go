@@ -50,14 +50,19 @@ type Watch struct {
 // Add notes a path, before it is read, and says whether it exists.
 func (w *Watch) Add(path string) bool {
 	s := stampOf(path)
-	w.paths, w.stamps, w.unsure = append(w.paths, path), append(w.stamps, s), w.unsure || s.recent()
+	w.paths = append(w.paths, path)
+	w.stamps = append(w.stamps, s)
+	w.unsure = w.unsure || s.recent()
 	return s != stamp{}
 }
 
 // Failed notes an error from reading. One that may pass by itself keeps the result from being cached.
 func (w *Watch) Failed(err error) {
-	w.unsure = w.unsure || slices.ContainsFunc([]error{unix.EMFILE, unix.ENFILE, unix.ENOMEM, unix.EIO, unix.ESTALE},
-		func(passing error) bool { return errors.Is(err, passing) })
+	for _, passing := range []error{unix.EMFILE, unix.ENFILE, unix.ENOMEM, unix.EIO, unix.ESTALE} {
+		if errors.Is(err, passing) {
+			w.unsure = true
+		}
+	}
 }
 
 // Unchanged costs one stat for each path.
@@ -80,7 +85,11 @@ func Text(w *workspace.Workspace, path string, limit int) (string, error) {
 		return "", err
 	}
 	data, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.ToValidUTF8(string(data), "\uFFFD")), err
+	if err != nil {
+		return "", err
+	}
+	text := strings.ToValidUTF8(string(data), "\uFFFD")
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), nil
 }
 
 // List returns a folder's entries, sorted by name.

@@ -3,7 +3,6 @@ package mcp
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -29,10 +28,10 @@ func (s *server) connectHTTP(life context.Context, client *sdk.Client) (*sdk.Cli
 		streamableErr = err
 	}
 	session, err := client.Connect(life, &sdk.SSEClientTransport{Endpoint: s.URL, HTTPClient: web}, nil)
-	if err != nil {
-		return nil, cmp.Or(streamableErr, err)
+	if err != nil && streamableErr != nil {
+		return nil, streamableErr // most servers speak that, so its error says more
 	}
-	return session, nil
+	return session, err
 }
 
 // A receipt records what became of one request over HTTP. The SDK's errors cannot tell: it reports a

@@ -68,11 +68,14 @@ func (p *Pool) serversOf(cfg *config.Config, mask func(string) string) []*server
 		return p.servers
 	}
 	old := slices.Clone(p.servers)
-	p.config, p.servers = cfg, nil
+	p.config = cfg
+	p.servers = nil
 	p.tools = nil
 	for _, settings := range cfg.MCP {
-		if i := slices.IndexFunc(old, func(s *server) bool { return reflect.DeepEqual(s.MCPServer, settings) }); i >= 0 {
-			p.servers, old = append(p.servers, old[i]), slices.Delete(old, i, i+1)
+		kept := slices.IndexFunc(old, func(s *server) bool { return reflect.DeepEqual(s.MCPServer, settings) })
+		if kept >= 0 {
+			p.servers = append(p.servers, old[kept])
+			old = slices.Delete(old, kept, kept+1)
 			continue
 		}
 		s := &server{MCPServer: settings, config: cfg, mask: mask, connections: map[string]*connection{}}

@@ -52,7 +52,9 @@ func (n Notes) Get(name string) (string, error) {
 		path = filepath.Join(n.View.Dir, path)
 	}
 	for _, root := range n.roots() {
-		if isMarkdown(path) && workspace.Within(strings.ToLower(root), strings.ToLower(path)) && len(path) >= len(root) {
+		// A model may get the letter case of the root wrong, as in Memory.md.
+		inRoot := len(path) >= len(root) && workspace.Within(strings.ToLower(root), strings.ToLower(path))
+		if inRoot && isMarkdown(path) {
 			return disk.Text(n.View, root+path[len(root):], maxFileBytes)
 		}
 	}
@@ -95,7 +97,8 @@ type Result struct {
 	NotSearched []string `json:"notSearched,omitempty"`
 }
 
-// Search ranks the notes' passages. Searches with an equal reader share what they have read, so they must have the same reach.
+// Search ranks the notes' passages.
+// Searches with an equal reader share what they have read, so they must have the same reach.
 func (s *Searcher) Search(ctx context.Context, reader any, notes Notes, query string, limit int) (Result, error) {
 	x := s.index(reader)
 	w := &walk{view: notes.View, notes: map[string]*note{}}
@@ -111,7 +114,8 @@ func (s *Searcher) Search(ctx context.Context, reader any, notes Notes, query st
 	}
 	x.Unlock()
 	if w.full() {
-		w.problems = append(w.problems, fmt.Sprintf("whatever lies beyond %d MiB or %d files", maxTotalBytes>>20, maxEntries))
+		rest := fmt.Sprintf("whatever lies beyond %d MiB or %d files", maxTotalBytes>>20, maxEntries)
+		w.problems = append(w.problems, rest)
 	}
 	return Result{rank(w.notes, query, limit), w.problems}, ctx.Err()
 }
@@ -127,7 +131,8 @@ func (w *walk) full() bool { return w.bytes > maxTotalBytes || w.entries > maxEn
 
 // visit follows no link to a folder, so it cannot loop.
 func (w *walk) visit(ctx context.Context, path string, isDir bool) {
-	if w.entries++; w.full() || ctx.Err() != nil {
+	w.entries++
+	if w.full() || ctx.Err() != nil {
 		return
 	}
 	var err error
@@ -141,7 +146,9 @@ func (w *walk) visit(ctx context.Context, path string, isDir bool) {
 		}
 	} else if isMarkdown(path) && w.notes[path] == nil {
 		n := w.read(path)
-		w.notes[path], w.bytes, err = n, w.bytes+n.bytes, n.err
+		w.notes[path] = n
+		w.bytes += n.bytes
+		err = n.err
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && len(w.problems) < maxProblems {
 		w.problems = append(w.problems, err.Error())
@@ -156,6 +163,8 @@ func (w *walk) read(path string) *note {
 	n.watch.Add(path)
 	text, err := disk.Text(w.view, path, maxFileBytes)
 	n.watch.Failed(err)
-	n.bytes, n.chunks, n.err = len(text), chunks(strings.TrimPrefix(path, w.view.Dir+"/"), text), err
+	n.bytes = len(text)
+	n.chunks = chunks(strings.TrimPrefix(path, w.view.Dir+"/"), text)
+	n.err = err
 	return n
 }

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
+// A term is the hash of a word.
 type term = uint64
 
 var seed = maphash.MakeSeed()
@@ -39,7 +40,8 @@ func terms(text string) []term {
 			continue
 		}
 		end := i + len(string(r))
-		if add(text[i:end]); letter >= 0 {
+		add(text[i:end])
+		if letter >= 0 {
 			add(text[letter:end])
 		}
 		letter = i

@@ -33,12 +33,16 @@ func (r role) fileNames() []string {
 // files returns a section for each of the workspace's files that the role gets.
 func files(env *tools.Env, r role, watch *disk.Watch) []string {
 	names := r.fileNames()
-	if len(names) == 0 || !watch.Add(r.agent.Workspace) {
+	if len(names) == 0 {
+		return nil
+	}
+	if exists := watch.Add(r.agent.Workspace); !exists {
 		return nil
 	}
 	home := env.Home()
 	entries, err := disk.List(home, ".")
-	if watch.Failed(err); err != nil {
+	watch.Failed(err)
+	if err != nil {
 		env.Log.Warn("the workspace cannot be read", "agent", r.agent.ID, "error", err)
 	}
 	var sections []string
@@ -50,7 +54,8 @@ func files(env *tools.Env, r role, watch *disk.Watch) []string {
 		}
 		watch.Add(filepath.Join(home.Dir, found))
 		whole, err := disk.Text(home, found, maxFileBytes)
-		if watch.Failed(err); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		watch.Failed(err)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			env.Log.Warn("a workspace file is left out of the prompt", "agent", r.agent.ID, "error", err)
 			sections = append(sections, "## "+found+"\n[This file could not be read.]")
 		}

@@ -17,7 +17,14 @@ import (
 // maxJudged bounds the parser's recursion. A longer line is a script, and not on any list.
 const maxJudged = 16_000
 
-var errNotPlain = errors.New("it uses more than plain commands joined by |, &&, || or ;")
+var (
+	errNotPlain = errors.New("it uses more than plain commands joined by |, &&, || or ;")
+	errExpands  = errors.New("it has an expansion, a substitution or an escape")
+)
+
+var harmlessRedirects = []string{
+	"2>&1", ">&2", "1>&2", ">/dev/null", "1>/dev/null", "2>/dev/null", "&>/dev/null", "</dev/null",
+}
 
 // Allowed checks a command that starts in dir against the allow list and the
 // safe programs. It returns the line to run in its place, which names each
@@ -36,7 +43,8 @@ func (s *Shell) Allowed(c Command, dir string) (string, error) {
 	}
 	lines := make([]string, len(file.Stmts))
 	for i, stmt := range file.Stmts {
-		if lines[i], err = s.statement(stmt, dir); err != nil {
+		lines[i], err = s.statement(stmt, dir)
+		if err != nil {
 			return "", err
 		}
 	}
@@ -50,11 +58,7 @@ func (s *Shell) statement(stmt *syntax.Stmt, dir string) (line string, err error
 	}
 	switch cmd := stmt.Cmd.(type) {
 	case *syntax.BinaryCmd:
-		if line, err = s.statement(cmd.X, dir); err == nil {
-			var right string
-			right, err = s.statement(cmd.Y, dir)
-			line += " " + cmd.Op.String() + " " + right
-		}
+		line, err = s.pair(cmd, dir)
 	case *syntax.CallExpr:
 		line, err = s.call(cmd, dir)
 	default:
@@ -68,7 +72,7 @@ func (s *Shell) statement(stmt *syntax.Stmt, dir string) (line string, err error
 		if redirect.N != nil {
 			text = redirect.N.Value + text
 		}
-		if !slices.Contains([]string{"2>&1", ">&2", "1>&2", ">/dev/null", "1>/dev/null", "2>/dev/null", "&>/dev/null", "</dev/null"}, text) {
+		if !slices.Contains(harmlessRedirects, text) {
 			return "", errors.New("it redirects to or from a file")
 		}
 		line += " " + text
@@ -76,43 +80,67 @@ func (s *Shell) statement(stmt *syntax.Stmt, dir string) (line string, err error
 	return line, nil
 }
 
+// pair judges two statements that |, && or || joins.
+func (s *Shell) pair(cmd *syntax.BinaryCmd, dir string) (string, error) {
+	left, err := s.statement(cmd.X, dir)
+	if err != nil {
+		return "", err
+	}
+	right, err := s.statement(cmd.Y, dir)
+	if err != nil {
+		return "", err
+	}
+	return left + " " + cmd.Op.String() + " " + right, nil
+}
+
 func (s *Shell) call(call *syntax.CallExpr, dir string) (string, error) {
 	if len(call.Assigns) > 0 {
 		return "", errors.New("it sets a variable")
 	}
-	values, sources := make([]string, len(call.Args)), make([]string, len(call.Args))
-	globs := false
-	for i, arg := range call.Args {
+	var values, sources []string
+	hasGlob := false
+	for _, arg := range call.Args {
 		w, err := readWord(arg)
 		if err != nil {
 			return "", err
 		}
-		values[i], sources[i], globs = w.value, w.source, globs || w.glob
+		values = append(values, w.value)
+		sources = append(sources, w.source)
+		hasGlob = hasGlob || w.glob
 	}
-	name := values[0]
-	program, onPath := s.find(name, dir)
+	program, onPath := s.find(values[0], dir)
 	if program == "" {
-		return "", fmt.Errorf("%q is not a program", name)
+		return "", fmt.Errorf("%q is not a program", values[0])
 	}
 	// A name stands only for the program on the PATH, and only if the agent cannot have put it there.
-	base, reach := filepath.Base(program), s.Workspace.Reach()
-	planted := reach.Owns(program)
-	trusted := onPath && !planted
-	listed := slices.ContainsFunc(s.Agent.Exec.Allowlist, func(pattern string) bool {
-		if !strings.Contains(pattern, "/") {
-			return trusted && glob.Match(pattern, base)
+	name := filepath.Base(program)
+	planted := s.Workspace.Reach().Owns(program)
+	nameCounts := onPath && !planted
+	isSafe := nameCounts && !hasGlob && slices.Contains(s.Agent.Exec.SafeBins, name) && onlyFilters(name, values[1:])
+	isListed := slices.ContainsFunc(s.Agent.Exec.Allowlist, func(pattern string) bool {
+		if strings.Contains(pattern, "/") {
+			return s.listsPath(pattern, program, planted)
 		}
-		if rest, ok := strings.CutPrefix(pattern, "~/"); ok {
-			pattern = filepath.Join(s.Config.Getenv("HOME"), rest)
-		}
-		fixed, _, _ := strings.Cut(pattern, "*")
-		return glob.Match(pattern, program) && (!planted || filepath.IsAbs(fixed) && reach.Owns(filepath.Dir(fixed)))
+		return nameCounts && glob.Match(pattern, name)
 	})
-	if safe := trusted && !globs && slices.Contains(s.Agent.Exec.SafeBins, base) && onlyFilters(base, values[1:]); !safe && !listed {
+	if !isSafe && !isListed {
 		return "", fmt.Errorf("%s is not on the allow list", program)
 	}
 	sources[0] = quote(program)
 	return strings.Join(sources, " "), nil
+}
+
+// listsPath says whether a pattern of paths covers a program. One that the
+// agent may have planted is covered only by a pattern that names the agent's own folders.
+func (s *Shell) listsPath(pattern, program string, planted bool) bool {
+	if rest, ok := strings.CutPrefix(pattern, "~/"); ok {
+		pattern = filepath.Join(s.Config.Getenv("HOME"), rest)
+	}
+	if !glob.Match(pattern, program) {
+		return false
+	}
+	fixed, _, _ := strings.Cut(pattern, "*")
+	return !planted || filepath.IsAbs(fixed) && s.Workspace.Reach().Owns(filepath.Dir(fixed))
 }
 
 // find returns the program that a name stands for, and whether its last part alone would find the same.
@@ -150,11 +178,11 @@ func readWord(arg *syntax.Word) (word, error) {
 		value.WriteString(text)
 		source.WriteString(quote(text))
 	}
-	errExpands := errors.New("it has an expansion, a substitution or an escape")
 	for _, part := range arg.Parts {
 		switch part := part.(type) {
 		case *syntax.Lit:
-			if strings.ContainsAny(part.Value, `\$`) || part.Value[0] == '~' || strings.Contains(part.Value, "{") && part.Value != "{}" {
+			hasBraces := strings.Contains(part.Value, "{") && part.Value != "{}"
+			if hasBraces || strings.ContainsAny(part.Value, `\$`) || part.Value[0] == '~' {
 				return word{}, errExpands
 			}
 			value.WriteString(part.Value)

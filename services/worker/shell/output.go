@@ -13,7 +13,8 @@ type Output struct {
 func (o *Output) Write(p []byte) (int, error) {
 	half := o.Limit / 2
 	first := min(len(p), half-len(o.head))
-	o.head, o.tail = append(o.head, p[:first]...), append(o.tail, p[first:]...)
+	o.head = append(o.head, p[:first]...)
+	o.tail = append(o.tail, p[first:]...)
 	if len(o.tail) > 2*half {
 		o.tail = append(o.tail[:0], o.tail[len(o.tail)-half:]...)
 	}

@@ -61,8 +61,10 @@ func (s *Shell) Check(c Command) (dir string, err error) {
 		return "", fmt.Errorf("a command may have %d bytes and no NUL; put long text in a file", MaxLine)
 	}
 	for name, value := range c.Env {
-		if name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(value, 0) || len(name)+len(value) > MaxLine {
-			return "", fmt.Errorf("the variable %.80q needs a name with no =, and a value of at most %d bytes with no NUL", name, MaxLine)
+		badName := name == "" || strings.ContainsAny(name, "=\x00")
+		if badName || strings.ContainsRune(value, 0) || len(name)+len(value) > MaxLine {
+			const format = "the variable %.80q needs a name with no =, and a value of at most %d bytes with no NUL"
+			return "", fmt.Errorf(format, name, MaxLine)
 		}
 	}
 	return s.Workspace.Locate(cmp.Or(c.Workdir, "."), false)
@@ -88,30 +90,40 @@ func (s *Shell) Run(ctx context.Context, c Command) (exitCode int, err error) {
 	defer confine.RemoveTemp(temp)
 	options := confine.Options{Temp: temp}
 	if Confined() {
-		if options.Limits, err = s.limits(ctx, temp); err != nil {
+		options.Limits, err = s.limits(ctx, temp)
+		if err != nil {
 			return 0, err
 		}
 	}
 
 	timeout := cmp.Or(c.Timeout, s.Agent.Exec.Timeout)
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the command was killed at its timeout of %v", timeout))
+	timedOut := fmt.Errorf("the command was killed at its timeout of %v", timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, timedOut)
 	defer cancel()
-	args := []string{"/bin/bash", "--norc", "-c", "--", c.Line}
-	if _, err := os.Stat(args[0]); err != nil {
-		args = []string{"/bin/sh", "-c", "--", c.Line}
-	}
-	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, s.environment(temp, c.Env), c.Stdin, c.Stdout, c.Stderr
+	cmd := interpreter(ctx, c.Line)
+	cmd.Dir = dir
+	cmd.Env = s.environment(temp, c.Env)
+	cmd.Stdin = c.Stdin
+	cmd.Stdout = c.Stdout
+	cmd.Stderr = c.Stderr
 	if err := confine.Wrap(cmd, options); err != nil {
 		return 0, err
 	}
 	err = cmd.Run()
-	if exit, exited := errors.AsType[*exec.ExitError](err); err != nil && ctx.Err() != nil {
+	if err != nil && ctx.Err() != nil {
 		return 0, context.Cause(ctx)
-	} else if exited {
+	}
+	if exit, exited := errors.AsType[*exec.ExitError](err); exited {
 		return exit.ExitCode(), nil
 	}
 	return 0, err
+}
+
+func interpreter(ctx context.Context, line string) *exec.Cmd {
+	if _, err := os.Stat("/bin/bash"); err != nil {
+		return exec.CommandContext(ctx, "/bin/sh", "-c", "--", line)
+	}
+	return exec.CommandContext(ctx, "/bin/bash", "--norc", "-c", "--", line)
 }
 
 func (s *Shell) limits(ctx context.Context, temp string) (*confine.Limits, error) {
@@ -119,7 +131,8 @@ func (s *Shell) limits(ctx context.Context, temp string) (*confine.Limits, error
 	if err != nil {
 		return nil, err
 	}
-	if temp, err = filepath.EvalSymlinks(temp); err != nil {
+	temp, err = filepath.EvalSymlinks(temp)
+	if err != nil {
 		return nil, err
 	}
 	reach := s.Workspace.Reach()
@@ -127,7 +140,11 @@ func (s *Shell) limits(ctx context.Context, temp string) (*confine.Limits, error
 		reach.Reserve()
 	}
 	limits := &confine.Limits{
-		Read: reach.Read, Write: append(slices.Clip(reach.Write), temp), Hidden: reach.Hidden, Offline: s.Sandboxed, ClosedPorts: ports,
+		Read:        reach.Read,
+		Write:       append(slices.Clip(reach.Write), temp),
+		Hidden:      reach.Hidden,
+		Offline:     s.Sandboxed,
+		ClosedPorts: ports,
 	}
 	if reach.Dir != reach.Home { // the workspace may lie in a system folder, such as /opt
 		limits.Hidden = append(slices.Clip(limits.Hidden), reach.Home)
@@ -137,7 +154,12 @@ func (s *Shell) limits(ctx context.Context, temp string) (*confine.Limits, error
 
 func (s *Shell) environment(temp string, extra map[string]string) []string {
 	env := []string{
-		"PATH=" + strings.Join(s.path(), ":"), "HOME=" + s.Workspace.Dir, "TMPDIR=" + temp, "TERM=dumb", "LANG=C.UTF-8", "GIT_TERMINAL_PROMPT=0",
+		"PATH=" + strings.Join(s.path(), ":"),
+		"HOME=" + s.Workspace.Dir,
+		"TMPDIR=" + temp,
+		"TERM=dumb",
+		"LANG=C.UTF-8",
+		"GIT_TERMINAL_PROMPT=0",
 	}
 	for _, name := range append([]string{"LANG", "LC_ALL", "TZ", "USER"}, s.Agent.Exec.PassEnv...) {
 		if value := s.Config.Getenv(name); value != "" {

@@ -16,6 +16,16 @@ const (
 	shortDescription = 120
 )
 
+// forms are the ways to list skills, from the longest to the shortest.
+var forms = []struct {
+	descriptionBytes int
+	note             string
+}{
+	{fullDescription, ""},
+	{shortDescription, "\nDescriptions are shortened to save room."},
+	{0, "\nDescriptions are left out to save room."},
+}
+
 // list writes as much as the limits allow: whole descriptions, then short ones, then none, then fewer skills.
 func list(skills []skill, limits config.SkillLimits) string {
 	if len(skills) == 0 {
@@ -23,37 +33,48 @@ func list(skills []skill, limits config.SkillLimits) string {
 	}
 	shown := skills[:min(len(skills), limits.MaxInPrompt)]
 	var entries []string
-	note, fit := "", 0
-	for _, form := range []struct {
-		description int
-		note        string
-	}{{fullDescription, ""}, {shortDescription, "\nDescriptions are shortened to save room."}, {0, "\nDescriptions are left out to save room."}} {
-		entries, note, fit = entries[:0], form.note, 0
-		room := limits.MaxPromptChars
-		for _, s := range shown {
-			entry := s.entry(form.description)
-			if room -= utf8.RuneCountInString(entry); room >= 0 {
-				entries, fit = append(entries, entry), fit+1
-			}
-		}
-		if fit == len(shown) {
+	var note string
+	for _, form := range forms {
+		entries = entriesWithin(shown, form.descriptionBytes, limits.MaxPromptChars)
+		note = form.note
+		if len(entries) == len(shown) {
 			break
 		}
 	}
-	if fit < len(skills) {
-		note += fmt.Sprintf("\nOnly %d of %d skills are listed.", fit, len(skills))
+	if len(entries) < len(skills) {
+		note += fmt.Sprintf("\nOnly %d of %d skills are listed.", len(entries), len(skills))
 	}
 	return intro + "<available_skills>\n" + strings.Join(entries, "") + "</available_skills>" + note
 }
 
-func (s skill) entry(limit int) string {
-	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
-	description := record.Clip(s.description, limit)
-	if description != s.description {
-		description += "…"
+// entriesWithin returns the entries of as many of the first skills as fit in so many characters.
+func entriesWithin(skills []skill, descriptionBytes, room int) []string {
+	var entries []string
+	for _, s := range skills {
+		entry := s.entry(descriptionBytes)
+		room -= utf8.RuneCountInString(entry)
+		if room < 0 {
+			break
+		}
+		entries = append(entries, entry)
 	}
-	if description = "<description>" + escape(description) + "</description>"; limit == 0 {
-		description = ""
+	return entries
+}
+
+func (s skill) entry(descriptionBytes int) string {
+	fields := element("name", s.name)
+	if descriptionBytes > 0 {
+		description := record.Clip(s.description, descriptionBytes)
+		if description != s.description {
+			description += "…"
+		}
+		fields += element("description", description)
 	}
-	return record.Clean("<skill><name>" + escape(s.name) + "</name>" + description + "<location>" + escape(s.path) + "</location></skill>\n")
+	return record.Clean("<skill>" + fields + element("location", s.path) + "</skill>\n")
+}
+
+var markup = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+
+func element(tag, text string) string {
+	return "<" + tag + ">" + markup.Replace(text) + "</" + tag + ">"
 }

@@ -14,7 +14,7 @@ import (
 type frontMatter struct {
 	name, description string
 	hidden            bool // disable-model-invocation
-	gate              gate
+	needs             needs
 }
 
 // A field is one top-level key with its value, which may span lines.
@@ -45,8 +45,10 @@ func parse(path, text string) (front frontMatter, err error) {
 				return front, fmt.Errorf("%s:%d: %s must be true or false", path, f.line, f.key)
 			}
 		case "metadata":
-			if front.gate, err = f.gate(); err != nil {
-				return front, fmt.Errorf("%s:%d: metadata cannot be read; counting from this line: %w", path, f.line, err)
+			front.needs, err = f.needs()
+			if err != nil {
+				const format = "%s:%d: metadata cannot be read; counting from this line: %w"
+				return front, fmt.Errorf(format, path, f.line, err)
 			}
 		}
 	}
@@ -56,6 +58,7 @@ func parse(path, text string) (front frontMatter, err error) {
 	return front, nil
 }
 
+// split cuts the front matter into its fields.
 func split(path, text string) ([]field, error) {
 	var fields []field
 	number, opened := 0, false
@@ -63,8 +66,8 @@ func split(path, text string) ([]field, error) {
 	for line := range strings.Lines(text) {
 		number++
 		line = strings.ReplaceAll(line, "\u00a0", " ") // as copied from a web page
-		key, rest, hasColon := strings.Cut(line, ":")
-		key = strings.ToLower(strings.Trim(strings.TrimRight(key, " \t"), `"'`))
+		key, rest := cutKey(line)
+		inMetadata := braces > 0 && fields[len(fields)-1].key == "metadata"
 		switch fence := strings.TrimSpace(line) == "---"; {
 		case fence && !opened:
 			opened = true
@@ -72,9 +75,11 @@ func split(path, text string) ([]field, error) {
 			return fields, nil
 		case strings.HasPrefix(line, "#") && opened, strings.TrimSpace(line) == "" && len(fields) == 0:
 		case !opened:
-			return nil, fmt.Errorf("%s:%d: the file must start with front matter between two lines of ---", path, number)
-		case hasColon && key != "" && strings.Trim(key, "abcdefghijklmnopqrstuvwxyz0123456789_-") == "" && (braces <= 0 || fields[len(fields)-1].key != "metadata"):
-			fields, braces = append(fields, field{key, number, []string{rest}}), 0
+			const format = "%s:%d: the file must start with front matter between two lines of ---"
+			return nil, fmt.Errorf(format, path, number)
+		case key != "" && !inMetadata:
+			fields = append(fields, field{key, number, []string{rest}})
+			braces = 0
 		case len(fields) == 0:
 			return nil, fmt.Errorf("%s:%d: expected a key at the start of the line, such as description", path, number)
 		default:
@@ -90,6 +95,16 @@ func split(path, text string) ([]field, error) {
 		return nil, fmt.Errorf("%s:1: the file is empty", path)
 	}
 	return nil, fmt.Errorf("%s:%d: the front matter has no closing line of ---", path, number)
+}
+
+// cutKey splits a line that starts a field. For any other line the key is empty.
+func cutKey(line string) (key, rest string) {
+	key, rest, hasColon := strings.Cut(line, ":")
+	key = strings.ToLower(strings.Trim(strings.TrimRight(key, " \t"), `"'`))
+	if !hasColon || strings.Trim(key, "abcdefghijklmnopqrstuvwxyz0123456789_-") != "" {
+		return "", ""
+	}
+	return key, rest
 }
 
 func (f field) raw() string { return strings.Join(f.lines, "") }
@@ -109,13 +124,13 @@ func (f field) text() string {
 	return strings.Join(strings.Fields(text), " ")
 }
 
-func (f field) gate() (gate, error) {
-	var metadata struct{ OpenClaw, Clawdbot *gate }
+func (f field) needs() (needs, error) {
+	var metadata struct{ OpenClaw, Clawdbot *needs }
 	// JSON5 goes first, since YAML would take its comments for parts of keys.
 	err := json5.Unmarshal("JSON5", []byte(f.raw()), &metadata)
 	if err != nil {
 		switch node, yamlErr := f.node(); {
-		case yamlErr != nil && strings.HasPrefix(strings.TrimSpace(f.raw()), "{"):
+		case yamlErr != nil && strings.HasPrefix(strings.TrimSpace(f.raw()), "{"): // the JSON5 error says more
 		case yamlErr != nil:
 			err = yamlErr
 		case node.Tag == "!!str":
@@ -124,5 +139,5 @@ func (f field) gate() (gate, error) {
 			err = node.Decode(&metadata)
 		}
 	}
-	return *cmp.Or(metadata.OpenClaw, metadata.Clawdbot, &gate{}), err
+	return *cmp.Or(metadata.OpenClaw, metadata.Clawdbot, &needs{}), err
 }

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
@@ -48,7 +47,9 @@ type key struct {
 }
 
 // For returns an agent's skills. home, which is called only for a new scan, gives the view to read them through.
-func (l *Library) For(cfg *config.Config, agent *config.Agent, sandboxed bool, home func() *workspace.Workspace, log *slog.Logger) *Set {
+func (l *Library) For(
+	cfg *config.Config, agent *config.Agent, sandboxed bool, home func() *workspace.Workspace, log *slog.Logger,
+) *Set {
 	id := key{agent.ID, sandboxed}
 	kept := func() (*Set, bool) {
 		value, _ := l.sets.Load(id)
@@ -65,8 +66,12 @@ func (l *Library) For(cfg *config.Config, agent *config.Agent, sandboxed bool, h
 		return old
 	}
 	s := &scan{
-		Set: &Set{cfg: cfg, told: map[string]bool{}}, agent: agent, view: home(), taken: map[string]bool{},
-		log: log.With("agent", agent.ID), toldBefore: cmp.Or(old, &Set{}).told,
+		Set:        &Set{cfg: cfg, told: map[string]bool{}},
+		agent:      agent,
+		view:       home(),
+		log:        log.With("agent", agent.ID),
+		toldBefore: cmp.Or(old, &Set{}).told,
+		taken:      map[string]bool{},
 	}
 	s.run()
 	l.sets.Store(id, s.Set)
@@ -89,27 +94,43 @@ type scan struct {
 
 // run reads the sources, of which the first with a name wins.
 func (s *scan) run() {
-	sources := []string{filepath.Join(s.agent.Workspace, "skills"), filepath.Join(s.agent.Workspace, ".agents", "skills")}
-	if home, err := os.UserHomeDir(); err == nil {
-		sources = append(sources, filepath.Join(home, ".agents", "skills"))
-	}
-	sources = slices.Concat(sources, []string{filepath.Join(s.cfg.Dir, "skills")}, s.cfg.Skills.Load.ExtraDirs)
+	sources := s.sources()
 	s.view.AllowRead(sources...)
 	for _, source := range sources {
-		if !s.watch.Add(source) {
+		if exists := s.watch.Add(source); !exists {
 			continue
 		}
-		s.folders, s.loaded, s.trusted = 0, 0, !s.view.Reach().Writable(source)
+		s.folders = 0
+		s.loaded = 0
+		s.trusted = !s.view.Reach().Writable(source)
 		s.walk(source, 0)
-		if limit := s.cfg.Skills.Limits.MaxPerSource; s.folders > maxFolders || s.loaded > limit {
-			s.problem(fmt.Errorf("%s has more than %d skills (maxSkillsLoadedPerSource) or %d folders", source, limit, maxFolders))
+		if s.sourceIsTooLarge() {
+			const format = "%s has more than %d skills (maxSkillsLoadedPerSource) or %d folders"
+			s.problem(fmt.Errorf(format, source, s.cfg.Skills.Limits.MaxPerSource, maxFolders))
 		}
 	}
 	s.List = list(s.found, s.cfg.Skills.Limits)
 }
 
+func (s *scan) sources() []string {
+	sources := []string{
+		filepath.Join(s.agent.Workspace, "skills"),
+		filepath.Join(s.agent.Workspace, ".agents", "skills"),
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		sources = append(sources, filepath.Join(home, ".agents", "skills"))
+	}
+	sources = append(sources, filepath.Join(s.cfg.Dir, "skills"))
+	return append(sources, s.cfg.Skills.Load.ExtraDirs...)
+}
+
+func (s *scan) sourceIsTooLarge() bool {
+	return s.folders > maxFolders || s.loaded > s.cfg.Skills.Limits.MaxPerSource
+}
+
 func (s *scan) walk(dir string, depth int) {
-	if s.folders++; s.folders > maxFolders || s.loaded > s.cfg.Skills.Limits.MaxPerSource {
+	s.folders++
+	if s.sourceIsTooLarge() {
 		return
 	}
 	entries, err := disk.List(s.view, dir)
@@ -118,36 +139,48 @@ func (s *scan) walk(dir string, depth int) {
 		return
 	}
 	if name := disk.Named(entries, "SKILL.md"); name != "" {
-		if s.loaded++; s.loaded <= s.cfg.Skills.Limits.MaxPerSource {
+		s.loaded++
+		if !s.sourceIsTooLarge() {
 			s.load(filepath.Join(dir, name))
 		}
 		return
 	}
-	for _, entry := range entries {
-		name, linked := entry.Name(), entry.Type()&fs.ModeSymlink != 0
-		path := filepath.Join(dir, name)
-		if depth == maxDepth || !entry.IsDir() && !linked || strings.HasPrefix(name, ".") || name == "node_modules" || !s.watch.Add(path) {
-			continue
-		}
-		if linked {
-			if info, err := os.Stat(path); err != nil || !info.IsDir() {
-				continue
-			}
-			if s.trusted {
-				s.view.AllowRead(path)
-			}
-		}
-		s.walk(path, depth+1)
+	if depth == maxDepth {
+		return
 	}
+	for _, entry := range entries {
+		s.enter(filepath.Join(dir, entry.Name()), entry, depth+1)
+	}
+}
+
+// enter walks an entry if it is a folder that may hold skills, or a link to one.
+func (s *scan) enter(path string, entry fs.DirEntry, depth int) {
+	isLink := entry.Type()&fs.ModeSymlink != 0
+	if !entry.IsDir() && !isLink || strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules" {
+		return
+	}
+	if exists := s.watch.Add(path); !exists {
+		return
+	}
+	if isLink {
+		if info, err := os.Stat(path); err != nil || !info.IsDir() {
+			return
+		}
+		if s.trusted {
+			s.view.AllowRead(path)
+		}
+	}
+	s.walk(path, depth)
 }
 
 func (s *scan) load(path string) {
 	s.watch.Add(path)
 	text, err := disk.Text(s.view, path, s.cfg.Skills.Limits.MaxFileBytes)
-	var front frontMatter
-	if err == nil {
-		front, err = parse(path, text)
+	if err != nil {
+		s.problem(err)
+		return
 	}
+	front, err := parse(path, text)
 	if err != nil {
 		s.problem(err)
 		return
@@ -155,20 +188,26 @@ func (s *scan) load(path string) {
 	front.name = cmp.Or(front.name, filepath.Base(filepath.Dir(path)))
 	why := "an earlier skill has its name"
 	if name := strings.ToLower(front.name); !s.taken[name] {
-		s.taken[name], why = true, s.lacks(front)
+		s.taken[name] = true
+		why = s.lacks(front)
 	}
 	if why != "" {
 		s.log.Debug("a skill is not listed", "file", path, "why", why)
 		return
 	}
-	s.found, s.Folders = append(s.found, skill{front.name, front.description, path}), append(s.Folders, filepath.Dir(path))
+	s.found = append(s.found, skill{front.name, front.description, path})
+	s.Folders = append(s.Folders, filepath.Dir(path))
 }
 
+// problem logs an error, unless this scan or the one before it has.
 func (s *scan) problem(err error) {
 	s.watch.Failed(err)
-	if text := err.Error(); !s.told[text] && !errors.Is(err, fs.ErrNotExist) {
-		if s.told[text] = true; !s.toldBefore[text] {
-			s.log.Warn("a skill is left out", "error", err)
-		}
+	if errors.Is(err, fs.ErrNotExist) {
+		return
 	}
+	text := err.Error()
+	if !s.told[text] && !s.toldBefore[text] {
+		s.log.Warn("a skill is left out", "error", err)
+	}
+	s.told[text] = true
 }

@@ -39,7 +39,7 @@ func TestMetadataInEachNotation(t *testing.T) {
 	} {
 		front, err := parse("SKILL.md", "---\nmetadata: "+typed+"\ndescription: d\n---")
 		require.NoError(t, err, typed)
-		assert.Equal(t, []string{"jq"}, front.gate.Requires.AnyBins, typed)
+		assert.Equal(t, []string{"jq"}, front.needs.Requires.AnyBins, typed)
 	}
 }
 
@@ -72,7 +72,8 @@ func TestTheListDegradesAndSaysSo(t *testing.T) {
 		{4, 18000, 4, "</available_skills>\nOnly 4 of 10 skills are listed."},
 	} {
 		text := list(all, config.SkillLimits{MaxInPrompt: test.count, MaxPromptChars: test.chars})
-		assert.Equal(t, []int{test.listed, 1}, []int{strings.Count(text, "<skill>"), strings.Count(text, "</available_skills>")})
+		assert.Equal(t, test.listed, strings.Count(text, "<skill>"))
+		assert.Equal(t, 1, strings.Count(text, "</available_skills>"))
 		assert.True(t, strings.HasSuffix(text, test.ending), text)
 	}
 }

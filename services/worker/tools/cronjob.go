@@ -106,7 +106,6 @@ func (e *Env) isThisSession(name string) bool {
 // isJobChat reports whether a target names no chat but the one that a job from this run answers in.
 func (e *Env) isJobChat(target *broodv1.ChatTarget) bool {
 	chat := cmp.Or(e.Record.GetSpec().GetChat(), e.Config.OwnerChat())
-	agrees := func(asked, actual string) bool { return asked == "" || asked == actual }
 	channel := target.GetChannel()
 	if channel != job.Owner && channel != job.Last && !agrees(channel, chat.GetChannel()) {
 		return false

@@ -82,13 +82,15 @@ func prepareEdit(_ context.Context, env *Env, args editArgs) (*Call, error) {
 
 func withLF(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
 
-// applyEdits matches with either line ending. It leaves all other bytes as they are, and gives new lines the file's usual ending.
+// applyEdits matches with either line ending.
+// It leaves all other bytes as they are, and gives new lines the file's usual ending.
 func applyEdits(original string, edits []replacement) (string, error) {
 	if strings.ContainsRune(original, 0) {
 		return "", errors.New("it is binary or UTF-16, and edit handles only UTF-8")
 	}
 	type span struct{ number, start, end int }
-	text, spans := withLF(original), make([]span, len(edits))
+	text := withLF(original)
+	spans := make([]span, len(edits))
 	for i, edit := range edits {
 		old := withLF(edit.OldText)
 		start := strings.Index(text, old)
@@ -96,7 +98,8 @@ func applyEdits(original string, edits []replacement) (string, error) {
 			return "", fmt.Errorf("the oldText of edit %d is not in it; read it again and copy the text exactly", i+1)
 		}
 		if strings.Contains(text[start+1:], old) {
-			return "", fmt.Errorf("the oldText of edit %d occurs more than once; include more of the text around it", i+1)
+			const format = "the oldText of edit %d occurs more than once; include more of the text around it"
+			return "", fmt.Errorf(format, i+1)
 		}
 		spans[i] = span{i, start, start + len(old)}
 	}
@@ -107,6 +110,7 @@ func applyEdits(original string, edits []replacement) (string, error) {
 		ending = "\r\n"
 	}
 	var result strings.Builder
+	// The spans are places in text. advance moves on in both texts, and returns what it passed of the original.
 	inText, inOriginal := 0, 0
 	advance := func(to int) (passed string) {
 		from := inOriginal

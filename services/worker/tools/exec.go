@@ -70,7 +70,8 @@ func prepareExec(ctx context.Context, env *Env, args execArgs) (*Call, error) {
 	}
 	call.Run = func(ctx context.Context) (string, error) {
 		output := &shell.Output{Limit: env.ResultLimit() - noteRoom}
-		command.Stdout, command.Stderr = output, output
+		command.Stdout = output
+		command.Stderr = output
 		code, err := sh.Run(ctx, command)
 		if err == nil && shell.FoundNothing(args.Command, code, output.String()) {
 			return strings.TrimSpace(output.String() + "\n[No match: the search ended with exit code 1.]"), nil
@@ -87,52 +88,61 @@ func prepareExec(ctx context.Context, env *Env, args execArgs) (*Call, error) {
 }
 
 // CheckCommand applies the agent's rules and grants to a command, whose line it may
-// rewrite. It returns a plan that lacks only Run, or why the command is refused.
+// rewrite. It returns a call that lacks only Run, or why the command is refused.
 func (e *Env) CheckCommand(ctx context.Context, sh *shell.Shell, command *shell.Command) (*Call, error) {
 	dir, err := sh.Check(*command)
 	if err != nil {
 		return nil, err
 	}
-	call, rules := &Call{Effects: true, Command: true}, e.Agent.Exec
+	rules := e.Agent.Exec
 	grant := &broodv1.Grant{AgentId: e.Agent.ID, Command: command.Line, Detail: e.describeCommand(command, dir)}
-	var miss error
+	var notListed error
 	if rules.Security == config.ExecAllowlist {
 		var line string
-		if line, miss = sh.Allowed(*command, dir); miss == nil {
+		line, notListed = sh.Allowed(*command, dir)
+		if notListed == nil {
 			command.Line = line
 		}
 	}
-	var reason string
-	switch {
-	case rules.Ask == config.AskAlways:
-		call.Ask = &broodv1.Approval{Prompt: grant.GetCommand(), Detail: grant.GetDetail() + "\nThis agent asks every time, also after --always."}
-		return call, nil
-	case miss != nil:
-		reason = miss.Error()
-	case !shell.Confined():
-		reason = "this system cannot confine it"
-	default:
+	call := &Call{Effects: true, Command: true}
+	if rules.Ask == config.AskAlways {
+		call.Ask = approvalFor(grant, "This agent asks every time, also after --always.")
 		return call, nil
 	}
-	switch granted, err := e.DB.Granted(ctx, e.Record.GetSpec().GetRights(), grant); {
+	if notListed == nil && shell.Confined() {
+		return call, nil
+	}
+	granted, err := e.DB.Granted(ctx, e.Record.GetSpec().GetRights(), grant)
+	switch {
 	case err != nil:
 		return nil, e.storeError(err)
 	case granted:
 		return call, nil
-	case miss != nil && rules.Ask == config.AskOff:
-		return nil, fmt.Errorf("not run: only commands on the allow list may run, and %w", miss)
+	case notListed == nil:
+		call.Ask = approvalFor(grant, "Asked because this system cannot confine it.")
+	case rules.Ask == config.AskOff:
+		return nil, fmt.Errorf("not run: only commands on the allow list may run, and %w", notListed)
+	default:
+		call.Ask = approvalFor(grant, "Asked because "+record.Clean(notListed.Error())+".")
 	}
-	call.Ask = &broodv1.Approval{Prompt: grant.GetCommand(), Detail: fmt.Sprintf("%s\nAsked because %s.", grant.GetDetail(), record.Clean(reason))}
-	call.Remember = func(ctx context.Context) error {
-		if shown := e.Record.GetRun().GetApproval().GetDetail(); !strings.HasPrefix(shown, grant.GetDetail()+"\n") {
-			return errors.New("not run: its folder or its confinement has changed since it was put up for approval")
-		}
-		if err := e.DB.AddGrant(ctx, e.Record.GetSpec().GetRights(), grant); err != nil {
-			return e.storeError(err)
-		}
-		return nil
-	}
+	call.Remember = func(ctx context.Context) error { return e.remember(ctx, grant) }
 	return call, nil
+}
+
+func approvalFor(grant *broodv1.Grant, why string) *broodv1.Approval {
+	return &broodv1.Approval{Prompt: grant.GetCommand(), Detail: grant.GetDetail() + "\n" + why}
+}
+
+// remember stores a grant, if it is for what the person was shown.
+func (e *Env) remember(ctx context.Context, grant *broodv1.Grant) error {
+	shown := e.Record.GetRun().GetApproval().GetDetail()
+	if !strings.HasPrefix(shown, grant.GetDetail()+"\n") {
+		return errors.New("not run: its folder or its confinement has changed since it was put up for approval")
+	}
+	if err := e.DB.AddGrant(ctx, e.Record.GetSpec().GetRights(), grant); err != nil {
+		return e.storeError(err)
+	}
+	return nil
 }
 
 // describeCommand gives all besides its line that decides what a command does. A grant holds only for the same text.

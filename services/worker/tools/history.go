@@ -14,6 +14,7 @@ import (
 
 const (
 	historyMessageBytes = 4000
+	historyRowBytes     = 32 // besides its text
 	historyBatch        = 20
 	historyScan         = 1000 // messages that one call looks at
 )
@@ -58,7 +59,9 @@ func (e *Env) history(ctx context.Context, args historyArgs) (*historyPage, erro
 	if args.Offset > 0 && args.Offset < int(end) {
 		end = int32(args.Offset)
 	}
-	floor, limit, room := max(rec.GetStart(), end-historyScan), cmp.Or(max(args.Limit, 0), historyBatch), e.ResultLimit()*2/3
+	floor := max(rec.GetStart(), end-historyScan)
+	limit := positiveOr(args.Limit, historyBatch)
+	room := e.ResultLimit() * 2 / 3 // the rest is for JSON's escapes
 	for full := false; end > floor && !full; {
 		batch, err := e.DB.Messages(ctx, rec.GetId(), max(floor, end-historyBatch), end)
 		if err != nil {
@@ -66,9 +69,11 @@ func (e *Env) history(ctx context.Context, args historyArgs) (*historyPage, erro
 		}
 		full = len(batch) == 0
 		for _, m := range slices.Backward(batch) {
-			if text := shown(m, args.IncludeTools); text != "" {
-				if room -= len(text) + 32; room < 0 || len(page.Messages) == limit {
-					full = true
+			text := shown(m, args.IncludeTools)
+			if text != "" {
+				room -= len(text) + historyRowBytes
+				full = room < 0 || len(page.Messages) == limit
+				if full {
 					break
 				}
 				page.Messages = append(page.Messages, historyRow{record.Word(m.GetRole()), text})
@@ -76,7 +81,8 @@ func (e *Env) history(ctx context.Context, args historyArgs) (*historyPage, erro
 			end = m.GetSeq()
 		}
 	}
-	if slices.Reverse(page.Messages); end > rec.GetStart() {
+	slices.Reverse(page.Messages)
+	if end > rec.GetStart() {
 		page.NextOffset = int(end)
 	}
 	return page, nil

@@ -67,7 +67,8 @@ func prepareMessage(_ context.Context, env *Env, args messageArgs) (*Call, error
 
 func (args messageArgs) address(env *Env) (*storev1.ChatAddress, error) {
 	here := env.Record.GetSpec().GetChat()
-	platform, id := cmp.Or(strings.ToLower(strings.TrimSpace(args.Channel)), here.GetChannel()), here.GetAccountId()
+	platform := cmp.Or(strings.ToLower(strings.TrimSpace(args.Channel)), here.GetChannel())
+	id := here.GetAccountId()
 	if args.AccountID != "" {
 		id = config.NormalizeAccount(args.AccountID)
 	}
@@ -80,16 +81,25 @@ func (args messageArgs) address(env *Env) (*storev1.ChatAddress, error) {
 	}
 	to := account.Target(args.Target)
 	to.ThreadId = cmp.Or(strings.TrimSpace(args.ThreadID), to.GetThreadId())
-	same := func(asked, current string) bool { return asked == "" || asked == current }
-	switch samePlatform := platform == here.GetChannel(); {
-	case samePlatform && account.ID == here.GetAccountId() && same(to.GetPeerId(), here.GetPeerId()) && same(to.GetThreadId(), here.GetThreadId()):
+	samePlatform := platform == here.GetChannel()
+	sameAccount := samePlatform && account.ID == here.GetAccountId()
+	switch {
+	case sameAccount && agrees(to.GetPeerId(), here.GetPeerId()) && agrees(to.GetThreadId(), here.GetThreadId()):
 		return here, nil
 	case samePlatform && !env.Agent.Reach.SamePlatform:
-		return nil, refusal.New(refusal.Forbidden, "only the current conversation can be written to (tools.message.crossContext.allowWithinProvider)")
+		return nil, refusal.New(refusal.Forbidden,
+			"only the current conversation can be written to (tools.message.crossContext.allowWithinProvider)")
 	case !samePlatform && !env.Agent.Reach.OtherPlatforms:
-		return nil, refusal.New(refusal.Forbidden, "another channel cannot be written to (tools.message.crossContext.allowAcrossProviders)")
+		return nil, refusal.New(refusal.Forbidden,
+			"another channel cannot be written to (tools.message.crossContext.allowAcrossProviders)")
 	case to.GetPeerId() == "":
 		return nil, refusal.New(refusal.Invalid, "target is needed for another conversation")
 	}
-	return to, cmp.Or(validate.Key("target", to.GetPeerId()), validate.Key("threadId", to.GetThreadId()))
+	if err := validate.Key("target", to.GetPeerId()); err != nil {
+		return nil, err
+	}
+	return to, validate.Key("threadId", to.GetThreadId())
 }
+
+// agrees reports whether a part of an address is left out, or is the actual one.
+func agrees(asked, actual string) bool { return asked == "" || asked == actual }

@@ -40,7 +40,10 @@ var readTool = register(&Tool{
 		if args.Offset < 0 {
 			return nil, errors.New("offset counts from the start of the file, so it cannot be negative")
 		}
-		return &Call{Run: func(ctx context.Context) (string, error) { return env.readPath(ctx, args) }}, args.check()
+		if err := args.check(); err != nil {
+			return nil, err
+		}
+		return &Call{Run: func(ctx context.Context) (string, error) { return env.readPath(ctx, args) }}, nil
 	}),
 })
 
@@ -93,7 +96,8 @@ func (e *Env) readPath(ctx context.Context, args readArgs) (string, error) {
 	text := bufio.NewReader(transform.NewReader(raw, unicode.BOMOverride(transform.Nop)))
 	page := fmt.Sprintf("[A binary file of %d bytes, which read cannot show.]", info.Size())
 	if start, _ := text.Peek(text.Size()); bytes.IndexByte(start, 0) < 0 {
-		if page, err = readLines(text, args, room); err != nil {
+		page, err = readLines(text, args, room)
+		if err != nil {
 			return "", err
 		}
 	}
@@ -116,7 +120,8 @@ func listFolder(dir *os.File, args readArgs, room int) (string, error) {
 	}
 	names := make([]string, len(entries))
 	for i, entry := range entries {
-		if names[i] = entry.Name(); entry.IsDir() {
+		names[i] = entry.Name()
+		if entry.IsDir() {
 			names[i] += "/"
 		}
 	}
@@ -148,15 +153,22 @@ func readLines(text *bufio.Reader, args readArgs, room int) (string, error) {
 		case err != nil:
 			return "", err
 		case number == first && len(record.Clean(line)) > room:
-			if line = record.Clip(line, room); len(record.Clean(line)) > room {
-				line = record.Clip(line, room/3) // each broken byte can grow to three
-			}
-			return fmt.Sprintf("%s\n[Line %d goes on. Continue with offset=%[2]d, cursor=%d.]", line, first, skip+len(line)), nil
+			return partOfLine(line, first, skip, room), nil
 		case number-first == limit || page.Len()+len(record.Clean(line)) > room:
-			return fmt.Sprintf("%s[Lines %d-%d. Continue with offset=%d.]", page.String(), first, number-1, number), nil
+			fmt.Fprintf(&page, "[Lines %d-%d. Continue with offset=%d.]", first, number-1, number)
+			return page.String(), nil
 		}
 		page.WriteString(record.Clean(line))
 	}
+}
+
+// partOfLine returns what fits of a line that is longer than a page, of which some bytes have been skipped.
+func partOfLine(line string, number, skipped, room int) string {
+	line = record.Clip(line, room)
+	if len(record.Clean(line)) > room {
+		line = record.Clip(line, room/3) // each broken byte can grow to three
+	}
+	return fmt.Sprintf("%s\n[Line %d goes on. Continue with offset=%[2]d, cursor=%d.]", line, number, skipped+len(line))
 }
 
 // nextLine reads a line of any length, and returns up to keep bytes of it after the first skip.
@@ -165,7 +177,8 @@ func nextLine(text *bufio.Reader, skip, keep int) (string, error) {
 	for read := 0; ; {
 		chunk, err := text.ReadSlice('\n')
 		wanted := chunk[min(max(skip-read, 0), len(chunk)):]
-		line, read = append(line, wanted[:min(len(wanted), keep-len(line))]...), read+len(chunk)
+		line = append(line, wanted[:min(len(wanted), keep-len(line))]...)
+		read += len(chunk)
 		switch {
 		case errors.Is(err, bufio.ErrBufferFull):
 		case err == nil || errors.Is(err, io.EOF) && read > 0:

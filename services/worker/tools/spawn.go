@@ -117,10 +117,10 @@ func prepareSpawn(_ context.Context, env *Env, args spawnArgs) (*Call, error) {
 		}
 	}
 	submission, err := submit.Spawn(env.Config, env.Maker(), req, trace.SpanContext{})
-	if err == nil {
-		err = submit.Bind(env.Config, submission, args.Mode, args.Thread)
-	}
 	if err != nil {
+		return refused(err)
+	}
+	if err := submit.Bind(env.Config, submission, args.Mode, args.Thread); err != nil {
 		return refused(err)
 	}
 	return &Call{Action: &busv1.Action{Kind: &busv1.Action_Spawn{Spawn: submission}}}, nil

@@ -36,7 +36,8 @@ const sessionKeyAbout = "A session's key, or a sub-agent's runId"
 // session finds a session that the run may see: by key, by the id of a child's run, or by a
 // name among an agent's. One that is hidden gets the same refusal as one that is not there.
 func (e *Env) session(ctx context.Context, agentID, name string) (*storev1.SessionRecord, error) {
-	if name = strings.TrimSpace(name); strings.EqualFold(name, "current") {
+	name = strings.TrimSpace(name)
+	if strings.EqualFold(name, "current") {
 		name = e.Session.GetKey()
 	}
 	child, err := e.childByID(ctx, name)
@@ -47,26 +48,48 @@ func (e *Env) session(ctx context.Context, agentID, name string) (*storev1.Sessi
 		name = child.GetSessionKey()
 	}
 	key, owner, err := route.SessionKey(agentID, name)
-	if err = cmp.Or(err, validate.Key("sessionKey", name)); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := validate.Key("sessionKey", name); err != nil {
 		return nil, err
 	}
 	rec, err := e.DB.Session(ctx, key)
 	if refusal.Reason(err) == refusal.NotFound && key == route.MainKey(owner) && e.Config.Agent(owner) != nil {
-		rec, err = &storev1.SessionRecord{Session: &broodv1.Session{Key: key, AgentId: owner}}, nil
+		// A main session is there before its first message.
+		rec = &storev1.SessionRecord{Session: &broodv1.Session{Key: key, AgentId: owner}}
+		err = nil
 	}
-	for above := rec; err == nil; above, err = e.DB.Session(ctx, above.GetSession().GetParentSessionKey()) {
-		if above.GetSession().GetKey() == e.Session.GetKey() || e.seesAgent(owner) {
-			return rec, nil
-		}
-		if e.visibility() == config.VisibleSelf {
-			break
-		}
+	visible := false
+	if err == nil {
+		visible, err = e.seesSession(ctx, owner, rec.GetSession())
 	}
 	if err != nil && refusal.Reason(err) != refusal.NotFound {
 		return nil, e.storeError(err)
 	}
-	return nil, refusal.New(refusal.Forbidden, `no session %q is visible from here. The visibility is %q; `+
-		`another agent's sessions need tools.sessions.visibility "all" and tools.agentToAgent`, key, e.visibility())
+	if !visible {
+		return nil, refusal.New(refusal.Forbidden, `no session %q is visible from here. The visibility is %q; `+
+			`another agent's sessions need tools.sessions.visibility "all" and tools.agentToAgent`, key, e.visibility())
+	}
+	return rec, nil
+}
+
+// seesSession says whether a session is the run's own, one of an agent that it sees, or one spawned below it.
+func (e *Env) seesSession(ctx context.Context, owner string, session *broodv1.Session) (bool, error) {
+	if e.seesAgent(owner) {
+		return true, nil
+	}
+	for session.GetKey() != e.Session.GetKey() {
+		if e.visibility() == config.VisibleSelf || session.GetParentSessionKey() == "" {
+			return false, nil
+		}
+		above, err := e.DB.Session(ctx, session.GetParentSessionKey())
+		if err != nil {
+			return false, err
+		}
+		session = above.GetSession()
+	}
+	return true, nil
 }
 
 // sessions returns the newest sessions that the run may see, newest first.
@@ -75,7 +98,8 @@ func (e *Env) sessions(ctx context.Context) ([]*broodv1.Session, error) {
 	add := func(records []*storev1.SessionRecord) (keys []string) {
 		for _, rec := range records {
 			session := rec.GetSession()
-			if keys = append(keys, session.GetKey()); !session.GetArchived() {
+			keys = append(keys, session.GetKey())
+			if !session.GetArchived() {
 				found[session.GetKey()] = session
 			}
 		}
@@ -88,7 +112,8 @@ func (e *Env) sessions(ctx context.Context) ([]*broodv1.Session, error) {
 		}
 		parents = add(children)
 	}
-	if agents := slices.DeleteFunc(e.Config.AgentIDs(), func(id string) bool { return !e.seesAgent(id) }); len(agents) > 0 {
+	agents := slices.DeleteFunc(e.Config.AgentIDs(), func(id string) bool { return !e.seesAgent(id) })
+	if len(agents) > 0 {
 		others, err := e.DB.SessionsOf(ctx, agents)
 		if err != nil {
 			return nil, e.storeError(err)
@@ -96,6 +121,7 @@ func (e *Env) sessions(ctx context.Context) ([]*broodv1.Session, error) {
 		add(others)
 	}
 	return slices.SortedFunc(maps.Values(found), func(a, b *broodv1.Session) int {
-		return cmp.Or(b.GetUpdatedAt().AsTime().Compare(a.GetUpdatedAt().AsTime()), strings.Compare(a.GetKey(), b.GetKey()))
+		newerFirst := b.GetUpdatedAt().AsTime().Compare(a.GetUpdatedAt().AsTime())
+		return cmp.Or(newerFirst, strings.Compare(a.GetKey(), b.GetKey()))
 	}), nil
 }

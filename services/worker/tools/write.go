@@ -2,7 +2,6 @@ package tools
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -56,21 +55,27 @@ type fileState struct {
 	seen    bool // by this session, with just this content
 }
 
-// changeCall plans a read, change and write of a file, which no other worker's can come between.
+// changeCall makes a call that reads, changes and writes a file, with no other worker's write in between.
 func (e *Env) changeCall(file fileArg, done string, change func(fileState) (fileState, error)) (*Call, error) {
-	w := e.reach()
-	path, err := w.Locate(file.Path, true)
-	if err := cmp.Or(file.check(), err); err != nil {
+	if err := file.check(); err != nil {
 		return nil, err
 	}
+	w := e.reach()
+	path, err := w.Locate(file.Path, true)
+	if err != nil {
+		return nil, err
+	}
+	// apply takes and returns the digest of the file as the session knows it. It is nil if the session does not.
 	apply := func(seen []byte) (nowSeen []byte, err error) {
 		var state fileState
-		if state.content, state.missing = w.ReadFile(path, maxChangedFile); state.missing != nil && !errors.Is(state.missing, fs.ErrNotExist) {
+		state.content, state.missing = w.ReadFile(path, maxChangedFile)
+		if state.missing != nil && !errors.Is(state.missing, fs.ErrNotExist) {
 			return nil, state.missing
 		}
 		before := sha256.Sum256(state.content)
 		state.seen = bytes.Equal(seen, before[:])
-		if state, err = change(state); err != nil {
+		state, err = change(state)
+		if err != nil {
 			return nil, err
 		}
 		if err := w.Replace(path, state.content); err != nil || !state.seen {

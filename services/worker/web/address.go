@@ -32,8 +32,9 @@ func public(addr netip.Addr) bool {
 	if netip.MustParsePrefix("64:ff9b::/96").Contains(addr) { // NAT64 leads to the IPv4 address at its end
 		addr = netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
 	}
-	return addr.IsGlobalUnicast() && !addr.IsPrivate() && (addr.Is4() || netip.MustParsePrefix("2000::/3").Contains(addr)) &&
-		!slices.ContainsFunc(reserved(), func(prefix netip.Prefix) bool { return prefix.Contains(addr) })
+	isAssigned := addr.Is4() || netip.MustParsePrefix("2000::/3").Contains(addr)
+	isReserved := slices.ContainsFunc(reserved(), func(prefix netip.Prefix) bool { return prefix.Contains(addr) })
+	return addr.IsGlobalUnicast() && !addr.IsPrivate() && isAssigned && !isReserved
 }
 
 // guardedDial checks the very address that is about to be connected to, so
@@ -44,17 +45,21 @@ func guardedDial(privateHosts []string) func(context.Context, string, string) (n
 		if err != nil {
 			return nil, err
 		}
-		var dialer net.Dialer
-		if !slices.ContainsFunc(privateHosts, func(listed string) bool {
+		namesIt := func(listed string) bool {
 			return strings.EqualFold(listed, address) || strings.EqualFold(strings.Trim(listed, "[]"), host)
-		}) {
-			dialer.Control = func(_, resolved string, _ syscall.RawConn) error {
-				if to, err := netip.ParseAddrPort(resolved); err != nil || !public(to.Addr()) {
-					return ErrPrivate
-				}
-				return nil
-			}
+		}
+		dialer := net.Dialer{Control: refusePrivate}
+		if slices.ContainsFunc(privateHosts, namesIt) {
+			dialer.Control = nil
 		}
 		return dialer.DialContext(ctx, network, address)
 	}
+}
+
+func refusePrivate(_, resolved string, _ syscall.RawConn) error {
+	to, err := netip.ParseAddrPort(resolved)
+	if err != nil || !public(to.Addr()) {
+		return ErrPrivate
+	}
+	return nil
 }

@@ -34,7 +34,8 @@ type Page struct {
 // Fetch gets one page. It uses no proxy, which would hide the address from the guard.
 func Fetch(ctx context.Context, cfg config.Fetch, address string) (*Page, error) {
 	target, err := url.Parse(strings.TrimSpace(address))
-	if err != nil || target.Hostname() == "" || target.Scheme != "http" && target.Scheme != "https" || len(address) > maxURLBytes {
+	isHTTP := err == nil && target.Hostname() != "" && (target.Scheme == "http" || target.Scheme == "https")
+	if !isHTTP || len(address) > maxURLBytes {
 		return nil, fmt.Errorf("url must be an http or https URL of at most %d bytes", maxURLBytes)
 	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
@@ -43,25 +44,11 @@ func Fetch(ctx context.Context, cfg config.Fetch, address string) (*Page, error)
 	}
 	req.Header.Set("User-Agent", cmp.Or(cfg.UserAgent, "Mozilla/5.0 (compatible; brood)"))
 	req.Header.Set("Accept", "text/markdown, text/html;q=0.9, */*;q=0.5")
-	client := http.Client{
-		Timeout: cfg.Timeout,
-		// No connection is kept, so each is checked under the config in force.
-		Transport: &http.Transport{
-			DialContext: guardedDial(cfg.PrivateHosts), DisableKeepAlives: true, ForceAttemptHTTP2: true,
-			MaxResponseHeaderBytes: maxHeaderBytes, TLSHandshakeTimeout: cfg.Timeout,
-		},
-		CheckRedirect: func(next *http.Request, via []*http.Request) error {
-			if len(via) > cfg.MaxRedirects {
-				return fmt.Errorf("there are more than %d redirects (maxRedirects)", cfg.MaxRedirects)
-			}
-			next.Header.Del("Referer")
-			return nil
-		},
-	}
-	resp, err := client.Do(req)
+	resp, err := guardedClient(cfg).Do(req)
 	if failed, ok := errors.AsType[*url.Error](err); ok && errors.Is(err, ErrPrivate) {
 		return nil, fmt.Errorf("%.200q is refused: %w", failed.URL, ErrPrivate) // without what the name resolves to
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	defer resp.Body.Close()
@@ -73,7 +60,29 @@ func Fetch(ctx context.Context, cfg config.Fetch, address string) (*Page, error)
 	if len(body) == 0 {
 		return page, nil
 	}
-	return page, page.read(body[:min(len(body), cfg.MaxResponseBytes)], cmp.Or(resp.Header.Get("Content-Type"), http.DetectContentType(body)))
+	contentType := cmp.Or(resp.Header.Get("Content-Type"), http.DetectContentType(body))
+	return page, page.read(body[:min(len(body), cfg.MaxResponseBytes)], contentType)
+}
+
+// guardedClient keeps no connection, so each is checked under the config in force.
+func guardedClient(cfg config.Fetch) *http.Client {
+	return &http.Client{
+		Timeout: cfg.Timeout,
+		Transport: &http.Transport{
+			DialContext:            guardedDial(cfg.PrivateHosts),
+			DisableKeepAlives:      true,
+			ForceAttemptHTTP2:      true,
+			MaxResponseHeaderBytes: maxHeaderBytes,
+			TLSHandshakeTimeout:    cfg.Timeout,
+		},
+		CheckRedirect: func(next *http.Request, via []*http.Request) error {
+			if len(via) > cfg.MaxRedirects {
+				return fmt.Errorf("there are more than %d redirects (maxRedirects)", cfg.MaxRedirects)
+			}
+			next.Header.Del("Referer")
+			return nil
+		},
+	}
 }
 
 func (p *Page) read(body []byte, contentType string) error {

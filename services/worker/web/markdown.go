@@ -45,7 +45,8 @@ func simplify(parent *html.Node, nesting int) {
 		case atom.Td, atom.Th:
 			n.AppendChild(&html.Node{Type: html.TextNode, Data: " | "})
 		case atom.Ul, atom.Ol, atom.Blockquote:
-			if within++; within > maxNesting {
+			within++
+			if within > maxNesting {
 				n.Data, n.DataAtom = "div", atom.Div
 			}
 		default:
@@ -56,8 +57,17 @@ func simplify(parent *html.Node, nesting int) {
 
 func unseen(n *html.Node) bool {
 	return n.DataAtom == atom.Svg || n.DataAtom == atom.Template || n.DataAtom == atom.Nav ||
-		slices.ContainsFunc(n.Attr, func(a html.Attribute) bool {
-			return a.Key == "hidden" || a.Key == "src" && strings.HasPrefix(a.Val, "data:") ||
-				a.Key == "style" && strings.Contains(strings.ToLower(strings.ReplaceAll(a.Val, " ", "")), "display:none")
-		})
+		slices.ContainsFunc(n.Attr, hidesElement)
+}
+
+// hidesElement also holds for an inline image, whose source is long and says nothing.
+func hidesElement(a html.Attribute) bool {
+	switch a.Key {
+	case "src":
+		return strings.HasPrefix(a.Val, "data:")
+	case "style":
+		return strings.Contains(strings.ToLower(strings.ReplaceAll(a.Val, " ", "")), "display:none")
+	default:
+		return a.Key == "hidden"
+	}
 }

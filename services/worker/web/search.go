@@ -33,7 +33,9 @@ type Hit struct {
 // Search asks the configured service. Its address is the operator's choice, so it may be private.
 func Search(ctx context.Context, cfg config.Search, query string, count int) ([]Hit, error) {
 	count = min(count, maxHits)
-	path, params, header := "/search", url.Values{"q": {query}}, http.Header{"Accept": {"application/json"}}
+	path := "/search"
+	params := url.Values{"q": {query}}
+	header := http.Header{"Accept": {"application/json"}}
 	if cfg.Provider == config.Brave {
 		path = "/res/v1/web/search"
 		params.Set("count", strconv.Itoa(count))
@@ -47,8 +49,11 @@ func Search(ctx context.Context, cfg config.Search, query string, count int) ([]
 		return nil, err
 	}
 	req.Header = header
-	// A redirect would take the key along.
-	client := http.Client{Timeout: cfg.Timeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	client := http.Client{
+		Timeout: cfg.Timeout,
+		// A redirect would take the key along.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	resp, err := client.Do(req)
 	if err != nil {
 		return nil, fmt.Errorf("%s did not answer: %w", cfg.Provider, errors.Unwrap(err))

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -32,9 +31,13 @@ func (w *Workspace) Open(name string) (*os.File, error) {
 	if err != nil {
 		return nil, named(name, err)
 	}
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() && !info.IsDir() {
+	info, err := file.Stat()
+	if err == nil && !info.Mode().IsRegular() && !info.IsDir() { // it was replaced after inspect
+		err = errSpecial
+	}
+	if err != nil {
 		file.Close()
-		return nil, named(name, cmp.Or(err, errSpecial))
+		return nil, named(name, err)
 	}
 	return file, nil
 }
@@ -53,7 +56,8 @@ func (w *Workspace) ReadFile(name string, limit int64) ([]byte, error) {
 	return data, err
 }
 
-// Replace gives a file new content, whole or not at all, and makes its folders. It keeps its mode and, if it can, its owner.
+// Replace gives a file new content, whole or not at all, and makes its folders.
+// It keeps its mode and, if it can, its owner.
 func (w *Workspace) Replace(name string, content []byte) error {
 	dir, base, err := w.parent(name, true)
 	if err != nil {
@@ -69,17 +73,14 @@ func (w *Workspace) Replace(name string, content []byte) error {
 	case err == nil && old.Mode&0o222 == 0:
 		return named(name, errors.New("the file is read-only"))
 	}
-	draft, at := ".brood-"+rand.Text(), int(dir.Fd())
+	draft := ".brood-" + rand.Text()
 	file, err := openAt(dir, draft, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o666)
 	if err != nil {
 		return named(name, err)
 	}
-	if old != nil {
-		_ = file.Chown(int(old.Uid), int(old.Gid)) // only root may give a file away
-		err = file.Chmod(fs.FileMode(old.Mode).Perm())
-	}
-	_, writeErr := file.Write(content)
-	if err = cmp.Or(err, writeErr, file.Sync(), file.Close()); err == nil {
+	at := int(dir.Fd())
+	err = fillDraft(file, content, old)
+	if err == nil {
 		err = unix.Renameat(at, draft, at, base)
 	}
 	if err != nil {
@@ -87,6 +88,24 @@ func (w *Workspace) Replace(name string, content []byte) error {
 		return named(name, err)
 	}
 	return dir.Sync()
+}
+
+// fillDraft gives a new file its content, and the owner and mode of the old one if there is one. It closes the file.
+func fillDraft(file *os.File, content []byte, old *unix.Stat_t) error {
+	defer file.Close()
+	if old != nil {
+		_ = file.Chown(int(old.Uid), int(old.Gid)) // only root may give a file away
+		if err := file.Chmod(fs.FileMode(old.Mode).Perm()); err != nil {
+			return err
+		}
+	}
+	if _, err := file.Write(content); err != nil {
+		return err
+	}
+	if err := file.Sync(); err != nil {
+		return err
+	}
+	return file.Close()
 }
 
 // parent opens the folder that holds a name.
@@ -110,7 +129,8 @@ func (w *Workspace) parent(name string, write bool) (dir *os.File, base string, 
 	if granted == path {
 		granted = folder
 	}
-	if dir, err = descend(granted, folder, write); err != nil {
+	dir, err = descend(granted, folder, write)
+	if err != nil {
 		return nil, "", named(name, err)
 	}
 	return dir, filepath.Base(path), nil
@@ -131,8 +151,8 @@ func descend(root, folder string, create bool) (*os.File, error) {
 		}
 		next, err := openAt(dir, part, unix.O_RDONLY|unix.O_DIRECTORY, 0)
 		dir.Close()
-		if errors.Is(err, fs.ErrNotExist) {
-			err = cmp.Or(refused, err)
+		if errors.Is(err, fs.ErrNotExist) && refused != nil {
+			return nil, refused
 		}
 		if err != nil {
 			return nil, err
@@ -143,7 +163,8 @@ func descend(root, folder string, create bool) (*os.File, error) {
 }
 
 func openAt(dir *os.File, name string, flags int, mode uint32) (*os.File, error) {
-	fd, err := unix.Openat(int(dir.Fd()), name, flags|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, mode)
+	flags |= unix.O_NOFOLLOW | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_CLOEXEC
+	fd, err := unix.Openat(int(dir.Fd()), name, flags, mode)
 	if err != nil {
 		return nil, err
 	}

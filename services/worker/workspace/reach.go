@@ -34,6 +34,7 @@ func (w *Workspace) AllowRead(dirs ...string) {
 	w.reach = sync.OnceValue(w.measure)
 }
 
+// measure works out the reach from the config and the links that are on the disk now.
 func (w *Workspace) measure() *Reach {
 	cfg, agent := w.run.Config, w.run.Agent
 	home := resolve(agent.Workspace)
@@ -44,7 +45,7 @@ func (w *Workspace) measure() *Reach {
 		[]string{filepath.Join(cfg.Dir, ".env"), filepath.Join(cfg.Dir, "exec-approvals.json")}) {
 		r.hide(path)
 	}
-	if holder(r.Hidden, r.Dir) != "" {
+	if folderAround(r.Hidden, r.Dir) != "" {
 		return r // with nothing granted
 	}
 	for _, other := range cfg.Agents {
@@ -63,7 +64,8 @@ func (w *Workspace) measure() *Reach {
 		for _, path := range paths {
 			// An agent can plant links in its workspace, so a path there grants nothing outside.
 			target := resolve(path)
-			if planted := Within(agent.Workspace, path) || Within(home, path); !planted || Within(home, target) {
+			planted := Within(agent.Workspace, path) || Within(home, path)
+			if !planted || Within(home, target) {
 				*list = append(*list, target)
 			}
 		}
@@ -82,7 +84,8 @@ func (w *Workspace) measure() *Reach {
 			r.Write = append(r.Write, "/")
 		}
 	}
-	r.Read, r.Write = slices.DeleteFunc(r.Read, r.barred), slices.DeleteFunc(r.Write, r.barred)
+	r.Read = slices.DeleteFunc(r.Read, r.barred)
+	r.Write = slices.DeleteFunc(r.Write, r.barred)
 	return r
 }
 
@@ -92,6 +95,7 @@ func (r *Reach) hide(path string) {
 	r.Hidden = append(r.Hidden, resolve(path), filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path)))
 }
 
+// barred says whether a path is hidden. A hidden folder does not bar the run's own, if that lies in it.
 func (r *Reach) barred(path string) bool {
 	return slices.ContainsFunc(r.Hidden, func(hidden string) bool {
 		return Within(hidden, path) && (!Within(hidden, r.Dir) || !Within(r.Dir, path))
@@ -103,9 +107,10 @@ func (r *Reach) Writable(path string) bool { return slices.Contains(r.Write, "/"
 
 // Owns says whether a path leads through a folder that the agent keeps its files in.
 func (r *Reach) Owns(path string) bool {
-	own := append(slices.DeleteFunc(slices.Clone(r.Write), func(folder string) bool { return folder == "/" }), r.Home)
+	own := slices.DeleteFunc(slices.Clone(r.Write), func(folder string) bool { return folder == "/" })
+	own = append(own, r.Home)
 	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
-		if holder(own, resolve(path)) != "" {
+		if folderAround(own, resolve(path)) != "" {
 			return true
 		}
 	}
@@ -116,26 +121,39 @@ func (r *Reach) Owns(path string) bool {
 // folder. Only what exists can be covered by a mount.
 func (r *Reach) Reserve() {
 	for _, path := range r.Hidden {
-		granted := holder(r.Write, path)
+		granted := folderAround(r.Write, path)
 		if _, err := os.Lstat(path); err == nil || granted == "" {
 			continue
 		}
 		// Where this fails, the path's folder takes no new files from a command.
-		base := filepath.Base(path)
-		if base != ".env" && filepath.Ext(base) != ".json" {
-			if dir, err := descend(granted, path, true); err == nil {
-				dir.Close()
-			}
-		} else if file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
-			if base != ".env" {
-				_, _ = file.WriteString("{}\n")
-			}
-			file.Close()
+		switch {
+		case filepath.Base(path) == ".env":
+			createFile(path, "")
+		case filepath.Ext(path) == ".json":
+			createFile(path, "{}\n")
+		default:
+			createFolder(granted, path)
 		}
 	}
 }
 
-func holder(folders []string, path string) string {
+func createFile(path, content string) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		_, _ = file.WriteString(content)
+		file.Close()
+	}
+}
+
+func createFolder(root, path string) {
+	dir, err := descend(root, path, true)
+	if err == nil {
+		dir.Close()
+	}
+}
+
+// folderAround returns the first of the folders in which a path lies, or "".
+func folderAround(folders []string, path string) string {
 	for _, folder := range folders {
 		if Within(folder, path) {
 			return folder
@@ -164,7 +182,7 @@ func (w *Workspace) locate(name string, write bool) (granted, path string, err e
 		path = filepath.Join(r.Dir, path)
 	}
 	path = resolve(filepath.Clean(path))
-	writable, readable := holder(r.Write, path), holder(r.Read, path)
+	writable, readable := folderAround(r.Write, path), folderAround(r.Read, path)
 	switch {
 	// Through /proc a file tool would see the worker's own environment and open files.
 	case r.barred(path) || Within("/proc", path):
@@ -192,22 +210,27 @@ func Within(dir, path string) bool {
 
 // resolve follows the links in as much of a path as exists.
 func resolve(path string) string {
-	rest := ""
+	const maxLinks = 8
+	missing := "" // the end of the path that does not exist
 	for links := 0; ; {
 		if target, err := filepath.EvalSymlinks(path); err == nil {
-			return filepath.Join(target, rest)
+			return filepath.Join(target, missing)
 		}
 		parent := filepath.Dir(path)
-		if target, err := os.Readlink(path); err == nil && links < 8 { // it dangles, or loops
-			if links++; !filepath.IsAbs(target) {
+		target, err := os.Readlink(path)
+		switch {
+		case err == nil && links < maxLinks: // it dangles, or loops
+			links++
+			if !filepath.IsAbs(target) {
 				parent, _ = filepath.EvalSymlinks(parent) // Readlink has just passed through it
 				target = filepath.Join(parent, target)
 			}
 			path = filepath.Clean(target)
-		} else if parent == path {
-			return filepath.Join(path, rest)
-		} else {
-			path, rest = parent, filepath.Join(filepath.Base(path), rest)
+		case parent == path:
+			return filepath.Join(path, missing)
+		default:
+			missing = filepath.Join(filepath.Base(path), missing)
+			path = parent
 		}
 	}
 }
