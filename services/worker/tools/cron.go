@@ -18,7 +18,7 @@ import (
 	"github.com/brood-agents/brood/internal/submit"
 )
 
-var cronTool = register(&Tool{
+var _ = register(&Tool{
 	Name:        string(policy.Cron),
 	Description: "Schedule reminders and recurring work. A job's reply goes to this chat, or else to the owner's.",
 	params: params{

@@ -13,7 +13,7 @@ import (
 
 const maxEdits = 1000
 
-var editTool = register(&Tool{
+var _ = register(&Tool{
 	Name:        string(policy.Edit),
 	Description: "Replace exact text in a file. All edits apply, or none.",
 	params: params{

@@ -16,7 +16,7 @@ import (
 	"github.com/brood-agents/brood/services/worker/shell"
 )
 
-var execTool = register(&Tool{
+var _ = register(&Tool{
 	Name: string(policy.Exec),
 	Description: "Run a shell command and return its output. Use $TMPDIR for temporary files. " +
 		"Every process that it starts ends with the call.",

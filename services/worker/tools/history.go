@@ -19,7 +19,7 @@ const (
 	historyScan         = 1000 // messages that one call looks at
 )
 
-var sessionsHistory = register(&Tool{
+var _ = register(&Tool{
 	Name:        string(policy.SessionsHistory),
 	Description: "Read the latest messages of a session that you can see.",
 	params: params{

@@ -16,7 +16,7 @@ import (
 
 const defaultWorkflowWait = 20 * time.Second
 
-var lobster = register(&Tool{
+var _ = register(&Tool{
 	Name: string(policy.Lobster),
 	Description: "Run a workflow file from the workspace, or one pipeline. " +
 		"A long one's output arrives later as a result. Only a person can answer its approvals.",

@@ -23,7 +23,7 @@ func (e *Env) notes() memory.Notes {
 
 var corpusParam = only("corpus", "memory", "all")
 
-var memorySearch = register(&Tool{
+var _ = register(&Tool{
 	Name:        string(policy.MemorySearch),
 	Description: "Search your notes (MEMORY.md, memory/) by keyword.",
 	params: params{
@@ -57,7 +57,7 @@ func prepareMemorySearch(_ context.Context, env *Env, args memoryArgs) (*Call, e
 	}), nil
 }
 
-var memoryGet = register(&Tool{
+var _ = register(&Tool{
 	Name:        string(policy.MemoryGet),
 	Description: "Read lines of a note.",
 	params: params{

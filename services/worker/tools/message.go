@@ -17,7 +17,7 @@ import (
 // maxMessageBytes is some dozens of chat messages.
 const maxMessageBytes = 64 << 10
 
-var messageTool = register(&Tool{
+var _ = register(&Tool{
 	Name: string(policy.Message),
 	Description: "Send a chat message now, such as a note on progress. Text only. " +
 		"Your final reply is delivered without this.",

@@ -12,18 +12,18 @@ import (
 
 func TestArgumentsGetTheirOwnNamesAndTypes(t *testing.T) {
 	for _, test := range []struct {
-		tool          *Tool
+		tool          policy.Tool
 		written, want string
 	}{
-		{readTool, `{"File_Path":"a","limit":"5","offset":"","pages":[],"deep":{"x":0}}`, `{"limit":5,"path":"a"}`},
-		{writeTool, `{"path":"a","file_path":"a","content":"","append":false}`, `{"content":"","path":"a"}`},
-		{editTool, `{"newText":"","new_string":"y","old_string":"x"}`, `{"newText":"y","oldText":"x"}`},
-		{editTool, `{"edits":{"old_string":"x","newText":""}}`, `{"edits":[{"newText":"","oldText":"x"}]}`},
-		{execTool, `{"cmd":"ls","env":{"A":1,"B":""},"pty":false}`, `{"command":"ls","env":{"A":"1","B":""}}`},
-		{sessionsSend, `{"timeoutSeconds":0,"run_id":12345678}`, `{"sessionKey":"12345678","timeoutSeconds":0}`},
-		{cronTool, `{"job":{"name":""},"patch":"{\"enabled\":\"false\"}"}`, `{"job":{"enabled":false}}`},
+		{policy.Read, `{"File_Path":"a","limit":"5","offset":"","pages":[],"deep":{"x":0}}`, `{"limit":5,"path":"a"}`},
+		{policy.Write, `{"path":"a","file_path":"a","content":"","append":false}`, `{"content":"","path":"a"}`},
+		{policy.Edit, `{"newText":"","new_string":"y","old_string":"x"}`, `{"newText":"y","oldText":"x"}`},
+		{policy.Edit, `{"edits":{"old_string":"x","newText":""}}`, `{"edits":[{"newText":"","oldText":"x"}]}`},
+		{policy.Exec, `{"cmd":"ls","env":{"A":1,"B":""},"pty":false}`, `{"command":"ls","env":{"A":"1","B":""}}`},
+		{policy.SessionsSend, `{"timeoutSeconds":0,"run_id":12345678}`, `{"sessionKey":"12345678","timeoutSeconds":0}`},
+		{policy.Cron, `{"job":{"name":""},"patch":"{\"enabled\":\"false\"}"}`, `{"job":{"enabled":false}}`},
 	} {
-		got, err := test.tool.params.normalise(test.written, 0)
+		got, err := builtins[test.tool].params.normalise(test.written, 0)
 		assert.NoError(t, err, test.written)
 		assert.Equal(t, test.want, got)
 	}
@@ -31,26 +31,26 @@ func TestArgumentsGetTheirOwnNamesAndTypes(t *testing.T) {
 
 func TestAnArgumentThatWouldBeDroppedIsRefused(t *testing.T) {
 	for _, test := range []struct {
-		tool          *Tool
+		tool          policy.Tool
 		written, want string
 	}{
-		{readTool, `{"path":"a","file_path":"b"}`, "path is given twice"},
+		{policy.Read, `{"path":"a","file_path":"b"}`, "path is given twice"},
 		{
-			readTool, `{"end_line":9}`,
+			policy.Read, `{"end_line":9}`,
 			"end_line is not supported, so nothing was done. The arguments here are: path, offset,",
 		},
-		{readTool, `{"limit":"all"}`, "limit must be a JSON integer"},
-		{writeTool, `{"overwrite":false}`, "overwrite is not supported"},
-		{editTool, `{"edits":[{"oldText":"x","replace_all":true}]}`, "edits[0].replace_all is not supported"},
-		{editTool, `{"edits":["x"]}`, "edits[0] must be a JSON object"},
-		{execTool, `{"host":"sandbox"}`, "host is not supported"},
-		{webFetch, `{"method":"POST"}`, "method is not supported"},
-		{messageTool, `{"dryRun":true}`, "dryRun is not supported"},
-		{sessionsSpawn, `{"expectsCompletionMessage":false}`, "expectsCompletionMessage is not supported"},
-		{sessionsSpawn, `{"budget":{"maxUsd":1}}`, "budget.maxUsd is not supported"},
-		{cronTool, `{"job":{"schedule":{"in":"20m"}}}`, "job.schedule.in is not supported"},
+		{policy.Read, `{"limit":"all"}`, "limit must be a JSON integer"},
+		{policy.Write, `{"overwrite":false}`, "overwrite is not supported"},
+		{policy.Edit, `{"edits":[{"oldText":"x","replace_all":true}]}`, "edits[0].replace_all is not supported"},
+		{policy.Edit, `{"edits":["x"]}`, "edits[0] must be a JSON object"},
+		{policy.Exec, `{"host":"sandbox"}`, "host is not supported"},
+		{policy.WebFetch, `{"method":"POST"}`, "method is not supported"},
+		{policy.Message, `{"dryRun":true}`, "dryRun is not supported"},
+		{policy.SessionsSpawn, `{"expectsCompletionMessage":false}`, "expectsCompletionMessage is not supported"},
+		{policy.SessionsSpawn, `{"budget":{"maxUsd":1}}`, "budget.maxUsd is not supported"},
+		{policy.Cron, `{"job":{"schedule":{"in":"20m"}}}`, "job.schedule.in is not supported"},
 	} {
-		_, err := test.tool.params.normalise(test.written, 0)
+		_, err := builtins[test.tool].params.normalise(test.written, 0)
 		assert.ErrorContains(t, err, test.want)
 	}
 }

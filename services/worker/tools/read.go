@@ -26,7 +26,7 @@ const (
 	noteRoom = 300
 )
 
-var readTool = register(&Tool{
+var _ = register(&Tool{
 	Name:        string(policy.Read),
 	Description: "Read a text file, a page at a time, or list a folder.",
 	params: params{

@@ -23,7 +23,7 @@ const (
 	maxSendWait     = time.Hour
 )
 
-var sessionsSend = register(&Tool{
+var _ = register(&Tool{
 	Name: string(policy.SessionsSend),
 	Description: "Send a message to another session, such as a follow-up to a sub-agent, and wait for its reply. " +
 		"A reply that comes after the wait arrives as a result.",

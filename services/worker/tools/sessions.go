@@ -15,7 +15,7 @@ import (
 	"github.com/brood-agents/brood/internal/submit"
 )
 
-var sessionsList = register(&Tool{
+var _ = register(&Tool{
 	Name:        string(policy.SessionsList),
 	Description: "List the sessions that you can see, newest first.",
 	params: params{
@@ -81,7 +81,7 @@ func (e *Env) listSessions(ctx context.Context, filter sessionFilter) (sessionPa
 	return page, nil
 }
 
-var sessionStatus = register(&Tool{
+var _ = register(&Tool{
 	Name:        string(policy.SessionStatus),
 	Description: "Get the time now, and the model, spending and budget of a session's latest run.",
 	params: params{
@@ -139,7 +139,7 @@ func (e *Env) latestRun(ctx context.Context, filter store.RunFilter) (*broodv1.R
 	return runs[0], nil
 }
 
-var agentsList = register(&Tool{
+var _ = register(&Tool{
 	Name:        string(policy.AgentsList),
 	Description: "List the agents that you can spawn or send to.",
 	Prepare:     readOnly((*Env).listAgents),

@@ -20,7 +20,7 @@ import (
 	"github.com/brood-agents/brood/internal/submit"
 )
 
-var sessionsSpawn = register(&Tool{
+var _ = register(&Tool{
 	Name: string(policy.SessionsSpawn),
 	Description: "Start a sub-agent on a task, in a session of its own. Returns at once; the result arrives later. " +
 		"Spawn several in one reply to work in parallel, and call sessions_yield after them.",
@@ -136,7 +136,7 @@ func refused(err error) (*Call, error) {
 	return &Call{Action: &busv1.Action{Kind: &busv1.Action_Refuse{Refuse: refuse}}}, nil
 }
 
-var sessionsYield = register(&Tool{
+var _ = register(&Tool{
 	Name:        string(policy.SessionsYield),
 	Description: "End this turn and wait for your sub-agents. Their results wake you.",
 	params: params{
@@ -147,7 +147,9 @@ var sessionsYield = register(&Tool{
 		ignored("message"), remark,
 	},
 	// A run that can start nothing has nothing to wait for.
-	Available: func(env *Env) bool { return env.canSpawn() || env.offers(sessionsSend) || env.offers(lobster) },
+	Available: func(env *Env) bool {
+		return env.canSpawn() || env.offers(builtins[policy.SessionsSend]) || env.offers(builtins[policy.Lobster])
+	},
 	Prepare: typed(func(_ context.Context, _ *Env, args struct{ Wait string }) (*Call, error) {
 		wake := storev1.Wake_WAKE_ALL
 		switch strings.ToLower(strings.TrimSpace(args.Wait)) {

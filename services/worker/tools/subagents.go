@@ -18,7 +18,7 @@ import (
 	"github.com/brood-agents/brood/services/worker/window"
 )
 
-var subagents = register(&Tool{
+var _ = register(&Tool{
 	Name: string(policy.Subagents),
 	Description: "List this session's sub-agents and their cost, kill or steer a live one, or read a result in full. " +
 		"Do not poll: results arrive by themselves.",

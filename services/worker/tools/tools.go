@@ -42,7 +42,7 @@ type prepareFunc = func(ctx context.Context, env *Env, arguments string) (*Call,
 // builtins holds the built-in tools by name. It does not change once the package is initialised.
 var builtins = map[policy.Tool]*Tool{}
 
-// register adds a built-in tool, from the declaration of a variable. Package policy must have a row for it.
+// register adds a built-in tool, as `var _ = register(...)` in its own file. Package policy must have a row for it.
 func register(tool *Tool) *Tool {
 	builtins[policy.Tool(tool.Name)] = tool
 	return tool

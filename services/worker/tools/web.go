@@ -16,7 +16,7 @@ const (
 	maxQueryBytes = 2000
 )
 
-var webFetch = register(&Tool{
+var _ = register(&Tool{
 	Name:        string(policy.WebFetch),
 	Description: "Get a public web page as Markdown or text.",
 	params: params{
@@ -68,7 +68,7 @@ func (e *Env) fetch(ctx context.Context, args fetchArgs) (*fetched, error) {
 	return result, nil
 }
 
-var webSearch = register(&Tool{
+var _ = register(&Tool{
 	Name:        string(policy.WebSearch),
 	Description: "Search the web. Returns titles, URLs and snippets.",
 	params: params{

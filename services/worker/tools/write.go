@@ -14,7 +14,7 @@ import (
 // maxChangedFile bounds what write and edit hold in memory.
 const maxChangedFile = 32 << 20
 
-var writeTool = register(&Tool{
+var _ = register(&Tool{
 	Name:        string(policy.Write),
 	Description: "Create a file, with its folders, or replace one that you have read.",
 	params: params{
