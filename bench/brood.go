@@ -87,7 +87,7 @@ func (b *installation) start(apart ...string) {
 func (b *installation) awaitReady() {
 	start := time.Now()
 	for !b.isReady() {
-		if time.Since(start) > time.Minute {
+		if time.Since(start) > 10*time.Minute { // a migration may come first
 			log.Panic("brood did not become ready")
 		}
 		time.Sleep(5 * time.Millisecond)

@@ -5,6 +5,7 @@
 //	go run . scale    many calls in flight, many runs queued, start-up and idling
 //	go run . readers  readers that never read, and many watchers on a distant database
 //	go run . stored   a million finished runs
+//	go run . -earlier BINARY migration   the upgrade of a million runs that an earlier release stored
 //	go run . soak     twenty minutes under load, the second half with an old snapshot open
 //
 // It reads /proc, so it needs Linux.
@@ -27,6 +28,7 @@ var (
 	storedRuns = flag.Int("runs", 1_000_000, "how many finished runs to store")
 	only       = flag.String("only", "", "measure only the shapes whose names hold this")
 	binary     = flag.String("brood", "", "the absolute path of a binary to measure, in place of this source")
+	earlier    = flag.String("earlier", "", "the absolute path of an earlier release's binary, for migration")
 
 	scratch      string // a folder that is removed at the end
 	modelAddress string
@@ -40,17 +42,18 @@ func main() {
 		return
 	}
 	suites := map[string]func(){
-		"":        peers,
-		"peers":   peers,
-		"shapes":  shapes,
-		"scale":   scale,
-		"readers": readers,
-		"stored":  stored,
-		"soak":    soak,
+		"":          peers,
+		"peers":     peers,
+		"shapes":    shapes,
+		"scale":     scale,
+		"readers":   readers,
+		"stored":    stored,
+		"migration": migration,
+		"soak":      soak,
 	}
 	suite := suites[flag.Arg(0)]
 	if suite == nil {
-		log.Fatal("usage: bench [FLAGS] [peers|shapes|scale|readers|stored|soak]")
+		log.Fatal("usage: bench [FLAGS] [peers|shapes|scale|readers|stored|migration|soak]")
 	}
 	scratch = must(os.MkdirTemp("", "brood-bench-"))
 	defer os.RemoveAll(scratch)
