@@ -52,7 +52,7 @@ func makeFormat2(ctx context.Context, pool *pgxpool.Pool, log *slog.Logger) erro
 			log.Info("migrating the database from format 1; nothing is served until that is done")
 			err := fromFormat1(ctx, tx)
 			if err == nil {
-				log.Info("migrated the database", "took", time.Since(start).Round(time.Millisecond))
+				log.Info("migrated the database", "took", time.Since(start).Round(time.Millisecond).String())
 			}
 			return err
 		case format2Rows:
