@@ -145,7 +145,7 @@ func TestAJobThatAnotherAgentAskedForStaysWithinThatAgentsBudgets(t *testing.T) 
 	}
 }
 
-func TestARequestsBudgetIsHonouredAndAModelsCannotRaiseIt(t *testing.T) {
+func TestARequestsBudgetIsHonouredOrRefusedAndAModelsRaisesNothing(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{
 		Config: `agents: {defaults: {budget: {maxRuns: 2}, subagents: {maxSpawnDepth: 2}}}`,
@@ -167,10 +167,11 @@ func TestARequestsBudgetIsHonouredAndAModelsCannotRaiseIt(t *testing.T) {
 		return c.Submit(&broodv1.SendRequest{Text: text, SessionKey: session, Budget: budget, Wait: true})
 	}
 	assert.Len(t, c.Tree(send("lead", "usual", nil)), 2)
-	assert.Len(t, c.Tree(send("lead", "raised", &broodv1.Budget{MaxRuns: 400})), 3)
+	_, err := c.Send(c.Ctx, &broodv1.SendRequest{Text: "lead", Budget: &broodv1.Budget{MaxRuns: 400}})
+	assert.ErrorContains(t, err, "budget.maxRuns is 400, and the config allows agent main at most 2")
 	assert.Len(t, c.Tree(send("lead", "held", &broodv1.Budget{MaxRuns: 400, NarrowOnly: true})), 2)
 
-	raised := &broodv1.Budget{MaxRuns: 400, MaxTokens: 50_000_000, MaxCostUsd: 50}
+	raised := &broodv1.Budget{MaxRuns: 2, MaxTokens: 50_000_000, MaxCostUsd: 50}
 	failed := send("fail", "failed", raised)
 	assert.Equal(t, raised.String(), failed.GetBudget().String())
 	retried, err := c.Retry(c.Ctx, &broodv1.RetryRequest{Id: failed.GetId(), Wait: true})

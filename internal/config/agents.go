@@ -133,6 +133,11 @@ func (l *loader) readLimits(agent *Agent) {
 	agent.Thinking = file.Thinking
 	agent.Timeout = file.Timeout
 	agent.Budget = file.Budget
+	var written struct {
+		Budget Budget `key:"budget"`
+	}
+	l.decodeAgent(agent, &written)
+	agent.WrittenBudget = written.Budget
 	agent.Subagents = Subagents{
 		MaxDepth:       sub.MaxDepth,
 		MaxChildren:    sub.MaxChildren,

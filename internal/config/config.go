@@ -81,6 +81,8 @@ type Agent struct {
 	Timeout   time.Duration // of a root run; 0 is none
 	Subagents Subagents
 	Budget    Budget
+	// WrittenBudget holds only the limits that the file sets, without brood's defaults. No request can raise these.
+	WrittenBudget Budget
 
 	Description  string
 	Dir          string // agentDir, which holds its own keys

@@ -20,14 +20,16 @@ import (
 
 // StartTree makes a retry the root of a new tree, for want of a living parent. It has the old run's budget afresh.
 func StartTree(cfg *config.Config, submission *busv1.Submit, old *storev1.RunRecord) {
-	ceiling := submit.AgentBudget(cfg.Agent(old.GetRun().GetAgentId()))
+	agent := cfg.Agent(old.GetRun().GetAgentId())
+	ceiling := submit.AgentBudget(agent)
 	held := old.GetSpec().GetRights()
 	if old.GetRun().GetParentRunId() == "" && held.GetBudget() == nil {
-		// Only a caller has asked for this run's limits, and a caller may go above the agent's.
+		// Only a caller has asked for this run's limits, and a caller may go above brood's defaults.
 		asked := held.GetAskedBudget()
 		ceiling.MaxRuns = higher(ceiling.GetMaxRuns(), asked.GetMaxRuns())
 		ceiling.MaxTokens = higher(ceiling.GetMaxTokens(), asked.GetMaxTokens())
 		ceiling.MaxCostUsd = higher(ceiling.GetMaxCostUsd(), asked.GetMaxCostUsd())
+		ceiling = rights.TighterBudget(ceiling, submit.Ceiling(agent))
 	}
 	ceiling = rights.TighterBudget(ceiling, held.GetBudget())
 	submit.StartTree(submission, rights.TighterBudget(ceiling, old.GetRun().GetBudget()), trace.SpanContext{})

@@ -62,8 +62,8 @@ func TestWhatIsResumedBelowARunAndWithWhichRights(t *testing.T) {
 	assert.Len(t, below[1].GetSpec().GetRights().GetTools(), 1)
 }
 
-func TestOnlyACallersLimitStaysAboveTheAgents(t *testing.T) {
-	cfg := configtest.Parse(t, `{agents: {defaults: {budget: {maxRuns: 10}}}}`)
+func TestOnlyACallersLimitStaysAboveTheDefault(t *testing.T) {
+	cfg := configtest.Parse(t, `{}`)
 	runsOfRetry := func(parent string, held *storev1.Rights) int32 {
 		old := endedRun("old", parent, "main", record.Error)
 		old.Run.Budget = &broodv1.Budget{MaxRuns: 400}
@@ -74,9 +74,11 @@ func TestOnlyACallersLimitStaysAboveTheAgents(t *testing.T) {
 	}
 	asked := rights.AskedBudget(&broodv1.Budget{MaxRuns: 400})
 	assert.EqualValues(t, 400, runsOfRetry("", asked))
-	assert.EqualValues(t, 10, runsOfRetry("", nil), "the config has been lowered since")
-	assert.EqualValues(t, 10, runsOfRetry("parent", asked), "a model asked for it")
+	assert.EqualValues(t, 200, runsOfRetry("", nil), "the config no longer raises it")
+	assert.EqualValues(t, 200, runsOfRetry("parent", asked), "a model asked for it")
 	assert.EqualValues(t, 3, runsOfRetry("parent", &storev1.Rights{Budget: &broodv1.Budget{MaxRuns: 3}}))
+	cfg = configtest.Parse(t, `{agents: {defaults: {budget: {maxRuns: 10}}}}`)
+	assert.EqualValues(t, 10, runsOfRetry("", asked), "the config has set a limit since")
 }
 
 func TestATotalCountsWhatEarlierTriesCost(t *testing.T) {

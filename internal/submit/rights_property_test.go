@@ -173,6 +173,10 @@ func (w *world) someRoot(agentID string) *actor {
 	m.Budget = w.someBudget()
 	m.Model = pick(w, "", pick(w, someModels...))
 	root, err := submit.Root(w.cfg, m)
+	if refusal.Reason(err) == refusal.Forbidden { // the budget is above the config's
+		m.Budget.NarrowOnly = true
+		root, err = submit.Root(w.cfg, m)
+	}
 	require.NoError(w.t, err)
 	root.Spec.Rights.UserId = "somebody"
 	a := w.start(root, &actor{story: "root", limited: m.Budget != nil})

@@ -63,7 +63,11 @@ func Spawn(
 	input := []*broodv1.Message{record.NewMessage(record.User, task)}
 	submit := &busv1.Submit{Run: run, Spec: spec, Input: input, Fork: s.fork}
 	if parent.Record == nil {
-		StartTree(submit, requestedBudget(s.agent, req.GetBudget()), caller)
+		budget, err := requestedBudget(s.agent, req.GetBudget())
+		if err != nil {
+			return nil, err
+		}
+		StartTree(submit, budget, caller)
 	}
 	if s.outside != nil {
 		useACP(submit, s.outside)

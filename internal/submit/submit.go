@@ -70,7 +70,11 @@ func root(cfg *config.Config, m Message, inherited *storev1.Rights) (*busv1.Subm
 		},
 		Input: []*broodv1.Message{m.input()},
 	}
-	StartTree(submit, requestedBudget(m.Agent, m.Budget), m.Caller)
+	budget, err := requestedBudget(m.Agent, m.Budget)
+	if err != nil {
+		return nil, err
+	}
+	StartTree(submit, budget, m.Caller)
 	useACP(submit, ACPOf(cfg, m.Agent, m.SessionKey, m.Origin))
 	if err := chooseModel(cfg, m.Agent, submit, m.Model, m.Thinking); err != nil {
 		return nil, err
@@ -116,29 +120,6 @@ func StartTree(submit *busv1.Submit, budget *broodv1.Budget, caller trace.SpanCo
 		span := caller.SpanID()
 		submit.Run.TraceId = caller.TraceID().String()
 		submit.Spec.ParentSpanId = span[:]
-	}
-}
-
-// AgentBudget returns the budget that the config gives each tree of an agent.
-func AgentBudget(agent *config.Agent) *broodv1.Budget {
-	return &broodv1.Budget{
-		MaxRuns:    int32(min(agent.Budget.MaxRuns, math.MaxInt32)),
-		MaxTokens:  agent.Budget.MaxTokens,
-		MaxCostUsd: agent.Budget.MaxCostUSD,
-	}
-}
-
-// requestedBudget returns the budget of a tree that a caller of the API starts. Only
-// such a caller may raise a limit: what a model asks for never comes through here.
-func requestedBudget(agent *config.Agent, asked *broodv1.Budget) *broodv1.Budget {
-	usual := AgentBudget(agent)
-	if asked.GetNarrowOnly() {
-		return rights.TighterBudget(usual, asked)
-	}
-	return &broodv1.Budget{
-		MaxRuns:    cmp.Or(asked.GetMaxRuns(), usual.GetMaxRuns()),
-		MaxTokens:  cmp.Or(asked.GetMaxTokens(), usual.GetMaxTokens()),
-		MaxCostUsd: cmp.Or(asked.GetMaxCostUsd(), usual.GetMaxCostUsd()),
 	}
 }
 

@@ -34,7 +34,11 @@ func Workflow(
 	if err != nil {
 		return nil, err
 	}
-	StartTree(submit, rights.TighterBudget(requestedBudget(agent, budget), costLimit(flow)), caller)
+	requested, err := requestedBudget(agent, budget)
+	if err != nil {
+		return nil, err
+	}
+	StartTree(submit, rights.TighterBudget(requested, costLimit(flow)), caller)
 	return submit, nil
 }
 

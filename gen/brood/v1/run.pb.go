@@ -768,7 +768,8 @@ type Budget struct {
 	// Counts every token but those read from a provider's cache.
 	MaxTokens  int64   `protobuf:"varint,2,opt,name=max_tokens,json=maxTokens,proto3" json:"max_tokens,omitempty"`
 	MaxCostUsd float64 `protobuf:"fixed64,3,opt,name=max_cost_usd,json=maxCostUsd,proto3" json:"max_cost_usd,omitempty"`
-	// In a request that starts a tree: keep the agent's limit where it is the lower one.
+	// In a request that starts a tree: keep the agent's limit where it is the lower one. Otherwise a
+	// request may go above one of brood's defaults, and is refused above a limit that the config sets.
 	// Set it if the figures come from a model, or from anyone else who may not raise a limit.
 	NarrowOnly    bool `protobuf:"varint,4,opt,name=narrow_only,json=narrowOnly,proto3" json:"narrow_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
