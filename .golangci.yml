@@ -11,14 +11,6 @@ linters:
     presets: [std-error-handling]
     # These directories still have long lines. Remove each once it has none, and add no more.
     rules:
-      - {linters: [lll], path: ^internal/beat/}
-      - {linters: [lll], path: ^internal/node/}
-      - {linters: [lll], path: ^internal/retryafter/}
-      - {linters: [lll], path: ^internal/schedule/}
-      - {linters: [lll], path: ^internal/telemetry/}
-      - {linters: [lll], path: ^services/announcer/}
-      - {linters: [lll], path: ^services/heartbeat/}
-      - {linters: [lll], path: ^services/scheduler/core/simulation}
       - {linters: [lll], path: ^services/worker/}
 issues:
   max-issues-per-linter: 0

@@ -23,12 +23,19 @@ func TestJudge(t *testing.T) {
 		"HEARTBEAT_OK\ndisk full\n\nmail down": "disk full\n\nmail down",
 	} {
 		alert, quiet := Judge(reply, 10)
-		assert.Equal(t, []any{want, want == ""}, []any{alert, quiet}, reply)
+		assert.Equal(t, want, alert, reply)
+		assert.Equal(t, want == "", quiet, reply)
 	}
 }
 
 func TestEmpty(t *testing.T) {
-	for checklist, want := range map[string]bool{"": true, "# a\r\n- [ ]\r\n<!-- b\nc -->": true, "#a": false, "- [ ] a": false, "# a\rb": false} {
+	for checklist, want := range map[string]bool{
+		"":                              true,
+		"# a\r\n- [ ]\r\n<!-- b\nc -->": true,
+		"#a":                            false,
+		"- [ ] a":                       false,
+		"# a\rb":                        false,
+	} {
 		assert.Equal(t, want, Empty(checklist), checklist)
 	}
 }
@@ -47,7 +54,8 @@ func TestBeatsAreJudgedAsOpenClawDoes(t *testing.T) {
 			alert, quiet := Judge(*in.Text, in.AckMaxChars)
 			assert.Equal(t, v.Want, map[string]any{"skip": quiet, "text": alert}, v.ID)
 		case in.ActiveHours != nil:
-			cfg := configtest.Parse(t, fmt.Sprintf(`{agents: {defaults: {userTimezone: %q, heartbeat: {activeHours: %s}}}}`, cmp.Or(in.UserTimezone, "UTC"), in.ActiveHours))
+			const config = `{agents: {defaults: {userTimezone: %q, heartbeat: {activeHours: %s}}}}`
+			cfg := configtest.Parse(t, fmt.Sprintf(config, cmp.Or(in.UserTimezone, "UTC"), in.ActiveHours))
 			assert.Equal(t, v.Want, cfg.DefaultAgent.Heartbeat.Hours.Contain(in.Now), v.ID)
 		default:
 			assert.Equal(t, v.Want, in.Content != nil && Empty(*in.Content), v.ID)

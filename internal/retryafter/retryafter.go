@@ -2,7 +2,6 @@
 package retryafter
 
 import (
-	"cmp"
 	"net/http"
 	"strconv"
 	"time"
@@ -13,11 +12,14 @@ const longest = 365 * 24 * time.Hour
 
 // From reads Retry-After-Ms, or else Retry-After in seconds or as a date. It is 0 without either.
 func From(header http.Header) time.Duration {
-	asked := cmp.Or(Number(header.Get("Retry-After-Ms"), time.Millisecond), Number(header.Get("Retry-After"), time.Second))
-	if date, err := http.ParseTime(header.Get("Retry-After")); err == nil {
-		asked = cmp.Or(asked, Bounded(time.Until(date)))
+	if wait := Number(header.Get("Retry-After-Ms"), time.Millisecond); wait > 0 {
+		return wait
 	}
-	return asked
+	date, err := http.ParseTime(header.Get("Retry-After"))
+	if err == nil {
+		return Bounded(time.Until(date))
+	}
+	return Number(header.Get("Retry-After"), time.Second)
 }
 
 // Bounded keeps a wait between zero and a year.

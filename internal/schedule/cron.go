@@ -13,7 +13,10 @@ import (
 
 const (
 	maxCronBytes = 512
-	allHours     = 1<<24 - 1
+	allHours     = 1<<24 - 1 // a bit for each
+
+	cronSyntax = cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor |
+		cron.DowOrDom | cron.DowNth | cron.DowLast | cron.DomL | cron.DomW
 )
 
 func parseCron(expr string) (*cron.SpecSchedule, error) {
@@ -24,20 +27,7 @@ func parseCron(expr string) (*cron.SpecSchedule, error) {
 	if len(expr) > maxCronBytes || strings.ContainsAny(expr, "+=") {
 		return nil, bad("it is too long, or holds + or =")
 	}
-	fields := strings.Fields(strings.ToUpper(expr))
-	if len(fields) >= 5 {
-		for i, field := range fields {
-			items := strings.Split(field, ",")
-			for j, item := range items {
-				items[j] = respell(item, len(fields)-i)
-			}
-			fields[i] = strings.Join(items, ",")
-		}
-	} else if len(fields) > 0 {
-		fields[0] = strings.ToLower(fields[0])
-	}
-	parsed, err := cron.MustNewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor |
-		cron.DowOrDom | cron.DowNth | cron.DowLast | cron.DomL | cron.DomW).Parse(strings.Join(fields, " "))
+	parsed, err := cron.MustNewParser(cronSyntax).Parse(forParser(expr))
 	if err != nil {
 		return nil, bad(err)
 	}
@@ -49,15 +39,33 @@ func parseCron(expr string) (*cron.SpecSchedule, error) {
 	return spec, nil
 }
 
+// forParser spells an expression as the parser wants it.
+func forParser(expr string) string {
+	fields := strings.Fields(strings.ToUpper(expr))
+	if len(fields) < 5 { // a descriptor such as @daily, or an error
+		return strings.ToLower(strings.Join(fields, " "))
+	}
+	for i, field := range fields {
+		items := strings.Split(field, ",")
+		for j, item := range items {
+			items[j] = respell(item, len(fields)-i)
+		}
+		fields[i] = strings.Join(items, ",")
+	}
+	return strings.Join(fields, " ")
+}
+
 // respell rewrites an item that cron allows and the parser does not. field counts from the right, from 1.
 func respell(item string, field int) string {
 	const weekday, hour = 1, 4
-	if day, last := strings.CutSuffix(item, "L"); last && field == weekday && !strings.HasSuffix(day, "#") {
+	day, last := strings.CutSuffix(item, "L")
+	if last && field == weekday && !strings.HasSuffix(day, "#") {
 		return day + "#L"
 	}
 	// A step that overshoots its range leaves the first value.
 	var low, high, step int
-	if _, err := fmt.Sscanf(item+"\n", "%d-%d/%d\n", &low, &high, &step); err == nil && low <= high && step > high-low {
+	_, err := fmt.Sscanf(item+"\n", "%d-%d/%d\n", &low, &high, &step)
+	if err == nil && low <= high && step > high-low {
 		return strconv.Itoa(low)
 	}
 	if field > hour && item == "*/60" || field == hour && item == "*/24" {
@@ -91,8 +99,11 @@ func nextFrom(spec *cron.SpecSchedule, zone *time.Location, from time.Time) time
 	if !end.IsZero() && !end.After(from) { // ZoneBounds ends a leap year a day early
 		end = from.Add(24 * time.Hour)
 	}
-	if fresh := start.Add(offsetAt(start.Add(-time.Second)) - offset); fresh.After(from) && spec.Hour&allHours != allHours {
-		from = fresh
+	// If the clock was put back at the start of this stretch, it repeats itself until then.
+	repeatsUntil := start.Add(offsetAt(start.Add(-time.Second)) - offset)
+	runsEveryHour := spec.Hour&allHours == allHours
+	if repeatsUntil.After(from) && !runsEveryHour {
+		from = repeatsUntil
 	}
 	wall := spec.Next(from.UTC().Add(offset - time.Nanosecond))
 	if wall.IsZero() {
@@ -103,7 +114,8 @@ func nextFrom(spec *cron.SpecSchedule, zone *time.Location, from time.Time) time
 		return due
 	}
 	later := nextFrom(spec, zone, end)
-	if skipped := due.Before(end.Add(offsetAt(end) - offset)); skipped && (later.IsZero() || due.Before(later)) {
+	skipped := due.Before(end.Add(offsetAt(end) - offset)) // by a clock that is put forward at end
+	if skipped && (later.IsZero() || due.Before(later)) {
 		return due
 	}
 	return later

@@ -14,11 +14,16 @@ import (
 // MinInterval is the shortest interval of a job or a heartbeat.
 const MinInterval = time.Second
 
+const maxInterval = 100 * 365 * 24 * time.Hour
+
 // Next returns the first due time strictly after now, or the zero time if there is none.
 func Next(s *broodv1.Schedule, now time.Time) (time.Time, error) {
-	switch at, every, cron := s.GetAt() != nil, s.GetEvery() != nil, s.GetCron() != ""; {
+	at := s.GetAt() != nil
+	every := s.GetEvery() != nil
+	cron := s.GetCron() != ""
+	switch {
 	case at && !every && !cron:
-		if err := s.GetAt().CheckValid(); err != nil {
+		if !s.GetAt().IsValid() {
 			return time.Time{}, refusal.New(refusal.Invalid, "the time is out of range")
 		}
 		if due := s.GetAt().AsTime(); due.After(now) {
@@ -34,7 +39,8 @@ func Next(s *broodv1.Schedule, now time.Time) (time.Time, error) {
 }
 
 func nextInterval(s *broodv1.Schedule, now time.Time) (time.Time, error) {
-	every, anchor := s.GetEvery().AsDuration().Milliseconds(), now.UnixMilli()
+	every := s.GetEvery().AsDuration().Milliseconds()
+	anchor := now.UnixMilli()
 	if s.GetAnchor() != nil {
 		anchor = s.GetAnchor().AsTime().UnixMilli()
 	}
@@ -49,7 +55,8 @@ func nextInterval(s *broodv1.Schedule, now time.Time) (time.Time, error) {
 
 // Zone finds an IANA zone. With no name it is this machine's.
 func Zone(name string) (*time.Location, error) {
-	switch name = strings.TrimSpace(name); {
+	name = strings.TrimSpace(name)
+	switch {
 	case name == "":
 		return time.Local, nil
 	case strings.EqualFold(name, "utc"):
@@ -65,13 +72,15 @@ func Zone(name string) (*time.Location, error) {
 // ParseTime reads ISO 8601, in zone unless it has an offset, or milliseconds since 1970.
 func ParseTime(text string, zone *time.Location) (time.Time, error) {
 	text = strings.TrimSpace(text)
-	if ms, err := strconv.ParseInt(text, 10, 64); err == nil && len(text) >= 12 && len(text) <= 14 {
+	ms, err := strconv.ParseInt(text, 10, 64)
+	if err == nil && len(text) >= 12 && len(text) <= 14 {
 		return time.UnixMilli(ms), nil
 	}
 	iso := strings.Replace(strings.ToUpper(text), " ", "T", 1)
 	for _, clock := range []string{"T15:04:05", "T15:04", ""} {
 		for _, offset := range []string{"Z07:00", "Z0700", ""} {
-			if t, err := time.ParseInLocation(time.DateOnly+clock+offset, iso, zone); err == nil {
+			t, err := time.ParseInLocation(time.DateOnly+clock+offset, iso, zone)
+			if err == nil {
 				return t, nil
 			}
 		}
@@ -82,15 +91,17 @@ func ParseTime(text string, zone *time.Location) (time.Time, error) {
 // ParseInterval reads a length of time such as 90s, 1h30m or 7d. A bare number is minutes.
 func ParseInterval(text string) (time.Duration, error) {
 	compact := strings.ToLower(strings.ReplaceAll(text, " ", ""))
-	if _, err := strconv.ParseFloat(compact, 64); err == nil {
+	_, err := strconv.ParseFloat(compact, 64)
+	if err == nil {
 		compact += "m"
 	}
 	scale := time.Duration(1)
 	if days, ok := strings.CutSuffix(compact, "d"); ok && strings.Trim(days, "0123456789.") == "" {
-		compact, scale = days+"h", 24
+		compact = days + "h"
+		scale = 24
 	}
 	d, err := time.ParseDuration(compact)
-	if err != nil || d < 0 || d > 100*365*24*time.Hour/scale {
+	if err != nil || d < 0 || d > maxInterval/scale {
 		return 0, refusal.New(refusal.Invalid, "%.64q is not a length of time such as 90s, 30m, 2h or 1d", text)
 	}
 	return d * scale, nil

@@ -18,6 +18,8 @@ import (
 // maxSeries bounds one metric's label sets, whatever models are named in spawns.
 const maxSeries = 2000
 
+var secondsBuckets = []float64{0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600}
+
 var measuring atomic.Bool
 
 // Measuring reports whether metrics are collected.
@@ -26,12 +28,13 @@ func Measuring() bool { return measuring.Load() }
 // StartMetrics turns metrics on, and returns the handler that serves them to Prometheus.
 func StartMetrics(ctx context.Context, service string) (http.Handler, error) {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collectors.NewGoCollector())
+	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	exporter, err := otelprometheus.New(otelprometheus.WithRegisterer(registry), otelprometheus.WithoutScopeInfo())
 	if err != nil {
 		return nil, err
 	}
-	about, err := describe(ctx, service)
+	about, err := newResource(ctx, service)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +73,7 @@ func (m *Instruments) FloatCounter(name, help string) metric.Float64Counter {
 // Seconds makes a histogram of durations, from a millisecond to ten minutes.
 func (m *Instruments) Seconds(name, help string) metric.Float64Histogram {
 	histogram, err := m.meter.Float64Histogram(name, metric.WithDescription(help), metric.WithUnit("s"),
-		metric.WithExplicitBucketBoundaries(0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600))
+		metric.WithExplicitBucketBoundaries(secondsBuckets...))
 	m.err = errors.Join(m.err, err)
 	return histogram
 }

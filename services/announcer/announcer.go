@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net/http"
-	"sync"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -39,13 +37,11 @@ type Announcer struct {
 	Log      *slog.Logger
 	Token    config.Secret // signs for a webhook that has no secret of its own
 
-	client  *http.Client
-	limited sync.Map // a chat account's name to the time.Time until which its platform wants no messages
+	pauses accountPauses
 }
 
 // Run delivers until ctx ends, and then finishes the attempts that are under way.
 func (a *Announcer) Run(ctx context.Context) error {
-	a.client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	return lease.Hold(ctx, lease.Options{
 		Bus:           a.Bus,
 		Commands:      a.Commands,
@@ -65,34 +61,46 @@ func (a *Announcer) deliver(held *lease.Lease, assignment lease.Assignment) {
 	report := a.attempt(ctx, rec)
 	report.Lease = held.Proto()
 
-	span := telemetry.FinishedSpan{
-		Name: "announce", Run: rec.GetRun(), Parent: telemetry.RunSpan(rec.GetRun().GetId()), Kind: trace.SpanKindClient, Start: start, End: time.Now(),
-		Attributes: []attribute.KeyValue{
-			attribute.String("brood.announce.id", rec.GetDelivery().GetId()), attribute.String("brood.announce.to", rec.GetDelivery().GetDestination()),
-		},
-	}
-	if report.GetError() != "" {
-		span.Err = errors.New(report.GetError())
-		telemetry.ForRun(a.Log, rec.GetRun()).Info("a delivery failed", "to", rec.GetDelivery().GetDestination(), "error", report.GetError())
-	}
-	span.Export()
+	a.observe(rec, start, report)
 	// Unreported, the attempt counts as lost and is made again.
 	_, _ = held.Report(&busv1.Command{Kind: &busv1.Command_DeliveryReport{DeliveryReport: report}})
 }
 
 func (a *Announcer) attempt(ctx context.Context, rec *storev1.DeliveryRecord) *busv1.DeliveryReport {
-	if hook := rec.GetAddress().GetWebhook(); hook != nil {
-		return a.postWebhook(ctx, hook, rec)
-	}
-	if chat := rec.GetAddress().GetChat(); chat != nil {
-		return a.postChat(ctx, chat, rec)
-	}
-	if name := rec.GetAddress().GetSubscriber(); name != "" {
-		hook, known := a.Config.Current().Webhooks[name]
+	switch to := rec.GetAddress(); {
+	case to.GetWebhook() != nil:
+		return a.postWebhook(ctx, to.GetWebhook(), rec)
+	case to.GetChat() != nil:
+		return a.postChat(ctx, to.GetChat(), rec)
+	case to.GetSubscriber() != "":
+		hook, known := a.Config.Current().Webhooks[to.GetSubscriber()]
 		if !known {
 			return &busv1.DeliveryReport{Error: "the config no longer has this webhook"}
 		}
 		return a.postWebhook(ctx, &broodv1.Webhook{Url: string(hook.URL), Secret: string(hook.Secret)}, rec)
+	default:
+		return &busv1.DeliveryReport{Error: "this announcer does not know the kind of address"}
 	}
-	return &busv1.DeliveryReport{Error: "this announcer does not know the kind of address"}
+}
+
+// observe exports an attempt's span, and logs a failure.
+func (a *Announcer) observe(rec *storev1.DeliveryRecord, start time.Time, report *busv1.DeliveryReport) {
+	run, delivery := rec.GetRun(), rec.GetDelivery()
+	span := telemetry.FinishedSpan{
+		Name:   "announce",
+		Run:    run,
+		Parent: telemetry.RunSpan(run.GetId()),
+		Kind:   trace.SpanKindClient,
+		Start:  start,
+		End:    time.Now(),
+		Attributes: []attribute.KeyValue{
+			attribute.String("brood.announce.id", delivery.GetId()),
+			attribute.String("brood.announce.to", delivery.GetDestination()),
+		},
+	}
+	if failure := report.GetError(); failure != "" {
+		span.Err = errors.New(failure)
+		telemetry.ForRun(a.Log, run).Info("a delivery failed", "to", delivery.GetDestination(), "error", failure)
+	}
+	span.Export()
 }

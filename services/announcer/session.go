@@ -55,7 +55,8 @@ func (a *Announcer) tellSession(ctx context.Context, to *storev1.ChatAddress, re
 
 // answersChat reports whether a run was started by a message in this chat.
 func answersChat(spec *storev1.Spec, chat *storev1.ChatAddress) bool {
-	return spec.GetScheduled() == nil && spec.GetRights().GetOrigin() != nil && proto.Equal(spec.GetReplyTo().GetChat(), chat)
+	fromChat := spec.GetScheduled() == nil && spec.GetRights().GetOrigin() != nil
+	return fromChat && proto.Equal(spec.GetReplyTo().GetChat(), chat)
 }
 
 // sessionOfChat returns the key of the session that a message from the chat would go to. It

@@ -32,12 +32,19 @@ type event struct {
 	Run        json.RawMessage `json:"run"`
 }
 
-func (a *Announcer) postWebhook(ctx context.Context, hook *broodv1.Webhook, rec *storev1.DeliveryRecord) *busv1.DeliveryReport {
+// webhookClient follows no redirect, which would carry a run to an address that nobody has named.
+var webhookClient = &http.Client{
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+func (a *Announcer) postWebhook(
+	ctx context.Context, hook *broodv1.Webhook, rec *storev1.DeliveryRecord,
+) *busv1.DeliveryReport {
 	req, err := a.webhookRequest(ctx, hook, rec)
 	if err != nil {
 		return &busv1.DeliveryReport{Error: record.Clean(err.Error())}
 	}
-	resp, err := a.client.Do(req)
+	resp, err := webhookClient.Do(req)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		// The whole error would quote the URL, which may hold a credential.
 		return &busv1.DeliveryReport{Error: record.Clean(failed.Err.Error()), Passing: true}
@@ -55,15 +62,19 @@ func (a *Announcer) postWebhook(ctx context.Context, hook *broodv1.Webhook, rec 
 	}
 }
 
-func (a *Announcer) webhookRequest(ctx context.Context, hook *broodv1.Webhook, rec *storev1.DeliveryRecord) (*http.Request, error) {
+func (a *Announcer) webhookRequest(
+	ctx context.Context, hook *broodv1.Webhook, rec *storev1.DeliveryRecord,
+) (*http.Request, error) {
 	id := rec.GetDelivery().GetId()
 	run, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(rec.GetRun())
 	if err != nil {
 		return nil, err
 	}
 	body, err := json.Marshal(event{
-		Type: strings.ReplaceAll(record.Word(rec.GetEvent()), "-", "_"), AnnounceID: id,
-		Timestamp: rec.GetDelivery().GetCreatedAt().AsTime(), Run: run,
+		Type:       strings.ReplaceAll(record.Word(rec.GetEvent()), "-", "_"),
+		AnnounceID: id,
+		Timestamp:  rec.GetDelivery().GetCreatedAt().AsTime(),
+		Run:        run,
 	})
 	if err != nil {
 		return nil, err

@@ -20,7 +20,9 @@ import (
 )
 
 const (
-	busyRetry   = 2 * time.Second
+	// busyRetry is how soon a beat that found its session busy is tried again.
+	busyRetry = 2 * time.Second
+	// An alert is not sent again within repeatAfter.
 	repeatAfter = 24 * time.Hour
 )
 
@@ -32,13 +34,7 @@ func (s *Service) setTimers(ctx context.Context, cfg *config.Config) error {
 			every = 0
 		}
 		_, err := s.DB.ChangeHeartbeat(ctx, agent.ID, func(rec *storev1.HeartbeatRecord) error {
-			switch view := rec.GetHeartbeat(); every {
-			case view.GetEvery().AsDuration():
-			case 0:
-				view.Every, view.NextAt = nil, nil
-			default:
-				view.Every, view.NextAt = durationpb.New(every), timestamppb.New(time.Now().Add(every))
-			}
+			setInterval(rec.GetHeartbeat(), every, time.Now())
 			return nil
 		})
 		if err != nil {
@@ -48,75 +44,127 @@ func (s *Service) setTimers(ctx context.Context, cfg *config.Config) error {
 	return nil
 }
 
+func setInterval(view *broodv1.Heartbeat, every time.Duration, now time.Time) {
+	switch every {
+	case view.GetEvery().AsDuration():
+	case 0:
+		view.Every = nil
+		view.NextAt = nil
+	default:
+		view.Every = durationpb.New(every)
+		view.NextAt = timestamppb.New(now.Add(every))
+	}
+}
+
+// postponeIfDue moves the next beat to a whole interval after a time, if it was due by then.
+func postponeIfDue(view *broodv1.Heartbeat, by time.Time) {
+	if view.GetNextAt() != nil && !view.GetNextAt().AsTime().After(by) {
+		view.NextAt = timestamppb.New(by.Add(view.GetEvery().AsDuration()))
+	}
+}
+
 // startBeat stores a due beat's command, and on a later pass submits it. What
 // went into a beat is thus settled before any replica can start it.
 func (s *Service) startBeat(ctx context.Context, cfg *config.Config, rec *storev1.HeartbeatRecord) error {
-	view, pending := rec.GetHeartbeat(), rec.GetPending()
-	if pending == nil {
-		if err := s.prepare(ctx, cfg, rec, time.Now()); err != nil {
-			return err
-		}
-		return s.DB.SaveHeartbeat(ctx, rec)
+	var err error
+	if rec.GetPending() == nil {
+		err = s.prepare(ctx, cfg, rec, time.Now())
+	} else {
+		err = s.submitPending(ctx, cfg, rec)
 	}
-	submission := &busv1.Submit{
-		Run: pending.GetRun(), Spec: pending.GetSpec(), Input: pending.GetInput(), Mode: busv1.QueueMode_QUEUE_MODE_IF_IDLE,
-	}
-	if agent := cfg.Agent(view.GetAgentId()); agent != nil { // else its worker ends it
-		_ = submit.ExpectFirstCall(cfg, agent, submission)
-	}
-	runID, err := s.submit(ctx, "beat:"+submission.GetRun().GetId(), submission)
-	switch current := view.GetCurrent(); {
-	case err == nil:
-		current.Outcome, current.Detail, current.RunId = broodv1.BeatOutcome_BEAT_OUTCOME_RUNNING, "", runID
-		rec.Pending = nil
-		rec.RetryAt = nil
-	case refusal.Reason(err) != 0:
-		current.Detail, rec.RetryAt = err.Error(), timestamppb.New(time.Now().Add(busyRetry))
-	default:
+	if err != nil {
 		return err
 	}
 	return s.DB.SaveHeartbeat(ctx, rec)
 }
 
+func (s *Service) submitPending(ctx context.Context, cfg *config.Config, rec *storev1.HeartbeatRecord) error {
+	pending := rec.GetPending()
+	submission := &busv1.Submit{
+		Run:   pending.GetRun(),
+		Spec:  pending.GetSpec(),
+		Input: pending.GetInput(),
+		Mode:  busv1.QueueMode_QUEUE_MODE_IF_IDLE,
+	}
+	agent := cfg.Agent(rec.GetHeartbeat().GetAgentId())
+	if agent != nil { // else its worker ends it
+		_ = submit.ExpectFirstCall(cfg, agent, submission)
+	}
+	runID, err := s.submit(ctx, "beat:"+submission.GetRun().GetId(), submission)
+	current := rec.GetHeartbeat().GetCurrent()
+	switch {
+	case err == nil:
+		current.Outcome = broodv1.BeatOutcome_BEAT_OUTCOME_RUNNING
+		current.Detail = ""
+		current.RunId = runID
+		rec.Pending = nil
+		rec.RetryAt = nil
+	case refusal.Reason(err) != 0:
+		current.Detail = err.Error()
+		rec.RetryAt = timestamppb.New(time.Now().Add(busyRetry))
+	default:
+		return err
+	}
+	return nil
+}
+
 func (s *Service) settleBeat(ctx context.Context, cfg *config.Config, rec *storev1.HeartbeatRecord) error {
-	view := rec.GetHeartbeat()
-	last := view.GetCurrent()
-	ended, err := s.ended(ctx, last.GetRunId())
+	current := rec.GetHeartbeat().GetCurrent()
+	ended, err := s.endedRun(ctx, current.GetRunId())
 	if err != nil {
 		return err
 	}
-	run := ended.GetRun()
 	var settings config.Heartbeat
-	if agent := cfg.Agent(view.GetAgentId()); agent != nil {
+	if agent := cfg.Agent(rec.GetHeartbeat().GetAgentId()); agent != nil {
 		settings = agent.Heartbeat
 	}
-	switch text, quiet := outgoing.Alert(run.GetReply(), settings.AckMaxChars); {
-	case ended.GetEndedInOutage():
-		last.Outcome, last.Detail = broodv1.BeatOutcome_BEAT_OUTCOME_SKIPPED, record.Clip(run.GetError(), job.SummaryBytes)
-	case run.GetState() != record.OK:
-		last.Outcome, last.Detail = broodv1.BeatOutcome_BEAT_OUTCOME_FAILED, record.Clip(run.GetError(), job.SummaryBytes)
-	case quiet:
-		last.Outcome = broodv1.BeatOutcome_BEAT_OUTCOME_QUIET
-	default:
-		if last.Outcome, err = s.alert(ctx, cfg, settings, run, text); err != nil {
+	outcome, text := outcomeOf(ended, settings.AckMaxChars)
+	if outcome == broodv1.BeatOutcome_BEAT_OUTCOME_ALERT {
+		outcome, err = s.alert(ctx, cfg, settings, ended.GetRun(), text)
+		if err != nil {
 			return err
 		}
-		last.Detail = record.Clip(text, job.SummaryBytes)
 	}
+	current.Outcome = outcome
+	current.Detail = record.Clip(text, job.SummaryBytes)
+	closeBeat(rec, ended.GetRun())
+	return s.DB.SaveHeartbeat(ctx, rec)
+}
+
+// outcomeOf returns what a beat's run came to, with its error or its alert.
+func outcomeOf(ended *storev1.RunRecord, ackMaxChars int) (broodv1.BeatOutcome, string) {
+	run := ended.GetRun()
+	alert, quiet := outgoing.Alert(run.GetReply(), ackMaxChars)
+	switch {
+	case ended.GetEndedInOutage():
+		return broodv1.BeatOutcome_BEAT_OUTCOME_SKIPPED, run.GetError()
+	case run.GetState() != record.OK:
+		return broodv1.BeatOutcome_BEAT_OUTCOME_FAILED, run.GetError()
+	case quiet:
+		return broodv1.BeatOutcome_BEAT_OUTCOME_QUIET, ""
+	default:
+		return broodv1.BeatOutcome_BEAT_OUTCOME_ALERT, alert
+	}
+}
+
+// closeBeat makes the current beat the last one.
+func closeBeat(rec *storev1.HeartbeatRecord, run *broodv1.Run) {
 	// The events of a beat that failed wait for the next.
 	if run.GetState() == record.OK || run.GetState() == record.Cancelled {
 		rec.Events = rec.GetEvents()[rec.GetTaken():]
 	}
+	rec.Taken = 0
+	view := rec.GetHeartbeat()
 	// A beat that fell due during this one would only repeat it.
-	if view.GetNextAt() != nil && view.GetNextAt().AsTime().Before(run.GetEndedAt().AsTime()) {
-		view.NextAt = timestamppb.New(run.GetEndedAt().AsTime().Add(view.GetEvery().AsDuration()))
-	}
-	rec.Taken, view.Current, view.Last = 0, nil, last
-	return s.DB.SaveHeartbeat(ctx, rec)
+	postponeIfDue(view, run.GetEndedAt().AsTime())
+	view.Last = view.GetCurrent()
+	view.Current = nil
 }
 
 // alert lists what a beat said and sends it to its chat, unless it was said lately. It is safe to repeat.
-func (s *Service) alert(ctx context.Context, cfg *config.Config, settings config.Heartbeat, run *broodv1.Run, text string) (broodv1.BeatOutcome, error) {
+func (s *Service) alert(
+	ctx context.Context, cfg *config.Config, settings config.Heartbeat, run *broodv1.Run, text string,
+) (broodv1.BeatOutcome, error) {
 	chat, err := job.Chat(ctx, cfg, s.DB, settings.Target, run.GetAgentId(), settings.Session)
 	if err != nil {
 		return 0, err
@@ -132,7 +180,8 @@ func (s *Service) alert(ctx context.Context, cfg *config.Config, settings config
 	if chat != nil {
 		to := &storev1.Address{Kind: &storev1.Address_Chat{Chat: chat}}
 		post := &busv1.Post{Id: record.AnnounceID(run), Address: to, Text: text, Run: run, Rights: rights.Operator()}
-		_, err = s.Commands.Do(ctx, &busv1.Command{Key: "alert:" + run.GetId(), Kind: &busv1.Command_Post{Post: post}})
+		cmd := &busv1.Command{Key: "alert:" + run.GetId(), Kind: &busv1.Command_Post{Post: post}}
+		_, err = s.Commands.Do(ctx, cmd)
 	}
 	return broodv1.BeatOutcome_BEAT_OUTCOME_ALERT, err
 }

@@ -11,7 +11,6 @@ import (
 	"log/slog"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
@@ -26,14 +25,17 @@ import (
 )
 
 const (
-	// The store is looked at this often at least, and while runs are under way up to this often.
-	idleLook, busyLook = time.Second, 200 * time.Millisecond
+	// The store is polled at least once an idleInterval, and while runs are under way up to once a busyInterval.
+	idleInterval = time.Second
+	busyInterval = 200 * time.Millisecond
+	// restFactor keeps that polling to a twentieth of the time, however slow the store is.
+	restFactor = 20
 	// passTimeout keeps a pass from acting on what it read long ago.
-	passTimeout = 30 * time.Second
-	batchSize   = 128
-	parallel    = 16
-	tidyEvery   = 10 * time.Minute
-	historyLife = 7 * 24 * time.Hour
+	passTimeout     = 30 * time.Second
+	batchSize       = 128
+	parallelRecords = 16
+	cleanupInterval = 10 * time.Minute
+	historyLife     = 7 * 24 * time.Hour
 )
 
 // Service is one replica.
@@ -43,20 +45,22 @@ type Service struct {
 	Commands *commands.Client
 	Log      *slog.Logger
 
-	timed  *config.Config // whose timers the store has
-	tidied time.Time
+	timersSetFor *config.Config
+	cleanedUpAt  time.Time
 }
 
 // Run works until ctx ends.
 func (s *Service) Run(ctx context.Context) error {
-	for failing := false; ctx.Err() == nil; {
+	wasFailing := false
+	for ctx.Err() == nil {
 		wait, err := s.pass(ctx)
 		if err != nil {
-			if wait = idleLook; !failing && ctx.Err() == nil {
-				s.Log.Warn("schedules are held up", "error", err)
-			}
+			wait = idleInterval
 		}
-		failing = err != nil
+		if err != nil && !wasFailing && ctx.Err() == nil {
+			s.Log.Warn("schedules are held up", "error", err)
+		}
+		wasFailing = err != nil
 		select {
 		case <-ctx.Done():
 		case <-time.After(wait):
@@ -69,12 +73,14 @@ func (s *Service) Run(ctx context.Context) error {
 func (s *Service) pass(ctx context.Context) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
-	cfg, start := s.Config.Current(), time.Now()
-	if cfg != s.timed {
-		if err := s.setTimers(ctx, cfg); err != nil {
+	start := time.Now()
+	cfg := s.Config.Current()
+	if cfg != s.timersSetFor {
+		err := s.setTimers(ctx, cfg)
+		if err != nil {
 			return 0, err
 		}
-		s.timed = cfg
+		s.timersSetFor = cfg
 	}
 	jobs, beats, err := s.DB.Agendas(ctx)
 	if err != nil {
@@ -83,62 +89,27 @@ func (s *Service) pass(ctx context.Context) (time.Duration, error) {
 	if !cfg.Cron.Enabled {
 		jobs.Next = time.Time{}
 	}
-	moreBeats, beatErr := timetable[*storev1.HeartbeatRecord]{
-		due: s.DB.DueHeartbeats, start: s.startBeat, ended: s.DB.HeartbeatsWhoseRunsEnded, settle: s.settleBeat,
-	}.advance(ctx, cfg, beats)
-	moreJobs, jobErr := timetable[*storev1.JobRecord]{
-		due: s.DB.DueJobs, start: s.startJob, ended: s.DB.JobsWhoseRunsEnded, settle: s.settleJob,
-	}.advance(ctx, cfg, jobs)
-	if err := errors.Join(beatErr, jobErr); err != nil || moreBeats || moreJobs {
+	foundBeats, beatErr := s.beatTimetable().advance(ctx, cfg, beats)
+	foundJobs, jobErr := s.jobTimetable().advance(ctx, cfg, jobs)
+	err = errors.Join(beatErr, jobErr)
+	if err != nil || foundBeats || foundJobs {
 		return 0, err
 	}
-	wait := idleLook
-	for _, agenda := range []store.Agenda{jobs, beats} {
+	return restAfter(start, time.Now(), jobs, beats), s.cleanUp(ctx, cfg)
+}
+
+// restAfter returns how long to wait after a pass that found nothing to do.
+func restAfter(start, now time.Time, agendas ...store.Agenda) time.Duration {
+	wait := idleInterval
+	for _, agenda := range agendas {
 		if agenda.Running {
-			wait = min(wait, max(busyLook, 20*time.Since(start)))
+			wait = min(wait, max(busyInterval, restFactor*now.Sub(start)))
 		}
 		if !agenda.Next.IsZero() {
-			wait = min(wait, time.Until(agenda.Next))
+			wait = min(wait, agenda.Next.Sub(now))
 		}
 	}
-	return wait, s.tidy(ctx, cfg)
-}
-
-// A timetable is the jobs, or the heartbeats: records that start runs when they are due, and take in their ends.
-type timetable[Record any] struct {
-	due           func(ctx context.Context, now time.Time, limit int) ([]Record, error)
-	ended         func(ctx context.Context, limit int) ([]Record, error)
-	start, settle func(context.Context, *config.Config, Record) error
-}
-
-// advance settles the runs that have ended and starts those that are due. It reports whether it found any.
-func (t timetable[Record]) advance(ctx context.Context, cfg *config.Config, agenda store.Agenda) (found bool, err error) {
-	var over, due []Record
-	if agenda.Running {
-		if over, err = t.ended(ctx, batchSize); err != nil {
-			return false, err
-		}
-	}
-	if now := time.Now(); !agenda.Next.IsZero() && !agenda.Next.After(now) {
-		if due, err = t.due(ctx, now, batchSize); err != nil {
-			return false, err
-		}
-	}
-	var group errgroup.Group
-	group.SetLimit(parallel)
-	each := func(records []Record, do func(context.Context, *config.Config, Record) error) {
-		for _, rec := range records {
-			group.Go(func() error {
-				if err := do(ctx, cfg, rec); !errors.Is(err, store.ErrStale) { // else the next pass reads it anew
-					return err
-				}
-				return nil
-			})
-		}
-	}
-	each(over, t.settle)
-	each(due, t.start)
-	return len(over)+len(due) > 0, group.Wait()
+	return wait
 }
 
 func (s *Service) submit(ctx context.Context, key string, submit *busv1.Submit) (runID string, err error) {
@@ -146,8 +117,8 @@ func (s *Service) submit(ctx context.Context, key string, submit *busv1.Submit) 
 	return answer.GetRun().GetId(), err
 }
 
-// ended reads a run that has ended. One that is no longer kept counts as stopped.
-func (s *Service) ended(ctx context.Context, id string) (*storev1.RunRecord, error) {
+// endedRun reads a run that has ended. One that is no longer kept counts as stopped.
+func (s *Service) endedRun(ctx context.Context, id string) (*storev1.RunRecord, error) {
 	rec, err := s.DB.Run(ctx, id)
 	if refusal.Reason(err) == refusal.NotFound {
 		gone := &broodv1.Run{Id: id, State: record.Cancelled, Error: err.Error(), EndedAt: timestamppb.Now()}
@@ -156,23 +127,26 @@ func (s *Service) ended(ctx context.Context, id string) (*storev1.RunRecord, err
 	return rec, err
 }
 
-// tidy removes old history, and the sessions that isolated runs have left.
-func (s *Service) tidy(ctx context.Context, cfg *config.Config) error {
-	if time.Since(s.tidied) < tidyEvery {
+// cleanUp removes old history, and the sessions that isolated runs have left.
+func (s *Service) cleanUp(ctx context.Context, cfg *config.Config) error {
+	now := time.Now()
+	if now.Sub(s.cleanedUpAt) < cleanupInterval {
 		return nil
 	}
-	s.tidied = time.Now()
-	if err := s.DB.ForgetHistory(ctx, s.tidied.Add(-historyLife)); err != nil || cfg.Cron.SessionRetention == 0 {
+	s.cleanedUpAt = now
+	err := s.DB.ForgetHistory(ctx, now.Add(-historyLife))
+	if err != nil || cfg.Cron.SessionRetention == 0 {
 		return err
 	}
-	cutoff := s.tidied.Add(-cfg.Cron.SessionRetention)
+	cutoff := now.Add(-cfg.Cron.SessionRetention)
 	keys, err := s.DB.JobSessions(ctx, cutoff, batchSize)
-	if len(keys) == 0 {
+	if err != nil || len(keys) == 0 {
 		return err
 	}
-	if len(keys) == batchSize {
-		s.tidied = time.Time{}
+	if len(keys) == batchSize { // there may be more, which the next pass takes
+		s.cleanedUpAt = time.Time{}
 	}
-	_, err = s.Commands.Do(ctx, &busv1.Command{Kind: &busv1.Command_Expire{Expire: &busv1.Expire{SessionKeys: keys, IdleSince: timestamppb.New(cutoff)}}})
+	expire := &busv1.Expire{SessionKeys: keys, IdleSince: timestamppb.New(cutoff)}
+	_, err = s.Commands.Do(ctx, &busv1.Command{Kind: &busv1.Command_Expire{Expire: expire}})
 	return err
 }

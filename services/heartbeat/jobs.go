@@ -13,7 +13,6 @@ import (
 	"github.com/brood-agents/brood/internal/job"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
-	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/internal/validate"
 )
@@ -22,7 +21,8 @@ import (
 const missedAfter = time.Minute
 
 func (s *Service) startJob(ctx context.Context, cfg *config.Config, rec *storev1.JobRecord) error {
-	j, now := rec.GetJob(), time.Now()
+	j := rec.GetJob()
+	now := time.Now()
 	due := j.GetStatus().GetNextRunAt().AsTime()
 	if cfg.Cron.SkipMissed && j.GetSchedule().GetAt() == nil && now.Sub(due) > missedAfter {
 		job.Advance(j, now)
@@ -40,9 +40,11 @@ func (s *Service) startJob(ctx context.Context, cfg *config.Config, rec *storev1
 	return s.DB.SaveJob(ctx, rec, false)
 }
 
-func (s *Service) submitJob(ctx context.Context, cfg *config.Config, rec *storev1.JobRecord, due time.Time) (runID string, err error) {
+func (s *Service) submitJob(
+	ctx context.Context, cfg *config.Config, rec *storev1.JobRecord, due time.Time,
+) (runID string, err error) {
 	j := rec.GetJob()
-	replyTo, err := replyTo(ctx, cfg, s.DB, rec)
+	replyTo, err := s.replyAddress(ctx, cfg, rec)
 	if err != nil {
 		return "", err
 	}
@@ -53,19 +55,22 @@ func (s *Service) submitJob(ctx context.Context, cfg *config.Config, rec *storev
 	return s.submit(ctx, fmt.Sprintf("cron:%s:%d", j.GetId(), due.UnixMilli()), submission)
 }
 
-func replyTo(ctx context.Context, cfg *config.Config, db *store.Store, rec *storev1.JobRecord) (*storev1.Address, error) {
-	switch j, chat := rec.GetJob(), rec.GetChat(); {
+func (s *Service) replyAddress(
+	ctx context.Context, cfg *config.Config, rec *storev1.JobRecord,
+) (*storev1.Address, error) {
+	j := rec.GetJob()
+	switch {
 	case j.GetChat() == nil:
 		return validate.Webhook(j.GetWebhook())
-	case chat != nil:
-		return &storev1.Address{Kind: &storev1.Address_Chat{Chat: chat}}, nil
+	case rec.GetChat() != nil:
+		return &storev1.Address{Kind: &storev1.Address_Chat{Chat: rec.GetChat()}}, nil
 	default:
-		return job.ReplyTo(ctx, cfg, db, j.GetChat(), j.GetAgentId(), j.GetSessionKey())
+		return job.ReplyTo(ctx, cfg, s.DB, j.GetChat(), j.GetAgentId(), j.GetSessionKey())
 	}
 }
 
 func (s *Service) settleJob(ctx context.Context, _ *config.Config, rec *storev1.JobRecord) error {
-	run, err := s.ended(ctx, rec.GetJob().GetStatus().GetCurrent().GetRunId())
+	run, err := s.endedRun(ctx, rec.GetJob().GetStatus().GetCurrent().GetRunId())
 	if err != nil {
 		return err
 	}
@@ -74,12 +79,14 @@ func (s *Service) settleJob(ctx context.Context, _ *config.Config, rec *storev1.
 
 func (s *Service) closeJob(ctx context.Context, rec *storev1.JobRecord, ended *storev1.RunRecord) error {
 	j, run := rec.GetJob(), ended.GetRun()
-	if job.Settle(j, run, ended.GetEndedInOutage()) {
+	spent := job.Settle(j, run, ended.GetEndedInOutage())
+	if spent {
 		return s.DB.DeleteJob(ctx, rec, true)
 	}
 	err := s.DB.SaveJob(ctx, rec, true)
 	if status := j.GetStatus(); err == nil && status.GetFailures() > 0 {
-		s.Log.Warn("a job failed", "job", j.GetId(), "failures", status.GetFailures(), "disabled", j.GetDisabled(), "error", run.GetError())
+		s.Log.Warn("a job failed",
+			"job", j.GetId(), "failures", status.GetFailures(), "disabled", j.GetDisabled(), "error", run.GetError())
 	}
 	return err
 }

@@ -168,7 +168,8 @@ func contentBlocks(t turn) []contentBlock {
 			if r := kind.Reasoning; blockType(r.GetField()) == typeRedacted {
 				blocks = append(blocks, contentBlock{Type: typeRedacted, Data: r.GetOpaque()})
 			} else if r.GetSignature() != "" {
-				blocks = append(blocks, contentBlock{Type: typeThinking, Thinking: &r.Text, Signature: r.GetSignature()})
+				signed := contentBlock{Type: typeThinking, Thinking: &r.Text, Signature: r.GetSignature()}
+				blocks = append(blocks, signed)
 			}
 		}
 	}

@@ -58,7 +58,8 @@ func newMessagesDecoder(d *draft) decoder {
 
 func (m *messagesDecoder) decode(data []byte) (bool, error) {
 	var event messagesEvent
-	if err := json.Unmarshal(data, &event); err != nil {
+	err := json.Unmarshal(data, &event)
+	if err != nil {
 		return false, err
 	}
 	if present(event.Error) {

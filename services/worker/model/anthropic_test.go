@@ -15,7 +15,8 @@ import (
 
 const (
 	messages = config.AnthropicMessages
-	begun    = `{"type":"message_start","message":{"usage":{"input_tokens":10,"cache_read_input_tokens":20,"cache_creation_input_tokens":30,"output_tokens":1}}}`
+	begun    = `{"type":"message_start","message":{"usage":{"input_tokens":10,` +
+		`"cache_read_input_tokens":20,"cache_creation_input_tokens":30,"output_tokens":1}}}`
 	textOpen = `"type":"text","text":""`
 	toolOpen = `"type":"tool_use","id":"t","name":"read","input":{}`
 )
@@ -29,7 +30,8 @@ func extended(index int, field, value string) string {
 }
 
 func ended(why string) string {
-	return `{"type":"message_delta","delta":{"stop_reason":"` + why + `"},"usage":{"input_tokens":null,"output_tokens":7}}`
+	return `{"type":"message_delta","delta":{"stop_reason":"` + why + `"},` +
+		`"usage":{"input_tokens":null,"output_tokens":7}}`
 }
 
 var messagesStreams = []struct {
@@ -41,20 +43,25 @@ var messagesStreams = []struct {
 }{
 	{name: "text and calls", why: "tool_use", want: []string{"ab", `read{"n":1}`, "read{}"}, events: []string{
 		opened(0, textOpen), extended(0, "text", "a"), `{"type":"ping"}`, extended(0, "text", "b"),
-		opened(1, toolOpen), extended(1, "partial_json", `{"n"`), extended(1, "partial_json", `:1}`), opened(2, toolOpen)}},
+		opened(1, toolOpen), extended(1, "partial_json", `{"n"`), extended(1, "partial_json", `:1}`),
+		opened(2, toolOpen)}},
 	{name: "arguments in the start", why: "tool_use", want: []string{`read{"n":1}`, `read{"n":3}`}, events: []string{
 		opened(0, `"type":"tool_use","name":"read","input":{"n":1}`),
 		opened(1, `"type":"tool_use","name":"read","input":{"n":2}`), extended(1, "partial_json", `{"n":3}`)}},
 	{name: "unknown events and blocks", why: "end_turn", want: []string{"a"}, events: []string{
-		`{"type":"new"}`, opened(0, `"type":"server_tool_use"`), extended(0, "text", "x"), opened(1, textOpen), extended(1, "text", "a")}},
+		`{"type":"new"}`, opened(0, `"type":"server_tool_use"`), extended(0, "text", "x"),
+		opened(1, textOpen), extended(1, "text", "a")}},
 	{name: "length inside a call", why: "max_tokens", stop: StopLength, want: []string{"read{}!"},
 		events: []string{opened(0, toolOpen), extended(0, "partial_json", `{"n`)}},
 	{name: "length inside thinking", why: "max_tokens", stop: StopLength, want: []string{"a"},
-		events: []string{opened(0, `"type":"text","text":"a"`), opened(1, `"type":"thinking"`), extended(1, "thinking", "hm")}},
+		events: []string{
+			opened(0, `"type":"text","text":"a"`), opened(1, `"type":"thinking"`), extended(1, "thinking", "hm"),
+		}},
 	{name: "window full", why: "model_context_window_exceeded", stop: StopLength},
 	{name: "paused", why: "pause_turn", stop: StopLength},
 	{name: "refusal", why: "refusal", stop: StopFiltered},
-	{name: "only whitespace", why: "end_turn", want: []string{"\n"}, events: []string{opened(0, textOpen), extended(0, "text", "\n")}},
+	{name: "only whitespace", why: "end_turn", want: []string{"\n"},
+		events: []string{opened(0, textOpen), extended(0, "text", "\n")}},
 }
 
 func TestMessagesStreams(t *testing.T) {

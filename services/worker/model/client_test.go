@@ -23,7 +23,8 @@ import (
 func TestRoundTrip(t *testing.T) {
 	eachAPI(t, func(t *testing.T, api config.API) {
 		r := answering(t, api, scripted.Response{
-			Thinking: "two parts", Text: "on it, 好", Calls: []scripted.ToolCall{scripted.Spawn("a b"), scripted.Yield()},
+			Thinking: "two parts", Text: "on it, 好",
+			Calls: []scripted.ToolCall{scripted.Spawn("a b"), scripted.Yield()},
 			Usage: scripted.Usage{Input: 1000, Output: 200, CacheRead: 30},
 		})
 		r.Model.Price = config.Price{Input: 1, Output: 10, CacheRead: 100, CacheWrite: 1000}
@@ -44,7 +45,8 @@ func TestRoundTrip(t *testing.T) {
 
 		r.follow(reply)
 		sent := r.sent()
-		assert.Equal(t, []any{"m", testKey, "Be brief.", []string{"read"}, 500}, []any{sent.Model, sent.Key, sent.System, sent.Tools, sent.MaxTokens})
+		assert.Equal(t, []any{"m", testKey, "Be brief.", []string{"read"}, 500},
+			[]any{sent.Model, sent.Key, sent.System, sent.Tools, sent.MaxTokens})
 		assert.Regexp(t, `two parts|"encrypted_content"`, string(sent.Body))
 	})
 }
@@ -119,7 +121,8 @@ func TestCancellingEndsTheCallAtTheServer(t *testing.T) {
 
 func TestRedirectIsNotFollowed(t *testing.T) {
 	elsewhere := answering(t, chat, scripted.Say("ok"))
-	failure := serve(t, chat, http.RedirectHandler(elsewhere.Model.BaseURL+"/chat/completions", http.StatusTemporaryRedirect)).fail()
+	redirect := http.RedirectHandler(elsewhere.Model.BaseURL+"/chat/completions", http.StatusTemporaryRedirect)
+	failure := serve(t, chat, redirect).fail()
 	assert.Equal(t, Rejected, failure.Kind)
 	assert.Contains(t, failure.Message, "baseUrl")
 	assert.Empty(t, elsewhere.server.Calls())
@@ -166,7 +169,8 @@ func TestManyCallsAtOnce(t *testing.T) {
 		req := requestTo(r.Model.BaseURL, config.APIs[i%len(config.APIs)])
 		req.Preamble, req.Messages[0] = r.Preamble, user(callID(0, i))
 		group.Go(func() {
-			if reply, err := r.client.Call(t.Context(), req); assert.NoError(t, err) {
+			reply, err := r.client.Call(t.Context(), req)
+			if assert.NoError(t, err) {
 				assert.Equal(t, callID(0, i), record.Text(reply.Message))
 			}
 		})
@@ -180,8 +184,10 @@ func TestManyCallsAtOnce(t *testing.T) {
 func BenchmarkCall(b *testing.B) {
 	const sentence = "Done. The part you asked for is complete and nothing is left open."
 	for api, stream := range map[config.API]string{
-		chat:     sse(text(sentence), stopped, `{"choices":[],"usage":{"prompt_tokens":1000,"completion_tokens":20}}`, "[DONE]"),
-		messages: sse(begun, opened(0, textOpen), extended(0, "text", sentence), ended("end_turn"), `{"type":"message_stop"}`),
+		chat: sse(text(sentence), stopped,
+			`{"choices":[],"usage":{"prompt_tokens":1000,"completion_tokens":20}}`, "[DONE]"),
+		messages: sse(begun, opened(0, textOpen), extended(0, "text", sentence),
+			ended("end_turn"), `{"type":"message_stop"}`),
 	} {
 		b.Run(string(api), func(b *testing.B) {
 			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -193,7 +199,8 @@ func BenchmarkCall(b *testing.B) {
 			req.Preamble = NewPreamble(strings.Repeat("Do the task. ", 310), []Tool{testTool})
 			b.ReportAllocs()
 			for b.Loop() {
-				if _, err := client.Call(b.Context(), req); err != nil {
+				_, err := client.Call(b.Context(), req)
+				if err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -204,7 +204,8 @@ func refusesReasoning(err error) bool {
 // Secrets are masked before the cut, which could otherwise leave half of one.
 func presentable(message string, req *Request) string {
 	mask := func(secret string) {
-		if secret = strings.TrimSpace(secret); len(secret) >= minSecret {
+		secret = strings.TrimSpace(secret)
+		if len(secret) >= minSecret {
 			message = strings.ReplaceAll(message, secret, req.Key.String())
 		}
 	}

@@ -27,14 +27,17 @@ func TestErrorResponses(t *testing.T) {
 		message string
 	}{
 		{400, `{"error":{"message":"no","code":"context_length_exceeded"}}`, Overflow, "no"},
-		{400, `[{"error":{"code":400,"message":"The input token count (9) exceeds"}}]`, Overflow, "The input token count (9) exceeds"},
+		{400, `[{"error":{"code":400,"message":"The input token count (9) exceeds"}}]`,
+			Overflow, "The input token count (9) exceeds"},
 		{400, "", Overflow, "Bad Request"},
 		{413, "", Overflow, "Request Entity Too Large"},
 		{500, saying("Context size has been exceeded."), Overflow, "Context size has been exceeded."},
-		{413, saying("Request too large on tokens per minute (TPM)"), TooLarge, "Request too large on tokens per minute (TPM)"},
+		{413, saying("Request too large on tokens per minute (TPM)"),
+			TooLarge, "Request too large on tokens per minute (TPM)"},
 		{429, saying("Request too large for gpt-4o"), TooLarge, "Request too large for gpt-4o"},
 		{429, saying("Too many tokens per day"), RateLimit, "Too many tokens per day"},
-		{429, saying("input token count; see /settings/billing"), RateLimit, "input token count; see /settings/billing"},
+		{429, saying("input token count; see /settings/billing"),
+			RateLimit, "input token count; see /settings/billing"},
 		{429, `{"error":{"message":"spent","type":"insufficient_quota"}}`, Quota, "spent"},
 		{400, saying("Your credit balance is too low"), Quota, "Your credit balance is too low"},
 		{402, `{"error":"pay"}`, Quota, "pay"},
@@ -200,7 +203,8 @@ func TestRetryAfter(t *testing.T) {
 		{"Retry-After", "soon", `[{"error":{"details":[{},{"retryDelay":"1.5s"}]}}]`, 1500 * time.Millisecond},
 		{"Retry-After", inAnHour, "", time.Hour},
 	} {
-		got := answering(t, chat, scripted.Response{Status: 429, Body: tc.body, Header: http.Header{tc.header: {tc.value}}}).fail().RetryAfter
+		limited := scripted.Response{Status: 429, Body: tc.body, Header: http.Header{tc.header: {tc.value}}}
+		got := answering(t, chat, limited).fail().RetryAfter
 		if tc.value == inAnHour {
 			got = got.Round(10 * time.Minute)
 		}
@@ -220,7 +224,9 @@ func TestFailuresInsideA200(t *testing.T) {
 		raw  string
 		kind Kind
 	}{
-		"error with no choices": {chat, sse(text("a"), `{"choices":[],"error":{"message":"upstream"}}`, "[DONE]"), Transient},
+		"error with no choices": {
+			chat, sse(text("a"), `{"choices":[],"error":{"message":"upstream"}}`, "[DONE]"), Transient,
+		},
 		"error with a status":   {chat, sse(`{"error":{"code":429,"message":"slow"}}`), RateLimit},
 		"error in a choice":     {chat, sse(`{"choices":[{"finish_reason":"error","error":{"code":"402"}}]}`), Quota},
 		"error as a string":     {chat, sse(`{"error":"prompt is too long"}`), Overflow},
@@ -262,14 +268,16 @@ func TestBrokenStreamEstimatesWhatWasNotReported(t *testing.T) {
 	cut := streaming(t, chat, sse(text("twelve bytes"))).fail().Unreported
 	assert.Positive(t, cut.GetInputTokens())
 	assert.EqualValues(t, 3, cut.GetOutputTokens())
-	assert.Positive(t, streaming(t, chat, ": waiting\n\n").fail().Unreported.GetInputTokens(), "the input is billed before any output")
+	assert.Positive(t, streaming(t, chat, ": waiting\n\n").fail().Unreported.GetInputTokens(),
+		"the input is billed before any output")
 	assert.Equal(t, tokens{}, tokensOf(streaming(t, messages, sse(begun)).fail().Unreported), "nothing counts twice")
 	assert.Nil(t, streaming(t, chat, sse(`{"error":{"code":429,"message":"slow"}}`)).fail().Unreported)
 }
 
 func TestMessageIsShortCleanAndWithoutSecrets(t *testing.T) {
 	for _, padding := range []int{0, maxMessage - 20, 1 << 20} {
-		r := answering(t, chat, scripted.Fail(401, "\xff hunter22 "+strings.Repeat("x", padding)+testKey+strings.Repeat("好", 200)))
+		body := "\xff hunter22 " + strings.Repeat("x", padding) + testKey + strings.Repeat("好", 200)
+		r := answering(t, chat, scripted.Fail(401, body))
 		r.Model.Headers = map[string]config.Secret{"X-Token": "Bearer hunter22"}
 		message := r.fail().Message
 		assert.NotRegexp(t, "sk-|hunter", message)

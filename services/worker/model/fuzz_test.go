@@ -17,7 +17,8 @@ func FuzzChatStream(f *testing.F) {
 	for _, tc := range chatStreams {
 		f.Add(record.Clip(tc.raw, 2000))
 	}
-	f.Add(sse(delta(`"reasoning_details":[{"type":"t","text":"a","id":"x"}],"tool_calls":[{"id":"x","extra_content":{"a":1}}]`), called))
+	f.Add(sse(delta(`"reasoning_details":[{"type":"t","text":"a","id":"x"}],`+
+		`"tool_calls":[{"id":"x","extra_content":{"a":1}}]`), called))
 	f.Fuzz(survives(chat))
 }
 

@@ -96,7 +96,8 @@ func (c *chatDecoder) decode(data []byte) (bool, error) {
 		return true, nil
 	}
 	var chunk chatChunk
-	if err := json.Unmarshal(data, &chunk); err != nil {
+	err := json.Unmarshal(data, &chunk)
+	if err != nil {
 		return false, err
 	}
 	c.count(chunk.Usage)

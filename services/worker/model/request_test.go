@@ -19,8 +19,11 @@ func TestAnyHistoryBecomesAValidRequest(t *testing.T) {
 		history history
 		want    []string
 	}{
-		"none":              {nil, []string{"user Continue."}},
-		"runs of one role":  {history{user("a"), user("b"), assistant("c"), assistant("d"), user("e")}, []string{"user a\n\nb", "assistant c\n\nd", "user e"}},
+		"none": {nil, []string{"user Continue."}},
+		"runs of one role": {
+			history{user("a"), user("b"), assistant("c"), assistant("d"), user("e")},
+			[]string{"user a\n\nb", "assistant c\n\nd", "user e"},
+		},
 		"empty messages":    {history{user("a"), assistant(""), user(" "), user("b")}, []string{"user a\n\nb"}},
 		"assistant at ends": {history{assistant("a")}, []string{"user Continue.", "assistant a", "user Continue."}},
 		"results out of order, around a user's message": {
@@ -28,7 +31,10 @@ func TestAnyHistoryBecomesAValidRequest(t *testing.T) {
 			[]string{"user a", "assistant ", "tool 1", "tool 2", "user b"},
 		},
 		"results missing, empty, doubled and stray": {
-			history{result("z", "0"), user("a"), assistant("", "x", "y"), result("x", ""), result("x", "again"), assistant("b"), result("y", "late"), user("c")},
+			history{
+				result("z", "0"), user("a"), assistant("", "x", "y"), result("x", ""), result("x", "again"),
+				assistant("b"), result("y", "late"), user("c"),
+			},
 			[]string{"user a", "assistant ", "tool " + noOutput, "tool " + noResult, "assistant b", "user c"},
 		},
 	} {
@@ -55,7 +61,8 @@ func TestAnyHistoryBecomesAValidRequest(t *testing.T) {
 func TestImagesGoOnlyToAModelThatTakesThem(t *testing.T) {
 	eachAPI(t, func(t *testing.T, api config.API) {
 		r := answering(t, api, scripted.Say("ok"))
-		image := &broodv1.Part{Kind: &broodv1.Part_Image{Image: &broodv1.Image{MediaType: "image/png", Data: []byte("png")}}}
+		png := &broodv1.Image{MediaType: "image/png", Data: []byte("png")}
+		image := &broodv1.Part{Kind: &broodv1.Part_Image{Image: png}}
 		r.Messages = append(r.Messages, &broodv1.Message{Role: record.User, Parts: []*broodv1.Part{image}})
 		sent := r.sent()
 		assert.Equal(t, []scripted.Message{{Role: scripted.RoleUser, Text: "hi", Images: 1}}, sent.Messages)
@@ -86,7 +93,8 @@ func TestSettingsSentToEachModel(t *testing.T) {
 		old      = usage + `"max_tokens":8000,"temperature":0.5`
 		current  = usage + `"max_completion_tokens":8000,`
 		adaptive = `"max_tokens":8000,"thinking":{"type":"adaptive"},"output_config":`
-		bound    = `"max_tokens":8000,"thinking":{"type":"adaptive","block_binding":{"prefix_mismatch_behavior":"drop_block"}}`
+		bound    = `"max_tokens":8000,"thinking":{"type":"adaptive",` +
+			`"block_binding":{"prefix_mismatch_behavior":"drop_block"}}`
 	)
 	for _, tc := range []struct {
 		provider, id string
@@ -99,7 +107,8 @@ func TestSettingsSentToEachModel(t *testing.T) {
 		{"mistral", "magistral", "high", `"max_tokens":8000,"temperature":0.5`},
 		{"deepseek", "deepseek-v4-pro", "off", old + `,"thinking":{"type":"disabled"}`},
 		{"deepseek", "deepseek-v4-pro", "max", old + `,"thinking":{"type":"enabled"},"reasoning_effort":"max"`},
-		{"openrouter", "anthropic/claude-opus-5", "xhigh", old + `,"reasoning":{"effort":"xhigh"},"cache_control":{"type":"ephemeral"}`},
+		{"openrouter", "anthropic/claude-opus-5", "xhigh",
+			old + `,"reasoning":{"effort":"xhigh"},"cache_control":{"type":"ephemeral"}`},
 		{"proxy", "o3", "max", current + `"reasoning_effort":"high"`},
 		{"openai", "gpt-5-2025-08-07", "off", usage + `"max_completion_tokens":8000`},
 		{"openai", "gpt-5.1", "off", current + `"reasoning_effort":"none","temperature":0.5`},
@@ -109,8 +118,10 @@ func TestSettingsSentToEachModel(t *testing.T) {
 		{"proxy", "gpt-6-astra", "off", current + `"reasoning_effort":"low"`},
 		{"proxy", "gpt-6-astra", "max", current + `"reasoning_effort":"xhigh"`},
 		{"anthropic", "claude-haiku-4-5", "off", `"max_tokens":8000,"temperature":0.5`},
-		{"anthropic", "claude-3-7-sonnet-latest", "low", `"max_tokens":8000,"thinking":{"type":"enabled","budget_tokens":2048}`},
-		{"anthropic", "claude-opus-4-20250514", "max", `"max_tokens":8000,"thinking":{"type":"enabled","budget_tokens":4000}`},
+		{"anthropic", "claude-3-7-sonnet-latest", "low",
+			`"max_tokens":8000,"thinking":{"type":"enabled","budget_tokens":2048}`},
+		{"anthropic", "claude-opus-4-20250514", "max",
+			`"max_tokens":8000,"thinking":{"type":"enabled","budget_tokens":4000}`},
 		{"anthropic", "claude-sonnet-4-6", "xhigh", adaptive + `{"effort":"high"}`},
 		{"anthropic", "claude-opus-4-7", "xhigh", adaptive + `{"effort":"xhigh"}`},
 		{"anthropic", "claude-opus-4-8", "off", `"max_tokens":8000`},

@@ -80,7 +80,8 @@ var markedTexts = []struct {
 			`<|tool_call_end|><|tool_calls_section_end|>`, "", []string{readA},
 	},
 	{
-		`<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>read<｜tool▁sep｜>{"path":"a"}<｜tool▁call▁end｜><｜tool▁calls▁end｜>`,
+		`<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>read<｜tool▁sep｜>` +
+			`{"path":"a"}<｜tool▁call▁end｜><｜tool▁calls▁end｜>`,
 		"", []string{readA},
 	},
 	{`<tool_call>{"name": "read", "arguments": {"path": "a`, "", []string{"read{}!"}},

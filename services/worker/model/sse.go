@@ -66,9 +66,12 @@ func (e *events) nextEvent() ([]byte, error) {
 			return nil, err
 		}
 		line = bytes.TrimRight(bytes.TrimPrefix(line, []byte("\uFEFF")), "\r\n")
-		switch field, value, _ := bytes.Cut(line, []byte(":")); string(field) {
+		field, value, _ := bytes.Cut(line, []byte(":"))
+		switch string(field) {
 		case "data":
-			if e.data = append(append(e.data, value...), '\n'); len(e.data) > maxReply {
+			e.data = append(e.data, value...)
+			e.data = append(e.data, '\n')
+			if len(e.data) > maxReply {
 				return nil, tooLong()
 			}
 		case "", "event", "id", "retry":
@@ -96,7 +99,8 @@ func (e *events) line() ([]byte, error) {
 	e.long = append(e.long[:0], line...)
 	for errors.Is(err, bufio.ErrBufferFull) {
 		line, err = e.in.ReadSlice('\n')
-		if e.long = append(e.long, line...); len(e.long) > maxReply {
+		e.long = append(e.long, line...)
+		if len(e.long) > maxReply {
 			return nil, tooLong()
 		}
 	}

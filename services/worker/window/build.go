@@ -34,7 +34,8 @@ func newBuilder(transcript []*broodv1.Message, options Options) *builder {
 	}
 	for _, m := range slices.Backward(transcript) {
 		if summary := summaryOf(m); summary != nil {
-			b.summary, b.summarySeq = summary, m.GetSeq()
+			b.summary = summary
+			b.summarySeq = m.GetSeq()
 			b.view.summary = strings.TrimSpace(b.stamp(m) + "\n\n" + summaryHeading + summary.GetText())
 			break
 		}
@@ -108,7 +109,8 @@ func (b *builder) addResults(m *broodv1.Message) {
 		it := item{source: m, result: result, part: part, offset: offset, text: ResultText(result.GetRun())[offset:]}
 		it.opensRow = len(items) == 0 || items[len(items)-1].result == nil
 		if b.omitted.content[m.GetSeq()] {
-			it.text, it.shortened = contentLeftOut, true
+			it.text = contentLeftOut
+			it.shortened = true
 		}
 		b.push(it, it.fenced())
 		offset = 0
@@ -123,7 +125,8 @@ func (b *builder) addWords(m *broodv1.Message, headings []*broodv1.Part) {
 		return part.GetText() == "" && part.GetImage() == nil
 	})
 	if _, offset := b.summarised(m); offset > 0 && offset < len(it.text) {
-		it.offset, it.text = offset, it.text[offset:]
+		it.offset = offset
+		it.text = it.text[offset:]
 		images := slices.DeleteFunc(parts, func(part *broodv1.Part) bool { return part.GetImage() == nil })
 		parts = append([]*broodv1.Part{record.TextPart(startInSummary + it.text)}, images...)
 	}

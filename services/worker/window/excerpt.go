@@ -55,7 +55,8 @@ func (v *View) Oldest(keep, limit int) *Excerpt {
 		text.WriteString(v.summary + "\n\n")
 	}
 	room := max(v.bytes(limit)*4/5-text.Len(), minExcerptBytes)
-	taken, bytes, split := 0, 0, false
+	var taken, bytes int
+	split := false
 	for taken < stop {
 		end, size := v.group(taken)
 		words, left := len(v.items[taken].text), room-bytes
@@ -190,5 +191,6 @@ func (e *Excerpt) Summary(text string) *broodv1.Message {
 	}
 	summary := proto.CloneOf(e.kept)
 	summary.Text = text
-	return &broodv1.Message{Role: record.Runtime, Parts: []*broodv1.Part{{Kind: &broodv1.Part_Summary{Summary: summary}}}}
+	part := &broodv1.Part{Kind: &broodv1.Part_Summary{Summary: summary}}
+	return &broodv1.Message{Role: record.Runtime, Parts: []*broodv1.Part{part}}
 }

@@ -21,7 +21,9 @@ func rounds(count int) []*broodv1.Message {
 		transcript = append(transcript,
 			&broodv1.Message{Role: record.Assistant, Parts: []*broodv1.Part{
 				{Kind: &broodv1.Part_Reasoning{Reasoning: &broodv1.Reasoning{}}},
-				{Kind: &broodv1.Part_ToolCall{ToolCall: &broodv1.ToolCall{Name: "read", Arguments: strings.Repeat("a", 900), Opaque: "signed"}}},
+				{Kind: &broodv1.Part_ToolCall{ToolCall: &broodv1.ToolCall{
+					Name: "read", Arguments: strings.Repeat("a", 900), Opaque: "signed",
+				}}},
 			}},
 			&broodv1.Message{Role: record.Tool, Parts: []*broodv1.Part{
 				{Kind: &broodv1.Part_ToolResult{ToolResult: &broodv1.ToolResult{Text: strings.Repeat("r", 900)}}},

@@ -21,8 +21,11 @@ import (
 	"github.com/brood-agents/brood/services/worker/tools"
 )
 
-// silenceCheckEvery is how soon an agent that has fallen silent is noticed.
-const silenceCheckEvery = 500 * time.Millisecond
+const (
+	// silenceCheckEvery is how soon an agent that has fallen silent is noticed.
+	silenceCheckEvery = 500 * time.Millisecond
+	maxErrorBytes     = 8 << 10
+)
 
 // New returns the runtime for one turn.
 func New(turn runtime.Turn) *Runtime { return &Runtime{turn: turn} }
@@ -37,8 +40,8 @@ type Runtime struct {
 	sent        int32     // the agent has been given the messages below this seq
 	interrupted bool      // an earlier turn or run may have worked on them
 	prompt      *prompt   // nil between prompts
-	heard       time.Time // when the agent last gave a sign of life
-	output      int       // bytes so far
+	heardAt     time.Time // when the agent last gave a sign of life
+	outputBytes int
 }
 
 // A prompt is one that the agent is working on.
@@ -48,29 +51,31 @@ type prompt struct {
 	asking    *question
 	calls     map[sdk.ToolCallId]*call // under way
 	activity  string
+	// sentAt is when the prompt was sent, and firstUpdateAt when the agent first showed work on it.
+	sentAt, firstUpdateAt time.Time
 	// reply is the latest text that no tool call breaks.
 	reply     strings.Builder
 	afterCall bool
 }
 
 // Close cancels a prompt that is under way, and ends the process.
-func (d *Runtime) Close() {
-	if d.agent == nil {
+func (r *Runtime) Close() {
+	if r.agent == nil {
 		return
 	}
-	d.agent.ignore()
-	if d.prompt != nil {
-		d.agent.cancel(d.session.GetId())
+	r.agent.ignore()
+	if r.prompt != nil {
+		r.agent.cancel(r.session.GetId())
 		select {
-		case <-d.prompt.done:
+		case <-r.prompt.done:
 		case <-time.After(grace):
 		}
 	}
-	d.agent.stop()
+	r.agent.stop()
 }
 
-// A move is one step as it is put together.
-type move struct {
+// A stepMaker puts one step together.
+type stepMaker struct {
 	*Runtime
 	ctx        context.Context
 	env        *tools.Env
@@ -81,41 +86,52 @@ type move struct {
 }
 
 // Step does the work of one step. It returns nil if ctx ended first.
-func (d *Runtime) Step(ctx context.Context, env *tools.Env, transcript []*broodv1.Message) *busv1.Step {
+func (r *Runtime) Step(ctx context.Context, env *tools.Env, transcript []*broodv1.Message) *busv1.Step {
+	m := &stepMaker{Runtime: r, ctx: ctx, env: env, transcript: transcript}
 	// The process cannot move to another worker, so a draining one keeps the turn.
-	m := &move{Runtime: d, ctx: ctx, env: env, transcript: transcript, step: &busv1.Step{Next: &busv1.Step_Stay{Stay: true}}}
+	m.step = &busv1.Step{Next: &busv1.Step_Stay{Stay: true}}
 	rec := env.Record
-	if err := submit.CheckACP(env.Config, env.Agent, rec.GetRun(), rec.GetSpec()); err != nil {
-		m.fail(broodv1.EndReason_END_REASON_CONFIG, err.Error())
-	} else if rec.GetShortOf() != "" {
-		m.fail(broodv1.EndReason_END_REASON_BUDGET, rec.GetShortOf()+" is spent")
-	} else if err := m.advance(); err != nil && ctx.Err() != nil {
-		return nil
-	} else if err != nil {
-		m.fail(broodv1.EndReason_END_REASON_RUNTIME, "the outside agent "+m.name()+": "+err.Error())
+	err := submit.CheckACP(env.Config, env.Agent, rec.GetRun(), rec.GetSpec())
+	switch {
+	case err != nil:
+		m.fail(broodv1.EndReason_END_REASON_CONFIG, "%v", err)
+	case rec.GetShortOf() != "":
+		m.fail(broodv1.EndReason_END_REASON_BUDGET, "%s is spent", rec.GetShortOf())
+	default:
+		err = m.advance()
+		if err != nil && ctx.Err() != nil {
+			return nil
+		}
+		if err != nil {
+			m.fail(broodv1.EndReason_END_REASON_RUNTIME, "the outside agent %s: %v", m.name(), err)
+		}
 	}
 	m.writeMessage()
 	return m.step
 }
 
-func (m *move) name() string { return m.env.Record.GetSpec().GetAcp().GetName() }
+func (m *stepMaker) name() string { return m.env.Record.GetSpec().GetAcp().GetName() }
 
 // clean makes the agent's text fit to store.
-func (m *move) clean(text string) string { return record.Clean(m.env.Mask(text)) }
+func (m *stepMaker) clean(text string) string { return record.Clean(m.env.Mask(text)) }
 
-func (m *move) fail(reason broodv1.EndReason, message string) {
+func (m *stepMaker) fail(reason broodv1.EndReason, format string, args ...any) {
 	m.abandonCalls()
-	m.step.Next = &busv1.Step_Fail{Fail: &busv1.Fail{Reason: reason, Message: record.Clip(m.clean(message), 8<<10)}}
+	message := m.clean(fmt.Sprintf(format, args...))
+	runtime.Fail(m.step, reason, "%s", record.Clip(message, maxErrorBytes))
 }
 
-func (m *move) advance() error {
+func (m *stepMaker) advance() error {
 	opened := m.agent == nil
 	if opened {
-		if err := m.open(); err != nil {
+		err := m.open()
+		if err != nil {
 			return err
 		}
 	}
-	switch news, checkpoint := m.unsent(), m.env.Record.GetCheckpoint(); {
+	news := m.unsent()
+	checkpoint := m.env.Record.GetCheckpoint()
+	switch {
 	case m.prompt == nil && len(news) == 0:
 		m.finish(m.name() + " is ready.")
 		return nil
@@ -131,10 +147,12 @@ func (m *move) advance() error {
 		m.withdrawQuestion()
 		return nil
 	}
-	if err := m.passOnDecision(); err != nil {
+	err := m.passOnDecision()
+	if err != nil {
 		return err
 	}
-	if err := m.listen(); err != nil || m.prompt == nil {
+	err = m.listen()
+	if err != nil || m.prompt == nil {
 		return err
 	}
 	m.step.Activity = m.prompt.activity
@@ -143,32 +161,36 @@ func (m *move) advance() error {
 }
 
 // listen follows the agent until there is something to commit or to read.
-func (m *move) listen() error {
+func (m *stepMaker) listen() error {
 	stream, end := m.turn.StreamText()
 	defer end()
-	tick := time.NewTicker(silenceCheckEvery)
-	defer tick.Stop()
-	for p, enough := m.prompt, false; !enough; {
+	silenceCheck := time.NewTicker(silenceCheckEvery)
+	defer silenceCheck.Stop()
+	p := m.prompt
+	for commit := false; !commit; {
 		questions := m.agent.questions
-		if p.asking != nil { // a run has one approval at a time
-			questions, m.heard = nil, time.Now()
+		if p.asking != nil {
+			questions = nil        // a run has one approval at a time
+			m.heardAt = time.Now() // and the wait for it is not the agent's silence
 		}
 		select {
 		case update := <-m.agent.updates:
-			m.heard, enough = time.Now(), m.note(update, stream)
-			if m.output > maxOutputBytes {
+			m.heardAt = time.Now()
+			commit = m.takeUpdate(update, stream)
+			if m.outputBytes > maxOutputBytes {
 				return fmt.Errorf("its output has passed %d MiB", maxOutputBytes>>20)
 			}
 		case q := <-questions:
-			m.heard, enough = time.Now(), m.consider(q)
+			m.heardAt = time.Now()
+			commit = m.consider(q)
 		case got := <-p.done:
 			return m.conclude(got)
-		case <-tick.C:
-			if limit := m.env.Config.ACP.IdleTimeout; p.asking == nil && time.Since(m.heard) > limit {
+		case <-silenceCheck.C:
+			if limit := m.env.Config.ACP.IdleTimeout; p.asking == nil && time.Since(m.heardAt) > limit {
 				return fmt.Errorf("silent for %s (acp.idleTimeoutSeconds)", limit)
 			}
 		case <-m.turn.News():
-			enough = true
+			commit = true
 		case <-m.ctx.Done():
 			return m.ctx.Err()
 		}
@@ -177,7 +199,7 @@ func (m *move) listen() error {
 }
 
 // conclude takes the answer to the prompt, which alone says that the work is done.
-func (m *move) conclude(got answer[sdk.PromptResponse]) error {
+func (m *stepMaker) conclude(got answer[sdk.PromptResponse]) error {
 	p := m.prompt
 	m.withdrawQuestion()
 	m.abandonCalls()
@@ -191,20 +213,22 @@ func (m *move) conclude(got answer[sdk.PromptResponse]) error {
 			return errors.New("it has stopped reading")
 		}
 	}
-	switch reply := strings.TrimSpace(m.clean(p.reply.String())); {
+	reply := strings.TrimSpace(m.clean(p.reply.String()))
+	switch {
 	case got.err != nil:
 		return m.agent.explain(sdk.AgentMethodSessionPrompt, got.err)
 	case got.value.StopReason != sdk.StopReasonEndTurn:
-		m.fail(broodv1.EndReason_END_REASON_CUT_SHORT, fmt.Sprintf("the outside agent %s stopped early: %s", m.name(), got.value.StopReason))
+		m.fail(broodv1.EndReason_END_REASON_CUT_SHORT,
+			"the outside agent %s stopped early: %s", m.name(), got.value.StopReason)
 	case reply == "":
-		m.fail(broodv1.EndReason_END_REASON_EMPTY_REPLY, "the outside agent "+m.name()+" gave no text")
+		m.fail(broodv1.EndReason_END_REASON_EMPTY_REPLY, "the outside agent %s gave no text", m.name())
 	default:
 		m.finish(reply)
 	}
 	return nil
 }
 
-func (m *move) finish(reply string) {
+func (m *stepMaker) finish(reply string) {
 	reader := outgoing.Reader{Scheduled: m.env.Record.GetSpec().GetScheduled()}
 	m.step.Checkpoint = &storev1.Checkpoint{Answered: m.sent}
 	m.step.Next = &busv1.Step_Finish{Finish: reader.Finish(reply)}

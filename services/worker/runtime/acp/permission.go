@@ -43,8 +43,9 @@ func (q *question) decision(rec *storev1.RunRecord) broodv1.Decision {
 }
 
 // consider answers a question if the config does, and reports whether it needs a person.
-func (m *move) consider(q *question) bool {
-	asked, known := q.ToolCall, cmp.Or(m.prompt.calls[q.ToolCall.ToolCallId], &call{})
+func (m *stepMaker) consider(q *question) bool {
+	asked := q.ToolCall
+	known := cmp.Or(m.prompt.calls[asked.ToolCallId], &call{})
 	kind := cmp.Or(given(asked.Kind), known.kind)
 	switch mode := m.env.Config.ACP.Mode; {
 	case m.prompt.cancelled != nil:
@@ -68,7 +69,7 @@ func (m *move) consider(q *question) bool {
 }
 
 // keepAsking makes the step open an approval, or keep it open.
-func (m *move) keepAsking() {
+func (m *stepMaker) keepAsking() {
 	if q := m.prompt.asking; q != nil {
 		m.step.Next = &busv1.Step_WaitFor{WaitFor: &busv1.WaitFor{
 			Waits:        []*storev1.Wait{record.ApprovalWait(q.approval.GetId(), q.approval)},
@@ -78,7 +79,7 @@ func (m *move) keepAsking() {
 	}
 }
 
-func (m *move) withdrawQuestion() {
+func (m *stepMaker) withdrawQuestion() {
 	if q := m.prompt.asking; q != nil {
 		q.choose()
 		m.prompt.asking = nil
@@ -86,9 +87,10 @@ func (m *move) withdrawQuestion() {
 }
 
 // passOnDecision gives the agent a decision that has been committed.
-func (m *move) passOnDecision() error {
+func (m *stepMaker) passOnDecision() error {
 	q := m.prompt.asking
-	switch decision := q.decision(m.env.Record); {
+	decision := q.decision(m.env.Record)
+	switch {
 	case decision == broodv1.Decision_DECISION_UNSPECIFIED:
 		return nil
 	case decision == broodv1.Decision_DECISION_ALLOW_ONCE:

@@ -21,7 +21,8 @@ import (
 const (
 	maxLineBytes   = 10 << 20 // the SDK's own limit
 	stderrTailSize = 2000
-	// An agent gets this long to end its prompt, and as long again to exit. Both fit in a worker's grace for a stop.
+	// An agent gets this long to end its prompt, and as long again to exit.
+	// Both fit in the time for which a dropped lease keeps its room.
 	grace = time.Second
 )
 
@@ -60,8 +61,11 @@ func start(cfg *config.Config, program *config.ACPProgram, dir string) (*process
 		return nil, err
 	}
 	defer theirs.Close()
-	p.stdin, cmd.Stdout, cmd.Stderr = stdin, theirs, &p.stderr
-	if err := cmd.Start(); err != nil {
+	p.stdin = stdin
+	cmd.Stdout = theirs
+	cmd.Stderr = &p.stderr
+	err = cmd.Start()
+	if err != nil {
 		stdout.Close()
 		return nil, err
 	}
@@ -93,21 +97,32 @@ func (p *process) read(stdout io.Reader, rest io.Writer) error {
 			Method string
 			Params json.RawMessage
 		}
-		var notice sdk.SessionNotification
+		err := json.Unmarshal(lines.Bytes(), &message)
 		switch {
-		case json.Unmarshal(lines.Bytes(), &message) != nil: // a banner, or a stray log line
-		case message.Method != sdk.ClientMethodSessionUpdate:
-			if _, err := fmt.Fprintf(rest, "%s\n", lines.Bytes()); err != nil {
+		case err != nil: // a banner, or a stray log line
+		case message.Method == sdk.ClientMethodSessionUpdate:
+			p.offerUpdate(message.Params)
+		default:
+			_, err = fmt.Fprintf(rest, "%s\n", lines.Bytes())
+			if err != nil {
 				return err
-			}
-		case json.Unmarshal(message.Params, &notice) == nil:
-			select {
-			case p.updates <- notice.Update:
-			case <-p.closing:
 			}
 		}
 	}
 	return lines.Err()
+}
+
+// offerUpdate waits until an update is taken. One that cannot be read is dropped.
+func (p *process) offerUpdate(params json.RawMessage) {
+	var notice sdk.SessionNotification
+	err := json.Unmarshal(params, &notice)
+	if err != nil {
+		return
+	}
+	select {
+	case p.updates <- notice.Update:
+	case <-p.closing:
+	}
 }
 
 func (p *process) handle(ctx context.Context, method string, params json.RawMessage) (any, *sdk.RequestError) {
@@ -115,19 +130,27 @@ func (p *process) handle(ctx context.Context, method string, params json.RawMess
 		return nil, sdk.NewMethodNotFound(method)
 	}
 	q := &question{answer: make(chan sdk.RequestPermissionOutcome, 1)}
-	if err := json.Unmarshal(params, &q.RequestPermissionRequest); err != nil {
+	err := json.Unmarshal(params, &q.RequestPermissionRequest)
+	if err != nil {
 		return nil, sdk.NewInvalidParams(err.Error())
 	}
-	for offer := p.questions; ; offer = nil {
+	return sdk.RequestPermissionResponse{Outcome: p.ask(ctx, q)}, nil
+}
+
+// ask hands a question over, and waits for its answer.
+func (p *process) ask(ctx context.Context, q *question) sdk.RequestPermissionOutcome {
+	offer := p.questions
+	for {
 		select {
 		case offer <- q:
-			continue
+			offer = nil
 		case outcome := <-q.answer:
-			return sdk.RequestPermissionResponse{Outcome: outcome}, nil
+			return outcome
 		case <-p.closing:
+			return sdk.NewRequestPermissionOutcomeCancelled()
 		case <-ctx.Done():
+			return sdk.NewRequestPermissionOutcomeCancelled()
 		}
-		return sdk.RequestPermissionResponse{Outcome: sdk.NewRequestPermissionOutcomeCancelled()}, nil
 	}
 }
 
@@ -152,7 +175,8 @@ func (p *process) cancel(session string) <-chan struct{} {
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
-		_ = p.conn.SendNotification(context.Background(), sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: sdk.SessionId(session)})
+		params := sdk.CancelNotification{SessionId: sdk.SessionId(session)}
+		_ = p.conn.SendNotification(context.Background(), sdk.AgentMethodSessionCancel, params)
 	}()
 	return sent
 }
@@ -170,7 +194,8 @@ func (p *process) ignore() {
 func (p *process) stop() {
 	p.ignore()
 	p.stdin.Close()
-	defer time.AfterFunc(grace, p.kill).Stop()
+	killLater := time.AfterFunc(grace, p.kill)
+	defer killLater.Stop()
 	<-p.exited
 	p.kill()
 }

@@ -19,13 +19,16 @@ import (
 )
 
 const (
-	noteInterrupted = "[Your work on the request below was interrupted, and part of it may be done. Check before you repeat anything, and finish it.]"
-	noteForgotten   = "[The outside agent could not load the earlier conversation, so it starts afresh.]"
+	noteInterrupted = "[Your work on the request below was interrupted, and part of it may be done. " +
+		"Check before you repeat anything, and finish it.]"
+	noteForgotten = "[The outside agent could not load the earlier conversation, so it starts afresh.]"
 )
 
-// await makes one of the requests that come before a prompt. What the agent replays meanwhile is already in the transcript.
+// await makes one of the requests that come before a prompt.
+// It drops what the agent replays meanwhile, which is already in the transcript.
 func await[T any](ctx context.Context, p *process, method string, params any) (value T, _ error) {
-	for done := request[T](p, method, params); ; {
+	done := request[T](p, method, params)
+	for {
 		select {
 		case got := <-done:
 			return got.value, got.err
@@ -37,91 +40,139 @@ func await[T any](ctx context.Context, p *process, method string, params any) (v
 }
 
 // open starts the agent, and gives it its session back or a new one.
-func (m *move) open() (err error) {
-	cfg, rec, want := m.env.Config, m.env.Record, m.env.Record.GetSpec().GetAcp()
-	checkpoint, earlier := rec.GetCheckpoint(), m.turn.State().GetSession().GetRuntimeState().GetAcp()
-	if earlier.GetAgent() != want.GetName() || cmp.Or(want.GetCwd(), earlier.GetCwd()) != earlier.GetCwd() ||
-		want.GetOneshot() && checkpoint == nil && rec.GetRun().GetRetryOf() == "" {
-		earlier = nil
-	}
-	dir := cmp.Or(want.GetCwd(), earlier.GetCwd(), m.env.Agent.Workspace)
+func (m *stepMaker) open() error {
+	cfg, rec := m.env.Config, m.env.Record
+	earlier := resumable(rec, m.turn.State().GetSession().GetRuntimeState().GetAcp())
+	dir := cmp.Or(rec.GetSpec().GetAcp().GetCwd(), earlier.GetCwd(), m.env.Agent.Workspace)
 	if dir == m.env.Agent.Workspace {
-		_ = os.MkdirAll(dir, 0o700) // the next line says what is wrong
+		_ = os.MkdirAll(dir, 0o700) // Stat says what is wrong
 	}
-	if _, err := os.Stat(dir); err != nil {
+	_, err := os.Stat(dir)
+	if err != nil {
 		return fmt.Errorf("cannot work in its folder: %w", err)
 	}
-	if m.agent, err = start(cfg, cfg.ACP.Programs[want.GetName()], dir); err != nil {
+	m.agent, err = start(cfg, cfg.ACP.Programs[m.name()], dir)
+	if err != nil {
 		return fmt.Errorf("cannot be started: %w", err)
 	}
-	ctx, cancel := context.WithTimeoutCause(m.ctx, cfg.ACP.StartTimeout, fmt.Errorf("no answer in %s (acp.startTimeoutSeconds)", cfg.ACP.StartTimeout))
+
+	errSlow := fmt.Errorf("no answer in %s (acp.startTimeoutSeconds)", cfg.ACP.StartTimeout)
+	ctx, cancel := context.WithTimeoutCause(m.ctx, cfg.ACP.StartTimeout, errSlow)
 	defer cancel()
-	hello, err := await[sdk.InitializeResponse](ctx, m.agent, sdk.AgentMethodInitialize, sdk.InitializeRequest{ProtocolVersion: sdk.ProtocolVersionNumber})
-	if err == nil && hello.ProtocolVersion != sdk.ProtocolVersionNumber {
-		err = fmt.Errorf("it speaks version %d of the protocol, and brood speaks %d", hello.ProtocolVersion, sdk.ProtocolVersionNumber)
-	}
+	abilities, err := m.initialize(ctx)
 	if err != nil {
 		return m.agent.explain(sdk.AgentMethodInitialize, err)
 	}
-	m.seesImages = hello.AgentCapabilities.PromptCapabilities.Image
-
-	var loaded sdk.LoadSessionResponse
-	if err = errors.New("it does not offer that"); earlier != nil && hello.AgentCapabilities.LoadSession {
-		loaded, err = await[sdk.LoadSessionResponse](ctx, m.agent, sdk.AgentMethodSessionLoad,
-			sdk.LoadSessionRequest{SessionId: sdk.SessionId(earlier.GetId()), Cwd: dir, McpServers: []sdk.McpServer{}})
+	m.seesImages = abilities.PromptCapabilities.Image
+	options, err := m.openSession(ctx, earlier, dir, abilities.LoadSession)
+	if err != nil {
+		return err
 	}
-	options := loaded.ConfigOptions
-	switch {
-	case err == nil:
-		m.session = earlier
-	case checkpoint.GetPrompted():
-		return fmt.Errorf("lost its worker, and may have done part of the task; %w", m.agent.explain(sdk.AgentMethodSessionLoad, err))
-	default:
-		made, err := await[sdk.NewSessionResponse](ctx, m.agent, sdk.AgentMethodSessionNew, sdk.NewSessionRequest{Cwd: dir, McpServers: []sdk.McpServer{}})
-		if err != nil {
-			return m.agent.explain(sdk.AgentMethodSessionNew, err)
-		}
-		m.session, options = &storev1.AcpSession{Agent: want.GetName(), Id: string(made.SessionId), Cwd: record.Clean(dir)}, made.ConfigOptions
-		if earlier != nil {
-			m.step.Message = record.NewMessage(record.Runtime, noteForgotten)
-		}
-	}
-	m.sent, m.interrupted = m.firstUnanswered(), checkpoint.GetPrompted() || rec.GetRun().GetRetryOf() != ""
+	m.sent = m.firstUnanswered()
+	m.interrupted = rec.GetCheckpoint().GetPrompted() || rec.GetRun().GetRetryOf() != ""
 	return m.chooseModel(ctx, options)
 }
 
-func (m *move) chooseModel(ctx context.Context, options []sdk.SessionConfigOption) error {
+// resumable returns the agent's session that an earlier step stored, if the run is to go on with it, or else nil.
+func resumable(rec *storev1.RunRecord, stored *storev1.AcpSession) *storev1.AcpSession {
+	want := rec.GetSpec().GetAcp()
+	otherFolder := want.GetCwd() != "" && want.GetCwd() != stored.GetCwd()
+	isNewTask := rec.GetCheckpoint() == nil && rec.GetRun().GetRetryOf() == ""
+	if stored.GetAgent() != want.GetName() || otherFolder || want.GetOneshot() && isNewTask {
+		return nil
+	}
+	return stored
+}
+
+func (m *stepMaker) initialize(ctx context.Context) (sdk.AgentCapabilities, error) {
+	params := sdk.InitializeRequest{ProtocolVersion: sdk.ProtocolVersionNumber}
+	hello, err := await[sdk.InitializeResponse](ctx, m.agent, sdk.AgentMethodInitialize, params)
+	if err == nil && hello.ProtocolVersion != sdk.ProtocolVersionNumber {
+		const mismatch = "it speaks version %d of the protocol, and brood speaks %d"
+		err = fmt.Errorf(mismatch, hello.ProtocolVersion, sdk.ProtocolVersionNumber)
+	}
+	return hello.AgentCapabilities, err
+}
+
+// openSession loads the earlier session if there is one. Failing that it starts afresh, unless the run has begun.
+func (m *stepMaker) openSession(
+	ctx context.Context, earlier *storev1.AcpSession, dir string, canLoad bool,
+) ([]sdk.SessionConfigOption, error) {
+	loadErr := errors.New("it does not offer that")
+	if earlier != nil && canLoad {
+		load := sdk.LoadSessionRequest{SessionId: sdk.SessionId(earlier.GetId()), Cwd: dir, McpServers: noServers}
+		loaded, err := await[sdk.LoadSessionResponse](ctx, m.agent, sdk.AgentMethodSessionLoad, load)
+		if err == nil {
+			m.session = earlier
+			return loaded.ConfigOptions, nil
+		}
+		loadErr = err
+	}
+	if m.env.Record.GetCheckpoint().GetPrompted() {
+		why := m.agent.explain(sdk.AgentMethodSessionLoad, loadErr)
+		return nil, fmt.Errorf("lost its worker, and may have done part of the task; %w", why)
+	}
+
+	params := sdk.NewSessionRequest{Cwd: dir, McpServers: noServers}
+	made, err := await[sdk.NewSessionResponse](ctx, m.agent, sdk.AgentMethodSessionNew, params)
+	if err != nil {
+		return nil, m.agent.explain(sdk.AgentMethodSessionNew, err)
+	}
+	m.session = &storev1.AcpSession{Agent: m.name(), Id: string(made.SessionId), Cwd: record.Clean(dir)}
+	if earlier != nil {
+		m.step.Message = record.NewMessage(record.Runtime, noteForgotten)
+	}
+	return made.ConfigOptions, nil
+}
+
+// noServers is not nil, since the protocol wants a list.
+var noServers = []sdk.McpServer{}
+
+func (m *stepMaker) chooseModel(ctx context.Context, options []sdk.SessionConfigOption) error {
 	model := cmp.Or(m.env.Session.GetModel(), m.env.Record.GetSpec().GetAcp().GetModel())
 	if model == "" {
 		return nil
 	}
-	for _, option := range options {
-		if s := option.Select; s != nil && (s.Id == "model" || s.Category != nil && *s.Category == sdk.SessionConfigOptionCategoryModel) {
-			_, err := await[sdk.SetSessionConfigOptionResponse](ctx, m.agent, sdk.AgentMethodSessionSetConfigOption, sdk.SetSessionConfigOptionValueId{
-				SessionId: sdk.SessionId(m.session.GetId()), ConfigId: s.Id, Value: sdk.SessionConfigValueId(model),
-			})
-			if err != nil {
-				return m.agent.explain("choosing the model "+model, err)
-			}
-			return nil
-		}
+	i := slices.IndexFunc(options, isModelChoice)
+	if i < 0 {
+		return fmt.Errorf("offers no choice of model, so it cannot use %s", model)
 	}
-	return fmt.Errorf("offers no choice of model, so it cannot use %s", model)
+	choice := sdk.SetSessionConfigOptionValueId{
+		SessionId: sdk.SessionId(m.session.GetId()),
+		ConfigId:  options[i].Select.Id,
+		Value:     sdk.SessionConfigValueId(model),
+	}
+	_, err := await[sdk.SetSessionConfigOptionResponse](ctx, m.agent, sdk.AgentMethodSessionSetConfigOption, choice)
+	if err != nil {
+		return m.agent.explain("choosing the model "+model, err)
+	}
+	return nil
 }
 
-// firstUnanswered returns the seq from which the agent has to hear the messages. For a retry that is where the task was first given.
-func (m *move) firstUnanswered() int32 {
+func isModelChoice(option sdk.SessionConfigOption) bool {
+	choice := option.Select
+	if choice == nil {
+		return false
+	}
+	return choice.Id == "model" || choice.Category != nil && *choice.Category == sdk.SessionConfigOptionCategoryModel
+}
+
+// firstUnanswered returns the seq from which the agent has to hear the messages.
+// For a retry that is where the task was first given, which may be several tries ago.
+func (m *stepMaker) firstUnanswered() int32 {
 	rec := m.env.Record
 	if answered := rec.GetCheckpoint().GetAnswered(); answered > 0 {
 		return answered
 	}
-	first, asker, retried := rec.GetFirstSeq(), "", false
+	first := rec.GetFirstSeq()
+	reachedLastTry := false
+	taskRunID := "" // the run that was given the task
 	for _, message := range slices.Backward(m.transcript) {
-		retried = retried || message.GetRunId() == rec.GetRun().GetRetryOf()
-		if retried && asker == "" && message.GetRole() == record.User {
-			asker = message.GetRunId()
+		reachedLastTry = reachedLastTry || message.GetRunId() == rec.GetRun().GetRetryOf()
+		if reachedLastTry && taskRunID == "" && message.GetRole() == record.User {
+			taskRunID = message.GetRunId()
 		}
-		if message.GetRunId() == asker {
+		if message.GetRunId() == taskRunID {
 			first = message.GetSeq()
 		}
 	}
@@ -129,8 +180,9 @@ func (m *move) firstUnanswered() int32 {
 }
 
 // unsent returns the messages for the agent that it has not been given.
-func (m *move) unsent() (messages []*broodv1.Message) {
-	from, _ := slices.BinarySearchFunc(m.transcript, m.sent, func(message *broodv1.Message, seq int32) int { return cmp.Compare(message.GetSeq(), seq) })
+func (m *stepMaker) unsent() (messages []*broodv1.Message) {
+	compareSeq := func(message *broodv1.Message, seq int32) int { return cmp.Compare(message.GetSeq(), seq) }
+	from, _ := slices.BinarySearchFunc(m.transcript, m.sent, compareSeq)
 	for _, message := range m.transcript[from:] {
 		if message.GetRole() == record.User || message.GetRole() == record.Runtime {
 			messages = append(messages, message)
@@ -139,31 +191,41 @@ func (m *move) unsent() (messages []*broodv1.Message) {
 	return messages
 }
 
-func (m *move) sendPrompt(messages []*broodv1.Message) {
+func (m *stepMaker) sendPrompt(messages []*broodv1.Message) {
 	var blocks []sdk.ContentBlock
 	if m.interrupted {
 		blocks = append(blocks, sdk.TextBlock(noteInterrupted))
 	}
 	for _, message := range messages {
-		if m.sent = message.GetSeq() + 1; record.Text(message) == noteForgotten { // that is for the reader of the transcript
-			continue
-		}
-		for _, part := range message.GetParts() {
-			switch image := part.GetImage(); {
-			case image != nil && m.seesImages:
-				blocks = append(blocks, sdk.ImageBlock(base64.StdEncoding.EncodeToString(image.GetData()), image.GetMediaType()))
-			case image != nil:
-				blocks = append(blocks, sdk.TextBlock("[An image that cannot be read here]"))
-			case part.GetChildResult() != nil:
-				blocks = append(blocks, sdk.TextBlock(window.Fence(part.GetChildResult())))
-			case part.GetText() != "":
-				blocks = append(blocks, sdk.TextBlock(part.GetText()))
-			}
+		m.sent = message.GetSeq() + 1
+		if record.Text(message) != noteForgotten { // that is for the reader of the transcript
+			blocks = append(blocks, blocksOf(message, m.seesImages)...)
 		}
 	}
-	m.interrupted, m.heard = false, time.Now()
+	m.interrupted = false
+	m.heardAt = time.Now()
+	params := sdk.PromptRequest{SessionId: sdk.SessionId(m.session.GetId()), Prompt: blocks}
 	m.prompt = &prompt{
-		done:  request[sdk.PromptResponse](m.agent, sdk.AgentMethodSessionPrompt, sdk.PromptRequest{SessionId: sdk.SessionId(m.session.GetId()), Prompt: blocks}),
-		calls: map[sdk.ToolCallId]*call{},
+		sentAt: time.Now(),
+		done:   request[sdk.PromptResponse](m.agent, sdk.AgentMethodSessionPrompt, params),
+		calls:  map[sdk.ToolCallId]*call{},
 	}
+}
+
+func blocksOf(message *broodv1.Message, withImages bool) []sdk.ContentBlock {
+	var blocks []sdk.ContentBlock
+	for _, part := range message.GetParts() {
+		switch image := part.GetImage(); {
+		case image != nil && withImages:
+			data := base64.StdEncoding.EncodeToString(image.GetData())
+			blocks = append(blocks, sdk.ImageBlock(data, image.GetMediaType()))
+		case image != nil:
+			blocks = append(blocks, sdk.TextBlock("[An image that cannot be read here]"))
+		case part.GetChildResult() != nil:
+			blocks = append(blocks, sdk.TextBlock(window.Fence(part.GetChildResult())))
+		case part.GetText() != "":
+			blocks = append(blocks, sdk.TextBlock(part.GetText()))
+		}
+	}
+	return blocks
 }

@@ -42,13 +42,16 @@ func (s *stepMaker) call(view *window.View, req model.Request) (*busv1.Step, *mo
 	if state.GetModel() == s.Model.Ref() {
 		req.Model = s.Model
 	}
-	if err := modelroute.CheckPrice(s.Record.GetSpec(), req.Model); err != nil {
+	err := modelroute.CheckPrice(s.Record.GetSpec(), req.Model)
+	if err != nil {
 		return runtime.Fail(&busv1.Step{}, broodv1.EndReason_END_REASON_CONFIG, "%v", err), nil
 	}
-	if ask := s.askForCall(view, req.Model, routes); ask != nil {
+	ask := s.askForCall(view, req.Model, routes)
+	if ask != nil {
 		return ask, nil
 	}
-	if !s.fitBudget(view, &req) {
+	affordable := s.fitBudget(view, &req)
+	if !affordable {
 		const spent = "%s has too little left for another model call"
 		return runtime.Fail(&busv1.Step{}, broodv1.EndReason_END_REASON_BUDGET, spent, s.Record.GetShortOf()), nil
 	}
@@ -101,22 +104,23 @@ func (s *stepMaker) askForCall(view *window.View, m *config.Model, routes *model
 
 // fitBudget cuts a request down to what the run's reservation pays for, and reports whether enough is left of it.
 func (s *stepMaker) fitBudget(view *window.View, req *model.Request) bool {
-	req.MaxTokens = affordable(req.Model, view.MostTokens(), s.Record.GetReservation())
+	req.MaxTokens = affordableOutput(req.Model, view.MostTokens(), s.Record.GetReservation())
 	// An answer from shortened results is worth more to a parent's caller than none.
 	isParent := s.Record.GetDescendants() > 0
 	for isParent && req.MaxTokens < min(parentOutput, req.Model.MaxTokens) {
 		before := view.Tokens()
-		if !view.Trim(before*7/8) || view.Tokens() >= before {
+		trimmed := view.Trim(before * 7 / 8)
+		if !trimmed || view.Tokens() >= before {
 			break
 		}
 		req.Messages = view.Messages()
-		req.MaxTokens = affordable(req.Model, view.MostTokens(), s.Record.GetReservation())
+		req.MaxTokens = affordableOutput(req.Model, view.MostTokens(), s.Record.GetReservation())
 	}
 	return req.MaxTokens >= min(minOutput, req.Model.MaxTokens)
 }
 
-// affordable is how many tokens of output a reservation leaves room for.
-func affordable(m *config.Model, input int, reserved *storev1.Amount) int {
+// affordableOutput is how many tokens of output a reservation leaves room for.
+func affordableOutput(m *config.Model, input int, reserved *storev1.Amount) int {
 	whole := modelroute.Reservation(m, input, m.MaxTokens)
 	if whole.GetTokens() <= reserved.GetTokens() && whole.GetUsd() <= reserved.GetUsd() {
 		return m.MaxTokens

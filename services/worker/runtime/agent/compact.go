@@ -61,8 +61,8 @@ func (s *stepMaker) toSummarise(view *window.View) (old *window.Excerpt, require
 		return view.Oldest(min(keep, view.HistoryTokens()/4), limit), true
 	case view.Tokens() <= limit:
 		return nil, false
-	case s.Record.GetShortOf() != "" && s.Record.GetDescendants() > 0: // what is left of a parent's budget is for its answer
-		return nil, false
+	case s.Record.GetShortOf() != "" && s.Record.GetDescendants() > 0:
+		return nil, false // what is left of a parent's budget is for its answer
 	case view.HasUnreadResult(): // trimming would cut what no model has read
 		if old := view.Oldest(keep, limit); old != nil {
 			return old, true

@@ -20,7 +20,7 @@ func (s *stepMaker) escalates(text string) bool {
 
 // escalationMessage stands in for the reply that asked for it. It is the one text from brood that names a model.
 func (s *stepMaker) escalationMessage(text string) *broodv1.Message {
-	message := record.NewMessage(record.Runtime, beat.HandOver(text))
+	message := record.NewMessage(record.Runtime, beat.EscalationNote(text))
 	message.Model = s.Model.Ref()
 	return message
 }

@@ -180,7 +180,8 @@ func (s *stepMaker) afterRejection(step *busv1.Step, view *window.View, failure 
 		return false
 	}
 	if fitting.GetOmissions() == 0 && fitting.GetOverflows() > 0 { // the size was not at fault
-		fitting.Window, fitting.MaxTokens = 0, 0
+		fitting.Window = 0
+		fitting.MaxTokens = 0
 		fitting.MustCompact = false
 	}
 	fitting.LeftOut = omissions[fitting.GetOmissions()]
@@ -196,13 +197,15 @@ func (s *stepMaker) forgetRefused(step *busv1.Step) *busv1.Step {
 		return step
 	}
 	fitting := s.changeFitting(step)
-	fitting.LeftOut, fitting.Omissions = omissions[0], 1
+	fitting.LeftOut = omissions[0]
+	fitting.Omissions = 1
 	step.ModelReport.Outcome = storev1.ModelOutcome_MODEL_OUTCOME_RESHAPED
 	return step
 }
 
 func (s *stepMaker) shrinkOnSuspicion(fitting *storev1.Fitting, view *window.View, blamed blame) bool {
-	largest, long := int(fitting.GetLargestTaken()), view.HistoryTokens() >= leastOverflowing
+	largest := int(fitting.GetLargestTaken())
+	long := view.HistoryTokens() >= leastOverflowing
 	if blamed == blamesContent || blamed == blamesNothing && largest == 0 && !long {
 		return false
 	}

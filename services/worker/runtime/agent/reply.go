@@ -20,8 +20,10 @@ func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
 
 // takeReply completes the step of a model call that has been answered.
 func (s *stepMaker) takeReply(step *busv1.Step, reply *model.Reply, cut cutReply) *busv1.Step {
-	message, calls := reply.Message, record.Calls(reply.Message)
-	written, cutOff := record.Text(message), reply.Stop == model.StopLength
+	message := reply.Message
+	calls := record.Calls(message)
+	written := record.Text(message)
+	cutOff := reply.Stop == model.StopLength
 	text := outgoing.Join(cut.text, written)
 	if len(calls) == 0 && !cutOff && outgoing.SaysNothing(text) {
 		text = s.lastWordsOr(text)

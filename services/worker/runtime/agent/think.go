@@ -71,8 +71,9 @@ func (s *stepMaker) askModel(cut cutReply) *busv1.Step {
 		return s.probe(preamble)
 	}
 	view := s.view(preamble.Size())
-	if step, needed := s.compact(view, cut); needed {
-		return step
+	summaryStep, needed := s.compact(view, cut)
+	if needed {
+		return summaryStep
 	}
 	view.Trim(s.limit())
 	thinking := s.thinking()
