@@ -9,9 +9,6 @@ linters:
   exclusions:
     generated: strict
     presets: [std-error-handling]
-    # These directories still have long lines. Remove each once it has none, and add no more.
-    rules:
-      - {linters: [lll], path: ^services/worker/}
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -16,8 +16,8 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/config/configtest"
+	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/record"
 )
 
@@ -27,7 +27,7 @@ func ended(run *broodv1.Run) *storev1.DeliveryRecord {
 }
 
 func attemptTo(t *testing.T, to *storev1.Address) *busv1.DeliveryReport {
-	a := &Announcer{Config: config.Static(configtest.Parse(t, "{}")), Token: "the token"}
+	a := &Announcer{Config: reload.Static(configtest.Parse(t, "{}")), Token: "the token"}
 	rec := ended(&broodv1.Run{Reply: "done"})
 	rec.Address = to
 	return a.attempt(t.Context(), rec)
