@@ -7,23 +7,26 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/brood-agents/brood/e2e/rig"
+	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/node"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/scripted"
 )
 
-// replaceWorker kills a cluster's one worker, and starts one with these flags and variables.
+// replaceWorker stops a cluster's one worker, and starts one with these flags and variables.
 func replaceWorker(c *rig.Cluster, flags []string, env ...string) *rig.Process {
 	old := c.Live(node.Worker)[0]
 	old.Signal(syscall.SIGTERM)
@@ -144,6 +147,21 @@ func TestTheRunAfterAnAbandonedOneSendsAValidRequest(t *testing.T) {
 	}
 }
 
+// awaitProgress returns once a worker has told the scheduler of a run's model call in flight.
+func awaitProgress(c *rig.Cluster, run *broodv1.Run) {
+	conn, err := nats.Connect(c.NATS.URL)
+	require.NoError(c.T, err)
+	defer conn.Close()
+	commands, err := conn.SubscribeSync("brood.2.commands")
+	require.NoError(c.T, err)
+	cmd := &busv1.Command{}
+	for cmd.GetProgress().GetLease().GetId() != run.GetId() {
+		msg, err := commands.NextMsgWithContext(c.Ctx)
+		require.NoError(c.T, err)
+		require.NoError(c.T, proto.Unmarshal(msg.Data, cmd))
+	}
+}
+
 func TestEveryModelCallIsStoredWithItsTimes(t *testing.T) {
 	t.Parallel()
 	var calls atomic.Int32
@@ -161,8 +179,7 @@ func TestEveryModelCallIsStoredWithItsTimes(t *testing.T) {
 		c.Reply(c.Post(filler(i, 4000)))
 	}
 	stopped := postIn(c, "other", "hang")
-	c.AwaitOpen(1)
-	time.Sleep(time.Second) // the model's time, within which the worker tells of the call's progress
+	awaitProgress(c, stopped)
 	c.Stop(stopped)
 
 	count := func(where string) (n int) {
@@ -175,11 +192,13 @@ func TestEveryModelCallIsStoredWithItsTimes(t *testing.T) {
 	assert.Equal(t, 1, count("error IS NOT NULL AND first_token_at IS NULL"))
 }
 
+// workerLoad is that of the one worker that takes turns. Another that has drained is listed for a moment longer.
 func workerLoad(c *rig.Cluster) *broodv1.WorkerLoad {
 	lanes, err := c.GetLanes(c.Ctx, &broodv1.GetLanesRequest{})
 	require.NoError(c.T, err)
-	require.Len(c.T, lanes.GetWorkers(), 1)
-	return lanes.GetWorkers()[0]
+	working := slices.DeleteFunc(lanes.GetWorkers(), func(w *broodv1.WorkerLoad) bool { return w.GetCapacity() == 0 })
+	require.Len(c.T, working, 1)
+	return working[0]
 }
 
 func TestAWorkerTakesTurnsOnlyAsFarAsItsMemoryGoes(t *testing.T) {

@@ -31,7 +31,7 @@ func (s *stepMaker) setUp() error {
 	s.Model = model.CapFor(s.fit(s.Model), s.thinking())
 	s.Policy = policy.For(cfg, policy.QueryFor(agent, run, spec.GetRights(), s.Model.Ref()))
 	if !s.Model.NoTools {
-		s.offered = s.Box.Offered(s.Env)
+		s.offered = s.Offered(s.Env)
 	}
 	return nil
 }
