@@ -17,6 +17,14 @@ func ApprovalWait(callID string, approval *broodv1.Approval) *storev1.Wait {
 	}
 }
 
+// NameWait gives a wait its id, which is also the id that people see.
+func NameWait(wait *storev1.Wait, id string) {
+	wait.Id = id
+	if approval := wait.GetApproval(); approval != nil {
+		approval.Id = id
+	}
+}
+
 // WaitOn returns a run's wait for a call, open or answered, or nil.
 func WaitOn(rec *storev1.RunRecord, callID string) *storev1.Wait {
 	for _, wait := range rec.GetWaits() {

@@ -31,7 +31,7 @@ func (t *Trees) Decide(ctx context.Context, req *broodv1.DecideRequest) (*broodv
 	if err != nil {
 		return nil, err
 	}
-	if wait.GetApproval() == nil { // the scheduler then refuses it, unless its key shows a repeat
+	if wait.GetRunId() != "" { // only that run's end answers it, so the scheduler is left to refuse
 		runID = ""
 	}
 	err = checkResponse(wait, req)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/policy"
@@ -106,7 +107,7 @@ func (e *Env) CheckCommand(ctx context.Context, sh *shell.Shell, command *shell.
 	}
 	call := &Call{Effects: true, Command: true}
 	if rules.Ask == config.AskAlways {
-		call.Ask = approvalFor(grant, "This agent asks every time, also after --always.")
+		call.Wait = approvalFor(grant, "This agent asks every time, also after --always.")
 		return call, nil
 	}
 	if notListed == nil && shell.Confined() {
@@ -119,18 +120,19 @@ func (e *Env) CheckCommand(ctx context.Context, sh *shell.Shell, command *shell.
 	case granted:
 		return call, nil
 	case notListed == nil:
-		call.Ask = approvalFor(grant, "Asked because this system cannot confine it.")
+		call.Wait = approvalFor(grant, "Asked because this system cannot confine it.")
 	case rules.Ask == config.AskOff:
 		return nil, fmt.Errorf("not run: only commands on the allow list may run, and %w", notListed)
 	default:
-		call.Ask = approvalFor(grant, "Asked because "+record.Clean(notListed.Error())+".")
+		call.Wait = approvalFor(grant, "Asked because "+record.Clean(notListed.Error())+".")
 	}
 	call.Remember = func(ctx context.Context) error { return e.remember(ctx, grant) }
 	return call, nil
 }
 
-func approvalFor(grant *broodv1.Grant, why string) *broodv1.Approval {
-	return &broodv1.Approval{Prompt: grant.GetCommand(), Detail: grant.GetDetail() + "\n" + why}
+func approvalFor(grant *broodv1.Grant, why string) *storev1.Wait {
+	approval := &broodv1.Approval{Prompt: grant.GetCommand(), Detail: grant.GetDetail() + "\n" + why}
+	return record.ApprovalWait("", approval)
 }
 
 // remember stores a grant, if it is for what the person was shown.

@@ -16,6 +16,7 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/policy"
+	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/submit"
@@ -57,9 +58,34 @@ type Call struct {
 	Effects bool
 	// Command marks a call that starts a process, of which only so many may run for long at once.
 	Command bool
-	// Ask, if set, is put to a person first. Remember is called if they allow it always.
-	Ask      *broodv1.Approval
+	// Wait, if set, holds the call until something outside the run answers. It needs a reason and a
+	// subject. The call is then prepared again, and goes on with the wait's end in Answer.
+	Wait   *storev1.Wait
+	Answer *storev1.Resolution
+	// Remember is called if a person allows the call always.
 	Remember func(ctx context.Context) error
+}
+
+// Resume lets a call go on whose wait has ended. It fails if the wait was for an approval that was not given.
+func (c *Call) Resume(ctx context.Context, ended *storev1.Wait) error {
+	c.Wait = nil
+	c.Answer = ended.GetResolution()
+	if ended.GetApproval() == nil {
+		return nil
+	}
+	switch record.DecisionOf(ended) {
+	case broodv1.Decision_DECISION_ALLOW_ONCE:
+		return nil
+	case broodv1.Decision_DECISION_ALLOW_ALWAYS:
+		if c.Remember == nil {
+			return nil
+		}
+		return c.Remember(ctx)
+	case broodv1.Decision_DECISION_EXPIRED:
+		return errors.New("not run: nobody approved it in time")
+	default:
+		return errors.New("not run: the request for approval was denied")
+	}
 }
 
 // Host is what a worker lends its tools.
@@ -145,8 +171,8 @@ func (e *Env) Mask(text string) string {
 	return text
 }
 
-// NewApprovalID returns an id that is short enough to type, and that no decision has used.
-func (e *Env) NewApprovalID(ctx context.Context) string {
+// NewWaitID returns an id that is short enough to type, and that no wait has had.
+func (e *Env) NewWaitID(ctx context.Context) string {
 	for {
 		id := fmt.Sprintf("%08x", rand.Uint32())
 		if used, _ := e.DB.WaitIDIsUsed(ctx, id); !used {

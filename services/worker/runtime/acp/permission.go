@@ -59,7 +59,7 @@ func (m *stepMaker) consider(q *question) bool {
 	default:
 		details := []string{cmp.Or(string(given(asked.RawInput)), known.input), textOf(given(asked.Content))}
 		q.approval = &broodv1.Approval{
-			Id:     m.env.NewApprovalID(m.ctx),
+			Id:     m.env.NewWaitID(m.ctx),
 			Prompt: m.name() + ": " + cmp.Or(m.detail(given(asked.Title)), known.title, "a tool call"),
 			Detail: m.detail(strings.TrimSpace(strings.Join(details, "\n"))),
 		}

@@ -21,7 +21,7 @@ import (
 
 const (
 	parallelReads = 8
-	approvalLife  = 30 * time.Minute
+	waitLife      = 30 * time.Minute
 	errorPrefix   = "Error: "
 )
 
@@ -115,11 +115,12 @@ func (b *callBatch) add(call *broodv1.ToolCall) (full bool) {
 	case err != nil:
 		b.fill(b.newResult(call), "", err)
 		return false
-	case prepared.Ask != nil:
-		prepared.Ask.Id = b.NewApprovalID(b.ctx)
+	case prepared.Wait != nil:
+		prepared.Wait.CallId = call.GetId()
+		record.NameWait(prepared.Wait, b.NewWaitID(b.ctx))
 		step.Next = &busv1.Step_WaitFor{WaitFor: &busv1.WaitFor{
-			Waits:        []*storev1.Wait{record.ApprovalWait(call.GetId(), prepared.Ask)},
-			ExpiresAfter: durationpb.New(approvalLife),
+			Waits:        []*storev1.Wait{prepared.Wait},
+			ExpiresAfter: durationpb.New(waitLife),
 		}}
 		return true
 	case b.repeatsToChat(step, prepared.Action.GetPost()):
@@ -146,7 +147,7 @@ func (b *callBatch) add(call *broodv1.ToolCall) (full bool) {
 	}
 }
 
-// prepare checks a call against the policy in force, whatever was offered, and applies a decision on it.
+// prepare checks a call against the policy in force, whatever was offered, and gives it the answer that it waited for.
 func (s *stepMaker) prepare(call *broodv1.ToolCall) (*tools.Call, error) {
 	i := slices.IndexFunc(s.offered, func(tool *tools.Tool) bool { return tool.Name == call.GetName() })
 	switch {
@@ -158,22 +159,10 @@ func (s *stepMaker) prepare(call *broodv1.ToolCall) (*tools.Call, error) {
 	}
 	prepared, err := s.offered[i].Prepare(s.ctx, s.Env, call.GetArguments())
 	wait := record.WaitOn(s.Record, call.GetId())
-	if err != nil || wait.GetApproval() == nil {
+	if err != nil || wait == nil {
 		return prepared, err
 	}
-	switch record.DecisionOf(wait) {
-	case broodv1.Decision_DECISION_ALLOW_ALWAYS:
-		if prepared.Remember != nil {
-			err = prepared.Remember(s.ctx)
-		}
-	case broodv1.Decision_DECISION_ALLOW_ONCE:
-	case broodv1.Decision_DECISION_EXPIRED:
-		err = errors.New("not run: nobody approved it in time")
-	default:
-		err = errors.New("not run: the request for approval was denied")
-	}
-	prepared.Ask = nil
-	return prepared, err
+	return prepared, prepared.Resume(s.ctx, wait)
 }
 
 // run carries out a call and fills in its result. The error is the tool's.

@@ -32,7 +32,7 @@ func (m *move) prepareCommand(op workflow.Operation) {
 	sh := m.env.Shell()
 	command := shell.Command{Line: op.Shell.Script, Workdir: op.Shell.Dir, Env: op.Shell.Env}
 	call, err := m.env.CheckCommand(m.ctx, sh, &command)
-	if err == nil && call.Ask != nil {
+	if err == nil && call.Wait != nil {
 		var decided bool
 		decided, err = m.approveCommand(op.Key, call)
 		if !decided {
@@ -56,7 +56,7 @@ func (m *move) prepareCommand(op workflow.Operation) {
 
 // approveCommand is decision for a command, which a person may also allow always.
 func (m *move) approveCommand(key string, call *tools.Call) (decided bool, err error) {
-	decided, err = m.decision(key, call.Ask)
+	decided, err = m.decision(key, call.Wait.GetApproval())
 	always := record.DecisionOf(record.WaitOn(m.env.Record, key)) == broodv1.Decision_DECISION_ALLOW_ALWAYS
 	if decided && always && call.Remember != nil {
 		return true, call.Remember(m.ctx)

@@ -291,8 +291,7 @@ func (m *move) park() {
 	switch {
 	case m.ask != nil:
 		if m.ask.GetId() == "" {
-			m.ask.Id = m.env.NewApprovalID(m.ctx)
-			m.ask.GetApproval().Id = m.ask.GetId()
+			record.NameWait(m.ask, m.env.NewWaitID(m.ctx))
 		}
 		question := &busv1.WaitFor{Waits: []*storev1.Wait{m.ask}, ExpiresAfter: wait}
 		m.step.Next = &busv1.Step_WaitFor{WaitFor: question}
