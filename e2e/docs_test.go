@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -81,5 +82,55 @@ func TestTheDocumentedQueriesAnswerTheirQuestions(t *testing.T) {
 	require.NotEmpty(t, tables)
 	for _, table := range tables {
 		rowsOf(c, "SELECT project, user_id, "+strings.ReplaceAll(table[2], "`", "")+" FROM "+table[1])
+	}
+}
+
+var (
+	fencedBlock     = regexp.MustCompile("(?s)```.*?```")
+	markdownHeading = regexp.MustCompile(`(?m)^#+ (.+)$`)
+	markdownLink    = regexp.MustCompile(`\]\(([^)\s]+)\)`)
+	notInAnchor     = regexp.MustCompile(`[^\pL\pN_ -]`)
+)
+
+// proseOf returns a Markdown file without its fenced blocks.
+func proseOf(t *testing.T, path string) string {
+	page, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return fencedBlock.ReplaceAllString(string(page), "")
+}
+
+// anchorsOf returns the anchors that GitHub makes of a page's headings.
+func anchorsOf(prose string) (anchors []string) {
+	for _, heading := range markdownHeading.FindAllStringSubmatch(prose, -1) {
+		words := notInAnchor.ReplaceAllString(strings.ToLower(heading[1]), "")
+		anchors = append(anchors, strings.ReplaceAll(words, " ", "-"))
+	}
+	return anchors
+}
+
+func TestTheDocumentedLinksResolve(t *testing.T) {
+	t.Parallel()
+	pages, err := filepath.Glob("../docs/*.md")
+	require.NoError(t, err)
+	require.NotEmpty(t, pages)
+	pages = append(pages, "../README.md", "../CHANGELOG.md", "../CONTRIBUTING.md")
+
+	for _, page := range pages {
+		for _, match := range markdownLink.FindAllStringSubmatch(proseOf(t, page), -1) {
+			link := match[1]
+			if strings.Contains(link, "://") {
+				continue
+			}
+			path, anchor, hasAnchor := strings.Cut(link, "#")
+			target := page
+			if path != "" {
+				target = filepath.Join(filepath.Dir(page), path)
+			}
+			_, err := os.Stat(target)
+			assert.NoError(t, err, "%s links to %s", page, link)
+			if err == nil && hasAnchor {
+				assert.Contains(t, anchorsOf(proseOf(t, target)), anchor, "%s links to %s", page, link)
+			}
+		}
 	}
 }
