@@ -69,9 +69,7 @@ func TestACallWithNoKeyIsNotRepeatedOnceItHasBeenSent(t *testing.T) {
 
 func TestACallWithNoKeyWaitsForAServerThatItHasNotReached(t *testing.T) {
 	t.Parallel()
-	server := &fake{t: t, addJob: func(context.Context) error { return nil }}
-	server.start()
-	server.kill()
+	server := &fake{t: t, url: refusingURL(t), addJob: func(context.Context) error { return nil }}
 	c := client.NewWithLookup(func() (client.Server, error) {
 		found, err := server.lookup()
 		found.Expected = true
@@ -122,12 +120,13 @@ func TestManyCallsRideOutARestartTogether(t *testing.T) {
 
 func TestAServerThatWasNeverThereIsSoonGivenUp(t *testing.T) {
 	t.Parallel()
-	server := &fake{}
-	c := server.connect(t)
-	server.kill()
-	_, err := c.Send(t.Context(), &broodv1.SendRequest{})
+	url := refusingURL(t)
+	c, err := client.New(client.Server{URL: url})
+	require.NoError(t, err)
+	defer c.Close()
+	_, err = c.Send(t.Context(), &broodv1.SendRequest{})
 	require.ErrorIs(t, err, client.ErrUnavailable)
-	assert.EqualError(t, err, "nothing is running at "+server.url)
+	assert.EqualError(t, err, "nothing is running at "+url)
 	assert.False(t, failureOf(t, err).Uncertain)
 }
 

@@ -46,11 +46,16 @@ func (f *fake) start(options ...grpc.ServerOption) {
 	f.server = server
 }
 
-func (f *fake) kill() {
-	f.mu.Lock()
-	server := f.server
-	f.mu.Unlock()
-	server.Stop()
+// refusingURL returns the address of a port on which nothing listens. It is the near end of a connection
+// that stays open, so that no other test's server can be given that port meanwhile.
+func refusingURL(t *testing.T) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { listener.Close() })
+	conn, err := net.Dial("tcp", listener.Addr().String())
+	require.NoError(t, err)
+	t.Cleanup(func() { conn.Close() })
+	return "http://" + conn.LocalAddr().String()
 }
 
 // crashDuring is for a handler: the server dies before it answers, and another takes its place.
