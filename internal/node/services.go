@@ -64,7 +64,7 @@ func (n *node) runService(ctx context.Context, service Service) error {
 		}
 		return r.Run(ctx)
 	case Scheduler:
-		ownDB, err := store.Open(ctx, n.DatabaseURL) // so that no reader can delay a commit
+		ownDB, err := store.OpenForCommits(ctx, n.DatabaseURL) // so that no reader can delay a commit
 		if err != nil {
 			return err
 		}

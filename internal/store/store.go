@@ -29,21 +29,35 @@ type Store struct {
 
 // Open makes a pool, which connects when it is first used.
 //
-// Nothing is kept in a connection from one transaction to the next: no setting, lock
+// Its connections keep nothing from one transaction to the next: no setting, lock
 // or named statement. So a pooler in transaction mode needs no configuration.
 func Open(ctx context.Context, url string) (*Store, error) {
+	cfg, err := poolConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	return newStore(ctx, cfg)
+}
+
+func poolConfig(url string) (*pgxpool.Config, error) {
 	cfg, err := pgxpool.ParseConfig(url)
 	if err != nil {
 		// The parser's own message can quote the password.
-		return nil, errors.New(
-			"the database URL is not valid; it looks like postgres://USER:PASSWORD@HOST:PORT/DATABASE")
+		const form = "postgres://USER:PASSWORD@HOST:PORT/DATABASE"
+		return nil, errors.New("the database URL is not valid; it looks like " + form)
 	}
 	if !strings.Contains(url, "pool_max_conns") {
 		cfg.MaxConns = defaultPoolSize
 	}
-	if !strings.Contains(url, "default_query_exec_mode") {
+	if !choosesExecMode(url) {
 		cfg.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
+	return cfg, nil
+}
+
+func choosesExecMode(url string) bool { return strings.Contains(url, "default_query_exec_mode") }
+
+func newStore(ctx context.Context, cfg *pgxpool.Config) (*Store, error) {
 	pool, err := pgxpool.NewWithConfig(ctx, cfg)
 	if err != nil {
 		return nil, fmt.Errorf("opening the database: %w", err)
