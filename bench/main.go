@@ -7,6 +7,7 @@
 //	go run . stored   a million finished runs
 //	go run . -earlier BINARY migration   the upgrade of a million runs that an earlier release stored
 //	go run . soak     twenty minutes under load, the second half with an old snapshot open
+//	go run . profile  renew the CPU profile that guides the compiler, cmd/brood/default.pgo
 //
 // It reads /proc, so it needs Linux.
 package main
@@ -50,10 +51,11 @@ func main() {
 		"stored":    stored,
 		"migration": migration,
 		"soak":      soak,
+		"profile":   profile,
 	}
 	suite := suites[flag.Arg(0)]
 	if suite == nil {
-		log.Fatal("usage: bench [FLAGS] [peers|shapes|scale|readers|stored|migration|soak]")
+		log.Fatal("usage: bench [FLAGS] [peers|shapes|scale|readers|stored|migration|soak|profile]")
 	}
 	scratch = must(os.MkdirTemp("", "brood-bench-"))
 	defer os.RemoveAll(scratch)
