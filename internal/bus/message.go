@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/brood-agents/brood/internal/store"
 )
@@ -24,9 +23,16 @@ const (
 // ErrCannotStore says that a large message was not sent, and that another try would fail too.
 var ErrCannotStore = errors.New("the database refuses a large message; the sender's log has the cause")
 
+// A Message is one of package busv1's. Its generated methods are much faster than package proto, but
+// do not check that text is valid UTF-8. That is checked once, where a command enters the bus.
+type Message interface {
+	MarshalVT() ([]byte, error)
+	UnmarshalVT([]byte) error
+}
+
 // Publish sends a message, at most once.
-func (b *Bus) Publish(ctx context.Context, subject string, m proto.Message) error {
-	data, err := proto.Marshal(m)
+func (b *Bus) Publish(ctx context.Context, subject string, m Message) error {
+	data, err := m.MarshalVT()
 	if err != nil {
 		return err
 	}
@@ -57,7 +63,10 @@ func (b *Bus) storeError(err error) error {
 }
 
 // Subscribe calls handle for each message on a subject, one at a time, until stop is called.
-func Subscribe[T any, P store.Record[T]](b *Bus, subject string, handle func(P)) (stop func(), err error) {
+func Subscribe[T any, P interface {
+	*T
+	Message
+}](b *Bus, subject string, handle func(P)) (stop func(), err error) {
 	return b.SubscribeRaw(subject, func(msg *nats.Msg) {
 		m := P(new(T))
 		if b.Decode(msg, m) {
@@ -93,10 +102,10 @@ func (b *Bus) Body(msg *nats.Msg) ([]byte, error) {
 }
 
 // Decode reads a message, and reports whether it could. One that it cannot read is logged, and counts as lost.
-func (b *Bus) Decode(msg *nats.Msg, into proto.Message) bool {
+func (b *Bus) Decode(msg *nats.Msg, into Message) bool {
 	data, err := b.Body(msg)
 	if err == nil {
-		err = proto.Unmarshal(data, into)
+		err = into.UnmarshalVT(data)
 	}
 	if err != nil {
 		b.log.Warn("dropped a message that could not be read", "subject", msg.Subject, "error", err)

@@ -9,12 +9,12 @@ import (
 )
 
 // Go's default lets the heap grow by as much again as is live between collections. That has a small busy
-// heap collected many times a second, and doubles a large one. So a small heap may grow by about
-// headroomBytes, and a larger one by less, down to a quarter of its size.
+// heap collected many times a second, and doubles a large one. So a small heap may grow by up to
+// headroomBytes, less its own size, and a large one by a quarter.
 const (
-	headroomBytes = 96 << 20
+	headroomBytes = 192 << 20
 	minGCPercent  = 25
-	maxGCPercent  = 400
+	maxGCPercent  = 500
 )
 
 // paceCollector sets the collector's pace now, and after each collection until ctx ends, unless GOGC is set.
@@ -30,6 +30,6 @@ func paceCollector(ctx context.Context) {
 }
 
 func gcPercent(liveBytes uint64) int {
-	percent := int(100*headroomBytes/max(liveBytes, 1<<20)) - minGCPercent
+	percent := int(100*headroomBytes/max(liveBytes, 1<<20)) - 100
 	return min(max(percent, minGCPercent), maxGCPercent)
 }

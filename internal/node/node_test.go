@@ -30,7 +30,7 @@ func TestTheOperatorsMemoryLimitWins(t *testing.T) {
 
 func TestSmallHeapsMayGrowMoreThanLargeOnes(t *testing.T) {
 	assert.Equal(t, maxGCPercent, gcPercent(0))
-	assert.Equal(t, 75, gcPercent(headroomBytes))
+	assert.Equal(t, 100, gcPercent(headroomBytes/2))
 	assert.Equal(t, minGCPercent, gcPercent(8*gib))
 }
 

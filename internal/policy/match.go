@@ -13,9 +13,11 @@ const allMCPTools = "bundle-mcp"
 
 // lookUp returns what the policy knows of a tool. Given a pattern or a group, it only puts that in lower case.
 func lookUp(name string) declaration {
-	name = fold(name)
 	if d, builtin := declared[name]; builtin {
 		return d
+	}
+	if folded := fold(name); folded != name {
+		return lookUp(folded)
 	}
 	d := declaration{name: Tool(name), group: groupPlugins}
 	if d.fromMCP() {

@@ -96,14 +96,13 @@ func For(cfg *config.Config, q Query) *Policy {
 	global, own := cfg.Tools, q.Agent.Tools
 	globalProvider := providerRule(global, q.Provider, q.Model)
 	ownProvider := providerRule(own, q.Provider, q.Model)
-	p := &Policy{checks: []check{
-		{LayerProfile, profileFilter(own.ProfileRule, global.ProfileRule)},
-		{LayerProviderProfile, profileFilter(ownProvider, globalProvider)},
-		{LayerGlobal, ruleFilter(global.ToolRule)},
-		{LayerGlobalProvider, ruleFilter(globalProvider.ToolRule)},
-		{LayerAgent, ruleFilter(own.ToolRule)},
-		{LayerAgentProvider, ruleFilter(ownProvider.ToolRule)},
-	}}
+	p := &Policy{}
+	p.add(LayerProfile, profileFilter(own.ProfileRule, global.ProfileRule))
+	p.add(LayerProviderProfile, profileFilter(ownProvider, globalProvider))
+	p.addRule(LayerGlobal, global.ToolRule)
+	p.addRule(LayerGlobalProvider, globalProvider.ToolRule)
+	p.addRule(LayerAgent, own.ToolRule)
+	p.addRule(LayerAgentProvider, ownProvider.ToolRule)
 	p.addChat(cfg, q.Agent, q.Origin)
 	for _, origin := range q.Inherited.GetOtherOrigins() {
 		p.addChat(cfg, q.Agent, origin)
@@ -124,12 +123,19 @@ func For(cfg *config.Config, q Query) *Policy {
 
 func (p *Policy) add(layer Layer, passes filter) { p.checks = append(p.checks, check{layer, passes}) }
 
+// addRule leaves out a rule that takes nothing, as most do.
+func (p *Policy) addRule(layer Layer, rule config.ToolRule) {
+	if len(rule.Allow)+len(rule.Deny) > 0 {
+		p.add(layer, ruleFilter(rule))
+	}
+}
+
 func (p *Policy) addChat(cfg *config.Config, agent *config.Agent, origin *broodv1.Origin) {
 	if origin.GetChannel() == "" {
 		return
 	}
 	for _, rule := range chatRules(cfg, origin) {
-		p.add(LayerGroup, ruleFilter(rule))
+		p.addRule(LayerGroup, rule)
 	}
 	p.addSenders(cfg.Tools)
 	p.addSenders(agent.Tools)
@@ -137,7 +143,7 @@ func (p *Policy) addChat(cfg *config.Config, agent *config.Agent, origin *broodv
 
 func (p *Policy) addSenders(tools config.Tools) {
 	for _, rule := range tools.BySender {
-		p.add(LayerSender, ruleFilter(rule))
+		p.addRule(LayerSender, rule)
 	}
 }
 
@@ -147,7 +153,7 @@ func (p *Policy) addDepth(cfg *config.Config, agent *config.Agent, depth int) {
 	}
 	isLeaf := depth >= agent.Subagents.MaxDepth
 	p.add(LayerSubagent, subagentFilter(cfg.Tools.Subagents.Tools, isLeaf))
-	p.add(LayerSubagent, ruleFilter(agent.Tools.Subagents.Tools))
+	p.addRule(LayerSubagent, agent.Tools.Subagents.Tools)
 }
 
 // addMaker takes from a run of an agent what one of its makers had lost to its chat, its depth and its model.
@@ -168,8 +174,8 @@ func (p *Policy) addMaker(cfg *config.Config, agent *config.Agent, maker *storev
 		global := providerRule(cfg.Tools, provider, model)
 		own := providerRule(agent.Tools, provider, model)
 		p.add(LayerMakerModel, profileFilter(own, global))
-		p.add(LayerMakerModel, ruleFilter(global.ToolRule))
-		p.add(LayerMakerModel, ruleFilter(own.ToolRule))
+		p.addRule(LayerMakerModel, global.ToolRule)
+		p.addRule(LayerMakerModel, own.ToolRule)
 	}
 }
 

@@ -29,7 +29,7 @@ func silenceWords(text string) string {
 // Silent reports whether a reply is NO_REPLY and nothing else: in any letter case,
 // with punctuation around it, repeated, as a JSON string or as {"action": "NO_REPLY"}.
 func Silent(reply string) bool {
-	if len(reply) > maxSilentBytes {
+	if len(reply) > maxSilentBytes || !strings.Contains(reply, "_") {
 		return false
 	}
 	words := strings.TrimRight(silenceWords(reply), "_")

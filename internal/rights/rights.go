@@ -8,8 +8,6 @@ package rights
 import (
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 )
@@ -41,7 +39,7 @@ func Narrow(maker *storev1.Rights, asked ...*storev1.Rights) *storev1.Rights {
 	for _, limits := range asked {
 		addLimits(narrowed, limits)
 	}
-	narrowed.OtherOrigins = slices.DeleteFunc(narrowed.OtherOrigins, equalTo(narrowed.GetOrigin()))
+	narrowed.OtherOrigins = slices.DeleteFunc(narrowed.OtherOrigins, narrowed.GetOrigin().EqualVT)
 	return narrowed
 }
 
@@ -61,17 +59,16 @@ func addLimits(to, from *storev1.Rights) {
 	to.OtherOrigins = appendNew(to.GetOtherOrigins(), from.GetOtherOrigins()...)
 }
 
-func appendNew[M proto.Message](list []M, more ...M) []M {
+// A limit is a message that can be compared with another of its kind.
+type limit[M any] interface{ EqualVT(M) bool }
+
+func appendNew[M limit[M]](list []M, more ...M) []M {
 	for _, item := range more {
-		if !slices.ContainsFunc(list, equalTo(item)) {
+		if !slices.ContainsFunc(list, item.EqualVT) {
 			list = append(list, item)
 		}
 	}
 	return list
-}
-
-func equalTo[M proto.Message](a M) func(M) bool {
-	return func(b M) bool { return proto.Equal(a, b) }
 }
 
 // OnlyTools is the limit to the named tools, for Narrow. No names set no limit.

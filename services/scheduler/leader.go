@@ -5,8 +5,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -47,7 +45,7 @@ type request struct {
 
 func parse(raw commands.Request) request {
 	cmd := &busv1.Command{}
-	if proto.Unmarshal(raw.Data, cmd) != nil {
+	if cmd.UnmarshalVT(raw.Data) != nil {
 		cmd.Reset() // the core refuses an empty command
 	}
 	return request{raw, cmd}

@@ -7,6 +7,7 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/outgoing"
+	"github.com/brood-agents/brood/internal/record"
 )
 
 // deltaGap is how long text gathers before it is sent. A reply that is whole by then sends none.
@@ -23,7 +24,7 @@ func (t *turn) StreamText() (add func(string), end func()) {
 			Attempt: t.lease.Attempt,
 			Seq:     state.GetSession().GetLength(),
 			Offset:  int32(offset),
-			Text:    text,
+			Text:    record.Clean(text),
 		})
 	}}
 	return d.add, d.end

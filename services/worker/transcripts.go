@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
-	"google.golang.org/protobuf/proto"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
@@ -36,7 +35,7 @@ func (tr *transcript) add(messages []*broodv1.Message, next int32) int32 {
 	for _, m := range messages {
 		if m.GetSeq() == next {
 			tr.messages = append(tr.messages, m)
-			tr.bytes += proto.Size(m) + messageOverhead
+			tr.bytes += m.SizeVT() + messageOverhead
 			next++
 		}
 	}

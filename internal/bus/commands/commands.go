@@ -64,7 +64,7 @@ func (c *Client) Notify(ctx context.Context, cmd *busv1.Command) error {
 // Do sends a command until the scheduler answers or ctx ends. A refusal comes
 // back as a *refusal.Error. A command that is not safe to repeat by itself needs a key.
 func (c *Client) Do(ctx context.Context, cmd *busv1.Command) (*busv1.Answer, error) {
-	data, err := proto.Marshal(cmd)
+	data, err := proto.Marshal(cmd) // unlike MarshalVT, it refuses broken text
 	if err != nil {
 		return nil, refusal.New(refusal.Invalid, "the request cannot be encoded: %v", err)
 	}

@@ -1,7 +1,7 @@
 package core
 
 import (
-	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -19,15 +19,21 @@ func Share(rec, like *storev1.RunRecord) {
 	shareMessage(&rec.ModelRoutes, like.GetModelRoutes())
 	shareMessage(&rec.Prompt, like.GetPrompt())
 	shareMessage(&run.Budget, like.GetRun().GetBudget())
-	shareMessage(&run.CreatedAt, like.GetRun().GetCreatedAt())
-	shareMessage(&rec.Since, run.GetCreatedAt())
+	shareTime(&run.CreatedAt, like.GetRun().GetCreatedAt())
+	shareTime(&rec.Since, run.GetCreatedAt())
 	shareText(&run.AgentId, like.GetRun().GetAgentId())
 	shareText(&run.Model, like.GetRun().GetModel())
 	shareText(&run.RootRunId, run.GetId())
 }
 
-func shareMessage[M proto.Message](own *M, like M) {
-	if proto.Equal(*own, like) {
+func shareMessage[M interface{ EqualVT(M) bool }](own *M, like M) {
+	if like.EqualVT(*own) {
+		*own = like
+	}
+}
+
+func shareTime(own **timestamppb.Timestamp, like *timestamppb.Timestamp) {
+	if *own != nil && like != nil && like.AsTime().Equal((*own).AsTime()) {
 		*own = like
 	}
 }
@@ -40,7 +46,7 @@ func shareText(own *string, like string) {
 
 // Pack keeps the item's message encoded until it is needed.
 func (item *Item) Pack() {
-	if packed, err := proto.Marshal(item.Message); err == nil {
+	if packed, err := item.Message.MarshalVT(); err == nil {
 		item.tokens = record.EstimateTokens(item.Message)
 		item.Message = nil
 		item.packed = packed
@@ -51,7 +57,7 @@ func (item *Item) Pack() {
 func (item *Item) unpack() *broodv1.Message {
 	if item.Message == nil {
 		item.Message = &broodv1.Message{}
-		if err := proto.Unmarshal(item.packed, item.Message); err != nil {
+		if err := item.Message.UnmarshalVT(item.packed); err != nil {
 			panic(err) // Pack wrote it
 		}
 		item.packed = nil

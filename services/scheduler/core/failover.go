@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -36,15 +34,15 @@ func (c *Core) enterTrouble(r *run) *storev1.ModelTrouble {
 }
 
 // replan takes a worker's word on which models and keys r has.
-func (c *Core) replan(r *run, plan *storev1.RouteList) {
-	if proto.Equal(plan, r.rec.GetModelRoutes()) {
+func (c *Core) replan(r *run, routes *storev1.RouteList) {
+	if routes.EqualVT(r.rec.GetModelRoutes()) {
 		return
 	}
 	if r.queue != nil {
 		r.queue.nextReview = c.now // the others in it are likely to be out of date too
 	}
 	c.returnPermit(r)
-	r.rec.ModelRoutes = plan
+	r.rec.ModelRoutes = routes
 	if trouble := r.trouble(); trouble != nil && len(r.modelOptions()) == 0 {
 		trouble.RuledOut = nil
 	}

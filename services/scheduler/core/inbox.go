@@ -3,8 +3,6 @@ package core
 import (
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -43,7 +41,7 @@ func (c *Core) checkInboxRoom(s *session) error {
 // tell puts messages in r's inbox, and wakes r if it waits for them.
 func (c *Core) tell(r *run, messages ...*broodv1.Message) {
 	for _, m := range messages {
-		item := &Item{Ticket: c.ticket(), RunID: r.view.GetId(), Message: m, size: proto.Size(m)}
+		item := &Item{Ticket: c.ticket(), RunID: r.view.GetId(), Message: m, size: m.SizeVT()}
 		item.tokens = record.EstimateTokens(m)
 		c.addUnread(r, item)
 		c.batch.out.Queued = append(c.batch.out.Queued, item)

@@ -17,7 +17,7 @@ type Output struct {
 	Spans  []Span
 }
 
-// Changes must be stored together, in the order of the fields.
+// Changes must be stored together. Those from Rewinds to Deleted must be applied in the order of the fields.
 type Changes struct {
 	Version    uint64 // rises with every batch, also across leaders
 	Time       time.Time

@@ -3,8 +3,6 @@ package core
 import (
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -40,7 +38,7 @@ func (c *Core) addSession(rec *storev1.SessionRecord) *session {
 func (s *session) shortTail() []*broodv1.Message {
 	from, size := len(s.tail), 0
 	for ; from > 0; from-- {
-		size += proto.Size(s.tail[from-1])
+		size += s.tail[from-1].SizeVT()
 		if size > maxTailBytes {
 			break
 		}

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5/pgconn"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/brood-agents/brood/gen/queries"
 	"github.com/brood-agents/brood/internal/store"
@@ -26,9 +25,10 @@ func (l *Ledger) statementsFor(ctx context.Context, changes *core.Changes) (*sta
 	batch := &statements{}
 	w := &writer{Changes: changes, queries: queries.New(batch)}
 	err := w.queries.AssertEpoch(ctx, int64(l.Epoch))
+	// The driver's buffer is copied whenever it grows, so the largest statements come as late as they can.
 	for _, write := range []func(context.Context) error{
-		w.sessions, w.runs, w.rewinds, w.messages, w.blobUses, w.forks, w.deletions, w.inbox, w.read,
-		w.waits, w.modelCalls, w.toolCalls, w.receipts, w.deliveries, w.usage, w.delegatedSpend, w.gates,
+		w.gates, w.usage, w.delegatedSpend, w.receipts, w.waits, w.toolCalls, w.modelCalls, w.deliveries,
+		w.inbox, w.read, w.sessions, w.rewinds, w.blobUses, w.messages, w.forks, w.deletions, w.runs,
 	} {
 		err = errors.Join(err, write(ctx))
 	}
@@ -41,7 +41,7 @@ func IsDataError(err error) bool {
 		// Data exceptions, broken constraints, limits such as an index entry's size, and what a trigger raises.
 		return slices.Contains([]string{"22", "23", "54", "P0"}, pg.Code[:2])
 	}
-	return errors.Is(err, proto.Error) || errors.Is(err, store.ErrBadRecord)
+	return errors.Is(err, store.ErrBadRecord)
 }
 
 // A writer turns each kind of change into one statement over arrays.
@@ -51,8 +51,8 @@ type writer struct {
 	encodingErr error
 }
 
-func (w *writer) encode(m proto.Message) []byte {
-	data, err := proto.Marshal(m)
+func (w *writer) encode(m interface{ MarshalVT() ([]byte, error) }) []byte {
+	data, err := m.MarshalVT()
 	if err != nil {
 		w.encodingErr = err
 	}

@@ -58,7 +58,7 @@ func newMessagesDecoder(d *draft) decoder {
 
 func (m *messagesDecoder) decode(data []byte) (bool, error) {
 	var event messagesEvent
-	err := json.Unmarshal(data, &event)
+	err := decodeEvent(data, &event)
 	if err != nil {
 		return false, err
 	}

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // An object is a JSON object that keeps its order. Servers that constrain a
@@ -77,3 +80,9 @@ func as[T any](value json.RawMessage) T {
 }
 
 func present(value json.RawMessage) bool { return len(value) > 0 && string(value) != "null" }
+
+// lenient has the faster decoder take broken text and repeated names, as encoding/json does.
+var lenient = jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+// decodeEvent reads one event of a stream, or a part of one. It is most of what a call costs a worker.
+func decodeEvent(data []byte, into any) error { return jsonv2.Unmarshal(data, into, lenient) }

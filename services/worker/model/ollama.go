@@ -131,7 +131,7 @@ func newOllamaDecoder(d *draft) decoder { return (&ollamaDecoder{draft: d}).deco
 
 func (o *ollamaDecoder) decode(data []byte) (bool, error) {
 	var chunk ollamaChunk
-	err := json.Unmarshal(data, &chunk)
+	err := decodeEvent(data, &chunk)
 	if err != nil {
 		return false, err
 	}

@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"strings"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 type chatChunk struct {
@@ -29,12 +32,12 @@ type chatDelta struct {
 // chatText is a string, or the text in a list of parts, which Mistral's reasoning models send.
 type chatText string
 
-func (t *chatText) UnmarshalJSON(data []byte) error {
-	if data[0] != '[' {
-		return json.Unmarshal(data, (*string)(t))
+func (t *chatText) UnmarshalJSONFrom(in *jsontext.Decoder) error {
+	if in.PeekKind() != '[' {
+		return jsonv2.UnmarshalDecode(in, (*string)(t))
 	}
 	var parts []chatPart
-	err := json.Unmarshal(data, &parts)
+	err := jsonv2.UnmarshalDecode(in, &parts)
 	var text strings.Builder
 	for _, part := range parts {
 		text.WriteString(part.Text)
@@ -58,7 +61,7 @@ type arguments string
 
 func (a *arguments) UnmarshalJSON(data []byte) error {
 	if data[0] == '"' || data[0] == 'n' {
-		return json.Unmarshal(data, (*string)(a))
+		return decodeEvent(data, (*string)(a))
 	}
 	*a = arguments(data)
 	return nil
@@ -96,7 +99,7 @@ func (c *chatDecoder) decode(data []byte) (bool, error) {
 		return true, nil
 	}
 	var chunk chatChunk
-	err := json.Unmarshal(data, &chunk)
+	err := decodeEvent(data, &chunk)
 	if err != nil {
 		return false, err
 	}

@@ -71,7 +71,7 @@ func (r *responsesDecoder) decode(data []byte) (bool, error) {
 		return true, nil
 	}
 	var event responsesEvent
-	err := json.Unmarshal(data, &event)
+	err := decodeEvent(data, &event)
 	if err != nil {
 		return false, err
 	}

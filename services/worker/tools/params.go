@@ -159,7 +159,9 @@ func (ps params) read(members map[string]any, path string, features Features) (m
 }
 
 func (p param) read(value any, path string, features Features) (any, error) {
-	value = toolargs.CoerceValue(p.schema(features), value)
+	if _, isText := value.(string); !isText || p.kind != aString { // the usual case needs no schema
+		value = toolargs.CoerceValue(p.schema(features), value)
+	}
 	if !toolargs.Is(value, p.kind) && (p.kind != anInteger || !toolargs.Is(value, aNumber)) {
 		return nil, fmt.Errorf("%s must be a JSON %s", path, p.kind)
 	}

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -90,7 +88,7 @@ func (s *stepMaker) askForCall(view *window.View, m *config.Model, routes *model
 	need := modelroute.Reservation(m, input, m.MaxTokens)
 	reserved := want.GetTokens() >= need.GetTokens() && want.GetUsd() >= need.GetUsd()
 	permitted := state.GetPermit() != nil && state.GetModel() == m.Ref()
-	sameRoutes := proto.Equal(routes.List, s.Record.GetModelRoutes())
+	sameRoutes := routes.List.EqualVT(s.Record.GetModelRoutes())
 	if reserved && permitted && sameRoutes {
 		return nil
 	}
