@@ -26,8 +26,16 @@ func NamesUser(r *storev1.Rights) bool { return r.GetProject() != "" && r.GetUse
 
 // UserOnly returns the rights of the same user with no further limit.
 func UserOnly(r *storev1.Rights) *storev1.Rights {
-	return &storev1.Rights{Project: r.GetProject(), UserId: r.GetUserId()}
+	return &storev1.Rights{
+		Project:  r.GetProject(),
+		UserId:   r.GetUserId(),
+		UserKind: r.GetUserKind(),
+		UserName: r.GetUserName(),
+	}
 }
+
+// IsOperator reports whether rights are the operator's, however they are limited.
+func IsOperator(r *storev1.Rights) bool { return r.GetUserId() == OperatorID }
 
 // Narrow returns the rights of something that is made with the maker's rights, and for which more limits are
 // asked. They belong to the maker's user, and every limit of every argument holds. The last origin that is
@@ -46,6 +54,13 @@ func Narrow(maker *storev1.Rights, asked ...*storev1.Rights) *storev1.Rights {
 func addLimits(to, from *storev1.Rights) {
 	to.Sandboxed = to.GetSandboxed() || from.GetSandboxed()
 	to.CostLimited = to.GetCostLimited() || from.GetCostLimited()
+	to.BelowAdmin = to.GetBelowAdmin() || from.GetBelowAdmin()
+	for _, id := range from.GetKeyIds() {
+		if !slices.Contains(to.GetKeyIds(), id) {
+			to.KeyIds = append(to.KeyIds, id)
+		}
+	}
+	to.DailyBudgets = appendNew(to.GetDailyBudgets(), from.GetDailyBudgets()...)
 	to.Tools = appendNew(to.GetTools(), from.GetTools()...)
 	to.Makers = appendNew(to.GetMakers(), from.GetMakers()...)
 	to.Budget = TighterBudget(to.GetBudget(), from.GetBudget())

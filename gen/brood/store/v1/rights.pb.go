@@ -22,6 +22,75 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// UserKind says where a user's name comes from. Users of two kinds are two users, whatever their names.
+type UserKind int32
+
+const (
+	// Whoever runs brood. There is one, and it has no name.
+	UserKind_USER_KIND_UNSPECIFIED UserKind = 0
+	// Named by a caller of the API, or by hooks.user.
+	UserKind_USER_KIND_NAMED UserKind = 1
+	// A project itself, for a key below admin that names no user.
+	UserKind_USER_KIND_PROJECT UserKind = 2
+	// Someone in a direct chat, as telegram:123.
+	UserKind_USER_KIND_SENDER UserKind = 3
+	// A name under session.identityLinks.
+	UserKind_USER_KIND_LINKED UserKind = 4
+	// A group chat, as telegram:group:-100.
+	UserKind_USER_KIND_ROOM UserKind = 5
+	// Whoever calls the inbound hooks.
+	UserKind_USER_KIND_HOOK UserKind = 6
+)
+
+// Enum value maps for UserKind.
+var (
+	UserKind_name = map[int32]string{
+		0: "USER_KIND_UNSPECIFIED",
+		1: "USER_KIND_NAMED",
+		2: "USER_KIND_PROJECT",
+		3: "USER_KIND_SENDER",
+		4: "USER_KIND_LINKED",
+		5: "USER_KIND_ROOM",
+		6: "USER_KIND_HOOK",
+	}
+	UserKind_value = map[string]int32{
+		"USER_KIND_UNSPECIFIED": 0,
+		"USER_KIND_NAMED":       1,
+		"USER_KIND_PROJECT":     2,
+		"USER_KIND_SENDER":      3,
+		"USER_KIND_LINKED":      4,
+		"USER_KIND_ROOM":        5,
+		"USER_KIND_HOOK":        6,
+	}
+)
+
+func (x UserKind) Enum() *UserKind {
+	p := new(UserKind)
+	*p = x
+	return p
+}
+
+func (x UserKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (UserKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_brood_store_v1_rights_proto_enumTypes[0].Descriptor()
+}
+
+func (UserKind) Type() protoreflect.EnumType {
+	return &file_brood_store_v1_rights_proto_enumTypes[0]
+}
+
+func (x UserKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use UserKind.Descriptor instead.
+func (UserKind) EnumDescriptor() ([]byte, []int) {
+	return file_brood_store_v1_rights_proto_rawDescGZIP(), []int{0}
+}
+
 // Rights say on whose behalf something runs, and what it may do beyond the
 // limits of its agent's config. Whatever a run makes has at most its rights.
 type Rights struct {
@@ -29,6 +98,15 @@ type Rights struct {
 	Project string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// A row of the table users.
 	UserId string `protobuf:"bytes,2,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	// Copies from that row.
+	UserKind UserKind `protobuf:"varint,11,opt,name=user_kind,json=userKind,proto3,enum=brood.store.v1.UserKind" json:"user_kind,omitempty"`
+	UserName string   `protobuf:"bytes,12,opt,name=user_name,json=userName,proto3" json:"user_name,omitempty"`
+	// The API key that started the work, and the keys that made that one. Work that comes later ends with any of them.
+	KeyIds []string `protobuf:"bytes,13,rep,name=key_ids,json=keyIds,proto3" json:"key_ids,omitempty"`
+	// That key is not an admin's.
+	BelowAdmin bool `protobuf:"varint,14,opt,name=below_admin,json=belowAdmin,proto3" json:"below_admin,omitempty"`
+	// All that is spent with these rights counts against each.
+	DailyBudgets []*DailyBudget `protobuf:"bytes,15,rep,name=daily_budgets,json=dailyBudgets,proto3" json:"daily_budgets,omitempty"`
 	// A tool must be allowed by each of these.
 	Tools     []*ToolList `protobuf:"bytes,3,rep,name=tools,proto3" json:"tools,omitempty"`
 	Sandboxed bool        `protobuf:"varint,4,opt,name=sandboxed,proto3" json:"sandboxed,omitempty"`
@@ -91,6 +169,41 @@ func (x *Rights) GetUserId() string {
 		return x.UserId
 	}
 	return ""
+}
+
+func (x *Rights) GetUserKind() UserKind {
+	if x != nil {
+		return x.UserKind
+	}
+	return UserKind_USER_KIND_UNSPECIFIED
+}
+
+func (x *Rights) GetUserName() string {
+	if x != nil {
+		return x.UserName
+	}
+	return ""
+}
+
+func (x *Rights) GetKeyIds() []string {
+	if x != nil {
+		return x.KeyIds
+	}
+	return nil
+}
+
+func (x *Rights) GetBelowAdmin() bool {
+	if x != nil {
+		return x.BelowAdmin
+	}
+	return false
+}
+
+func (x *Rights) GetDailyBudgets() []*DailyBudget {
+	if x != nil {
+		return x.DailyBudgets
+	}
+	return nil
 }
 
 func (x *Rights) GetTools() []*ToolList {
@@ -267,14 +380,83 @@ func (x *ToolList) GetAllow() []string {
 	return nil
 }
 
+// A DailyBudget limits what is spent in a day in UTC by all who share its account.
+type DailyBudget struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the day's spending is kept under. It has a colon, unlike an agent's id.
+	Account string `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	// Whose budget it is, in words that a user may read, such as "the key web's".
+	Owner         string  `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	Usd           float64 `protobuf:"fixed64,3,opt,name=usd,proto3" json:"usd,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DailyBudget) Reset() {
+	*x = DailyBudget{}
+	mi := &file_brood_store_v1_rights_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DailyBudget) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DailyBudget) ProtoMessage() {}
+
+func (x *DailyBudget) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_store_v1_rights_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DailyBudget.ProtoReflect.Descriptor instead.
+func (*DailyBudget) Descriptor() ([]byte, []int) {
+	return file_brood_store_v1_rights_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *DailyBudget) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *DailyBudget) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *DailyBudget) GetUsd() float64 {
+	if x != nil {
+		return x.Usd
+	}
+	return 0
+}
+
 var File_brood_store_v1_rights_proto protoreflect.FileDescriptor
 
 const file_brood_store_v1_rights_proto_rawDesc = "" +
 	"\n" +
-	"\x1bbrood/store/v1/rights.proto\x12\x0ebrood.store.v1\x1a\x12brood/v1/run.proto\"\x9b\x03\n" +
+	"\x1bbrood/store/v1/rights.proto\x12\x0ebrood.store.v1\x1a\x12brood/v1/run.proto\"\xeb\x04\n" +
 	"\x06Rights\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x17\n" +
-	"\auser_id\x18\x02 \x01(\tR\x06userId\x12.\n" +
+	"\auser_id\x18\x02 \x01(\tR\x06userId\x125\n" +
+	"\tuser_kind\x18\v \x01(\x0e2\x18.brood.store.v1.UserKindR\buserKind\x12\x1b\n" +
+	"\tuser_name\x18\f \x01(\tR\buserName\x12\x17\n" +
+	"\akey_ids\x18\r \x03(\tR\x06keyIds\x12\x1f\n" +
+	"\vbelow_admin\x18\x0e \x01(\bR\n" +
+	"belowAdmin\x12@\n" +
+	"\rdaily_budgets\x18\x0f \x03(\v2\x1b.brood.store.v1.DailyBudgetR\fdailyBudgets\x12.\n" +
 	"\x05tools\x18\x03 \x03(\v2\x18.brood.store.v1.ToolListR\x05tools\x12\x1c\n" +
 	"\tsandboxed\x18\x04 \x01(\bR\tsandboxed\x12(\n" +
 	"\x06origin\x18\x05 \x01(\v2\x10.brood.v1.OriginR\x06origin\x12!\n" +
@@ -290,7 +472,19 @@ const file_brood_store_v1_rights_proto_rawDesc = "" +
 	"\x05depth\x18\x03 \x01(\x05R\x05depth\x12\x17\n" +
 	"\ain_chat\x18\x04 \x01(\bR\x06inChat\" \n" +
 	"\bToolList\x12\x14\n" +
-	"\x05allow\x18\x01 \x03(\tR\x05allowB:Z8github.com/brood-agents/brood/gen/brood/store/v1;storev1b\x06proto3"
+	"\x05allow\x18\x01 \x03(\tR\x05allow\"O\n" +
+	"\vDailyBudget\x12\x18\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x14\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x10\n" +
+	"\x03usd\x18\x03 \x01(\x01R\x03usd*\xa5\x01\n" +
+	"\bUserKind\x12\x19\n" +
+	"\x15USER_KIND_UNSPECIFIED\x10\x00\x12\x13\n" +
+	"\x0fUSER_KIND_NAMED\x10\x01\x12\x15\n" +
+	"\x11USER_KIND_PROJECT\x10\x02\x12\x14\n" +
+	"\x10USER_KIND_SENDER\x10\x03\x12\x14\n" +
+	"\x10USER_KIND_LINKED\x10\x04\x12\x12\n" +
+	"\x0eUSER_KIND_ROOM\x10\x05\x12\x12\n" +
+	"\x0eUSER_KIND_HOOK\x10\x06B:Z8github.com/brood-agents/brood/gen/brood/store/v1;storev1b\x06proto3"
 
 var (
 	file_brood_store_v1_rights_proto_rawDescOnce sync.Once
@@ -304,26 +498,31 @@ func file_brood_store_v1_rights_proto_rawDescGZIP() []byte {
 	return file_brood_store_v1_rights_proto_rawDescData
 }
 
-var file_brood_store_v1_rights_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_brood_store_v1_rights_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_brood_store_v1_rights_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_brood_store_v1_rights_proto_goTypes = []any{
-	(*Rights)(nil),    // 0: brood.store.v1.Rights
-	(*Maker)(nil),     // 1: brood.store.v1.Maker
-	(*ToolList)(nil),  // 2: brood.store.v1.ToolList
-	(*v1.Origin)(nil), // 3: brood.v1.Origin
-	(*v1.Budget)(nil), // 4: brood.v1.Budget
+	(UserKind)(0),       // 0: brood.store.v1.UserKind
+	(*Rights)(nil),      // 1: brood.store.v1.Rights
+	(*Maker)(nil),       // 2: brood.store.v1.Maker
+	(*ToolList)(nil),    // 3: brood.store.v1.ToolList
+	(*DailyBudget)(nil), // 4: brood.store.v1.DailyBudget
+	(*v1.Origin)(nil),   // 5: brood.v1.Origin
+	(*v1.Budget)(nil),   // 6: brood.v1.Budget
 }
 var file_brood_store_v1_rights_proto_depIdxs = []int32{
-	2, // 0: brood.store.v1.Rights.tools:type_name -> brood.store.v1.ToolList
-	3, // 1: brood.store.v1.Rights.origin:type_name -> brood.v1.Origin
-	3, // 2: brood.store.v1.Rights.other_origins:type_name -> brood.v1.Origin
-	1, // 3: brood.store.v1.Rights.makers:type_name -> brood.store.v1.Maker
-	4, // 4: brood.store.v1.Rights.budget:type_name -> brood.v1.Budget
-	4, // 5: brood.store.v1.Rights.asked_budget:type_name -> brood.v1.Budget
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	0, // 0: brood.store.v1.Rights.user_kind:type_name -> brood.store.v1.UserKind
+	4, // 1: brood.store.v1.Rights.daily_budgets:type_name -> brood.store.v1.DailyBudget
+	3, // 2: brood.store.v1.Rights.tools:type_name -> brood.store.v1.ToolList
+	5, // 3: brood.store.v1.Rights.origin:type_name -> brood.v1.Origin
+	5, // 4: brood.store.v1.Rights.other_origins:type_name -> brood.v1.Origin
+	2, // 5: brood.store.v1.Rights.makers:type_name -> brood.store.v1.Maker
+	6, // 6: brood.store.v1.Rights.budget:type_name -> brood.v1.Budget
+	6, // 7: brood.store.v1.Rights.asked_budget:type_name -> brood.v1.Budget
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_brood_store_v1_rights_proto_init() }
@@ -336,13 +535,14 @@ func file_brood_store_v1_rights_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_store_v1_rights_proto_rawDesc), len(file_brood_store_v1_rights_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   3,
+			NumEnums:      1,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_brood_store_v1_rights_proto_goTypes,
 		DependencyIndexes: file_brood_store_v1_rights_proto_depIdxs,
+		EnumInfos:         file_brood_store_v1_rights_proto_enumTypes,
 		MessageInfos:      file_brood_store_v1_rights_proto_msgTypes,
 	}.Build()
 	File_brood_store_v1_rights_proto = out.File
