@@ -5,12 +5,15 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/access"
 	"github.com/brood-agents/brood/internal/channel"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/record"
@@ -32,7 +35,7 @@ type request struct {
 	*Chats
 	cfg  *config.Config
 	key  string // makes it take effect once
-	rank rank
+	rank access.Rank
 	// message has the agent and the session, and for a chat the origin and the reply address.
 	message submit.Message
 	// bound is the first run of the sub-agent that the thread is bound to, if it is.
@@ -55,8 +58,8 @@ func (c *Chats) accept(ctx context.Context, m *channel.Message) error {
 	if err != nil {
 		return err
 	}
-	senderRank, needsMention := rankOf(cfg, account, m, paired)
-	if senderRank == ignored {
+	senderRank, needsMention := access.RankOf(cfg, account, m, paired)
+	if senderRank == access.Ignored {
 		c.log.Debug("ignored a chat message",
 			"account", account.Name(), "sender", m.SenderID, "peer", m.Origin.GetPeer().GetId())
 		return nil
@@ -69,7 +72,7 @@ func (c *Chats) accept(ctx context.Context, m *channel.Message) error {
 		rank:    senderRank,
 		message: submit.Message{Origin: m.Origin, ReplyTo: replyTo},
 	}
-	if senderRank == stranger {
+	if senderRank == access.Stranger {
 		return r.offerPairing(ctx, account, m)
 	}
 	addressed := !needsMention || mentions(cfg, m)
@@ -81,6 +84,11 @@ func (c *Chats) accept(ctx context.Context, m *channel.Message) error {
 	return err
 }
 
+func mentions(cfg *config.Config, m *channel.Message) bool {
+	matches := func(pattern *regexp.Regexp) bool { return pattern.MatchString(m.Text) }
+	return m.Mentioned || slices.ContainsFunc(cfg.Messages.Mentions, matches)
+}
+
 // handle takes a message from someone who is let in. One that is not addressed to the bot
 // counts only if it is a command of someone who may give them, or is in a bound thread.
 func (r *request) handle(ctx context.Context, account *config.Account, m *channel.Message, addressed bool) error {
@@ -90,7 +98,7 @@ func (r *request) handle(ctx context.Context, account *config.Account, m *channe
 	}
 	cmd, args := parseCommand(m.Text)
 	if cmd != nil && !r.cfg.Messages.NoCommands {
-		if !addressed && r.rank < commander {
+		if !addressed && r.rank < access.Commander {
 			return nil
 		}
 		answer, err := r.runCommand(ctx, cmd, args)

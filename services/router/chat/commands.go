@@ -12,6 +12,7 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/access"
 	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
@@ -32,23 +33,26 @@ type answer = broodv1.RunCommandResponse
 // A command needs no lane slot, unless it starts a run.
 type command struct {
 	name, args, help string
-	needs            rank
+	needs            access.Rank
 	do               func(r *request, ctx context.Context, args string) (*answer, error)
 }
 
 func commands() []*command {
 	return []*command{
-		{"new", "[MODEL]", "stop the work and start afresh", commander, (*request).startAfresh},
-		{"reset", "", "the same as /new", commander, (*request).startAfresh},
-		{"stop", "", "stop the work, its sub-agents and what is queued", commander, (*request).stop},
-		{"status", "", "show the agent, the model and what is running", commander, (*request).status},
-		{"compact", "[WHAT TO KEEP]", "sum the conversation up, to make room", commander, (*request).compact},
-		{"model", "[MODEL|default]", "show or change this session's model", commander, (*request).model},
-		{"subagents", "", "list the latest sub-agents", commander, (*request).subagents},
-		{"usage", "", "show tokens and cost", commander, (*request).usage},
-		{"approve", "ID [allow-once|allow-always|deny]", "answer a request for approval", owner, (*request).approve},
-		{"acp", "spawn|status|model|steer|cancel|close", "work with an outside agent", owner, (*request).acp},
-		{"help", "", "list the commands", guest, (*request).help},
+		{"new", "[MODEL]", "stop the work and start afresh", access.Commander, (*request).startAfresh},
+		{"reset", "", "the same as /new", access.Commander, (*request).startAfresh},
+		{"stop", "", "stop the work, its sub-agents and what is queued", access.Commander, (*request).stop},
+		{"status", "", "show the agent, the model and what is running", access.Commander, (*request).status},
+		{"compact", "[WHAT TO KEEP]", "sum the conversation up, to make room", access.Commander, (*request).compact},
+		{"model", "[MODEL|default]", "show or change this session's model", access.Commander, (*request).model},
+		{"subagents", "", "list the latest sub-agents", access.Commander, (*request).subagents},
+		{"usage", "", "show tokens and cost", access.Commander, (*request).usage},
+		{
+			"approve", "ID [allow-once|allow-always|deny]", "answer a request for approval",
+			access.Owner, (*request).approve,
+		},
+		{"acp", "spawn|status|model|steer|cancel|close", "work with an outside agent", access.Owner, (*request).acp},
+		{"help", "", "list the commands", access.Guest, (*request).help},
 	}
 }
 
@@ -75,7 +79,7 @@ func (r *request) runCommand(ctx context.Context, cmd *command, args string) (*a
 	switch {
 	case r.rank >= cmd.needs:
 		return cmd.do(r, ctx, args)
-	case cmd.needs == owner:
+	case cmd.needs == access.Owner:
 		return nil, refusal.New(refusal.Forbidden, "only an owner (commands.ownerAllowFrom) may use /%s", cmd.name)
 	default:
 		return nil, refusal.New(refusal.Forbidden, "you may not use /%s here", cmd.name)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/access"
 	"github.com/brood-agents/brood/internal/channel"
 	"github.com/brood-agents/brood/internal/channel/platforms"
 	"github.com/brood-agents/brood/internal/config"
@@ -101,7 +102,7 @@ func (s Service) RunCommand(ctx context.Context, req *broodv1.RunCommandRequest)
 		Chats:   s.Chats,
 		cfg:     cfg,
 		key:     "command:" + cmd.name + ":" + sessionKey + ":" + cmp.Or(req.GetIdempotencyKey(), uid.New()),
-		rank:    owner,
+		rank:    access.Owner,
 		message: submit.Message{Agent: agent, SessionKey: sessionKey},
 	}
 	out, err := r.runCommand(ctx, cmd, args)

@@ -1,29 +1,30 @@
-package chat
+// Package access says whom a chat account listens to, and what they may do.
+package access
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 
 	"github.com/brood-agents/brood/internal/channel"
 	"github.com/brood-agents/brood/internal/config"
 )
 
-// A rank is what a sender may do. Each includes those before it.
-type rank int
+// A Rank is what a sender may do. Each includes those before it.
+type Rank int
 
+// The ranks.
 const (
-	ignored   rank = iota
-	stranger       // is offered pairing
-	guest          // may talk
-	commander      // may give commands
-	owner          // may answer approvals
+	Ignored   Rank = iota
+	Stranger       // is offered pairing
+	Guest          // may talk
+	Commander      // may give commands
+	Owner          // may answer approvals
 )
 
-// rankOf judges the sender of a message, and says whether the bot listens there only when it is mentioned.
-func rankOf(cfg *config.Config, account *config.Account, m *channel.Message, paired bool) (_ rank, needsMention bool) {
+// RankOf judges the sender of a message, and says whether the bot listens there only when it is mentioned.
+func RankOf(cfg *config.Config, account *config.Account, m *channel.Message, paired bool) (_ Rank, needsMention bool) {
 	if m.FromBot || m.SenderID == "" {
-		return ignored, false
+		return Ignored, false
 	}
 	platform := account.Platform
 	isOwner := cfg.Messages.Owners.Name(platform, m.SenderID)
@@ -31,38 +32,38 @@ func rankOf(cfg *config.Config, account *config.Account, m *channel.Message, pai
 	named := isOwner || paired || account.AllowFrom.Name(platform, m.SenderID)
 	if m.Direct() {
 		access := directAccess(account, m.SenderID, named)
-		if access < guest {
+		if access < Guest {
 			return access, false
 		}
 	} else {
 		room, listens := roomOf(account, m)
 		if !listens || !isHeardIn(account, room, m, isOwner) {
-			return ignored, false
+			return Ignored, false
 		}
 		named = named || room.Users.Name(platform, m.SenderID) || account.GroupAllowFrom.Name(platform, m.SenderID)
 		needsMention = *room.RequireMention
 	}
 	switch {
 	case isOwner:
-		return owner, needsMention
+		return Owner, needsMention
 	case mayCommand(cfg, platform, m.SenderID, named):
-		return commander, needsMention
+		return Commander, needsMention
 	default:
-		return guest, needsMention
+		return Guest, needsMention
 	}
 }
 
 // directAccess says whether the sender of a direct message is ignored, a stranger, or at least a guest.
-func directAccess(account *config.Account, senderID string, named bool) rank {
+func directAccess(account *config.Account, senderID string, named bool) Rank {
 	switch {
 	case account.DMPolicy == config.AdmitNone:
-		return ignored
+		return Ignored
 	case named, account.AllowFrom.Admit(account.Platform, senderID):
-		return guest
+		return Guest
 	case account.DMPolicy == config.AdmitPaired:
-		return stranger
+		return Stranger
 	default:
-		return ignored
+		return Ignored
 	}
 }
 
@@ -125,9 +126,4 @@ func isHeardIn(account *config.Account, room config.Room, m *channel.Message, is
 	default:
 		return account.Platform != config.Telegram || account.AllowFrom.Admit(account.Platform, m.SenderID)
 	}
-}
-
-func mentions(cfg *config.Config, m *channel.Message) bool {
-	matches := func(pattern *regexp.Regexp) bool { return pattern.MatchString(m.Text) }
-	return m.Mentioned || slices.ContainsFunc(cfg.Messages.Mentions, matches)
 }
