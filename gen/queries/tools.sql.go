@@ -168,6 +168,17 @@ func (q *Queries) RenewListeningPorts(ctx context.Context, ports []int32) error 
 	return err
 }
 
+const userExists = `-- name: UserExists :one
+SELECT EXISTS (SELECT 1 FROM users WHERE id = $1)
+`
+
+func (q *Queries) UserExists(ctx context.Context, id pgtype.UUID) (bool, error) {
+	row := q.db.QueryRow(ctx, userExists, id)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const workflowValue = `-- name: WorkflowValue :one
 SELECT value FROM workflow_values WHERE user_id = $1 AND agent_id = $2 AND key = $3
 `

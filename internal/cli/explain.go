@@ -15,6 +15,7 @@ import (
 	"github.com/brood-agents/brood/internal/cli/terminal"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/policy"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/route"
 	"github.com/brood-agents/brood/internal/suggest"
 	"github.com/brood-agents/brood/services/worker/prompt"
@@ -190,6 +191,7 @@ func explainPrompt(cfg *config.Config, query policy.Query, log *slog.Logger) (of
 		return offlineAnswer{}, err
 	}
 	query.Sandboxed = query.Sandboxed || policy.Sandboxed(query.Agent, sessionKey)
+	held := rights.Narrow(rights.Operator(), &storev1.Rights{Origin: query.Origin})
 	box := tools.NewBox(tools.Host{Log: log})
 	defer box.Close()
 	env := &tools.Env{
@@ -198,7 +200,7 @@ func explainPrompt(cfg *config.Config, query policy.Query, log *slog.Logger) (of
 		Agent:     query.Agent,
 		Policy:    policy.For(cfg, query),
 		Sandboxed: query.Sandboxed,
-		Record:    &storev1.RunRecord{Spec: &storev1.Spec{Rights: &storev1.Rights{Origin: query.Origin}}},
+		Record:    &storev1.RunRecord{Spec: &storev1.Spec{Rights: held}},
 		Session:   &broodv1.Session{Key: sessionKey, Depth: int32(query.Depth)},
 	}
 	var result struct {
@@ -208,7 +210,7 @@ func explainPrompt(cfg *config.Config, query policy.Query, log *slog.Logger) (of
 	for _, tool := range box.Offered(env) {
 		result.Tools = append(result.Tools, tool.Name)
 	}
-	result.Prompt = prompt.System(env, result.Tools)
+	result.Prompt = prompt.System(env, result.Tools).String()
 	return offlineAnswer{result, []string{result.Prompt}}, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/config/document"
 )
 
@@ -51,6 +52,32 @@ type ACPProgram struct {
 	Command string            `key:"command"`
 	Args    []string          `key:"args"`
 	Env     map[string]Secret `key:"env" as:"setting"`
+	Users   Audience          `key:"users"`
+}
+
+// Serves reports whether an agent may hand the work of a run's user to the program, which is not confined.
+func (p *ACPProgram) Serves(agent *Agent, r *storev1.Rights) bool {
+	return !r.GetBelowAdmin() && (p.Users == ForAll || agent.Trusts(r))
+}
+
+// OutsideAgentsFor names, in order, the programs that an agent may hand the work of a run's user to.
+func (a *ACP) OutsideAgentsFor(agent *Agent, r *storev1.Rights) []string {
+	if !a.Enabled {
+		return nil
+	}
+	var names []string
+	for name, program := range a.Programs {
+		if a.Allows(name) && program.Serves(agent, r) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Allows reports whether allowedAgents lets a program be used.
+func (a *ACP) Allows(name string) bool {
+	return len(a.Allowed) == 0 || slices.Contains(a.Allowed, name) || slices.Contains(a.Allowed, "*")
 }
 
 // An ACPRuntime hands an agent's or a conversation's work to an outside agent.

@@ -28,7 +28,9 @@ type Config struct {
 	Lanes        Lanes
 	Agents       []*Agent // in the file's order; never empty
 	DefaultAgent *Agent
-	Gateway      Gateway
+	// UsersDir holds a folder for each user who has files, named by the user's id.
+	UsersDir string
+	Gateway  Gateway
 	// ArchiveAfter is how long an idle child session stays listed; 0 is for ever.
 	ArchiveAfter time.Duration
 	// Retention is how long ended trees and idle sessions are kept; 0 is for ever.
@@ -75,7 +77,8 @@ type Gateway struct {
 // Agent is one persona.
 type Agent struct {
 	ID, Name  string
-	Workspace string   // an absolute path
+	Workspace string // an absolute path
+	Users     UserMode
 	Models    []string // the primary, then its fallbacks, each as provider/model
 	Thinking  Thinking
 	Timeout   time.Duration // of a root run; 0 is none
@@ -102,7 +105,9 @@ type Agent struct {
 	Heartbeat  Heartbeat
 	ACP        *ACPRuntime // set if an outside agent does its work
 
-	models *models.Agent
+	models   *models.Agent
+	lent     lent
+	forUsers *Agent // see AsSeenBy
 }
 
 // Subagents governs what an agent spawns.

@@ -14,6 +14,7 @@ func (l *loader) sections() []func() {
 		l.readService,
 		l.readAgents,
 		l.readWorkspaces,
+		l.readUsersDir,
 		l.readModels,
 		l.readACP,
 		l.readRouting,
@@ -31,6 +32,7 @@ func (l *loader) sections() []func() {
 		l.readWebhooks,
 		l.readUnenforceable,
 		l.noteDefaults,
+		l.readUserModes,
 	}
 }
 

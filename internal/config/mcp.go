@@ -17,6 +17,8 @@ type MCPServer struct {
 	URL       string            `key:"url"`
 	Headers   map[string]Secret `key:"headers" as:"setting"`
 	Transport MCPTransport      `key:"transport,type" enum:"stdio,sse,streamable-http,http=streamable-http"`
+	// Users is ForOperator by default for a program, which is not confined, and ForAll for a URL.
+	Users Audience `key:"users"`
 
 	ConnectTimeout time.Duration `key:"connectionTimeoutMs" unit:"1ms" range:"1,1e9"`
 	RequestTimeout time.Duration `key:"requestTimeoutMs" unit:"1ms" range:"1,1e9"`
@@ -52,6 +54,10 @@ func (l *loader) readMCP() {
 		file.Enabled = true
 		l.Decode(entry, &file)
 		file.Dir = cmp.Or(file.Dir, l.cfg.Dir)
+		if file.Command != "" {
+			file.Users = cmp.Or(file.Users, ForOperator)
+		}
+		file.Users = cmp.Or(file.Users, ForAll)
 		switch {
 		case !file.Enabled:
 		case file.Auth != "":

@@ -149,6 +149,7 @@ func (l *loader) readMemory(agent *Agent) Memory {
 	} {
 		var file struct {
 			Paths []document.Value `key:"extraPaths"`
+			Users Audience         `key:"users"`
 		}
 		l.Decode(v, &memory)
 		l.Decode(v, &file)
@@ -158,14 +159,20 @@ func (l *loader) readMemory(agent *Agent) Memory {
 				continue
 			}
 			var path string
+			users := file.Users
 			l.Decode(cmp.Or(item.Peek("path"), item), &path)
+			l.Decode(item.Peek("users"), &users)
 			if path == "" {
 				continue
 			}
 			if !filepath.IsAbs(path) && !strings.HasPrefix(path, "~") {
 				path = filepath.Join(agent.Workspace, path)
 			}
-			memory.ExtraPaths = append(memory.ExtraPaths, l.AbsPath(item, path))
+			path = l.AbsPath(item, path)
+			memory.ExtraPaths = append(memory.ExtraPaths, path)
+			if users == ForAll {
+				agent.lent.notes = append(agent.lent.notes, path)
+			}
 		}
 	}
 	return memory

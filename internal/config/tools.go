@@ -75,9 +75,9 @@ const (
 
 // FS says where files and commands may reach.
 type FS struct {
-	WorkspaceOnly bool     `key:"workspaceOnly"`
-	ReadPaths     []string `key:"readPaths" as:"path"`
-	WritePaths    []string `key:"writePaths" as:"path"`
+	WorkspaceOnly bool `key:"workspaceOnly"`
+	ReadPaths     []string
+	WritePaths    []string
 }
 
 // Exec governs commands.
@@ -88,9 +88,9 @@ type Exec struct {
 	SafeBins  []string      `key:"safeBins"`
 	Timeout   time.Duration `key:"timeoutSeconds,timeoutSec" unit:"1s" range:"1,1e9"`
 	// PathPrepend comes first in a command's PATH.
-	PathPrepend []string `key:"pathPrepend" as:"path"`
+	PathPrepend []string
 	// PassEnv names the variables that a command gets beyond the few that all get.
-	PassEnv []string `key:"passEnv"`
+	PassEnv []string
 }
 
 // ExecSecurity says which commands may run.
@@ -201,6 +201,7 @@ func (l *loader) readTools() {
 		agent.Tools = l.readPolicy(tools)
 		agent.FS = own.FS
 		agent.Exec = own.Exec
+		l.readGrants(agent)
 		sandbox := struct {
 			Sandbox Sandbox `key:"sandbox"`
 		}{Sandbox{SandboxOff, AccessNone}}

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 
 	"github.com/brood-agents/brood/gen/queries"
+	"github.com/brood-agents/brood/internal/store/column"
 )
 
 // SeeFile records the digest of the content in which a session has seen a file.
@@ -36,4 +37,9 @@ func (s *Store) ChangeFile(ctx context.Context, sessionKey, path string, change 
 		}
 		return q.PutFileSeen(ctx, sessionKey, name[:], content)
 	})
+}
+
+// UserExists reports whether an id is that of a user who has not been erased, and so may be given a folder.
+func (s *Store) UserExists(ctx context.Context, id string) (bool, error) {
+	return s.Queries.UserExists(ctx, column.UUID(id))
 }

@@ -76,10 +76,11 @@ func (s *spawn) useProgram(name string) error {
 func (s *spawn) completeOutside() error {
 	s.outside.Model = strings.TrimSpace(s.GetModel())
 	if dir := strings.TrimSpace(s.GetCwd()); dir != "" {
+		folder := s.cfg.FolderOf(s.agent, s.parent.rightsForChild(s.spawner))
 		if !filepath.IsAbs(dir) {
-			dir = filepath.Join(s.agent.Workspace, dir)
+			dir = filepath.Join(folder, dir)
 		}
-		inWorkspace, _ := filepath.Rel(s.agent.Workspace, dir)
+		inWorkspace, _ := filepath.Rel(folder, dir)
 		if s.byModel() && !filepath.IsLocal(inWorkspace) {
 			return refusal.New(refusal.Forbidden, "cwd must lie in the workspace")
 		}
@@ -126,9 +127,15 @@ func CheckACP(cfg *config.Config, agent *config.Agent, run *broodv1.Run, spec *s
 	case cfg.ACP.Programs[name] == nil:
 		known := strings.Join(slices.Sorted(maps.Keys(cfg.ACP.Programs)), ", ")
 		return refusal.New(refusal.NotFound, "there is no outside agent %q; acp.agents has %s", name, known)
-	case len(allowed) > 0 && !slices.Contains(allowed, name) && !slices.Contains(allowed, "*"):
+	case !cfg.ACP.Allows(name):
 		const format = "%s is not in acp.allowedAgents (allowed: %s)"
 		return refusal.New(refusal.Forbidden, format, name, strings.Join(allowed, ", "))
+	case spec.GetRights().GetBelowAdmin():
+		return refusal.New(refusal.Forbidden, "an outside agent is not confined, so a key below admin cannot use one")
+	case !cfg.ACP.Programs[name].Serves(agent, spec.GetRights()):
+		const format = `the outside agent %s is not confined, so it serves only the operator, ` +
+			`unless acp.agents.%[1]s has users: "all"`
+		return refusal.New(refusal.Forbidden, format, name)
 	case run.GetDepth() == 0 && strings.HasPrefix(run.GetSessionKey(), acpPrefix(agent)):
 		return refusal.New(refusal.Forbidden, "only a spawn can open a session whose name starts with acp:")
 	}

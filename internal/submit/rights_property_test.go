@@ -144,7 +144,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 		"agents":   object{"entries": agents},
 		"tools":    w.someToolRules(),
 		"channels": object{"telegram": object{"groups": rooms}},
-		"acp":      object{"enabled": true},
+		"acp":      object{"enabled": true, "agents": object{"codex": object{"users": "all"}}},
 	})
 	require.NoError(t, err)
 	w.text = string(text)

@@ -38,3 +38,6 @@ SELECT pg_advisory_xact_lock(hashtextextended(@name::text, 0));
 
 -- name: LimitLockWait :exec
 SELECT set_config('lock_timeout', @timeout::text, true);
+
+-- name: UserExists :one
+SELECT EXISTS (SELECT 1 FROM users WHERE id = @id);

@@ -2,12 +2,12 @@ package confine
 
 import (
 	"fmt"
-	"io/fs"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/brood-agents/brood/services/worker/workspace"
 )
 
 // supervise runs the command in os.Args, ends all that it leaves behind, and returns its exit code.
@@ -83,15 +83,4 @@ func commandEnv() []string {
 }
 
 // RemoveTemp removes a command's temporary folder, with the read-only folders that builds leave.
-func RemoveTemp(dir string) {
-	if os.RemoveAll(dir) == nil {
-		return
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
-		if entry != nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	_ = os.RemoveAll(dir)
-}
+func RemoveTemp(dir string) { _ = workspace.RemoveAll(dir) }

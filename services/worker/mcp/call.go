@@ -14,14 +14,14 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// Call runs the tool for an agent, and returns its result as text.
-func (t Tool) Call(ctx context.Context, agent, arguments string) (string, error) {
+// Call runs the tool in the caller's session, and returns its result as text.
+func (t Tool) Call(ctx context.Context, caller Caller, arguments string) (string, error) {
 	var result *sdk.CallToolResult
 	call := func(ctx context.Context, session *sdk.ClientSession) (err error) {
 		result, err = session.CallTool(ctx, &sdk.CallToolParams{Name: t.remote, Arguments: json.RawMessage(arguments)})
 		return err
 	}
-	err := t.server.request(ctx, agent, t.server.RequestTimeout, call)
+	err := t.server.request(ctx, caller, t.server.RequestTimeout, call)
 	if err != nil {
 		return "", fmt.Errorf("the MCP server %s %s", t.server.Name, t.server.redact(describeFailure(err)))
 	}

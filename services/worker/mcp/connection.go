@@ -14,8 +14,16 @@ import (
 // errUnreachable marks a request that never left, for want of a connection.
 var errUnreachable = errors.New("cannot be reached")
 
-// A connection is one agent's to one server.
+// A connection is one Caller's to one server.
 type connection struct {
+	life context.Context // ends when the connection is closed for good
+	end  context.CancelCauseFunc
+
+	// The server's mu guards these.
+	requests int // under way
+	lastUsed time.Time
+	idle     *time.Timer
+
 	mu      sync.Mutex
 	session *sdk.ClientSession // nil until it is needed, and once it has ended
 }
@@ -29,12 +37,16 @@ func (c *connection) forget(session *sdk.ClientSession) {
 	}
 }
 
-// request makes one request on an agent's connection. If a server at a URL has lost
+// request makes one request on a caller's connection. If a server at a URL has lost
 // the session, and certainly did not take the request, it is sent once more in a new one.
-func (s *server) request(ctx context.Context, agent string, timeout time.Duration,
+func (s *server) request(ctx context.Context, caller Caller, timeout time.Duration,
 	send func(context.Context, *sdk.ClientSession) error,
 ) error {
-	c := s.connectionOf(agent)
+	c, err := s.acquire(caller)
+	if err != nil {
+		return fmt.Errorf("%w: %w", errUnreachable, err)
+	}
+	defer s.release(caller, c)
 	for isRepeat := false; ; isRepeat = true {
 		session, err := s.session(c)
 		if err != nil {
@@ -53,15 +65,6 @@ func (s *server) request(ctx context.Context, agent string, timeout time.Duratio
 	}
 }
 
-func (s *server) connectionOf(agent string) *connection {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.connections[agent] == nil {
-		s.connections[agent] = &connection{}
-	}
-	return s.connections[agent]
-}
-
 // session returns a connection's session, and connects if need be.
 func (s *server) session(c *connection) (*sdk.ClientSession, error) {
 	c.mu.Lock()
@@ -69,7 +72,7 @@ func (s *server) session(c *connection) (*sdk.ClientSession, error) {
 	if c.session != nil {
 		return c.session, nil
 	}
-	life, end := context.WithCancel(s.life)
+	life, end := context.WithCancel(c.life)
 	tooSlow := time.AfterFunc(s.ConnectTimeout, end)
 	session, err := s.connect(life, end)
 	if !tooSlow.Stop() {

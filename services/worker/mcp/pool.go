@@ -14,6 +14,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/rights"
 )
 
 const (
@@ -28,13 +29,14 @@ type Tool struct {
 	Name, Description, Schema string // Name is server__tool
 	Server                    string // its name in the config
 	ReadOnly                  bool
+	OperatorOnly              bool // it serves only those whom the agent trusts as the operator
 
 	server *server
 	remote string
 }
 
-// A Pool holds one worker's connections. Each agent has its own, so that a
-// server which remembers does not carry one agent's work to another.
+// A Pool holds one worker's connections. Each Caller has its own, so that a server
+// which remembers does not carry one agent's or one user's work to another.
 type Pool struct {
 	Log *slog.Logger
 
@@ -57,7 +59,7 @@ type server struct {
 
 	mu          sync.Mutex // guards the rest
 	due         time.Time  // of the next listing
-	connections map[string]*connection
+	connections map[Caller]*connection
 }
 
 // serversOf keeps the servers whose settings have not changed, and ends the rest.
@@ -78,7 +80,7 @@ func (p *Pool) serversOf(cfg *config.Config, mask func(string) string) []*server
 			old = slices.Delete(old, kept, kept+1)
 			continue
 		}
-		s := &server{MCPServer: settings, config: cfg, mask: mask, connections: map[string]*connection{}}
+		s := &server{MCPServer: settings, config: cfg, mask: mask, connections: map[Caller]*connection{}}
 		s.log = p.Log.With("server", s.Name)
 		s.life, s.end = context.WithCancel(context.Background())
 		p.servers = append(p.servers, s)
@@ -95,6 +97,15 @@ func (p *Pool) Close() {
 	defer p.mu.Unlock()
 	for _, s := range p.servers {
 		s.end()
+	}
+}
+
+// ForgetUser closes a user's sessions, whatever they are doing.
+func (p *Pool) ForgetUser(userID string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, s := range p.servers {
+		s.closeAllOf(userID)
 	}
 }
 
@@ -133,7 +144,7 @@ func (p *Pool) relist(s *server, agent string) {
 		tools, err = s.list(ctx, session)
 		return err
 	}
-	err := s.request(s.life, agent, s.ConnectTimeout, list)
+	err := s.request(s.life, Caller{agent, rights.OperatorID}, s.ConnectTimeout, list)
 	wait := listLife
 	if err == nil {
 		p.mu.Lock()
@@ -166,13 +177,14 @@ func (s *server) list(ctx context.Context, session *sdk.ClientSession) ([]Tool, 
 			schema = []byte(`{"type":"object"}`)
 		}
 		tools = append(tools, Tool{
-			Name:        toolName(s.Name, tool.Name),
-			Description: describe(s.Name, tool.Name, tool.Description),
-			Schema:      string(schema),
-			Server:      s.Name,
-			ReadOnly:    tool.Annotations != nil && tool.Annotations.ReadOnlyHint,
-			server:      s,
-			remote:      tool.Name,
+			Name:         toolName(s.Name, tool.Name),
+			Description:  describe(s.Name, tool.Name, tool.Description),
+			Schema:       string(schema),
+			Server:       s.Name,
+			ReadOnly:     tool.Annotations != nil && tool.Annotations.ReadOnlyHint,
+			OperatorOnly: s.Users != config.ForAll,
+			server:       s,
+			remote:       tool.Name,
 		})
 	}
 	return tools, nil

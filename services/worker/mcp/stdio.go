@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os/exec"
@@ -58,7 +59,7 @@ func (s *server) startProgram(life context.Context, kill context.CancelFunc) (sd
 		stray := &shell.Output{Limit: keptOutputBytes}
 		toSDK.CloseWithError(sortLines(stdout, toSDK, stray))
 		_ = cmd.Wait() // ProcessState says how it ended
-		if s.life.Err() == nil {
+		if !errors.Is(context.Cause(life), errClosed) && s.life.Err() == nil {
 			wrote := cmp.Or(strings.TrimSpace(stderr.String()), strings.TrimSpace(stray.String()))
 			s.log.Warn("an MCP server's program ended", "how", cmd.ProcessState.String(), "wrote", s.redact(wrote))
 		}

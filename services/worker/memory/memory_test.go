@@ -8,13 +8,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/brood-agents/brood/internal/config/configtest"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/services/worker/workspace"
 )
 
 func notesWith(t *testing.T, files map[string]string) Notes {
 	t.Helper()
 	cfg := configtest.Parse(t, `{}`)
-	view := workspace.For(workspace.Run{Config: cfg, Agent: cfg.DefaultAgent})
+	view := workspace.For(workspace.Run{Config: cfg, Agent: cfg.DefaultAgent, Rights: rights.Operator()})
 	for name, text := range files {
 		require.NoError(t, view.Replace(name, []byte(text)))
 	}

@@ -107,7 +107,7 @@ func cacheFor(retention config.CacheRetention) cacheControl {
 }
 
 // encodeMessages sets the four cache breakpoints that a request may have: after
-// the tools, which agents share; after the system prompt; where the last request
+// the tools, which agents share; after the system prompt, less a user's notes; where the last request
 // ended, as a provider looks back only 20 blocks for it; and at the end.
 func encodeMessages(req *Request) ([]byte, error) {
 	cache := cacheFor(req.Model.Cache)
@@ -139,6 +139,9 @@ func describeForMessages(p *Preamble, form preambleForm) any {
 	}
 	if !blank(p.system) {
 		preamble.System = []contentBlock{{Type: typeText, Text: p.system, CacheControl: cache}}
+	}
+	if !blank(p.notes) {
+		preamble.System = append(preamble.System, contentBlock{Type: typeText, Text: p.notes})
 	}
 	return preamble
 }

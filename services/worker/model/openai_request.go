@@ -103,7 +103,7 @@ func encodeChat(req *Request) ([]byte, error) {
 func describeForChat(p *Preamble, form preambleForm) any {
 	preamble := chatPreamble{Messages: []chatMessage{}}
 	if !blank(p.system) {
-		preamble.Messages = append(preamble.Messages, chatMessage{Role: roleSystem, Content: p.system})
+		preamble.Messages = append(preamble.Messages, chatMessage{Role: roleSystem, Content: p.wholeSystem()})
 	}
 	for _, each := range p.functions(form) {
 		preamble.Tools = append(preamble.Tools, chatTool{Type: "function", Function: each})

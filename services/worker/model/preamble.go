@@ -26,6 +26,7 @@ type offeredTool struct {
 // It is encoded once for each form it is sent in, and is safe for concurrent use.
 type Preamble struct {
 	system string
+	notes  string // the end of the system prompt, which differs from user to user
 	tools  []offeredTool
 	size   int
 
@@ -50,6 +51,22 @@ func NewPreamble(system string, tools []Tool) *Preamble {
 		p.size += len(tool.Name) + len(tool.Description) + len(mustMarshal(offered.schema))
 	}
 	return p
+}
+
+// WithNotes returns a preamble whose system prompt goes on with one user's notes.
+// A provider's cache of what comes before them still serves every user.
+func (p *Preamble) WithNotes(notes string) *Preamble {
+	return &Preamble{
+		system: p.system, notes: notes, tools: p.tools, size: p.size + len(notes), openings: map[preambleForm][]byte{},
+	}
+}
+
+// wholeSystem is the system prompt as one text, for providers that find a common prefix by themselves.
+func (p *Preamble) wholeSystem() string {
+	if p.notes == "" {
+		return p.system
+	}
+	return p.system + "\n\n" + p.notes
 }
 
 // Size is the length in bytes of the system prompt and the tools.

@@ -116,7 +116,7 @@ func encodeResponses(req *Request) ([]byte, error) {
 func describeForResponses(p *Preamble, form preambleForm) any {
 	preamble := responsesPreamble{Input: []inputItem{}}
 	if !blank(p.system) {
-		preamble.Instructions = p.system
+		preamble.Instructions = p.wholeSystem()
 	}
 	for _, each := range p.functions(form) {
 		preamble.Tools = append(preamble.Tools, responsesTool{Type: "function", function: each})

@@ -10,6 +10,7 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config/configtest"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/services/worker/tools"
 )
 
@@ -21,7 +22,7 @@ func runOf(t *testing.T, settings string, files map[string]string) *tools.Env {
 		Box:     tools.NewBox(tools.Host{Log: slog.New(slog.DiscardHandler)}),
 		Config:  cfg,
 		Agent:   cfg.DefaultAgent,
-		Record:  &storev1.RunRecord{},
+		Record:  &storev1.RunRecord{Spec: &storev1.Spec{Rights: rights.Operator()}},
 		Session: &broodv1.Session{Key: "agent:main:main"},
 	}
 	for name, text := range files {
@@ -32,23 +33,23 @@ func runOf(t *testing.T, settings string, files map[string]string) *tools.Env {
 
 func TestWhoGetsWhichFiles(t *testing.T) {
 	env := runOf(t, "", map[string]string{"agents.md": "the rules", "SOUL.md": "the soul", "MEMORY.md": "the secret"})
-	assert.Regexp(t, "(?s)the rules.*the soul.*the secret", System(env, nil))
+	assert.Regexp(t, "(?s)the rules.*the soul.*the secret", System(env, nil).String())
 
 	env.Session = &broodv1.Session{Key: "agent:main:slack:channel:C1"}
-	assert.Contains(t, System(env, nil), "the soul")
-	assert.NotContains(t, System(env, nil), "the secret")
+	assert.Contains(t, System(env, nil).String(), "the soul")
+	assert.NotContains(t, System(env, nil).String(), "the secret")
 
 	env.Session = &broodv1.Session{Key: "agent:main:subagent:1", Depth: 1}
-	child := System(env, nil)
+	child := System(env, nil).String()
 	assert.Contains(t, child, "the rules")
 	assert.NotContains(t, child, "the soul")
 	env.Session = &broodv1.Session{Key: "agent:main:subagent:2", Depth: 1}
-	assert.Equal(t, child, System(env, nil), "siblings share a prompt")
+	assert.Equal(t, child, System(env, nil).String(), "siblings share a prompt")
 }
 
 func TestALongFileKeepsItsStartAndItsEnd(t *testing.T) {
 	env := runOf(t, "bootstrapMaxChars: 8", map[string]string{"AGENTS.md": "ééé45678901234567xyz"})
-	assert.Contains(t, System(env, nil),
+	assert.Contains(t, System(env, nil).String(),
 		"## AGENTS.md\nééé456\n[12 characters are left out here; the file has them.]\nyz")
 }
 

@@ -7,12 +7,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/brood-agents/brood/internal/config/configtest"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/services/worker/workspace"
 )
 
 func TestWhatAnAllowListLetsThrough(t *testing.T) {
 	cfg := configtest.Parse(t, `{tools: {exec: {mode: "allowlist", allowlist: ["ls", "mine"]}}}`)
-	w := workspace.For(workspace.Run{Config: cfg, Agent: cfg.DefaultAgent})
+	w := workspace.For(workspace.Run{Config: cfg, Agent: cfg.DefaultAgent, Rights: rights.Operator()})
 	require.NoError(t, w.Replace("mine", []byte("#!/bin/sh\n")))
 	sh := &Shell{Config: cfg, Agent: cfg.DefaultAgent, Workspace: w}
 

@@ -37,22 +37,23 @@ type Set struct {
 
 // A Library keeps each agent's Set until a file or the config changes. Its zero value is ready.
 type Library struct {
-	sets     sync.Map // by key
+	sets     sync.Map // by Reader
 	scanning sync.Mutex
 }
 
-type key struct {
-	agent     string
-	sandboxed bool
+// A Reader is all that decides which skills a run gets, besides the config and the files.
+type Reader struct {
+	AgentID   string
+	Sandboxed bool
+	Trusted   bool // the agent trusts its user, so it has all the agent's variables and programs
 }
 
 // For returns an agent's skills. home, which is called only for a new scan, gives the view to read them through.
 func (l *Library) For(
-	cfg *config.Config, agent *config.Agent, sandboxed bool, home func() *workspace.Workspace, log *slog.Logger,
+	cfg *config.Config, agent *config.Agent, reader Reader, home func() *workspace.Workspace, log *slog.Logger,
 ) *Set {
-	id := key{agent.ID, sandboxed}
 	kept := func() (*Set, bool) {
-		value, _ := l.sets.Load(id)
+		value, _ := l.sets.Load(reader)
 		set, ok := value.(*Set)
 		return set, ok && set.cfg == cfg && set.watch.Unchanged()
 	}
@@ -74,7 +75,7 @@ func (l *Library) For(
 		taken:      map[string]bool{},
 	}
 	s.run()
-	l.sets.Store(id, s.Set)
+	l.sets.Store(reader, s.Set)
 	return s.Set
 }
 

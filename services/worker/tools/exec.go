@@ -48,7 +48,7 @@ type execArgs struct {
 // Shell returns the runner of the run's commands. It needs no Model or Policy.
 func (e *Env) Shell() *shell.Shell {
 	return &shell.Shell{
-		Config: e.Config, Agent: e.Agent, Workspace: e.reach(), Sandboxed: e.Sandboxed,
+		Config: e.Config, Agent: e.Agent.AsSeenBy(e.Rights()), Workspace: e.reach(), Sandboxed: e.Sandboxed,
 		Ports: func(ctx context.Context) ([]uint16, error) {
 			listeners, err := e.DB.Listeners(ctx)
 			if err != nil {

@@ -34,10 +34,18 @@ func (f Features) when(on bool) Features {
 // Features returns those of the run.
 func (e *Env) Features() Features {
 	return e.spawnTargetFeatures() |
-		(otherAgents | outsideAgents).when(e.Config.ACP.Enabled && !e.Sandboxed) |
+		(otherAgents | outsideAgents).when(len(e.OutsideAgents()) > 0) |
 		threadBinding.when(e.Config.Messages.BindThreads && e.Record.GetSpec().GetChat() != nil) |
 		otherChats.when(e.Agent.Reach.SamePlatform || e.Agent.Reach.OtherPlatforms) |
 		otherSessions.when(e.seesAgent(e.Agent.ID))
+}
+
+// OutsideAgents names those that the run may hand work to.
+func (e *Env) OutsideAgents() []string {
+	if e.Sandboxed {
+		return nil
+	}
+	return e.Config.ACP.OutsideAgentsFor(e.Agent, e.Rights())
 }
 
 // featuresByAgent keeps what spawnTargetFeatures has found under one config, since that may look at every agent.

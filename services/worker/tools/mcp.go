@@ -24,7 +24,7 @@ func (e *Env) mcpTools(builtIn int) []*Tool {
 	mask := (&Env{Box: e.Box, Config: e.Config}).Mask
 	var allowed []mcp.Tool
 	for _, tool := range e.mcp.Tools(e.Config, e.Agent.ID, mask) {
-		if e.Policy.Allows(tool.Name) {
+		if e.Policy.Allows(tool.Name) && (!tool.OperatorOnly || e.Agent.Trusts(e.Rights())) {
 			allowed = append(allowed, tool)
 		}
 	}
@@ -94,7 +94,8 @@ func (e *Env) mcpCall(tool mcp.Tool, arguments string) *Call {
 	return &Call{
 		Effects: !tool.ReadOnly,
 		Run: func(ctx context.Context) (string, error) {
-			return tool.Call(ctx, e.Agent.ID, toolargs.Coerce(tool.Schema, arguments))
+			caller := mcp.Caller{AgentID: e.Agent.ID, UserID: e.Rights().GetUserId()}
+			return tool.Call(ctx, caller, toolargs.Coerce(tool.Schema, arguments))
 		},
 	}
 }

@@ -15,7 +15,7 @@ func hasMemory(env *Env) bool { return env.Agent.Memory.Enabled }
 func (e *Env) notes() memory.Notes {
 	notes := memory.Notes{View: e.Workspace()}
 	if !e.Sandboxed {
-		notes.Extra = e.Agent.Memory.ExtraPaths
+		notes.Extra = e.Agent.AsSeenBy(e.Rights()).Memory.ExtraPaths
 		notes.View.AllowRead(notes.Extra...)
 	}
 	return notes

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/services/worker/workspace"
 )
 
 const (
@@ -73,10 +75,11 @@ func (e *Env) readPath(ctx context.Context, args readArgs) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if path == w.Reach().Dir {
-		_ = w.Create() // Open reports the fault
-	}
+	room := e.ResultLimit() - noteRoom
 	file, err := w.Open(args.Path)
+	if path == w.Reach().Dir && errors.Is(err, fs.ErrNotExist) { // it is made by the first write
+		return listEntries(w.LentEntries(), args, room)
+	}
 	if err != nil {
 		return "", err
 	}
@@ -86,9 +89,8 @@ func (e *Env) readPath(ctx context.Context, args readArgs) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	room := e.ResultLimit() - noteRoom
 	if info.IsDir() {
-		return listFolder(file, args, room)
+		return listFolder(w, file, args, room)
 	}
 
 	digest := sha256.New()
@@ -113,11 +115,21 @@ func (e *Env) readPath(ctx context.Context, args readArgs) (string, error) {
 	return page, nil
 }
 
-func listFolder(dir *os.File, args readArgs, room int) (string, error) {
+func listFolder(w *workspace.Workspace, dir *os.File, args readArgs, room int) (string, error) {
 	entries, err := dir.ReadDir(-1)
 	if err != nil {
 		return "", err
 	}
+	if dir.Name() == w.Reach().Dir {
+		for _, lent := range w.LentEntries() { // in place of its link
+			entries = slices.DeleteFunc(entries, func(own fs.DirEntry) bool { return own.Name() == lent.Name() })
+			entries = append(entries, lent)
+		}
+	}
+	return listEntries(entries, args, room)
+}
+
+func listEntries(entries []fs.DirEntry, args readArgs, room int) (string, error) {
 	names := make([]string, len(entries))
 	for i, entry := range entries {
 		names[i] = entry.Name()

@@ -1,16 +1,72 @@
 package tools
 
-import "github.com/brood-agents/brood/services/worker/workspace"
+import (
+	"context"
+	"errors"
+	"time"
+
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
+	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/rights"
+	"github.com/brood-agents/brood/services/worker/workspace"
+)
+
+const userCheckTimeout = 30 * time.Second
+
+// Rights returns those of the run.
+func (e *Env) Rights() *storev1.Rights { return e.Record.GetSpec().GetRights() }
 
 // Workspace returns the run's view of the file system. It does not touch the disk.
-func (e *Env) Workspace() *workspace.Workspace {
-	return workspace.For(workspace.Run{
+func (e *Env) Workspace() *workspace.Workspace { return workspace.For(e.workspaceRun()) }
+
+// Folder is Workspace, except that a run with a scratch folder gets to read the folder around that.
+func (e *Env) Folder() *workspace.Workspace {
+	run := e.workspaceRun()
+	run.NoScratch = true
+	return workspace.For(run)
+}
+
+// Instructions is the view through which the agent's own files are read for a prompt, whoever the run's user is.
+func (e *Env) Instructions() *workspace.Workspace { return e.operatorsView(e.Agent) }
+
+// skillsView is Instructions with only the paths that serve the run's user, who must be able to read each skill.
+func (e *Env) skillsView() *workspace.Workspace { return e.operatorsView(e.Agent.AsSeenBy(e.Rights())) }
+
+func (e *Env) operatorsView(agent *config.Agent) *workspace.Workspace {
+	run := e.workspaceRun()
+	run.Agent = agent
+	run.Rights = rights.Operator()
+	run.NoScratch = true
+	return workspace.For(run)
+}
+
+func (e *Env) workspaceRun() workspace.Run {
+	return workspace.Run{
 		Config:     e.Config,
 		Agent:      e.Agent,
+		Rights:     e.Rights(),
 		SessionKey: e.Session.GetKey(),
 		Sandboxed:  e.Sandboxed,
 		Private:    e.Private,
-	})
+		CheckUser:  e.checkUser,
+	}
+}
+
+// checkUser fails if the run's user has been erased.
+func (e *Env) checkUser() error {
+	if e.DB == nil || rights.IsOperator(e.Rights()) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), userCheckTimeout)
+	defer cancel()
+	exists, err := e.DB.UserExists(ctx, e.Rights().GetUserId())
+	if err != nil {
+		return e.storeError(err)
+	}
+	if !exists {
+		return errors.New("this user has been erased")
+	}
+	return nil
 }
 
 // reach is the workspace as read and exec see it: with the folders of the run's skills.

@@ -114,14 +114,15 @@ func (w *Workspace) parent(name string, write bool) (dir *os.File, base string, 
 	if err != nil {
 		return nil, "", err
 	}
-	if home := resolve(w.run.Agent.Workspace); Within(home, granted) {
-		granted = home // the way from here on is the agent's to tamper with
+	reach := w.reach()
+	if top := folderAround([]string{reach.folder, reach.Home}, granted); top != "" {
+		granted = top // the way from here on is the agent's to tamper with
 	}
 	if write {
 		if err := w.Create(); err != nil {
 			return nil, "", err
 		}
-		if granted != path {
+		if granted != path && granted != reach.folder {
 			_ = os.MkdirAll(granted, 0o700) // opening it reports the fault
 		}
 	}

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/brood-agents/brood/internal/config"
 )
 
 // ErrOutOfReach is wrapped by the error for a path that a run may not use.
@@ -19,10 +17,14 @@ var ErrOutOfReach = errors.New("out of reach")
 // Reach is what a run may touch, as paths with no symbolic link on the way.
 type Reach struct {
 	Dir         string
-	Home        string   // the agent's workspace, which is Dir unless that is a scratch folder
+	Home        string   // the agent's workspace, which is Dir unless that is a user's own or a scratch folder
 	Read, Write []string // what may be written may be read
-	// Hidden beats Read and Write, but for Dir itself where it lies inside a hidden folder.
+	// Hidden beats Read and Write, but for Dir itself where it lies inside
+	// a hidden folder, and for what a user is lent of a hidden Home.
 	Hidden []string
+
+	folder string   // Home or the user's own folder, whichever is or holds Dir
+	lent   []string // those of Read and Write that lie in a hidden Home
 }
 
 // Reach returns the run's bounds.
@@ -37,45 +39,76 @@ func (w *Workspace) AllowRead(dirs ...string) {
 // measure works out the reach from the config and the links that are on the disk now.
 func (w *Workspace) measure() *Reach {
 	cfg, agent := w.run.Config, w.run.Agent
-	home := resolve(agent.Workspace)
-	r := &Reach{Home: home, Dir: filepath.Join(home, strings.TrimPrefix(w.Dir, agent.Workspace))}
+	r := w.places()
 
 	// The last two would be loaded if they came to exist.
 	for _, path := range slices.Concat(w.run.Private, cfg.Files(),
 		[]string{filepath.Join(cfg.Dir, ".env"), filepath.Join(cfg.Dir, "exec-approvals.json")}) {
 		r.hide(path)
 	}
-	if folderAround(r.Hidden, r.Dir) != "" {
+	if folderAround(r.Hidden, r.Home) != "" {
 		return r // with nothing granted
 	}
 	for _, other := range cfg.Agents {
-		if resolve(other.Dir) == home {
+		if resolve(other.Dir) == r.Home {
 			r.hide(filepath.Join(other.Dir, "auth-profiles.json"))
 		} else {
 			r.hide(other.Dir)
 		}
-		if resolve(other.Workspace) != home {
+		if resolve(other.Workspace) != r.Home {
 			r.hide(other.Workspace)
 		}
 	}
+	r.hide(cfg.UsersDir)
+	w.grantAll(r)
+	if w.IsUsersOwn() {
+		r.hide(agent.Workspace)
+		r.lent = slices.DeleteFunc(slices.Concat(r.Read, r.Write), func(path string) bool {
+			return path == r.Home || !Within(r.Home, path)
+		})
+	}
 	r.Hidden = slices.Compact(r.Hidden)
+	r.Read = slices.DeleteFunc(r.Read, r.barred)
+	r.Write = slices.DeleteFunc(r.Write, r.barred)
+	return r
+}
 
+// places returns a reach that says where the run works, and grants nothing.
+// It follows no link below a workspace or the users' root, where a command may have planted it.
+func (w *Workspace) places() *Reach {
+	cfg, agent := w.run.Config, w.run.Agent
+	home := resolve(agent.Workspace)
+	if !w.IsUsersOwn() {
+		return &Reach{Home: home, folder: home, Dir: filepath.Join(home, strings.TrimPrefix(w.Dir, agent.Workspace))}
+	}
+	users := resolve(cfg.UsersDir)
+	return &Reach{
+		Home:   home,
+		folder: filepath.Join(users, strings.TrimPrefix(cfg.FolderOf(agent, w.run.Rights), cfg.UsersDir)),
+		Dir:    filepath.Join(users, strings.TrimPrefix(w.Dir, cfg.UsersDir)),
+	}
+}
+
+// grantAll fills in all that the config lets the run read and write, hidden or not.
+func (w *Workspace) grantAll(r *Reach) {
+	agent := w.run.Agent
 	grant := func(list *[]string, paths []string) {
 		for _, path := range paths {
 			// An agent can plant links in its workspace, so a path there grants nothing outside.
 			target := resolve(path)
-			planted := Within(agent.Workspace, path) || Within(home, path)
-			if !planted || Within(home, target) {
+			planted := Within(agent.Workspace, path) || Within(r.Home, path)
+			if !planted || Within(r.Home, target) {
 				*list = append(*list, target)
 			}
 		}
 	}
-	if w.run.Sandboxed && agent.Sandbox.WorkspaceAccess == config.AccessReadOnly {
+	if w.readOnly() {
 		r.Read = []string{r.Dir}
 	} else {
 		r.Write = []string{r.Dir}
 	}
 	grant(&r.Read, w.readable)
+	grant(&r.Read, w.lentPaths())
 	grant(&r.Read, agent.Exec.PathPrepend)
 	if !w.run.Sandboxed {
 		grant(&r.Read, agent.FS.ReadPaths)
@@ -84,9 +117,6 @@ func (w *Workspace) measure() *Reach {
 			r.Write = append(r.Write, "/")
 		}
 	}
-	r.Read = slices.DeleteFunc(r.Read, r.barred)
-	r.Write = slices.DeleteFunc(r.Write, r.barred)
-	return r
 }
 
 // hide covers a path and, if it is a link, what it leads to.
@@ -95,10 +125,16 @@ func (r *Reach) hide(path string) {
 	r.Hidden = append(r.Hidden, resolve(path), filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path)))
 }
 
-// barred says whether a path is hidden. A hidden folder does not bar the run's own, if that lies in it.
+// barred says whether a path is hidden. A hidden folder does not bar the run's own, if that lies
+// in it. Nor does the agent's workspace, or a folder around that, bar what the run is lent there.
 func (r *Reach) barred(path string) bool {
 	return slices.ContainsFunc(r.Hidden, func(hidden string) bool {
-		return Within(hidden, path) && (!Within(hidden, r.Dir) || !Within(r.Dir, path))
+		if !Within(hidden, path) {
+			return false
+		}
+		isOwn := Within(hidden, r.Dir) && Within(r.Dir, path)
+		isLent := Within(hidden, r.Home) && folderAround(r.lent, path) != ""
+		return !isOwn && !isLent
 	})
 }
 
@@ -108,7 +144,7 @@ func (r *Reach) Writable(path string) bool { return slices.Contains(r.Write, "/"
 // Owns says whether a path leads through a folder that the agent keeps its files in.
 func (r *Reach) Owns(path string) bool {
 	own := slices.DeleteFunc(slices.Clone(r.Write), func(folder string) bool { return folder == "/" })
-	own = append(own, r.Home)
+	own = append(own, r.Home, r.folder)
 	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
 		if folderAround(own, resolve(path)) != "" {
 			return true
@@ -181,12 +217,20 @@ func (w *Workspace) locate(name string, write bool) (granted, path string, err e
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(r.Dir, path)
 	}
-	path = resolve(filepath.Clean(path))
+	path, isLent := w.redirectLent(filepath.Clean(path))
+	path = resolve(path)
 	writable, readable := folderAround(r.Write, path), folderAround(r.Read, path)
+	// A wider grant, such as one of the folder around the workspace, does not make what is lent writable.
+	if Within(r.Home, path) && !Within(r.Dir, path) && w.IsUsersOwn() && !Within(r.Home, writable) {
+		writable = ""
+	}
 	switch {
+	case isLent && write && writable == "":
+		return "", "", fmt.Errorf("%s is %w for writing: only the operator changes the agent's instructions, "+
+			"skills and shared/ folder. Keep what concerns this user in USER.md or MEMORY.md", name, ErrOutOfReach)
 	// Through /proc a file tool would see the worker's own environment and open files.
 	case r.barred(path) || Within("/proc", path):
-		return "", "", fmt.Errorf("%s is %w: it belongs to brood or to another agent", name, ErrOutOfReach)
+		return "", "", fmt.Errorf("%s is %w: it belongs to brood, or to another agent or user", name, ErrOutOfReach)
 	case len(r.Read)+len(r.Write) == 0:
 		return "", "", fmt.Errorf("the workspace %s is %w: it lies in brood's data folder", w.Dir, ErrOutOfReach)
 	case writable != "":

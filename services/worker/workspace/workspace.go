@@ -8,26 +8,33 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/config"
 )
 
-// scratchFolder is inside the agent's workspace, since that is what all workers share.
+// scratchFolder is inside the agent's workspace or the user's own folder, since those are what all workers share.
 const scratchFolder = ".sandboxes"
 
 // Run is what decides a run's reach.
 type Run struct {
 	Config     *config.Config
 	Agent      *config.Agent
+	Rights     *storev1.Rights // they name the user
 	SessionKey string
 	Sandboxed  bool
-	Private    []string // paths that stay out of reach, whatever the config says
+	// NoScratch makes a sandboxed session that has a scratch folder read the folder around that instead.
+	NoScratch bool
+	Private   []string // paths that stay out of reach, whatever the config says
+	// CheckUser, if set, is asked before a user gets a folder. It fails for one who has been erased.
+	CheckUser func() error
 }
 
 // A Workspace is one run's view of the file system. It is safe for concurrent use once AllowRead has been called.
 type Workspace struct {
-	// Dir is where relative paths start: the agent's workspace, or a sandboxed
-	// session's scratch folder. It may not exist before Create or Replace.
+	// Dir is where relative paths start: the agent's workspace, the user's own folder, or a
+	// sandboxed session's scratch folder. It may not exist before Create or Replace.
 	Dir string
 
 	run      Run
@@ -37,7 +44,8 @@ type Workspace struct {
 
 // For returns a run's workspace. It does not touch the disk.
 func For(run Run) *Workspace {
-	w := &Workspace{Dir: run.Agent.Workspace, run: run}
+	run.Agent = run.Agent.AsSeenBy(run.Rights)
+	w := &Workspace{Dir: run.Config.FolderOf(run.Agent, run.Rights), run: run}
 	if w.scratch() {
 		sum := sha256.Sum256([]byte(run.SessionKey))
 		w.Dir = filepath.Join(w.Dir, scratchFolder, hex.EncodeToString(sum[:12]))
@@ -47,11 +55,22 @@ func For(run Run) *Workspace {
 }
 
 func (w *Workspace) scratch() bool {
-	return w.run.Sandboxed && w.run.Agent.Sandbox.WorkspaceAccess == config.AccessNone
+	return w.run.Sandboxed && !w.run.NoScratch && w.run.Agent.Sandbox.WorkspaceAccess == config.AccessNone
+}
+
+func (w *Workspace) readOnly() bool {
+	return w.run.Sandboxed && !w.scratch() && w.run.Agent.Sandbox.WorkspaceAccess != config.AccessReadWrite
 }
 
 // Create makes Dir if it is missing.
 func (w *Workspace) Create() error {
+	if w.IsUsersOwn() {
+		_, err := w.CreateInUserRoot(strings.TrimPrefix(w.Dir, w.UserRoot()))
+		if err == nil {
+			w.linkLent()
+		}
+		return err
+	}
 	if !w.scratch() {
 		return os.MkdirAll(w.Dir, 0o700)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/brood-agents/brood/internal/config/configtest"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/services/worker/workspace"
 )
 
@@ -21,7 +22,7 @@ func twoAgents(t *testing.T, settingsOfA string) workspace.Run {
 		require.NoError(t, os.Mkdir(filepath.Join(cfg.Dir, dir), 0o700))
 		require.NoError(t, os.WriteFile(filepath.Join(cfg.Dir, dir, "file"), []byte("of "+dir), 0o600))
 	}
-	return workspace.Run{Config: cfg, Agent: cfg.Agent("a"), SessionKey: "agent:a:main"}
+	return workspace.Run{Config: cfg, Agent: cfg.Agent("a"), Rights: rights.Operator(), SessionKey: "agent:a:main"}
 }
 
 func TestWhatARunCanReach(t *testing.T) {

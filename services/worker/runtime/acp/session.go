@@ -43,11 +43,12 @@ func await[T any](ctx context.Context, p *process, method string, params any) (v
 func (m *stepMaker) open() error {
 	cfg, rec := m.env.Config, m.env.Record
 	earlier := resumable(rec, m.turn.State().GetSession().GetRuntimeState().GetAcp())
-	dir := cmp.Or(rec.GetSpec().GetAcp().GetCwd(), earlier.GetCwd(), m.env.Agent.Workspace)
-	if dir == m.env.Agent.Workspace {
-		_ = os.MkdirAll(dir, 0o700) // Stat says what is wrong
-	}
+	folder := m.env.Workspace()
+	dir := cmp.Or(rec.GetSpec().GetAcp().GetCwd(), earlier.GetCwd(), folder.Dir)
 	_, err := os.Stat(dir)
+	if dir == folder.Dir {
+		err = folder.Create()
+	}
 	if err != nil {
 		return fmt.Errorf("cannot work in its folder: %w", err)
 	}

@@ -85,6 +85,8 @@ type preambleKey struct {
 	system, tools string
 	features      tools.Features
 	texts         uint64 // a hash of the tools' descriptions and schemas, which an MCP server may change
+	// These are empty for a preamble that users share.
+	userID, notes string
 }
 
 // preamble returns the system prompt and tools, which are encoded once for all runs that share them.
@@ -95,7 +97,25 @@ func (s *stepMaker) preamble() *model.Preamble {
 		names[i] = tool.Name
 		texts += maphash.Comparable(preambleSeed, [2]string{tool.Description, tool.Schema})
 	}
-	key := preambleKey{s.Config, prompt.System(s.Env, names), strings.Join(names, " "), s.Features(), texts}
+	system := prompt.System(s.Env, names)
+	key := preambleKey{
+		config: s.Config, system: system.Shared, tools: strings.Join(names, " "), features: s.Features(), texts: texts,
+	}
+	shared := s.sharedPreamble(key)
+	if system.Notes == "" {
+		return shared
+	}
+	key.userID = s.Rights().GetUserId()
+	key.notes = system.Notes
+	preamble, cached := s.preambles.Get(key)
+	if !cached {
+		preamble = shared.WithNotes(system.Notes)
+		s.preambles.Add(key, preamble)
+	}
+	return preamble
+}
+
+func (s *stepMaker) sharedPreamble(key preambleKey) *model.Preamble {
 	preamble, cached := s.preambles.Get(key)
 	if !cached {
 		described := make([]model.Tool, len(s.offered))
