@@ -29,7 +29,7 @@ func offlineCommand(cmd *cobra.Command, run func(*config.Config) (offlineAnswer,
 		cmd.Args = cobra.NoArgs
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := config.Load(configPath())
+		cfg, err := policy.Load(configPath())
 		if err != nil {
 			return clierr.Usage(err)
 		}

@@ -17,7 +17,7 @@ import (
 	"github.com/brood-agents/brood/internal/cli/clierr"
 	"github.com/brood-agents/brood/internal/cli/humanize"
 	"github.com/brood-agents/brood/internal/cli/terminal"
-	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
 )
 
@@ -48,7 +48,7 @@ func modelsCommand() *cobra.Command {
 }
 
 func modelsOfConfig(path, provider string) (*broodv1.ListModelsResponse, error) {
-	cfg, err := config.Load(path)
+	cfg, err := policy.Load(path)
 	if err != nil {
 		return nil, clierr.Usage(err)
 	}

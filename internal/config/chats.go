@@ -61,6 +61,7 @@ func (l *loader) readRooms(parent Chat, v document.Value) {
 }
 
 func (l *loader) readRoom(chat Chat, v document.Value) {
+	l.Know(v, "tools", "toolsBySender")
 	tools, senders := v.Peek("tools"), v.Peek("toolsBySender")
 	if !tools.IsSet() && !senders.IsSet() {
 		return

@@ -38,8 +38,10 @@ type Config struct {
 	// Patience is how long a run waits for a provider in trouble.
 	Patience time.Duration
 
-	Routing      Routing
-	Tools        Tools
+	Routing Routing
+	Tools   Tools
+	// ToolNames holds each entry of a list of tools with its place, for package policy to check.
+	ToolNames    []document.Located[string]
 	Chats        map[Chat]ChatTools
 	Accounts     []*Account // those that are switched on, by platform
 	Messages     Messages
@@ -48,6 +50,7 @@ type Config struct {
 	AgentToAgent AgentToAgent
 	Skills       Skills
 	MCP          []*MCPServer
+	MCPNames     []string // of all servers in the file, those that are off too
 	ACP          ACP
 	Cron         Cron
 	Hooks        Hooks

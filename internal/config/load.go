@@ -78,10 +78,12 @@ func decode(r *document.Reader, listing *catalog.Catalog) (*Config, error) {
 	for _, section := range l.sections() {
 		section()
 	}
+	l.refuseLostRestrictions()
 	if err := r.Finish(); err != nil {
 		return nil, err
 	}
 	cfg.Warnings = r.Warnings
+	cfg.ToolNames = r.ToolNames()
 	cfg.secrets = r.Secrets()
 	cfg.files = r.Files()
 	if cfg.Gateway.KeyFile != "" {

@@ -199,12 +199,12 @@ func TestAWrongValueNamesItsPlace(t *testing.T) {
 
 func TestEachUnusedKeyIsOneWarning(t *testing.T) {
 	cfg := configtest.Parse(t, `{"\u001b": 1, browser: {a: 1, b: 2},
-agents: {defaults: {model: "ollama/x", subagents: {maxSpwanDepth: 2}}, entries: {a: {}, b: {}}},
+agents: {defaults: {model: "ollama/x", subagents: {maxConcurrnet: 2}}, entries: {a: {}, b: {}}},
 tools: {deny: [], deny: ["exec"], web: {search: {provider: "duckduckgo"}}}}`)
 	assert.ElementsMatch(t, []string{
 		`brood.json5:1:12: \x1b: not used`,
 		`brood.json5:1:24: browser: not used`,
-		`brood.json5:2:67: agents.defaults.subagents.maxSpwanDepth: not used; did you mean "maxSpawnDepth"?`,
+		`brood.json5:2:67: agents.defaults.subagents.maxConcurrnet: not used; did you mean "maxConcurrent"?`,
 		`brood.json5:3:25: tools.deny: set more than once; only this one counts`,
 		`brood.json5:3:60: tools.web.search.provider: ` +
 			`web_search is off: it needs "brave" with an apiKey, or "searxng" with a baseUrl`,

@@ -45,6 +45,7 @@ func (s *MCPServer) Offers(tool string) bool {
 
 func (l *loader) readMCP() {
 	for name, entry := range l.Each(l.Get(l.Root, "mcp", "servers")) {
+		l.cfg.MCPNames = append(l.cfg.MCPNames, name)
 		var file struct {
 			MCPServer
 			Enabled bool   `key:"enabled"`

@@ -14,6 +14,10 @@ import (
 func (l *loader) readUnenforceable() {
 	proxy := l.Root.Peek("proxy")
 	proxied := proxy.Peek("proxyUrl").IsSet() && !isFalse(proxy.Peek("enabled")) || l.cfg.Truthy("proxy.enabled")
+	l.Know(l.Root, "proxy")
+	if session := l.Root.Peek("session"); session.IsSet() {
+		l.Know(session, "sendPolicy")
+	}
 	sends := l.Root.Peek("session", "sendPolicy")
 	denies := func(rule document.Value) bool { return says(rule.Peek("action"), "deny") }
 	deniesSends := says(sends.Peek("default"), "deny") || slices.ContainsFunc(sends.Peek("rules").Items(), denies)

@@ -11,9 +11,9 @@ import (
 
 // A ToolRule is one allow and deny list, as written. A nil list is an absent one.
 type ToolRule struct {
-	Allow     []string `key:"allow"`
-	AlsoAllow []string `key:"alsoAllow"`
-	Deny      []string `key:"deny"`
+	Allow     []string `key:"allow" as:"tool"`
+	AlsoAllow []string `key:"alsoAllow" as:"tool"`
+	Deny      []string `key:"deny" as:"tool"`
 }
 
 // Profile is a named set of tools. Empty is ProfileFull.

@@ -161,12 +161,32 @@ func TestSandboxed(t *testing.T) {
 	}
 }
 
-func TestAMisspeltToolIsPointedOut(t *testing.T) {
-	cfg := configtest.Parse(t, `{tools: {
-		deny: ["exce", "browser", "git__log", "web_*", "group:filesystem", "group:ui", "Bash"]}}`)
-	assert.Equal(t, []string{
-		`tools: "exce" is not a tool; did you mean "exec"?`, `tools: "group:filesystem" is not a group of tools`,
-	}, policy.Warnings(cfg))
+func TestAMisspeltToolIsAnError(t *testing.T) {
+	for text, want := range map[string]string{
+		`tools: {deny: ["read", "exce"]}`:                          `:1:25: tools.deny[1]: "exce" is not a tool`,
+		`tools: {allow: ["webFetch"]}`:                             `did you mean "web_fetch"?`,
+		`tools: {deny: ["sesion_spawn"]}`:                          `did you mean "sessions_spawn"?`,
+		`tools: {deny: ["group:runtmie"]}`:                         `did you mean "group:runtime"?`,
+		`tools: {deny: ["group:filesystem"]}`:                      `is not a group of tools; those are`,
+		`tools: {deny: ["exec, write"]}`:                           `give each name its own quotes`,
+		`tools: {toolsBySender: {"*": {deny: ["wirte"]}}}`:         `did you mean "write"?`,
+		`agents: {list: [{id: "a", tools: {deny: ["corn"]}}]}`:     `agents.list[0].tools.deny[0]`,
+		`channels: {irc: {groups: {a: {tools: {deny: ["exc"]}}}}}`: `did you mean "exec"?`,
+
+		`mcp: {servers: {github: {url: "http://h"}}}, tools: {deny: ["gihtub__*"]}`: `did you mean "github"?`,
+	} {
+		assert.ErrorContains(t, policy.CheckNames(configtest.Parse(t, "{"+text+"}")), want, text)
+	}
+}
+
+func TestOtherUnknownToolsPass(t *testing.T) {
+	cfg := configtest.Parse(t, `{tools: {allow: ["group:everything"], deny: ["browser", "git__log", "web_*", "group:ui",
+		"Bash", "exa", "process", "apply_patch", "memory_forget", "memory_store", "sessions_search", "kb_search"]}}`)
+	assert.NoError(t, policy.CheckNames(cfg))
+	warnings := strings.Join(policy.Warnings(cfg), "\n")
+	assert.Contains(t, warnings, `"group:everything" is not a group of tools`)
+	assert.Contains(t, warnings, `"kb_search" is not a tool; did you mean "web_search"?`)
+	assert.NotContains(t, warnings, "browser")
 }
 
 func TestAllowsWhatOpenClawDoes(t *testing.T) {

@@ -40,8 +40,18 @@ func (r *reader) file(root Value) *file {
 	out.steps = r.steps(f, "steps", visible)
 	out.env = r.templates(f.typed(json5.Object, "env"), visible)
 	out.maxCost = r.costLimit(f.get("cost_limit"))
+	r.refuseLostCostLimit(root)
 	f.done(r.warn)
 	return out
+}
+
+// refuseLostCostLimit makes an error of what would be a warning, for a key that was meant to limit spending.
+func (r *reader) refuseLostCostLimit(root Value) {
+	for _, member := range root.Members {
+		if member.Key != "cost_limit" && suggest.IsSlipFor(member.Key, "cost_limit") {
+			r.fault(member.Pos, "the key %q would limit nothing%s", member.Key, suggest.Clause("cost_limit"))
+		}
+	}
 }
 
 // costLimit returns zero unless the limit is one that stops the workflow.

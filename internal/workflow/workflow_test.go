@@ -172,3 +172,14 @@ func FuzzValuesReachTheShellUnchanged(f *testing.F) {
 		assert.Equal(t, value+"|"+value+"|x"+value+"|", string(out))
 	})
 }
+
+func TestACostLimitStopsAndAMisspeltOneIsAFault(t *testing.T) {
+	const steps = ": {max_usd: 0.5}\nsteps: [{id: a, run: x}]"
+	flow, err := load("cost_limit" + steps)
+	require.NoError(t, err)
+	assert.InDelta(t, 0.5, flow.MaxCostUSD(), 0)
+	for _, key := range []string{"costLimit", "cost_limt", "cost-limits"} {
+		_, err := load(key + steps)
+		assert.ErrorContains(t, err, `w.yaml:1:1: the key "`+key+`" would limit nothing`)
+	}
+}

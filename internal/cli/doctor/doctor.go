@@ -53,7 +53,7 @@ type Report struct {
 // Examine runs every check.
 func Examine(ctx context.Context, o Options) Report {
 	var report Report
-	cfg, err := config.Load(o.ConfigPath)
+	cfg, err := policy.Load(o.ConfigPath)
 	if err != nil {
 		report.add("config", failed(err.Error(), "correct the file at the place named; docs/config.md lists the keys"))
 	} else {

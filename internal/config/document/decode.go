@@ -39,6 +39,7 @@ func (f *Located[T]) Decode(r *Reader, v Value) {
 //	unit:"1s"           what 1 means in a time.Duration
 //	as:"path"           a string that is made an absolute path
 //	as:"id"             a string, trimmed, that may be written as a whole number
+//	as:"tool"           a string that ToolNames lists
 func (r *Reader) Decode(v Value, target any) { r.decodeInto(v, reflect.ValueOf(target).Elem()) }
 
 func (r *Reader) decodeInto(v Value, to reflect.Value) {
@@ -135,7 +136,7 @@ func (r *Reader) decodeStruct(v Value, to reflect.Value) {
 		return
 	}
 	shape := shapeOf(to.Type())
-	r.know(v, shape.names...)
+	r.Know(v, shape.names...)
 	seen := map[string]string{}
 	for key, member := range v.Members() {
 		field, ok := shape.fields[strings.ToLower(key)]
@@ -165,6 +166,8 @@ func (r *Reader) DecodeString(v Value) string {
 	switch as {
 	case "id":
 		return strings.TrimSpace(text)
+	case "tool":
+		r.toolNames = append(r.toolNames, Located[string]{text, v})
 	case "path":
 		return r.AbsPath(v, strings.TrimSpace(text))
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/brood-agents/brood/internal/json5"
+	"github.com/brood-agents/brood/internal/suggest"
 )
 
 // A Reader holds the state of one load.
@@ -28,8 +29,9 @@ type Reader struct {
 	files         []string
 	includedBytes int
 
-	used  map[*json5.Node]bool
-	known map[*json5.Node][]string // the keys that were looked for in each object
+	used      map[*json5.Node]bool
+	known     map[*json5.Node][]string // the keys that were looked for in each object
+	toolNames []Located[string]
 
 	env             map[string]string
 	secretProviders secretProviders
@@ -90,10 +92,15 @@ func (r *Reader) Finish() error {
 	if r.errs != nil {
 		return errors.Join(r.errs...)
 	}
-	r.warnUnused(r.Root)
+	for _, key := range r.UnusedKeys() {
+		r.Warn(key.Value, "not used%s", suggest.DidYouMean(key.Name, key.Known))
+	}
 	r.findSecrets(r.Root.Node)
 	return nil
 }
+
+// ToolNames returns the entries of every list of tools that was decoded, some more than once.
+func (r *Reader) ToolNames() []Located[string] { return r.toolNames }
 
 // Files returns every file that was read.
 func (r *Reader) Files() []string { return r.files }

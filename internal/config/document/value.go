@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/brood-agents/brood/internal/json5"
-	"github.com/brood-agents/brood/internal/suggest"
 )
 
 // A Value is a node with the key that leads to it. As a struct's field it
@@ -77,7 +76,7 @@ func (r *Reader) Get(v Value, keys ...string) Value {
 		if !v.IsSet() || !r.want(v, json5.Object) {
 			return Value{}
 		}
-		r.know(v, key)
+		r.Know(v, key)
 		r.wantOnce(v, key)
 		v = v.Peek(key)
 		r.used[v.Node] = true
@@ -91,8 +90,8 @@ func (r *Reader) MarkUsed(v Value) { r.used[v.Node] = true }
 // IsUsed reports whether anyone has asked for a value.
 func (r *Reader) IsUsed(v Value) bool { return r.used[v.Node] }
 
-// know notes keys that an object may have.
-func (r *Reader) know(v Value, keys ...string) {
+// Know notes keys that an object may have. Get and Decode do so by themselves, and Peek does not.
+func (r *Reader) Know(v Value, keys ...string) {
 	for _, key := range keys {
 		if !slices.Contains(r.known[v.Node], key) {
 			r.known[v.Node] = append(r.known[v.Node], key)
@@ -134,17 +133,27 @@ func (r *Reader) want(v Value, kind json5.Kind) bool {
 	return v.Node.Kind == kind
 }
 
-// warnUnused reports the keys that no section read, in the objects that some section looked into.
-func (r *Reader) warnUnused(v Value) {
+// An UnusedKey is one that no section read, in an object that some section looked into.
+type UnusedKey struct {
+	Value
+	Name  string
+	Known []string // the keys that were looked for in that object
+}
+
+// UnusedKeys lists them in the file's order. Call it once every section has been read.
+func (r *Reader) UnusedKeys() []UnusedKey { return r.appendUnused(nil, r.Root) }
+
+func (r *Reader) appendUnused(unused []UnusedKey, v Value) []UnusedKey {
 	for _, item := range v.Items() {
-		r.warnUnused(item)
+		unused = r.appendUnused(unused, item)
 	}
-	names := r.known[v.Node]
-	for key, member := range v.Members() {
-		if names == nil || r.used[member.Node] {
-			r.warnUnused(member)
-			continue
+	known := r.known[v.Node]
+	for name, member := range v.Members() {
+		if known == nil || r.used[member.Node] {
+			unused = r.appendUnused(unused, member)
+		} else {
+			unused = append(unused, UnusedKey{member, name, known})
 		}
-		r.Warn(member, "not used%s", suggest.DidYouMean(key, names))
 	}
+	return unused
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/brood-agents/brood/internal/catalog"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/config/document"
+	"github.com/brood-agents/brood/internal/policy"
 )
 
 // A Source holds the config in force.
@@ -20,16 +21,24 @@ type Source struct {
 	replacing sync.Mutex      // held from reading current to storing what is made from it
 }
 
-// Open loads the file at path, as config.Load does.
+// Open loads the file at path, as policy.Load does.
 func Open(path string) (*Source, error) {
 	reader := document.NewReader(path)
-	cfg, err := config.Read(reader, catalog.BuiltIn())
+	cfg, err := read(reader, catalog.BuiltIn())
 	if err != nil {
 		return nil, err
 	}
 	source := Static(cfg)
 	source.stamps = reader.Stamps()
 	return source, nil
+}
+
+func read(reader *document.Reader, listing *catalog.Catalog) (*config.Config, error) {
+	cfg, err := config.Read(reader, listing)
+	if err != nil {
+		return nil, err
+	}
+	return cfg, policy.CheckNames(cfg)
 }
 
 // Static returns a source that always gives cfg.
@@ -73,7 +82,7 @@ func (s *Source) reload(log *slog.Logger) document.Stamps {
 	defer s.replacing.Unlock()
 	old := s.Current()
 	reader := document.NewReader(old.Path)
-	cfg, err := config.Read(reader, old.Catalog())
+	cfg, err := read(reader, old.Catalog())
 	if err != nil {
 		log.Error("the config is broken; the last good one stays in force", "error", err)
 		return reader.Stamps()
