@@ -12,6 +12,7 @@ import (
 	"github.com/brood-agents/brood/e2e/platform"
 	"github.com/brood-agents/brood/e2e/rig"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/scripted"
 )
 
@@ -206,7 +207,7 @@ func TestAResultReturnsToWhereItWasAskedForAndNotToTheLatestChat(t *testing.T) {
 	c.AwaitOpen(1)
 	b := c.chat.Say(platform.Message{From: "1", Thread: "8", Text: "meanwhile"})
 	c.Eventually("the session was last reached from the other thread", func() bool {
-		last, _ := c.DB.LastChatOfAgent(c.Ctx, "main")
+		last, _ := c.DB.LastChatOfUser(c.Ctx, rights.OperatorID, "main")
 		return last.GetThreadId() == "8"
 	})
 	latch.Open()

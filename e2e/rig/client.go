@@ -154,9 +154,10 @@ func (c *Cluster) checkTranscripts() {
 	if !migrated {
 		return
 	}
-	keys, err := store.Collect(ctx, c.DB, pgx.RowTo[string], "SELECT key FROM sessions")
+	const allSessions = "SELECT user_id::text, key FROM sessions"
+	names, err := store.Collect(ctx, c.DB, pgx.RowToStructByPos[record.SessionName], allSessions)
 	require.NoError(c.T, err)
-	sessions, err := c.DB.SessionsByKey(ctx, keys)
+	sessions, err := c.DB.SessionsNamed(ctx, names)
 	require.NoError(c.T, err)
 	for _, session := range sessions {
 		key := session.GetSession().GetKey()

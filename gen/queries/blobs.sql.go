@@ -12,13 +12,20 @@ import (
 )
 
 const addBlobUses = `-- name: AddBlobUses :exec
-INSERT INTO blob_uses (session_id, user_id, sha256)
-SELECT unnest($1::uuid[]), unnest($2::uuid[]), unnest($3::bytea[])
-ON CONFLICT DO NOTHING
+WITH added AS (
+    INSERT INTO blob_uses (session_id, user_id, sha256)
+    SELECT unnest($2::uuid[]), unnest($1::uuid[]), unnest($3::bytea[])
+    ON CONFLICT DO NOTHING RETURNING user_id, sha256
+)
+UPDATE users SET changed_since_count = true, stored_bytes = stored_bytes + (
+    SELECT coalesce(sum((SELECT octet_length(data) FROM blobs b WHERE b.user_id = a.user_id AND b.sha256 = a.sha256)), 0)
+    FROM added a WHERE a.user_id = users.id
+)
+WHERE id = ANY ($1::uuid[]) AND kind <> 'operator'
 `
 
-func (q *Queries) AddBlobUses(ctx context.Context, sessionIds []pgtype.UUID, userIds []pgtype.UUID, digests [][]byte) error {
-	_, err := q.db.Exec(ctx, addBlobUses, sessionIds, userIds, digests)
+func (q *Queries) AddBlobUses(ctx context.Context, userIds []pgtype.UUID, sessionIds []pgtype.UUID, digests [][]byte) error {
+	_, err := q.db.Exec(ctx, addBlobUses, userIds, sessionIds, digests)
 	return err
 }
 

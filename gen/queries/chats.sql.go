@@ -37,12 +37,13 @@ func (q *Queries) AddPairing(ctx context.Context, arg AddPairingParams) error {
 }
 
 const approvePairing = `-- name: ApprovePairing :one
-UPDATE pairings SET approved = true WHERE code = $1 AND (approved OR created_at > now() - interval '1 hour')
-RETURNING account, sender, name, code, approved, created_at
+UPDATE pairings SET approved = true, owner = $1
+WHERE code = $2 AND (approved OR created_at > now() - interval '1 hour')
+RETURNING account, sender, name, code, approved, owner, created_at
 `
 
-func (q *Queries) ApprovePairing(ctx context.Context, code string) (Pairing, error) {
-	row := q.db.QueryRow(ctx, approvePairing, code)
+func (q *Queries) ApprovePairing(ctx context.Context, owner bool, code string) (Pairing, error) {
+	row := q.db.QueryRow(ctx, approvePairing, owner, code)
 	var i Pairing
 	err := row.Scan(
 		&i.Account,
@@ -50,6 +51,7 @@ func (q *Queries) ApprovePairing(ctx context.Context, code string) (Pairing, err
 		&i.Name,
 		&i.Code,
 		&i.Approved,
+		&i.Owner,
 		&i.CreatedAt,
 	)
 	return i, err
@@ -68,26 +70,27 @@ func (q *Queries) Bookmark(ctx context.Context, account string) ([]byte, error) 
 
 const boundRun = `-- name: BoundRun :one
 SELECT runs.record FROM (
-    SELECT s.id, s.key, s.updated_at FROM sessions s WHERE s.bound_thread = $1::text ORDER BY s.id DESC LIMIT 1
+    SELECT s.id, s.key, s.user_id, s.updated_at FROM sessions s
+    WHERE s.bound_thread = $1::text AND s.user_id = $2 ORDER BY s.id DESC LIMIT 1
 ) bound JOIN runs ON runs.id = bound.id
-WHERE ($2::interval = '0' OR bound.updated_at > now() - $2::interval)
-    AND NOT EXISTS (SELECT 1 FROM released_threads WHERE session_key = bound.key)
+WHERE ($3::interval = '0' OR bound.updated_at > now() - $3::interval)
+    AND NOT EXISTS (SELECT 1 FROM released_threads t WHERE t.session_key = bound.key AND t.user_id = bound.user_id)
 `
 
 // A session has the id of its first run.
-func (q *Queries) BoundRun(ctx context.Context, thread string, idle pgtype.Interval) ([]byte, error) {
-	row := q.db.QueryRow(ctx, boundRun, thread, idle)
+func (q *Queries) BoundRun(ctx context.Context, thread string, userID pgtype.UUID, idle pgtype.Interval) ([]byte, error) {
+	row := q.db.QueryRow(ctx, boundRun, thread, userID, idle)
 	var record []byte
 	err := row.Scan(&record)
 	return record, err
 }
 
 const chatOfSession = `-- name: ChatOfSession :one
-SELECT record FROM session_chats WHERE session_key = $1
+SELECT record FROM session_chats WHERE session_key = $1 AND user_id = $2
 `
 
-func (q *Queries) ChatOfSession(ctx context.Context, sessionKey string) ([]byte, error) {
-	row := q.db.QueryRow(ctx, chatOfSession, sessionKey)
+func (q *Queries) ChatOfSession(ctx context.Context, sessionKey string, userID pgtype.UUID) ([]byte, error) {
+	row := q.db.QueryRow(ctx, chatOfSession, sessionKey, userID)
 	var record []byte
 	err := row.Scan(&record)
 	return record, err
@@ -154,7 +157,7 @@ func (q *Queries) DeleteLapsedPairings(ctx context.Context, account string) erro
 }
 
 const deletePairing = `-- name: DeletePairing :one
-DELETE FROM pairings WHERE code = $1 AND (approved OR created_at > now() - interval '1 hour') RETURNING account, sender, name, code, approved, created_at
+DELETE FROM pairings WHERE code = $1 AND (approved OR created_at > now() - interval '1 hour') RETURNING account, sender, name, code, approved, owner, created_at
 `
 
 func (q *Queries) DeletePairing(ctx context.Context, code string) (Pairing, error) {
@@ -166,6 +169,7 @@ func (q *Queries) DeletePairing(ctx context.Context, code string) (Pairing, erro
 		&i.Name,
 		&i.Code,
 		&i.Approved,
+		&i.Owner,
 		&i.CreatedAt,
 	)
 	return i, err
@@ -184,12 +188,23 @@ func (q *Queries) IsPaired(ctx context.Context, account string, sender string) (
 	return exists, err
 }
 
-const lastChatOfAgent = `-- name: LastChatOfAgent :one
-SELECT record FROM session_chats WHERE agent_id = $1 ORDER BY reached_at DESC LIMIT 1
+const isPairedAsOwner = `-- name: IsPairedAsOwner :one
+SELECT EXISTS (SELECT 1 FROM pairings WHERE account = $1 AND sender = $2 AND owner)
 `
 
-func (q *Queries) LastChatOfAgent(ctx context.Context, agentID string) ([]byte, error) {
-	row := q.db.QueryRow(ctx, lastChatOfAgent, agentID)
+func (q *Queries) IsPairedAsOwner(ctx context.Context, account string, sender string) (bool, error) {
+	row := q.db.QueryRow(ctx, isPairedAsOwner, account, sender)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
+const lastChatOfUser = `-- name: LastChatOfUser :one
+SELECT record FROM session_chats WHERE user_id = $1 AND agent_id = $2 ORDER BY reached_at DESC LIMIT 1
+`
+
+func (q *Queries) LastChatOfUser(ctx context.Context, userID pgtype.UUID, agentID string) ([]byte, error) {
+	row := q.db.QueryRow(ctx, lastChatOfUser, userID, agentID)
 	var record []byte
 	err := row.Scan(&record)
 	return record, err
@@ -207,7 +222,7 @@ func (q *Queries) PairingCode(ctx context.Context, account string, sender string
 }
 
 const pairings = `-- name: Pairings :many
-SELECT account, sender, name, code, approved, created_at FROM pairings WHERE code > $1 AND (approved OR created_at > now() - interval '1 hour')
+SELECT account, sender, name, code, approved, owner, created_at FROM pairings WHERE code > $1 AND (approved OR created_at > now() - interval '1 hour')
 ORDER BY code LIMIT $2
 `
 
@@ -226,6 +241,7 @@ func (q *Queries) Pairings(ctx context.Context, afterCode string, most int32) ([
 			&i.Name,
 			&i.Code,
 			&i.Approved,
+			&i.Owner,
 			&i.CreatedAt,
 		); err != nil {
 			return nil, err
@@ -251,13 +267,14 @@ func (q *Queries) PutBookmark(ctx context.Context, bookmark []byte, account stri
 }
 
 const putSessionChat = `-- name: PutSessionChat :exec
-INSERT INTO session_chats (session_key, agent_id, reached_at, record)
-SELECT key, agent_id, now(), $1::bytea FROM sessions WHERE key = $2
-ON CONFLICT (session_key) DO UPDATE SET reached_at = now(), record = excluded.record
+INSERT INTO session_chats (session_key, user_id, agent_id, reached_at, record)
+SELECT s.key, s.user_id, s.agent_id, now(), $1::bytea FROM sessions s
+WHERE s.key = $2 AND s.user_id = $3
+ON CONFLICT (session_key, user_id) DO UPDATE SET reached_at = now(), record = excluded.record
 `
 
-func (q *Queries) PutSessionChat(ctx context.Context, chat []byte, sessionKey string) error {
-	_, err := q.db.Exec(ctx, putSessionChat, chat, sessionKey)
+func (q *Queries) PutSessionChat(ctx context.Context, chat []byte, sessionKey string, userID pgtype.UUID) error {
+	_, err := q.db.Exec(ctx, putSessionChat, chat, sessionKey, userID)
 	return err
 }
 
@@ -274,11 +291,12 @@ func (q *Queries) ReleaseConnection(ctx context.Context, account string, router 
 }
 
 const releaseThread = `-- name: ReleaseThread :exec
-INSERT INTO released_threads (session_key) SELECT key FROM sessions WHERE key = $1 ON CONFLICT DO NOTHING
+INSERT INTO released_threads (session_key, user_id)
+SELECT s.key, s.user_id FROM sessions s WHERE s.key = $1 AND s.user_id = $2 ON CONFLICT DO NOTHING
 `
 
-func (q *Queries) ReleaseThread(ctx context.Context, sessionKey string) error {
-	_, err := q.db.Exec(ctx, releaseThread, sessionKey)
+func (q *Queries) ReleaseThread(ctx context.Context, sessionKey string, userID pgtype.UUID) error {
+	_, err := q.db.Exec(ctx, releaseThread, sessionKey, userID)
 	return err
 }
 
@@ -307,12 +325,13 @@ func (q *Queries) ReportConnection(ctx context.Context, arg ReportConnectionPara
 }
 
 const sessionReachedFrom = `-- name: SessionReachedFrom :one
-SELECT session_key FROM session_chats WHERE record = $1 ORDER BY reached_at DESC LIMIT 1
+SELECT s.record FROM session_chats c JOIN sessions s ON s.key = c.session_key AND s.user_id = c.user_id
+WHERE c.record = $1 ORDER BY c.reached_at DESC LIMIT 1
 `
 
-func (q *Queries) SessionReachedFrom(ctx context.Context, chat []byte) (string, error) {
+func (q *Queries) SessionReachedFrom(ctx context.Context, chat []byte) ([]byte, error) {
 	row := q.db.QueryRow(ctx, sessionReachedFrom, chat)
-	var session_key string
-	err := row.Scan(&session_key)
-	return session_key, err
+	var record []byte
+	err := row.Scan(&record)
+	return record, err
 }

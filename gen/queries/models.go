@@ -20,5 +20,6 @@ type Pairing struct {
 	Name      string
 	Code      string
 	Approved  bool
+	Owner     bool
 	CreatedAt pgtype.Timestamptz
 }

@@ -41,40 +41,44 @@ func (q *Queries) AddMessages(ctx context.Context, arg AddMessagesParams) error 
 }
 
 const archiveSessions = `-- name: ArchiveSessions :execrows
-UPDATE sessions SET listing = 'archived' WHERE key = ANY (ARRAY(
-    SELECT s.key FROM sessions s
-    WHERE s.key = ANY ($1::text[]) AND s.listing = 'child' AND s.updated_at < $2 FOR UPDATE SKIP LOCKED
+UPDATE sessions SET listing = 'archived' WHERE ctid = ANY (ARRAY(
+    SELECT s.ctid FROM (SELECT unnest($1::text[]) AS key, unnest($2::uuid[]) AS user_id) wanted, LATERAL (
+        SELECT idle.ctid FROM sessions idle
+        WHERE idle.key = wanted.key AND idle.user_id = wanted.user_id
+            AND idle.listing = 'child' AND idle.updated_at < $3
+        FOR UPDATE SKIP LOCKED
+    ) s
 ))
 `
 
-func (q *Queries) ArchiveSessions(ctx context.Context, keys []string, cutoff pgtype.Timestamptz) (int64, error) {
-	result, err := q.db.Exec(ctx, archiveSessions, keys, cutoff)
+func (q *Queries) ArchiveSessions(ctx context.Context, keys []string, userIds []pgtype.UUID, cutoff pgtype.Timestamptz) (int64, error) {
+	result, err := q.db.Exec(ctx, archiveSessions, keys, userIds, cutoff)
 	if err != nil {
 		return 0, err
 	}
 	return result.RowsAffected(), nil
 }
 
-const deleteSessions = `-- name: DeleteSessions :exec
+const deleteSession = `-- name: DeleteSession :exec
 WITH gone AS (
-    DELETE FROM sessions WHERE key = ANY ($1::text[]) RETURNING id
+    DELETE FROM sessions WHERE sessions.key = $1 AND sessions.user_id = $2 RETURNING sessions.id
 ), uses AS (
     DELETE FROM blob_uses WHERE session_id = ANY (ARRAY(SELECT id FROM gone))
 )
 DELETE FROM messages WHERE session_id = ANY (ARRAY(SELECT id FROM gone))
 `
 
-func (q *Queries) DeleteSessions(ctx context.Context, keys []string) error {
-	_, err := q.db.Exec(ctx, deleteSessions, keys)
+func (q *Queries) DeleteSession(ctx context.Context, key string, userID pgtype.UUID) error {
+	_, err := q.db.Exec(ctx, deleteSession, key, userID)
 	return err
 }
 
 const fileSeen = `-- name: FileSeen :one
-SELECT content FROM files_seen WHERE session_key = $1 AND path = $2
+SELECT content FROM files_seen WHERE session_key = $1 AND user_id = $2 AND path = $3
 `
 
-func (q *Queries) FileSeen(ctx context.Context, sessionKey string, path []byte) ([]byte, error) {
-	row := q.db.QueryRow(ctx, fileSeen, sessionKey, path)
+func (q *Queries) FileSeen(ctx context.Context, sessionKey string, userID pgtype.UUID, path []byte) ([]byte, error) {
+	row := q.db.QueryRow(ctx, fileSeen, sessionKey, userID, path)
 	var content []byte
 	err := row.Scan(&content)
 	return content, err
@@ -85,6 +89,12 @@ WITH uses AS (
     INSERT INTO blob_uses (session_id, user_id, sha256)
     SELECT $1, u.user_id, u.sha256 FROM blob_uses u WHERE u.session_id = $2
     ON CONFLICT DO NOTHING
+), counted AS (
+    UPDATE users SET changed_since_count = true, stored_bytes = stored_bytes + (
+        SELECT coalesce(sum(octet_length(c.record)), 0) FROM messages c
+        WHERE c.session_id = $2 AND c.seq >= $3 AND c.seq < $4
+    )
+    WHERE users.id = $5 AND users.kind <> 'operator'
 )
 INSERT INTO messages (session_id, run_id, version, created_at, seq, role, record)
 SELECT $1, m.run_id, m.version, m.created_at, m.seq, m.role, m.record FROM messages m
@@ -96,6 +106,7 @@ type ForkMessagesParams struct {
 	FromSession pgtype.UUID
 	FromSeq     int32
 	ToSeq       int32
+	UserID      pgtype.UUID
 }
 
 func (q *Queries) ForkMessages(ctx context.Context, arg ForkMessagesParams) error {
@@ -104,30 +115,36 @@ func (q *Queries) ForkMessages(ctx context.Context, arg ForkMessagesParams) erro
 		arg.FromSession,
 		arg.FromSeq,
 		arg.ToSeq,
+		arg.UserID,
 	)
 	return err
 }
 
-const keysOfIdleSessions = `-- name: KeysOfIdleSessions :many
-SELECT key FROM sessions s
-WHERE listing = ANY ($1::text[]) AND updated_at < $2
-    AND NOT EXISTS (SELECT 1 FROM runs WHERE session_key = s.key AND coalesce(ended_at, 'infinity') >= $2)
-LIMIT $3
+const idleJobSessions = `-- name: IdleJobSessions :many
+SELECT key, user_id FROM sessions s
+WHERE job_id IS NOT NULL AND updated_at < $1
+    AND NOT EXISTS (SELECT 1 FROM runs r WHERE r.session_key = s.key AND r.user_id = s.user_id AND r.ended_at IS NULL)
+LIMIT $2
 `
 
-func (q *Queries) KeysOfIdleSessions(ctx context.Context, listings []string, cutoff pgtype.Timestamptz, most int32) ([]string, error) {
-	rows, err := q.db.Query(ctx, keysOfIdleSessions, listings, cutoff, most)
+type IdleJobSessionsRow struct {
+	Key    string
+	UserID pgtype.UUID
+}
+
+func (q *Queries) IdleJobSessions(ctx context.Context, cutoff pgtype.Timestamptz, most int32) ([]IdleJobSessionsRow, error) {
+	rows, err := q.db.Query(ctx, idleJobSessions, cutoff, most)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []string
+	var items []IdleJobSessionsRow
 	for rows.Next() {
-		var key string
-		if err := rows.Scan(&key); err != nil {
+		var i IdleJobSessionsRow
+		if err := rows.Scan(&i.Key, &i.UserID); err != nil {
 			return nil, err
 		}
-		items = append(items, key)
+		items = append(items, i)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -135,26 +152,33 @@ func (q *Queries) KeysOfIdleSessions(ctx context.Context, listings []string, cut
 	return items, nil
 }
 
-const keysOfJobSessions = `-- name: KeysOfJobSessions :many
-SELECT key FROM sessions s
-WHERE job_id IS NOT NULL AND updated_at < $1
-    AND NOT EXISTS (SELECT 1 FROM runs WHERE session_key = s.key AND ended_at IS NULL)
-LIMIT $2
+const idleSessions = `-- name: IdleSessions :many
+SELECT key, user_id FROM sessions s
+WHERE listing = ANY ($1::text[]) AND updated_at < $2 AND NOT EXISTS (
+    SELECT 1 FROM runs r
+    WHERE r.session_key = s.key AND r.user_id = s.user_id AND coalesce(r.ended_at, 'infinity') >= $2
+)
+LIMIT $3
 `
 
-func (q *Queries) KeysOfJobSessions(ctx context.Context, cutoff pgtype.Timestamptz, most int32) ([]string, error) {
-	rows, err := q.db.Query(ctx, keysOfJobSessions, cutoff, most)
+type IdleSessionsRow struct {
+	Key    string
+	UserID pgtype.UUID
+}
+
+func (q *Queries) IdleSessions(ctx context.Context, listings []string, cutoff pgtype.Timestamptz, most int32) ([]IdleSessionsRow, error) {
+	rows, err := q.db.Query(ctx, idleSessions, listings, cutoff, most)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []string
+	var items []IdleSessionsRow
 	for rows.Next() {
-		var key string
-		if err := rows.Scan(&key); err != nil {
+		var i IdleSessionsRow
+		if err := rows.Scan(&i.Key, &i.UserID); err != nil {
 			return nil, err
 		}
-		items = append(items, key)
+		items = append(items, i)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -163,12 +187,24 @@ func (q *Queries) KeysOfJobSessions(ctx context.Context, cutoff pgtype.Timestamp
 }
 
 const keysOfRecentSessions = `-- name: KeysOfRecentSessions :many
-SELECT key FROM sessions WHERE listing = $1 AND agent_id = ANY ($2::text[])
-ORDER BY updated_at DESC LIMIT $3
+SELECT key FROM sessions WHERE user_id = $1 AND listing = $2 AND agent_id = ANY ($3::text[])
+ORDER BY updated_at DESC LIMIT $4
 `
 
-func (q *Queries) KeysOfRecentSessions(ctx context.Context, listing string, agentIds []string, most int32) ([]string, error) {
-	rows, err := q.db.Query(ctx, keysOfRecentSessions, listing, agentIds, most)
+type KeysOfRecentSessionsParams struct {
+	UserID   pgtype.UUID
+	Listing  string
+	AgentIds []string
+	Most     int32
+}
+
+func (q *Queries) KeysOfRecentSessions(ctx context.Context, arg KeysOfRecentSessionsParams) ([]string, error) {
+	rows, err := q.db.Query(ctx, keysOfRecentSessions,
+		arg.UserID,
+		arg.Listing,
+		arg.AgentIds,
+		arg.Most,
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -189,15 +225,15 @@ func (q *Queries) KeysOfRecentSessions(ctx context.Context, listing string, agen
 
 const keysOfSessionsSpawnedBy = `-- name: KeysOfSessionsSpawnedBy :many
 SELECT s.key FROM sessions s
-WHERE s.parent_key = ANY ($1::text[]) AND s.key = ANY (ARRAY(
+WHERE s.user_id = $1 AND s.parent_key = ANY ($2::text[]) AND s.key = ANY (ARRAY(
     SELECT child.session_key FROM runs parent JOIN runs child ON child.root_id = parent.root_id
-    WHERE parent.session_key = ANY ($1::text[]) AND child.parent_id = parent.id
+    WHERE parent.session_key = ANY ($2::text[]) AND parent.user_id = $1 AND child.parent_id = parent.id
 ))
-ORDER BY s.updated_at DESC LIMIT $2
+ORDER BY s.updated_at DESC LIMIT $3
 `
 
-func (q *Queries) KeysOfSessionsSpawnedBy(ctx context.Context, keys []string, most int32) ([]string, error) {
-	rows, err := q.db.Query(ctx, keysOfSessionsSpawnedBy, keys, most)
+func (q *Queries) KeysOfSessionsSpawnedBy(ctx context.Context, userID pgtype.UUID, keys []string, most int32) ([]string, error) {
+	rows, err := q.db.Query(ctx, keysOfSessionsSpawnedBy, userID, keys, most)
 	if err != nil {
 		return nil, err
 	}
@@ -219,7 +255,7 @@ func (q *Queries) KeysOfSessionsSpawnedBy(ctx context.Context, keys []string, mo
 const lastMessages = `-- name: LastMessages :many
 SELECT s.key, last.record FROM sessions s,
     LATERAL (SELECT m.record FROM messages m WHERE m.session_id = s.id ORDER BY m.seq DESC LIMIT 1) last
-WHERE s.key = ANY ($1::text[])
+WHERE s.key = ANY ($1::text[]) AND s.user_id = $2
 `
 
 type LastMessagesRow struct {
@@ -227,8 +263,8 @@ type LastMessagesRow struct {
 	Record []byte
 }
 
-func (q *Queries) LastMessages(ctx context.Context, keys []string) ([]LastMessagesRow, error) {
-	rows, err := q.db.Query(ctx, lastMessages, keys)
+func (q *Queries) LastMessages(ctx context.Context, keys []string, userID pgtype.UUID) ([]LastMessagesRow, error) {
+	rows, err := q.db.Query(ctx, lastMessages, keys, userID)
 	if err != nil {
 		return nil, err
 	}
@@ -306,10 +342,13 @@ const newMessages = `-- name: NewMessages :many
 SELECT found.session_id, found.seq, octet_length(found.record)::int AS size,
     (CASE WHEN sum(octet_length(found.record)) OVER (ORDER BY found.version, found.session_id, found.seq)
         <= $1::bigint THEN found.record END)::bytea AS record
-FROM (SELECT unnest($2::text[]) AS key, unnest($3::int[]) AS seq) wanted, LATERAL (
+FROM (
+    SELECT unnest($2::text[]) AS key, unnest($3::uuid[]) AS user_id, unnest($4::int[]) AS seq
+) wanted, LATERAL (
     SELECT m.record, m.version, m.session_id, m.seq FROM messages m
-    WHERE m.session_id = (SELECT s.id FROM sessions s WHERE s.key = wanted.key) AND m.seq >= wanted.seq
-        AND m.version > $4 AND m.version <= $5 AND m.run_id = ANY ($6::uuid[])
+    WHERE m.session_id = (SELECT s.id FROM sessions s WHERE s.key = wanted.key AND s.user_id = wanted.user_id)
+        AND m.seq >= wanted.seq AND m.version > $5 AND m.version <= $6
+        AND m.run_id = ANY ($7::uuid[])
     OFFSET 0
 ) found
 ORDER BY found.version, found.session_id, found.seq
@@ -318,6 +357,7 @@ ORDER BY found.version, found.session_id, found.seq
 type NewMessagesParams struct {
 	FirstBytes   int64
 	Keys         []string
+	UserIds      []pgtype.UUID
 	FromSeqs     []int32
 	AfterVersion int64
 	UpToVersion  int64
@@ -337,6 +377,7 @@ func (q *Queries) NewMessages(ctx context.Context, arg NewMessagesParams) ([]New
 	rows, err := q.db.Query(ctx, newMessages,
 		arg.FirstBytes,
 		arg.Keys,
+		arg.UserIds,
 		arg.FromSeqs,
 		arg.AfterVersion,
 		arg.UpToVersion,
@@ -366,12 +407,24 @@ func (q *Queries) NewMessages(ctx context.Context, arg NewMessagesParams) ([]New
 }
 
 const putFileSeen = `-- name: PutFileSeen :exec
-INSERT INTO files_seen (session_key, path, content) VALUES ($1, $2, $3)
-ON CONFLICT (session_key, path) DO UPDATE SET content = excluded.content
+INSERT INTO files_seen (session_key, user_id, path, content) VALUES ($1, $2, $3, $4)
+ON CONFLICT (session_key, user_id, path) DO UPDATE SET content = excluded.content
 `
 
-func (q *Queries) PutFileSeen(ctx context.Context, sessionKey string, path []byte, content []byte) error {
-	_, err := q.db.Exec(ctx, putFileSeen, sessionKey, path, content)
+type PutFileSeenParams struct {
+	SessionKey string
+	UserID     pgtype.UUID
+	Path       []byte
+	Content    []byte
+}
+
+func (q *Queries) PutFileSeen(ctx context.Context, arg PutFileSeenParams) error {
+	_, err := q.db.Exec(ctx, putFileSeen,
+		arg.SessionKey,
+		arg.UserID,
+		arg.Path,
+		arg.Content,
+	)
 	return err
 }
 
@@ -382,7 +435,8 @@ SELECT unnest($1::text[]), unnest($2::uuid[]), unnest($3::text[]), unnest($4::uu
     unnest($5::text[]), unnest($6::text[]), nullif(unnest($7::text[]), ''),
     nullif(unnest($8::text[]), ''), nullif(unnest($9::text[]), ''),
     unnest($10::timestamptz[]), unnest($11::bytea[])
-ON CONFLICT (key) DO UPDATE SET listing = excluded.listing, updated_at = excluded.updated_at, record = excluded.record
+ON CONFLICT (key, user_id) DO UPDATE SET
+    listing = excluded.listing, updated_at = excluded.updated_at, record = excluded.record
 `
 
 type PutSessionsParams struct {
@@ -427,8 +481,11 @@ func (q *Queries) RewindMessages(ctx context.Context, sessionID pgtype.UUID, fro
 }
 
 const sessions = `-- name: Sessions :many
-SELECT record, listing, (SELECT coalesce(max(seq) + 1, 0) FROM messages WHERE session_id = s.id)::int AS length
-FROM sessions s WHERE key = ANY ($1::text[])
+SELECT s.record, s.listing, (SELECT coalesce(max(seq) + 1, 0) FROM messages WHERE session_id = s.id)::int AS length
+FROM (SELECT unnest($1::text[]) AS key, unnest($2::uuid[]) AS user_id) wanted, LATERAL (
+    SELECT found.id, found.record, found.listing FROM sessions found
+    WHERE found.key = wanted.key AND found.user_id = wanted.user_id OFFSET 0
+) s
 `
 
 type SessionsRow struct {
@@ -437,8 +494,9 @@ type SessionsRow struct {
 	Length  int32
 }
 
-func (q *Queries) Sessions(ctx context.Context, keys []string) ([]SessionsRow, error) {
-	rows, err := q.db.Query(ctx, sessions, keys)
+// OFFSET keeps it one lookup for each name, whatever the planner guesses.
+func (q *Queries) Sessions(ctx context.Context, keys []string, userIds []pgtype.UUID) ([]SessionsRow, error) {
+	rows, err := q.db.Query(ctx, sessions, keys, userIds)
 	if err != nil {
 		return nil, err
 	}
@@ -450,6 +508,30 @@ func (q *Queries) Sessions(ctx context.Context, keys []string) ([]SessionsRow, e
 			return nil, err
 		}
 		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const usersOfSessionKey = `-- name: UsersOfSessionKey :many
+SELECT user_id FROM sessions WHERE key = $1 AND ($2::text = '' OR project = $2::text) LIMIT 2
+`
+
+func (q *Queries) UsersOfSessionKey(ctx context.Context, key string, project string) ([]pgtype.UUID, error) {
+	rows, err := q.db.Query(ctx, usersOfSessionKey, key, project)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []pgtype.UUID
+	for rows.Next() {
+		var user_id pgtype.UUID
+		if err := rows.Scan(&user_id); err != nil {
+			return nil, err
+		}
+		items = append(items, user_id)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

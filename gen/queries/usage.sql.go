@@ -11,14 +11,14 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
-const addDelegatedSpend = `-- name: AddDelegatedSpend :exec
-INSERT INTO delegated_spend AS d (day, agent_id, cost_usd)
+const addDailySpend = `-- name: AddDailySpend :exec
+INSERT INTO daily_spend AS d (day, account, cost_usd)
 SELECT $1::date, unnest($2::text[]), unnest($3::float8[])
-ON CONFLICT (day, agent_id) DO UPDATE SET cost_usd = d.cost_usd + excluded.cost_usd
+ON CONFLICT (day, account) DO UPDATE SET cost_usd = d.cost_usd + excluded.cost_usd
 `
 
-func (q *Queries) AddDelegatedSpend(ctx context.Context, day pgtype.Date, agentIds []string, costUsd []float64) error {
-	_, err := q.db.Exec(ctx, addDelegatedSpend, day, agentIds, costUsd)
+func (q *Queries) AddDailySpend(ctx context.Context, day pgtype.Date, accounts []string, costUsd []float64) error {
+	_, err := q.db.Exec(ctx, addDailySpend, day, accounts, costUsd)
 	return err
 }
 
@@ -71,6 +71,15 @@ func (q *Queries) AddUsage(ctx context.Context, arg AddUsageParams) error {
 	return err
 }
 
+const deleteOldDailySpend = `-- name: DeleteOldDailySpend :exec
+DELETE FROM daily_spend WHERE day < $1
+`
+
+func (q *Queries) DeleteOldDailySpend(ctx context.Context, day pgtype.Date) error {
+	_, err := q.db.Exec(ctx, deleteOldDailySpend, day)
+	return err
+}
+
 const foldUsage = `-- name: FoldUsage :exec
 WITH moved AS (DELETE FROM usage_recent RETURNING hour, project, user_id, agent_id, model, channel, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd, estimated_usd, model_calls, unpriced_calls)
 INSERT INTO usage_hourly AS u
@@ -94,16 +103,15 @@ func (q *Queries) FoldUsage(ctx context.Context) error {
 }
 
 const spentSince = `-- name: SpentSince :many
-SELECT spend.agent_id, sum(spend.cost_usd)::float8 AS cost_usd FROM (
-    SELECT u.agent_id, u.cost_usd FROM usage u WHERE u.hour >= $1::timestamptz
+SELECT spend.account, sum(spend.cost_usd)::float8 AS cost_usd FROM (
+    SELECT u.agent_id AS account, u.cost_usd FROM usage u WHERE u.hour >= $1::timestamptz
     UNION ALL
-    SELECT d.agent_id, d.cost_usd FROM delegated_spend d
-    WHERE d.day = $2::date
-) spend GROUP BY spend.agent_id
+    SELECT d.account, d.cost_usd FROM daily_spend d WHERE d.day = $2::date
+) spend GROUP BY spend.account
 `
 
 type SpentSinceRow struct {
-	AgentID string
+	Account string
 	CostUsd float64
 }
 
@@ -116,7 +124,7 @@ func (q *Queries) SpentSince(ctx context.Context, midnight pgtype.Timestamptz, d
 	var items []SpentSinceRow
 	for rows.Next() {
 		var i SpentSinceRow
-		if err := rows.Scan(&i.AgentID, &i.CostUsd); err != nil {
+		if err := rows.Scan(&i.Account, &i.CostUsd); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -128,16 +136,19 @@ func (q *Queries) SpentSince(ctx context.Context, midnight pgtype.Timestamptz, d
 }
 
 const usageOfSessions = `-- name: UsageOfSessions :many
-SELECT session_key, sum(input_tokens)::bigint AS input_tokens, sum(output_tokens)::bigint AS output_tokens,
+SELECT session_key, user_id, sum(input_tokens)::bigint AS input_tokens, sum(output_tokens)::bigint AS output_tokens,
     sum(cache_read_tokens)::bigint AS cache_read_tokens, sum(cache_write_tokens)::bigint AS cache_write_tokens,
     sum(cost_usd)::float8 AS cost_usd, sum(estimated_usd)::float8 AS estimated_usd,
     sum(model_calls)::int AS model_calls, sum(unpriced_calls)::int AS unpriced_calls
-FROM runs WHERE session_key = ANY ($1::text[]) AND coalesce(ended_at, 'infinity') >= $2::timestamptz
-GROUP BY session_key
+FROM runs
+WHERE (session_key, user_id) IN (SELECT unnest($1::text[]), unnest($2::uuid[]))
+    AND coalesce(ended_at, 'infinity') >= $3::timestamptz
+GROUP BY session_key, user_id
 `
 
 type UsageOfSessionsRow struct {
 	SessionKey       string
+	UserID           pgtype.UUID
 	InputTokens      int64
 	OutputTokens     int64
 	CacheReadTokens  int64
@@ -148,8 +159,8 @@ type UsageOfSessionsRow struct {
 	UnpricedCalls    int32
 }
 
-func (q *Queries) UsageOfSessions(ctx context.Context, keys []string, since pgtype.Timestamptz) ([]UsageOfSessionsRow, error) {
-	rows, err := q.db.Query(ctx, usageOfSessions, keys, since)
+func (q *Queries) UsageOfSessions(ctx context.Context, keys []string, userIds []pgtype.UUID, since pgtype.Timestamptz) ([]UsageOfSessionsRow, error) {
+	rows, err := q.db.Query(ctx, usageOfSessions, keys, userIds, since)
 	if err != nil {
 		return nil, err
 	}
@@ -159,6 +170,7 @@ func (q *Queries) UsageOfSessions(ctx context.Context, keys []string, since pgty
 		var i UsageOfSessionsRow
 		if err := rows.Scan(
 			&i.SessionKey,
+			&i.UserID,
 			&i.InputTokens,
 			&i.OutputTokens,
 			&i.CacheReadTokens,

@@ -271,6 +271,8 @@ export interface Session {
   model: string
   updatedAt?: string
   archived: boolean
+  project: string
+  user: string
 }
 
 export type GateState =
@@ -841,6 +843,7 @@ export interface Pairing {
   senderName: string
   approved: boolean
   createdAt?: string
+  owner: boolean
 }
 
 export interface ListChannelsRequest {
@@ -862,6 +865,7 @@ export interface ListPairingsResponse {
 
 export interface ApprovePairingRequest {
   code: string
+  owner: boolean
 }
 
 export interface ApprovePairingResponse {

@@ -65,6 +65,9 @@ func pairingCommand() *cobra.Command {
 			if pairing.GetApproved() {
 				state = "approved"
 			}
+			if pairing.GetOwner() {
+				state = "owner"
+			}
 			table.Add(
 				pairing.GetCode(),
 				state,
@@ -85,8 +88,9 @@ func pairingApproveCommand() *cobra.Command {
 		Example: examples("brood pairing approve K7QX2MHD"),
 		Args:    oneArg("CODE"),
 	}
+	asOwner := cmd.Flags().Bool("owner", false, "make the sender an owner, who has the operator's files and sessions")
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
-		answer, err := r.once.ApprovePairing(ctx, &broodv1.ApprovePairingRequest{Code: args[0]})
+		answer, err := r.once.ApprovePairing(ctx, &broodv1.ApprovePairingRequest{Code: args[0], Owner: *asOwner})
 		if err != nil {
 			return err
 		}

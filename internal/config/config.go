@@ -54,6 +54,7 @@ type Config struct {
 	ACP          ACP
 	Cron         Cron
 	Hooks        Hooks
+	Limits       Limits
 	Webhooks     map[string]Webhook
 
 	root    *json5.Node

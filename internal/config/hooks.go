@@ -13,6 +13,7 @@ type Hooks struct {
 	Enabled            bool     `key:"enabled"`
 	Token              Secret   `key:"token"`
 	Agents             []string `key:"allowedAgentIds" as:"id"` // nil allows all
+	User               string   `key:"user"`                    // whose work hooks start; see route.HookUser
 	DefaultSession     string   `key:"defaultSessionKey"`
 	AllowSessionKey    bool     `key:"allowRequestSessionKey"`
 	SessionKeyPrefixes []string `key:"allowedSessionKeyPrefixes"`

@@ -28,6 +28,7 @@ func (l *loader) sections() []func() {
 		l.readPrompts,
 		l.readCron,
 		l.readHeartbeats,
+		l.readTenantLimits,
 		l.readHooks,
 		l.readWebhooks,
 		l.readUnenforceable,

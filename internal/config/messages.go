@@ -185,23 +185,48 @@ func (l *loader) readOwners(owners document.Located[Senders]) {
 			l.cfg.Messages.Owners = append(l.cfg.Messages.Owners, string(platform)+":"+id)
 		}
 	}
+	if !owners.At.IsSet() {
+		l.cfg.Messages.Owners = solePeople(l.cfg.Accounts)
+	}
 }
 
-// OwnerChat returns the direct chat with the first of commands.ownerAllowFrom who can
-// be reached, or else with the only person in an account's allowFrom, or nil.
-func (c *Config) OwnerChat() *storev1.ChatAddress {
-	for _, entry := range c.Messages.Owners {
-		platform, id := splitSender(entry)
-		if account := c.FirstAccount(string(platform)); account != nil {
-			return account.DirectChat(id)
-		}
-	}
-	for _, account := range c.Accounts {
+// solePeople lists whoever is the only one in an account's allowFrom. A platform whose accounts
+// each have another such person has no owner, since they would all share the operator's files.
+func solePeople(accounts []*Account) Senders {
+	byPlatform := map[Platform][]string{}
+	var platforms []Platform
+	for _, account := range accounts {
 		if len(account.AllowFrom) != 1 {
 			continue
 		}
 		_, id := splitSender(account.AllowFrom[0])
-		if id != "*" && account.AllowFrom.Name(account.Platform, id) {
+		known := byPlatform[account.Platform]
+		if id == "*" || !account.AllowFrom.Name(account.Platform, id) || slices.Contains(known, id) {
+			continue
+		}
+		byPlatform[account.Platform] = append(known, id)
+		platforms = append(platforms, account.Platform)
+	}
+	var people Senders
+	for _, platform := range platforms {
+		if ids := byPlatform[platform]; len(ids) == 1 {
+			people = append(people, string(platform)+":"+ids[0])
+		}
+	}
+	return people
+}
+
+// OwnerChat returns the direct chat with the first owner who can be reached, or nil.
+// It prefers an account that lets only that owner in.
+func (c *Config) OwnerChat() *storev1.ChatAddress {
+	for _, entry := range c.Messages.Owners {
+		platform, id := splitSender(entry)
+		for _, account := range c.Accounts {
+			if account.Platform == platform && len(account.AllowFrom) == 1 && account.AllowFrom.Name(platform, id) {
+				return account.DirectChat(id)
+			}
+		}
+		if account := c.FirstAccount(string(platform)); account != nil {
 			return account.DirectChat(id)
 		}
 	}

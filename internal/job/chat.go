@@ -8,7 +8,9 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/route"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/validate"
@@ -55,14 +57,14 @@ func Chat(
 		return nil, nil
 	case channel == Last:
 		key, _, _ := route.SessionKey(agentID, session) // a bad one has no chat
-		last, err := db.LastChat(ctx, key)
+		last, err := db.LastChat(ctx, record.SessionNamed(rights.Operator(), key))
 		if err != nil {
 			return nil, err
 		}
 		if chat := cmp.Or(last, owner); chat != nil {
 			return chat, nil
 		}
-		return db.LastChatOfAgent(ctx, agentID)
+		return db.LastChatOfUser(ctx, rights.OperatorID, agentID)
 	case target.GetTo() == "" && (channel == Owner || channel == owner.GetChannel()):
 		return owner, nil
 	}

@@ -79,7 +79,7 @@ func run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer db.Close()
-	err = bringUpToDate(ctx, db, o.Log)
+	err = bringUpToDate(ctx, db, o.Config.Current(), o.Log)
 	if err != nil {
 		return err
 	}
@@ -114,9 +114,9 @@ func run(ctx context.Context, o Options) error {
 }
 
 // bringUpToDate waits for a database that is still starting, but not for one that refuses.
-func bringUpToDate(ctx context.Context, db *store.Store, log *slog.Logger) error {
+func bringUpToDate(ctx context.Context, db *store.Store, cfg *config.Config, log *slog.Logger) error {
 	for attempt := 0; ; attempt++ {
-		err := migrate.Up(ctx, db.Pool, log)
+		err := migrate.Up(ctx, db.Pool, cfg, log)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}

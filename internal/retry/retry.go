@@ -90,7 +90,7 @@ func load(ctx context.Context, cfg *config.Config, db *store.Store, top *broodv1
 	if err != nil {
 		return nil, err
 	}
-	t.last, err = db.LastMessages(ctx, sessionKeys)
+	t.last, err = db.LastMessages(ctx, records[0].GetSpec().GetRights(), sessionKeys)
 	return t, err
 }
 

@@ -12,31 +12,6 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 )
 
-// The project and the user of whoever has the API token. Every database has that user.
-const (
-	DefaultProject = "default"
-	OperatorID     = "00000000-0000-0000-0000-000000000001"
-)
-
-// Operator returns the rights of the operator, which only the config limits.
-func Operator() *storev1.Rights { return &storev1.Rights{Project: DefaultProject, UserId: OperatorID} }
-
-// NamesUser reports whether rights say whose they are. Nothing is done for nobody.
-func NamesUser(r *storev1.Rights) bool { return r.GetProject() != "" && r.GetUserId() != "" }
-
-// UserOnly returns the rights of the same user with no further limit.
-func UserOnly(r *storev1.Rights) *storev1.Rights {
-	return &storev1.Rights{
-		Project:  r.GetProject(),
-		UserId:   r.GetUserId(),
-		UserKind: r.GetUserKind(),
-		UserName: r.GetUserName(),
-	}
-}
-
-// IsOperator reports whether rights are the operator's, however they are limited.
-func IsOperator(r *storev1.Rights) bool { return r.GetUserId() == OperatorID }
-
 // Narrow returns the rights of something that is made with the maker's rights, and for which more limits are
 // asked. They belong to the maker's user, and every limit of every argument holds. The last origin that is
 // given becomes theirs, and the rules of the others still apply. Narrow changes no argument, and narrowing its
@@ -53,7 +28,7 @@ func Narrow(maker *storev1.Rights, asked ...*storev1.Rights) *storev1.Rights {
 
 func addLimits(to, from *storev1.Rights) {
 	to.Sandboxed = to.GetSandboxed() || from.GetSandboxed()
-	to.CostLimited = to.GetCostLimited() || from.GetCostLimited()
+	to.CostLimited = to.GetCostLimited() || from.GetCostLimited() || len(from.GetDailyBudgets()) > 0
 	to.BelowAdmin = to.GetBelowAdmin() || from.GetBelowAdmin()
 	for _, id := range from.GetKeyIds() {
 		if !slices.Contains(to.GetKeyIds(), id) {

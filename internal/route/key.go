@@ -47,7 +47,7 @@ func SessionKey(agentID, keyOrName string) (key, owner string, err error) {
 // the peer comes last and may hold colons, and what comes before it can be read in only one way.
 func (x *index) key(agentID string, scopes config.Scopes, in inbound) string {
 	direct := in.peer.kind == config.PeerDirect
-	if in.peer.id == "" || direct && scopes.DM == config.ScopeMain || !direct && scopes.Group == config.ScopeMain {
+	if in.goesToMain(scopes) {
 		return MainKey(agentID)
 	}
 	var name string
@@ -62,27 +62,53 @@ func (x *index) key(agentID string, scopes config.Scopes, in inbound) string {
 		name = channel + ":direct:" + x.person(in)
 	}
 	prefix := "agent:" + agentID + ":"
-	if len(prefix)+len(name) > MaxKeyBytes {
-		name = fmt.Sprintf("long:%x", sha256.Sum256([]byte(name)))
+	return prefix + shortened(name, MaxKeyBytes-len(prefix))
+}
+
+// shortened returns a name that fits, or else its digest.
+func shortened(name string, room int) string {
+	if len(name) > room {
+		return fmt.Sprintf("long:%x", sha256.Sum256([]byte(name)))
 	}
-	return prefix + name
+	return name
+}
+
+// goesToMain reports whether the message belongs in its agent's main session.
+func (in inbound) goesToMain(scopes config.Scopes) bool {
+	switch {
+	case in.peer.id == "":
+		return true
+	case in.peer.kind == config.PeerDirect:
+		return scopes.DM == config.ScopeMain
+	default:
+		return scopes.Group == config.ScopeMain
+	}
 }
 
 // person returns the part of a key that stands for a direct peer.
 func (x *index) person(in inbound) string {
-	id := strings.ToLower(in.peer.id)
-	first, linked := x.links[in.channel+":"+id]
-	// An id such as "telegram:1" on another channel is not that Telegram user.
-	if bare, ok := x.links[id]; ok && (!linked || bare < first) && !namesOtherChannel(id, in.channel) {
-		first, linked = bare, true
-	}
+	name, linked := x.linkedName(in.channel, in.peer.id)
 	switch {
 	case linked:
-		return escape(x.names[first])
-	case x.isName[id]: // a stranger whose id is the name of a link
+		return escape(name)
+	case x.isName[strings.ToLower(in.peer.id)]: // a stranger whose id is the name of a link
 		return apart + escape(in.peer.id)
 	}
 	return escape(in.peer.id)
+}
+
+// linkedName returns the name that identityLinks give a direct peer.
+func (x *index) linkedName(channel, peerID string) (name string, linked bool) {
+	id := strings.ToLower(peerID)
+	first, linked := x.links[channel+":"+id]
+	// An id such as "telegram:1" on another channel is not that Telegram user.
+	if bare, ok := x.links[id]; ok && (!linked || bare < first) && !namesOtherChannel(id, channel) {
+		return x.names[bare], true
+	}
+	if !linked {
+		return "", false
+	}
+	return x.names[first], true
 }
 
 // namesOtherChannel tells "telegram:1" from an id that merely has a colon, such as "@ann:example.org".

@@ -59,7 +59,7 @@ func (p *Pieces[T]) addLater(read func(context.Context) (Pieces[T], error)) {
 // ChangeSince reads what happened to top and the runs below it after a version.
 func (s *Store) ChangeSince(ctx context.Context, top *broodv1.Run, after int64, withMessages bool) (*Change, error) {
 	change := &Change{Version: after}
-	writers := messageWriters{firstSeqs: map[string]int32{}}
+	writers := messageWriters{firstSeqs: map[record.SessionName]int32{}}
 	var err error
 	change.Runs, err = s.runPieces(ctx, changedBelow(top, after), func(run versionedRun) {
 		change.Version = max(change.Version, run.version)
@@ -107,7 +107,7 @@ func (s *Store) runPieces(ctx context.Context, w *where, visit func(versionedRun
 // messageWriters are the runs that may have written messages, and where in their sessions they began.
 type messageWriters struct {
 	runIDs    []pgtype.UUID
-	firstSeqs map[string]int32 // by session key
+	firstSeqs map[record.SessionName]int32
 }
 
 func (w *messageWriters) add(rec *storev1.RunRecord) {
@@ -115,10 +115,10 @@ func (w *messageWriters) add(rec *storev1.RunRecord) {
 		return // it has had no turn
 	}
 	w.runIDs = append(w.runIDs, column.UUID(rec.GetRun().GetId()))
-	key := rec.GetRun().GetSessionKey()
-	first, seen := w.firstSeqs[key]
+	name := record.SessionOf(rec)
+	first, seen := w.firstSeqs[name]
 	if !seen || rec.GetFirstSeq() < first {
-		w.firstSeqs[key] = rec.GetFirstSeq()
+		w.firstSeqs[name] = rec.GetFirstSeq()
 	}
 }
 
@@ -131,8 +131,9 @@ func (s *Store) messagePieces(
 		UpToVersion:  upTo,
 		FirstBytes:   PieceBytes,
 	}
-	for key, seq := range writers.firstSeqs {
-		params.Keys = append(params.Keys, key)
+	for name, seq := range writers.firstSeqs {
+		params.Keys = append(params.Keys, name.Key)
+		params.UserIds = append(params.UserIds, column.UUID(name.UserID))
 		params.FromSeqs = append(params.FromSeqs, seq)
 	}
 	rows, err := s.Queries.NewMessages(ctx, params)

@@ -6,18 +6,27 @@ import (
 	"encoding/hex"
 
 	"github.com/brood-agents/brood/gen/queries"
+	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/store/column"
 )
 
 // SeeFile records the digest of the content in which a session has seen a file.
-func (s *Store) SeeFile(ctx context.Context, sessionKey, path string, content []byte) error {
+func (s *Store) SeeFile(ctx context.Context, session record.SessionName, path string, content []byte) error {
 	name := sha256.Sum256([]byte(path))
-	return s.Queries.PutFileSeen(ctx, sessionKey, name[:], content)
+	return s.Queries.PutFileSeen(ctx, fileSeen(session, name[:], content))
+}
+
+func fileSeen(session record.SessionName, path, content []byte) queries.PutFileSeenParams {
+	return queries.PutFileSeenParams{
+		SessionKey: session.Key, UserID: column.UUID(session.UserID), Path: path, Content: content,
+	}
 }
 
 // ChangeFile calls change under a lock on the path that holds for all workers.
 // change gets the digest that the session last saw, and returns a new one or nil.
-func (s *Store) ChangeFile(ctx context.Context, sessionKey, path string, change func(seen []byte) []byte) error {
+func (s *Store) ChangeFile(
+	ctx context.Context, session record.SessionName, path string, change func(seen []byte) []byte,
+) error {
 	name := sha256.Sum256([]byte(path))
 	return s.inTransaction(ctx, func(q *queries.Queries) error {
 		// The worker that has the lock may be frozen.
@@ -27,7 +36,7 @@ func (s *Store) ChangeFile(ctx context.Context, sessionKey, path string, change 
 		if err := q.Lock(ctx, "file "+hex.EncodeToString(name[:])); err != nil {
 			return err
 		}
-		seen, err := optional(q.FileSeen(ctx, sessionKey, name[:]))
+		seen, err := optional(q.FileSeen(ctx, session.Key, column.UUID(session.UserID), name[:]))
 		if err != nil {
 			return err
 		}
@@ -35,7 +44,7 @@ func (s *Store) ChangeFile(ctx context.Context, sessionKey, path string, change 
 		if content == nil {
 			return nil
 		}
-		return q.PutFileSeen(ctx, sessionKey, name[:], content)
+		return q.PutFileSeen(ctx, fileSeen(session, name[:], content))
 	})
 }
 

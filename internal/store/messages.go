@@ -16,9 +16,11 @@ func (s *Store) Messages(ctx context.Context, sessionID string, from, to int32) 
 	return DecodeAll[broodv1.Message](s.Queries.Messages(ctx, column.UUID(sessionID), from, to))
 }
 
-// LastMessages returns the last message of each of these sessions that has one.
-func (s *Store) LastMessages(ctx context.Context, sessionKeys []string) (map[string]*broodv1.Message, error) {
-	rows, err := s.Queries.LastMessages(ctx, sessionKeys)
+// LastMessages returns the last message of each of some of a user's sessions that has one.
+func (s *Store) LastMessages(
+	ctx context.Context, user *storev1.Rights, sessionKeys []string,
+) (map[string]*broodv1.Message, error) {
+	rows, err := s.Queries.LastMessages(ctx, sessionKeys, column.UUID(user.GetUserId()))
 	if err != nil {
 		return nil, err
 	}

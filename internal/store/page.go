@@ -82,6 +82,14 @@ func (w *where) equal(name, value string) {
 	}
 }
 
+// ownedBy keeps the rows of a project and of a user, as far as these are not empty.
+func (w *where) ownedBy(project, userID string) {
+	w.equal("project", project)
+	if userID != "" {
+		w.and("user_id = ?", column.UUID(userID))
+	}
+}
+
 // belowUUID goes on from the page's token, in a list sorted downwards by a column of UUIDs.
 func (w *where) belowUUID(name string, page Page) error {
 	token := column.UUID(page.Token)

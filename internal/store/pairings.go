@@ -25,7 +25,7 @@ const (
 func pairingOf(row queries.Pairing) *broodv1.Pairing {
 	return &broodv1.Pairing{
 		Code: row.Code, Account: row.Account, SenderId: row.Sender, SenderName: row.Name,
-		Approved: row.Approved, CreatedAt: timestamppb.New(row.CreatedAt.Time),
+		Approved: row.Approved, Owner: row.Owner, CreatedAt: timestamppb.New(row.CreatedAt.Time),
 	}
 }
 
@@ -41,6 +41,11 @@ func newPairingCode() string {
 // Paired reports whether the owner has let a sender in.
 func (s *Store) Paired(ctx context.Context, account, sender string) (bool, error) {
 	return s.Queries.IsPaired(ctx, account, sender)
+}
+
+// PairedAsOwner reports whether a sender was let in as an owner.
+func (s *Store) PairedAsOwner(ctx context.Context, account, sender string) (bool, error) {
+	return s.Queries.IsPairedAsOwner(ctx, account, searchable(sender))
 }
 
 // PairingCode returns a stranger's code, which is the same for an hour. It is empty if too many others wait.
@@ -78,8 +83,11 @@ func (s *Store) Pairings(ctx context.Context, page Page) (pairings []*broodv1.Pa
 }
 
 // ApprovePairing lets in the sender who has a code.
-func (s *Store) ApprovePairing(ctx context.Context, code string) (*broodv1.Pairing, error) {
-	return changePairing(ctx, s.Queries.ApprovePairing, code)
+func (s *Store) ApprovePairing(ctx context.Context, code string, asOwner bool) (*broodv1.Pairing, error) {
+	approve := func(ctx context.Context, code string) (queries.Pairing, error) {
+		return s.Queries.ApprovePairing(ctx, asOwner, code)
+	}
+	return changePairing(ctx, approve, code)
 }
 
 // RevokePairing forgets that sender.

@@ -103,8 +103,9 @@ func (s *Store) listRuns(ctx context.Context, w *where, order string, page Page)
 
 // RunFilter narrows a list of runs. Its zero value lets all through.
 type RunFilter struct {
+	Project, UserID     string
 	AgentID, SessionKey string
-	// ChildrenOf keeps the runs that this session's runs started.
+	// ChildrenOf keeps the runs that this session's runs started. It needs UserID.
 	ChildrenOf   string
 	State        broodv1.RunState
 	Live, Roots  bool
@@ -112,14 +113,26 @@ type RunFilter struct {
 	Since        string // the lowest id; see FirstID
 }
 
+// RunsIn selects the runs of one session.
+func RunsIn(name record.SessionName) RunFilter {
+	return RunFilter{UserID: name.UserID, SessionKey: name.Key}
+}
+
+// ChildrenOf selects the runs that one session's runs started.
+func ChildrenOf(name record.SessionName) RunFilter {
+	return RunFilter{UserID: name.UserID, ChildrenOf: name.Key}
+}
+
 // Runs lists runs, newest first.
 func (s *Store) Runs(ctx context.Context, filter RunFilter, page Page) ([]*broodv1.Run, string, error) {
 	var w where
+	w.ownedBy(filter.Project, filter.UserID)
 	w.equal("agent_id", filter.AgentID)
 	w.equal("session_key", filter.SessionKey)
 	w.equal("state", record.Word(filter.State))
 	if filter.ChildrenOf != "" {
-		w.and("(root_id, parent_id) IN (SELECT root_id, id FROM runs WHERE session_key = ?)", filter.ChildrenOf)
+		w.and("(root_id, parent_id) IN (SELECT root_id, id FROM runs WHERE session_key = ? AND user_id = ?)",
+			filter.ChildrenOf, column.UUID(filter.UserID))
 	}
 	if filter.State > record.OK {
 		w.and(isNotOK)

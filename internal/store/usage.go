@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store/column"
 )
@@ -93,30 +94,29 @@ func (s *Store) usageBySession(
 	if err != nil {
 		return nil, "", err
 	}
-	keys := make([]string, len(sessions))
-	for i, session := range sessions {
-		keys[i] = session.GetSession().GetKey()
-	}
-	rows, err := s.SessionUsage(ctx, filter.Since, keys...)
+	rows, err := s.SessionUsage(ctx, filter.Since, column.Of(sessions, record.NameOf)...)
 	return rows, next, err
 }
 
-// SessionUsage sums what each session's own runs have used since a time, in the order of the keys.
-func (s *Store) SessionUsage(ctx context.Context, since time.Time, keys ...string) ([]*broodv1.UsageRow, error) {
-	sums, err := s.Queries.UsageOfSessions(ctx, keys, column.Time(since))
-	byKey := map[string]*broodv1.Usage{}
-	for _, key := range keys {
-		byKey[key] = &broodv1.Usage{}
+// SessionUsage sums what each session's own runs have used since a time, in the order of the names.
+func (s *Store) SessionUsage(
+	ctx context.Context, since time.Time, names ...record.SessionName,
+) ([]*broodv1.UsageRow, error) {
+	keys, userIDs := nameColumns(names)
+	sums, err := s.Queries.UsageOfSessions(ctx, keys, userIDs, column.Time(since))
+	byName := map[record.SessionName]*broodv1.Usage{}
+	for _, name := range names {
+		byName[name] = &broodv1.Usage{}
 	}
 	for _, sum := range sums {
-		byKey[sum.SessionKey] = &broodv1.Usage{
+		byName[record.SessionName{UserID: sum.UserID.String(), Key: sum.SessionKey}] = &broodv1.Usage{
 			InputTokens: sum.InputTokens, OutputTokens: sum.OutputTokens,
 			CacheReadTokens: sum.CacheReadTokens, CacheWriteTokens: sum.CacheWriteTokens,
 			CostUsd: sum.CostUsd, EstimatedCostUsd: sum.EstimatedUsd,
 			ModelCalls: sum.ModelCalls, UnpricedCalls: sum.UnpricedCalls,
 		}
 	}
-	return column.Of(keys, func(key string) *broodv1.UsageRow {
-		return &broodv1.UsageRow{Key: key, Usage: byKey[key]}
+	return column.Of(names, func(name record.SessionName) *broodv1.UsageRow {
+		return &broodv1.UsageRow{Key: name.Key, Usage: byName[name]}
 	}), err
 }

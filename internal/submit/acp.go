@@ -105,7 +105,7 @@ func SpawnByOwner(cfg *config.Config, m Message, req *broodv1.SpawnRequest) (*bu
 	conversation := &storev1.RunRecord{
 		Run: &broodv1.Run{AgentId: m.Agent.ID, SessionKey: m.SessionKey},
 		Spec: &storev1.Spec{
-			Rights: rights.Narrow(rights.Operator(), &storev1.Rights{Origin: m.Origin}),
+			Rights: rights.Narrow(m.Rights, &storev1.Rights{Origin: m.Origin}),
 			Chat:   m.ReplyTo.GetChat(),
 		},
 	}

@@ -57,9 +57,9 @@ func Job(cfg *config.Config, rec *storev1.JobRecord, due time.Time, replyTo *sto
 	}
 	var submit *busv1.Submit
 	if job.GetWorkflow() != nil {
-		submit, err = jobWorkflow(cfg, agent, job)
+		submit, err = jobWorkflow(cfg, agent, rec)
 	} else {
-		submit, err = jobMessage(cfg, agent, job, due)
+		submit, err = jobMessage(cfg, agent, rec, due)
 	}
 	if err != nil {
 		return nil, err
@@ -71,7 +71,7 @@ func Job(cfg *config.Config, rec *storev1.JobRecord, due time.Time, replyTo *sto
 	if job.GetSessionKey() == "" {
 		run.Lane = broodv1.Lane_LANE_CRON
 	}
-	spec.Rights = rights.Narrow(rec.GetRights(), spec.GetRights(), rights.OnlyTools(job.GetTools()))
+	spec.Rights = rights.Narrow(spec.GetRights(), rights.OnlyTools(job.GetTools()))
 	spec.Scheduled = &storev1.Scheduled{}
 	spec.ReplyTo = replyTo
 	spec.Chat = replyTo.GetChat()
@@ -81,7 +81,8 @@ func Job(cfg *config.Config, rec *storev1.JobRecord, due time.Time, replyTo *sto
 
 func jobName(job *broodv1.Job) string { return cmp.Or(job.GetName(), job.GetId()) }
 
-func jobMessage(cfg *config.Config, agent *config.Agent, job *broodv1.Job, due time.Time) (*busv1.Submit, error) {
+func jobMessage(cfg *config.Config, agent *config.Agent, rec *storev1.JobRecord, due time.Time) (*busv1.Submit, error) {
+	job := rec.GetJob()
 	isolated := fmt.Sprintf("cron:%s:run:%d", job.GetId(), due.UnixMilli())
 	key, err := OwnSession(agent, cmp.Or(job.GetSessionKey(), isolated))
 	if err != nil {
@@ -91,7 +92,8 @@ func jobMessage(cfg *config.Config, agent *config.Agent, job *broodv1.Job, due t
 		return nil, err
 	}
 	submit, err := Root(cfg, Message{
-		Agent: agent, SessionKey: key, Text: job.GetMessage(), Model: job.GetModel(), Thinking: job.GetThinking(),
+		Rights: rec.GetRights(), Agent: agent, SessionKey: key,
+		Text: job.GetMessage(), Model: job.GetModel(), Thinking: job.GetThinking(),
 	})
 	if err != nil {
 		return nil, err
@@ -106,7 +108,8 @@ func jobMessage(cfg *config.Config, agent *config.Agent, job *broodv1.Job, due t
 	return submit, nil
 }
 
-func jobWorkflow(cfg *config.Config, agent *config.Agent, job *broodv1.Job) (*busv1.Submit, error) {
+func jobWorkflow(cfg *config.Config, agent *config.Agent, rec *storev1.JobRecord) (*busv1.Submit, error) {
+	job := rec.GetJob()
 	if job.GetMessage()+job.GetSessionKey()+job.GetModel()+job.GetThinking() != "" {
 		return nil, refusal.New(refusal.Invalid, "a job with a workflow takes no message, session, model or thinking")
 	}
@@ -114,5 +117,5 @@ func jobWorkflow(cfg *config.Config, agent *config.Agent, job *broodv1.Job) (*bu
 	if err != nil {
 		return nil, err
 	}
-	return Workflow(cfg, agent, flow, job.GetWorkflow().GetArgs(), nil, trace.SpanContext{})
+	return Workflow(cfg, rec.GetRights(), agent, flow, job.GetWorkflow().GetArgs(), nil, trace.SpanContext{})
 }

@@ -13,8 +13,10 @@ import (
 )
 
 // A Maker is a run that makes something: a child, a message to another session, a workflow or a job.
-// Its zero value is no run, but a caller of the API.
+// With no record it is no run, but a caller of the API.
 type Maker struct {
+	// Caller has the rights of a caller of the API. With a record, their limits hold too.
+	Caller  *storev1.Rights
 	Record  *storev1.RunRecord
 	Session *broodv1.Session
 	// Model is the one that asks, as provider/model. If it is empty, the record says which the run uses.
@@ -49,7 +51,7 @@ func (m Maker) rightsForChild(agent *config.Agent) *storev1.Rights { return m.ri
 
 func (m Maker) rightsAtDepth(agent *config.Agent, depth int32) *storev1.Rights {
 	if m.Record == nil {
-		return rights.Operator()
+		return m.Caller
 	}
 	run, held := m.Record.GetRun(), m.Record.GetSpec().GetRights()
 	place := &storev1.Maker{
@@ -58,7 +60,7 @@ func (m Maker) rightsAtDepth(agent *config.Agent, depth int32) *storev1.Rights {
 		Depth:   depth,
 		InChat:  len(rights.Origins(held)) > 0,
 	}
-	return rights.Narrow(held, &storev1.Rights{
+	return rights.Narrow(held, m.Caller, &storev1.Rights{
 		Sandboxed: policy.Sandboxed(agent, run.GetSessionKey()),
 		Budget:    run.GetBudget(),
 		Makers:    []*storev1.Maker{place},

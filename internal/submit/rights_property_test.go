@@ -164,7 +164,10 @@ func (w *world) someBudget() *broodv1.Budget {
 }
 
 func (w *world) someMessage(agentID, sessionKey string) submit.Message {
-	return submit.Message{Agent: w.cfg.Agent(agentID), SessionKey: sessionKey, Text: "go", Origin: w.someOrigin()}
+	return submit.Message{
+		Rights: rights.Operator(), Agent: w.cfg.Agent(agentID), SessionKey: sessionKey, Text: "go",
+		Origin: w.someOrigin(),
+	}
 }
 
 // someRoot starts a tree for a user who is not the operator.

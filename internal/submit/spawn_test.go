@@ -10,6 +10,7 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config/configtest"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/submit"
 )
 
@@ -34,7 +35,9 @@ func TestASpawnIsRefusedWithItsCause(t *testing.T) {
 		{"boxed", &broodv1.SpawnRequest{AgentId: "helper"}, "a sandboxed session cannot spawn agent helper"},
 		{"boxed", &broodv1.SpawnRequest{Runtime: "acp", AgentId: "codex"}, "an outside agent is not confined"},
 	} {
-		root, err := submit.Root(cfg, submit.Message{Agent: cfg.Agent(test.spawner), SessionKey: "s", Text: "go"})
+		root, err := submit.Root(cfg, submit.Message{
+			Rights: rights.Operator(), Agent: cfg.Agent(test.spawner), SessionKey: "s", Text: "go",
+		})
 		require.NoError(t, err)
 		parent := submit.Maker{Record: &storev1.RunRecord{Run: root.GetRun(), Spec: root.GetSpec()}}
 		test.request.Task = "go"

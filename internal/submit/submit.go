@@ -27,6 +27,7 @@ const previewBytes = 200
 
 // A Message asks for a root run.
 type Message struct {
+	Rights     *storev1.Rights // of whoever asks
 	Agent      *config.Agent
 	SessionKey string
 	Text       string
@@ -42,9 +43,12 @@ type Message struct {
 	Caller     trace.SpanContext // the trace to continue, if valid
 }
 
+// SessionName names the session that the message is for.
+func (m Message) SessionName() record.SessionName { return record.SessionNamed(m.Rights, m.SessionKey) }
+
 // Root makes the run for a message.
 func Root(cfg *config.Config, m Message) (*busv1.Submit, error) {
-	return root(cfg, m, rights.Operator())
+	return root(cfg, m, m.Rights)
 }
 
 // root makes the run for a message, with at most the rights that are given.

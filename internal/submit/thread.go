@@ -6,6 +6,7 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/route"
 )
 
@@ -38,7 +39,7 @@ func Bind(cfg *config.Config, spawn *busv1.Submit, mode string, thread bool) err
 // FollowUp makes the run for a message to a bound sub-agent, which keeps the limits of its first run.
 func FollowUp(cfg *config.Config, m Message, first *storev1.Spec, session *broodv1.Session) (*busv1.Submit, error) {
 	m.Lane = broodv1.Lane_LANE_SUBAGENT
-	submit, err := root(cfg, m, first.GetRights())
+	submit, err := root(cfg, m, rights.Narrow(first.GetRights(), m.Rights))
 	if err != nil {
 		return nil, err
 	}

@@ -23,13 +23,13 @@ import (
 
 // Workflow makes the root run of a workflow, in a session of its own. args is a JSON object, or empty.
 func Workflow(
-	cfg *config.Config, agent *config.Agent, flow *workflow.Workflow,
+	cfg *config.Config, held *storev1.Rights, agent *config.Agent, flow *workflow.Workflow,
 	args string, budget *broodv1.Budget, caller trace.SpanContext,
 ) (*busv1.Submit, error) {
 	if err := validate.Budget(budget); err != nil {
 		return nil, err
 	}
-	inherited := rights.Narrow(rights.Operator(), rights.AskedBudget(budget))
+	inherited := rights.Narrow(held, rights.AskedBudget(budget))
 	submit, err := workflowRun(cfg, agent, flow, args, inherited)
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
+	"github.com/brood-agents/brood/internal/rights"
 )
 
 // Sealed reports whether a run takes no messages, and nor does its session.
@@ -31,15 +32,12 @@ func LeavesRequest(spec *storev1.Spec) bool {
 	return spec.GetRuntime() == storev1.Runtime_RUNTIME_UNSPECIFIED && !Transient(spec)
 }
 
-// Owner names whom a root run works for: its agent, and the person or room if it came from a chat.
-// Owners take turns in queues.
+// Owner names whom a root run works for: its user, or its agent if that is the operator. Owners take turns in queues.
 func Owner(root *storev1.RunRecord) string {
-	agent := root.GetRun().GetAgentId()
-	origin := root.GetSpec().GetRights().GetOrigin()
-	if origin.GetPeer() == nil {
-		return agent
+	if held := root.GetSpec().GetRights(); !rights.IsOperator(held) {
+		return held.GetUserId()
 	}
-	return agent + " " + origin.GetChannel() + " " + origin.GetPeer().GetId()
+	return root.GetRun().GetAgentId()
 }
 
 // Sponsors names the agents whose runs made the job that started a root run. Its tree counts against their days too.
@@ -61,9 +59,9 @@ func Source(spec *storev1.Spec) string { return spec.GetRights().GetOrigin().Get
 
 // Role is the same for sub-agents whose prompts start alike.
 func Role(rec *storev1.RunRecord) string {
-	rights := rec.GetSpec().GetRights()
-	role := fmt.Sprintln(rec.GetRun().GetAgentId(), rec.GetRun().GetDepth(), rights.GetSandboxed())
-	for _, list := range rights.GetTools() {
+	held := rec.GetSpec().GetRights()
+	role := fmt.Sprintln(held.GetUserId(), rec.GetRun().GetAgentId(), rec.GetRun().GetDepth(), held.GetSandboxed())
+	for _, list := range held.GetTools() {
 		role += fmt.Sprintln(list.GetAllow())
 	}
 	return role

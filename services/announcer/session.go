@@ -10,6 +10,7 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/chatuser"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
@@ -35,8 +36,9 @@ func (a *Announcer) tellSession(ctx context.Context, to *storev1.ChatAddress, re
 	if answersChat(sender.GetSpec(), to) {
 		return nil
 	}
-	key, err := a.sessionOfChat(ctx, to)
-	if err != nil || key == "" || key == run.GetSessionKey() {
+	user, key, err := a.sessionOfChat(ctx, to)
+	isSendersOwn := key == run.GetSessionKey() && user.GetUserId() == rec.GetUserId()
+	if err != nil || key == "" || isSendersOwn {
 		return err
 	}
 	_, agentID, err := route.SessionKey("", key)
@@ -45,11 +47,14 @@ func (a *Announcer) tellSession(ctx context.Context, to *storev1.ChatAddress, re
 	}
 	patch := &busv1.Patch{
 		SessionKey: key, AgentId: agentID, SessionId: uid.New(),
-		Rights: &storev1.Rights{Project: rec.GetProject(), UserId: rec.GetUserId()},
+		Rights: user,
 		Note:   sentNote(rec, a.Config.Current().Agent(agentID)),
 	}
 	command := &busv1.Command{Key: "sent:" + rec.GetDelivery().GetId(), Kind: &busv1.Command_Patch{Patch: patch}}
 	_, err = a.Commands.Do(ctx, command)
+	if refusal.Reason(err) == refusal.NotFound {
+		return nil // the chat's user has just been erased
+	}
 	return err
 }
 
@@ -59,18 +64,27 @@ func answersChat(spec *storev1.Spec, chat *storev1.ChatAddress) bool {
 	return fromChat && proto.Equal(spec.GetReplyTo().GetChat(), chat)
 }
 
-// sessionOfChat returns the key of the session that a message from the chat would go to. It
+// sessionOfChat returns the session that a message from the chat would go to. The key
 // is empty for a room that nobody has written from, whose address does not say enough.
-func (a *Announcer) sessionOfChat(ctx context.Context, chat *storev1.ChatAddress) (string, error) {
+func (a *Announcer) sessionOfChat(
+	ctx context.Context, chat *storev1.ChatAddress,
+) (user *storev1.Rights, key string, _ error) {
 	person := config.PersonOf(chat)
 	if person == "" {
-		return a.DB.SessionReachedFrom(ctx, chat)
+		session, err := a.DB.SessionReachedFrom(ctx, chat)
+		return session.GetRights(), session.GetSession().GetKey(), err
 	}
-	found, err := route.Resolve(a.Config.Current(), &broodv1.Origin{
+	cfg := a.Config.Current()
+	origin := &broodv1.Origin{
 		Channel: chat.GetChannel(), AccountId: chat.GetAccountId(),
 		Peer: &broodv1.Peer{Kind: string(config.PeerDirect), Id: person},
-	})
-	return found.SessionKey, err
+	}
+	found, err := route.Resolve(cfg, origin)
+	if err != nil {
+		return nil, "", err
+	}
+	user, err = chatuser.Rights(ctx, cfg, a.DB, origin)
+	return user, found.SessionKey, err
 }
 
 // sentNote quotes every line, since the text may come from a hook or a web page. The agent may be nil.

@@ -139,14 +139,14 @@ func (s *Service) cleanUp(ctx context.Context, cfg *config.Config) error {
 		return err
 	}
 	cutoff := now.Add(-cfg.Cron.SessionRetention)
-	keys, err := s.DB.JobSessions(ctx, cutoff, batchSize)
-	if err != nil || len(keys) == 0 {
+	names, err := s.DB.JobSessions(ctx, cutoff, batchSize)
+	if err != nil || len(names) == 0 {
 		return err
 	}
-	if len(keys) == batchSize { // there may be more, which the next pass takes
+	if len(names) == batchSize { // there may be more, which the next pass takes
 		s.cleanedUpAt = time.Time{}
 	}
-	expire := &busv1.Expire{SessionKeys: keys, IdleSince: timestamppb.New(cutoff)}
+	expire := record.Expire(names, cutoff)
 	_, err = s.Commands.Do(ctx, &busv1.Command{Kind: &busv1.Command_Expire{Expire: expire}})
 	return err
 }

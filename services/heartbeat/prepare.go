@@ -15,6 +15,7 @@ import (
 	"github.com/brood-agents/brood/internal/job"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/internal/uid"
 	"github.com/brood-agents/brood/internal/validate"
@@ -98,7 +99,8 @@ func beatSubmission(cfg *config.Config, agent *config.Agent, request beat.Reques
 	}
 	request.CanEscalate = smallModel != ""
 	submission, err := submit.Root(cfg, submit.Message{
-		Agent: agent, SessionKey: key, Text: request.Text(), Label: "heartbeat", Model: smallModel,
+		Rights: rights.Operator(), Agent: agent, SessionKey: key,
+		Text: request.Text(), Label: "heartbeat", Model: smallModel,
 	})
 	if err != nil {
 		return nil, err

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/record"
 )
 
 const (
@@ -20,7 +20,7 @@ func (l *leader) chores(ctx context.Context) {
 	var expired, sweptBlobs time.Time
 	for {
 		cfg, now := l.Config.Current(), time.Now()
-		err := l.term.Tidy(ctx, now)
+		err := errors.Join(l.findFullTenants(ctx, cfg), l.term.ClearErased(ctx), l.term.Tidy(ctx, now))
 		if cfg.ArchiveAfter > 0 {
 			archived, archiveErr := l.term.Archive(ctx, now.Add(-cfg.ArchiveAfter))
 			err = errors.Join(err, archiveErr)
@@ -47,16 +47,25 @@ func (l *leader) chores(ctx context.Context) {
 	}
 }
 
+// findFullTenants leaves word for the core of who stores too much.
+func (l *leader) findFullTenants(ctx context.Context, cfg *config.Config) error {
+	full, err := l.term.FullTenants(ctx, cfg.Limits.User.StoredMiB<<20, cfg.Limits.Project.StoredMiB<<20)
+	if err == nil {
+		l.full.Store(&full)
+	}
+	return err
+}
+
 func (l *leader) expire(ctx context.Context, cutoff time.Time) error {
 	for {
-		keys, err := l.term.IdleSessions(ctx, cutoff)
+		names, err := l.term.IdleSessions(ctx, cutoff)
 		if err != nil {
 			return err
 		}
-		if len(keys) == 0 {
+		if len(names) == 0 {
 			break
 		}
-		expire := &busv1.Expire{SessionKeys: keys, IdleSince: timestamppb.New(cutoff)}
+		expire := record.Expire(names, cutoff)
 		if _, err := l.Commands.Do(ctx, &busv1.Command{Kind: &busv1.Command_Expire{Expire: expire}}); err != nil {
 			return err
 		}

@@ -33,6 +33,7 @@ type leader struct {
 	core   *core.Core
 	config *config.Config // that the core's limits came from
 	queue  chan request
+	full   atomic.Pointer[map[core.Tenant]bool] // as the chores last found them
 
 	awaited atomic.Uint64 // the number of the tick that is under way
 	echo    chan struct{}
@@ -136,6 +137,9 @@ func (l *leader) commit(ctx context.Context, batch []request) (answers []*busv1.
 	if cfg := l.Config.Current(); cfg != l.config {
 		l.config = cfg
 		l.core.SetLimits(limitsOf(cfg))
+	}
+	if full := l.full.Load(); full != nil {
+		l.core.SetFull(*full)
 	}
 	var needs core.Needs
 	answered := false

@@ -18,6 +18,8 @@ func limitsOf(cfg *config.Config) core.Limits {
 	}
 	limits.Subscribers = cfg.Subscribers()
 	limits.Patience = cfg.Patience
+	limits.User = tenantLimitsOf(cfg.Limits.User.Allowance)
+	limits.Project = tenantLimitsOf(cfg.Limits.Project)
 	limits.Providers = map[string]*broodv1.RateLimits{}
 	for name, rates := range cfg.RateLimits() {
 		limits.Providers[name] = &broodv1.RateLimits{
@@ -35,4 +37,8 @@ func limitsOf(cfg *config.Config) core.Limits {
 		}
 	}
 	return limits
+}
+
+func tenantLimitsOf(allowance config.Allowance) core.TenantLimits {
+	return core.TenantLimits{Trees: allowance.QueuedTrees, StoredBytes: allowance.StoredMiB << 20}
 }

@@ -170,9 +170,11 @@ type Pairing struct {
 	Account  string `protobuf:"bytes,2,opt,name=account,proto3" json:"account,omitempty"`
 	SenderId string `protobuf:"bytes,3,opt,name=sender_id,json=senderId,proto3" json:"sender_id,omitempty"`
 	// As the sender chose it.
-	SenderName    string                 `protobuf:"bytes,4,opt,name=sender_name,json=senderName,proto3" json:"sender_name,omitempty"`
-	Approved      bool                   `protobuf:"varint,5,opt,name=approved,proto3" json:"approved,omitempty"`
-	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	SenderName string                 `protobuf:"bytes,4,opt,name=sender_name,json=senderName,proto3" json:"sender_name,omitempty"`
+	Approved   bool                   `protobuf:"varint,5,opt,name=approved,proto3" json:"approved,omitempty"`
+	CreatedAt  *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	// The sender was let in as an owner.
+	Owner         bool `protobuf:"varint,7,opt,name=owner,proto3" json:"owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -247,6 +249,13 @@ func (x *Pairing) GetCreatedAt() *timestamppb.Timestamp {
 		return x.CreatedAt
 	}
 	return nil
+}
+
+func (x *Pairing) GetOwner() bool {
+	if x != nil {
+		return x.Owner
+	}
+	return false
 }
 
 // The request of ListChannels.
@@ -439,8 +448,10 @@ func (x *ListPairingsResponse) GetNextPageToken() string {
 
 // The request of ApprovePairing.
 type ApprovePairingRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Code          string                 `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Code  string                 `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
+	// Make the sender an owner, who works as the operator and may answer approvals.
+	Owner         bool `protobuf:"varint,2,opt,name=owner,proto3" json:"owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -480,6 +491,13 @@ func (x *ApprovePairingRequest) GetCode() string {
 		return x.Code
 	}
 	return ""
+}
+
+func (x *ApprovePairingRequest) GetOwner() bool {
+	if x != nil {
+		return x.Owner
+	}
+	return false
 }
 
 // The answer of ApprovePairing.
@@ -760,7 +778,7 @@ const file_brood_v1_chat_proto_rawDesc = "" +
 	"\x05state\x18\x02 \x01(\x0e2\x16.brood.v1.ChannelStateR\x05state\x12\x16\n" +
 	"\x06holder\x18\x03 \x01(\tR\x06holder\x12\x10\n" +
 	"\x03bot\x18\x04 \x01(\tR\x03bot\x12\x14\n" +
-	"\x05error\x18\x05 \x01(\tR\x05error\"\xcc\x01\n" +
+	"\x05error\x18\x05 \x01(\tR\x05error\"\xe2\x01\n" +
 	"\aPairing\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
 	"\aaccount\x18\x02 \x01(\tR\aaccount\x12\x1b\n" +
@@ -769,7 +787,8 @@ const file_brood_v1_chat_proto_rawDesc = "" +
 	"senderName\x12\x1a\n" +
 	"\bapproved\x18\x05 \x01(\bR\bapproved\x129\n" +
 	"\n" +
-	"created_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\"\x15\n" +
+	"created_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12\x14\n" +
+	"\x05owner\x18\a \x01(\bR\x05owner\"\x15\n" +
 	"\x13ListChannelsRequest\"L\n" +
 	"\x14ListChannelsResponse\x124\n" +
 	"\baccounts\x18\x01 \x03(\v2\x18.brood.v1.ChannelAccountR\baccounts\"Q\n" +
@@ -779,9 +798,10 @@ const file_brood_v1_chat_proto_rawDesc = "" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\"m\n" +
 	"\x14ListPairingsResponse\x12-\n" +
 	"\bpairings\x18\x01 \x03(\v2\x11.brood.v1.PairingR\bpairings\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"+\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"A\n" +
 	"\x15ApprovePairingRequest\x12\x12\n" +
-	"\x04code\x18\x01 \x01(\tR\x04code\"E\n" +
+	"\x04code\x18\x01 \x01(\tR\x04code\x12\x14\n" +
+	"\x05owner\x18\x02 \x01(\bR\x05owner\"E\n" +
 	"\x16ApprovePairingResponse\x12+\n" +
 	"\apairing\x18\x01 \x01(\v2\x11.brood.v1.PairingR\apairing\"*\n" +
 	"\x14RevokePairingRequest\x12\x12\n" +

@@ -1204,8 +1204,11 @@ type Session struct {
 	// The model chosen for this session, if not the agent's.
 	Model string `protobuf:"bytes,6,opt,name=model,proto3" json:"model,omitempty"`
 	// When a run was last accepted in it.
-	UpdatedAt     *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
-	Archived      bool                   `protobuf:"varint,8,opt,name=archived,proto3" json:"archived,omitempty"`
+	UpdatedAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
+	Archived  bool                   `protobuf:"varint,8,opt,name=archived,proto3" json:"archived,omitempty"`
+	Project   string                 `protobuf:"bytes,9,opt,name=project,proto3" json:"project,omitempty"`
+	// Whose it is. Empty is the operator. Each user has keys of their own.
+	User          string `protobuf:"bytes,10,opt,name=user,proto3" json:"user,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1296,6 +1299,20 @@ func (x *Session) GetArchived() bool {
 	return false
 }
 
+func (x *Session) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *Session) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
 var File_brood_v1_transcript_proto protoreflect.FileDescriptor
 
 const file_brood_v1_transcript_proto_rawDesc = "" +
@@ -1379,7 +1396,7 @@ const file_brood_v1_transcript_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12-\n" +
 	"\x05phase\x18\x02 \x01(\x0e2\x17.brood.v1.WorkflowPhaseR\x05phase\x12\x12\n" +
 	"\x04text\x18\x03 \x01(\tR\x04text\x12\x15\n" +
-	"\x06run_id\x18\x04 \x01(\tR\x05runId\"\xfd\x01\n" +
+	"\x06run_id\x18\x04 \x01(\tR\x05runId\"\xab\x02\n" +
 	"\aSession\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x19\n" +
 	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x14\n" +
@@ -1389,7 +1406,10 @@ const file_brood_v1_transcript_proto_rawDesc = "" +
 	"\x05model\x18\x06 \x01(\tR\x05model\x129\n" +
 	"\n" +
 	"updated_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x12\x1a\n" +
-	"\barchived\x18\b \x01(\bR\barchived*`\n" +
+	"\barchived\x18\b \x01(\bR\barchived\x12\x18\n" +
+	"\aproject\x18\t \x01(\tR\aproject\x12\x12\n" +
+	"\x04user\x18\n" +
+	" \x01(\tR\x04user*`\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tROLE_USER\x10\x01\x12\x12\n" +

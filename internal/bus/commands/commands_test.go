@@ -34,7 +34,7 @@ func connectWithStore(t *testing.T, answer func(*busv1.Command) *busv1.Answer) (
 	db, err := store.Open(t.Context(), localtest.Database(t))
 	require.NoError(t, err)
 	t.Cleanup(db.Close)
-	require.NoError(t, migrate.Up(t.Context(), db.Pool, log))
+	require.NoError(t, migrate.Up(t.Context(), db.Pool, nil, log))
 	server, err := local.StartNATS(t.TempDir())
 	require.NoError(t, err)
 	t.Cleanup(server.Stop)

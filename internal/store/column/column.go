@@ -101,3 +101,16 @@ func Listing(session *broodv1.Session) string {
 		return Top
 	}
 }
+
+// UserKind names a kind of user.
+func UserKind(kind storev1.UserKind) string {
+	if kind == storev1.UserKind_USER_KIND_UNSPECIFIED {
+		return "operator"
+	}
+	return record.Word(kind)
+}
+
+// ParseUserKind undoes UserKind.
+func ParseUserKind(word string) storev1.UserKind {
+	return storev1.UserKind(storev1.UserKind_value["USER_KIND_"+strings.ToUpper(word)])
+}

@@ -4,9 +4,13 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/brood-agents/brood/internal/config"
 )
 
 var (
@@ -38,13 +42,29 @@ type output struct{ rows map[table][][]any }
 
 func (o *output) add(to table, values ...any) { o.rows[to] = append(o.rows[to], values) }
 
-func fromFormat1(ctx context.Context, tx pgx.Tx) error {
+// store adds users first, since other rows refer to them.
+func (o *output) store(ctx context.Context, tx pgx.Tx) error {
+	for _, to := range slices.Concat([]table{usersTable}, slices.Collect(maps.Keys(o.rows))) {
+		rows := o.rows[to]
+		delete(o.rows, to)
+		if len(rows) == 0 {
+			continue
+		}
+		_, err := tx.CopyFrom(ctx, pgx.Identifier{to.name}, strings.Fields(to.columns), pgx.CopyFromRows(rows))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func fromFormat1(ctx context.Context, tx pgx.Tx, cfg *config.Config) error {
 	for _, sql := range []string{setFormat1Aside, format2Schema} {
 		if _, err := tx.Exec(ctx, sql); err != nil {
 			return err
 		}
 	}
-	for _, c := range conversions() {
+	for _, c := range conversions(newUserFinder(cfg)) {
 		if err := c.run(ctx, tx); err != nil {
 			return fmt.Errorf("converting %s: %w", c.what, err)
 		}
@@ -62,11 +82,8 @@ func (c conversion) run(ctx context.Context, tx pgx.Tx) error {
 		if err != nil {
 			return err
 		}
-		for to, rows := range out.rows {
-			_, err := tx.CopyFrom(ctx, pgx.Identifier{to.name}, strings.Fields(to.columns), pgx.CopyFromRows(rows))
-			if err != nil {
-				return err
-			}
+		if err := out.store(ctx, tx); err != nil {
+			return err
 		}
 		if read < c.atOnce {
 			_, err := tx.Exec(ctx, "CLOSE old")

@@ -30,6 +30,7 @@ func decode(body []byte, into ...proto.Message) error {
 	return err
 }
 
+// rightsOf gives the limits to the operator. A userFinder may then pass them to another.
 func rightsOf(old *format1v1.Spec) *storev1.Rights {
 	r := rights.Operator()
 	r.Tools = old.GetTools()
@@ -124,6 +125,9 @@ func waitOf(rec *storev1.RunRecord, old *format1v1.RunRecord) *storev1.Wait {
 func upgradeSession(body []byte) (*storev1.SessionRecord, error) {
 	rec, old := &storev1.SessionRecord{}, &format1v1.SessionRecord{}
 	err := decode(body, rec, old)
+	if err == nil && rec.GetSession() == nil {
+		return nil, errors.New("it has no session")
+	}
 	rec.Rights = rightsOf(old.GetLimits())
 	rec.Sealed = old.GetLimits().GetRuntime() == storev1.Runtime_RUNTIME_WORKFLOW
 	rec.Temporary = old.GetLimits().GetDeleteSession()
@@ -152,7 +156,6 @@ func upgradeDelivery(body []byte) (*storev1.DeliveryRecord, error) {
 	rec := &storev1.DeliveryRecord{}
 	err := decode(body, rec)
 	rec.Project = project
-	rec.UserId = rights.OperatorID
 	return rec, err
 }
 

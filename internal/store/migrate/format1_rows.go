@@ -38,10 +38,11 @@ var (
 	grantsTable     = table{"grants", "id project user_id agent_id command digest record"}
 )
 
-func conversions() []conversion {
+func conversions(users *userFinder) []conversion {
 	transcripts := &transcriptReader{}
 	return []conversion{
-		{"sessions", "SELECT key, shelf, updated_at, body FROM format1_sessions", rowsAtOnce, convertSession},
+		{"roots", "SELECT session_key, body FROM format1_runs WHERE parent_id IS NULL", rowsAtOnce, users.noteRoot},
+		{"sessions", "SELECT key, shelf, updated_at, body FROM format1_sessions", rowsAtOnce, users.convertSession},
 		{
 			"messages", "SELECT session_id, version, seq, body FROM format1_entries ORDER BY session_id, seq",
 			messagesAtOnce, transcripts.convertMessage,
@@ -50,9 +51,15 @@ func conversions() []conversion {
 		{"runs", `SELECT r.id, r.version, r.body, CASE WHEN r.ended_at IS NULL THEN ARRAY(
 				SELECT m.record FROM messages m JOIN sessions s ON s.id = m.session_id
 				WHERE s.key = r.session_key AND m.role = 'assistant' ORDER BY m.seq DESC LIMIT 1
-			) END FROM format1_runs r`, rowsAtOnce, convertRun},
-		{"deliveries", "SELECT id, created_at, body FROM format1_deliveries", rowsAtOnce, convertDelivery},
-		{"jobs", "SELECT id, revision, due_at, run_id, place, body FROM format1_jobs", rowsAtOnce, convertJob},
+			) END FROM format1_runs r`, rowsAtOnce, users.convertRun},
+		{"deliveries", "SELECT id, created_at, body FROM format1_deliveries", rowsAtOnce, users.convertDelivery},
+		// A job comes with whether a hook, or a user of the OpenAI endpoint, has had its agent schedule anything.
+		{"jobs", `SELECT j.id, j.revision, j.due_at, j.run_id, j.place, j.body, j.agent_id IN (
+				SELECT r.agent_id FROM format1_tool_results t
+				JOIN runs r ON r.id = t.run_id JOIN runs root ON root.id = r.root_id
+				WHERE t.tool = 'cron' AND NOT t.failed
+					AND (root.session_key ~ '^agent:[^:]+:(openai-user|hook):' OR root.label = 'hook')
+			) FROM format1_jobs j`, rowsAtOnce, users.convertJob},
 		{"firings", "SELECT job_id, due_at, at, body FROM format1_firings", rowsAtOnce, convertFiring},
 		{
 			"heartbeats", "SELECT id, revision, due_at, run_id, body FROM format1_heartbeats", rowsAtOnce,
@@ -82,7 +89,7 @@ func reencode[R proto.Message](key any, body []byte, upgrade func([]byte) (R, er
 	return rec, encoded, err
 }
 
-func convertSession(row pgx.Rows, out *output) error {
+func (f *userFinder) convertSession(row pgx.Rows, out *output) error {
 	var key string
 	var shelf int
 	var updatedAt pgtype.Timestamptz
@@ -90,15 +97,24 @@ func convertSession(row pgx.Rows, out *output) error {
 	if err := row.Scan(&key, &shelf, &updatedAt, &body); err != nil {
 		return err
 	}
-	rec, encoded, err := reencode(key, body, upgradeSession)
+	rec, encoded, err := reencode(key, body, func(body []byte) (*storev1.SessionRecord, error) {
+		rec, err := upgradeSession(body)
+		if err == nil {
+			rec.Rights = rights.Narrow(f.assignSession(rec, out), rec.GetRights())
+			rec.Session.Project = project
+			rec.Session.User = rec.GetRights().GetUserName()
+		}
+		return rec, err
+	})
 	session := rec.GetSession()
 	listing := [...]string{column.Top, column.Child, column.Archived}[shelf]
-	out.add(sessionsTable, key, column.UUID(rec.GetId()), project, operator, session.GetAgentId(), listing,
-		orNull(session.GetParentSessionKey()), orNull(rec.GetLinks().GetBoundThread()), updatedAt, encoded)
+	out.add(sessionsTable, key, column.UUID(rec.GetId()), project, column.UUID(rec.GetRights().GetUserId()),
+		session.GetAgentId(), listing, orNull(session.GetParentSessionKey()),
+		orNull(rec.GetLinks().GetBoundThread()), updatedAt, encoded)
 	return err
 }
 
-func convertRun(row pgx.Rows, out *output) error {
+func (f *userFinder) convertRun(row pgx.Rows, out *output) error {
 	var id pgtype.UUID
 	var version int64
 	var body []byte
@@ -107,20 +123,27 @@ func convertRun(row pgx.Rows, out *output) error {
 		return err
 	}
 	rec, encoded, err := reencode(id, body, func(body []byte) (*storev1.RunRecord, error) {
-		return upgradeRun(body, lastReply)
+		rec, err := upgradeRun(body, lastReply)
+		if err == nil {
+			owner := f.ownerOfRun(rec.GetRun(), rec.GetSpec(), out)
+			rec.Spec.Rights = rights.Narrow(owner, rec.GetSpec().GetRights())
+			rec.Run.User = owner.GetUserName()
+		}
+		return rec, err
 	})
 	if err != nil {
 		return err
 	}
 	run, u := rec.GetRun(), rec.GetRun().GetUsage()
+	user := column.UUID(rec.GetSpec().GetRights().GetUserId())
+	toErase := rec.GetSpec().GetDeleteSession() && !record.Ended(run)
 	out.add(runsTable, id, column.UUID(run.GetRootRunId()), column.UUID(run.GetParentRunId()),
-		column.UUID(run.GetRetryOf()), operator, version,
+		column.UUID(run.GetRetryOf()), user, version,
 		column.Time(run.GetCreatedAt().AsTime()), column.Timestamp(run.GetStartedAt()),
 		column.Timestamp(run.GetEndedAt()),
 		u.GetInputTokens(), u.GetOutputTokens(), u.GetCacheReadTokens(), u.GetCacheWriteTokens(),
 		u.GetCostUsd(), 0.0, u.GetModelCalls(), 0,
-		run.GetDepth(), rec.GetSpec().GetDeleteSession() &&
-			!record.Ended(run), project, run.GetSessionKey(), run.GetAgentId(),
+		run.GetDepth(), toErase, project, run.GetSessionKey(), run.GetAgentId(),
 		column.Runtime(rec.GetSpec()), record.Word(run.GetLane()), record.Word(run.GetState()),
 		orNull(record.Word(run.GetWaitReason())), orNull(record.Word(run.GetEndReason())),
 		orNull(column.Error(run.GetError())), orNull(run.GetModel()), orNull(run.GetLabel()), orNull(run.GetTask()),
@@ -130,7 +153,7 @@ func convertRun(row pgx.Rows, out *output) error {
 		if err != nil {
 			return err
 		}
-		out.add(waitsTable, wait.GetId(), id, operator, column.Time(wait.GetCreatedAt().AsTime()),
+		out.add(waitsTable, wait.GetId(), id, user, column.Time(wait.GetCreatedAt().AsTime()),
 			column.Timestamp(wait.GetExpiresAt()), column.Timestamp(wait.GetResolution().GetAt()),
 			project, record.Word(wait.GetReason()), column.WaitState(wait), encoded)
 	}
@@ -165,33 +188,52 @@ func (t *transcriptReader) convertMessage(row pgx.Rows, out *output) error {
 	return err
 }
 
-func convertDelivery(row pgx.Rows, out *output) error {
+func (f *userFinder) convertDelivery(row pgx.Rows, out *output) error {
 	var id string
 	var createdAt pgtype.Timestamptz
 	var body []byte
 	if err := row.Scan(&id, &createdAt, &body); err != nil {
 		return err
 	}
-	rec, encoded, err := reencode(id, body, upgradeDelivery)
+	rec, encoded, err := reencode(id, body, func(body []byte) (*storev1.DeliveryRecord, error) {
+		rec, err := upgradeDelivery(body)
+		rec.UserId = f.ownerOfRun(rec.GetRun(), nil, out).GetUserId()
+		return rec, err
+	})
 	d := rec.GetDelivery()
-	out.add(deliveriesTable, id, project, operator, column.UUID(d.GetRunId()), record.Word(rec.GetEvent()),
-		column.Text(d.GetDestination()), record.Word(d.GetState()), d.GetAttempts(),
+	out.add(deliveriesTable, id, project, column.UUID(rec.GetUserId()), column.UUID(d.GetRunId()),
+		record.Word(rec.GetEvent()), column.Text(d.GetDestination()), record.Word(d.GetState()), d.GetAttempts(),
 		orNull(column.Error(d.GetLastError())), createdAt, encoded)
 	return err
 }
 
-func convertJob(row pgx.Rows, out *output) error {
+const makerUnknown = "the upgrade could not tell who made it: a hook, or a user of the OpenAI endpoint, may have. " +
+	"Enable it to run it as the operator's, with the operator's files"
+
+func (f *userFinder) convertJob(row pgx.Rows, out *output) error {
 	var id, revision string
 	var dueAt pgtype.Timestamptz
 	var runID pgtype.UUID
 	var place pgtype.Int4
 	var body []byte
-	if err := row.Scan(&id, &revision, &dueAt, &runID, &place, &body); err != nil {
+	var othersScheduled bool
+	if err := row.Scan(&id, &revision, &dueAt, &runID, &place, &body, &othersScheduled); err != nil {
 		return err
 	}
-	rec, encoded, err := reencode(id, body, upgradeJob)
-	job := rec.GetJob()
-	out.add(jobsTable, id, project, operator, job.GetAgentId(), orNull(job.GetName()), job.GetDisabled(),
+	rec, encoded, err := reencode(id, body, func(body []byte) (*storev1.JobRecord, error) {
+		rec, err := upgradeJob(body)
+		origin, status := rec.GetRights().GetOrigin(), rec.GetJob().GetStatus()
+		rec.Rights = rights.Narrow(f.rightsOf(f.userOfChat(origin), out), rec.GetRights())
+		if status.GetByAgent() && origin.GetPeer() == nil && othersScheduled {
+			rec.Job.Disabled = true
+			status.DisabledBecause = makerUnknown
+			status.NextRunAt = nil
+			dueAt = pgtype.Timestamptz{}
+		}
+		return rec, err
+	})
+	job, user := rec.GetJob(), column.UUID(rec.GetRights().GetUserId())
+	out.add(jobsTable, id, project, user, job.GetAgentId(), orNull(job.GetName()), job.GetDisabled(),
 		revision, dueAt, runID, place, encoded)
 	return err
 }

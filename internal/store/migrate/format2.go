@@ -9,6 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/brood-agents/brood/internal/config"
 )
 
 //go:embed format2.sql
@@ -31,7 +33,7 @@ func tableExists(ctx context.Context, db querier, name string) (exists bool, err
 
 // makeFormat2 is one transaction, so a kill at any point leaves the database as it was.
 // It does nothing the second time, in case the kill comes before goose has noted it.
-func makeFormat2(ctx context.Context, pool *pgxpool.Pool, log *slog.Logger) error {
+func makeFormat2(ctx context.Context, pool *pgxpool.Pool, cfg *config.Config, log *slog.Logger) error {
 	return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
 		// Format 1's binaries take this lock as they start.
 		const prepare = `SELECT pg_advisory_xact_lock(hashtext('brood migrations'));
@@ -50,7 +52,7 @@ func makeFormat2(ctx context.Context, pool *pgxpool.Pool, log *slog.Logger) erro
 		case format1Rows:
 			start := time.Now()
 			log.Info("migrating the database from format 1; nothing is served until that is done")
-			err := fromFormat1(ctx, tx)
+			err := fromFormat1(ctx, tx, cfg)
 			if err == nil {
 				log.Info("migrated the database", "took", time.Since(start).Round(time.Millisecond).String())
 			}

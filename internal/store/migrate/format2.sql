@@ -12,16 +12,34 @@ CREATE TABLE migrations (
 );
 INSERT INTO migrations (name) SELECT 'format 2, row ' || n FROM generate_series(1, 7) n;
 
--- Whoever work is done for. Only the id is stored elsewhere, so names cannot collide.
+-- Whoever work is done for. Other tables hold only the id, so names cannot collide.
 CREATE TABLE users (
-    id         uuid PRIMARY KEY,
-    project    text NOT NULL,
-    kind       text NOT NULL,
-    name       text NOT NULL,
-    created_at timestamptz NOT NULL DEFAULT now(),
-    UNIQUE (project, kind, name)
-);
+    id                  uuid PRIMARY KEY,
+    project             text NOT NULL,
+    -- 'operator', 'named', 'project', 'sender', 'linked', 'room' or 'hook'; 'retired' while it is being erased.
+    kind                text NOT NULL,
+    name                text COLLATE "C" NOT NULL,
+    created_at          timestamptz NOT NULL DEFAULT now(),
+    -- At least what their transcripts and images take. It is exact unless changed_since_count.
+    stored_bytes        bigint NOT NULL DEFAULT 0,
+    changed_since_count boolean NOT NULL DEFAULT false,
+    UNIQUE (name, project, kind)
+) WITH (fillfactor = 80);
+CREATE INDEX users_retired ON users (id) WHERE kind = 'retired';
 INSERT INTO users (id, project, kind, name) VALUES ('00000000-0000-0000-0000-000000000001', 'default', 'operator', '');
+
+-- All that stays of an erased user, so that sums of usage and the audit log can name them.
+CREATE TABLE erased_users (
+    id        uuid PRIMARY KEY,
+    project   text NOT NULL,
+    kind      text NOT NULL,
+    name      text COLLATE "C" NOT NULL,
+    erased_at timestamptz NOT NULL DEFAULT now()
+);
+CREATE INDEX erased_users_by_time ON erased_users (erased_at);
+CREATE VIEW all_users AS
+SELECT id, project, kind, name FROM users WHERE kind <> 'retired'
+UNION ALL SELECT id, project, kind, name FROM erased_users;
 
 CREATE TABLE scheduler_leader (
     only_row   boolean PRIMARY KEY DEFAULT true CHECK (only_row),
@@ -41,8 +59,10 @@ BEGIN
     END IF;
 END $$;
 
+-- Each user has keys of their own. The indexes by user and by project leave out the operator and
+-- the default project, which the other indexes serve, so that a single user's work costs no more.
 CREATE TABLE sessions (
-    key          text COLLATE "C" PRIMARY KEY,
+    key          text COLLATE "C" NOT NULL,
     id           uuid NOT NULL,
     project      text NOT NULL,
     user_id      uuid NOT NULL,
@@ -55,9 +75,13 @@ CREATE TABLE sessions (
     -- The mark of the chat thread that it is bound to.
     bound_thread text,
     updated_at   timestamptz NOT NULL,
-    record       bytea NOT NULL
+    record       bytea NOT NULL,
+    PRIMARY KEY (key, user_id)
 );
 CREATE INDEX sessions_by_use ON sessions (listing, updated_at, id);
+CREATE INDEX sessions_by_user ON sessions (user_id, listing, updated_at, id)
+WHERE user_id <> '00000000-0000-0000-0000-000000000001';
+CREATE INDEX sessions_by_project ON sessions (project, listing, updated_at, id) WHERE project <> 'default';
 CREATE INDEX sessions_of_jobs ON sessions (updated_at) WHERE job_id IS NOT NULL;
 CREATE INDEX sessions_by_thread ON sessions (bound_thread, id) WHERE bound_thread IS NOT NULL;
 
@@ -101,7 +125,9 @@ CREATE TABLE runs (
     record             bytea NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0.02);
 CREATE INDEX runs_by_tree ON runs (root_id);
-CREATE INDEX runs_by_session ON runs (session_key);
+CREATE INDEX runs_by_session ON runs (session_key, user_id);
+CREATE INDEX runs_by_user ON runs (user_id, id) WHERE user_id <> '00000000-0000-0000-0000-000000000001';
+CREATE INDEX runs_by_project ON runs (project, id) WHERE project <> 'default';
 CREATE INDEX runs_live ON runs (id) WHERE ended_at IS NULL;
 -- These take few runs, or a run only as it ends, so that other updates cost nothing more.
 CREATE INDEX runs_by_short_id ON runs (substring(uuid_send(id) FROM 13)) WHERE ended_at IS NOT NULL;
@@ -168,6 +194,7 @@ CREATE TABLE tool_calls (
     tool     text NOT NULL
 );
 CREATE INDEX tool_calls_by_time ON tool_calls USING brin (ended_at);
+CREATE INDEX tool_calls_by_user ON tool_calls (user_id) WHERE user_id <> '00000000-0000-0000-0000-000000000001';
 
 -- What holds up a call until something outside its run answers, such as an approval.
 CREATE TABLE waits (
@@ -188,7 +215,7 @@ CREATE INDEX waits_open ON waits (reason, run_id) WHERE ended_at IS NULL;
 
 -- Large content, such as images, by owner and digest. It passes through neither NATS nor the scheduler.
 CREATE TABLE blobs (
-    user_id   uuid NOT NULL,
+    user_id   uuid NOT NULL REFERENCES users ON DELETE CASCADE,
     sha256    bytea NOT NULL,
     -- When it was last put. One that no transcript names is removed a week later.
     stored_at timestamptz NOT NULL,
@@ -226,6 +253,7 @@ CREATE TABLE deliveries (
     record      bytea NOT NULL
 );
 CREATE INDEX deliveries_by_state ON deliveries (state, created_at, id);
+CREATE INDEX deliveries_by_user ON deliveries (user_id) WHERE user_id <> '00000000-0000-0000-0000-000000000001';
 
 -- How many pieces of a delivery its chat platform has taken.
 CREATE TABLE delivery_progress (
@@ -256,12 +284,13 @@ CREATE TABLE usage_hourly (
 CREATE TABLE usage_recent (LIKE usage_hourly);
 CREATE VIEW usage AS SELECT * FROM usage_hourly UNION ALL SELECT * FROM usage_recent;
 
--- What counts against an agent's daily budget besides its own usage: what other agents spent below its runs.
-CREATE TABLE delegated_spend (
+-- What counts against daily budgets besides each agent's own usage. An account is a key's, or that of one of
+-- its users, or an agent's id for what other agents spent below that agent's runs.
+CREATE TABLE daily_spend (
     day      date NOT NULL,
-    agent_id text NOT NULL,
+    account  text COLLATE "C" NOT NULL,
     cost_usd float8 NOT NULL,
-    PRIMARY KEY (day, agent_id)
+    PRIMARY KEY (day, account)
 );
 
 -- What is known of each model and key, and of each provider's configured limits.
@@ -279,22 +308,25 @@ CREATE TABLE large_messages (
 
 -- The content in which a session last saw a file. Both are SHA-256 digests.
 CREATE TABLE files_seen (
-    session_key text COLLATE "C" REFERENCES sessions ON DELETE CASCADE,
+    session_key text COLLATE "C",
+    user_id     uuid,
     path        bytea,
     content     bytea NOT NULL,
-    PRIMARY KEY (session_key, path)
+    PRIMARY KEY (session_key, user_id, path),
+    FOREIGN KEY (session_key, user_id) REFERENCES sessions ON DELETE CASCADE
 );
 
 -- Commands that were allowed always. The id is the start of the digest.
 CREATE TABLE grants (
     id       text COLLATE "C" PRIMARY KEY,
     project  text NOT NULL,
-    user_id  uuid NOT NULL,
+    user_id  uuid NOT NULL REFERENCES users ON DELETE CASCADE,
     agent_id text NOT NULL,
     command  text NOT NULL,
     digest   bytea NOT NULL,
     record   bytea NOT NULL
 );
+CREATE INDEX grants_by_user ON grants (user_id);
 
 -- Where brood's processes listen. Workers close these ports to commands.
 CREATE TABLE listening_ports (
@@ -316,17 +348,23 @@ CREATE TABLE chat_connections (
 
 -- The chat that each session was last reached from.
 CREATE TABLE session_chats (
-    session_key text COLLATE "C" PRIMARY KEY REFERENCES sessions ON DELETE CASCADE,
+    session_key text COLLATE "C",
+    user_id     uuid,
     agent_id    text NOT NULL,
     reached_at  timestamptz NOT NULL,
-    record      bytea NOT NULL
+    record      bytea NOT NULL,
+    PRIMARY KEY (session_key, user_id),
+    FOREIGN KEY (session_key, user_id) REFERENCES sessions ON DELETE CASCADE
 );
-CREATE INDEX session_chats_by_agent ON session_chats (agent_id, reached_at);
+CREATE INDEX session_chats_by_agent ON session_chats (user_id, agent_id, reached_at);
 CREATE INDEX session_chats_by_chat ON session_chats USING hash (record);
 
 -- Sessions whose bound_thread no longer binds.
 CREATE TABLE released_threads (
-    session_key text COLLATE "C" PRIMARY KEY REFERENCES sessions ON DELETE CASCADE
+    session_key text COLLATE "C",
+    user_id     uuid,
+    PRIMARY KEY (session_key, user_id),
+    FOREIGN KEY (session_key, user_id) REFERENCES sessions ON DELETE CASCADE
 );
 
 -- Strangers who have written, and those whom the owner has let in.
@@ -336,6 +374,7 @@ CREATE TABLE pairings (
     name       text NOT NULL,
     code       text NOT NULL UNIQUE,
     approved   boolean NOT NULL DEFAULT false,
+    owner      boolean NOT NULL DEFAULT false,
     created_at timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (account, sender)
 );
@@ -345,7 +384,7 @@ CREATE TABLE pairings (
 CREATE TABLE jobs (
     id       text COLLATE "C" PRIMARY KEY,
     project  text NOT NULL,
-    user_id  uuid NOT NULL,
+    user_id  uuid NOT NULL REFERENCES users ON DELETE CASCADE,
     agent_id text NOT NULL,
     name     text,
     disabled boolean NOT NULL,
@@ -371,6 +410,7 @@ CREATE TABLE job_firings (
     record     bytea NOT NULL,
     PRIMARY KEY (job_id, due_at)
 );
+CREATE INDEX job_firings_by_run ON job_firings (run_id);
 CREATE INDEX job_firings_by_age ON job_firings (created_at);
 
 CREATE TABLE heartbeats (
@@ -393,7 +433,7 @@ CREATE INDEX heartbeat_alerts_by_age ON heartbeat_alerts (created_at);
 
 -- What workflows keep with state.set.
 CREATE TABLE workflow_values (
-    user_id  uuid NOT NULL,
+    user_id  uuid NOT NULL REFERENCES users ON DELETE CASCADE,
     agent_id text NOT NULL,
     key      bytea NOT NULL,
     value    bytea NOT NULL,

@@ -19,6 +19,8 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
+
+	"github.com/brood-agents/brood/internal/config"
 )
 
 //go:embed steps/*.sql
@@ -35,13 +37,13 @@ const (
 	lockPatience = 24 * time.Hour
 )
 
-func goSteps(pool *pgxpool.Pool, log *slog.Logger) []*goose.Migration {
-	format2 := func(ctx context.Context, _ *sql.DB) error { return makeFormat2(ctx, pool, log) }
+func goSteps(pool *pgxpool.Pool, cfg *config.Config, log *slog.Logger) []*goose.Migration {
+	format2 := func(ctx context.Context, _ *sql.DB) error { return makeFormat2(ctx, pool, cfg, log) }
 	return []*goose.Migration{goose.NewGoMigration(1, &goose.GoFunc{RunDB: format2}, nil)}
 }
 
 // newProvider locks by a table, since a pooler would lose a session's lock. Its caller closes it.
-func newProvider(pool *pgxpool.Pool, log *slog.Logger) (*goose.Provider, error) {
+func newProvider(pool *pgxpool.Pool, cfg *config.Config, log *slog.Logger) (*goose.Provider, error) {
 	steps, err := fs.Sub(sqlSteps, "steps")
 	if err != nil {
 		return nil, err
@@ -55,16 +57,18 @@ func newProvider(pool *pgxpool.Pool, log *slog.Logger) (*goose.Provider, error) 
 		return nil, err
 	}
 	return goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(pool), steps,
-		goose.WithGoMigrations(goSteps(pool, log)...), goose.WithLocker(locker), goose.WithDisableGlobalRegistry(true))
+		goose.WithGoMigrations(goSteps(pool, cfg, log)...),
+		goose.WithLocker(locker), goose.WithDisableGlobalRegistry(true))
 }
 
 // Up applies the steps that are pending. Any number of processes may call it at once.
-func Up(ctx context.Context, pool *pgxpool.Pool, log *slog.Logger) error {
+// The config says whose the chats of format 1 are.
+func Up(ctx context.Context, pool *pgxpool.Pool, cfg *config.Config, log *slog.Logger) error {
 	pending, err := Pending(ctx, pool)
 	if pending == 0 || err != nil {
 		return err
 	}
-	provider, err := newProvider(pool, log)
+	provider, err := newProvider(pool, cfg, log)
 	if err != nil {
 		return err
 	}
@@ -79,7 +83,7 @@ func Pending(ctx context.Context, pool *pgxpool.Pool) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	known := len(files) + len(goSteps(nil, nil))
+	known := len(files) + len(goSteps(nil, nil, nil))
 	started, err := tableExists(ctx, pool, goose.DefaultTablename)
 	if !started || err != nil {
 		return known, err

@@ -6,9 +6,16 @@ ON CONFLICT (user_id, sha256) DO UPDATE SET stored_at = now();
 SELECT data FROM blobs WHERE user_id = @user_id AND sha256 = @sha256;
 
 -- name: AddBlobUses :exec
-INSERT INTO blob_uses (session_id, user_id, sha256)
-SELECT unnest(@session_ids::uuid[]), unnest(@user_ids::uuid[]), unnest(@digests::bytea[])
-ON CONFLICT DO NOTHING;
+WITH added AS (
+    INSERT INTO blob_uses (session_id, user_id, sha256)
+    SELECT unnest(@session_ids::uuid[]), unnest(@user_ids::uuid[]), unnest(@digests::bytea[])
+    ON CONFLICT DO NOTHING RETURNING user_id, sha256
+)
+UPDATE users SET changed_since_count = true, stored_bytes = stored_bytes + (
+    SELECT coalesce(sum((SELECT octet_length(data) FROM blobs b WHERE b.user_id = a.user_id AND b.sha256 = a.sha256)), 0)
+    FROM added a WHERE a.user_id = users.id
+)
+WHERE id = ANY (@user_ids::uuid[]) AND kind <> 'operator';
 
 -- name: DeleteUnusedBlobs :execrows
 DELETE FROM blobs WHERE blobs.stored_at < @cutoff AND (blobs.user_id, blobs.sha256) IN (

@@ -25,23 +25,27 @@ ON CONFLICT (hour, project, user_id, agent_id, model, channel) DO UPDATE SET
     model_calls = u.model_calls + excluded.model_calls,
     unpriced_calls = u.unpriced_calls + excluded.unpriced_calls;
 
--- name: AddDelegatedSpend :exec
-INSERT INTO delegated_spend AS d (day, agent_id, cost_usd)
-SELECT @day::date, unnest(@agent_ids::text[]), unnest(@cost_usd::float8[])
-ON CONFLICT (day, agent_id) DO UPDATE SET cost_usd = d.cost_usd + excluded.cost_usd;
+-- name: AddDailySpend :exec
+INSERT INTO daily_spend AS d (day, account, cost_usd)
+SELECT @day::date, unnest(@accounts::text[]), unnest(@cost_usd::float8[])
+ON CONFLICT (day, account) DO UPDATE SET cost_usd = d.cost_usd + excluded.cost_usd;
+
+-- name: DeleteOldDailySpend :exec
+DELETE FROM daily_spend WHERE day < @day;
 
 -- name: SpentSince :many
-SELECT spend.agent_id, sum(spend.cost_usd)::float8 AS cost_usd FROM (
-    SELECT u.agent_id, u.cost_usd FROM usage u WHERE u.hour >= @midnight::timestamptz
+SELECT spend.account, sum(spend.cost_usd)::float8 AS cost_usd FROM (
+    SELECT u.agent_id AS account, u.cost_usd FROM usage u WHERE u.hour >= @midnight::timestamptz
     UNION ALL
-    SELECT d.agent_id, d.cost_usd FROM delegated_spend d
-    WHERE d.day = @day::date
-) spend GROUP BY spend.agent_id;
+    SELECT d.account, d.cost_usd FROM daily_spend d WHERE d.day = @day::date
+) spend GROUP BY spend.account;
 
 -- name: UsageOfSessions :many
-SELECT session_key, sum(input_tokens)::bigint AS input_tokens, sum(output_tokens)::bigint AS output_tokens,
+SELECT session_key, user_id, sum(input_tokens)::bigint AS input_tokens, sum(output_tokens)::bigint AS output_tokens,
     sum(cache_read_tokens)::bigint AS cache_read_tokens, sum(cache_write_tokens)::bigint AS cache_write_tokens,
     sum(cost_usd)::float8 AS cost_usd, sum(estimated_usd)::float8 AS estimated_usd,
     sum(model_calls)::int AS model_calls, sum(unpriced_calls)::int AS unpriced_calls
-FROM runs WHERE session_key = ANY (@keys::text[]) AND coalesce(ended_at, 'infinity') >= @since::timestamptz
-GROUP BY session_key;
+FROM runs
+WHERE (session_key, user_id) IN (SELECT unnest(@keys::text[]), unnest(@user_ids::uuid[]))
+    AND coalesce(ended_at, 'infinity') >= @since::timestamptz
+GROUP BY session_key, user_id;

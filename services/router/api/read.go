@@ -61,11 +61,7 @@ func (s *Server) ListSessions(
 
 // GetHistory implements BroodService.
 func (s *Server) GetHistory(ctx context.Context, req *broodv1.GetHistoryRequest) (*broodv1.GetHistoryResponse, error) {
-	run, key, err := s.historySubject(ctx, req)
-	if err != nil {
-		return nil, err
-	}
-	session, err := s.Trees.DB.Session(ctx, key)
+	run, session, err := s.historySubject(ctx, req)
 	if err != nil {
 		return nil, err
 	}
@@ -79,13 +75,17 @@ func (s *Server) GetHistory(ctx context.Context, req *broodv1.GetHistoryRequest)
 // historySubject returns the session whose history is asked for, and the run if only its share is.
 func (s *Server) historySubject(
 	ctx context.Context, req *broodv1.GetHistoryRequest,
-) (run *storev1.RunRecord, sessionKey string, err error) {
-	if req.GetRunId() != "" {
-		run, err = s.Trees.DB.Run(ctx, req.GetRunId())
-		return run, run.GetRun().GetSessionKey(), err
+) (run *storev1.RunRecord, session *storev1.SessionRecord, err error) {
+	if req.GetRunId() == "" {
+		session, err = s.namedSession(ctx, req)
+		return nil, session, err
 	}
-	sessionKey, err = s.fullSessionKey(req)
-	return nil, sessionKey, err
+	run, err = s.Trees.DB.Run(ctx, req.GetRunId())
+	if err != nil {
+		return nil, nil, err
+	}
+	session, err = s.Trees.DB.Session(ctx, record.SessionOf(run))
+	return run, session, err
 }
 
 // GetLanes implements BroodService.

@@ -4,8 +4,11 @@ import (
 	"context"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/uid"
 )
 
@@ -34,20 +37,24 @@ func (s *Server) patchSession(ctx context.Context, name sessionName, patch *busv
 	if name.GetSessionKey() == "" {
 		return nil, refusal.New(refusal.Invalid, "sessionKey is required")
 	}
-	key, err := s.fullSessionKey(name)
+	stored, err := s.namedSession(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	stored, err := s.Trees.DB.Session(ctx, key)
-	if err != nil {
-		return nil, err
-	}
-	patch.SessionKey = key
+	patch.SessionKey = stored.GetSession().GetKey()
 	patch.AgentId = stored.GetSession().GetAgentId()
 	patch.Rights = stored.GetRights()
 	patch.SessionId = uid.New()
 	_, err = s.Trees.Do(ctx, &busv1.Command{Key: uid.New(), Kind: &busv1.Command_Patch{Patch: patch}})
 	return stored.GetSession(), err
+}
+
+func (s *Server) namedSession(ctx context.Context, name sessionName) (*storev1.SessionRecord, error) {
+	key, err := s.fullSessionKey(name)
+	if err != nil {
+		return nil, err
+	}
+	return s.Trees.DB.SessionOfAnyUser(ctx, record.SessionNamed(rights.Operator(), key), "")
 }
 
 func (s *Server) fullSessionKey(name sessionName) (string, error) {

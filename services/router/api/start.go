@@ -9,7 +9,9 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/route"
 	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/internal/validate"
@@ -47,7 +49,12 @@ func (s *Server) Send(ctx context.Context, req *broodv1.SendRequest) (*broodv1.S
 	if err != nil {
 		return nil, err
 	}
+	held, err := s.Trees.RightsOfChat(ctx, cfg, origin)
+	if err != nil {
+		return nil, err
+	}
 	message := submit.Message{
+		Rights:     held,
 		Agent:      agent,
 		SessionKey: sessionKey,
 		Text:       req.GetText(),
@@ -58,7 +65,7 @@ func (s *Server) Send(ctx context.Context, req *broodv1.SendRequest) (*broodv1.S
 		Caller:     callerSpan(ctx),
 	}
 	if req.GetBudget().GetMaxCostUsd() > 0 { // a dollar limit needs the price of the session's own model
-		message.Session, err = s.Trees.Session(ctx, sessionKey)
+		message.Session, err = s.Trees.Session(ctx, message.SessionName())
 		if err != nil {
 			return nil, err
 		}
@@ -122,12 +129,12 @@ func (s *Server) Spawn(ctx context.Context, req *broodv1.SpawnRequest) (*broodv1
 
 func (s *Server) parent(ctx context.Context, id string) (submit.Maker, error) {
 	if id == "" {
-		return submit.Maker{}, nil
+		return submit.Maker{Caller: rights.Operator()}, nil
 	}
 	rec, err := s.Trees.DB.Run(ctx, id)
 	if err != nil {
 		return submit.Maker{}, err
 	}
-	session, err := s.Trees.DB.Session(ctx, rec.GetRun().GetSessionKey())
+	session, err := s.Trees.DB.Session(ctx, record.SessionOf(rec))
 	return submit.Maker{Record: rec, Session: session.GetSession()}, err
 }

@@ -6,6 +6,7 @@ import (
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/internal/validate"
 )
@@ -38,7 +39,7 @@ func (w *Workflows) RunWorkflow(
 		return nil, err
 	}
 	args := cmp.Or(req.GetArgs(), source.GetArgs())
-	submission, err := submit.Workflow(cfg, agent, flow, args, req.GetBudget(), callerSpan(ctx))
+	submission, err := submit.Workflow(cfg, rights.Operator(), agent, flow, args, req.GetBudget(), callerSpan(ctx))
 	if err != nil {
 		return nil, err
 	}

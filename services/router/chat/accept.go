@@ -59,6 +59,12 @@ func (c *Chats) accept(ctx context.Context, m *channel.Message) error {
 		return err
 	}
 	senderRank, needsMention := access.RankOf(cfg, account, m, paired)
+	if paired && senderRank >= access.Guest {
+		senderRank, err = c.pairedRank(ctx, account, m, senderRank)
+		if err != nil {
+			return err
+		}
+	}
 	if senderRank == access.Ignored {
 		c.log.Debug("ignored a chat message",
 			"account", account.Name(), "sender", m.SenderID, "peer", m.Origin.GetPeer().GetId())
@@ -70,10 +76,14 @@ func (c *Chats) accept(ctx context.Context, m *channel.Message) error {
 		cfg:     cfg,
 		key:     fmt.Sprintf("chat:%s:%x", account.Name(), sha256.Sum256([]byte(m.ID))),
 		rank:    senderRank,
-		message: submit.Message{Origin: m.Origin, ReplyTo: replyTo},
+		message: submit.Message{Rights: rights.Operator(), Origin: m.Origin, ReplyTo: replyTo},
 	}
 	if senderRank == access.Stranger {
 		return r.offerPairing(ctx, account, m)
+	}
+	r.message.Rights, err = c.trees.RightsOfChat(ctx, cfg, m.Origin)
+	if err != nil {
+		return err
 	}
 	addressed := !needsMention || mentions(cfg, m)
 	err = r.handle(ctx, account, m, addressed)
@@ -87,6 +97,17 @@ func (c *Chats) accept(ctx context.Context, m *channel.Message) error {
 func mentions(cfg *config.Config, m *channel.Message) bool {
 	matches := func(pattern *regexp.Regexp) bool { return pattern.MatchString(m.Text) }
 	return m.Mentioned || slices.ContainsFunc(cfg.Messages.Mentions, matches)
+}
+
+// pairedRank raises the rank of a sender who was paired as an owner.
+func (c *Chats) pairedRank(
+	ctx context.Context, account *config.Account, m *channel.Message, usual access.Rank,
+) (access.Rank, error) {
+	isOwner, err := c.db.PairedAsOwner(ctx, account.Name(), m.SenderID)
+	if isOwner {
+		return access.Owner, nil
+	}
+	return usual, err
 }
 
 // handle takes a message from someone who is let in. One that is not addressed to the bot
@@ -130,7 +151,7 @@ func (r *request) startRun(ctx context.Context, account *config.Account, m *chan
 	if !isRepeat {
 		r.showTyping(account, m, answer.GetRun().GetId())
 	}
-	return r.db.NoteChat(ctx, r.message.SessionKey, m.ReplyTo)
+	return r.db.NoteChat(ctx, r.message.SessionName(), m.ReplyTo)
 }
 
 func (r *request) submitCommand(submission *busv1.Submit) *busv1.Command {
@@ -141,7 +162,7 @@ func (r *request) submitCommand(submission *busv1.Submit) *busv1.Command {
 func (r *request) findSession(ctx context.Context) (err error) {
 	if r.cfg.Messages.BindThreads {
 		thread := route.ThreadMark(r.message.ReplyTo.GetChat())
-		r.bound, err = r.db.BoundRun(ctx, thread, r.cfg.Messages.ThreadIdle)
+		r.bound, err = r.db.BoundRun(ctx, r.message.Rights.GetUserId(), thread, r.cfg.Messages.ThreadIdle)
 		if err != nil {
 			return err
 		}
@@ -168,7 +189,7 @@ func (r *request) submission(ctx context.Context) (*busv1.Submit, error) {
 	if r.bound == nil {
 		return submit.Root(r.cfg, r.message)
 	}
-	session, err := r.trees.Session(ctx, r.message.SessionKey)
+	session, err := r.trees.Session(ctx, r.message.SessionName())
 	if err != nil {
 		return nil, err
 	}
@@ -208,7 +229,7 @@ func tidyName(name string) string {
 
 // say answers in the chat, once for each key.
 func (r *request) say(ctx context.Context, key, text string) error {
-	post := &busv1.Post{Id: uid.New(), Rights: rights.Operator(), Address: r.message.ReplyTo, Text: text}
+	post := &busv1.Post{Id: uid.New(), Rights: r.message.Rights, Address: r.message.ReplyTo, Text: text}
 	_, err := r.trees.Do(ctx, &busv1.Command{Key: key, Kind: &busv1.Command_Post{Post: post}})
 	return err
 }

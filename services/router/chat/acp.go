@@ -68,7 +68,8 @@ func (r *request) turnToNamedRun(ctx context.Context, args string) (string, erro
 	if err != nil && !trees.IsFinalRefusal(err) {
 		return "", err
 	}
-	if rec.GetSpec().GetAcp() == nil {
+	isOwn := rec.GetSpec().GetRights().GetUserId() == r.message.Rights.GetUserId()
+	if !isOwn || rec.GetSpec().GetAcp() == nil {
 		return args, nil
 	}
 	r.bound = rec
@@ -156,7 +157,7 @@ func (r *request) acpModel(ctx context.Context, outside *storev1.AcpAgent, name 
 	if err != nil {
 		return nil, err
 	}
-	session, err := r.trees.Session(ctx, r.message.SessionKey)
+	session, err := r.trees.Session(ctx, r.message.SessionName())
 	model := cmp.Or(session.GetModel(), outside.GetModel())
 	if model == "" {
 		return answerf("The outside agent chooses its model."), err
@@ -169,7 +170,8 @@ func (r *request) acpSteer(ctx context.Context, _ *storev1.AcpAgent, text string
 	if err != nil {
 		return nil, err
 	}
-	filter := store.RunFilter{SessionKey: r.message.SessionKey, State: record.Running}
+	filter := store.RunsIn(r.message.SessionName())
+	filter.State = record.Running
 	running, _, err := r.db.Runs(ctx, filter, store.Page{Size: 1})
 	if len(running) == 0 {
 		return answerf(nothingRunning), err
@@ -194,7 +196,7 @@ func (r *request) acpClose(ctx context.Context, _ *storev1.AcpAgent, args string
 	if err != nil || r.bound == nil {
 		return answerf("Closed. The next message starts afresh."), err
 	}
-	return answerf("Closed."), r.db.Release(ctx, r.message.SessionKey)
+	return answerf("Closed."), r.db.Release(ctx, r.message.SessionName())
 }
 
 // unknownRun is for a verb that takes only a run's id, when something is left that turnToNamedRun did not take.

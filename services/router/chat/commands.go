@@ -16,7 +16,6 @@ import (
 	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
-	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/uid"
 	"github.com/brood-agents/brood/internal/validate"
@@ -103,7 +102,7 @@ func (r *request) patchSession(ctx context.Context, patch *busv1.Patch) error {
 	patch.SessionKey = r.message.SessionKey
 	patch.AgentId = r.message.Agent.ID
 	patch.SessionId = uid.New()
-	patch.Rights = rights.Operator()
+	patch.Rights = r.message.Rights
 	_, err := r.trees.Do(ctx, &busv1.Command{Key: r.key, Kind: &busv1.Command_Patch{Patch: patch}})
 	return err
 }
@@ -130,8 +129,8 @@ func (r *request) patchWithModel(ctx context.Context, patch *busv1.Patch, name s
 }
 
 // stopSession stops all the runs of a session. The answer has a run only if there was one.
-func (r *request) stopSession(ctx context.Context, commandKey, sessionKey string) (*busv1.Answer, error) {
-	cancel := &busv1.Cancel{Target: sessionKey}
+func (r *request) stopSession(ctx context.Context, commandKey string, name record.SessionName) (*busv1.Answer, error) {
+	cancel := &busv1.Cancel{Target: name.Key, UserId: name.UserID}
 	return r.trees.Do(ctx, &busv1.Command{Key: commandKey, Kind: &busv1.Command_Cancel{Cancel: cancel}})
 }
 
@@ -140,7 +139,7 @@ func (r *request) startAfresh(ctx context.Context, model string) (*answer, error
 		return answerf("Started afresh."), r.patchWithModel(ctx, &busv1.Patch{Fresh: true}, model)
 	}
 	// The parent is reset first, or the news of its stopped child would cost it a turn.
-	childSession := r.message.SessionKey
+	childSession := r.message.SessionName()
 	err := r.routeByConfig()
 	if err != nil {
 		return nil, err
@@ -157,7 +156,7 @@ func (r *request) startAfresh(ctx context.Context, model string) (*answer, error
 }
 
 func (r *request) stop(ctx context.Context, _ string) (*answer, error) {
-	stopped, err := r.stopSession(ctx, r.key, r.message.SessionKey)
+	stopped, err := r.stopSession(ctx, r.key, r.message.SessionName())
 	if stopped.GetRun() == nil {
 		return answerf(nothingRunning), err
 	}
@@ -179,7 +178,7 @@ func (r *request) compact(ctx context.Context, guidance string) (*answer, error)
 }
 
 func (r *request) currentModel(ctx context.Context) (string, error) {
-	session, err := r.trees.Session(ctx, r.message.SessionKey)
+	session, err := r.trees.Session(ctx, r.message.SessionName())
 	if err != nil || session.GetModel() != "" {
 		return session.GetModel(), err
 	}
@@ -203,7 +202,9 @@ func (r *request) model(ctx context.Context, name string) (*answer, error) {
 }
 
 func (r *request) listLiveRuns(ctx context.Context) (string, error) {
-	return r.listRuns(ctx, store.RunFilter{SessionKey: r.message.SessionKey, Live: true}, nothingRunning)
+	live := store.RunsIn(r.message.SessionName())
+	live.Live = true
+	return r.listRuns(ctx, live, nothingRunning)
 }
 
 func (r *request) listRuns(ctx context.Context, filter store.RunFilter, ifEmpty string) (string, error) {
@@ -241,18 +242,18 @@ func (r *request) subagents(ctx context.Context, args string) (*answer, error) {
 	if args != "" && !strings.EqualFold(args, "list") {
 		return nil, refusal.New(refusal.Invalid, "/subagents only lists them; /stop stops them all")
 	}
-	children := store.RunFilter{ChildrenOf: r.message.SessionKey}
+	children := store.ChildrenOf(r.message.SessionName())
 	runs, err := r.listRuns(ctx, children, "This session has had no sub-agents.")
 	return &answer{Text: runs}, err
 }
 
 func (r *request) usage(ctx context.Context, _ string) (*answer, error) {
-	own, err := r.db.SessionUsage(ctx, time.Time{}, r.message.SessionKey)
+	own, err := r.db.SessionUsage(ctx, time.Time{}, r.message.SessionName())
 	if err != nil {
 		return nil, err
 	}
 	text := usageLine("This session, without its sub-agents", own[0].GetUsage())
-	latest, _, err := r.db.Runs(ctx, store.RunFilter{SessionKey: r.message.SessionKey}, store.Page{Size: 1})
+	latest, _, err := r.db.Runs(ctx, store.RunsIn(r.message.SessionName()), store.Page{Size: 1})
 	if len(latest) > 0 {
 		text += "\n" + usageLine("The latest run, with its sub-agents", latest[0].GetTreeUsage())
 	}

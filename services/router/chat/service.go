@@ -10,6 +10,7 @@ import (
 	"github.com/brood-agents/brood/internal/channel"
 	"github.com/brood-agents/brood/internal/channel/platforms"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/internal/uid"
 	"github.com/brood-agents/brood/internal/validate"
@@ -67,7 +68,7 @@ func (s Service) ListPairings(
 func (s Service) ApprovePairing(
 	ctx context.Context, req *broodv1.ApprovePairingRequest,
 ) (*broodv1.ApprovePairingResponse, error) {
-	pairing, err := s.db.ApprovePairing(ctx, req.GetCode())
+	pairing, err := s.db.ApprovePairing(ctx, req.GetCode(), req.GetOwner())
 	return &broodv1.ApprovePairingResponse{Pairing: pairing}, err
 }
 
@@ -103,7 +104,7 @@ func (s Service) RunCommand(ctx context.Context, req *broodv1.RunCommandRequest)
 		cfg:     cfg,
 		key:     "command:" + cmd.name + ":" + sessionKey + ":" + cmp.Or(req.GetIdempotencyKey(), uid.New()),
 		rank:    access.Owner,
-		message: submit.Message{Agent: agent, SessionKey: sessionKey},
+		message: submit.Message{Rights: rights.Operator(), Agent: agent, SessionKey: sessionKey},
 	}
 	out, err := r.runCommand(ctx, cmd, args)
 	if err != nil {

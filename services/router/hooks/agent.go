@@ -11,6 +11,7 @@ import (
 	"github.com/brood-agents/brood/internal/job"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/route"
 	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/internal/uid"
 	"github.com/brood-agents/brood/internal/validate"
@@ -31,7 +32,12 @@ func (s *Server) startRun(ctx context.Context, in *call) (answer, error) {
 	if err != nil {
 		return answer{}, err
 	}
+	user, err := s.Trees.DB.RightsOf(ctx, route.HookUser(in.cfg))
+	if err != nil {
+		return answer{}, err
+	}
 	submission, err := submit.Root(in.cfg, submit.Message{
+		Rights:     user,
 		Agent:      in.agent,
 		SessionKey: sessionKey,
 		Text:       in.Message,
@@ -49,7 +55,11 @@ func (s *Server) startRun(ctx context.Context, in *call) (answer, error) {
 		submission.Spec.TimeoutSeconds = in.TimeoutSeconds
 	}
 	run, err := s.Trees.Start(ctx, in.key, submission, in.WaitForCompletion)
-	return answer{RunID: run.GetId(), Status: record.Word(run.GetState())}, err
+	out := answer{RunID: run.GetId(), Status: record.Word(run.GetState())}
+	if record.Ended(run) && run.GetState() != record.OK {
+		out.Error = "the run did not end ok: " + record.Word(run.GetEndReason())
+	}
+	return out, err
 }
 
 // chatTarget is nil if the result is to go to no chat.

@@ -75,7 +75,7 @@ func (s *Server) handler(do hook) http.HandlerFunc {
 	return func(w http.ResponseWriter, req *http.Request) {
 		status := http.StatusOK
 		out, err := s.serve(req, do)
-		out.OK = true
+		out.OK = out.Error == ""
 		if err != nil {
 			out = answer{}
 			status, out.Error = s.Explain(req, err)

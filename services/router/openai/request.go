@@ -18,6 +18,7 @@ import (
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/internal/uid"
 	"github.com/brood-agents/brood/internal/validate"
@@ -128,7 +129,7 @@ func (s *Server) submission(req *http.Request, in *request) (*busv1.Submit, erro
 	if err != nil {
 		return nil, err
 	}
-	session, err := s.Trees.Session(req.Context(), sessionKey)
+	session, err := s.Trees.Session(req.Context(), record.SessionNamed(rights.Operator(), sessionKey))
 	if err != nil {
 		return nil, err
 	}
@@ -139,6 +140,7 @@ func (s *Server) submission(req *http.Request, in *request) (*busv1.Submit, erro
 	lastText := strings.TrimSpace(record.Text(input[len(input)-1]))
 	traced := propagation.TraceContext{}.Extract(req.Context(), propagation.HeaderCarrier(req.Header))
 	message := submit.Message{
+		Rights:     rights.Operator(),
 		Agent:      agent,
 		SessionKey: sessionKey,
 		Text:       cmp.Or(lastText, "(an image)"),

@@ -107,8 +107,8 @@ func (t *Trees) Get(ctx context.Context, id string) (*broodv1.Run, error) {
 }
 
 // Session reads a session. It returns nil for one that has not been used yet.
-func (t *Trees) Session(ctx context.Context, key string) (*broodv1.Session, error) {
-	rec, err := t.DB.Session(ctx, key)
+func (t *Trees) Session(ctx context.Context, name record.SessionName) (*broodv1.Session, error) {
+	rec, err := t.DB.Session(ctx, name)
 	if refusal.Reason(err) == refusal.NotFound {
 		return nil, nil
 	}

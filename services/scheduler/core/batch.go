@@ -12,7 +12,10 @@ import (
 )
 
 // Needs names what a batch must look up in the store before it is applied.
-type Needs struct{ Sessions, Receipts, Deliveries []string }
+type Needs struct {
+	Sessions             []record.SessionName
+	Receipts, Deliveries []string
+}
 
 // Recalled is what the store had of a batch's Needs.
 type Recalled struct {
@@ -37,8 +40,10 @@ func (c *Core) beginBatch() {
 	c.version++
 	c.batch = batch{
 		out: &Output{
-			Changes: Changes{Version: c.version, Spend: map[SpendKey]*broodv1.Usage{}, Delegated: map[string]float64{}},
-			Orders:  map[string]*busv1.Orders{},
+			Changes: Changes{
+				Version: c.version, Spend: map[SpendKey]*broodv1.Usage{}, DailySpend: map[string]float64{},
+			},
+			Orders: map[string]*busv1.Orders{},
 		},
 		waits:    map[string]Wait{},
 		receipts: map[string]Receipt{},
@@ -48,9 +53,9 @@ func (c *Core) beginBatch() {
 
 // Need adds to needs what cmd names and memory lacks.
 func (c *Core) Need(needs *Needs, cmd *busv1.Command) {
-	session := func(key string) {
-		if key != "" && c.sessions[key] == nil {
-			needs.Sessions = append(needs.Sessions, key)
+	session := func(name record.SessionName) {
+		if name.Key != "" && c.sessions[name] == nil {
+			needs.Sessions = append(needs.Sessions, name)
 		}
 	}
 	retry := func(top *busv1.Submit) {
@@ -58,18 +63,18 @@ func (c *Core) Need(needs *Needs, cmd *busv1.Command) {
 			return
 		}
 		for _, submit := range append([]*busv1.Submit{top}, top.GetBelow()...) {
-			session(submit.GetRun().GetSessionKey())
+			session(record.SessionOf(submit))
 			needs.Receipts = append(needs.Receipts, record.RetryKey(submit.GetRun().GetRetryOf()))
 		}
 	}
-	session(cmd.GetSubmit().GetRun().GetSessionKey())
+	session(record.SessionOf(cmd.GetSubmit()))
 	retry(cmd.GetSubmit())
-	session(cmd.GetPatch().GetSessionKey())
-	for _, key := range cmd.GetExpire().GetSessionKeys() {
-		session(key)
+	session(record.SessionNamed(cmd.GetPatch().GetRights(), cmd.GetPatch().GetSessionKey()))
+	for _, name := range cmd.GetExpire().GetSessions() {
+		session(record.SessionNameFrom(name))
 	}
 	for _, action := range cmd.GetStep().GetActions() {
-		session(action.GetSend().GetSubmit().GetRun().GetSessionKey())
+		session(record.SessionOf(action.GetSend().GetSubmit()))
 		retry(action.GetSpawn())
 	}
 	if key := cmd.GetKey(); key != "" {
@@ -83,7 +88,7 @@ func (c *Core) Need(needs *Needs, cmd *busv1.Command) {
 // Recall lends the core stored state for the coming batch.
 func (c *Core) Recall(recalled Recalled) {
 	for _, rec := range recalled.Sessions {
-		if c.sessions[rec.GetSession().GetKey()] == nil {
+		if c.sessions[record.NameOf(rec)] == nil {
 			c.review(c.addSession(rec))
 		}
 	}
@@ -135,15 +140,15 @@ func (c *Core) endBatch() *Output {
 
 // endBatchOf stores a session if it has changed, and lets it go if it has no runs.
 func (c *Core) endBatchOf(s *session) {
-	out, key := c.batch.out, s.rec.GetSession().GetKey()
+	out, name := c.batch.out, record.NameOf(s.rec)
 	if s.dirty {
 		out.Sessions = append(out.Sessions, s.rec)
 	}
 	if len(s.runs) == 0 {
-		delete(c.sessions, key)
+		delete(c.sessions, name)
 	}
 	if len(s.runs) == 0 && s.toDelete {
-		out.Deleted = append(out.Deleted, key)
+		out.Deleted = append(out.Deleted, name)
 	}
 	s.dirty = false
 	s.reviewed = false

@@ -2,9 +2,7 @@ package core
 
 import (
 	"fmt"
-	"iter"
 	"math"
-	"time"
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -21,55 +19,10 @@ type account struct {
 	blocked []*run // kept out by those reservations, oldest first
 }
 
-// A day is one agent's spending on one day in UTC.
-type day struct {
-	account
-	date  time.Time
-	spent float64
-}
-
-func (c *Core) today(agent string) *day {
-	d := c.days[agent]
-	if d == nil {
-		d = &day{}
-		c.days[agent] = d
-	}
-	if date := c.now.Truncate(24 * time.Hour); date.After(d.date) {
-		d.date = date
-		d.spent = 0
-	}
-	return d
-}
-
-// payers lists the agents against whose days r's spending counts: its own,
-// those of the runs above it, and the sponsors of its tree.
-func (r *run) payers() iter.Seq[string] {
-	return func(yield func(string) bool) {
-		root := r
-		for above := r; above != nil; above = above.parent {
-			root = above
-			agent := above.view.GetAgentId()
-			if !above.parent.hasAgent(agent) && !yield(agent) {
-				return
-			}
-		}
-		for _, agent := range trait.Sponsors(root.rec.GetSpec()) {
-			if !r.hasAgent(agent) && !yield(agent) {
-				return
-			}
-		}
-	}
-}
-
-// hasAgent reports whether r, which may be nil, or a run above it is an agent's.
-func (r *run) hasAgent(agent string) bool {
-	return r != nil && (r.view.GetAgentId() == agent || r.parent.hasAgent(agent))
-}
-
 // eachAccount visits the accounts that r's model calls count against.
 func (c *Core) eachAccount(r *run, visit func(*account)) {
-	for agent := range r.payers() {
-		visit(&c.today(agent).account)
+	for p := range r.payers() {
+		visit(&c.today(p.account()).account)
 	}
 	for ; r != nil; r = r.parent {
 		visit(&r.account)
@@ -116,10 +69,9 @@ func (c *Core) reserve(r *run) bool {
 			return false
 		}
 	}
-	for agent := range r.payers() {
-		limit := c.limits.Agents[agent].DailyCostUSD
-		name := func(bool) string { return dailyBudgetName(agent, limit) }
-		if limit > 0 && !fit(&c.today(agent).account, math.MaxInt64, c.leftToday(r, agent), name) {
+	for p := range r.payers() {
+		name := func(bool) string { return c.dailyBudgetName(p) }
+		if c.dailyLimit(p) > 0 && !fit(&c.today(p.account()).account, math.MaxInt64, c.leftToday(r, p), name) {
 			return false
 		}
 	}
@@ -136,16 +88,12 @@ func (c *Core) spentBudget(r *run) string {
 			return above.budgetName(left.tokens <= 0)
 		}
 	}
-	for agent := range r.payers() {
-		if limit := c.limits.Agents[agent].DailyCostUSD; limit > 0 && c.leftToday(r, agent) <= 0 {
-			return dailyBudgetName(agent, limit)
+	for p := range r.payers() {
+		if c.dailyLimit(p) > 0 && c.leftToday(r, p) <= 0 {
+			return c.dailyBudgetName(p)
 		}
 	}
 	return ""
-}
-
-func dailyBudgetName(agent string, limit float64) string {
-	return fmt.Sprintf("agent %s's daily budget of $%g (dailyCostUsd)", agent, limit)
 }
 
 // left is what remains of r's own budget, reservations apart.
@@ -249,10 +197,10 @@ func (c *Core) settle(r *run, usage *broodv1.Usage, model string) {
 		above.view.TreeUsage = record.AddUsage(above.view.GetTreeUsage(), usage)
 		c.touch(above)
 	}
-	for agent := range r.payers() {
-		c.today(agent).spent += usage.GetCostUsd()
-		if agent != r.view.GetAgentId() {
-			c.batch.out.Delegated[agent] += usage.GetCostUsd()
+	for p := range r.payers() {
+		c.today(p.account()).spent += usage.GetCostUsd()
+		if p.agent != r.view.GetAgentId() {
+			c.batch.out.DailySpend[p.account()] += usage.GetCostUsd()
 		}
 	}
 	spec := r.rec.GetSpec()

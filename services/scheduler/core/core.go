@@ -22,6 +22,7 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 )
 
@@ -35,6 +36,8 @@ type Limits struct {
 	Providers map[string]*broodv1.RateLimits
 	// Patience is how long a run waits for a provider in trouble.
 	Patience time.Duration
+	// User and Project bound each tenant of their kind.
+	User, Project TenantLimits
 }
 
 // AgentLimits apply to the runs of one agent.
@@ -53,11 +56,15 @@ type Core struct {
 	tickets uint64
 
 	runs       map[string]*run
-	sessions   map[string]*session
-	lanes      []lane         // by number; the first is unused
-	longCalls  map[string]int // by owner
-	holders    []*holder      // oldest first
-	days       map[string]*day
+	sessions   map[record.SessionName]*session
+	lanes      []lane          // by number; the first is unused
+	longCalls  map[string]int  // by owner
+	holders    []*holder       // oldest first
+	date       time.Time       // of days
+	days       map[string]*day // by account
+	loads      map[Tenant]load
+	full       map[Tenant]bool
+	erased     map[string]bool // users whose ids were retired lately
 	outbox     outbox
 	timers     timers
 	inboxBytes int
@@ -139,7 +146,7 @@ func (c *Core) apply(cmd *busv1.Command) (*busv1.Answer, error) {
 	case *busv1.Command_Progress:
 		c.progress(kind.Progress)
 	case *busv1.Command_Cancel:
-		answer.Run = c.cancel(kind.Cancel.GetTarget())
+		answer.Run = c.cancel(kind.Cancel)
 	case *busv1.Command_Steer:
 		answer.Run, err = c.steer(kind.Steer)
 	case *busv1.Command_Resolve:
@@ -148,6 +155,8 @@ func (c *Core) apply(cmd *busv1.Command) (*busv1.Answer, error) {
 		err = c.patch(kind.Patch)
 	case *busv1.Command_Expire:
 		c.expire(kind.Expire)
+	case *busv1.Command_Erase:
+		err = c.erase(kind.Erase.GetUserId())
 	case *busv1.Command_Post:
 		answer.Delivery, err = c.post(kind.Post)
 	case *busv1.Command_DeliveryReport:

@@ -9,12 +9,11 @@ import (
 	"github.com/brood-agents/brood/internal/address"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
-	"github.com/brood-agents/brood/internal/rights"
 )
 
 func (c *Core) post(post *busv1.Post) (*broodv1.Delivery, error) {
-	if !rights.NamesUser(post.GetRights()) {
-		return nil, errNoUser
+	if err := c.checkUser(post.GetRights()); err != nil {
+		return nil, err
 	}
 	rec := &storev1.DeliveryRecord{Address: post.GetAddress(), Event: storev1.Event_EVENT_TEXT, Run: post.GetRun()}
 	return c.deliver(post.GetId(), rec, post.GetRights(), post.GetText()), nil
@@ -66,7 +65,7 @@ func (c *Core) resend(id string) (*broodv1.Delivery, error) {
 		return d.view, nil
 	}
 	rec := c.batch.givenUp[id]
-	if rec == nil {
+	if rec == nil || c.erased[rec.GetUserId()] {
 		return nil, refusal.New(refusal.NotFound, "no given-up delivery has the id %q", id)
 	}
 	delete(c.batch.givenUp, id)

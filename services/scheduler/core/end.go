@@ -77,6 +77,9 @@ func (c *Core) retire(r *run, reason broodv1.EndReason, message string) {
 	r.updateShare()
 
 	delete(c.runs, r.view.GetId())
+	if r.view.GetParentRunId() == "" {
+		c.addLoad(r, load{trees: -1})
+	}
 	s := r.session
 	s.runs = without(s.runs, r)
 	s.toDelete = s.toDelete || r.rec.GetSpec().GetDeleteSession()
@@ -126,12 +129,13 @@ func (c *Core) announce(r *run, finish *busv1.Finish) {
 }
 
 // cancel stops the run or the session that target names.
-func (c *Core) cancel(target string) *broodv1.Run {
-	if r := c.focusOn(target); r != nil {
+func (c *Core) cancel(cancel *busv1.Cancel) *broodv1.Run {
+	if r := c.focusOn(cancel.GetTarget()); r != nil {
 		c.end(r, stopped, "stopped")
 		return r.view
 	}
-	if s := c.sessions[target]; s != nil && len(s.runs) > 0 {
+	name := record.SessionName{UserID: cancel.GetUserId(), Key: cancel.GetTarget()}
+	if s := c.sessions[name]; s != nil && len(s.runs) > 0 {
 		oldest := s.runs[0].view
 		c.stopSession(s)
 		return oldest

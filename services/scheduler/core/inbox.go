@@ -58,6 +58,7 @@ func (c *Core) addUnread(r *run, item *Item) {
 	r.unreadTokens += item.tokens
 	r.session.inboxBytes += item.size
 	c.inboxBytes += item.size
+	c.addLoad(r, load{inboxBytes: item.size})
 }
 
 // markRead accounts for an item that its caller takes out of r's inbox.
@@ -66,6 +67,7 @@ func (c *Core) markRead(r *run, item *Item) {
 	r.unreadTokens -= item.tokens
 	r.session.inboxBytes -= item.size
 	c.inboxBytes -= item.size
+	c.addLoad(r, load{inboxBytes: -item.size})
 	if item.stored {
 		c.batch.out.Read = append(c.batch.out.Read, item.Ticket)
 	}
@@ -136,6 +138,9 @@ func (c *Core) steer(steer *busv1.Steer) (*broodv1.Run, error) {
 		return nil, errSealed
 	}
 	if err := c.checkInboxRoom(r.session); err != nil {
+		return nil, err
+	}
+	if err := c.checkTenants(r.rec.GetSpec().GetRights(), 0); err != nil {
 		return nil, err
 	}
 	r.rec.SharesTranscript = true

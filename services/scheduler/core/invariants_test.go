@@ -25,8 +25,8 @@ func (w *world) check() error {
 func (w *world) checkLimits() (err error) {
 	complain := func(format string, args ...any) { err = errors.Join(err, fmt.Errorf(format, args...)) }
 	running := map[broodv1.Lane]int{}
-	inSession := map[string]int{}
-	children := map[string]int{}
+	inSession := map[record.SessionName]int{}
+	children := map[record.SessionName]int{}
 	size := map[string]int32{}
 	calls := map[string]int32{}
 	for id, rec := range w.runs {
@@ -59,16 +59,16 @@ func (w *world) checkLimits() (err error) {
 			}
 		}
 		if rec.GetIsWriter() {
-			inSession[run.GetSessionKey()]++
-			if inSession[run.GetSessionKey()] > 1 {
+			inSession[record.SessionOf(rec)]++
+			if inSession[record.SessionOf(rec)] > 1 {
 				complain("two runs are in session %s", run.GetSessionKey())
 			}
 		}
-		if parent := w.runs[run.GetParentRunId()].GetRun(); parent != nil {
+		if parent := w.runs[run.GetParentRunId()]; parent != nil {
 			if rec.GetSpec().GetSenderSessionKey() == "" && run.GetRetryOf() == "" { // retries were admitted once
-				children[parent.GetSessionKey()]++
+				children[record.SessionOf(parent)]++
 			}
-			if record.Ended(parent) || children[parent.GetSessionKey()] > limits.MaxChildren ||
+			if record.Ended(parent.GetRun()) || children[record.SessionOf(parent)] > limits.MaxChildren ||
 				int(run.GetDepth()) > limits.MaxDepth {
 				complain("run %s outlives its parent, or is one too many or too deep", id)
 			}
@@ -106,7 +106,7 @@ func (w *world) checkTranscripts() (err error) {
 				}
 				delete(open, part.GetToolResult().GetCallId())
 			}
-			if w.runs[m.GetRunId()].GetRun().GetSessionKey() == key { // else a fork copied it
+			if record.SessionOf(w.runs[m.GetRunId()]) == key { // else a fork copied it
 				count(m)
 			}
 		}
@@ -130,7 +130,7 @@ func (w *world) checkTranscripts() (err error) {
 		if _, retried := w.receipts[record.RetryKey(id)]; retried && results[id] == 0 {
 			continue // its retry's result has taken the place of its own
 		}
-		if parent != nil && w.sessions[parent.GetRun().GetSessionKey()] != nil && results[id] != want {
+		if parent != nil && w.sessions[record.SessionOf(parent)] != nil && results[id] != want {
 			complain("the parent of %s has its result %d times", id, results[id])
 		}
 	}
@@ -204,7 +204,11 @@ func describe(c *Core) string {
 			fmt.Fprint(&b, item.Ticket, " ")
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(c.sessions)) {
+	fmt.Fprintln(&b, c.loads)
+	byName := func(a, b record.SessionName) int {
+		return cmp.Or(cmp.Compare(a.UserID, b.UserID), cmp.Compare(a.Key, b.Key))
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(c.sessions), byName) {
 		s := c.sessions[key]
 		fmt.Fprintln(&b, key, s.rec.GetStart(), s.rec.GetLength(), s.children, len(s.runs), ids(s.queue),
 			s.writer != nil && s.writer.rec.GetIsWriter())

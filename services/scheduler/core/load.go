@@ -17,8 +17,9 @@ type Snapshot struct {
 	Runs       []*storev1.RunRecord     // live
 	Inbox      []*Item                  // packed, by ticket
 	Deliveries []*storev1.DeliveryRecord
-	SpentToday map[string]float64 // dollars by agent
+	SpentToday map[string]float64 // dollars by account
 	Gates      []*storev1.GateRecord
+	Erased     []string // users, as far back as a command of theirs could still be under way
 }
 
 // epochShift leaves an epoch room for decades of batches.
@@ -31,9 +32,11 @@ func New(limits Limits, snap Snapshot, now time.Time) *Core {
 		limits:   limits,
 		version:  snap.Epoch << epochShift,
 		runs:     make(map[string]*run, len(snap.Runs)),
-		sessions: make(map[string]*session, len(snap.Sessions)),
+		sessions: make(map[record.SessionName]*session, len(snap.Sessions)),
 		lanes:    make([]lane, len(broodv1.Lane_name)),
 		days:     map[string]*day{},
+		loads:    map[Tenant]load{},
+		erased:   map[string]bool{},
 		outbox:   newOutbox(),
 
 		longCalls: map[string]int{},
@@ -45,8 +48,11 @@ func New(limits Limits, snap Snapshot, now time.Time) *Core {
 	defer c.namePanic()
 	c.setClock(now)
 	c.beginBatch()
-	for agent, spent := range snap.SpentToday {
-		c.today(agent).spent = spent
+	for account, spent := range snap.SpentToday {
+		c.today(account).spent = spent
+	}
+	for _, id := range snap.Erased {
+		c.erased[id] = true
 	}
 	c.restoreGates(snap.Gates)
 	for _, rec := range snap.Sessions {
@@ -71,7 +77,7 @@ func (c *Core) restoreRuns(records []*storev1.RunRecord) []*run {
 	runs := make([]*run, len(records))
 	for i, rec := range records {
 		c.focus = rec.GetRun().GetRootRunId()
-		runs[i] = c.addRun(rec, c.sessions[rec.GetRun().GetSessionKey()])
+		runs[i] = c.addRun(rec, c.sessions[record.SessionOf(rec)])
 	}
 	for _, r := range runs {
 		if parent := c.runs[r.view.GetParentRunId()]; parent != nil {

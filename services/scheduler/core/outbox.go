@@ -56,7 +56,7 @@ func sequenceOf(rec *storev1.DeliveryRecord) string {
 	if address.IsPerson(rec.GetAddress()) {
 		return key
 	}
-	return key + " " + cmp.Or(rec.GetSessionKey(), rec.GetRun().GetSessionKey())
+	return key + " " + rec.GetUserId() + " " + cmp.Or(rec.GetSessionKey(), rec.GetRun().GetSessionKey())
 }
 
 func (c *Core) host(d *delivery) *host {
@@ -194,15 +194,21 @@ func (c *Core) conclude(d *delivery, report *busv1.DeliveryReport) {
 		c.schedule(d)
 		return
 	}
+	c.leaveSequence(d)
+}
+
+// leaveSequence forgets a delivery that is no longer pending, and lets the next in its sequence go.
+func (c *Core) leaveSequence(d *delivery) {
 	delete(c.outbox.pending, d.view.GetId())
 	to := sequenceOf(d.rec)
+	wasFirst := c.outbox.sequences[to][0] == d
 	rest := without(c.outbox.sequences[to], d)
 	c.outbox.sequences[to] = rest
 	if len(rest) == 0 {
 		delete(c.outbox.sequences, to)
-		return
+	} else if wasFirst {
+		c.schedule(rest[0])
 	}
-	c.schedule(rest[0])
 }
 
 // expiresBefore reports whether a time is too late for another attempt.

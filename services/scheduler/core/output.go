@@ -8,6 +8,7 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/record"
 )
 
 // Output is what one batch yields.
@@ -26,7 +27,7 @@ type Changes struct {
 	Rewinds    []Rewind
 	Entries    []Entry
 	Forks      []Fork
-	Deleted    []string // keys of sessions to remove, with their transcripts
+	Deleted    []record.SessionName // sessions to remove, with their transcripts
 	Queued     []*Item
 	Read       []uint64 // tickets of inbox items to remove
 	Waits      []Wait
@@ -35,15 +36,17 @@ type Changes struct {
 	Receipts   []Receipt
 	Deliveries []*storev1.DeliveryRecord
 	Spend      map[SpendKey]*broodv1.Usage
-	// Delegated is the dollars that other agents have spent below each agent's runs.
-	Delegated map[string]float64
-	Gates     []*storev1.GateRecord
+	// DailySpend is the dollars that count against each account, besides an agent's own usage.
+	DailySpend map[string]float64
+	// Erased is the users whose ids are retired. Their deliveries go too, even those in these changes.
+	Erased []string
+	Gates  []*storev1.GateRecord
 }
 
 // Empty reports whether there is nothing to store.
 func (ch *Changes) Empty() bool {
 	rows := len(ch.Sessions) + len(ch.Runs) + len(ch.Deleted) + len(ch.Queued)
-	return rows+len(ch.Receipts)+len(ch.Deliveries)+len(ch.Gates) == 0
+	return rows+len(ch.Receipts)+len(ch.Deliveries)+len(ch.Gates)+len(ch.Erased) == 0
 }
 
 // An Entry is a message appended to a transcript.
@@ -86,6 +89,7 @@ type Rewind struct {
 // A Fork copies the messages from Start up to End into a new transcript.
 type Fork struct {
 	From, To   string
+	UserID     string
 	Start, End int32
 }
 

@@ -16,8 +16,8 @@ const maxIdleQueues = 256
 // permit from the same gates. So if its first run cannot start, none can, and
 // runs that need something else are never stuck behind it.
 //
-// Within a queue owners take turns, then an owner's trees, and within a tree
-// the first in is the first out.
+// Each project has queues of its own, so projects take turns. Within a queue owners take turns,
+// then an owner's trees, and within a tree the first in is the first out.
 type queue struct {
 	lane        broodv1.Lane
 	interactive bool
@@ -70,7 +70,7 @@ func (c *Core) dropIdleQueues() {
 	maps.DeleteFunc(c.gates, func(_ string, g *gate) bool { return g.rec.GetUpdatedAt() == nil && g.running == 0 })
 }
 
-// appendQueueKey appends all that queueFor copies from a run.
+// appendQueueKey appends a run's project, and all that queueFor copies from it.
 func (r *run) appendQueueKey(key []byte) []byte {
 	key = append(key, byte(r.view.GetLane()), byte(r.suspicion()))
 	if r.isInteractive() {
@@ -78,6 +78,7 @@ func (r *run) appendQueueKey(key []byte) []byte {
 	} else {
 		key = append(key, 0)
 	}
+	key = appendText(key, r.view.GetProject())
 	key = appendText(key, r.commandsOf())
 	if !r.needsPermit() {
 		return key

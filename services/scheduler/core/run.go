@@ -56,6 +56,9 @@ func (c *Core) addRun(rec *storev1.RunRecord, s *session) *run {
 	r := &run{rec: rec, view: rec.GetRun(), session: s, owner: trait.Owner(rec)}
 	c.runs[r.view.GetId()] = r
 	s.runs = append(s.runs, r)
+	if r.view.GetParentRunId() == "" {
+		c.addLoad(r, load{trees: 1})
+	}
 	return r
 }
 

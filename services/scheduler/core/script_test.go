@@ -103,6 +103,8 @@ func (s *script) play(d *datadriven.TestData) string {
 					DailyCostUSD: a.number("daily", 0),
 				},
 			},
+			User:    TenantLimits{Trees: int(a.number("usertrees", 0))},
+			Project: TenantLimits{Trees: int(a.number("projecttrees", 0))},
 		})
 		return ""
 	case "batch":
@@ -141,7 +143,7 @@ func (s *script) play(d *datadriven.TestData) string {
 		return ""
 	case "transcript":
 		var out string
-		for _, m := range s.transcripts[s.sessions[a[0].Key].GetId()] {
+		for _, m := range s.transcripts[s.sessions[record.SessionNamed(userOf(a), a[0].Key)].GetId()] {
 			out += fmt.Sprintf("%d %s %s: %s\n", m.GetSeq(), m.GetRunId(), record.Word(m.GetRole()), narrate(m))
 		}
 		return cmp.Or(out, "none")
@@ -184,7 +186,9 @@ func (s *script) command(verb string, a args) *busv1.Command {
 	case "repeat":
 		return s.steps[id]
 	case "cancel":
-		cmd.Kind = &busv1.Command_Cancel{Cancel: &busv1.Cancel{Target: id}}
+		cmd.Kind = &busv1.Command_Cancel{Cancel: &busv1.Cancel{Target: id, UserId: userOf(a).GetUserId()}}
+	case "erase":
+		cmd.Kind = &busv1.Command_Erase{Erase: &busv1.Erase{UserId: id}}
 	case "steer":
 		cmd.Kind = &busv1.Command_Steer{Steer: &busv1.Steer{Target: id, Text: a.text("text")}}
 	case "approve":
@@ -215,6 +219,15 @@ func approve(runID, waitID string) *busv1.Command_Resolve {
 	return &busv1.Command_Resolve{Resolve: &busv1.Resolve{RunId: runID, WaitId: waitID, Resolution: resolution}}
 }
 
+// userOf returns the user whose id is the argument from, or else the operator.
+func userOf(a args) *storev1.Rights {
+	if !a.has("from") {
+		return rights.Operator()
+	}
+	user := rights.User{Project: cmp.Or(a.text("project"), rights.DefaultProject), Kind: rights.KindNamed}
+	return user.Rights(a.text("from"))
+}
+
 func submitOf(id string, lane broodv1.Lane, a args) *busv1.Submit {
 	submit := &busv1.Submit{
 		Run: &broodv1.Run{
@@ -226,7 +239,7 @@ func submitOf(id string, lane broodv1.Lane, a args) *busv1.Submit {
 			ParentRunId: a.text("parent"),
 		},
 		Spec: &storev1.Spec{
-			TimeoutSeconds: int32(a.number("timeout", 0)), DeleteSession: a.has("delete"), Rights: rights.Operator(),
+			TimeoutSeconds: int32(a.number("timeout", 0)), DeleteSession: a.has("delete"), Rights: userOf(a),
 		},
 		Input: []*broodv1.Message{record.NewMessage(record.User, "do "+id)},
 		Mode:  busv1.QueueMode(busv1.QueueMode_value["QUEUE_MODE_"+strings.ToUpper(a.text("mode"))]),
@@ -241,8 +254,9 @@ func submitOf(id string, lane broodv1.Lane, a args) *busv1.Submit {
 	if a.has("job") {
 		submit.Spec.Scheduled = &storev1.Scheduled{}
 	}
-	if a.has("from") {
-		submit.Spec.Rights.Origin = &broodv1.Origin{Peer: &broodv1.Peer{Id: a.text("from")}}
+	if a.has("account") {
+		budget := &storev1.DailyBudget{Account: a.text("account"), Owner: "the key's", Usd: a.number("daily", 0)}
+		submit.Spec.Rights.DailyBudgets = []*storev1.DailyBudget{budget}
 	}
 	if a.has("budget") || a.has("runs") {
 		submit.Run.Budget = &broodv1.Budget{MaxCostUsd: a.number("budget", 0), MaxRuns: int32(a.number("runs", 0))}

@@ -31,8 +31,15 @@ type session struct {
 
 func (c *Core) addSession(rec *storev1.SessionRecord) *session {
 	s := &session{rec: rec}
-	c.sessions[rec.GetSession().GetKey()] = s
+	c.sessions[record.NameOf(rec)] = s
 	return s
+}
+
+// makeSession is addSession for one that is new.
+func (c *Core) makeSession(rec *storev1.SessionRecord) *session {
+	rec.Session.Project = rec.GetRights().GetProject()
+	rec.Session.User = rec.GetRights().GetUserName()
+	return c.addSession(rec)
 }
 
 func (s *session) shortTail() []*broodv1.Message {
@@ -160,15 +167,16 @@ func (c *Core) rewind(r *run) {
 }
 
 func (c *Core) patch(patch *busv1.Patch) error {
-	s := c.sessions[patch.GetSessionKey()]
+	if err := c.checkUser(patch.GetRights()); err != nil {
+		return err
+	}
+	s := c.sessions[record.SessionNamed(patch.GetRights(), patch.GetSessionKey())]
 	switch {
 	case s != nil:
 	case patch.GetDelete():
 		return nil
-	case !rights.NamesUser(patch.GetRights()):
-		return errNoUser
 	default:
-		s = c.addSession(&storev1.SessionRecord{
+		s = c.makeSession(&storev1.SessionRecord{
 			Id:      patch.GetSessionId(),
 			Session: &broodv1.Session{Key: patch.GetSessionKey(), AgentId: patch.GetAgentId(), UpdatedAt: c.stamp},
 			Rights:  rights.UserOnly(patch.GetRights()),
@@ -193,8 +201,8 @@ func (c *Core) patch(patch *busv1.Patch) error {
 }
 
 func (c *Core) expire(expire *busv1.Expire) {
-	for _, key := range expire.GetSessionKeys() {
-		s := c.sessions[key]
+	for _, name := range expire.GetSessions() {
+		s := c.sessions[record.SessionNameFrom(name)]
 		if s != nil && s.rec.GetSession().GetUpdatedAt().AsTime().Before(expire.GetIdleSince().AsTime()) {
 			s.toDelete = true
 			c.review(s)

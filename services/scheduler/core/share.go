@@ -65,17 +65,6 @@ func (above *run) availableTo(r *run) amount {
 	}
 }
 
-// leftToday is what r may use of an agent's daily budget, reservations apart.
-func (c *Core) leftToday(r *run, agent string) float64 {
-	left := c.limits.Agents[agent].DailyCostUSD - c.today(agent).spent
-	for above := r.parent; above != nil; above = above.parent {
-		if above.hasAgent(agent) {
-			left -= above.share.usd
-		}
-	}
-	return left
-}
-
 // growPrompt notes that r's next request will hold a message.
 func (r *run) growPrompt(m *broodv1.Message) {
 	old := r.rec.GetPrompt()

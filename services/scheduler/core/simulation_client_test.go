@@ -105,7 +105,7 @@ func (s *simulation) someRetry() *busv1.Submit {
 	ids := slices.Sorted(maps.Keys(s.runs))
 	resumable := func(id string) bool {
 		rec := s.runs[id]
-		return rec.GetRun().GetState() > record.OK && s.sessions[rec.GetRun().GetSessionKey()] != nil
+		return rec.GetRun().GetState() > record.OK && s.sessions[record.SessionOf(rec)] != nil
 	}
 	if len(ids) == 0 {
 		return nil

@@ -8,6 +8,7 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/trait"
@@ -19,8 +20,12 @@ const (
 )
 
 func (c *Core) submit(submit *busv1.Submit) (*broodv1.Run, error) {
-	if !rights.NamesUser(submit.GetSpec().GetRights()) {
-		return nil, errNoUser
+	held := submit.GetSpec().GetRights()
+	if err := c.checkUser(held); err != nil {
+		return nil, err
+	}
+	if err := c.checkTenants(held, 1); err != nil {
+		return nil, err
 	}
 	var parent *run
 	if id := submit.GetRun().GetParentRunId(); id != "" {
@@ -29,7 +34,7 @@ func (c *Core) submit(submit *busv1.Submit) (*broodv1.Run, error) {
 			return nil, refusal.New(refusal.RunEnded, "the parent run %s has ended", id)
 		}
 	}
-	if s := c.sessions[submit.GetRun().GetSessionKey()]; s != nil && len(s.runs) > 0 && parent == nil {
+	if s := c.sessions[record.SessionOf(submit)]; s != nil && len(s.runs) > 0 && parent == nil {
 		s.narrow(submit.GetSpec())
 		if submit.GetMode() == busv1.QueueMode_QUEUE_MODE_IF_IDLE {
 			return nil, refusal.New(refusal.Busy, "the session has work in progress")
@@ -85,7 +90,7 @@ func (c *Core) start(submit *busv1.Submit, parent *run) (*broodv1.Run, error) {
 // create makes a run that has no state yet.
 func (c *Core) create(submit *busv1.Submit, parent *run) *run {
 	view := submit.GetRun()
-	s := c.sessions[view.GetSessionKey()]
+	s := c.sessions[record.SessionOf(submit)]
 	if s == nil {
 		s = c.newSession(submit, parent)
 	} else if submit.GetMode() == busv1.QueueMode_QUEUE_MODE_INTERRUPT && len(s.runs) > 0 {
@@ -101,13 +106,16 @@ func (c *Core) create(submit *busv1.Submit, parent *run) *run {
 	view.CreatedAt = c.stamp
 	view.RootRunId = view.GetId()
 	view.Project = submit.GetSpec().GetRights().GetProject()
+	view.User = submit.GetSpec().GetRights().GetUserName()
+	if parent != nil {
+		view.ParentRunId = parent.view.GetId()
+	}
 	r := c.addRun(&storev1.RunRecord{
 		Run: view, Spec: submit.GetSpec(),
 		Needed: submit.GetNeeded(), ModelRoutes: submit.GetModelRoutes(), Prompt: submit.GetPrompt(),
 		Carried: submit.GetCarried(), EarlierCostUsd: submit.GetEarlierCostUsd(),
 	}, s)
 	if parent != nil {
-		view.ParentRunId = parent.view.GetId()
 		view.RootRunId = parent.view.GetRootRunId()
 		view.TraceId = parent.view.GetTraceId()
 		parent.adopt(r)
@@ -132,12 +140,14 @@ func (c *Core) checkStart(submit *busv1.Submit, parent *run) error {
 		return refusal.New(refusal.Invalid, "a run needs an id, a session and a lane")
 	case !rights.NamesUser(submit.GetSpec().GetRights()):
 		return errNoUser
+	case parent != nil && parent.rec.GetSpec().GetRights().GetUserId() != submit.GetSpec().GetRights().GetUserId():
+		return refusal.New(refusal.Forbidden, "a run belongs to the user of its parent")
 	case c.runs[view.GetId()] != nil:
 		return refusal.New(refusal.KeyReused, "run %s exists", view.GetId())
 	case len(c.runs) >= maxLiveRuns:
 		return refusal.New(refusal.QueueFull, "%d runs are already queued or running; try again later", maxLiveRuns)
 	}
-	s := c.sessions[view.GetSessionKey()]
+	s := c.sessions[record.SessionOf(submit)]
 	if s != nil && s.rec.GetSealed() && !trait.Sealed(submit.GetSpec()) {
 		return errSealed
 	}
@@ -191,13 +201,10 @@ func (c *Core) newSession(submit *busv1.Submit, parent *run) *session {
 		rec.Rights = spec.GetRights()
 		rec.Temporary = spec.GetDeleteSession()
 	}
-	return c.addSession(rec)
+	return c.makeSession(rec)
 }
 
-var (
-	errSealed = refusal.New(refusal.WrongState, trait.SealedRefusal)
-	errNoUser = refusal.New(refusal.Invalid, "the command names no user")
-)
+var errSealed = refusal.New(refusal.WrongState, trait.SealedRefusal)
 
 // narrow holds a run to the rights that its session was made with, whoever starts
 // it: what the transcript says was not trusted with more. Doing it twice changes nothing.
@@ -215,7 +222,7 @@ func (c *Core) fork(from *session, to *storev1.SessionRecord) {
 	if start := from.rec.GetStart(); start < end {
 		to.Start = start
 		to.Length = end
-		fork := Fork{From: from.rec.GetId(), To: to.GetId(), Start: start, End: end}
+		fork := Fork{From: from.rec.GetId(), To: to.GetId(), UserID: to.GetRights().GetUserId(), Start: start, End: end}
 		c.batch.out.Forks = append(c.batch.out.Forks, fork)
 	}
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,6 +14,7 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/rights"
 )
 
 // A world is a core with a store in memory, as the shell and Postgres are to the real one.
@@ -22,7 +24,7 @@ type world struct {
 	now    time.Time
 	epoch  uint64
 
-	sessions    map[string]*storev1.SessionRecord
+	sessions    map[record.SessionName]*storev1.SessionRecord
 	runs        map[string]*storev1.RunRecord
 	transcripts map[string][]*broodv1.Message // by session id, from the first stored seq
 	inbox       map[uint64]*Item
@@ -37,7 +39,7 @@ type world struct {
 func newWorld(limits Limits) *world {
 	w := &world{
 		limits: limits, now: time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC),
-		sessions:    map[string]*storev1.SessionRecord{},
+		sessions:    map[record.SessionName]*storev1.SessionRecord{},
 		runs:        map[string]*storev1.RunRecord{},
 		transcripts: map[string][]*broodv1.Message{},
 		inbox:       map[uint64]*Item{},
@@ -58,11 +60,11 @@ func (w *world) takeOver() {
 
 func (w *world) load() *Core {
 	snap := Snapshot{Epoch: w.epoch, SpentToday: w.spent[w.now.Truncate(24*time.Hour)]}
-	live := map[string]bool{}
+	live := map[record.SessionName]bool{}
 	for _, rec := range w.runs {
 		if !record.Ended(rec.GetRun()) {
 			snap.Runs = append(snap.Runs, proto.CloneOf(rec))
-			live[rec.GetRun().GetSessionKey()] = true
+			live[record.SessionOf(rec)] = true
 		}
 	}
 	for key := range live {
@@ -85,7 +87,7 @@ func (w *world) load() *Core {
 	return New(w.limits, snap, w.now)
 }
 
-func (w *world) session(key string) *storev1.SessionRecord {
+func (w *world) session(key record.SessionName) *storev1.SessionRecord {
 	rec := proto.CloneOf(w.sessions[key])
 	rec.Length = rec.GetStart()
 	if transcript := w.transcripts[rec.GetId()]; len(transcript) > 0 {
@@ -94,10 +96,21 @@ func (w *world) session(key string) *storev1.SessionRecord {
 	return rec
 }
 
+// passOnRights gives what a step makes the rights of its run, as a worker does.
+func (w *world) passOnRights(step *busv1.Step) {
+	maker := w.runs[step.GetLease().GetId()].GetSpec().GetRights()
+	for _, action := range step.GetActions() {
+		if made := cmp.Or(action.GetSpawn(), action.GetSend().GetSubmit()); !rights.IsOperator(maker) && made != nil {
+			made.Spec.Rights = rights.Narrow(maker, made.GetSpec().GetRights())
+		}
+	}
+}
+
 // apply runs one batch, and leaves it to the caller whether its changes are stored.
 func (w *world) apply(commands ...*busv1.Command) ([]*busv1.Answer, *Output) {
 	var needs Needs
 	for _, cmd := range commands {
+		w.passOnRights(cmd.GetStep())
 		w.core.Need(&needs, cmd)
 	}
 	var found Recalled
@@ -131,7 +144,7 @@ func (w *world) apply(commands ...*busv1.Command) ([]*busv1.Answer, *Output) {
 // store commits changes, under the constraints that the database has too.
 func (w *world) store(ch *Changes) (err error) {
 	for _, rec := range ch.Sessions {
-		w.sessions[rec.GetSession().GetKey()] = proto.CloneOf(rec)
+		w.sessions[record.NameOf(rec)] = proto.CloneOf(rec)
 	}
 	for _, rec := range ch.Runs {
 		id := rec.GetRun().GetId()
@@ -192,8 +205,8 @@ func (w *world) store(ch *Changes) (err error) {
 	if w.spent[date] == nil {
 		w.spent[date] = map[string]float64{}
 	}
-	for agent, usd := range ch.Delegated {
-		w.spent[date][agent] += usd
+	for account, usd := range ch.DailySpend {
+		w.spent[date][account] += usd
 	}
 	for key, spend := range ch.Spend {
 		w.spent[date][key.Agent] += spend.GetCostUsd()

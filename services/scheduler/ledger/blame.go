@@ -4,6 +4,7 @@ import (
 	"context"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/store/column"
 	"github.com/brood-agents/brood/services/scheduler/core"
 )
@@ -47,15 +48,15 @@ func byTree(all *core.Changes) map[string]*core.Changes {
 		}
 		return parts[root]
 	}
-	byRun, bySession := map[string]*broodv1.Run{}, map[string]*broodv1.Run{}
+	byRun, bySession := map[string]*broodv1.Run{}, map[record.SessionName]*broodv1.Run{}
 	for _, rec := range all.Runs {
 		byRun[rec.GetRun().GetId()] = rec.GetRun()
-		bySession[rec.GetRun().GetSessionKey()] = rec.GetRun()
+		bySession[record.SessionOf(rec)] = rec.GetRun()
 		part := partOf(rec.GetRun())
 		part.Runs = append(part.Runs, rec)
 	}
 	for _, rec := range all.Sessions {
-		part := partOf(bySession[rec.GetSession().GetKey()])
+		part := partOf(bySession[record.NameOf(rec)])
 		part.Sessions = append(part.Sessions, rec)
 	}
 	for _, item := range all.Queued {

@@ -27,8 +27,9 @@ func (l *Ledger) statementsFor(ctx context.Context, changes *core.Changes) (*sta
 	err := w.queries.AssertEpoch(ctx, int64(l.Epoch))
 	// The driver's buffer is copied whenever it grows, so the largest statements come as late as they can.
 	for _, write := range []func(context.Context) error{
-		w.gates, w.usage, w.delegatedSpend, w.receipts, w.waits, w.toolCalls, w.modelCalls, w.deliveries,
-		w.inbox, w.read, w.sessions, w.rewinds, w.blobUses, w.messages, w.forks, w.deletions, w.runs,
+		w.gates, w.usage, w.dailySpend, w.storedBytes, w.receipts, w.waits, w.toolCalls, w.modelCalls,
+		w.deliveries, w.erasures, w.inbox, w.read, w.sessions, w.rewinds, w.blobUses, w.messages, w.forks,
+		w.deletions, w.runs,
 	} {
 		err = errors.Join(err, write(ctx))
 	}

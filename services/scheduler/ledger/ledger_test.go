@@ -30,7 +30,7 @@ func open(t *testing.T) *store.Store {
 	// Replicas start together.
 	var replicas errgroup.Group
 	for range 4 {
-		replicas.Go(func() error { return migrate.Up(t.Context(), db.Pool, slog.New(slog.DiscardHandler)) })
+		replicas.Go(func() error { return migrate.Up(t.Context(), db.Pool, nil, slog.New(slog.DiscardHandler)) })
 	}
 	require.NoError(t, replicas.Wait())
 	return db
@@ -125,7 +125,7 @@ func TestRetentionTakesOnlyWhatEndedLongAgo(t *testing.T) {
 	}
 	idle, err := term.IdleSessions(t.Context(), now.Add(-24*time.Hour))
 	require.NoError(t, err)
-	assert.Equal(t, []string{old.Sessions[0].GetId()}, idle)
+	assert.Equal(t, []record.SessionName{record.NameOf(old.Sessions[0])}, idle)
 	trees, err := term.Expire(t.Context(), now.Add(-24*time.Hour))
 	require.NoError(t, err)
 	var runs, receipts int

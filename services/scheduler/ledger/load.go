@@ -3,16 +3,24 @@ package ledger
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/jackc/pgx/v5/pgtype"
+
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/store/column"
 	"github.com/brood-agents/brood/services/scheduler/core"
 )
+
+// erasedMemory is far longer than any sender repeats a command.
+const erasedMemory = 7 * 24 * time.Hour
 
 // A DamagedTree is a tree with a live run whose records cannot be read.
 type DamagedTree struct {
@@ -45,6 +53,11 @@ func (l *Ledger) Load(ctx context.Context, now time.Time) (core.Snapshot, error)
 	if snap.SpentToday, err = l.spentToday(ctx, now); err != nil {
 		return snap, err
 	}
+	erased, err := l.db.Queries.UsersErasedSince(ctx, column.Time(now.Add(-erasedMemory)))
+	if err != nil {
+		return snap, err
+	}
+	snap.Erased = column.Of(erased, pgtype.UUID.String)
 	return snap, l.db.Queries.AssertEpoch(ctx, int64(l.Epoch))
 }
 
@@ -72,13 +85,16 @@ func (l *Ledger) liveRuns(ctx context.Context) ([]*storev1.RunRecord, error) {
 }
 
 func (l *Ledger) sessionsOf(ctx context.Context, runs []*storev1.RunRecord) ([]*storev1.SessionRecord, error) {
-	keys := column.Of(runs, func(rec *storev1.RunRecord) string { return rec.GetRun().GetSessionKey() })
-	sessions, err := l.db.SessionsByKey(ctx, keys)
+	names := map[record.SessionName]bool{}
+	for _, rec := range runs {
+		names[record.SessionOf(rec)] = true
+	}
+	sessions, err := l.db.SessionsNamed(ctx, slices.Collect(maps.Keys(names)))
 	if !errors.Is(err, store.ErrBadRecord) {
 		return sessions, err
 	}
 	for _, rec := range runs {
-		if _, err := l.db.Session(ctx, rec.GetRun().GetSessionKey()); errors.Is(err, store.ErrBadRecord) {
+		if _, err := l.db.Session(ctx, record.SessionOf(rec)); errors.Is(err, store.ErrBadRecord) {
 			return nil, &DamagedTree{rec.GetRun().GetRootRunId(), err}
 		}
 	}
@@ -118,7 +134,7 @@ func (l *Ledger) spentToday(ctx context.Context, now time.Time) (map[string]floa
 	rows, err := l.db.Queries.SpentSince(ctx, column.Time(now.Truncate(24*time.Hour)), column.Day(now))
 	spent := make(map[string]float64, len(rows))
 	for _, row := range rows {
-		spent[row.AgentID] = row.CostUsd
+		spent[row.Account] = row.CostUsd
 	}
 	return spent, err
 }
@@ -146,7 +162,7 @@ func (l *Ledger) Recall(ctx context.Context, needs core.Needs) (core.Recalled, e
 	}
 	var err error
 	if len(needs.Sessions) > 0 {
-		found.Sessions, err = l.db.SessionsByKey(ctx, needs.Sessions)
+		found.Sessions, err = l.db.SessionsNamed(ctx, needs.Sessions)
 	}
 	err = errors.Join(err, reads.Wait())
 	return found, err

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
+	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/store/column"
 )
@@ -40,11 +41,13 @@ func deleteBefore(ctx context.Context, cutoff time.Time, remove deletion) error 
 	return err
 }
 
-// Tidy folds recent usage into its hours, drops large messages that have long
-// arrived, and erases the text of ended runs whose sessions were temporary.
+// Tidy folds recent usage into its hours, drops large messages that have long arrived and the
+// spending of past days, and erases the text of ended runs whose sessions were temporary.
 func (l *Ledger) Tidy(ctx context.Context, now time.Time) error {
 	_, err := sweep(func() (int64, error) { return l.eraseSomeRuns(ctx, now) })
-	return errors.Join(err, l.db.Queries.FoldUsage(ctx), l.db.Queries.DeleteOldLargeMessages(ctx))
+	q := l.db.Queries
+	yesterday := column.Day(now.Add(-24 * time.Hour))
+	return errors.Join(err, q.FoldUsage(ctx), q.DeleteOldLargeMessages(ctx), q.DeleteOldDailySpend(ctx, yesterday))
 }
 
 func (l *Ledger) eraseSomeRuns(ctx context.Context, now time.Time) (int64, error) {
@@ -84,11 +87,11 @@ func (l *Ledger) DeleteUnusedBlobs(ctx context.Context, now time.Time) error {
 // Archive hides the child sessions that have been idle since cutoff, and counts them.
 func (l *Ledger) Archive(ctx context.Context, cutoff time.Time) (int64, error) {
 	return sweep(func() (int64, error) {
-		keys, err := l.db.Queries.KeysOfIdleSessions(ctx, []string{column.Child}, column.Time(cutoff), sweepLimit)
-		if err != nil || len(keys) == 0 {
+		idle, err := l.db.IdleSessions(ctx, []string{column.Child}, cutoff, sweepLimit)
+		if err != nil || len(idle) == 0 {
 			return 0, err
 		}
-		return l.db.Queries.ArchiveSessions(ctx, keys, column.Time(cutoff))
+		return l.db.ArchiveSessions(ctx, idle, cutoff)
 	})
 }
 
@@ -107,7 +110,7 @@ func (l *Ledger) Expire(ctx context.Context, cutoff time.Time) (int64, error) {
 
 // IdleSessions returns some of the sessions that have been idle since cutoff.
 // Only the core can remove them, since a message may be on its way to one.
-func (l *Ledger) IdleSessions(ctx context.Context, cutoff time.Time) ([]string, error) {
+func (l *Ledger) IdleSessions(ctx context.Context, cutoff time.Time) ([]record.SessionName, error) {
 	listings := []string{column.Top, column.Child, column.Archived}
-	return l.db.Queries.KeysOfIdleSessions(ctx, listings, column.Time(cutoff), sweepLimit)
+	return l.db.IdleSessions(ctx, listings, cutoff, sweepLimit)
 }

@@ -83,13 +83,13 @@ func (w *writer) usage(ctx context.Context) error {
 	return w.queries.AddUsage(ctx, p)
 }
 
-func (w *writer) delegatedSpend(ctx context.Context) error {
-	if len(w.Delegated) == 0 {
+func (w *writer) dailySpend(ctx context.Context) error {
+	if len(w.DailySpend) == 0 {
 		return nil
 	}
-	agents := slices.Collect(maps.Keys(w.Delegated))
-	dollars := column.Of(agents, func(agent string) float64 { return w.Delegated[agent] })
-	return w.queries.AddDelegatedSpend(ctx, column.Day(w.Time), agents, dollars)
+	accounts := slices.Collect(maps.Keys(w.DailySpend))
+	dollars := column.Of(accounts, func(account string) float64 { return w.DailySpend[account] })
+	return w.queries.AddDailySpend(ctx, column.Day(w.Time), accounts, dollars)
 }
 
 func (w *writer) gates(ctx context.Context) error {

@@ -78,6 +78,7 @@ func (w *writer) forks(ctx context.Context) error {
 		err := w.queries.ForkMessages(ctx, queries.ForkMessagesParams{
 			FromSession: column.UUID(fork.From),
 			ToSession:   column.UUID(fork.To),
+			UserID:      column.UUID(fork.UserID),
 			FromSeq:     fork.Start,
 			ToSeq:       fork.End,
 		})
@@ -89,8 +90,10 @@ func (w *writer) forks(ctx context.Context) error {
 }
 
 func (w *writer) deletions(ctx context.Context) error {
-	if len(w.Deleted) == 0 {
-		return nil
+	for _, name := range w.Deleted {
+		if err := w.queries.DeleteSession(ctx, name.Key, column.UUID(name.UserID)); err != nil {
+			return err
+		}
 	}
-	return w.queries.DeleteSessions(ctx, w.Deleted)
+	return nil
 }

@@ -92,7 +92,9 @@ func (e *Env) peerRun(ctx context.Context, args sendArgs) (*busv1.Submit, error)
 func (e *Env) limitingRun(ctx context.Context, session *storev1.SessionRecord) (*storev1.RunRecord, error) {
 	id := session.GetId() // a child's session has the id of its first run
 	if session.GetSession().GetDepth() == 0 {
-		latest, err := e.latestRun(ctx, store.RunFilter{SessionKey: session.GetSession().GetKey(), Roots: true})
+		roots := store.RunsIn(e.sessionNamed(session.GetSession().GetKey()))
+		roots.Roots = true
+		latest, err := e.latestRun(ctx, roots)
 		if err != nil || latest == nil {
 			return nil, err
 		}

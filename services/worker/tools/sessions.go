@@ -112,7 +112,7 @@ func (e *Env) sessionStatus(ctx context.Context, args struct{ SessionKey string 
 		}
 		if other := rec.GetSession().GetKey(); other != key {
 			key = other
-			run, err = e.latestRun(ctx, store.RunFilter{SessionKey: key})
+			run, err = e.latestRun(ctx, store.RunsIn(e.sessionNamed(key)))
 			if err != nil {
 				return nil, err
 			}

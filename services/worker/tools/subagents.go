@@ -89,7 +89,8 @@ const listedChildren = 40
 func (e *Env) listChildren(ctx context.Context) (childList, error) {
 	list := childList{Active: []childRow{}, Recent: []childRow{}}
 	for _, live := range []bool{true, false} {
-		filter := store.RunFilter{ChildrenOf: e.Session.GetKey(), Live: live}
+		filter := store.ChildrenOf(e.SessionName())
+		filter.Live = live
 		runs, next, err := e.DB.Runs(ctx, filter, store.Page{Size: listedChildren})
 		if err != nil {
 			return list, e.storeError(err)
@@ -166,7 +167,7 @@ func (e *Env) childByName(ctx context.Context, name string) (*broodv1.Run, error
 	name = strings.Join(strings.Fields(name), " ") // as labels are stored
 	var page store.Page
 	for searched := 0; searched < searchedChildren; {
-		runs, next, err := e.DB.Runs(ctx, store.RunFilter{ChildrenOf: e.Session.GetKey()}, page)
+		runs, next, err := e.DB.Runs(ctx, store.ChildrenOf(e.SessionName()), page)
 		if err != nil {
 			return nil, e.storeError(err)
 		}

@@ -137,6 +137,14 @@ type Env struct {
 	Sandboxed bool
 }
 
+// SessionName names the run's own session.
+func (e *Env) SessionName() record.SessionName { return record.SessionOf(e.Record) }
+
+// sessionNamed names a session of the run's user. A run can name no other's.
+func (e *Env) sessionNamed(key string) record.SessionName {
+	return record.SessionNamed(e.Record.GetSpec().GetRights(), key)
+}
+
 // Maker returns the run as the maker of a child, a message, a workflow or a job.
 func (e *Env) Maker() submit.Maker {
 	maker := submit.Maker{Record: e.Record, Session: e.Session}

@@ -54,7 +54,7 @@ func (e *Env) session(ctx context.Context, agentID, name string) (*storev1.Sessi
 	if err := validate.Key("sessionKey", name); err != nil {
 		return nil, err
 	}
-	rec, err := e.DB.Session(ctx, key)
+	rec, err := e.DB.Session(ctx, e.sessionNamed(key))
 	if refusal.Reason(err) == refusal.NotFound && key == route.MainKey(owner) && e.Config.Agent(owner) != nil {
 		// A main session is there before its first message.
 		rec = &storev1.SessionRecord{Session: &broodv1.Session{Key: key, AgentId: owner}}
@@ -83,7 +83,7 @@ func (e *Env) seesSession(ctx context.Context, owner string, session *broodv1.Se
 		if e.visibility() == config.VisibleSelf || session.GetParentSessionKey() == "" {
 			return false, nil
 		}
-		above, err := e.DB.Session(ctx, session.GetParentSessionKey())
+		above, err := e.DB.Session(ctx, e.sessionNamed(session.GetParentSessionKey()))
 		if err != nil {
 			return false, err
 		}
@@ -106,7 +106,7 @@ func (e *Env) sessions(ctx context.Context) ([]*broodv1.Session, error) {
 		return keys
 	}
 	for parents := []string{e.Session.GetKey()}; len(parents) > 0 && e.visibility() != config.VisibleSelf; {
-		children, err := e.DB.SpawnedBy(ctx, parents)
+		children, err := e.DB.SpawnedBy(ctx, e.Record.GetSpec().GetRights(), parents)
 		if err != nil {
 			return nil, e.storeError(err)
 		}
@@ -114,7 +114,7 @@ func (e *Env) sessions(ctx context.Context) ([]*broodv1.Session, error) {
 	}
 	agents := slices.DeleteFunc(e.Config.AgentIDs(), func(id string) bool { return !e.seesAgent(id) })
 	if len(agents) > 0 {
-		others, err := e.DB.SessionsOf(ctx, agents)
+		others, err := e.DB.SessionsOf(ctx, e.Record.GetSpec().GetRights(), agents)
 		if err != nil {
 			return nil, e.storeError(err)
 		}

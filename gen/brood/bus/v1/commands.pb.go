@@ -110,6 +110,7 @@ type Command struct {
 	//	*Command_Inspect
 	//	*Command_Expire
 	//	*Command_Progress
+	//	*Command_Erase
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -292,6 +293,15 @@ func (x *Command) GetProgress() *Progress {
 	return nil
 }
 
+func (x *Command) GetErase() *Erase {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Erase); ok {
+			return x.Erase
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -352,6 +362,10 @@ type Command_Progress struct {
 	Progress *Progress `protobuf:"bytes,16,opt,name=progress,proto3,oneof"`
 }
 
+type Command_Erase struct {
+	Erase *Erase `protobuf:"bytes,17,opt,name=erase,proto3,oneof"`
+}
+
 func (*Command_Submit) isCommand_Kind() {}
 
 func (*Command_Step) isCommand_Kind() {}
@@ -379,6 +393,8 @@ func (*Command_Inspect) isCommand_Kind() {}
 func (*Command_Expire) isCommand_Kind() {}
 
 func (*Command_Progress) isCommand_Kind() {}
+
+func (*Command_Erase) isCommand_Kind() {}
 
 // An Answer is sent once the command's changes are committed.
 type Answer struct {
@@ -673,8 +689,10 @@ func (x *Submit) GetSessionLinks() *v11.SessionLinks {
 
 // Cancel stops a run, or every run of a session, and all below.
 type Cancel struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Target        string                 `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Target string                 `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
+	// Whose session it is, if a command's target is a session's key.
+	UserId        string `protobuf:"bytes,2,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -716,6 +734,111 @@ func (x *Cancel) GetTarget() string {
 	return ""
 }
 
+func (x *Cancel) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+// Erase retires a user's id: it stops their runs, drops their deliveries, and refuses all that follows.
+type Erase struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	UserId        string                 `protobuf:"bytes,1,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Erase) Reset() {
+	*x = Erase{}
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Erase) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Erase) ProtoMessage() {}
+
+func (x *Erase) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Erase.ProtoReflect.Descriptor instead.
+func (*Erase) Descriptor() ([]byte, []int) {
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Erase) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+// A SessionName is one user's key.
+type SessionName struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	UserId        string                 `protobuf:"bytes,1,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	Key           string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SessionName) Reset() {
+	*x = SessionName{}
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SessionName) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SessionName) ProtoMessage() {}
+
+func (x *SessionName) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SessionName.ProtoReflect.Descriptor instead.
+func (*SessionName) Descriptor() ([]byte, []int) {
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *SessionName) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+func (x *SessionName) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
 // Steer puts a message in a run's inbox.
 type Steer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -727,7 +850,7 @@ type Steer struct {
 
 func (x *Steer) Reset() {
 	*x = Steer{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[5]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -739,7 +862,7 @@ func (x *Steer) String() string {
 func (*Steer) ProtoMessage() {}
 
 func (x *Steer) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[5]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -752,7 +875,7 @@ func (x *Steer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steer.ProtoReflect.Descriptor instead.
 func (*Steer) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{5}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Steer) GetTarget() string {
@@ -782,7 +905,7 @@ type Resolve struct {
 
 func (x *Resolve) Reset() {
 	*x = Resolve{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[6]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -794,7 +917,7 @@ func (x *Resolve) String() string {
 func (*Resolve) ProtoMessage() {}
 
 func (x *Resolve) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[6]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -807,7 +930,7 @@ func (x *Resolve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resolve.ProtoReflect.Descriptor instead.
 func (*Resolve) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{6}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Resolve) GetRunId() string {
@@ -846,7 +969,7 @@ type Patch struct {
 	Model *string `protobuf:"bytes,5,opt,name=model,proto3,oneof" json:"model,omitempty"`
 	// Stop the session's runs, and remove it with its transcript.
 	Delete bool `protobuf:"varint,6,opt,name=delete,proto3" json:"delete,omitempty"`
-	// For a new session. They must name a user.
+	// Whose session it is. They must name a user.
 	Rights        *v11.Rights `protobuf:"bytes,8,opt,name=rights,proto3" json:"rights,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -854,7 +977,7 @@ type Patch struct {
 
 func (x *Patch) Reset() {
 	*x = Patch{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[7]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -866,7 +989,7 @@ func (x *Patch) String() string {
 func (*Patch) ProtoMessage() {}
 
 func (x *Patch) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[7]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -879,7 +1002,7 @@ func (x *Patch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Patch.ProtoReflect.Descriptor instead.
 func (*Patch) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{7}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Patch) GetSessionKey() string {
@@ -941,7 +1064,7 @@ func (x *Patch) GetRights() *v11.Rights {
 // Expire removes those of these sessions that have had no new run since a time.
 type Expire struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	SessionKeys   []string               `protobuf:"bytes,1,rep,name=session_keys,json=sessionKeys,proto3" json:"session_keys,omitempty"`
+	Sessions      []*SessionName         `protobuf:"bytes,1,rep,name=sessions,proto3" json:"sessions,omitempty"`
 	IdleSince     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=idle_since,json=idleSince,proto3" json:"idle_since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -949,7 +1072,7 @@ type Expire struct {
 
 func (x *Expire) Reset() {
 	*x = Expire{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[8]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -961,7 +1084,7 @@ func (x *Expire) String() string {
 func (*Expire) ProtoMessage() {}
 
 func (x *Expire) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[8]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -974,12 +1097,12 @@ func (x *Expire) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expire.ProtoReflect.Descriptor instead.
 func (*Expire) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{8}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{10}
 }
 
-func (x *Expire) GetSessionKeys() []string {
+func (x *Expire) GetSessions() []*SessionName {
 	if x != nil {
-		return x.SessionKeys
+		return x.Sessions
 	}
 	return nil
 }
@@ -1008,7 +1131,7 @@ type Post struct {
 
 func (x *Post) Reset() {
 	*x = Post{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[9]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1020,7 +1143,7 @@ func (x *Post) String() string {
 func (*Post) ProtoMessage() {}
 
 func (x *Post) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[9]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1033,7 +1156,7 @@ func (x *Post) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Post.ProtoReflect.Descriptor instead.
 func (*Post) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{9}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Post) GetId() string {
@@ -1086,7 +1209,7 @@ type DeliveryReport struct {
 
 func (x *DeliveryReport) Reset() {
 	*x = DeliveryReport{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[10]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1098,7 +1221,7 @@ func (x *DeliveryReport) String() string {
 func (*DeliveryReport) ProtoMessage() {}
 
 func (x *DeliveryReport) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[10]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1111,7 +1234,7 @@ func (x *DeliveryReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeliveryReport.ProtoReflect.Descriptor instead.
 func (*DeliveryReport) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{10}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DeliveryReport) GetLease() *Lease {
@@ -1152,7 +1275,7 @@ type Resend struct {
 
 func (x *Resend) Reset() {
 	*x = Resend{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[11]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1164,7 +1287,7 @@ func (x *Resend) String() string {
 func (*Resend) ProtoMessage() {}
 
 func (x *Resend) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[11]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1177,7 +1300,7 @@ func (x *Resend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resend.ProtoReflect.Descriptor instead.
 func (*Resend) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{11}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Resend) GetId() string {
@@ -1196,7 +1319,7 @@ type Inspect struct {
 
 func (x *Inspect) Reset() {
 	*x = Inspect{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[12]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1208,7 +1331,7 @@ func (x *Inspect) String() string {
 func (*Inspect) ProtoMessage() {}
 
 func (x *Inspect) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[12]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1221,7 +1344,7 @@ func (x *Inspect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspect.ProtoReflect.Descriptor instead.
 func (*Inspect) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{12}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{14}
 }
 
 // A Step is one advance of a turn. Its fields take effect in the order below.
@@ -1270,7 +1393,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[13]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1282,7 +1405,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[13]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1295,7 +1418,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{13}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Step) GetLease() *Lease {
@@ -1566,7 +1689,7 @@ type Action struct {
 
 func (x *Action) Reset() {
 	*x = Action{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[14]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1578,7 +1701,7 @@ func (x *Action) String() string {
 func (*Action) ProtoMessage() {}
 
 func (x *Action) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[14]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1591,7 +1714,7 @@ func (x *Action) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Action.ProtoReflect.Descriptor instead.
 func (*Action) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{14}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Action) GetCallId() string {
@@ -1733,7 +1856,7 @@ type Send struct {
 
 func (x *Send) Reset() {
 	*x = Send{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[15]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1745,7 +1868,7 @@ func (x *Send) String() string {
 func (*Send) ProtoMessage() {}
 
 func (x *Send) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[15]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1758,7 +1881,7 @@ func (x *Send) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Send.ProtoReflect.Descriptor instead.
 func (*Send) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{15}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Send) GetSubmit() *Submit {
@@ -1789,7 +1912,7 @@ type Finish struct {
 
 func (x *Finish) Reset() {
 	*x = Finish{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[16]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1801,7 +1924,7 @@ func (x *Finish) String() string {
 func (*Finish) ProtoMessage() {}
 
 func (x *Finish) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[16]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1814,7 +1937,7 @@ func (x *Finish) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finish.ProtoReflect.Descriptor instead.
 func (*Finish) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{16}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Finish) GetReply() string {
@@ -1849,7 +1972,7 @@ type Fail struct {
 
 func (x *Fail) Reset() {
 	*x = Fail{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[17]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1861,7 +1984,7 @@ func (x *Fail) String() string {
 func (*Fail) ProtoMessage() {}
 
 func (x *Fail) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[17]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1874,7 +1997,7 @@ func (x *Fail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fail.ProtoReflect.Descriptor instead.
 func (*Fail) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{17}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Fail) GetReason() v1.EndReason {
@@ -1907,7 +2030,7 @@ type WaitFor struct {
 
 func (x *WaitFor) Reset() {
 	*x = WaitFor{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[18]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1919,7 +2042,7 @@ func (x *WaitFor) String() string {
 func (*WaitFor) ProtoMessage() {}
 
 func (x *WaitFor) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[18]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1932,7 +2055,7 @@ func (x *WaitFor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitFor.ProtoReflect.Descriptor instead.
 func (*WaitFor) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{18}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *WaitFor) GetWaits() []*v11.Wait {
@@ -1968,7 +2091,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[19]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1980,7 +2103,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[19]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1993,7 +2116,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{19}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Changes) GetRootRunIds() []string {
@@ -2014,7 +2137,7 @@ var File_brood_bus_v1_commands_proto protoreflect.FileDescriptor
 
 const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\n" +
-	"\x1bbrood/bus/v1/commands.proto\x12\fbrood.bus.v1\x1a\x19brood/bus/v1/leases.proto\x1a\x18brood/bus/v1/model.proto\x1a\x1fbrood/store/v1/checkpoint.proto\x1a\x1dbrood/store/v1/delivery.proto\x1a\x1abrood/store/v1/model.proto\x1a\x1bbrood/store/v1/rights.proto\x1a\x18brood/store/v1/run.proto\x1a\x1cbrood/store/v1/session.proto\x1a\x19brood/store/v1/wait.proto\x1a\x14brood/v1/brood.proto\x1a\x17brood/v1/delivery.proto\x1a\x15brood/v1/errors.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xeb\x05\n" +
+	"\x1bbrood/bus/v1/commands.proto\x12\fbrood.bus.v1\x1a\x19brood/bus/v1/leases.proto\x1a\x18brood/bus/v1/model.proto\x1a\x1fbrood/store/v1/checkpoint.proto\x1a\x1dbrood/store/v1/delivery.proto\x1a\x1abrood/store/v1/model.proto\x1a\x1bbrood/store/v1/rights.proto\x1a\x18brood/store/v1/run.proto\x1a\x1cbrood/store/v1/session.proto\x1a\x19brood/store/v1/wait.proto\x1a\x14brood/v1/brood.proto\x1a\x17brood/v1/delivery.proto\x1a\x15brood/v1/errors.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x98\x06\n" +
 	"\aCommand\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\fR\x06digest\x12.\n" +
@@ -2032,7 +2155,8 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\x04tick\x18\r \x01(\v2\x12.brood.bus.v1.TickH\x00R\x04tick\x121\n" +
 	"\ainspect\x18\x0e \x01(\v2\x15.brood.bus.v1.InspectH\x00R\ainspect\x12.\n" +
 	"\x06expire\x18\x0f \x01(\v2\x14.brood.bus.v1.ExpireH\x00R\x06expire\x124\n" +
-	"\bprogress\x18\x10 \x01(\v2\x16.brood.bus.v1.ProgressH\x00R\bprogressB\x06\n" +
+	"\bprogress\x18\x10 \x01(\v2\x16.brood.bus.v1.ProgressH\x00R\bprogress\x12+\n" +
+	"\x05erase\x18\x11 \x01(\v2\x13.brood.bus.v1.EraseH\x00R\x05eraseB\x06\n" +
 	"\x04kind\"\x80\x02\n" +
 	"\x06Answer\x12/\n" +
 	"\arefusal\x18\x01 \x01(\v2\x15.brood.bus.v1.RefusalR\arefusal\x12\x1f\n" +
@@ -2058,9 +2182,15 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	" \x03(\v2\x14.brood.bus.v1.SubmitR\x05below\x120\n" +
 	"\acarried\x18\v \x01(\v2\x16.brood.store.v1.AmountR\acarried\x12(\n" +
 	"\x10earlier_cost_usd\x18\f \x01(\x01R\x0eearlierCostUsd\x12A\n" +
-	"\rsession_links\x18\r \x01(\v2\x1c.brood.store.v1.SessionLinksR\fsessionLinks\" \n" +
+	"\rsession_links\x18\r \x01(\v2\x1c.brood.store.v1.SessionLinksR\fsessionLinks\"9\n" +
 	"\x06Cancel\x12\x16\n" +
-	"\x06target\x18\x01 \x01(\tR\x06target\"3\n" +
+	"\x06target\x18\x01 \x01(\tR\x06target\x12\x17\n" +
+	"\auser_id\x18\x02 \x01(\tR\x06userId\" \n" +
+	"\x05Erase\x12\x17\n" +
+	"\auser_id\x18\x01 \x01(\tR\x06userId\"8\n" +
+	"\vSessionName\x12\x17\n" +
+	"\auser_id\x18\x01 \x01(\tR\x06userId\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\"3\n" +
 	"\x05Steer\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\"u\n" +
@@ -2081,9 +2211,9 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\x05model\x18\x05 \x01(\tH\x00R\x05model\x88\x01\x01\x12\x16\n" +
 	"\x06delete\x18\x06 \x01(\bR\x06delete\x12.\n" +
 	"\x06rights\x18\b \x01(\v2\x16.brood.store.v1.RightsR\x06rightsB\b\n" +
-	"\x06_model\"f\n" +
-	"\x06Expire\x12!\n" +
-	"\fsession_keys\x18\x01 \x03(\tR\vsessionKeys\x129\n" +
+	"\x06_model\"z\n" +
+	"\x06Expire\x125\n" +
+	"\bsessions\x18\x01 \x03(\v2\x19.brood.bus.v1.SessionNameR\bsessions\x129\n" +
 	"\n" +
 	"idle_since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tidleSince\"\xae\x01\n" +
 	"\x04Post\x12\x0e\n" +
@@ -2179,7 +2309,7 @@ func file_brood_bus_v1_commands_proto_rawDescGZIP() []byte {
 }
 
 var file_brood_bus_v1_commands_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_brood_bus_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_brood_bus_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_brood_bus_v1_commands_proto_goTypes = []any{
 	(QueueMode)(0),                // 0: brood.bus.v1.QueueMode
 	(*Command)(nil),               // 1: brood.bus.v1.Command
@@ -2187,124 +2317,128 @@ var file_brood_bus_v1_commands_proto_goTypes = []any{
 	(*Refusal)(nil),               // 3: brood.bus.v1.Refusal
 	(*Submit)(nil),                // 4: brood.bus.v1.Submit
 	(*Cancel)(nil),                // 5: brood.bus.v1.Cancel
-	(*Steer)(nil),                 // 6: brood.bus.v1.Steer
-	(*Resolve)(nil),               // 7: brood.bus.v1.Resolve
-	(*Patch)(nil),                 // 8: brood.bus.v1.Patch
-	(*Expire)(nil),                // 9: brood.bus.v1.Expire
-	(*Post)(nil),                  // 10: brood.bus.v1.Post
-	(*DeliveryReport)(nil),        // 11: brood.bus.v1.DeliveryReport
-	(*Resend)(nil),                // 12: brood.bus.v1.Resend
-	(*Inspect)(nil),               // 13: brood.bus.v1.Inspect
-	(*Step)(nil),                  // 14: brood.bus.v1.Step
-	(*Action)(nil),                // 15: brood.bus.v1.Action
-	(*Send)(nil),                  // 16: brood.bus.v1.Send
-	(*Finish)(nil),                // 17: brood.bus.v1.Finish
-	(*Fail)(nil),                  // 18: brood.bus.v1.Fail
-	(*WaitFor)(nil),               // 19: brood.bus.v1.WaitFor
-	(*Changes)(nil),               // 20: brood.bus.v1.Changes
-	(*Renewal)(nil),               // 21: brood.bus.v1.Renewal
-	(*Tick)(nil),                  // 22: brood.bus.v1.Tick
-	(*Progress)(nil),              // 23: brood.bus.v1.Progress
-	(*v1.Run)(nil),                // 24: brood.v1.Run
-	(*Turn)(nil),                  // 25: brood.bus.v1.Turn
-	(*v1.Delivery)(nil),           // 26: brood.v1.Delivery
-	(*v1.GetLanesResponse)(nil),   // 27: brood.v1.GetLanesResponse
-	(v1.ErrorReason)(0),           // 28: brood.v1.ErrorReason
-	(*v11.Spec)(nil),              // 29: brood.store.v1.Spec
-	(*v1.Message)(nil),            // 30: brood.v1.Message
-	(*v11.Amount)(nil),            // 31: brood.store.v1.Amount
-	(*v11.RouteList)(nil),         // 32: brood.store.v1.RouteList
-	(*v11.PromptSize)(nil),        // 33: brood.store.v1.PromptSize
-	(*v11.SessionLinks)(nil),      // 34: brood.store.v1.SessionLinks
-	(*v11.Resolution)(nil),        // 35: brood.store.v1.Resolution
-	(*v11.Rights)(nil),            // 36: brood.store.v1.Rights
-	(*timestamppb.Timestamp)(nil), // 37: google.protobuf.Timestamp
-	(*v11.Address)(nil),           // 38: brood.store.v1.Address
-	(*Lease)(nil),                 // 39: brood.bus.v1.Lease
-	(*durationpb.Duration)(nil),   // 40: google.protobuf.Duration
-	(*v1.Usage)(nil),              // 41: brood.v1.Usage
-	(*ModelReport)(nil),           // 42: brood.bus.v1.ModelReport
-	(*v1.ToolResult)(nil),         // 43: brood.v1.ToolResult
-	(*v11.Checkpoint)(nil),        // 44: brood.store.v1.Checkpoint
-	(*v11.RuntimeState)(nil),      // 45: brood.store.v1.RuntimeState
-	(v11.Wake)(0),                 // 46: brood.store.v1.Wake
-	(v1.EndReason)(0),             // 47: brood.v1.EndReason
-	(*v11.Wait)(nil),              // 48: brood.store.v1.Wait
+	(*Erase)(nil),                 // 6: brood.bus.v1.Erase
+	(*SessionName)(nil),           // 7: brood.bus.v1.SessionName
+	(*Steer)(nil),                 // 8: brood.bus.v1.Steer
+	(*Resolve)(nil),               // 9: brood.bus.v1.Resolve
+	(*Patch)(nil),                 // 10: brood.bus.v1.Patch
+	(*Expire)(nil),                // 11: brood.bus.v1.Expire
+	(*Post)(nil),                  // 12: brood.bus.v1.Post
+	(*DeliveryReport)(nil),        // 13: brood.bus.v1.DeliveryReport
+	(*Resend)(nil),                // 14: brood.bus.v1.Resend
+	(*Inspect)(nil),               // 15: brood.bus.v1.Inspect
+	(*Step)(nil),                  // 16: brood.bus.v1.Step
+	(*Action)(nil),                // 17: brood.bus.v1.Action
+	(*Send)(nil),                  // 18: brood.bus.v1.Send
+	(*Finish)(nil),                // 19: brood.bus.v1.Finish
+	(*Fail)(nil),                  // 20: brood.bus.v1.Fail
+	(*WaitFor)(nil),               // 21: brood.bus.v1.WaitFor
+	(*Changes)(nil),               // 22: brood.bus.v1.Changes
+	(*Renewal)(nil),               // 23: brood.bus.v1.Renewal
+	(*Tick)(nil),                  // 24: brood.bus.v1.Tick
+	(*Progress)(nil),              // 25: brood.bus.v1.Progress
+	(*v1.Run)(nil),                // 26: brood.v1.Run
+	(*Turn)(nil),                  // 27: brood.bus.v1.Turn
+	(*v1.Delivery)(nil),           // 28: brood.v1.Delivery
+	(*v1.GetLanesResponse)(nil),   // 29: brood.v1.GetLanesResponse
+	(v1.ErrorReason)(0),           // 30: brood.v1.ErrorReason
+	(*v11.Spec)(nil),              // 31: brood.store.v1.Spec
+	(*v1.Message)(nil),            // 32: brood.v1.Message
+	(*v11.Amount)(nil),            // 33: brood.store.v1.Amount
+	(*v11.RouteList)(nil),         // 34: brood.store.v1.RouteList
+	(*v11.PromptSize)(nil),        // 35: brood.store.v1.PromptSize
+	(*v11.SessionLinks)(nil),      // 36: brood.store.v1.SessionLinks
+	(*v11.Resolution)(nil),        // 37: brood.store.v1.Resolution
+	(*v11.Rights)(nil),            // 38: brood.store.v1.Rights
+	(*timestamppb.Timestamp)(nil), // 39: google.protobuf.Timestamp
+	(*v11.Address)(nil),           // 40: brood.store.v1.Address
+	(*Lease)(nil),                 // 41: brood.bus.v1.Lease
+	(*durationpb.Duration)(nil),   // 42: google.protobuf.Duration
+	(*v1.Usage)(nil),              // 43: brood.v1.Usage
+	(*ModelReport)(nil),           // 44: brood.bus.v1.ModelReport
+	(*v1.ToolResult)(nil),         // 45: brood.v1.ToolResult
+	(*v11.Checkpoint)(nil),        // 46: brood.store.v1.Checkpoint
+	(*v11.RuntimeState)(nil),      // 47: brood.store.v1.RuntimeState
+	(v11.Wake)(0),                 // 48: brood.store.v1.Wake
+	(v1.EndReason)(0),             // 49: brood.v1.EndReason
+	(*v11.Wait)(nil),              // 50: brood.store.v1.Wait
 }
 var file_brood_bus_v1_commands_proto_depIdxs = []int32{
 	4,  // 0: brood.bus.v1.Command.submit:type_name -> brood.bus.v1.Submit
-	14, // 1: brood.bus.v1.Command.step:type_name -> brood.bus.v1.Step
+	16, // 1: brood.bus.v1.Command.step:type_name -> brood.bus.v1.Step
 	5,  // 2: brood.bus.v1.Command.cancel:type_name -> brood.bus.v1.Cancel
-	6,  // 3: brood.bus.v1.Command.steer:type_name -> brood.bus.v1.Steer
-	7,  // 4: brood.bus.v1.Command.resolve:type_name -> brood.bus.v1.Resolve
-	8,  // 5: brood.bus.v1.Command.patch:type_name -> brood.bus.v1.Patch
-	10, // 6: brood.bus.v1.Command.post:type_name -> brood.bus.v1.Post
-	11, // 7: brood.bus.v1.Command.delivery_report:type_name -> brood.bus.v1.DeliveryReport
-	12, // 8: brood.bus.v1.Command.resend:type_name -> brood.bus.v1.Resend
-	21, // 9: brood.bus.v1.Command.renewal:type_name -> brood.bus.v1.Renewal
-	22, // 10: brood.bus.v1.Command.tick:type_name -> brood.bus.v1.Tick
-	13, // 11: brood.bus.v1.Command.inspect:type_name -> brood.bus.v1.Inspect
-	9,  // 12: brood.bus.v1.Command.expire:type_name -> brood.bus.v1.Expire
-	23, // 13: brood.bus.v1.Command.progress:type_name -> brood.bus.v1.Progress
-	3,  // 14: brood.bus.v1.Answer.refusal:type_name -> brood.bus.v1.Refusal
-	24, // 15: brood.bus.v1.Answer.run:type_name -> brood.v1.Run
-	25, // 16: brood.bus.v1.Answer.turn:type_name -> brood.bus.v1.Turn
-	26, // 17: brood.bus.v1.Answer.delivery:type_name -> brood.v1.Delivery
-	27, // 18: brood.bus.v1.Answer.lanes:type_name -> brood.v1.GetLanesResponse
-	28, // 19: brood.bus.v1.Refusal.reason:type_name -> brood.v1.ErrorReason
-	24, // 20: brood.bus.v1.Submit.run:type_name -> brood.v1.Run
-	29, // 21: brood.bus.v1.Submit.spec:type_name -> brood.store.v1.Spec
-	30, // 22: brood.bus.v1.Submit.input:type_name -> brood.v1.Message
-	31, // 23: brood.bus.v1.Submit.needed:type_name -> brood.store.v1.Amount
-	0,  // 24: brood.bus.v1.Submit.mode:type_name -> brood.bus.v1.QueueMode
-	32, // 25: brood.bus.v1.Submit.model_routes:type_name -> brood.store.v1.RouteList
-	33, // 26: brood.bus.v1.Submit.prompt:type_name -> brood.store.v1.PromptSize
-	4,  // 27: brood.bus.v1.Submit.below:type_name -> brood.bus.v1.Submit
-	31, // 28: brood.bus.v1.Submit.carried:type_name -> brood.store.v1.Amount
-	34, // 29: brood.bus.v1.Submit.session_links:type_name -> brood.store.v1.SessionLinks
-	35, // 30: brood.bus.v1.Resolve.resolution:type_name -> brood.store.v1.Resolution
-	30, // 31: brood.bus.v1.Patch.note:type_name -> brood.v1.Message
-	36, // 32: brood.bus.v1.Patch.rights:type_name -> brood.store.v1.Rights
-	37, // 33: brood.bus.v1.Expire.idle_since:type_name -> google.protobuf.Timestamp
-	38, // 34: brood.bus.v1.Post.address:type_name -> brood.store.v1.Address
-	24, // 35: brood.bus.v1.Post.run:type_name -> brood.v1.Run
-	36, // 36: brood.bus.v1.Post.rights:type_name -> brood.store.v1.Rights
-	39, // 37: brood.bus.v1.DeliveryReport.lease:type_name -> brood.bus.v1.Lease
-	40, // 38: brood.bus.v1.DeliveryReport.retry_after:type_name -> google.protobuf.Duration
-	39, // 39: brood.bus.v1.Step.lease:type_name -> brood.bus.v1.Lease
-	41, // 40: brood.bus.v1.Step.usage:type_name -> brood.v1.Usage
-	42, // 41: brood.bus.v1.Step.model_report:type_name -> brood.bus.v1.ModelReport
-	30, // 42: brood.bus.v1.Step.message:type_name -> brood.v1.Message
-	43, // 43: brood.bus.v1.Step.results:type_name -> brood.v1.ToolResult
-	15, // 44: brood.bus.v1.Step.actions:type_name -> brood.bus.v1.Action
-	44, // 45: brood.bus.v1.Step.checkpoint:type_name -> brood.store.v1.Checkpoint
-	31, // 46: brood.bus.v1.Step.needed:type_name -> brood.store.v1.Amount
-	32, // 47: brood.bus.v1.Step.model_routes:type_name -> brood.store.v1.RouteList
-	33, // 48: brood.bus.v1.Step.prompt:type_name -> brood.store.v1.PromptSize
-	45, // 49: brood.bus.v1.Step.runtime_state:type_name -> brood.store.v1.RuntimeState
-	17, // 50: brood.bus.v1.Step.finish:type_name -> brood.bus.v1.Finish
-	18, // 51: brood.bus.v1.Step.fail:type_name -> brood.bus.v1.Fail
-	40, // 52: brood.bus.v1.Step.sleep:type_name -> google.protobuf.Duration
-	19, // 53: brood.bus.v1.Step.wait_for:type_name -> brood.bus.v1.WaitFor
-	40, // 54: brood.bus.v1.Step.await:type_name -> google.protobuf.Duration
-	4,  // 55: brood.bus.v1.Action.spawn:type_name -> brood.bus.v1.Submit
-	46, // 56: brood.bus.v1.Action.yield:type_name -> brood.store.v1.Wake
-	5,  // 57: brood.bus.v1.Action.kill:type_name -> brood.bus.v1.Cancel
-	6,  // 58: brood.bus.v1.Action.steer:type_name -> brood.bus.v1.Steer
-	16, // 59: brood.bus.v1.Action.send:type_name -> brood.bus.v1.Send
-	10, // 60: brood.bus.v1.Action.post:type_name -> brood.bus.v1.Post
-	3,  // 61: brood.bus.v1.Action.refuse:type_name -> brood.bus.v1.Refusal
-	4,  // 62: brood.bus.v1.Send.submit:type_name -> brood.bus.v1.Submit
-	40, // 63: brood.bus.v1.Send.wait:type_name -> google.protobuf.Duration
-	47, // 64: brood.bus.v1.Fail.reason:type_name -> brood.v1.EndReason
-	48, // 65: brood.bus.v1.WaitFor.waits:type_name -> brood.store.v1.Wait
-	40, // 66: brood.bus.v1.WaitFor.expires_after:type_name -> google.protobuf.Duration
-	24, // 67: brood.bus.v1.Changes.ended:type_name -> brood.v1.Run
-	68, // [68:68] is the sub-list for method output_type
-	68, // [68:68] is the sub-list for method input_type
-	68, // [68:68] is the sub-list for extension type_name
-	68, // [68:68] is the sub-list for extension extendee
-	0,  // [0:68] is the sub-list for field type_name
+	8,  // 3: brood.bus.v1.Command.steer:type_name -> brood.bus.v1.Steer
+	9,  // 4: brood.bus.v1.Command.resolve:type_name -> brood.bus.v1.Resolve
+	10, // 5: brood.bus.v1.Command.patch:type_name -> brood.bus.v1.Patch
+	12, // 6: brood.bus.v1.Command.post:type_name -> brood.bus.v1.Post
+	13, // 7: brood.bus.v1.Command.delivery_report:type_name -> brood.bus.v1.DeliveryReport
+	14, // 8: brood.bus.v1.Command.resend:type_name -> brood.bus.v1.Resend
+	23, // 9: brood.bus.v1.Command.renewal:type_name -> brood.bus.v1.Renewal
+	24, // 10: brood.bus.v1.Command.tick:type_name -> brood.bus.v1.Tick
+	15, // 11: brood.bus.v1.Command.inspect:type_name -> brood.bus.v1.Inspect
+	11, // 12: brood.bus.v1.Command.expire:type_name -> brood.bus.v1.Expire
+	25, // 13: brood.bus.v1.Command.progress:type_name -> brood.bus.v1.Progress
+	6,  // 14: brood.bus.v1.Command.erase:type_name -> brood.bus.v1.Erase
+	3,  // 15: brood.bus.v1.Answer.refusal:type_name -> brood.bus.v1.Refusal
+	26, // 16: brood.bus.v1.Answer.run:type_name -> brood.v1.Run
+	27, // 17: brood.bus.v1.Answer.turn:type_name -> brood.bus.v1.Turn
+	28, // 18: brood.bus.v1.Answer.delivery:type_name -> brood.v1.Delivery
+	29, // 19: brood.bus.v1.Answer.lanes:type_name -> brood.v1.GetLanesResponse
+	30, // 20: brood.bus.v1.Refusal.reason:type_name -> brood.v1.ErrorReason
+	26, // 21: brood.bus.v1.Submit.run:type_name -> brood.v1.Run
+	31, // 22: brood.bus.v1.Submit.spec:type_name -> brood.store.v1.Spec
+	32, // 23: brood.bus.v1.Submit.input:type_name -> brood.v1.Message
+	33, // 24: brood.bus.v1.Submit.needed:type_name -> brood.store.v1.Amount
+	0,  // 25: brood.bus.v1.Submit.mode:type_name -> brood.bus.v1.QueueMode
+	34, // 26: brood.bus.v1.Submit.model_routes:type_name -> brood.store.v1.RouteList
+	35, // 27: brood.bus.v1.Submit.prompt:type_name -> brood.store.v1.PromptSize
+	4,  // 28: brood.bus.v1.Submit.below:type_name -> brood.bus.v1.Submit
+	33, // 29: brood.bus.v1.Submit.carried:type_name -> brood.store.v1.Amount
+	36, // 30: brood.bus.v1.Submit.session_links:type_name -> brood.store.v1.SessionLinks
+	37, // 31: brood.bus.v1.Resolve.resolution:type_name -> brood.store.v1.Resolution
+	32, // 32: brood.bus.v1.Patch.note:type_name -> brood.v1.Message
+	38, // 33: brood.bus.v1.Patch.rights:type_name -> brood.store.v1.Rights
+	7,  // 34: brood.bus.v1.Expire.sessions:type_name -> brood.bus.v1.SessionName
+	39, // 35: brood.bus.v1.Expire.idle_since:type_name -> google.protobuf.Timestamp
+	40, // 36: brood.bus.v1.Post.address:type_name -> brood.store.v1.Address
+	26, // 37: brood.bus.v1.Post.run:type_name -> brood.v1.Run
+	38, // 38: brood.bus.v1.Post.rights:type_name -> brood.store.v1.Rights
+	41, // 39: brood.bus.v1.DeliveryReport.lease:type_name -> brood.bus.v1.Lease
+	42, // 40: brood.bus.v1.DeliveryReport.retry_after:type_name -> google.protobuf.Duration
+	41, // 41: brood.bus.v1.Step.lease:type_name -> brood.bus.v1.Lease
+	43, // 42: brood.bus.v1.Step.usage:type_name -> brood.v1.Usage
+	44, // 43: brood.bus.v1.Step.model_report:type_name -> brood.bus.v1.ModelReport
+	32, // 44: brood.bus.v1.Step.message:type_name -> brood.v1.Message
+	45, // 45: brood.bus.v1.Step.results:type_name -> brood.v1.ToolResult
+	17, // 46: brood.bus.v1.Step.actions:type_name -> brood.bus.v1.Action
+	46, // 47: brood.bus.v1.Step.checkpoint:type_name -> brood.store.v1.Checkpoint
+	33, // 48: brood.bus.v1.Step.needed:type_name -> brood.store.v1.Amount
+	34, // 49: brood.bus.v1.Step.model_routes:type_name -> brood.store.v1.RouteList
+	35, // 50: brood.bus.v1.Step.prompt:type_name -> brood.store.v1.PromptSize
+	47, // 51: brood.bus.v1.Step.runtime_state:type_name -> brood.store.v1.RuntimeState
+	19, // 52: brood.bus.v1.Step.finish:type_name -> brood.bus.v1.Finish
+	20, // 53: brood.bus.v1.Step.fail:type_name -> brood.bus.v1.Fail
+	42, // 54: brood.bus.v1.Step.sleep:type_name -> google.protobuf.Duration
+	21, // 55: brood.bus.v1.Step.wait_for:type_name -> brood.bus.v1.WaitFor
+	42, // 56: brood.bus.v1.Step.await:type_name -> google.protobuf.Duration
+	4,  // 57: brood.bus.v1.Action.spawn:type_name -> brood.bus.v1.Submit
+	48, // 58: brood.bus.v1.Action.yield:type_name -> brood.store.v1.Wake
+	5,  // 59: brood.bus.v1.Action.kill:type_name -> brood.bus.v1.Cancel
+	8,  // 60: brood.bus.v1.Action.steer:type_name -> brood.bus.v1.Steer
+	18, // 61: brood.bus.v1.Action.send:type_name -> brood.bus.v1.Send
+	12, // 62: brood.bus.v1.Action.post:type_name -> brood.bus.v1.Post
+	3,  // 63: brood.bus.v1.Action.refuse:type_name -> brood.bus.v1.Refusal
+	4,  // 64: brood.bus.v1.Send.submit:type_name -> brood.bus.v1.Submit
+	42, // 65: brood.bus.v1.Send.wait:type_name -> google.protobuf.Duration
+	49, // 66: brood.bus.v1.Fail.reason:type_name -> brood.v1.EndReason
+	50, // 67: brood.bus.v1.WaitFor.waits:type_name -> brood.store.v1.Wait
+	42, // 68: brood.bus.v1.WaitFor.expires_after:type_name -> google.protobuf.Duration
+	26, // 69: brood.bus.v1.Changes.ended:type_name -> brood.v1.Run
+	70, // [70:70] is the sub-list for method output_type
+	70, // [70:70] is the sub-list for method input_type
+	70, // [70:70] is the sub-list for extension type_name
+	70, // [70:70] is the sub-list for extension extendee
+	0,  // [0:70] is the sub-list for field type_name
 }
 
 func init() { file_brood_bus_v1_commands_proto_init() }
@@ -2329,9 +2463,10 @@ func file_brood_bus_v1_commands_proto_init() {
 		(*Command_Inspect)(nil),
 		(*Command_Expire)(nil),
 		(*Command_Progress)(nil),
+		(*Command_Erase)(nil),
 	}
-	file_brood_bus_v1_commands_proto_msgTypes[7].OneofWrappers = []any{}
-	file_brood_bus_v1_commands_proto_msgTypes[13].OneofWrappers = []any{
+	file_brood_bus_v1_commands_proto_msgTypes[9].OneofWrappers = []any{}
+	file_brood_bus_v1_commands_proto_msgTypes[15].OneofWrappers = []any{
 		(*Step_StartCall)(nil),
 		(*Step_Finish)(nil),
 		(*Step_Fail)(nil),
@@ -2341,7 +2476,7 @@ func file_brood_bus_v1_commands_proto_init() {
 		(*Step_Await)(nil),
 		(*Step_Stay)(nil),
 	}
-	file_brood_bus_v1_commands_proto_msgTypes[14].OneofWrappers = []any{
+	file_brood_bus_v1_commands_proto_msgTypes[16].OneofWrappers = []any{
 		(*Action_Spawn)(nil),
 		(*Action_Yield)(nil),
 		(*Action_Kill)(nil),
@@ -2356,7 +2491,7 @@ func file_brood_bus_v1_commands_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_bus_v1_commands_proto_rawDesc), len(file_brood_bus_v1_commands_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   20,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,27 @@
+package config
+
+// Limits bound what one user, and all the users of one project, can store and queue. None binds the operator.
+type Limits struct {
+	User    UserLimits `key:"user"`
+	Project Allowance  `key:"project"`
+}
+
+// An Allowance is what a user or a project may take up. Zero lifts a limit.
+type Allowance struct {
+	// StoredMiB counts transcripts and their images.
+	StoredMiB int64 `key:"storedMiB" range:"0,1e9"`
+	// QueuedTrees counts the trees that have not ended.
+	QueuedTrees int `key:"queuedTrees"`
+}
+
+// UserLimits bound one user.
+type UserLimits struct {
+	Allowance
+}
+
+func (l *loader) readTenantLimits() {
+	limits := &l.cfg.Limits
+	limits.User.Allowance = Allowance{StoredMiB: 1 << 10, QueuedTrees: 10_000}
+	limits.Project = Allowance{StoredMiB: 100 << 10, QueuedTrees: 100_000}
+	l.Decode(l.Get(l.Root, "limits"), limits)
+}
