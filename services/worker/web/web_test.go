@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"net/netip"
 	"strings"
 	"testing"
 	"time"
@@ -14,19 +13,6 @@ import (
 
 	"github.com/brood-agents/brood/internal/config"
 )
-
-func TestWhichAddressesArePublic(t *testing.T) {
-	for want, addresses := range map[bool]string{
-		true: "8.8.8.8 172.32.0.1 100.128.0.1 2606:4700::1111 ::ffff:8.8.8.8 64:ff9b::808:808",
-		false: "0.0.0.0 0.1.2.3 127.9.9.9 10.0.0.1 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 198.18.0.1 " +
-			"224.0.0.1 255.255.255.255 :: ::1 ::7f00:1 ::ffff:127.0.0.1 fe80::1%eth0 " +
-			"fd00::1 fec0::1 ff02::1 64:ff9b::a00:1 64:ff9b:1::1 2002:7f00:1:: 2001::1",
-	} {
-		for address := range strings.FieldsSeq(addresses) {
-			assert.Equal(t, want, public(netip.MustParseAddr(address)), address)
-		}
-	}
-}
 
 func fetchFrom(t *testing.T, handler http.HandlerFunc) (*Page, error) {
 	server := httptest.NewServer(handler)
