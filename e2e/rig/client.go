@@ -133,9 +133,15 @@ func (c *Cluster) Eventually(what string, holds func() bool) {
 // HTTP calls the API's JSON form with the token.
 func (c *Cluster) HTTP(method, path, body string) (status int, answer string) {
 	c.T.Helper()
-	req, err := http.NewRequestWithContext(c.Ctx, method, c.URL+path, strings.NewReader(body))
+	return c.HTTPAs(Token, method, c.URL+path, body)
+}
+
+// HTTPAs is HTTP with any bearer token, or none, and at any of the cluster's routers.
+func (c *Cluster) HTTPAs(token, method, url, body string) (status int, answer string) {
+	c.T.Helper()
+	req, err := http.NewRequestWithContext(c.Ctx, method, url, strings.NewReader(body))
 	require.NoError(c.T, err)
-	req.Header.Set("Authorization", "Bearer "+Token)
+	req.Header.Set("Authorization", "Bearer "+token)
 	req.Header.Set("Content-Type", "application/json")
 	resp, err := http.DefaultClient.Do(req)
 	require.NoError(c.T, err)

@@ -157,6 +157,15 @@ func (c *Cluster) LeaderIn(db *store.Store) *Process {
 	return leader
 }
 
+// AwaitURL returns the address of a process that runs a router, once it is ready.
+func (p *Process) AwaitURL(c *Cluster) string {
+	c.T.Helper()
+	const ready = "brood is ready at "
+	require.NoError(c.T, p.Log.Await(c.Ctx, ready))
+	_, rest, _ := strings.Cut(p.Log.String(), ready)
+	return strings.Fields(rest)[0]
+}
+
 // Signal sends a signal, if the process still runs.
 func (p *Process) Signal(signal syscall.Signal) { _ = p.Cmd.Process.Signal(signal) }
 

@@ -23,3 +23,9 @@ type Pairing struct {
 	Owner     bool
 	CreatedAt pgtype.Timestamptz
 }
+
+type VaultKey struct {
+	ID      string
+	Opener  string
+	Wrapped []byte
+}

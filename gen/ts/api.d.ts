@@ -893,6 +893,111 @@ export interface RunCommandResponse {
   run?: Run
 }
 
+export type KeyRole =
+  | "KEY_ROLE_UNSPECIFIED"
+  | "KEY_ROLE_VIEWER"
+  | "KEY_ROLE_APP"
+  | "KEY_ROLE_APPROVER"
+  | "KEY_ROLE_ADMIN"
+
+export type AuditAction =
+  | "AUDIT_ACTION_UNSPECIFIED"
+  | "AUDIT_ACTION_KEY_CREATED"
+  | "AUDIT_ACTION_KEY_REVOKED"
+  | "AUDIT_ACTION_APPROVAL_DECIDED"
+  | "AUDIT_ACTION_RUN_STOPPED"
+  | "AUDIT_ACTION_USER_ERASED"
+  | "AUDIT_ACTION_SIGNED_IN"
+  | "AUDIT_ACTION_SIGNED_OUT"
+  | "AUDIT_ACTION_GRANT_REVOKED"
+  | "AUDIT_ACTION_PAIRING_APPROVED"
+  | "AUDIT_ACTION_PAIRING_REVOKED"
+  | "AUDIT_ACTION_SESSION_RESET"
+  | "AUDIT_ACTION_SESSION_DELETED"
+
+export interface Key {
+  id: string
+  name: string
+  role: KeyRole
+  project: string
+  agents: string[]
+  user: string
+  dailyCostUsd: number
+  userDailyCostUsd: number
+  createdAt?: string
+  expiresAt?: string
+  revokedAt?: string
+  makerIds: string[]
+}
+
+export interface CreateKeyRequest {
+  name: string
+  role: KeyRole
+  project: string
+  agents: string[]
+  user: string
+  dailyCostUsd: number
+  userDailyCostUsd: number
+  expiresIn?: string
+}
+
+export interface CreateKeyResponse {
+  key?: Key
+  secret: string
+}
+
+export interface ListKeysRequest {
+  pageSize: number
+  pageToken: string
+  project: string
+  all: boolean
+}
+
+export interface ListKeysResponse {
+  keys: Key[]
+  nextPageToken: string
+}
+
+export interface RevokeKeyRequest {
+  id: string
+}
+
+export interface RevokeKeyResponse {
+  key?: Key
+}
+
+export interface GetWebhookSecretRequest {
+  project: string
+}
+
+export interface GetWebhookSecretResponse {
+  secret: string
+}
+
+export interface AuditEntry {
+  id: string
+  at?: string
+  actor: string
+  action: AuditAction
+  project: string
+  subject: string
+  detail: string
+  actorName: string
+}
+
+export interface ListAuditRequest {
+  pageSize: number
+  pageToken: string
+  project: string
+  action: AuditAction
+  since?: string
+}
+
+export interface ListAuditResponse {
+  entries: AuditEntry[]
+  nextPageToken: string
+}
+
 export type ProvenanceKind =
   | "PROVENANCE_KIND_UNSPECIFIED"
   | "PROVENANCE_KIND_CONFIG"
@@ -985,6 +1090,9 @@ export interface GetRoutes {
   "/v1/alerts": { request: ListAlertsRequest; answer: ListAlertsResponse }
   "/v1/channels": { request: ListChannelsRequest; answer: ListChannelsResponse }
   "/v1/pairings": { request: ListPairingsRequest; answer: ListPairingsResponse }
+  "/v1/keys": { request: ListKeysRequest; answer: ListKeysResponse }
+  "/v1/webhook-secret": { request: GetWebhookSecretRequest; answer: GetWebhookSecretResponse }
+  "/v1/audit": { request: ListAuditRequest; answer: ListAuditResponse }
   "/v1/catalog": { request: ListModelsRequest; answer: ListModelsResponse }
 }
 
@@ -1005,5 +1113,6 @@ export interface PostRoutes {
   "/v1/heartbeats/run": { request: RunHeartbeatRequest; answer: RunHeartbeatResponse }
   "/v1/pairings/{code}/approve": { request: ApprovePairingRequest; answer: ApprovePairingResponse }
   "/v1/commands": { request: RunCommandRequest; answer: RunCommandResponse }
+  "/v1/keys": { request: CreateKeyRequest; answer: CreateKeyResponse }
   "/v1/workflows/run": { request: RunWorkflowRequest; answer: RunWorkflowResponse }
 }

@@ -6,8 +6,9 @@ import (
 	"github.com/spf13/cobra"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/cli/clierr"
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/services/router/console"
+	"github.com/brood-agents/brood/services/router/auth"
 )
 
 func consoleCommand() *cobra.Command {
@@ -15,7 +16,7 @@ func consoleCommand() *cobra.Command {
 		Use:   "console",
 		Short: "Print a link that signs in to the web console",
 		Long: "Print a link that signs in to the web console. " +
-			"It works for 5 minutes, and does not hold the API token.",
+			"It works once, within 5 minutes, and does not hold the API token.",
 		Example: examples("brood console"),
 		Args:    cobra.NoArgs,
 	}
@@ -29,9 +30,12 @@ func consoleCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if auth.IsKey(server.Token) {
+			return clierr.Usagef("only the API token can sign in to the console, and this is a key")
+		}
 		answer := struct {
 			URL string `json:"url"`
-		}{console.Keys{Token: config.Secret(server.Token)}.Link(server.URL)}
+		}{auth.SignInLink(server.URL, config.Secret(server.Token))}
 		return r.report(answer, "%s", answer.URL)
 	})
 }

@@ -69,15 +69,21 @@ func atLeastArgs(count int, names string) cobra.PositionalArgs {
 	}
 }
 
-// parseSince reads the value of --since.
-func parseSince(text string, now time.Time) (time.Time, error) {
+// parseAge reads a length of time, such as 90m or 7d.
+func parseAge(text string) (age time.Duration, valid bool) {
 	digits, inDays := strings.CutSuffix(text, "d")
 	days, err := strconv.ParseUint(digits, 10, 16)
 	if inDays && err == nil {
-		return now.AddDate(0, 0, -int(days)), nil
+		return time.Duration(days) * 24 * time.Hour, true
 	}
-	age, err := time.ParseDuration(text)
-	if err == nil && age >= 0 {
+	age, err = time.ParseDuration(text)
+	return age, err == nil && age >= 0
+}
+
+// parseSince reads the value of --since.
+func parseSince(text string, now time.Time) (time.Time, error) {
+	age, isAge := parseAge(text)
+	if isAge {
 		return now.Add(-age), nil
 	}
 	for _, layout := range []string{time.DateOnly, time.RFC3339} {

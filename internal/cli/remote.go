@@ -52,7 +52,7 @@ func serverFlags(cmd *cobra.Command) func() *locate.Finder {
 	url := cmd.Flags().String("url", "",
 		"the server's `URL` (default $BROOD_URL, else the data folder's, else http://"+local.DefaultListen+")")
 	token := cmd.Flags().String("token", "",
-		"the API `token` (default $BROOD_TOKEN, else the config's or the data folder's)")
+		"the API `token`, or a key (default $BROOD_TOKEN, else the config's or the data folder's)")
 	return func() *locate.Finder {
 		return &locate.Finder{URL: *url, Token: *token, DataFolder: *data, ConfigPath: configPath()}
 	}

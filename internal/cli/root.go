@@ -36,11 +36,11 @@ func groups() []group {
 		}},
 		{"Look at the work:", []*cobra.Command{
 			consoleCommand(), psCommand(), treeCommand(), sessionsCommand(), historyCommand(), usageCommand(),
-			lanesCommand(), deliveriesCommand(),
+			lanesCommand(), deliveriesCommand(), auditCommand(),
 		}},
 		{"Set up:", []*cobra.Command{
 			initCommand(), configCommand(), modelsCommand(), channelsCommand(), pairingCommand(), explainCommand(),
-			doctorCommand(), versionCommand(),
+			keysCommand(), doctorCommand(), versionCommand(),
 		}},
 	}
 }

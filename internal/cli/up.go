@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"slices"
@@ -13,9 +14,10 @@ import (
 
 	"github.com/brood-agents/brood/internal/cli/clierr"
 	"github.com/brood-agents/brood/internal/cli/host"
+	"github.com/brood-agents/brood/internal/cli/terminal"
 	"github.com/brood-agents/brood/internal/local"
 	"github.com/brood-agents/brood/internal/node"
-	"github.com/brood-agents/brood/services/router/console"
+	"github.com/brood-agents/brood/services/router/auth"
 )
 
 func upCommand() *cobra.Command {
@@ -45,7 +47,7 @@ The first Ctrl-C lets steps in progress finish; a second exits at once. No accep
 			return err
 		}
 		h.Ready = func() {
-			fmt.Fprint(cmd.OutOrStdout(), readyLine(h)+consoleLine(h))
+			fmt.Fprint(cmd.OutOrStdout(), readyLine(h)+consoleLine(h, cmd.OutOrStdout()))
 		}
 		err = h.OpenConfig()
 		if err != nil {
@@ -82,7 +84,6 @@ brood up that runs on the data folder, and takes that one's config if it has non
 		if err != nil {
 			return err
 		}
-		// A service's output goes to a log, which is no place for a link that signs in.
 		h.Ready = func() { fmt.Fprint(cmd.OutOrStdout(), readyLine(h)) }
 		return host.UntilSignal(cmd.Context(), h.Log, h.Serve)
 	}
@@ -96,11 +97,12 @@ func readyLine(h *host.Host) string {
 	return "brood is ready at " + h.APIURL() + "\n"
 }
 
-func consoleLine(h *host.Host) string {
-	if h.APIURL() == "" {
+// consoleLine is only for a terminal. Other output goes to a log, which is no place for a link that signs in.
+func consoleLine(h *host.Host, out io.Writer) string {
+	if h.APIURL() == "" || !terminal.IsTerminal(out) {
 		return ""
 	}
-	return "Console: " + console.Keys{Token: h.Token}.Link(h.APIURL()) + "\n"
+	return "Console: " + auth.SignInLink(h.APIURL(), h.Token) + "\n"
 }
 
 // hostOptions hold the flags that up and serve share.

@@ -47,6 +47,8 @@ func (l *loader) readHooks() {
 		hooks.Enabled = false
 	case hooks.Token == l.cfg.Gateway.Token:
 		l.Fail(v.Peek("token"), "must differ from gateway.auth.token, which has every right")
+	case string(hooks.Token) == strings.TrimSpace(l.Getenv("BROOD_TOKEN")):
+		l.Fail(v.Peek("token"), "must differ from BROOD_TOKEN, which has every right")
 	}
 }
 

@@ -41,10 +41,12 @@ type Options struct {
 	DatabaseURL, NATSURL string
 	// InProcess is set when NATS runs in this process, which then also holds the data folder's lock.
 	InProcess       nats.InProcessConnProvider
-	Listener        net.Listener // the API; needed for Router
-	MetricsListener net.Listener // optional
-	Token           config.Secret
-	WorkerCapacity  int // 0 is the default
+	Listener        net.Listener  // the API; needed for Router
+	MetricsListener net.Listener  // optional
+	Token           config.Secret // the API's, at the start
+	// CurrentToken, if set, gives the token as it changes.
+	CurrentToken   func() config.Secret
+	WorkerCapacity int // 0 is the default
 	// WorkerMemoryBytes is how much a worker's turns may take together. 0 is a share of what there is.
 	WorkerMemoryBytes int64
 	Private           []string // paths that agents' tools must never reach

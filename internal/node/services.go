@@ -10,6 +10,7 @@ import (
 
 	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/bus/commands"
+	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/uid"
 	"github.com/brood-agents/brood/services/announcer"
@@ -60,7 +61,7 @@ func (n *node) runService(ctx context.Context, service Service) error {
 	case Router:
 		r := &router.Router{
 			Config: n.Config, DB: n.db, Bus: n.bus, Commands: n.commands, Log: log,
-			Listener: n.Listener, Token: n.Token, Ready: n.Ready,
+			Listener: n.Listener, Token: n.currentToken, Ready: n.Ready,
 		}
 		return r.Run(ctx)
 	case Scheduler:
@@ -91,6 +92,13 @@ func (n *node) runService(ctx context.Context, service Service) error {
 	default:
 		return fmt.Errorf("%q is not a service", service)
 	}
+}
+
+func (n *node) currentToken() config.Secret {
+	if n.CurrentToken == nil {
+		return n.Token
+	}
+	return n.CurrentToken()
 }
 
 func (n *node) schedulerName() string {

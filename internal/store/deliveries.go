@@ -8,6 +8,7 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store/column"
 )
 
@@ -17,6 +18,7 @@ func (s *Store) Deliveries(
 ) ([]*broodv1.Delivery, string, error) {
 	var w where
 	w.and("state = wanted.state")
+	w.inScope(ctx, deliveriesTable)
 	if page.Token != "" {
 		at, id, ok := parseTimeToken(page.Token)
 		if !ok {
@@ -34,6 +36,12 @@ func (s *Store) Deliveries(
 	}
 	token := func(d *broodv1.Delivery) string { return timeToken(d.GetCreatedAt().AsTime(), d.GetId()) }
 	return readPage(ctx, s, page, scan, token, sql, &w)
+}
+
+// RequireVisibleDelivery refuses a delivery that lies outside the context's scope as if there were none.
+func (s *Store) RequireVisibleDelivery(ctx context.Context, id string) error {
+	notFound := refusal.New(refusal.NotFound, "no delivery has the id %.200q", id)
+	return s.requireVisible(ctx, deliveriesTable, searchable(id), notFound)
 }
 
 // PiecesSent returns how many pieces of a delivery its chat has taken.

@@ -49,15 +49,22 @@ func (s *Store) Grants(ctx context.Context, page Page) (grants []*broodv1.Grant,
 	}
 	var w where
 	w.and("id > ?", page.Token)
+	w.inScope(ctx, grantsTable)
 	sql := "SELECT record FROM grants" + w.String() + " ORDER BY id"
 	return readPage(ctx, s, page, scanRecord[broodv1.Grant], (*broodv1.Grant).GetId, sql, &w)
 }
 
 // RevokeGrant removes a grant and returns it.
 func (s *Store) RevokeGrant(ctx context.Context, id string) (*broodv1.Grant, error) {
-	grant, err := decodeOne[broodv1.Grant](s.Queries.DeleteGrant(ctx, searchable(strings.ToLower(id))))
+	notFound := refusal.New(refusal.NotFound, "no grant has the id %.40q", id)
+	id = searchable(strings.ToLower(id))
+	err := s.requireVisible(ctx, grantsTable, id, notFound)
+	if err != nil {
+		return nil, err
+	}
+	grant, err := decodeOne[broodv1.Grant](s.Queries.DeleteGrant(ctx, id))
 	if grant == nil && err == nil {
-		return nil, refusal.New(refusal.NotFound, "no grant has the id %.40q", id)
+		return nil, notFound
 	}
 	return grant, err
 }

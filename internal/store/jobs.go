@@ -45,9 +45,14 @@ func (s *Store) Job(ctx context.Context, id string) (*storev1.JobRecord, error) 
 	if id == "" {
 		return nil, refusal.New(refusal.Invalid, "name a job by its id")
 	}
+	notFound := refusal.New(refusal.NotFound, "there is no job %.100q", id)
+	err := s.requireVisible(ctx, jobsTable, searchable(id), notFound)
+	if err != nil {
+		return nil, err
+	}
 	rec, err := decodeOne[storev1.JobRecord](s.Queries.Job(ctx, searchable(id)))
 	if rec == nil && err == nil {
-		return nil, refusal.New(refusal.NotFound, "there is no job %.100q", id)
+		return nil, notFound
 	}
 	return rec, err
 }
@@ -56,6 +61,7 @@ func (s *Store) Job(ctx context.Context, id string) (*storev1.JobRecord, error) 
 func (s *Store) Jobs(ctx context.Context, agentID string, page Page) ([]*storev1.JobRecord, string, error) {
 	var w where
 	w.equal("agent_id", agentID)
+	w.inScope(ctx, jobsTable)
 	if err := w.afterName("id", page); err != nil {
 		return nil, "", err
 	}

@@ -39,6 +39,7 @@ func (s *Store) History(
 	ctx context.Context, session *storev1.SessionRecord, run *storev1.RunRecord, page Page,
 ) ([]*broodv1.Message, string, error) {
 	var w where
+	w.partOfVisibleRow()
 	w.and("session_id = ?", column.UUID(session.GetId()))
 	if run != nil {
 		w.and("seq >= ? AND run_id = ?", run.GetFirstSeq(), column.UUID(run.GetRun().GetId()))

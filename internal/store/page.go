@@ -53,6 +53,8 @@ func (p Page) badToken() error {
 type where struct {
 	terms []string
 	args  []any
+	// scoped says that the caller's Scope has been taken into account.
+	scoped bool
 }
 
 // arg adds an argument and returns its placeholder.
@@ -134,6 +136,9 @@ func (w *where) String() string {
 func readPage[T proto.Message](
 	ctx context.Context, s *Store, page Page, scan pgx.RowToFunc[T], token func(T) string, sql string, w *where,
 ) (items []T, next string, err error) {
+	if isScoped(ctx) && !w.scoped {
+		return nil, "", errUnscopedList
+	}
 	sql += " LIMIT " + w.arg(page.size()+1)
 	rows, _ := s.Query(ctx, sql, w.args...)
 	defer rows.Close()

@@ -41,9 +41,14 @@ func (s *Store) Run(ctx context.Context, id string) (*storev1.RunRecord, error) 
 	if err != nil {
 		return nil, err
 	}
+	notFound := refusal.New(refusal.NotFound, "there is no run %q", record.Clip(id, 64))
+	err = s.requireVisible(ctx, runsTable, fullID, notFound)
+	if err != nil {
+		return nil, err
+	}
 	row, err := s.Queries.Run(ctx, fullID)
 	if errors.Is(err, pgx.ErrNoRows) {
-		return nil, refusal.New(refusal.NotFound, "there is no run %q", record.Clip(id, 64))
+		return nil, notFound
 	}
 	if err != nil {
 		return nil, err
@@ -97,6 +102,7 @@ func (s *Store) listRuns(ctx context.Context, w *where, order string, page Page)
 		run, err := scanRunRecord(row)
 		return run.rec.GetRun(), err
 	}
+	w.inScope(ctx, runsTable)
 	sql := "SELECT " + runColumns + " FROM runs" + w.String() + " ORDER BY " + order
 	return readPage(ctx, s, page, scan, (*broodv1.Run).GetId, sql, w)
 }

@@ -103,6 +103,7 @@ func (s *Store) Sessions(
 	w.and("listing = wanted.listing AND updated_at >= ?", filter.Since)
 	w.equal("agent_id", filter.AgentID)
 	w.ownedBy(filter.Project, filter.UserID)
+	w.inScope(ctx, sessionsTable)
 	if page.Token != "" {
 		at, id, ok := parseTimeToken(page.Token)
 		if !ok || !column.UUID(id).Valid {

@@ -44,6 +44,7 @@ func (s *Store) Usage(ctx context.Context, req *broodv1.GetUsageRequest) (*brood
 	var w where
 	w.and("hour >= ?", since)
 	w.equal("agent_id", req.GetAgentId())
+	w.inScope(ctx, usageTable)
 	total, err := Collect(ctx, s, scanUsage, "SELECT '', "+usageSums+" FROM usage"+w.String(), w.args...)
 	if err != nil {
 		return nil, err

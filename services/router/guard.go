@@ -2,65 +2,88 @@ package router
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 
-	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/brood-agents/brood/internal/refusal"
-	"github.com/brood-agents/brood/services/router/console"
+	"github.com/brood-agents/brood/services/router/auth"
+	"github.com/brood-agents/brood/services/router/openai"
 )
 
-const (
-	maxRequestBytes = 8 << 20
-	healthService   = "/grpc.health.v1.Health/"
-	needToken       = "this call needs the API token: send Authorization: Bearer TOKEN"
-)
+const maxRequestBytes = 8 << 20
 
-// guard is the one way in. All that is not in r.open, or gRPC's health service, needs the token.
+// An entrance is a route, with the handler that serves it and the form in which it refuses.
+type entrance struct {
+	route  string
+	serve  http.HandlerFunc
+	refuse func(http.ResponseWriter, *http.Request, error)
+}
+
+// guard is the one way in. It serves a request only if package auth allows its route to its caller.
 func (r *Router) guard(w http.ResponseWriter, req *http.Request) {
+	way := r.entranceOf(req)
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if !auth.IsOpen(way.route) {
+		ctx, leave, err := r.gate.Enter(req)
+		if err != nil {
+			way.refuse(w, req, err)
+			return
+		}
+		defer leave()
+		req = req.WithContext(ctx)
+	}
+	err := auth.Authorize(req.Context(), way.route)
+	if err != nil {
+		way.refuse(w, req, err)
+		return
+	}
+	way.serve(w, req)
+}
+
+func (r *Router) entranceOf(req *http.Request) entrance {
 	if req.ProtoMajor == 2 && strings.HasPrefix(req.Header.Get("Content-Type"), "application/grpc") {
-		r.serveGRPC(w, req)
+		return entrance{route: req.URL.Path, serve: r.serveGRPC, refuse: r.writeGRPCError}
+	}
+	_, pattern := r.mux.Handler(req)
+	if openai.Serves(pattern) {
+		return entrance{route: pattern, serve: r.serveHTTP, refuse: r.openAI.WriteError}
+	}
+	return entrance{route: pattern, serve: r.serveHTTP, refuse: r.writeError}
+}
+
+func (r *Router) serveHTTP(w http.ResponseWriter, req *http.Request) {
+	if req.ContentLength > maxRequestBytes {
+		const tooLarge = "the request has %d bytes, and the limit is 8 MiB"
+		r.writeError(w, req, refusal.New(refusal.Invalid, tooLarge, req.ContentLength))
 		return
 	}
 	req.Body = http.MaxBytesReader(w, req.Body, maxRequestBytes)
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	_, openPattern := r.open.Handler(req)
-	isOpen := openPattern != ""
-	switch {
-	case !isOpen && !r.authorized(req):
-		r.writeError(w, req, refusal.New(refusal.Unauthenticated, needToken))
-	case req.ContentLength > maxRequestBytes:
-		const tooLarge = "the request has %d bytes, and the limit is 8 MiB"
-		r.writeError(w, req, refusal.New(refusal.Invalid, tooLarge, req.ContentLength))
-	case isOpen:
-		r.open.ServeHTTP(w, req)
-	default:
-		r.guarded.ServeHTTP(w, req)
-	}
+	r.mux.ServeHTTP(w, req)
 }
 
 func (r *Router) serveGRPC(w http.ResponseWriter, req *http.Request) {
-	if !r.authorized(req) && !strings.HasPrefix(req.URL.Path, healthService) {
-		writeGRPCStatus(w, codes.Unauthenticated, needToken)
-		return
-	}
 	r.grpc.ServeHTTP(w, req)
 	// Once the request's context has ended, gRPC writes no status, and the caller would see a malformed answer.
-	if errors.Is(context.Cause(req.Context()), errShuttingDown) && w.Header().Get("Grpc-Status") == "" {
-		writeGRPCStatus(w, codes.Unavailable, errShuttingDown.Error())
+	cause, wasCut := errors.AsType[*refusal.Error](context.Cause(req.Context()))
+	if wasCut && w.Header().Get("Grpc-Status") == "" {
+		r.writeGRPCError(w, req, cause)
 	}
 }
 
-func writeGRPCStatus(w http.ResponseWriter, code codes.Code, message string) {
+func (r *Router) writeGRPCError(w http.ResponseWriter, req *http.Request, err error) {
+	told := status.Convert(r.statusOf(req.Context(), err))
 	w.Header().Set("Content-Type", "application/grpc")
-	w.Header().Set("Grpc-Status", strconv.Itoa(int(code)))
-	w.Header().Set("Grpc-Message", message)
-}
-
-func (r *Router) authorized(req *http.Request) bool {
-	scheme, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
-	return strings.EqualFold(scheme, "Bearer") && console.Keys{Token: r.Token}.Admits(strings.TrimSpace(token))
+	w.Header().Set("Grpc-Status", strconv.Itoa(int(told.Code())))
+	w.Header().Set("Grpc-Message", url.PathEscape(told.Message()))
+	details, err := proto.Marshal(told.Proto())
+	if err == nil {
+		w.Header().Set("Grpc-Status-Details-Bin", base64.RawStdEncoding.EncodeToString(details))
+	}
 }

@@ -14,17 +14,20 @@ import (
 	"github.com/brood-agents/brood/internal/refusal"
 )
 
+const eventsPattern = "GET /v1/runs/{id}/events"
+
 // jsonForm refuses a field that it does not know, so that a misspelt one is not silently dropped.
 var jsonForm = &runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}
 
-// newGateway makes the mux for the API's JSON form. It calls services directly,
-// not through gRPC, so the token check lies in front of both, in guard.
+// newGateway makes the mux for the API's JSON form.
 func (r *Router) newGateway() *runtime.ServeMux {
 	passOnTraceparent := func(header string) (string, bool) { return header, strings.EqualFold(header, "traceparent") }
 	return runtime.NewServeMux(
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, jsonForm),
 		runtime.WithIncomingHeaderMatcher(passOnTraceparent),
 		runtime.WithErrorHandler(r.handleGatewayError),
+		runtime.WithMiddlewares(r.checkJSONRoute),
+		runtime.WithDisablePathLengthFallback(), // or a form that is posted could reach a route for GET
 	)
 }
 
@@ -48,8 +51,13 @@ func (r *Router) explain(req *http.Request, err error) (int, string) {
 // serveEvents is Watch in its JSON form: a line of {"result": ...} for each
 // response, and a last line of {"error": ...} if the stream breaks.
 func (r *Router) serveEvents(w http.ResponseWriter, req *http.Request) {
+	err := r.jsonRoutes[eventsPattern].checkQuery(req.URL.RawQuery)
+	if err != nil {
+		r.writeError(w, req, err)
+		return
+	}
 	watch := &broodv1.WatchRequest{}
-	err := runtime.PopulateQueryParameters(watch, req.URL.Query(), &utilities.DoubleArray{})
+	err = runtime.PopulateQueryParameters(watch, req.URL.Query(), &utilities.DoubleArray{})
 	if err != nil {
 		r.writeError(w, req, refusal.New(refusal.Invalid, "%v", err))
 		return

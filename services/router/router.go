@@ -26,6 +26,7 @@ import (
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/services/router/api"
+	"github.com/brood-agents/brood/services/router/auth"
 	"github.com/brood-agents/brood/services/router/chat"
 	"github.com/brood-agents/brood/services/router/console"
 	"github.com/brood-agents/brood/services/router/hooks"
@@ -42,15 +43,17 @@ type Router struct {
 	Commands *commands.Client
 	Log      *slog.Logger
 	Listener net.Listener
-	Token    config.Secret
-	Ready    func() // called once a message would be accepted
+	Token    func() config.Secret // gives the API token in force
+	Ready    func()               // called once a message would be accepted
 
-	trees   *trees.Trees
-	chats   *chat.Chats
-	grpc    *grpc.Server
-	gateway *runtime.ServeMux
-	// A route in open needs no API token. One in guarded does.
-	open, guarded *http.ServeMux
+	gate       *auth.Gate
+	trees      *trees.Trees
+	chats      *chat.Chats
+	openAI     *openai.Server
+	grpc       *grpc.Server
+	mux        *http.ServeMux
+	gateway    *runtime.ServeMux
+	jsonRoutes map[string]jsonRoute
 }
 
 const (
@@ -67,9 +70,10 @@ var errShuttingDown = refusal.New(refusal.Unavailable, "this router is shutting 
 
 // Run serves until ctx ends.
 func (r *Router) Run(ctx context.Context) error {
-	if r.Token == "" {
+	if r.Token() == "" {
 		return errors.New("the router needs an API token: set BROOD_TOKEN")
 	}
+	r.gate = auth.NewGate(r.DB, r.Token, r.Log)
 	r.trees = &trees.Trees{DB: r.DB, Bus: r.Bus, Commands: r.Commands}
 	stopListening, err := r.trees.Listen()
 	if err != nil {
@@ -87,6 +91,7 @@ func (r *Router) Run(ctx context.Context) error {
 		return err
 	}
 
+	go r.gate.Run(ctx)
 	group.Go(r.chats.Run)
 	group.Go(func() error { return r.serve(ctx) })
 	group.Go(func() error {
@@ -102,30 +107,36 @@ func (r *Router) Run(ctx context.Context) error {
 	return group.Wait()
 }
 
-// register lists all that the port serves.
+// register lists all that the port serves. Each route also needs its line in package auth.
 func (r *Router) register(ctx context.Context, checks *readiness) error {
 	service := &api.Server{Config: r.Config, Trees: r.trees}
 	chats := chat.Service{Chats: r.chats}
 	jobs := &api.Jobs{Config: r.Config, DB: r.DB}
 	models := &api.Models{Config: r.Config, Trees: r.trees}
 	workflows := &api.Workflows{API: service}
-	openAI := &openai.Server{Config: r.Config, Trees: r.trees, Authorized: r.authorized, Explain: r.explain}
-	inboundHooks := &hooks.Server{Config: r.Config, Trees: r.trees, Explain: r.explain}
-
-	r.open = http.NewServeMux()
-	r.open.Handle("GET /readyz", checks)
-	r.open.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "alive") })
-	r.open.Handle(chat.WebhookPattern, r.chats)
-	console.Register(r.open, console.Keys{Token: r.Token})
-	openAI.Register(r.open)
-	inboundHooks.Register(r.open)
-
+	keys := &api.Keys{Config: r.Config, DB: r.DB, Gate: r.gate}
+	webConsole := &console.Server{Gate: r.gate, Explain: r.explain}
+	inboundHooks := &hooks.Server{
+		Config:      r.Config,
+		Trees:       r.trees,
+		WrongTokens: &auth.WrongTokens{Log: r.Log, Of: "the hooks"},
+		Explain:     r.explain,
+	}
+	r.openAI = &openai.Server{Config: r.Config, Trees: r.trees, Explain: r.explain}
+	r.jsonRoutes = jsonRoutes()
 	r.gateway = r.newGateway()
-	r.guarded = http.NewServeMux()
-	r.guarded.HandleFunc("GET /debug/pprof/", pprof.Index)
-	r.guarded.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
-	r.guarded.HandleFunc("GET /v1/runs/{id}/events", r.serveEvents)
-	r.guarded.Handle("/", r.gateway)
+
+	r.mux = http.NewServeMux()
+	r.mux.Handle("GET /readyz", checks)
+	r.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "alive") })
+	r.mux.Handle(chat.WebhookPattern, r.chats)
+	webConsole.Register(r.mux)
+	r.openAI.Register(r.mux)
+	inboundHooks.Register(r.mux)
+	r.mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+	r.mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+	r.mux.HandleFunc(eventsPattern, r.serveEvents)
+	r.mux.Handle(auth.GatewayPattern, r.gateway)
 
 	r.grpc = grpc.NewServer(
 		grpc.MaxRecvMsgSize(maxRequestBytes),
@@ -137,12 +148,14 @@ func (r *Router) register(ctx context.Context, checks *readiness) error {
 	broodv1.RegisterBroodServiceServer(r.grpc, service)
 	broodv1.RegisterChatServiceServer(r.grpc, chats)
 	broodv1.RegisterJobServiceServer(r.grpc, jobs)
+	broodv1.RegisterKeyServiceServer(r.grpc, keys)
 	broodv1.RegisterModelServiceServer(r.grpc, models)
 	broodv1.RegisterWorkflowServiceServer(r.grpc, workflows)
 	return errors.Join(
 		broodv1.RegisterBroodServiceHandlerServer(ctx, r.gateway, service),
 		broodv1.RegisterChatServiceHandlerServer(ctx, r.gateway, chats),
 		broodv1.RegisterJobServiceHandlerServer(ctx, r.gateway, jobs),
+		broodv1.RegisterKeyServiceHandlerServer(ctx, r.gateway, keys),
 		broodv1.RegisterModelServiceHandlerServer(ctx, r.gateway, models),
 		broodv1.RegisterWorkflowServiceHandlerServer(ctx, r.gateway, workflows),
 	)

@@ -6,13 +6,10 @@ import (
 	"context"
 	"errors"
 	"net"
-	"os"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/brood-agents/brood/internal/cli/clierr"
-	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/local"
 	"github.com/brood-agents/brood/internal/node"
@@ -26,6 +23,8 @@ type Host struct {
 	ConfigPath    string
 	Listen        string // the router's address; "" is the default, or a free port if that is taken
 	MetricsListen string // "" serves no metrics
+
+	joined bool // it uses the servers of the `brood up` on the folder
 }
 
 // OpenConfig loads the config and logs its warnings.
@@ -57,17 +56,6 @@ func (h *Host) APIURL() string {
 }
 
 func (h *Host) runs(service node.Service) bool { return slices.Contains(h.Services, service) }
-
-// chooseToken takes the environment's token, the config's, that of the `brood up` joined, or the folder's.
-func (h *Host) chooseToken(joined string) (err error) {
-	fromEnv := strings.TrimSpace(os.Getenv("BROOD_TOKEN"))
-	token := cmp.Or(fromEnv, string(h.Config.Current().Gateway.Token), joined)
-	if token == "" {
-		token, err = h.Folder.EnsureToken()
-	}
-	h.Token = config.Secret(token)
-	return err
-}
 
 func (h *Host) openListeners() (err error) {
 	if h.MetricsListen != "" {

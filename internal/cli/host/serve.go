@@ -25,12 +25,12 @@ func (h *Host) Serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var up local.Addresses
 	if h.DatabaseURL == "" || h.NATSURL == "" {
-		up, err = awaitUp(ctx, h.Folder)
+		up, err := awaitUp(ctx, h.Folder)
 		if err != nil {
 			return err
 		}
+		h.joined = true
 		h.DatabaseURL = cmp.Or(h.DatabaseURL, up.DatabaseURL)
 		h.NATSURL = cmp.Or(h.NATSURL, up.NATSURL)
 		h.ConfigPath = cmp.Or(h.ConfigPath, up.Config)
@@ -39,16 +39,16 @@ func (h *Host) Serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// The router checks the token, and the announcer signs with it.
-	if h.runs(node.Router) || h.runs(node.Announcer) {
-		err = h.chooseToken(up.Token)
-		if err != nil {
-			return err
-		}
-	}
 	err = h.openListeners()
 	if err != nil {
 		return err
+	}
+	// The router checks the token, and both open the vault with it.
+	if h.runs(node.Router) || h.runs(node.Announcer) {
+		err = h.followToken(ctx, nil)
+		if err != nil {
+			return err
+		}
 	}
 	return h.runServices(ctx)
 }

@@ -2,7 +2,9 @@ package host
 
 import (
 	"context"
+	"sync"
 
+	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/local"
 )
 
@@ -14,23 +16,28 @@ func (h *Host) Up(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
-	err = h.chooseToken("")
+	ctx, stopFollowing := context.WithCancel(ctx)
+	defer stopFollowing()
+	err = h.openListeners()
 	if err != nil {
 		return err
 	}
-	err = h.openListeners()
+	published := &publication{folder: h.Folder}
+	publishToken := func(token config.Secret) error {
+		return published.change(func(a *local.Addresses) { a.Token = string(token) })
+	}
+	err = h.followToken(ctx, publishToken)
 	if err != nil {
 		return err
 	}
 	// The API's address goes out first, so that clients can queue at the listener while Postgres starts.
 	cfg := h.Config.Current()
-	addresses := local.Addresses{
-		API:      h.APIURL(),
-		Token:    string(h.Token),
-		CertFile: cfg.Gateway.CertFile,
-		Config:   cfg.Path,
-	}
-	err = h.Folder.Publish(addresses)
+	err = published.change(func(a *local.Addresses) {
+		a.API = h.APIURL()
+		a.Token = string(h.CurrentToken())
+		a.CertFile = cfg.Gateway.CertFile
+		a.Config = cfg.Path
+	})
 	if err != nil {
 		return err
 	}
@@ -54,13 +61,28 @@ func (h *Host) Up(ctx context.Context) error {
 		h.NATSURL = nats.URL
 		h.InProcess = nats.Server
 	}
-	addresses.DatabaseURL = h.DatabaseURL
-	addresses.NATSURL = h.NATSURL
-	err = h.Folder.Publish(addresses)
+	err = published.change(func(a *local.Addresses) {
+		a.DatabaseURL = h.DatabaseURL
+		a.NATSURL = h.NATSURL
+	})
 	if err != nil {
 		return err
 	}
 	return h.runServices(ctx)
+}
+
+// A publication is what the data folder tells other processes. The token can change it at any time.
+type publication struct {
+	folder    local.Folder
+	mu        sync.Mutex
+	addresses local.Addresses
+}
+
+func (p *publication) change(apply func(*local.Addresses)) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	apply(&p.addresses)
+	return p.folder.Publish(p.addresses)
 }
 
 // UpDuring is Up for as long as use takes, which it calls once the host is ready.

@@ -19,6 +19,7 @@ type Source struct {
 	current   atomic.Pointer[config.Config]
 	stamps    document.Stamps // as of Open; nil for a static source
 	replacing sync.Mutex      // held from reading current to storing what is made from it
+	required  func(*config.Config) error
 }
 
 // Open loads the file at path, as policy.Load does.
@@ -58,6 +59,13 @@ func (s *Source) UseCatalog(models *catalog.Catalog) {
 	s.current.Store(s.Current().WithCatalog(models))
 }
 
+// Require makes a reload fail unless the new config also passes a check that only this process can make.
+func (s *Source) Require(check func(*config.Config) error) {
+	s.replacing.Lock()
+	defer s.replacing.Unlock()
+	s.required = check
+}
+
 // Watch reloads the config whenever one of its files changes, until ctx ends.
 // A broken file is logged once and leaves the last good config in force.
 func (s *Source) Watch(ctx context.Context, log *slog.Logger) {
@@ -83,6 +91,9 @@ func (s *Source) reload(log *slog.Logger) document.Stamps {
 	old := s.Current()
 	reader := document.NewReader(old.Path)
 	cfg, err := read(reader, old.Catalog())
+	if err == nil && s.required != nil {
+		err = s.required(cfg)
+	}
 	if err != nil {
 		log.Error("the config is broken; the last good one stays in force", "error", err)
 		return reader.Stamps()

@@ -73,6 +73,10 @@ func (s *Server) Resend(ctx context.Context, req *broodv1.ResendRequest) (*brood
 	if id == "" || len(id) > 2*validate.MaxKeyBytes || strings.ContainsRune(id, 0) {
 		return nil, refusal.New(refusal.Invalid, "id must be a delivery's id")
 	}
+	err := s.Trees.DB.RequireVisibleDelivery(ctx, id)
+	if err != nil {
+		return nil, err
+	}
 	resend := &busv1.Resend{Id: id}
 	answer, err := s.Trees.Do(ctx, &busv1.Command{Key: uid.New(), Kind: &busv1.Command_Resend{Resend: resend}})
 	// If the command had to be sent twice, its answer has no delivery.

@@ -5,6 +5,8 @@ import (
 	"embed"
 	"net/http"
 	"path"
+
+	"github.com/brood-agents/brood/services/router/auth"
 )
 
 //go:embed static
@@ -14,11 +16,19 @@ var files embed.FS
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
-// Register adds the console's routes to a mux that asks for no token. The files hold no data.
-func Register(open *http.ServeMux, keys Keys) {
-	open.HandleFunc("GET /{$}", serveFile)
-	open.HandleFunc("GET /console/{file...}", serveFile)
-	open.HandleFunc("POST /console/sign-in", keys.serveSignIn)
+// Server is safe for concurrent use.
+type Server struct {
+	Gate *auth.Gate
+	// Explain gives an error's HTTP status and the words that are safe to show.
+	Explain func(*http.Request, error) (status int, message string)
+}
+
+// Register adds the console's routes. Its files hold no data.
+func (s *Server) Register(mux *http.ServeMux) {
+	mux.HandleFunc("GET /{$}", serveFile)
+	mux.HandleFunc("GET /console/{file...}", serveFile)
+	mux.HandleFunc("POST /console/sign-in", s.signIn)
+	mux.HandleFunc("POST /console/sign-out", s.signOut)
 }
 
 func serveFile(w http.ResponseWriter, req *http.Request) {

@@ -14,6 +14,7 @@ import (
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/validate"
+	"github.com/brood-agents/brood/services/router/auth"
 	"github.com/brood-agents/brood/services/router/trees"
 )
 
@@ -21,12 +22,11 @@ const maxBodyBytes = 256 << 10
 
 // Server is safe for concurrent use.
 type Server struct {
-	Config *reload.Source
-	Trees  *trees.Trees
+	Config      *reload.Source
+	Trees       *trees.Trees
+	WrongTokens *auth.WrongTokens
 	// Explain gives an error's HTTP status and the words that are safe to show.
 	Explain func(*http.Request, error) (status int, message string)
-
-	guard tokenGuard
 }
 
 // A body is what either hook is sent.
@@ -63,7 +63,7 @@ type answer struct {
 	Status       string   `json:"status,omitempty"`
 }
 
-// Register adds the routes to a mux that asks for no API token.
+// Register adds the routes.
 func (s *Server) Register(mux *http.ServeMux) {
 	mux.Handle("POST /hooks/wake", s.handler(s.wake))
 	mux.Handle("POST /hooks/agent", s.handler(s.startRun))
@@ -88,7 +88,7 @@ func (s *Server) handler(do hook) http.HandlerFunc {
 
 func (s *Server) serve(req *http.Request, do hook) (answer, error) {
 	cfg := s.Config.Current()
-	err := s.guard.admit(req, cfg.Hooks)
+	err := s.admit(req, cfg.Hooks)
 	if err != nil {
 		return answer{}, err
 	}

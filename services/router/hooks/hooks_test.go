@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -16,24 +17,33 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/services/router/auth"
 )
 
-func TestWrongTokensLockOnlyTheirAddressOutForAMinute(t *testing.T) {
+func TestWrongTokensAreLoggedAndSlowedAndLockNobodyOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var guard tokenGuard
+		var log strings.Builder
+		server := &Server{WrongTokens: &auth.WrongTokens{Log: slog.New(slog.NewTextHandler(&log, nil))}}
 		try := func(address, token string) broodv1.ErrorReason {
 			req := httptest.NewRequest(http.MethodPost, "/hooks/wake", nil)
 			req.RemoteAddr = address + ":1"
 			req.Header.Set("X-Openclaw-Token", token)
-			return refusal.Reason(guard.admit(req, config.Hooks{Enabled: true, Token: "right"}))
+			return refusal.Reason(server.admit(req, config.Hooks{Enabled: true, Token: "right"}))
 		}
-		for range maxWrongTokens {
-			assert.Equal(t, refusal.Unauthenticated, try("first", "wrong"))
+		start := time.Now()
+		for range auth.FreeWrongTokens {
+			assert.Equal(t, refusal.Unauthenticated, try("first", "guess"))
 		}
-		assert.Equal(t, refusal.QueueFull, try("first", "right"))
-		assert.Zero(t, try("second", "right"))
-		time.Sleep(time.Minute + time.Second)
 		assert.Zero(t, try("first", "right"))
+		assert.Equal(t, refusal.Unauthenticated, try("second", "guess"))
+		assert.Zero(t, time.Since(start))
+		assert.Equal(t, refusal.QueueFull, try("first", "guess"))
+		assert.Positive(t, time.Since(start))
+		assert.Zero(t, try("first", "right"))
+		assert.Equal(t, 2, strings.Count(log.String(), "from=first"))
+		assert.NotContains(t, log.String(), "guess")
+		time.Sleep(time.Minute + time.Second)
+		assert.Equal(t, refusal.Unauthenticated, try("first", "guess"))
 	})
 }
 

@@ -23,34 +23,41 @@ const keepAliveEvery = 10 * time.Second
 
 // Server is safe for concurrent use.
 type Server struct {
-	Config     *reload.Source
-	Trees      *trees.Trees
-	Authorized func(*http.Request) bool
+	Config *reload.Source
+	Trees  *trees.Trees
 	// Explain gives an error's HTTP status and the words that are safe to show.
 	Explain func(*http.Request, error) (status int, message string)
 }
 
-// Register adds the routes to a mux that asks for no token, so that a refusal of one has OpenAI's shape too.
+const (
+	completePattern   = "POST /v1/chat/completions"
+	listModelsPattern = "GET /v1/models"
+	getModelPattern   = "GET /v1/models/{id...}"
+)
+
+// Serves reports whether a route is one of this package's, whose errors have OpenAI's shape.
+func Serves(pattern string) bool {
+	return pattern == completePattern || pattern == listModelsPattern || pattern == getModelPattern
+}
+
+// Register adds the routes.
 func (s *Server) Register(mux *http.ServeMux) {
-	mux.Handle("POST /v1/chat/completions", s.handler(s.complete))
-	mux.Handle("GET /v1/models", s.handler(s.listModels))
-	mux.Handle("GET /v1/models/{id...}", s.handler(s.getModel))
+	mux.Handle(completePattern, s.handler(s.complete))
+	mux.Handle(listModelsPattern, s.handler(s.listModels))
+	mux.Handle(getModelPattern, s.handler(s.getModel))
 }
 
 func (s *Server) handler(serve func(http.ResponseWriter, *http.Request) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, req *http.Request) {
-		if !s.Authorized(req) {
-			s.writeError(w, req, refusal.New(refusal.Unauthenticated, "the API key must be brood's API token"))
-			return
-		}
 		err := serve(w, req)
 		if err != nil {
-			s.writeError(w, req, err)
+			s.WriteError(w, req, err)
 		}
 	}
 }
 
-func (s *Server) writeError(w http.ResponseWriter, req *http.Request, err error) {
+// WriteError answers with an error in OpenAI's shape.
+func (s *Server) WriteError(w http.ResponseWriter, req *http.Request, err error) {
 	status, body := s.failureFor(req, err)
 	// A client that repeats any other request pays twice, or is refused again.
 	safeToRepeat := status == http.StatusServiceUnavailable && req.Header.Get(keyHeader) != ""

@@ -14,7 +14,17 @@ let clockSkew = 0;
 /** The server's time, as nearly as it is known. */
 export const now = () => Date.now() + clockSkew;
 export const signedIn = () => localStorage.getItem(PASS) !== null;
-export const signOut = () => localStorage.removeItem(PASS);
+const forgetPass = () => localStorage.removeItem(PASS);
+
+/** Voids the pass on the server. The browser keeps it if that fails, so that it can try again. */
+export async function signOut() {
+  if (!signedIn()) return;
+  const headers = { Authorization: `Bearer ${localStorage.getItem(PASS)}` };
+  const response = await fetch("/console/sign-out", { method: "POST", headers }).catch(() => null);
+  const isVoid = response?.ok || response?.status === 401;
+  if (!isVoid) throw new Error("Cannot reach brood, so you are still signed in.");
+  forgetPass();
+}
 
 /** @param {string} secret a link's code, or the API token, which is not kept */
 export async function signIn(secret) {
@@ -42,7 +52,7 @@ async function send(url, init) {
   clockSkew = Math.abs(ahead) > LEAST_CLOCK_SKEW_MS ? ahead : 0;
   if (response.ok) return response;
   if (response.status === 401) {
-    signOut();
+    forgetPass();
     dispatchEvent(new Event("signedout"));
   }
   /** @type {{message: string}} */

@@ -29,7 +29,7 @@ export async function signInPage(main, _signal, code) {
   }
 
   if (code) await enter(code);
-  else signOut();
+  else await signOut();
   if (signedIn()) return;
   main.append(form);
   token.focus();
