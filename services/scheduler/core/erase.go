@@ -80,4 +80,5 @@ func (c *Core) dropDelivery(d *delivery) {
 		}
 	}
 	c.leaveSequence(d)
+	c.batch.deliveries = without(c.batch.deliveries, d)
 }

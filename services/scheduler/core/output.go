@@ -38,7 +38,7 @@ type Changes struct {
 	Spend      map[SpendKey]*broodv1.Usage
 	// DailySpend is the dollars that count against each account, besides an agent's own usage.
 	DailySpend map[string]float64
-	// Erased is the users whose ids are retired. Their deliveries go too, even those in these changes.
+	// Erased is the users whose ids are retired. Their stored deliveries go too.
 	Erased []string
 	Gates  []*storev1.GateRecord
 }

@@ -97,6 +97,7 @@ func (w *world) retryOf(oldID, id, parentID string) *busv1.Submit {
 	old := w.runs[oldID]
 	submit := submitOf(id, old.GetRun().GetLane(), nil)
 	submit.Run.SessionKey = old.GetRun().GetSessionKey()
+	submit.Spec.Rights = old.GetSpec().GetRights()
 	submit.Run.Depth = old.GetRun().GetDepth()
 	submit.Run.RetryOf = oldID
 	submit.Run.ParentRunId = parentID

@@ -37,6 +37,15 @@ func (s *simulation) newSubmit(lane broodv1.Lane, session string) *busv1.Submit 
 
 func (s *simulation) someSession() string { return pick(s, "chat0", "chat1", "chat2") }
 
+// someUser is the operator half the time. The others have the same keys for their sessions.
+func (s *simulation) someUser() *storev1.Rights {
+	if s.chance(50) {
+		return rights.Operator()
+	}
+	id := pick(s, "ann", "bob", "cat")
+	return rights.User{Project: map[string]string{"ann": "shop", "bob": "shop", "cat": "desk"}[id]}.Rights(id)
+}
+
 func (s *simulation) playClients() {
 	live := slices.Sorted(maps.Keys(s.core.runs))
 	if cmd := s.someCommand(live); cmd.GetKind() != nil {
@@ -68,9 +77,11 @@ func (s *simulation) someCommand(liveRuns []string) *busv1.Command {
 		if submit := s.someRetry(); submit != nil {
 			cmd.Kind = &busv1.Command_Submit{Submit: submit}
 		}
+	case s.fault(2):
+		cmd.Kind = &busv1.Command_Erase{Erase: &busv1.Erase{UserId: s.someUser().GetUserId()}}
 	case s.fault(1):
 		cmd.Kind = &busv1.Command_Patch{Patch: &busv1.Patch{
-			SessionKey: s.someSession(), SessionId: cmd.GetKey(), AgentId: "a", Fresh: true, Rights: rights.Operator(),
+			SessionKey: s.someSession(), SessionId: cmd.GetKey(), AgentId: "a", Fresh: true, Rights: s.someUser(),
 		}}
 	}
 	return cmd
@@ -78,6 +89,7 @@ func (s *simulation) someCommand(liveRuns []string) *busv1.Command {
 
 func (s *simulation) someMessage() *busv1.Submit {
 	submit := s.newSubmit(broodv1.Lane_LANE_MAIN, s.someSession())
+	submit.Spec.Rights = s.someUser()
 	if s.chance(30) {
 		submit.Mode = busv1.QueueMode(s.rand.IntN(len(busv1.QueueMode_name)))
 	}

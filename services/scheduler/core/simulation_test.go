@@ -26,8 +26,8 @@ var (
 
 // TestSimulation plays seeded random histories in which messages are lost, repeated, delayed and
 // reordered, commits fail or leave doubt, leaders die, holders die, drain, or are paused or cut
-// off, providers are down or limited for minutes, and the clock jumps. The holders run the real
-// lease.State. Every promise is checked after every commit.
+// off, providers are down or limited for minutes, users are erased, and the clock jumps. The holders
+// run the real lease.State. Every promise is checked after every commit.
 func TestSimulation(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+uint64(*histories); seed++ {
 		require.NoError(t, simulate(seed), "replay with: go test -run Simulation -seed %d -histories 1", seed)
@@ -257,6 +257,9 @@ func (s *simulation) checkEnd() error {
 	}
 	if len(s.inbox)+len(s.core.sessions)+s.core.inboxBytes+len(s.core.timers.heap) > 0 {
 		s.complain("an inbox item, a session or a timer is left behind")
+	}
+	if out := s.core.outbox; len(s.core.loads)+len(out.sequences)+len(out.hosts)+len(out.ready) > 0 {
+		s.complain("a tenant's load, or a part of the outbox, is left behind")
 	}
 	return errors.Join(s.err, s.checkProviders())
 }

@@ -23,6 +23,7 @@ type world struct {
 	limits Limits
 	now    time.Time
 	epoch  uint64
+	erased []string
 
 	sessions    map[record.SessionName]*storev1.SessionRecord
 	runs        map[string]*storev1.RunRecord
@@ -59,7 +60,7 @@ func (w *world) takeOver() {
 }
 
 func (w *world) load() *Core {
-	snap := Snapshot{Epoch: w.epoch, SpentToday: w.spent[w.now.Truncate(24*time.Hour)]}
+	snap := Snapshot{Epoch: w.epoch, Erased: w.erased, SpentToday: w.spent[w.now.Truncate(24*time.Hour)]}
 	live := map[record.SessionName]bool{}
 	for _, rec := range w.runs {
 		if !record.Ended(rec.GetRun()) {
@@ -143,6 +144,7 @@ func (w *world) apply(commands ...*busv1.Command) ([]*busv1.Answer, *Output) {
 
 // store commits changes, under the constraints that the database has too.
 func (w *world) store(ch *Changes) (err error) {
+	err = w.checkNothingOfErased(ch)
 	for _, rec := range ch.Sessions {
 		w.sessions[record.NameOf(rec)] = proto.CloneOf(rec)
 	}
@@ -188,6 +190,10 @@ func (w *world) store(ch *Changes) (err error) {
 	for _, rec := range ch.Deliveries {
 		w.deliveries[rec.GetDelivery().GetId()] = proto.CloneOf(rec)
 	}
+	w.erased = append(w.erased, ch.Erased...)
+	maps.DeleteFunc(w.deliveries, func(_ string, rec *storev1.DeliveryRecord) bool {
+		return slices.Contains(ch.Erased, rec.GetUserId())
+	})
 	for _, rec := range ch.Gates {
 		w.gates[rec.GetId()] = proto.CloneOf(rec)
 	}
@@ -212,4 +218,24 @@ func (w *world) store(ch *Changes) (err error) {
 		w.spent[date][key.Agent] += spend.GetCostUsd()
 	}
 	return err
+}
+
+// checkNothingOfErased refuses rows of a user whom an earlier commit retired, since nothing would remove them.
+func (w *world) checkNothingOfErased(ch *Changes) error {
+	var users []string
+	for _, rec := range ch.Sessions {
+		users = append(users, rec.GetRights().GetUserId())
+	}
+	for _, rec := range ch.Runs {
+		users = append(users, rec.GetSpec().GetRights().GetUserId())
+	}
+	for _, rec := range ch.Deliveries {
+		users = append(users, rec.GetUserId())
+	}
+	for _, user := range users {
+		if slices.Contains(w.erased, user) {
+			return fmt.Errorf("something of %s is written after their erasure", user)
+		}
+	}
+	return nil
 }

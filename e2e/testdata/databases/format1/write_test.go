@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
 	"os"
@@ -31,6 +32,7 @@ import (
 
 const fixtureConfig = `
 	tools: {sessions: {visibility: "agent"}},
+	commands: {ownerAllowFrom: ["slack:1"]},
 	agents: {
 		defaults: {timeoutSeconds: 0, maxConcurrent: 20},
 		list: [{id: "main", workspace: "workspace", heartbeat: {every: "24h"}}, {id: "careful", tools: {exec: {security: "allowlist", ask: "on-miss"}}}],
@@ -68,7 +70,7 @@ func fixtureModel(call *scripted.Call) scripted.Response {
 func TestWriteFixture(t *testing.T) {
 	processes := rig.OneOfEach()
 	processes[node.Heartbeat] = 1
-	c := startChat(t, "slack", `dmPolicy: "pairing", allowFrom: [1], groupPolicy: "open"`, rig.Options{
+	c := startChat(t, "slack", `dmPolicy: "pairing", allowFrom: [1, 2], groupPolicy: "open"`, rig.Options{
 		Config: fixtureConfig, Script: fixtureModel, Processes: processes,
 		Files: map[string]string{"workspace/HEARTBEAT.md": "Check the disk."},
 	})
@@ -123,6 +125,17 @@ func TestWriteFixture(t *testing.T) {
 
 	// Jobs and heartbeats.
 	ask("jobs", `use cron {"action":"add","job":{"name":"agents","schedule":{"at":"2100-01-01T00:00:00Z"},"payload":{"message":"remind"}}}`)
+	const addJob = `use cron {"action":"add","job":{"name":"%s","schedule":{"at":"2100-01-01T00:00:00Z"},"payload":{"message":"remind"}}}`
+	c.talk(direct("2", fmt.Sprintf(addJob, "guests")))
+	byOpenAIUser, err := json.Marshal(fmt.Sprintf(addJob, "unknown"))
+	require.NoError(t, err)
+	status, answer = c.HTTP("POST", "/v1/chat/completions",
+		`{"model": "brood/careful", "user": "ann", "messages": [{"role": "user", "content": `+string(byOpenAIUser)+`}]}`)
+	require.Equal(t, 200, status, answer)
+	c.Submit(&broodv1.SendRequest{
+		Text: "passed on", IdempotencyKey: "from-chat", Wait: true,
+		Origin: &broodv1.Origin{Channel: "web", Peer: &broodv1.Peer{Kind: "direct", Id: "eve"}},
+	})
 	prints(c.Cluster, "cron", "add", "--id", "operators", "--at", "2100-01-01T00:00:00Z", "--keep", "work")
 	prints(c.Cluster, "cron", "run", "operators")
 	awaitFirings(c.Cluster, 1)
