@@ -222,7 +222,7 @@ func TestALostWorkerResumesAnOutsideAgentThatCanLoad(t *testing.T) {
 func TestAChatIsHandedToAnOutsideAgent(t *testing.T) {
 	t.Parallel()
 	c := startChat(t, "telegram", `allowFrom: [1, 2, 3]`,
-		rig.Options{Config: outsiders(t, "") + `commands: {ownerAllowFrom: ["telegram:1"]},
+		rig.Options{Config: outsiders(t, "") + `commands: {ownerAllowFrom: ["telegram:1", "telegram:3"]},
 		bindings: [{agentId: "main", match: {channel: "telegram", accountId: "work", peer: {kind: "direct", id: "3"}}},
 			{type: "acp", agentId: "main", match: {channel: "telegram", accountId: "work", peer: {kind: "direct",
 		id: "3"}}, acp: {agent: "able"}}],`})

@@ -207,7 +207,8 @@ func TestAResultReturnsToWhereItWasAskedForAndNotToTheLatestChat(t *testing.T) {
 	c.AwaitOpen(1)
 	b := c.chat.Say(platform.Message{From: "1", Thread: "8", Text: "meanwhile"})
 	c.Eventually("the session was last reached from the other thread", func() bool {
-		last, _ := c.DB.LastChatOfUser(c.Ctx, rights.OperatorID, "main")
+		user, _ := c.DB.FindUser(c.Ctx, rights.DefaultProject, "slack:1")
+		last, _ := c.DB.LastChatOfUser(c.Ctx, user.GetUserId(), "main")
 		return last.GetThreadId() == "8"
 	})
 	latch.Open()

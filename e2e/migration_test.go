@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -32,6 +33,7 @@ const format1 = "testdata/databases/format1"
 const format1Config = `
 	session: {threadBindings: {idleHours: 0}},
 	tools: {sessions: {visibility: "agent"}},
+	commands: {ownerAllowFrom: ["slack:1"]},
 	agents: {
 		defaults: {timeoutSeconds: 0, maxConcurrent: 20},
 		list: [
@@ -56,7 +58,7 @@ func afterFormat1(call *scripted.Call) scripted.Response {
 // openFormat1 returns a cluster on the stored database, with no service started.
 func openFormat1(t *testing.T) *chatRig {
 	slack := platform.Start(t, "slack")
-	const channels = `channels: {slack: {accounts: {work: {%s, dmPolicy: "pairing", allowFrom: [1], ` +
+	const channels = `channels: {slack: {accounts: {work: {%s, dmPolicy: "pairing", allowFrom: [1, 2], ` +
 		`groupPolicy: "open"}}}},`
 	config := format1Config + fmt.Sprintf(channels, slack.Account())
 	c := &chatRig{Cluster: rig.Start(t, rig.Options{Idle: true, Config: config, Script: afterFormat1}), chat: slack}
@@ -79,8 +81,27 @@ func assertViews(c *rig.Cluster, dir string) {
 	require.NotEmpty(c.T, views)
 	for path, view := range views {
 		_, body := c.HTTP("GET", path, "")
+		if path == "/v1/jobs" {
+			view = withoutJob(c.T, view, "unknown")
+			body = string(withoutJob(c.T, []byte(body), "unknown"))
+		}
 		assertSameJSON(c.T, path, string(view), body)
 	}
+}
+
+// withoutJob takes out of a list the one job that the upgrade must switch off.
+func withoutJob(t *testing.T, list []byte, name string) []byte {
+	var page struct {
+		Jobs []json.RawMessage `json:"jobs"`
+	}
+	require.NoError(t, json.Unmarshal(list, &page))
+	page.Jobs = slices.DeleteFunc(page.Jobs, func(job json.RawMessage) bool {
+		var named struct{ Name string }
+		return json.Unmarshal(job, &named) == nil && named.Name == name
+	})
+	rest, err := json.Marshal(page)
+	require.NoError(t, err)
+	return rest
 }
 
 func assertSameJSON(t *testing.T, name, before, after string) {
@@ -279,4 +300,38 @@ func TestABinaryRefusesANewerDatabase(t *testing.T) {
 	old := c.Serve(node.Worker)
 	<-old.Done
 	assert.Contains(t, old.Log.String(), "upgrade this binary")
+}
+
+func TestFormat1sChatsAndJobsGetTheirRightfulUsers(t *testing.T) {
+	t.Parallel()
+	c := openFormat1(t)
+	for _, service := range []node.Service{node.Router, node.Scheduler, node.Worker} {
+		c.Serve(service)
+	}
+	sessions, err := c.ListSessions(c.Ctx, &broodv1.ListSessionsRequest{Archived: true})
+	require.NoError(t, err)
+	sessionsOf := map[string][]string{}
+	for _, session := range sessions.GetSessions() {
+		sessionsOf[session.GetUser()] = append(sessionsOf[session.GetUser()], session.GetKey())
+	}
+	assert.Contains(t, sessionsOf[""], "agent:main:slack:direct:1", "the owner's")
+	assert.Equal(t, []string{"agent:main:slack:direct:2"}, sessionsOf["slack:2"])
+	assert.Equal(t, []string{"agent:main:web:direct:eve"}, sessionsOf["web:eve"])
+	assert.Len(t, sessionsOf["slack:channel:100"], 4, "two threads, and the sub-agent of each")
+	assert.Len(t, sessionsOf, 4)
+	assert.Zero(t, countRows(c.Cluster, "runs r JOIN sessions s ON s.key = r.session_key WHERE s.user_id <> r.user_id"))
+
+	const describeJobs = `SELECT concat_ws(' ', j.name, u.kind, u.name, disabled, due_at IS NOT NULL)
+		FROM jobs j JOIN users u ON u.id = j.user_id WHERE j.name IS NOT NULL ORDER BY 1`
+	jobs, err := store.Collect(c.Ctx, c.DB, pgx.RowTo[string], describeJobs)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"agents operator  f t", "guests sender slack:2 f t", "unknown operator  t f"}, jobs)
+	assert.Contains(t, prints(c.Cluster, "cron", "--json"), "could not tell who made it")
+
+	eve := &broodv1.Origin{Channel: "web", Peer: &broodv1.Peer{Kind: "direct", Id: "eve"}}
+	before := c.roots()
+	c.Submit(&broodv1.SendRequest{Text: "passed on", IdempotencyKey: "from-chat", Origin: eve})
+	assert.Equal(t, before, c.roots(), "a request that is repeated across the upgrade counts once")
+	c.Reply(c.Submit(&broodv1.SendRequest{Text: "and then", Origin: eve}))
+	assert.Contains(t, everythingSent(c.Cluster, ""), "passed on", "the conversation goes on")
 }

@@ -122,7 +122,7 @@ func TestASendWidensNobodysRights(t *testing.T) {
 	c := rig.Start(t, rig.Options{Script: obey, Config: `
 		tools: {sessions: {visibility: "all"}, agentToAgent: {enabled: true},
 		subagents: {tools: {alsoAllow: ["sessions_send"]}}},
-		channels: {telegram: {groups: {"7": {tools: {deny: ["web_fetch"]}}}}},
+		channels: {telegram: {groups: {"7": {tools: {deny: ["web_fetch"]}}}}}, session: {groupScope: "main"},
 		agents: {entries: {a: {}, b: {}, jailed: {sandbox: {mode: "all"}}}}`})
 	// received returns the call that a message with this text led to.
 	received := func(text string) *scripted.Call {
@@ -153,8 +153,9 @@ func TestASendWidensNobodysRights(t *testing.T) {
 	})
 
 	group := c.Submit(&broodv1.SendRequest{
-		Text:   toB("from a group"),
-		Origin: &broodv1.Origin{Channel: "telegram", Peer: &broodv1.Peer{Kind: "group", Id: "7"}},
+		Text:       toB("from a group"),
+		SessionKey: "room",
+		Origin:     &broodv1.Origin{Channel: "telegram", Peer: &broodv1.Peer{Kind: "group", Id: "7"}},
 	})
 	c.Reply(group)
 	tell(c, "", order("sessions_send", "sessionKey", group.GetSessionKey(), "message", "to a group"))

@@ -37,7 +37,7 @@ func TestEachRoleGetsItsOwnStablePrompt(t *testing.T) {
 	c := rig.Start(t, rig.Options{
 		Script: obey,
 		Config: `agents: {defaults: {userTimezone: "Asia/Tokyo", subagents: {maxSpawnDepth: 2,
-			allowAgents: ["*"]}}, entries: {main: {}, other: {}}}`,
+			allowAgents: ["*"]}}, entries: {main: {}, other: {}}}, commands: {ownerAllowFrom: ["telegram:1"]}`,
 		Files: map[string]string{
 			"workspace/main/agents.md": "\uFEFFRule one.\r\nRule two.\r\n", "workspace/main/SOUL.md": "Be kind.",
 			"workspace/main/MEMORY.md": "The door code is 4711.", "workspace/other/AGENTS.md": "Other rules.",

@@ -87,8 +87,8 @@ func TestNamingAModelGainsNoTool(t *testing.T) {
 
 func TestAChildsSessionKeepsItsChatsLimitsWhenAnotherChatWrites(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Script: callOrListTools, Config: `channels: {irc: {groups: {
-		public: {tools: {deny: ["exec"]}}, staff: {tools: {deny: ["write"]}}}}}`})
+	c := rig.Start(t, rig.Options{Script: callOrListTools, Config: `session: {groupScope: "main"},
+		channels: {irc: {groups: {public: {tools: {deny: ["exec"]}}, staff: {tools: {deny: ["write"]}}}}}`})
 	room := func(id string) *broodv1.Origin {
 		return &broodv1.Origin{Channel: "irc", Peer: &broodv1.Peer{Kind: "group", Id: id}}
 	}

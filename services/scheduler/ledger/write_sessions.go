@@ -70,7 +70,7 @@ func (w *writer) blobUses(ctx context.Context) error {
 	if len(digests) == 0 {
 		return nil
 	}
-	return w.queries.AddBlobUses(ctx, column.UUIDs(sessionIDs), column.UUIDs(userIDs), digests)
+	return w.queries.AddBlobUses(ctx, column.UUIDs(userIDs), column.UUIDs(sessionIDs), digests)
 }
 
 func (w *writer) forks(ctx context.Context) error {

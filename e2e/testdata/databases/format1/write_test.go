@@ -112,6 +112,8 @@ func TestWriteFixture(t *testing.T) {
 	// Chats: a direct one, a stranger, a thread that was bound and released, and one that is bound.
 	c.talk(direct("1", "hello"))
 	c.talk(direct("9", "let me in"))
+	const addJob = `use cron {"action":"add","job":{"name":"%s","schedule":{"at":"2100-01-01T00:00:00Z"},"payload":{"message":"remind"}}}`
+	c.talk(direct("2", fmt.Sprintf(addJob, "guests")))
 	const bind = `use sessions_spawn {"task":"be the expert","mode":"session","thread":true,"tools":["read"]}`
 	for _, thread := range []string{"7", "8"} {
 		c.chat.Say(platform.Message{From: "1", Room: "100", Thread: thread, Mention: true, Text: bind})
@@ -125,8 +127,6 @@ func TestWriteFixture(t *testing.T) {
 
 	// Jobs and heartbeats.
 	ask("jobs", `use cron {"action":"add","job":{"name":"agents","schedule":{"at":"2100-01-01T00:00:00Z"},"payload":{"message":"remind"}}}`)
-	const addJob = `use cron {"action":"add","job":{"name":"%s","schedule":{"at":"2100-01-01T00:00:00Z"},"payload":{"message":"remind"}}}`
-	c.talk(direct("2", fmt.Sprintf(addJob, "guests")))
 	byOpenAIUser, err := json.Marshal(fmt.Sprintf(addJob, "unknown"))
 	require.NoError(t, err)
 	status, answer = c.HTTP("POST", "/v1/chat/completions",
