@@ -54,7 +54,8 @@ func awaitJobRun(c *rig.Cluster) *broodv1.Run {
 }
 
 func addDueJob(model string) string {
-	const call = `use cron {"action":"add","job":{"schedule":{"at":%q},"payload":{"message":"go","model":%q}}}`
+	const call = `use cron {"action":"add","job":{"sessionTarget":"isolated",` +
+		`"schedule":{"at":%q},"payload":{"message":"go","model":%q}}}`
 	return fmt.Sprintf(call, time.Now().Format(time.RFC3339), model)
 }
 

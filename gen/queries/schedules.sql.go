@@ -211,12 +211,12 @@ func (q *Queries) DueJobs(ctx context.Context, now pgtype.Timestamptz, most int3
 
 const freeJobPlace = `-- name: FreeJobPlace :one
 SELECT coalesce(min(n), 0)::int FROM generate_series(1, $1::int) n
-WHERE NOT EXISTS (SELECT 1 FROM jobs WHERE agent_id = $2 AND place = n)
+WHERE NOT EXISTS (SELECT 1 FROM jobs WHERE user_id = $2 AND agent_id = $3 AND place = n)
 `
 
-// Gives 0 if the agent has none left.
-func (q *Queries) FreeJobPlace(ctx context.Context, places int32, agentID string) (int32, error) {
-	row := q.db.QueryRow(ctx, freeJobPlace, places, agentID)
+// Gives 0 if the agent has none left for the user.
+func (q *Queries) FreeJobPlace(ctx context.Context, places int32, userID pgtype.UUID, agentID string) (int32, error) {
+	row := q.db.QueryRow(ctx, freeJobPlace, places, userID, agentID)
 	var column_1 int32
 	err := row.Scan(&column_1)
 	return column_1, err
@@ -269,6 +269,30 @@ func (q *Queries) Job(ctx context.Context, id string) ([]byte, error) {
 	var record []byte
 	err := row.Scan(&record)
 	return record, err
+}
+
+const jobsOfUser = `-- name: JobsOfUser :many
+SELECT record FROM jobs WHERE user_id = $1 AND agent_id = $2 ORDER BY id LIMIT $3
+`
+
+func (q *Queries) JobsOfUser(ctx context.Context, userID pgtype.UUID, agentID string, most int32) ([][]byte, error) {
+	rows, err := q.db.Query(ctx, jobsOfUser, userID, agentID, most)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items [][]byte
+	for rows.Next() {
+		var record []byte
+		if err := rows.Scan(&record); err != nil {
+			return nil, err
+		}
+		items = append(items, record)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const jobsWhoseRunsEnded = `-- name: JobsWhoseRunsEnded :many
@@ -332,12 +356,15 @@ func (q *Queries) PutHeartbeat(ctx context.Context, arg PutHeartbeatParams) (int
 
 const updateJob = `-- name: UpdateJob :execrows
 UPDATE jobs SET
-    agent_id = $1, name = nullif($2::text, ''), disabled = $3, revision = $4,
-    due_at = $5, run_id = $6, place = CASE WHEN $7::boolean THEN place END, record = $8
-WHERE id = $9 AND revision = $10
+    project = $1, user_id = $2,
+    agent_id = $3, name = nullif($4::text, ''), disabled = $5, revision = $6,
+    due_at = $7, run_id = $8, place = CASE WHEN $9::boolean THEN place END, record = $10
+WHERE id = $11 AND revision = $12
 `
 
 type UpdateJobParams struct {
+	Project      string
+	UserID       pgtype.UUID
 	AgentID      string
 	Name         string
 	Disabled     bool
@@ -352,6 +379,8 @@ type UpdateJobParams struct {
 
 func (q *Queries) UpdateJob(ctx context.Context, arg UpdateJobParams) (int64, error) {
 	result, err := q.db.Exec(ctx, updateJob,
+		arg.Project,
+		arg.UserID,
 		arg.AgentID,
 		arg.Name,
 		arg.Disabled,

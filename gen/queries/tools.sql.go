@@ -169,7 +169,7 @@ func (q *Queries) RenewListeningPorts(ctx context.Context, ports []int32) error 
 }
 
 const userExists = `-- name: UserExists :one
-SELECT EXISTS (SELECT 1 FROM users WHERE id = $1)
+SELECT EXISTS (SELECT 1 FROM users WHERE id = $1 AND kind <> 'retired')
 `
 
 func (q *Queries) UserExists(ctx context.Context, id pgtype.UUID) (bool, error) {

@@ -666,6 +666,8 @@ export interface Job {
   keep: boolean
   status?: JobStatus
   workflow?: WorkflowSource
+  project: string
+  user: string
 }
 
 export interface Schedule {
@@ -690,6 +692,7 @@ export interface JobStatus {
   failures: number
   disabledBecause: string
   byAgent: boolean
+  runRequested: boolean
 }
 
 export interface Firing {

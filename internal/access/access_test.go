@@ -25,16 +25,20 @@ func TestWhoIsHeardAndMayDoWhat(t *testing.T) {
 	}{
 		{platform: config.Telegram, want: Stranger},
 		{platform: config.Telegram, account: `allowFrom: ["@1", "discord:1"]`, want: Stranger},
-		{platform: config.Telegram, account: `allowFrom: ["TG:1"]`, want: Commander},
+		{platform: config.Telegram, account: `allowFrom: ["TG:1", 9]`, want: Commander},
 		{platform: config.Telegram, account: `dmPolicy: "allowlist"`, want: Ignored},
 		{platform: config.Telegram, account: `dmPolicy: "open"`, want: Ignored},
 		{platform: config.Telegram, account: `dmPolicy: "open", allowFrom: ["*"]`, want: Guest},
-		{platform: config.Telegram, account: `dmPolicy: "disabled", allowFrom: [1]`, want: Ignored},
-		{platform: config.Discord, account: `dm: {enabled: false, allowFrom: [1]}`, want: Ignored},
-		{platform: config.Discord, account: `dm: {allowFrom: ["user:1"]}`, want: Commander},
+		{platform: config.Telegram, account: `dmPolicy: "disabled", allowFrom: [1, 9]`, want: Ignored},
+		{platform: config.Discord, account: `dm: {enabled: false, allowFrom: [1, 9]}`, want: Ignored},
+		{platform: config.Discord, account: `dm: {allowFrom: ["user:1", 9]}`, want: Commander},
+		{platform: config.Telegram, account: `allowFrom: [1]`, want: Owner},
 		{platform: config.Telegram, other: `commands: {ownerAllowFrom: [1]}`, want: Owner},
 		{platform: config.Telegram, other: `commands: {ownerAllowFrom: ["*", "discord:1"]}`, want: Stranger},
-		{platform: config.Telegram, account: `allowFrom: [1]`, other: `commands: {allowFrom: {"*": [2]}}`, want: Guest},
+		{
+			platform: config.Telegram, account: `allowFrom: [1, 9]`, other: `commands: {allowFrom: {"*": [2]}}`,
+			want: Guest,
+		},
 		{
 			platform: config.Telegram,
 			account:  `allowFrom: ["*"]`,
@@ -44,9 +48,9 @@ func TestWhoIsHeardAndMayDoWhat(t *testing.T) {
 
 		{platform: config.Telegram, rooms: group, want: Ignored},
 		{platform: config.Telegram, account: `groups: {"*": {}}`, rooms: group, want: Ignored},
-		{platform: config.Telegram, account: `allowFrom: [1]`, rooms: group, want: Commander},
-		{platform: config.Telegram, account: `allowFrom: [1], groupAllowFrom: [2]`, rooms: group, want: Ignored},
-		{platform: config.Telegram, account: `allowFrom: [1], groupPolicy: "disabled"`, rooms: group, want: Ignored},
+		{platform: config.Telegram, account: `allowFrom: [1, 9]`, rooms: group, want: Commander},
+		{platform: config.Telegram, account: `allowFrom: [1, 9], groupAllowFrom: [2]`, rooms: group, want: Ignored},
+		{platform: config.Telegram, account: `allowFrom: [1, 9], groupPolicy: "disabled"`, rooms: group, want: Ignored},
 		{platform: config.Telegram, account: `groupPolicy: "open", groups: {"11": {}}`, rooms: group, want: Ignored},
 		{
 			platform:   config.Telegram,
@@ -57,11 +61,11 @@ func TestWhoIsHeardAndMayDoWhat(t *testing.T) {
 		},
 		{
 			platform: config.Telegram,
-			account:  `allowFrom: [1], groups: {"10": {topics: {"7": {enabled: false}}}}`,
+			account:  `allowFrom: [1, 9], groups: {"10": {topics: {"7": {enabled: false}}}}`,
 			rooms:    topic,
 			want:     Ignored,
 		},
-		{platform: config.Discord, account: `allowFrom: [1]`, rooms: room, want: Ignored},
+		{platform: config.Discord, account: `allowFrom: [1, 9]`, rooms: room, want: Ignored},
 		{platform: config.Discord, account: `guilds: {"50": {}}`, rooms: room, want: Guest},
 		{platform: config.Discord, account: `guilds: {"50": {channels: {"11": {}}}}`, rooms: room, want: Ignored},
 		{

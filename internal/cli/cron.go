@@ -55,6 +55,7 @@ func cronListCommand() *cobra.Command {
 		table := terminal.NewTable(
 			terminal.Column{Title: "ID"},
 			terminal.Column{Title: "AGENT", DropOrder: 1},
+			terminal.Column{Title: "USER", DropOrder: 3},
 			terminal.Column{Title: "SCHEDULE", MinWidth: 16},
 			terminal.Column{Title: "NEXT", MinWidth: 12},
 			terminal.Column{Title: "LAST", DropOrder: 2},
@@ -63,7 +64,8 @@ func cronListCommand() *cobra.Command {
 		for _, job := range answer.GetJobs() {
 			last := cmp.Or(record.Word(job.GetStatus().GetLast().GetState()), "-")
 			name := cmp.Or(job.GetName(), job.GetMessage(), job.GetWorkflow().GetEntry())
-			table.Add(job.GetId(), job.GetAgentId(), schedule.Describe(job.GetSchedule()), nextRunOf(job), last, name)
+			when := schedule.Describe(job.GetSchedule())
+			table.Add(job.GetId(), job.GetAgentId(), cmp.Or(job.GetUser(), "-"), when, nextRunOf(job), last, name)
 		}
 		return r.table(answer, table, "No jobs.")
 	})

@@ -50,6 +50,9 @@ func cronImportCommand() *cobra.Command {
 			switch {
 			case err == nil:
 				added.Jobs = append(added.Jobs, answer.GetJob())
+				for _, caveat := range importCaveats(entry, imported) {
+					r.note(fmt.Sprintf("%s: job %s %s", entry.Pos, imported.GetId(), caveat))
+				}
 			case errors.Is(err, client.ErrKeyReused):
 				known++
 			case errors.Is(err, client.ErrInvalidArgument), errors.Is(err, client.ErrNotFound):
@@ -64,6 +67,19 @@ func cronImportCommand() *cobra.Command {
 		}
 		return fmt.Errorf("%s could not be imported", humanize.Plural(refused, "job"))
 	})
+}
+
+// importCaveats says how an imported job differs from what it was in OpenClaw.
+func importCaveats(entry *json5.Node, imported *broodv1.Job) []string {
+	var caveats []string
+	if dropped := job.Dropped(entry); len(dropped) > 0 {
+		caveats = append(caveats, "is imported without "+strings.Join(dropped, ", "))
+	}
+	if imported.GetChat().GetChannel() == job.Last {
+		caveats = append(caveats, "names no chat, so its result is sent only if a chat has written to its session. "+
+			`To be sure of it, set delivery.channel to "owner" or a platform, and import with --replace`)
+	}
+	return caveats
 }
 
 // readJobsFile returns the entries of OpenClaw's jobs.json.

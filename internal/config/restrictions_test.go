@@ -38,6 +38,9 @@ func TestANearMissOfARestrictingKeyIsAnError(t *testing.T) {
 		"session.sendPolcy":                     "sendPolicy",
 		"mcp.servers.s.user":                    "users",
 		"mcp.servers.s.toolFilter.excludes":     "exclude",
+		"hooks.users":                           "user",
+		"limits.user.storedMB":                  "storedMiB",
+		"limit.user":                            "limits",
 		"workspaces.userDir":                    "usersDir",
 	} {
 		err := parseAt(t, path, `["exec"]`)

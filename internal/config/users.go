@@ -76,7 +76,7 @@ func (l *loader) readUsersDir() {
 			l.Fail(at, "lies in the workspace of %s; name a folder outside every workspace", agent.ID)
 		default:
 			l.Warn(at, "is not set, so the users' folders lie in the workspace of %s. No run reaches them there, "+
-				"but git and backups do; name a folder outside it", agent.ID)
+				"but its copies will hold them; name a folder outside it", agent.ID)
 		}
 	}
 }

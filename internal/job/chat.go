@@ -7,6 +7,7 @@ import (
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/chatuser"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
@@ -47,24 +48,33 @@ func CheckChat(target *broodv1.ChatTarget) error {
 	return validate.Key("threadId", target.GetThreadId())
 }
 
-// Chat finds the conversation that a target names for an agent's session. It returns nil if there is none.
+// A Sender is the session whose result is sent.
+type Sender struct {
+	Rights  *storev1.Rights
+	AgentID string
+	Session string // a full key or a short name
+}
+
+// SenderOf returns the sender of a job's results.
+func SenderOf(rec *storev1.JobRecord) Sender {
+	return Sender{rec.GetRights(), rec.GetJob().GetAgentId(), rec.GetJob().GetSessionKey()}
+}
+
+// Chat finds the conversation that a target names. It returns nil if there is none, and never guesses one.
 func Chat(
-	ctx context.Context, cfg *config.Config, db *store.Store, target *broodv1.ChatTarget, agentID, session string,
+	ctx context.Context, cfg *config.Config, db *store.Store, target *broodv1.ChatTarget, from Sender,
 ) (*storev1.ChatAddress, error) {
 	channel, owner := channelOf(target), cfg.OwnerChat()
 	switch {
 	case target == nil:
 		return nil, nil
 	case channel == Last:
-		key, _, _ := route.SessionKey(agentID, session) // a bad one has no chat
-		last, err := db.LastChat(ctx, record.SessionNamed(rights.Operator(), key))
+		key, _, _ := route.SessionKey(from.AgentID, from.Session) // a bad one has no chat
+		last, err := db.LastChat(ctx, record.SessionNamed(from.Rights, key))
 		if err != nil {
 			return nil, err
 		}
-		if chat := cmp.Or(last, owner); chat != nil {
-			return chat, nil
-		}
-		return db.LastChatOfUser(ctx, rights.OperatorID, agentID)
+		return ifStillOf(ctx, cfg, db, from.Rights, last)
 	case target.GetTo() == "" && (channel == Owner || channel == owner.GetChannel()):
 		return owner, nil
 	}
@@ -80,11 +90,44 @@ func Chat(
 	return chat, nil
 }
 
+// AlertChat is Chat for an agent's heartbeat, for which "last" is any chat of the operator's.
+func AlertChat(
+	ctx context.Context, cfg *config.Config, db *store.Store, agentID string, settings config.Heartbeat,
+) (*storev1.ChatAddress, error) {
+	operator := rights.Operator()
+	chat, err := Chat(ctx, cfg, db, settings.Target, Sender{operator, agentID, settings.Session})
+	if err != nil || chat != nil || channelOf(settings.Target) != Last {
+		return chat, err
+	}
+	last, err := db.LastChatOfUser(ctx, rights.OperatorID, agentID)
+	if err != nil {
+		return nil, err
+	}
+	return ifStillOf(ctx, cfg, db, operator, last)
+}
+
+// ifStillOf returns a chat that was a user's when it wrote, or nil if it names a person who is now another user.
+func ifStillOf(
+	ctx context.Context, cfg *config.Config, db *store.Store, user *storev1.Rights, chat *storev1.ChatAddress,
+) (*storev1.ChatAddress, error) {
+	person := config.PersonOf(chat)
+	if person == "" {
+		return chat, nil
+	}
+	peer := &broodv1.Peer{Kind: string(config.PeerDirect), Id: person}
+	origin := &broodv1.Origin{Channel: chat.GetChannel(), AccountId: chat.GetAccountId(), Peer: peer}
+	today, err := chatuser.Of(ctx, cfg, db, origin)
+	if err != nil || today != rights.UserOf(user) {
+		return nil, err
+	}
+	return chat, nil
+}
+
 // ReplyTo is Chat for a run's result. A target that names a platform must be within reach.
 func ReplyTo(
-	ctx context.Context, cfg *config.Config, db *store.Store, target *broodv1.ChatTarget, agentID, session string,
+	ctx context.Context, cfg *config.Config, db *store.Store, target *broodv1.ChatTarget, from Sender,
 ) (*storev1.Address, error) {
-	chat, err := Chat(ctx, cfg, db, target, agentID, session)
+	chat, err := Chat(ctx, cfg, db, target, from)
 	switch channel := channelOf(target); {
 	case err != nil:
 		return nil, err

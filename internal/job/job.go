@@ -37,8 +37,9 @@ func NewID() string { return strings.ToLower(rand.Text()[:10]) }
 
 // A Maker is what a job takes over from the run that makes it.
 type Maker struct {
-	Rights *storev1.Rights
-	Chat   *storev1.ChatAddress
+	Rights   *storev1.Rights
+	Chat     *storev1.ChatAddress
+	FromChat bool // its tree began in a chat
 }
 
 // New checks a job, fills in its defaults, and finds when it is first due. maker is nil unless an agent makes it.
@@ -74,7 +75,9 @@ func New(cfg *config.Config, asked *broodv1.Job, maker *Maker, now time.Time) (*
 		}
 		rec.Rights = maker.Rights
 		rec.Chat = maker.Chat
+		rec.FromChat = maker.FromChat
 	}
+	store.ShowOwner(rec)
 	// What would refuse each of its runs refuses the job now.
 	if _, err := submit.Job(cfg, rec, now, nil); err != nil {
 		return nil, err
@@ -165,8 +168,17 @@ func Add(ctx context.Context, db *store.Store, rec *storev1.JobRecord, replace b
 		rec.Revision = old.GetRevision()
 		rec.Job.Status.Current = was.GetCurrent()
 		rec.Job.Status.Last = was.GetLast()
+		keepRequestedRun(rec.GetJob().GetStatus(), was)
 		return db.SaveJob(ctx, rec, false)
 	})
+}
+
+// keepRequestedRun carries a run that RunNow asked for over a change of the job, since its caller was promised it.
+func keepRequestedRun(status, was *broodv1.JobStatus) {
+	if was.GetRunRequested() {
+		status.RunRequested = true
+		status.NextRunAt = was.GetNextRunAt()
+	}
 }
 
 // change applies a change to a stored job, and again if another writer came between.
@@ -192,14 +204,17 @@ func Switch(ctx context.Context, db *store.Store, id string, disabled bool) (*br
 		if !disabled && !job.GetDisabled() {
 			return nil // a due time that is pending stays
 		}
+		was := proto.CloneOf(job.GetStatus())
 		job.Disabled = disabled
 		job.Status.Failures = 0
 		job.Status.DisabledBecause = ""
-		return reschedule(job, time.Now())
+		err := reschedule(job, time.Now())
+		keepRequestedRun(job.GetStatus(), was)
+		return err
 	})
 }
 
-// RunNow makes a job due, if it is not already.
+// RunNow makes a job due, if it is not already. That run takes place even if the job is disabled before it starts.
 func RunNow(ctx context.Context, db *store.Store, id string) (*broodv1.Job, error) {
 	return change(ctx, db, id, func(job *broodv1.Job) error {
 		status := job.GetStatus()
@@ -210,6 +225,7 @@ func RunNow(ctx context.Context, db *store.Store, id string) (*broodv1.Job, erro
 		if status.GetNextRunAt() == nil || status.GetNextRunAt().AsTime().After(now) {
 			status.NextRunAt = timestamppb.New(now)
 		}
+		status.RunRequested = true
 		return nil
 	})
 }

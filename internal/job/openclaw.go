@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"math"
+	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/json5"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/schedule"
 )
@@ -21,6 +24,7 @@ type Written struct {
 	Enabled, DeleteAfterRun                             *bool
 	Schedule                                            *struct {
 		Kind, Expr, TZ    string
+		Timezone          string `json:",omitempty"` // another name for TZ
 		At, AtMs          loose
 		EveryMs, AnchorMs float64
 	}
@@ -37,6 +41,32 @@ type Written struct {
 		Mode, Channel, AccountID string
 		To, ThreadID             loose
 	}
+}
+
+// Dropped lists the keys of a job in OpenClaw's form that Written has no place for, as dotted paths.
+// It leaves out those that are null, and OpenClaw's own bookkeeping.
+func Dropped(entry *json5.Node) []string {
+	isBookkeeping := func(key string) bool { return slices.Contains(bookkeeping, fold(key)) }
+	return slices.DeleteFunc(keysBeyond(reflect.TypeFor[Written](), entry), isBookkeeping)
+}
+
+var bookkeeping = []string{"state", "createdatms", "updatedatms"}
+
+func keysBeyond(shape reflect.Type, node *json5.Node) []string {
+	var keys []string
+	for _, member := range node.Members {
+		field, known := shape.FieldByNameFunc(func(name string) bool { return strings.EqualFold(name, member.Key) })
+		switch {
+		case member.Value.Kind == json5.Null:
+		case !known:
+			keys = append(keys, member.Key)
+		case field.Type.Kind() == reflect.Pointer && field.Type.Elem().Kind() == reflect.Struct:
+			for _, inner := range keysBeyond(field.Type.Elem(), member.Value) {
+				keys = append(keys, member.Key+"."+inner)
+			}
+		}
+	}
+	return keys
 }
 
 // loose is a string that may be written as a number.
@@ -75,13 +105,14 @@ func (w *Written) applySchedule(job *broodv1.Job) error {
 	}
 	job.Schedule = &broodv1.Schedule{}
 	kind := fold(s.Kind)
+	zoneName := strings.TrimSpace(cmp.Or(s.TZ, s.Timezone))
 	if kind != "" && kind != "at" && kind != "every" && kind != "cron" {
 		return refusal.New(refusal.Invalid, "schedule.kind %.64q is not at, every or cron", s.Kind)
 	}
 	if text := cmp.Or(s.At, s.AtMs); kind == "at" || kind == "" && text != "" {
-		zone, err := time.LoadLocation(strings.TrimSpace(s.TZ)) // UTC if there is none
+		zone, err := time.LoadLocation(zoneName) // UTC if there is none
 		if err != nil {
-			return refusal.New(refusal.Invalid, `schedule.tz %.64q is not a time zone such as "Europe/Paris"`, s.TZ)
+			return refusal.New(refusal.Invalid, `schedule.tz %.64q is not a time zone such as "Europe/Paris"`, zoneName)
 		}
 		at, err := schedule.ParseTime(string(text), zone)
 		if err != nil {
@@ -97,7 +128,7 @@ func (w *Written) applySchedule(job *broodv1.Job) error {
 	}
 	if kind == "cron" || kind == "" && s.Expr != "" {
 		job.Schedule.Cron = strings.TrimSpace(s.Expr)
-		job.Schedule.Timezone = strings.TrimSpace(s.TZ)
+		job.Schedule.Timezone = zoneName
 	}
 	return nil
 }

@@ -17,9 +17,17 @@ const (
 	oneTimeRetries = 3
 	// retryAfterOutage is when a job with no further time is tried again, if its provider was down.
 	retryAfterOutage = 5 * time.Minute
-	// SummaryBytes is how much of a reply or an error a history keeps.
-	SummaryBytes = 500
+	summaryBytes     = 500
 )
+
+// Summary returns as much of a text as a history or a list keeps, and marks a cut.
+func Summary(text string) string {
+	start := record.Clip(text, summaryBytes)
+	if start == text {
+		return text
+	}
+	return fmt.Sprintf("%s… [%d more bytes]", start, len(text)-len(start))
+}
 
 func backoff(failures int32) time.Duration {
 	steps := [...]time.Duration{30 * time.Second, time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour}
@@ -34,6 +42,7 @@ func Advance(job *broodv1.Job, now time.Time) {
 		now = due
 	}
 	status.NextRunAt = nil
+	status.RunRequested = false
 	next, _ := schedule.Next(job.GetSchedule(), now) // New has checked it
 	if !next.IsZero() && !job.GetDisabled() {
 		status.NextRunAt = timestamppb.New(next)
@@ -71,7 +80,7 @@ func Settle(job *broodv1.Job, run *broodv1.Run, inOutage bool) (spent bool) {
 	case inOutage:
 		status.NextRunAt = cmp.Or(next, timestamppb.New(ended.Add(retryAfterOutage)))
 	case status.GetFailures() >= maxFailures:
-		disable(job, fmt.Sprintf("it failed %d times in a row", maxFailures))
+		Disable(job, fmt.Sprintf("it failed %d times in a row", maxFailures))
 	case failed && (next != nil || mayPass && status.GetFailures() <= oneTimeRetries):
 		if retry := ended.Add(backoff(status.GetFailures())); retry.After(next.AsTime()) {
 			status.NextRunAt = timestamppb.New(retry)
@@ -80,12 +89,13 @@ func Settle(job *broodv1.Job, run *broodv1.Run, inOutage bool) (spent bool) {
 	case run.GetState() == record.OK && !job.GetKeep():
 		return true
 	default:
-		disable(job, "it has no further time")
+		Disable(job, "it has no further time")
 	}
 	return false
 }
 
-func disable(job *broodv1.Job, why string) {
+// Disable switches a job off, and says why.
+func Disable(job *broodv1.Job, why string) {
 	job.Disabled = true
 	job.Status.NextRunAt = nil
 	job.Status.DisabledBecause = why
@@ -99,6 +109,6 @@ func endFiring(firing *broodv1.Firing, run *broodv1.Run) *broodv1.Firing {
 	firing.CostUsd = usage.GetCostUsd()
 	firing.EstimatedCostUsd = usage.GetEstimatedCostUsd()
 	firing.UnpricedCalls = usage.GetUnpricedCalls()
-	firing.Summary = record.Clip(cmp.Or(run.GetError(), run.GetReply()), SummaryBytes)
+	firing.Summary = Summary(cmp.Or(run.GetError(), run.GetReply()))
 	return firing
 }

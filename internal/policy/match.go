@@ -6,6 +6,7 @@ import (
 
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/glob"
+	"github.com/brood-agents/brood/internal/record"
 )
 
 // allMCPTools is the entry of a list that covers every tool of an MCP server.
@@ -24,6 +25,22 @@ func lookUp(name string) declaration {
 		d.profiles = messaging | coding
 	}
 	return d
+}
+
+// MCPPrefix returns what stands for a server in the names of its tools, before their "__".
+func MCPPrefix(server string) string {
+	const maxBytes = 30
+	return PlainName(record.Clip(server, maxBytes))
+}
+
+// PlainName puts a dash for each character that providers do not take in a tool's name.
+func PlainName(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '_' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
+			return r
+		}
+		return '-'
+	}, name)
 }
 
 // fromMCP says whether the name has the form server__tool.

@@ -114,10 +114,10 @@ func problemWith(cfg *config.Config, located document.Located[string]) (problem 
 func problemWithServer(cfg *config.Config, server string) (problem string, isSlip bool) {
 	var servers []string
 	for _, configured := range cfg.MCPNames {
-		if suggest.Squash(configured) == suggest.Squash(server) {
-			return "", false
-		}
-		servers = append(servers, configured)
+		servers = append(servers, fold(MCPPrefix(configured)))
+	}
+	if slices.Contains(servers, server) {
+		return "", false
 	}
 	meant := slipFor(server, servers)
 	if meant == "" || strings.Contains(server, "*") {

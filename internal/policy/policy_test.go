@@ -173,7 +173,8 @@ func TestAMisspeltToolIsAnError(t *testing.T) {
 		`agents: {list: [{id: "a", tools: {deny: ["corn"]}}]}`:     `agents.list[0].tools.deny[0]`,
 		`channels: {irc: {groups: {a: {tools: {deny: ["exc"]}}}}}`: `did you mean "exec"?`,
 
-		`mcp: {servers: {github: {url: "http://h"}}}, tools: {deny: ["gihtub__*"]}`: `did you mean "github"?`,
+		`mcp: {servers: {github: {url: "http://h"}}}, tools: {deny: ["gihtub__*"]}`:    `did you mean "github"?`,
+		`mcp: {servers: {"my.db": {url: "http://h"}}}, tools: {deny: ["my.db__drop"]}`: `did you mean "my-db"?`,
 	} {
 		assert.ErrorContains(t, policy.CheckNames(configtest.Parse(t, "{"+text+"}")), want, text)
 	}

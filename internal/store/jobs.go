@@ -17,7 +17,7 @@ import (
 	"github.com/brood-agents/brood/internal/store/column"
 )
 
-// MaxAgentJobs is how many jobs an agent can make for itself.
+// MaxAgentJobs is how many jobs an agent can make for one user.
 const MaxAgentJobs = 25
 
 // ErrStale says that a record changed after it was read, so that nothing was written.
@@ -54,7 +54,16 @@ func (s *Store) Job(ctx context.Context, id string) (*storev1.JobRecord, error) 
 	if rec == nil && err == nil {
 		return nil, notFound
 	}
-	return rec, err
+	return ShowOwner(rec), err
+}
+
+// ShowOwner copies a job's project and user from its rights, which are what counts, and returns the record.
+func ShowOwner(rec *storev1.JobRecord) *storev1.JobRecord {
+	if job := rec.GetJob(); job != nil {
+		job.Project = rec.GetRights().GetProject()
+		job.User = rec.GetRights().GetUserName()
+	}
+	return rec
 }
 
 // Jobs lists an agent's jobs, or all.
@@ -67,7 +76,16 @@ func (s *Store) Jobs(ctx context.Context, agentID string, page Page) ([]*storev1
 	}
 	token := func(rec *storev1.JobRecord) string { return nameToken(rec.GetJob().GetId()) }
 	sql := "SELECT record FROM jobs" + w.String() + " ORDER BY id"
-	return readPage(ctx, s, page, scanRecord[storev1.JobRecord], token, sql, &w)
+	records, next, err := readPage(ctx, s, page, scanRecord[storev1.JobRecord], token, sql, &w)
+	for _, rec := range records {
+		ShowOwner(rec)
+	}
+	return records, next, err
+}
+
+// JobsOfUser returns the first of one user's jobs for an agent.
+func (s *Store) JobsOfUser(ctx context.Context, userID, agentID string, limit int) ([]*storev1.JobRecord, error) {
+	return DecodeAll[storev1.JobRecord](s.Queries.JobsOfUser(ctx, column.UUID(userID), agentID, int32(limit)))
 }
 
 // dueAt is when a job must be started, which is never while it has a run.
@@ -94,6 +112,7 @@ func (s *Store) SaveJob(ctx context.Context, rec *storev1.JobRecord, ended bool)
 	return s.changeJob(ctx, job, ended, func(q *queries.Queries) (int64, error) {
 		return q.UpdateJob(ctx, queries.UpdateJobParams{
 			ID: job.GetId(), ReadRevision: readRevision, Revision: rec.GetRevision(), Record: encoded,
+			Project: rec.GetRights().GetProject(), UserID: column.UUID(rec.GetRights().GetUserId()),
 			AgentID: job.GetAgentId(), Name: column.Text(job.GetName()), Disabled: job.GetDisabled(),
 			DueAt: dueAt(status), RunID: column.UUID(status.GetCurrent().GetRunId()), ByAgent: status.GetByAgent(),
 		})
@@ -109,12 +128,12 @@ func (s *Store) addJob(ctx context.Context, rec *storev1.JobRecord, encoded []by
 		Revision: rec.GetRevision(), Record: encoded,
 	}
 	if status.GetByAgent() {
-		place, err := s.Queries.FreeJobPlace(ctx, MaxAgentJobs, job.GetAgentId())
+		place, err := s.Queries.FreeJobPlace(ctx, MaxAgentJobs, row.UserID, job.GetAgentId())
 		if err != nil {
 			return err
 		}
 		if place == 0 {
-			const full = "this agent has made %d jobs, which is the limit; remove one first"
+			const full = "this agent has made %d jobs for this user, which is the limit; remove one first"
 			return refusal.New(refusal.Forbidden, full, MaxAgentJobs)
 		}
 		row.Place = place

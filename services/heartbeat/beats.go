@@ -102,9 +102,23 @@ func (s *Service) submitPending(ctx context.Context, cfg *config.Config, rec *st
 	case refusal.Reason(err) != 0:
 		current.Detail = err.Error()
 		rec.RetryAt = timestamppb.New(time.Now().Add(busyRetry))
+		return s.dropIfErased(ctx, rec)
 	default:
 		return err
 	}
+	return nil
+}
+
+// dropIfErased gives up a pending beat, with its events, if its user has been erased. It would never be accepted.
+func (s *Service) dropIfErased(ctx context.Context, rec *storev1.HeartbeatRecord) error {
+	exists, err := s.DB.UserExists(ctx, rec.GetPending().GetSpec().GetRights().GetUserId())
+	if err != nil || exists {
+		return err
+	}
+	rec.Pending = nil
+	rec.RetryAt = nil
+	rec.Heartbeat.Current.Outcome = broodv1.BeatOutcome_BEAT_OUTCOME_SKIPPED
+	closeBeat(rec, &broodv1.Run{State: record.Cancelled, EndedAt: timestamppb.Now()})
 	return nil
 }
 
@@ -120,13 +134,13 @@ func (s *Service) settleBeat(ctx context.Context, cfg *config.Config, rec *store
 	}
 	outcome, text := outcomeOf(ended, settings.AckMaxChars)
 	if outcome == broodv1.BeatOutcome_BEAT_OUTCOME_ALERT {
-		outcome, err = s.alert(ctx, cfg, settings, ended.GetRun(), text)
+		outcome, err = s.alert(ctx, cfg, settings, ended, text)
 		if err != nil {
 			return err
 		}
 	}
 	current.Outcome = outcome
-	current.Detail = record.Clip(text, job.SummaryBytes)
+	current.Detail = job.Summary(text)
 	closeBeat(rec, ended.GetRun())
 	return s.DB.SaveHeartbeat(ctx, rec)
 }
@@ -155,17 +169,20 @@ func closeBeat(rec *storev1.HeartbeatRecord, run *broodv1.Run) {
 	}
 	rec.Taken = 0
 	view := rec.GetHeartbeat()
-	// A beat that fell due during this one would only repeat it.
-	postponeIfDue(view, run.GetEndedAt().AsTime())
+	if !rec.GetEventsOnly() { // a beat that fell due during this one would only repeat it
+		postponeIfDue(view, run.GetEndedAt().AsTime())
+	}
+	rec.EventsOnly = false
 	view.Last = view.GetCurrent()
 	view.Current = nil
 }
 
 // alert lists what a beat said and sends it to its chat, unless it was said lately. It is safe to repeat.
 func (s *Service) alert(
-	ctx context.Context, cfg *config.Config, settings config.Heartbeat, run *broodv1.Run, text string,
+	ctx context.Context, cfg *config.Config, settings config.Heartbeat, ended *storev1.RunRecord, text string,
 ) (broodv1.BeatOutcome, error) {
-	chat, err := job.Chat(ctx, cfg, s.DB, settings.Target, run.GetAgentId(), settings.Session)
+	run := ended.GetRun()
+	chat, err := job.AlertChat(ctx, cfg, s.DB, run.GetAgentId(), settings)
 	if err != nil {
 		return 0, err
 	}
@@ -179,7 +196,8 @@ func (s *Service) alert(
 	}
 	if chat != nil {
 		to := &storev1.Address{Kind: &storev1.Address_Chat{Chat: chat}}
-		post := &busv1.Post{Id: record.AnnounceID(run), Address: to, Text: text, Run: run, Rights: rights.Operator()}
+		sender := rights.UserOnly(ended.GetSpec().GetRights())
+		post := &busv1.Post{Id: record.AnnounceID(run), Address: to, Text: text, Run: run, Rights: sender}
 		cmd := &busv1.Command{Key: "alert:" + run.GetId(), Kind: &busv1.Command_Post{Post: post}}
 		_, err = s.Commands.Do(ctx, cmd)
 	}

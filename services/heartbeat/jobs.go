@@ -13,6 +13,7 @@ import (
 	"github.com/brood-agents/brood/internal/job"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/internal/validate"
 )
@@ -24,9 +25,17 @@ func (s *Service) startJob(ctx context.Context, cfg *config.Config, rec *storev1
 	j := rec.GetJob()
 	now := time.Now()
 	due := j.GetStatus().GetNextRunAt().AsTime()
-	if cfg.Cron.SkipMissed && j.GetSchedule().GetAt() == nil && now.Sub(due) > missedAfter {
+	isMissed := j.GetSchedule().GetAt() == nil && !j.GetStatus().GetRunRequested() && now.Sub(due) > missedAfter
+	if cfg.Cron.SkipMissed && isMissed {
 		job.Advance(j, now)
 		return s.DB.SaveJob(ctx, rec, false)
+	}
+	why, err := job.WhyBarred(ctx, cfg, s.DB, rec)
+	if err != nil {
+		return err
+	}
+	if why != "" {
+		return s.switchOff(ctx, rec, why)
 	}
 	runID, err := s.submitJob(ctx, cfg, rec, due)
 	if err != nil && refusal.Reason(err) == 0 {
@@ -38,6 +47,19 @@ func (s *Service) startJob(ctx context.Context, cfg *config.Config, rec *storev1
 		return s.closeJob(ctx, rec, &storev1.RunRecord{Run: refused})
 	}
 	return s.DB.SaveJob(ctx, rec, false)
+}
+
+// switchOff disables a job that is due, and notes in its history why that time had no run.
+func (s *Service) switchOff(ctx context.Context, rec *storev1.JobRecord, why string) error {
+	j := rec.GetJob()
+	job.Start(j, "", time.Now())
+	job.Disable(j, why)
+	job.Settle(j, &broodv1.Run{State: record.Cancelled, Error: "not run: " + why, EndedAt: timestamppb.Now()}, false)
+	err := s.DB.SaveJob(ctx, rec, true)
+	if err == nil {
+		s.Log.Warn("a job is switched off", "job", j.GetId(), "why", why)
+	}
+	return err
 }
 
 func (s *Service) submitJob(
@@ -64,8 +86,10 @@ func (s *Service) replyAddress(
 		return validate.Webhook(j.GetWebhook())
 	case rec.GetChat() != nil:
 		return &storev1.Address{Kind: &storev1.Address_Chat{Chat: rec.GetChat()}}, nil
+	case j.GetStatus().GetByAgent() && !rights.IsOperator(rec.GetRights()):
+		return nil, nil // only the operator's runs may send a result to the owner
 	default:
-		return job.ReplyTo(ctx, cfg, s.DB, j.GetChat(), j.GetAgentId(), j.GetSessionKey())
+		return job.ReplyTo(ctx, cfg, s.DB, j.GetChat(), job.SenderOf(rec))
 	}
 }
 

@@ -117,7 +117,10 @@ type Job struct {
 	// Set by brood.
 	Status *JobStatus `protobuf:"bytes,15,opt,name=status,proto3" json:"status,omitempty"`
 	// In place of message. Answers leave out the files' contents.
-	Workflow      *WorkflowSource `protobuf:"bytes,16,opt,name=workflow,proto3" json:"workflow,omitempty"`
+	Workflow *WorkflowSource `protobuf:"bytes,16,opt,name=workflow,proto3" json:"workflow,omitempty"`
+	// Whose job it is, as in Run. Set by brood.
+	Project       string `protobuf:"bytes,17,opt,name=project,proto3" json:"project,omitempty"`
+	User          string `protobuf:"bytes,18,opt,name=user,proto3" json:"user,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -262,6 +265,20 @@ func (x *Job) GetWorkflow() *WorkflowSource {
 		return x.Workflow
 	}
 	return nil
+}
+
+func (x *Job) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *Job) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
 }
 
 // A Schedule has exactly one of at, every and cron.
@@ -426,7 +443,9 @@ type JobStatus struct {
 	// Why brood disabled the job.
 	DisabledBecause string `protobuf:"bytes,5,opt,name=disabled_because,json=disabledBecause,proto3" json:"disabled_because,omitempty"`
 	// Whether the agent made it, with the cron tool.
-	ByAgent       bool `protobuf:"varint,6,opt,name=by_agent,json=byAgent,proto3" json:"by_agent,omitempty"`
+	ByAgent bool `protobuf:"varint,6,opt,name=by_agent,json=byAgent,proto3" json:"by_agent,omitempty"`
+	// RunJob has asked for a run that has not started yet. It starts even if the job is disabled meanwhile.
+	RunRequested  bool `protobuf:"varint,7,opt,name=run_requested,json=runRequested,proto3" json:"run_requested,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -499,6 +518,13 @@ func (x *JobStatus) GetDisabledBecause() string {
 func (x *JobStatus) GetByAgent() bool {
 	if x != nil {
 		return x.ByAgent
+	}
+	return false
+}
+
+func (x *JobStatus) GetRunRequested() bool {
+	if x != nil {
+		return x.RunRequested
 	}
 	return false
 }
@@ -1861,7 +1887,7 @@ var File_brood_v1_jobs_proto protoreflect.FileDescriptor
 
 const file_brood_v1_jobs_proto_rawDesc = "" +
 	"\n" +
-	"\x13brood/v1/jobs.proto\x12\bbrood.v1\x1a\x17brood/v1/delivery.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8a\x04\n" +
+	"\x13brood/v1/jobs.proto\x12\bbrood.v1\x1a\x17brood/v1/delivery.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb8\x04\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x19\n" +
@@ -1880,7 +1906,9 @@ const file_brood_v1_jobs_proto_rawDesc = "" +
 	"\bdisabled\x18\r \x01(\bR\bdisabled\x12\x12\n" +
 	"\x04keep\x18\x0e \x01(\bR\x04keep\x12+\n" +
 	"\x06status\x18\x0f \x01(\v2\x13.brood.v1.JobStatusR\x06status\x124\n" +
-	"\bworkflow\x18\x10 \x01(\v2\x18.brood.v1.WorkflowSourceR\bworkflow\"\xcb\x01\n" +
+	"\bworkflow\x18\x10 \x01(\v2\x18.brood.v1.WorkflowSourceR\bworkflow\x12\x18\n" +
+	"\aproject\x18\x11 \x01(\tR\aproject\x12\x12\n" +
+	"\x04user\x18\x12 \x01(\tR\x04user\"\xcb\x01\n" +
 	"\bSchedule\x12*\n" +
 	"\x02at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12/\n" +
 	"\x05every\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05every\x122\n" +
@@ -1893,14 +1921,15 @@ const file_brood_v1_jobs_proto_rawDesc = "" +
 	"\x02to\x18\x02 \x01(\tR\x02to\x12\x1d\n" +
 	"\n" +
 	"account_id\x18\x03 \x01(\tR\taccountId\x12\x1b\n" +
-	"\tthread_id\x18\x04 \x01(\tR\bthreadId\"\xfb\x01\n" +
+	"\tthread_id\x18\x04 \x01(\tR\bthreadId\"\xa0\x02\n" +
 	"\tJobStatus\x12:\n" +
 	"\vnext_run_at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\tnextRunAt\x12*\n" +
 	"\acurrent\x18\x02 \x01(\v2\x10.brood.v1.FiringR\acurrent\x12$\n" +
 	"\x04last\x18\x03 \x01(\v2\x10.brood.v1.FiringR\x04last\x12\x1a\n" +
 	"\bfailures\x18\x04 \x01(\x05R\bfailures\x12)\n" +
 	"\x10disabled_because\x18\x05 \x01(\tR\x0fdisabledBecause\x12\x19\n" +
-	"\bby_agent\x18\x06 \x01(\bR\abyAgent\"\xbd\x02\n" +
+	"\bby_agent\x18\x06 \x01(\bR\abyAgent\x12#\n" +
+	"\rrun_requested\x18\a \x01(\bR\frunRequested\"\xbd\x02\n" +
 	"\x06Firing\x121\n" +
 	"\x06due_at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05dueAt\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12(\n" +

@@ -43,7 +43,7 @@ type JobServiceClient interface {
 	ListJobs(ctx context.Context, in *ListJobsRequest, opts ...grpc.CallOption) (*ListJobsResponse, error)
 	// GetJob gives one job.
 	GetJob(ctx context.Context, in *GetJobRequest, opts ...grpc.CallOption) (*GetJobResponse, error)
-	// SwitchJob disables a job, or enables it and forgets its failures.
+	// SwitchJob disables a job, or enables it and forgets its failures. A run that was started or asked for goes on.
 	SwitchJob(ctx context.Context, in *SwitchJobRequest, opts ...grpc.CallOption) (*SwitchJobResponse, error)
 	// RunJob makes a job due now, even a disabled one.
 	RunJob(ctx context.Context, in *RunJobRequest, opts ...grpc.CallOption) (*RunJobResponse, error)
@@ -179,7 +179,7 @@ type JobServiceServer interface {
 	ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error)
 	// GetJob gives one job.
 	GetJob(context.Context, *GetJobRequest) (*GetJobResponse, error)
-	// SwitchJob disables a job, or enables it and forgets its failures.
+	// SwitchJob disables a job, or enables it and forgets its failures. A run that was started or asked for goes on.
 	SwitchJob(context.Context, *SwitchJobRequest) (*SwitchJobResponse, error)
 	// RunJob makes a job due now, even a disabled one.
 	RunJob(context.Context, *RunJobRequest) (*RunJobResponse, error)

@@ -391,10 +391,10 @@ CREATE TABLE jobs (
     revision text NOT NULL,
     due_at   timestamptz,
     run_id   uuid,
-    -- For a job that an agent made: which of its few places it takes.
+    -- For a job that an agent made: which of its few places for that user it takes.
     place    integer,
     record   bytea NOT NULL,
-    UNIQUE (agent_id, place)
+    UNIQUE (user_id, agent_id, place)
 );
 CREATE INDEX jobs_due ON jobs (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX jobs_running ON jobs (run_id) WHERE run_id IS NOT NULL;

@@ -1,10 +1,13 @@
 -- name: Job :one
 SELECT record FROM jobs WHERE id = @id;
 
+-- name: JobsOfUser :many
+SELECT record FROM jobs WHERE user_id = @user_id AND agent_id = @agent_id ORDER BY id LIMIT @most;
+
 -- name: FreeJobPlace :one
--- Gives 0 if the agent has none left.
+-- Gives 0 if the agent has none left for the user.
 SELECT coalesce(min(n), 0)::int FROM generate_series(1, @places::int) n
-WHERE NOT EXISTS (SELECT 1 FROM jobs WHERE agent_id = @agent_id AND place = n);
+WHERE NOT EXISTS (SELECT 1 FROM jobs WHERE user_id = @user_id AND agent_id = @agent_id AND place = n);
 
 -- name: AddJob :execrows
 INSERT INTO jobs (id, project, user_id, agent_id, name, disabled, revision, due_at, run_id, place, record)
@@ -16,6 +19,7 @@ ON CONFLICT DO NOTHING;
 
 -- name: UpdateJob :execrows
 UPDATE jobs SET
+    project = @project, user_id = @user_id,
     agent_id = @agent_id, name = nullif(@name::text, ''), disabled = @disabled, revision = @revision,
     due_at = @due_at, run_id = @run_id, place = CASE WHEN @by_agent::boolean THEN place END, record = @record
 WHERE id = @id AND revision = @read_revision;

@@ -40,4 +40,4 @@ SELECT pg_advisory_xact_lock(hashtextextended(@name::text, 0));
 SELECT set_config('lock_timeout', @timeout::text, true);
 
 -- name: UserExists :one
-SELECT EXISTS (SELECT 1 FROM users WHERE id = @id);
+SELECT EXISTS (SELECT 1 FROM users WHERE id = @id AND kind <> 'retired');

@@ -32,7 +32,7 @@ func (s *Jobs) AddJob(ctx context.Context, req *broodv1.AddJobRequest) (*broodv1
 	}
 	j := rec.GetJob()
 	// A chat that cannot be found is refused now, and not when the job first runs.
-	_, err = job.ReplyTo(ctx, cfg, s.DB, j.GetChat(), j.GetAgentId(), j.GetSessionKey())
+	_, err = job.ReplyTo(ctx, cfg, s.DB, j.GetChat(), job.SenderOf(rec))
 	if err != nil {
 		return nil, err
 	}

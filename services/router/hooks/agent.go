@@ -28,11 +28,12 @@ func (s *Server) startRun(ctx context.Context, in *call) (answer, error) {
 	if err != nil {
 		return answer{}, err
 	}
-	replyTo, err := job.ReplyTo(ctx, in.cfg, s.Trees.DB, in.chatTarget(), in.agent.ID, sessionKey)
+	user, err := s.Trees.DB.RightsOf(ctx, route.HookUser(in.cfg))
 	if err != nil {
 		return answer{}, err
 	}
-	user, err := s.Trees.DB.RightsOf(ctx, route.HookUser(in.cfg))
+	sender := job.Sender{Rights: user, AgentID: in.agent.ID, Session: sessionKey}
+	replyTo, err := job.ReplyTo(ctx, in.cfg, s.Trees.DB, in.chatTarget(), sender)
 	if err != nil {
 		return answer{}, err
 	}

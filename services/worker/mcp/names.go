@@ -7,30 +7,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/policy"
 )
 
-const (
-	maxNameBytes       = 64 // what providers take
-	maxServerNameBytes = 30
-)
+const maxNameBytes = 64 // what providers take
 
 // toolName gives server__tool in the characters and the length that providers take.
 func toolName(server, tool string) string {
-	name := plainName(record.Clip(server, maxServerNameBytes) + "__" + tool)
+	name := policy.MCPPrefix(server) + "__" + policy.PlainName(tool)
 	if len(name) > maxNameBytes {
 		return withDigest(name, name)
 	}
 	return name
-}
-
-func plainName(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '_' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
-			return r
-		}
-		return '-'
-	}, name)
 }
 
 func withDigest(name, of string) string {

@@ -13,6 +13,7 @@ import (
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/schedule"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/submit"
@@ -20,7 +21,7 @@ import (
 
 var _ = register(&Tool{
 	Name:        string(policy.Cron),
-	Description: "Schedule reminders and recurring work. A job's reply goes to this chat, or else to the owner's.",
+	Description: "Schedule reminders and recurring work. A job's reply goes to this conversation.",
 	params: params{
 		{
 			name: "action", kind: aString, required: true,
@@ -43,28 +44,34 @@ type cronArgs struct {
 	Job           *job.Written
 }
 
-type shvisibleJob struct {
+type shownJob struct {
 	ID       string `json:"id"`
 	Name     string `json:"name,omitempty"`
 	Schedule string `json:"schedule"`
 	Message  string `json:"message,omitempty"`
 	Next     string `json:"next"`
 	Last     string `json:"last,omitempty"`
+	Note     string `json:"note,omitempty"`
 }
 
 func (e *Env) localTime(t time.Time) string { return t.In(e.Agent.Zone()).Format(time.RFC3339) }
 
-func (e *Env) showJob(j *broodv1.Job) shvisibleJob {
-	shown := shvisibleJob{
+func (e *Env) showJob(j *broodv1.Job) shownJob {
+	shown := shownJob{
 		ID:       j.GetId(),
 		Name:     j.GetName(),
 		Schedule: schedule.Describe(j.GetSchedule()),
-		Message:  record.Clip(j.GetMessage(), job.SummaryBytes),
+		Message:  job.Summary(j.GetMessage()),
 		Next:     "none",
 		Last:     record.Word(j.GetStatus().GetLast().GetState()),
 	}
 	if next := j.GetStatus().GetNextRunAt(); next != nil {
 		shown.Next = e.localTime(next.AsTime())
+	}
+	if why := j.GetStatus().GetDisabledBecause(); why != "" {
+		shown.Note = "Switched off: " + why + "."
+	} else if j.GetChat() == nil && j.GetWebhook() == nil && j.GetSessionKey() == "" {
+		shown.Note = "Its replies go to nobody; the action runs shows them."
 	}
 	return shown
 }
@@ -77,14 +84,14 @@ func prepareCron(ctx context.Context, env *Env, args cronArgs) (*Call, error) {
 	case "runs":
 		return jsonCall(func(ctx context.Context) ([]string, error) { return env.listFirings(ctx, id) }), nil
 	case "add":
-		blank := &broodv1.Job{AgentId: env.Agent.ID, Chat: &broodv1.ChatTarget{Channel: job.Owner}}
+		blank := &broodv1.Job{AgentId: env.Agent.ID, Chat: thisConversation()}
 		return env.prepareSaveJob(ctx, blank, args.Job)
 	case "update":
 		old, err := env.changeableJob(ctx, id)
 		if err != nil {
 			return nil, err
 		}
-		return env.prepareSaveJob(ctx, old, args.Job)
+		return env.prepareSaveJob(ctx, movedHere(old), args.Job)
 	case "run":
 		return env.prepareRunJob(ctx, id)
 	case "remove":
@@ -96,16 +103,16 @@ func prepareCron(ctx context.Context, env *Env, args cronArgs) (*Call, error) {
 
 // prepareSaveJob lays what the model wrote over a job. One that has an id is stored, and is replaced.
 func (e *Env) prepareSaveJob(ctx context.Context, base *broodv1.Job, written *job.Written) (*Call, error) {
-	held, err := e.jobRights(ctx)
+	maker, err := e.jobMaker(ctx)
 	if err != nil {
 		return nil, err
 	}
 	replace := base.GetId() != ""
-	rec, err := e.newJob(base, written, held)
+	rec, err := e.newJob(base, written, maker)
 	if err != nil {
 		return nil, err
 	}
-	return storeCall(e, func(ctx context.Context) (shvisibleJob, error) {
+	return storeCall(e, func(ctx context.Context) (shownJob, error) {
 		err := job.Add(ctx, e.DB, rec, replace)
 		return e.showJob(rec.GetJob()), err
 	}), nil
@@ -115,10 +122,10 @@ func (e *Env) prepareRunJob(ctx context.Context, id string) (*Call, error) {
 	if _, err := e.changeableJob(ctx, id); err != nil {
 		return nil, err
 	}
-	if _, err := e.jobRights(ctx); err != nil {
+	if _, err := e.jobMaker(ctx); err != nil {
 		return nil, err
 	}
-	return storeCall(e, func(ctx context.Context) (shvisibleJob, error) {
+	return storeCall(e, func(ctx context.Context) (shownJob, error) {
 		due, err := job.RunNow(ctx, e.DB, id)
 		return e.showJob(due), err
 	}), nil
@@ -150,28 +157,29 @@ func storeCall[R any](e *Env, change func(context.Context) (R, error)) *Call {
 	return call
 }
 
-func (e *Env) changeableJob(ctx context.Context, id string) (*broodv1.Job, error) {
+func (e *Env) changeableJob(ctx context.Context, id string) (*storev1.JobRecord, error) {
 	rec, err := e.visibleJob(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	if !e.mayChange(rec) {
-		return nil, errors.New("this job was made by the operator or in another chat, " +
+		return nil, errors.New("this job was made through the API or in another chat, " +
 			"so it cannot be changed from here")
 	}
-	return rec.GetJob(), nil
+	return rec, nil
 }
 
-// mayChange keeps those who write in a chat to the jobs that were made there.
+// mayChange is for a job of the run's own user. Several chats can count as the
+// operator, so each of those is also kept to the jobs that were made there.
 func (e *Env) mayChange(rec *storev1.JobRecord) bool {
 	here, there := e.Record.GetSpec().GetRights().GetOrigin(), rec.GetRights().GetOrigin()
 	sameChat := here.GetChannel() == there.GetChannel() && here.GetPeer().GetId() == there.GetPeer().GetId()
-	return rec.GetJob().GetStatus().GetByAgent() && (here == nil || sameChat)
+	return rec.GetJob().GetStatus().GetByAgent() && (here == nil || sameChat || !rights.IsOperator(e.Rights()))
 }
 
-// jobRights returns the rights of a job that this run makes, or why it may make and start none.
+// jobMaker returns what a job takes over from this run, or why the run may make and start none.
 // A job that could start jobs would be a loop with no budget.
-func (e *Env) jobRights(ctx context.Context) (*storev1.Rights, error) {
+func (e *Env) jobMaker(ctx context.Context) (*job.Maker, error) {
 	root, err := e.DB.Run(ctx, e.Record.GetRun().GetRootRunId())
 	if err != nil {
 		return nil, e.storeError(err)
@@ -179,12 +187,17 @@ func (e *Env) jobRights(ctx context.Context) (*storev1.Rights, error) {
 	if scheduled := root.GetSpec().GetScheduled(); scheduled != nil && !scheduled.GetHeartbeat() {
 		return nil, errors.New("a job's own run can only list and remove jobs")
 	}
-	return submit.JobRights(e.Config, e.Maker())
+	held, err := submit.JobRights(e.Config, e.Maker())
+	if err != nil {
+		return nil, err
+	}
+	return &job.Maker{Rights: held, Chat: e.Record.GetSpec().GetChat(), FromChat: root.GetSpec().GetChat() != nil}, nil
 }
 
-// seesJob hides other agents' jobs, and in a chat those that were made in another.
+// seesJob hides the jobs of other users and agents, and from the operator's chats those that were made in another.
 func (e *Env) seesJob(rec *storev1.JobRecord) bool {
-	return rec.GetJob().GetAgentId() == e.Agent.ID && (!rec.GetJob().GetStatus().GetByAgent() || e.mayChange(rec))
+	isOwn := rec.GetRights().GetUserId() == e.Rights().GetUserId() && rec.GetJob().GetAgentId() == e.Agent.ID
+	return isOwn && (!rec.GetJob().GetStatus().GetByAgent() || e.mayChange(rec))
 }
 
 func (e *Env) visibleJob(ctx context.Context, id string) (*storev1.JobRecord, error) {
@@ -199,18 +212,19 @@ func (e *Env) visibleJob(ctx context.Context, id string) (*storev1.JobRecord, er
 }
 
 type jobList struct {
-	Now  string         `json:"now"`
-	Jobs []shvisibleJob `json:"jobs"`
-	More bool           `json:"more,omitempty"`
+	Now  string     `json:"now"`
+	Jobs []shownJob `json:"jobs"`
+	More bool       `json:"more,omitempty"`
 }
 
 func (e *Env) listJobs(ctx context.Context) (jobList, error) {
-	records, next, err := e.DB.Jobs(ctx, e.Agent.ID, store.Page{})
+	const mostListed = 100
+	records, err := e.DB.JobsOfUser(ctx, e.Rights().GetUserId(), e.Agent.ID, mostListed+1)
 	if err != nil {
 		return jobList{}, e.storeError(err)
 	}
-	list := jobList{Now: e.localTime(time.Now()), Jobs: []shvisibleJob{}, More: next != ""}
-	for _, rec := range records {
+	list := jobList{Now: e.localTime(time.Now()), Jobs: []shownJob{}, More: len(records) > mostListed}
+	for _, rec := range records[:min(len(records), mostListed)] {
 		if e.seesJob(rec) {
 			list.Jobs = append(list.Jobs, e.showJob(rec.GetJob()))
 		}

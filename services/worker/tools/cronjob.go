@@ -12,6 +12,7 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/job"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/submit"
 )
 
@@ -45,7 +46,7 @@ var jobParams = params{
 	}},
 	{
 		name: "sessionTarget", kind: aString, enum: []string{"isolated", "current"},
-		about: "isolated (default) knows only the message; current goes on in this conversation",
+		about: "isolated (default in a chat) knows only the message; current goes on in this conversation",
 	},
 	{name: "enabled", kind: aBoolean, about: "false pauses it"},
 	{name: "delivery", kind: anObject, fields: params{
@@ -63,7 +64,7 @@ var jobParams = params{
 }
 
 // newJob makes a job that can do nothing, and reach nobody, that the calling run cannot.
-func (e *Env) newJob(j *broodv1.Job, written *job.Written, held *storev1.Rights) (*storev1.JobRecord, error) {
+func (e *Env) newJob(j *broodv1.Job, written *job.Written, maker *job.Maker) (*storev1.JobRecord, error) {
 	if written == nil {
 		return nil, errors.New("give the job, with its schedule and payload")
 	}
@@ -84,17 +85,55 @@ func (e *Env) newJob(j *broodv1.Job, written *job.Written, held *storev1.Rights)
 	case !e.isThisSession(written.SessionKey) || !e.isThisSession(j.GetSessionKey()):
 		return nil, errors.New(`a job cannot run in another session; set sessionTarget to "isolated" or "current"`)
 	case !e.isJobChat(j.GetChat()):
-		return nil, errors.New("a job answers in the chat that it was made in, or to the owner if there is none; " +
-			"it cannot be sent elsewhere")
-	}
-	if j.GetChat() != nil {
-		j.Chat = &broodv1.ChatTarget{Channel: job.Owner} // the maker's chat comes first
+		return nil, errors.New("a job answers in the conversation that it was made in; it cannot be sent elsewhere")
 	}
 	if j.GetSessionKey() != "" || strings.EqualFold(written.SessionTarget, "current") {
 		j.SessionKey = e.Session.GetKey()
 	}
-	maker := &job.Maker{Rights: held, Chat: e.Record.GetSpec().GetChat()}
+	e.routeReply(j, strings.EqualFold(written.SessionTarget, "isolated"))
 	return job.New(e.Config, j, maker, time.Now())
+}
+
+// thisConversation is the target of a job for which the model names none.
+func thisConversation() *broodv1.ChatTarget { return &broodv1.ChatTarget{Channel: job.Last} }
+
+// movedHere returns a stored job as the base of an update, after which it belongs to the updating conversation.
+func movedHere(rec *storev1.JobRecord) *broodv1.Job {
+	j := rec.GetJob()
+	if j.GetSessionKey() == "" {
+		return j
+	}
+	j.SessionKey = "current"
+	if j.GetChat() == nil && rec.GetChat() == nil { // it answered in its session
+		j.Chat = thisConversation()
+	}
+	return j
+}
+
+// routeReply settles where a job's reply goes, unless that is to be nowhere. Outside a chat the job runs in its
+// maker's session, so that the reply is there. Only the operator can have it sent to the owner, by asking for that.
+func (e *Env) routeReply(j *broodv1.Job, mustBeIsolated bool) {
+	if j.GetChat() == nil {
+		return
+	}
+	inChat := e.Record.GetSpec().GetChat() != nil
+	toOwner := j.GetChat().GetChannel() != job.Last && e.ownerChat() != nil
+	if inChat || toOwner {
+		j.Chat = &broodv1.ChatTarget{Channel: job.Owner} // the maker's chat comes first
+		return
+	}
+	j.Chat = nil
+	if !mustBeIsolated {
+		j.SessionKey = e.Session.GetKey()
+	}
+}
+
+// ownerChat is nil for a run that is not the operator's.
+func (e *Env) ownerChat() *storev1.ChatAddress {
+	if !rights.IsOperator(e.Rights()) {
+		return nil
+	}
+	return e.Config.OwnerChat()
 }
 
 // isThisSession takes "main" for the conversation at hand, which is what a model means by it.
@@ -105,7 +144,7 @@ func (e *Env) isThisSession(name string) bool {
 
 // isJobChat reports whether a target names no chat but the one that a job from this run answers in.
 func (e *Env) isJobChat(target *broodv1.ChatTarget) bool {
-	chat := cmp.Or(e.Record.GetSpec().GetChat(), e.Config.OwnerChat())
+	chat := cmp.Or(e.Record.GetSpec().GetChat(), e.ownerChat())
 	channel := target.GetChannel()
 	if channel != job.Owner && channel != job.Last && !agrees(channel, chat.GetChannel()) {
 		return false

@@ -63,6 +63,8 @@ func (w *Workspace) createUserRoot() error {
 	if err := os.MkdirAll(w.UserRoot(), 0o700); err != nil {
 		return fmt.Errorf("making the user's folder under workspaces.usersDir: %w", err)
 	}
+	// The folder often lies beside the config in a repository, and users' files must not be committed there.
+	createFile(filepath.Join(w.run.Config.UsersDir, ".gitignore"), "*\n")
 	return nil
 }
 

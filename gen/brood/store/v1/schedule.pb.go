@@ -31,6 +31,8 @@ type JobRecord struct {
 	Rights *Rights `protobuf:"bytes,4,opt,name=rights,proto3" json:"rights,omitempty"`
 	// For a job that an agent made: the chat that its run came from.
 	Chat *ChatAddress `protobuf:"bytes,5,opt,name=chat,proto3" json:"chat,omitempty"`
+	// Its maker's tree began in a chat, even if that run had no chat to answer in.
+	FromChat bool `protobuf:"varint,6,opt,name=from_chat,json=fromChat,proto3" json:"from_chat,omitempty"`
 	// Changes with every write. Empty until the record is stored.
 	Revision      string `protobuf:"bytes,3,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -88,6 +90,13 @@ func (x *JobRecord) GetChat() *ChatAddress {
 	return nil
 }
 
+func (x *JobRecord) GetFromChat() bool {
+	if x != nil {
+		return x.FromChat
+	}
+	return false
+}
+
 func (x *JobRecord) GetRevision() string {
 	if x != nil {
 		return x.Revision
@@ -107,6 +116,8 @@ type HeartbeatRecord struct {
 	// Oldest first. The current beat has the first taken of them.
 	Events []string `protobuf:"bytes,5,rep,name=events,proto3" json:"events,omitempty"`
 	Taken  int32    `protobuf:"varint,6,opt,name=taken,proto3" json:"taken,omitempty"`
+	// The current beat is the hooks' user's, and does not stand in for one that the timer calls for.
+	EventsOnly bool `protobuf:"varint,11,opt,name=events_only,json=eventsOnly,proto3" json:"events_only,omitempty"`
 	// When an event wants a beat, and when the last such beat was.
 	WakeAt  *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=wake_at,json=wakeAt,proto3" json:"wake_at,omitempty"`
 	WokenAt *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=woken_at,json=wokenAt,proto3" json:"woken_at,omitempty"`
@@ -186,6 +197,13 @@ func (x *HeartbeatRecord) GetTaken() int32 {
 		return x.Taken
 	}
 	return 0
+}
+
+func (x *HeartbeatRecord) GetEventsOnly() bool {
+	if x != nil {
+		return x.EventsOnly
+	}
+	return false
 }
 
 func (x *HeartbeatRecord) GetWakeAt() *timestamppb.Timestamp {
@@ -274,12 +292,13 @@ var File_brood_store_v1_schedule_proto protoreflect.FileDescriptor
 
 const file_brood_store_v1_schedule_proto_rawDesc = "" +
 	"\n" +
-	"\x1dbrood/store/v1/schedule.proto\x12\x0ebrood.store.v1\x1a\x1dbrood/store/v1/delivery.proto\x1a\x1bbrood/store/v1/rights.proto\x1a\x18brood/store/v1/run.proto\x1a\x13brood/v1/jobs.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xaf\x01\n" +
+	"\x1dbrood/store/v1/schedule.proto\x12\x0ebrood.store.v1\x1a\x1dbrood/store/v1/delivery.proto\x1a\x1bbrood/store/v1/rights.proto\x1a\x18brood/store/v1/run.proto\x1a\x13brood/v1/jobs.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcc\x01\n" +
 	"\tJobRecord\x12\x1f\n" +
 	"\x03job\x18\x01 \x01(\v2\r.brood.v1.JobR\x03job\x12.\n" +
 	"\x06rights\x18\x04 \x01(\v2\x16.brood.store.v1.RightsR\x06rights\x12/\n" +
-	"\x04chat\x18\x05 \x01(\v2\x1b.brood.store.v1.ChatAddressR\x04chat\x12\x1a\n" +
-	"\brevision\x18\x03 \x01(\tR\brevisionJ\x04\b\x02\x10\x03\"\xa4\x03\n" +
+	"\x04chat\x18\x05 \x01(\v2\x1b.brood.store.v1.ChatAddressR\x04chat\x12\x1b\n" +
+	"\tfrom_chat\x18\x06 \x01(\bR\bfromChat\x12\x1a\n" +
+	"\brevision\x18\x03 \x01(\tR\brevisionJ\x04\b\x02\x10\x03\"\xc5\x03\n" +
 	"\x0fHeartbeatRecord\x121\n" +
 	"\theartbeat\x18\x01 \x01(\v2\x13.brood.v1.HeartbeatR\theartbeat\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x124\n" +
@@ -287,7 +306,9 @@ const file_brood_store_v1_schedule_proto_rawDesc = "" +
 	" \x01(\v2\x1a.brood.store.v1.PendingRunR\apending\x125\n" +
 	"\bretry_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\x12\x16\n" +
 	"\x06events\x18\x05 \x03(\tR\x06events\x12\x14\n" +
-	"\x05taken\x18\x06 \x01(\x05R\x05taken\x123\n" +
+	"\x05taken\x18\x06 \x01(\x05R\x05taken\x12\x1f\n" +
+	"\vevents_only\x18\v \x01(\bR\n" +
+	"eventsOnly\x123\n" +
 	"\awake_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x06wakeAt\x125\n" +
 	"\bwoken_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\awokenAt\x125\n" +
 	"\basked_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\aaskedAtJ\x04\b\x03\x10\x04\"\x80\x01\n" +

@@ -40,6 +40,9 @@ func (this *JobRecord) EqualVT(that *JobRecord) bool {
 	if !this.Chat.EqualVT(that.Chat) {
 		return false
 	}
+	if this.FromChat != that.FromChat {
+		return false
+	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
 
@@ -87,6 +90,9 @@ func (this *HeartbeatRecord) EqualVT(that *HeartbeatRecord) bool {
 		return false
 	}
 	if !this.Pending.EqualVT(that.Pending) {
+		return false
+	}
+	if this.EventsOnly != that.EventsOnly {
 		return false
 	}
 	return string(this.unknownFields) == string(that.unknownFields)
@@ -168,6 +174,16 @@ func (m *JobRecord) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.FromChat {
+		i--
+		if m.FromChat {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x30
+	}
 	if m.Chat != nil {
 		size, err := m.Chat.MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
@@ -237,6 +253,16 @@ func (m *HeartbeatRecord) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.EventsOnly {
+		i--
+		if m.EventsOnly {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x58
 	}
 	if m.Pending != nil {
 		size, err := m.Pending.MarshalToSizedBufferVT(dAtA[:i])
@@ -409,6 +435,9 @@ func (m *JobRecord) SizeVT() (n int) {
 		l = m.Chat.SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	if m.FromChat {
+		n += 2
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -455,6 +484,9 @@ func (m *HeartbeatRecord) SizeVT() (n int) {
 	if m.Pending != nil {
 		l = m.Pending.SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.EventsOnly {
+		n += 2
 	}
 	n += len(m.unknownFields)
 	return n
@@ -653,6 +685,26 @@ func (m *JobRecord) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 6:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field FromChat", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.FromChat = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -1003,6 +1055,26 @@ func (m *HeartbeatRecord) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 11:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field EventsOnly", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.EventsOnly = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
