@@ -18,8 +18,7 @@ import (
 // tellAs returns the reply to a message from a person who is not the operator.
 func tellAs(c *rig.Cluster, person, text string) string {
 	c.T.Helper()
-	origin := &broodv1.Origin{Channel: "web", Peer: &broodv1.Peer{Kind: "direct", Id: person}}
-	return c.Reply(c.Submit(&broodv1.SendRequest{Origin: origin, Text: text}))
+	return c.Reply(c.Submit(&broodv1.SendRequest{Origin: personOnTheWeb(person), Text: text}))
 }
 
 func userIDOf(c *rig.Cluster, person string) string {

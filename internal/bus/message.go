@@ -62,6 +62,15 @@ func (b *Bus) storeError(err error) error {
 	return ErrCannotStore
 }
 
+// Request sends a small message to all who listen on a subject, at most once, and returns the first answer.
+func (b *Bus) Request(ctx context.Context, subject string, data []byte) ([]byte, error) {
+	answer, err := b.conn.RequestWithContext(ctx, subject, data)
+	if err != nil {
+		return nil, err
+	}
+	return answer.Data, nil
+}
+
 // Subscribe calls handle for each message on a subject, one at a time, until stop is called.
 func Subscribe[T any, P interface {
 	*T

@@ -4,6 +4,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/brood-agents/brood/gen/queries"
 	"github.com/brood-agents/brood/internal/record"
@@ -51,4 +54,14 @@ func (s *Store) ChangeFile(
 // UserExists reports whether an id is that of a user who has not been erased, and so may be given a folder.
 func (s *Store) UserExists(ctx context.Context, id string) (bool, error) {
 	return s.Queries.UserExists(ctx, column.UUID(id))
+}
+
+// UsersErasedSince lists the ids of users whose folders must go.
+func (s *Store) UsersErasedSince(ctx context.Context, since time.Time) ([]string, error) {
+	rows, err := s.Queries.UsersErasedSince(ctx, pgtype.Timestamptz{Time: since, Valid: true})
+	ids := make([]string, len(rows))
+	for i, id := range rows {
+		ids[i] = id.String()
+	}
+	return ids, err
 }

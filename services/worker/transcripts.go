@@ -24,6 +24,7 @@ const (
 // A transcript is an unbroken stretch of a session's committed messages, from its start.
 type transcript struct {
 	messages   []*broodv1.Message
+	userID     string // whose session it is
 	bytes      int
 	withImages int // how many of the messages have their images
 	// derived is what a runtime has worked out from these messages. It is cached and dropped with them.
@@ -46,7 +47,7 @@ func (tr *transcript) add(messages []*broodv1.Message, next int32) int32 {
 func (tr *transcript) extend(turn *busv1.Turn) int32 {
 	start := turn.GetSession().GetStart()
 	if old := tr.messages; len(old) > 0 && old[0].GetSeq() != start { // a summary or a reset has moved it
-		*tr = transcript{}
+		*tr = transcript{userID: tr.userID}
 		tr.add(old, start)
 	}
 	return tr.add(turn.GetTail(), start+int32(len(tr.messages)))
@@ -56,6 +57,7 @@ func (tr *transcript) extend(turn *busv1.Turn) int32 {
 func (tr *transcript) complete(ctx context.Context, db *store.Store, turn *busv1.Turn) error {
 	session := turn.GetSession()
 	next := tr.extend(turn)
+	tr.userID = session.GetRights().GetUserId()
 	if next < session.GetLength() {
 		stored, err := db.Messages(ctx, session.GetId(), next, session.GetLength())
 		if err != nil {
@@ -111,5 +113,15 @@ func (c *transcriptCache) put(key string, tr transcript) {
 	c.bytes += tr.bytes
 	for c.bytes > maxCachedBytes {
 		c.cache.RemoveOldest()
+	}
+}
+
+func (c *transcriptCache) forgetUser(userID string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, key := range c.cache.Keys() {
+		if tr, _ := c.cache.Peek(key); tr.userID == userID {
+			c.cache.Remove(key)
+		}
 	}
 }

@@ -61,6 +61,11 @@ func (w *Worker) Run(ctx context.Context) error {
 	w.storeWarnings.Interval = 30 * time.Second
 	w.tools = tools.NewBox(tools.Host{DB: w.DB, Log: w.Log, Private: w.Private, Ports: w.Ports, Token: w.Token})
 	defer w.tools.Close()
+	stopErasures, err := w.followErasures(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopErasures()
 	return lease.Hold(ctx, lease.Options{
 		Bus:           w.Bus,
 		Commands:      w.Commands,

@@ -70,6 +70,7 @@ type note struct {
 
 type index struct {
 	sync.Mutex
+	dir   string // the folder whose notes these are
 	notes map[string]*note
 }
 
@@ -80,15 +81,29 @@ type Searcher struct {
 	indexes *lru.Cache[any, *index]
 }
 
-func (s *Searcher) index(reader any) *index {
+func (s *Searcher) index(reader any, dir string) *index {
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	if s.indexes == nil {
 		s.indexes, _ = lru.New[any, *index](keptIndexes) // it fails only for a size below 1
 	}
-	s.indexes.ContainsOrAdd(reader, &index{})
+	s.indexes.ContainsOrAdd(reader, &index{dir: dir})
 	x, _ := s.indexes.Get(reader)
 	return x
+}
+
+// Forget drops what was read for the folders at or below a path.
+func (s *Searcher) Forget(path string) {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	if s.indexes == nil {
+		return
+	}
+	for _, reader := range s.indexes.Keys() {
+		if x, _ := s.indexes.Peek(reader); workspace.Within(path, x.dir) {
+			s.indexes.Remove(reader)
+		}
+	}
 }
 
 // Result is the best passages, and some of what could not be searched.
@@ -100,7 +115,7 @@ type Result struct {
 // Search ranks the notes' passages.
 // Searches with an equal reader share what they have read, so they must have the same reach.
 func (s *Searcher) Search(ctx context.Context, reader any, notes Notes, query string, limit int) (Result, error) {
-	x := s.index(reader)
+	x := s.index(reader, notes.View.Dir)
 	w := &walk{view: notes.View, notes: map[string]*note{}}
 	x.Lock()
 	w.old = x.notes

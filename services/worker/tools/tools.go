@@ -114,6 +114,12 @@ func NewBox(host Host) *Box {
 // Close releases what the tools hold.
 func (b *Box) Close() { b.mcp.Close() }
 
+// ForgetUser closes a user's MCP sessions, and drops their notes from memory.
+func (b *Box) ForgetUser(cfg *config.Config, userID string) {
+	b.mcp.ForgetUser(userID)
+	b.memory.Forget(cfg.UserRoot(userID))
+}
+
 // Offered returns the tools that a run may call.
 func (b *Box) Offered(env *Env) []*Tool {
 	var offered []*Tool

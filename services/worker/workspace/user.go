@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/rights"
 )
 
 // lentNames are the entries of an agent's workspace that every user finds under the same name in their own folder.
@@ -129,6 +130,9 @@ func (w *Workspace) linkLent() {
 func RemoveUser(cfg *config.Config, userID string) error {
 	if err := checkUserID(userID); err != nil {
 		return err
+	}
+	if userID == rights.OperatorID {
+		return errors.New("the operator cannot be erased")
 	}
 	return RemoveAll(cfg.UserRoot(userID))
 }

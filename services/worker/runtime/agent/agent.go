@@ -46,6 +46,15 @@ func NewShared() (*Shared, error) {
 // CloseConnections closes those that are idle.
 func (s *Shared) CloseConnections() { s.client.Close() }
 
+// ForgetUser drops the prompts that hold a user's notes.
+func (s *Shared) ForgetUser(userID string) {
+	for _, key := range s.preambles.Keys() {
+		if key.userID == userID {
+			s.preambles.Remove(key)
+		}
+	}
+}
+
 // A Runtime lasts one turn.
 type Runtime struct {
 	*Shared
