@@ -119,6 +119,7 @@ func repeatChangesNothing(method string) bool {
 		broodv1.BroodService_RetryFailed_FullMethodName,
 		broodv1.JobService_SwitchJob_FullMethodName,
 		broodv1.KeyService_RevokeKey_FullMethodName,
+		broodv1.UserService_EraseUser_FullMethodName,
 		broodv1.ModelService_RefreshCatalog_FullMethodName:
 		return true
 	}

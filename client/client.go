@@ -35,6 +35,7 @@ type Client struct {
 	broodv1.ChatServiceClient
 	broodv1.JobServiceClient
 	broodv1.KeyServiceClient
+	broodv1.UserServiceClient
 	broodv1.ModelServiceClient
 	broodv1.WorkflowServiceClient
 
@@ -68,6 +69,7 @@ func newClient(c caller) *Client {
 		BroodServiceClient:    broodv1.NewBroodServiceClient(c),
 		ChatServiceClient:     broodv1.NewChatServiceClient(c),
 		JobServiceClient:      broodv1.NewJobServiceClient(c),
+		UserServiceClient:     broodv1.NewUserServiceClient(c),
 		KeyServiceClient:      broodv1.NewKeyServiceClient(c),
 		ModelServiceClient:    broodv1.NewModelServiceClient(c),
 		WorkflowServiceClient: broodv1.NewWorkflowServiceClient(c),

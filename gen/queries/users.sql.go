@@ -159,6 +159,30 @@ func (q *Queries) DeleteSessionsOfUser(ctx context.Context, userID pgtype.UUID) 
 	return err
 }
 
+const erasedUserCalled = `-- name: ErasedUserCalled :one
+SELECT id, project, kind, name FROM erased_users WHERE project = $1 AND (id = $2 OR name = $3)
+ORDER BY erased_at DESC LIMIT 1
+`
+
+type ErasedUserCalledRow struct {
+	ID      pgtype.UUID
+	Project string
+	Kind    string
+	Name    string
+}
+
+func (q *Queries) ErasedUserCalled(ctx context.Context, project string, iD pgtype.UUID, name string) (ErasedUserCalledRow, error) {
+	row := q.db.QueryRow(ctx, erasedUserCalled, project, iD, name)
+	var i ErasedUserCalledRow
+	err := row.Scan(
+		&i.ID,
+		&i.Project,
+		&i.Kind,
+		&i.Name,
+	)
+	return i, err
+}
+
 const lockRetiredUser = `-- name: LockRetiredUser :one
 SELECT id FROM users WHERE id = $1 AND kind = 'retired' FOR UPDATE
 `

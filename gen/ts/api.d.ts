@@ -1058,6 +1058,35 @@ export interface RefreshCatalogResponse {
   leftOut: string[]
 }
 
+export interface User {
+  id: string
+  project: string
+  kind: string
+  name: string
+  createdAt?: string
+  storedBytes: string
+}
+
+export interface ListUsersRequest {
+  pageSize: number
+  pageToken: string
+  project: string
+}
+
+export interface ListUsersResponse {
+  users: User[]
+  nextPageToken: string
+}
+
+export interface EraseUserRequest {
+  id: string
+  project: string
+}
+
+export interface EraseUserResponse {
+  user?: User
+}
+
 export interface RunWorkflowRequest {
   source?: WorkflowSource
   text: string
@@ -1097,6 +1126,7 @@ export interface GetRoutes {
   "/v1/webhook-secret": { request: GetWebhookSecretRequest; answer: GetWebhookSecretResponse }
   "/v1/audit": { request: ListAuditRequest; answer: ListAuditResponse }
   "/v1/catalog": { request: ListModelsRequest; answer: ListModelsResponse }
+  "/v1/users": { request: ListUsersRequest; answer: ListUsersResponse }
 }
 
 export interface PostRoutes {

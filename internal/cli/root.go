@@ -40,7 +40,7 @@ func groups() []group {
 		}},
 		{"Set up:", []*cobra.Command{
 			initCommand(), configCommand(), modelsCommand(), channelsCommand(), pairingCommand(), explainCommand(),
-			keysCommand(), doctorCommand(), versionCommand(),
+			keysCommand(), usersCommand(), doctorCommand(), versionCommand(),
 		}},
 	}
 }

@@ -4,15 +4,16 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgtype"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/gen/queries"
-	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/store/column"
@@ -50,6 +51,9 @@ func (s *Store) FindUser(ctx context.Context, project, nameOrID string) (*storev
 	if err != nil {
 		return nil, err
 	}
+	if len(rows) == 0 || !showsProject(ctx, project) {
+		return nil, noSuchUser(project, nameOrID)
+	}
 	var choices []string
 	for _, row := range rows {
 		found := rightsOfRow(row)
@@ -58,12 +62,16 @@ func (s *Store) FindUser(ctx context.Context, project, nameOrID string) (*storev
 		}
 		choices = append(choices, row.Kind+" "+found.GetUserId())
 	}
-	shown := record.Clip(nameOrID, 64)
-	if len(choices) == 0 {
-		return nil, refusal.New(refusal.NotFound, "the project %q has no user %q", project, shown)
-	}
-	return nil, refusal.New(refusal.Invalid, "several users are called %q; give one's id (%s)",
-		shown, strings.Join(choices, ", "))
+	return nil, refusal.New(refusal.Invalid, "several users are called %.64q; give one's id (%s)",
+		nameOrID, strings.Join(choices, ", "))
+}
+
+func showsProject(ctx context.Context, project string) bool {
+	return !isScoped(ctx) || scopeOf(ctx).Project == project
+}
+
+func noSuchUser(project, nameOrID string) error {
+	return refusal.New(refusal.NotFound, "the project %.64q has no user %.64q", project, nameOrID)
 }
 
 func rightsOfRow(row queries.UsersCalledRow) *storev1.Rights {
@@ -71,21 +79,27 @@ func rightsOfRow(row queries.UsersCalledRow) *storev1.Rights {
 	return user.Rights(row.ID.String())
 }
 
-// ClearErased removes all that is stored of a user whom the scheduler has retired. It is safe to repeat.
-func (s *Store) ClearErased(ctx context.Context, userID string) error {
-	id := column.UUID(userID)
-	return s.inTransaction(ctx, func(q *queries.Queries) error {
-		if _, err := q.LockRetiredUser(ctx, id); err != nil {
-			_, err = optional(id, err) // with no row, it has been cleared
-			return err
+// Users lists the users of a project, or of all if that is empty, by name.
+func (s *Store) Users(ctx context.Context, project string, page Page) ([]*broodv1.User, string, error) {
+	w := &where{scoped: true}
+	w.and("kind NOT IN ('operator', 'retired')")
+	w.equal("project", project)
+	w.equal("project", scopeOf(ctx).Project)
+	if page.Token != "" {
+		id, name, _ := strings.Cut(page.Token, " ")
+		if !column.UUID(id).Valid {
+			return nil, "", page.badToken()
 		}
-		for _, remove := range []func(context.Context, pgtype.UUID) error{
-			q.DeleteRunsOfUser, q.DeleteSessionsOfUser, q.DeleteRestOfUser,
-		} {
-			if err := remove(ctx, id); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+		w.and("name >= ? AND (name, id) > (?, ?)", searchable(name), searchable(name), column.UUID(id))
+	}
+	scan := func(row pgx.CollectableRow) (*broodv1.User, error) {
+		user := &broodv1.User{}
+		var createdAt time.Time
+		err := row.Scan(&user.Id, &user.Project, &user.Kind, &user.Name, &createdAt, &user.StoredBytes)
+		user.CreatedAt = timestamppb.New(createdAt)
+		return user, err
+	}
+	token := func(user *broodv1.User) string { return user.GetId() + " " + user.GetName() }
+	sql := "SELECT id::text, project, kind, name, created_at, stored_bytes FROM users" + w.String()
+	return readPage(ctx, s, page, scan, token, sql+" ORDER BY name, users.id", w)
 }

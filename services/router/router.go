@@ -115,6 +115,7 @@ func (r *Router) register(ctx context.Context, checks *readiness) error {
 	models := &api.Models{Config: r.Config, Trees: r.trees}
 	workflows := &api.Workflows{API: service}
 	keys := &api.Keys{Config: r.Config, DB: r.DB, Gate: r.gate}
+	users := &api.Users{Trees: r.trees}
 	webConsole := &console.Server{Gate: r.gate, Explain: r.explain}
 	inboundHooks := &hooks.Server{
 		Config:      r.Config,
@@ -150,6 +151,7 @@ func (r *Router) register(ctx context.Context, checks *readiness) error {
 	broodv1.RegisterJobServiceServer(r.grpc, jobs)
 	broodv1.RegisterKeyServiceServer(r.grpc, keys)
 	broodv1.RegisterModelServiceServer(r.grpc, models)
+	broodv1.RegisterUserServiceServer(r.grpc, users)
 	broodv1.RegisterWorkflowServiceServer(r.grpc, workflows)
 	return errors.Join(
 		broodv1.RegisterBroodServiceHandlerServer(ctx, r.gateway, service),
@@ -157,6 +159,7 @@ func (r *Router) register(ctx context.Context, checks *readiness) error {
 		broodv1.RegisterJobServiceHandlerServer(ctx, r.gateway, jobs),
 		broodv1.RegisterKeyServiceHandlerServer(ctx, r.gateway, keys),
 		broodv1.RegisterModelServiceHandlerServer(ctx, r.gateway, models),
+		broodv1.RegisterUserServiceHandlerServer(ctx, r.gateway, users),
 		broodv1.RegisterWorkflowServiceHandlerServer(ctx, r.gateway, workflows),
 	)
 }

@@ -36,6 +36,7 @@ CREATE TABLE erased_users (
     name      text COLLATE "C" NOT NULL,
     erased_at timestamptz NOT NULL DEFAULT now()
 );
+CREATE INDEX erased_users_by_name ON erased_users (name);
 CREATE INDEX erased_users_by_time ON erased_users (erased_at);
 CREATE VIEW all_users AS
 SELECT id, project, kind, name FROM users WHERE kind <> 'retired'

@@ -15,6 +15,10 @@ SELECT id, project, kind, name FROM users
 WHERE project = @project AND (id = @id OR name = @name) AND kind NOT IN ('operator', 'retired')
 ORDER BY kind;
 
+-- name: ErasedUserCalled :one
+SELECT id, project, kind, name FROM erased_users WHERE project = @project AND (id = @id OR name = @name)
+ORDER BY erased_at DESC LIMIT 1;
+
 -- name: RetireUser :exec
 WITH listed AS (
     INSERT INTO erased_users (id, project, kind, name)

@@ -86,6 +86,9 @@ var routes = map[string]access{
 	broodv1.KeyService_GetWebhookSecret_FullMethodName: projectApps,
 	broodv1.KeyService_ListAudit_FullMethodName:        admins,
 
+	broodv1.UserService_ListUsers_FullMethodName: projectApps,
+	broodv1.UserService_EraseUser_FullMethodName: projectApps,
+
 	healthpb.Health_Check_FullMethodName: open,
 	healthpb.Health_List_FullMethodName:  open,
 	healthpb.Health_Watch_FullMethodName: open,
