@@ -122,3 +122,10 @@ func TestAskAlwaysAndDeny(t *testing.T) {
 	assert.Contains(t, c.result(again), "denied")
 	assert.Contains(t, c.as("b", "").sh("echo hi"), "not available")
 }
+
+// beginAs is begin for a person in a direct chat.
+func (c caller) beginAs(person, tool, arguments string) *broodv1.Run {
+	c.T.Helper()
+	origin := &broodv1.Origin{Channel: "telegram", Peer: &broodv1.Peer{Kind: "direct", Id: person}}
+	return c.Submit(&broodv1.SendRequest{Text: "call " + tool + " " + arguments, Origin: origin})
+}

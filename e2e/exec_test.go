@@ -102,7 +102,7 @@ func TestCommandsSeeNoSecrets(t *testing.T) {
 	c := startRelay(t, rig.Options{
 		Processes: rig.OneOfEach(),
 		Env:       []string{"UNSHARED=classified", "SHARED=passed"},
-		Config:    `tools: {exec: {passEnv: ["SHARED"]}}`,
+		Config:    `tools: {exec: {passEnv: ["SHARED"], network: "all"}}`,
 	})
 	env := c.sh("env")
 	assert.Contains(t, env, "SHARED=passed")
@@ -137,10 +137,9 @@ func greeter(t *testing.T, network, address string) *httptest.Server {
 	return server
 }
 
-func TestCommandsUseTheNetworkButNoUnixSocket(t *testing.T) {
+func TestCommandsReachTheirOwnServerButNoUnixSocket(t *testing.T) {
 	t.Parallel()
 	c := startRelay(t, rig.Options{})
-	assert.Equal(t, "greetings", c.sh("curl -sS "+greeter(t, "tcp", "127.0.0.1:0").URL))
 	host, port, _ := net.SplitHostPort(rig.FreeAddress(t))
 	assert.Contains(t,
 		c.sh(fmt.Sprintf(`git init -q --bare served; git daemon --export-all --base-path=. --listen=%s --port=%s &
@@ -157,7 +156,7 @@ func TestCommandsUseTheNetworkButNoUnixSocket(t *testing.T) {
 func TestSandbox(t *testing.T) {
 	t.Parallel()
 	c := startRelay(t, rig.Options{Files: map[string]string{"w/file": "shared", "library/book": "words"},
-		Config: `tools: {fs: {readPaths: ["library"]}},
+		Config: `tools: {fs: {readPaths: ["library"]}, exec: {network: ["127.0.0.1"]}},
 		agents: {list: [
 			{id: "none", workspace: "w", sandbox: {mode: "non-main"}},
 			{id: "ro", workspace: "w", sandbox: {mode: "all", workspaceAccess: "ro"}},
@@ -190,13 +189,13 @@ func TestSandbox(t *testing.T) {
 	assert.FileExists(t, c.path("w/new"))
 }
 
-// withoutLandlock makes this thread, and the processes that it starts, see a kernel with no Landlock.
+// withoutCall makes this thread, and the processes that it starts, see a kernel that lacks a system call.
 // The thread ends with the test.
-func withoutLandlock(t *testing.T) {
+func withoutCall(t *testing.T, number uint32) {
 	runtime.LockOSThread()
 	filter := []unix.SockFilter{
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS},
-		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_LANDLOCK_CREATE_RULESET, Jf: 1},
+		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: number, Jf: 1},
 		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)},
 		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
 	}
@@ -211,7 +210,7 @@ func TestCommandsNeedApprovalWithoutLandlock(t *testing.T) {
 	c := startRelay(t, rig.Options{Idle: true, Config: `agents: {defaults: {sandbox: {mode: "non-main"}}}`})
 	c.Serve(node.Router)
 	c.Serve(node.Scheduler)
-	withoutLandlock(t)
+	withoutCall(t, unix.SYS_LANDLOCK_CREATE_RULESET)
 	c.Serve(node.Worker)
 	run := c.beginSh(scatter + "echo done")
 	approval := c.asked(run)

@@ -46,6 +46,7 @@ type Config struct {
 	Accounts     []*Account // those that are switched on, by platform
 	Messages     Messages
 	Web          Web
+	Proxy        Proxy
 	Visibility   Visibility
 	AgentToAgent AgentToAgent
 	Skills       Skills

@@ -20,6 +20,7 @@ func (l *loader) sections() []func() {
 		l.readRouting,
 		l.readTools,
 		l.readExecApprovals,
+		l.readProxy,
 		l.readChats,
 		l.readChannels,
 		l.readMessages,

@@ -19,6 +19,8 @@ type MCPServer struct {
 	Transport MCPTransport      `key:"transport,type" enum:"stdio,sse,streamable-http,http=streamable-http"`
 	// Users is ForOperator by default for a program, which is not confined, and ForAll for a URL.
 	Users Audience `key:"users"`
+	// SkipApproval has globs of the tools that need no approval for calling themselves destructive.
+	SkipApproval []string `key:"skipApproval"`
 
 	ConnectTimeout time.Duration `key:"connectionTimeoutMs" unit:"1ms" range:"1,1e9"`
 	RequestTimeout time.Duration `key:"requestTimeoutMs" unit:"1ms" range:"1,1e9"`

@@ -13,8 +13,6 @@ import (
 // readUnenforceable turns off the tools that are guarded by a restriction which brood cannot enforce.
 func (l *loader) readUnenforceable() {
 	proxy := l.Root.Peek("proxy")
-	proxied := proxy.Peek("proxyUrl").IsSet() && !isFalse(proxy.Peek("enabled")) || l.cfg.Truthy("proxy.enabled")
-	l.Know(l.Root, "proxy")
 	if session := l.Root.Peek("session"); session.IsSet() {
 		l.Know(session, "sendPolicy")
 	}
@@ -23,7 +21,7 @@ func (l *loader) readUnenforceable() {
 	deniesSends := says(sends.Peek("default"), "deny") || slices.ContainsFunc(sends.Peek("rules").Items(), denies)
 
 	for _, agent := range l.cfg.Agents {
-		if proxied {
+		if l.wantsProxy() {
 			l.turnOff(agent, proxy, "web_fetch", "web_search")
 		}
 		if deniesSends {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/brood-agents/brood/internal/config/document"
 	"github.com/brood-agents/brood/internal/config/models"
+	"github.com/brood-agents/brood/internal/egress"
 	"github.com/brood-agents/brood/internal/glob"
 )
 
@@ -45,6 +46,7 @@ type Tools struct {
 	BySender   map[string]ToolRule    `key:"toolsBySender"`
 	Sandbox    NestedRule             `key:"sandbox"`
 	Subagents  NestedRule             `key:"subagents"`
+	Approve    []string               `key:"approve" as:"tool"` // the tools whose calls wait for a person
 }
 
 // Sandbox says which of an agent's sessions are confined further.
@@ -91,6 +93,8 @@ type Exec struct {
 	PathPrepend []string
 	// PassEnv names the variables that a command gets beyond the few that all get.
 	PassEnv []string
+	Network ExecNetwork `key:"network"`
+	Limits  ExecLimits  `key:"limits"`
 }
 
 // ExecSecurity says which commands may run.
@@ -172,6 +176,7 @@ func (l *loader) readTools() {
 		Security: ExecFull,
 		Ask:      AskOff,
 		Timeout:  30 * time.Minute,
+		Network:  ExecNetwork{egress.Rules{Public: true}},
 		SafeBins: []string{"cut", "uniq", "head", "tail", "tr", "wc"},
 	}
 	old := struct {

@@ -119,5 +119,8 @@ func checkConfinement() Finding {
 			"docs/security.md has what each gap allows"
 		return warning(strings.Join(gaps, "\n"), fix)
 	}
-	return ok("the kernel confines commands in full")
+	const enforced = "a command's files, network and signals are confined; " +
+		"by default it may have %d MiB of memory, %d processes and files of %d MiB"
+	limits := confine.WithDefaults(config.ExecLimits{})
+	return ok(fmt.Sprintf(enforced, limits.MemoryMiB, limits.Processes, limits.FileMiB))
 }

@@ -3,7 +3,7 @@
 //
 // It runs the program's own binary twice on the way. First comes a supervisor,
 // which stays, and ends every descendant when the command ends or this process
-// dies. Then comes a launcher, which restricts itself and becomes the command.
+// dies. It also measures the command, and guards its network. Then comes a launcher, which restricts itself and becomes the command.
 // Both take over in this package's init, so any binary that imports it will do.
 package confine
 
@@ -18,6 +18,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/services/worker/gitguard"
 	"github.com/brood-agents/brood/services/worker/workspace"
 )
 
@@ -25,10 +27,8 @@ import (
 type Limits struct {
 	Read, Write []string
 	// Hidden paths are cut out of the folders that hold them.
-	Hidden []string
-	// Offline refuses all network sockets. Otherwise only ClosedPorts are refused, for TCP to any host.
-	Offline     bool
-	ClosedPorts []uint16
+	Hidden  []string
+	Network Network
 }
 
 func (l *Limits) granted() []string { return slices.Concat(System, l.Read, l.Write) }
@@ -52,13 +52,22 @@ var System = []string{
 type Options struct {
 	Limits *Limits // nil leaves the command unconfined
 	Temp   string  // a folder to empty when the command ends, even if this process is dead by then
+	// Resources bind the command and all that it starts together. With the zero value nothing does.
+	Resources config.ExecLimits
+	// Servers is an empty file, open for appending, that commands share if they may reach each other's servers.
+	Servers *os.File `json:"-"`
+	// Git, if set, says which git hooks and settings may stay when the command ends.
+	Git *gitguard.Baseline
 }
 
 // orders go from Wrap to the supervisor, and on to the launcher.
 type orders struct {
 	Options
-	Dir        string
-	Namespaces bool
+	Dir           string
+	Namespaces    bool
+	Guarded       bool   // the supervisor answers some of the command's system calls
+	SharesServers bool   // serversFD is open
+	Relay         string // the URL of the supervisor's relay to a proxy
 }
 
 func (o orders) encode() string {
@@ -74,10 +83,15 @@ const (
 	// envPrefix keeps variables such as LD_PRELOAD from acting before the limits do.
 	envPrefix = "BROOD_PASS_"
 
+	// These are the supervisor's.
 	lifelineFD = 3
-	portsFD    = 4
+	serversFD  = 4
+	// The launcher sends its filter's listener to the supervisor over this.
+	handoverFD = 3
 
-	cannotStart = 126 // as a shell says it
+	// These exit codes are a shell's.
+	cannotStart = 126
+	signalExit  = 128 // plus the signal's number
 )
 
 // lifeline is a pipe that nobody writes to. It ends when this process does, however that comes about.
@@ -93,13 +107,16 @@ func Tie(cmd *exec.Cmd) error { return Wrap(cmd, Options{}) }
 // descendants are killed when it exits, when its context ends, when cmd.Process
 // gets SIGTERM, or when this process dies. Death by a signal is exit code 128 + n.
 func Wrap(cmd *exec.Cmd, o Options) error {
-	if o.Limits != nil && !Probe().Files {
+	if o.Limits == nil {
+		return wrap(cmd, o, Kernel{})
+	}
+	if !Probe().Files {
 		return errors.New("this system cannot confine a command: that takes Linux 6.2 or later, with Landlock on")
 	}
-	return wrap(cmd, o, o.Limits != nil && Probe().Namespaces)
+	return wrap(cmd, o, Probe())
 }
 
-func wrap(cmd *exec.Cmd, o Options, namespaces bool) error {
+func wrap(cmd *exec.Cmd, o Options, k Kernel) error {
 	ends, pipeErr := lifeline()
 	self, selfErr := executable()
 	if err := errors.Join(cmd.Err, pipeErr, selfErr); err != nil {
@@ -108,7 +125,9 @@ func wrap(cmd *exec.Cmd, o Options, namespaces bool) error {
 	if o.Limits != nil {
 		o.Limits = o.Limits.pruned()
 	}
-	given := orders{Options: o, Dir: cmd.Dir, Namespaces: namespaces}
+	given := orders{
+		Options: o, Dir: cmd.Dir, Namespaces: k.Namespaces, Guarded: k.Network, SharesServers: o.Servers != nil,
+	}
 	env := []string{ordersVariable + "=" + given.encode()}
 	for _, variable := range cmd.Environ() {
 		env = append(env, envPrefix+variable)
@@ -117,23 +136,29 @@ func wrap(cmd *exec.Cmd, o Options, namespaces bool) error {
 	cmd.Path = self
 	cmd.Env = env
 	cmd.ExtraFiles = []*os.File{ends[0]}
+	if o.Servers != nil {
+		cmd.ExtraFiles = append(cmd.ExtraFiles, o.Servers)
+	}
 	cmd.WaitDelay = 5 * time.Second
+	if o.Git != nil {
+		cmd.WaitDelay = time.Minute // the supervisor has folders to search
+	}
 	// In a session of its own it has no terminal, and outlives a kill of this process's group.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if cmd.Cancel != nil && !namespaces { // the default, SIGKILL, ends a whole PID namespace
+	if cmd.Cancel != nil { // the default, SIGKILL, would keep the supervisor from cleaning up
 		cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	}
-	if o.Limits == nil {
-		return nil
+	if k.Namespaces {
+		useNamespaces(cmd.SysProcAttr)
 	}
-	return prepare(cmd, o.Limits, namespaces)
+	return nil
 }
 
 // Kernel is what this system enforces on a confined command.
 type Kernel struct {
 	LandlockABI int  // 0 without Landlock
 	Files       bool // without it no command can be confined
-	Ports       bool // Limits.ClosedPorts
+	Network     bool // all of Limits.Network; without it, only None
 	Signals     bool // none to other processes
 	// Namespaces make all else read-only, modes and times too, and hide other processes.
 	Namespaces bool
@@ -151,9 +176,9 @@ func (k Kernel) Gaps() []string {
 			"so each needs approval and sandboxed ones are refused."}
 	}
 	var gaps []string
-	if !k.Ports {
-		gaps = append(gaps, "Before Landlock ABI 4 (Linux 6.7), "+
-			"only their passwords keep commands from brood's API, database and bus.")
+	if !k.Network {
+		gaps = append(gaps, "A command's network cannot be guarded without Landlock ABI 4 (Linux 6.7) and seccomp "+
+			`notifications, so each needs approval unless tools.exec.network is "none" or "all".`)
 	}
 	if !k.Signals && !k.Namespaces {
 		gaps = append(gaps, "Before Landlock ABI 6 (Linux 6.12), "+
@@ -175,6 +200,9 @@ func init() {
 	case launcherName:
 		role = func(o orders) (int, error) { return cannotStart, enter(o) }
 	case probeName:
+		if runTrial() != nil {
+			syscall.Exit(1)
+		}
 		syscall.Exit(0)
 	default:
 		return

@@ -2,9 +2,10 @@ package confine
 
 import (
 	"bufio"
+	"cmp"
 	"context"
+	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,20 +16,20 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
+
+	"github.com/brood-agents/brood/internal/config"
 )
 
 // The test binary plays these parts when its first argument names one.
 const (
-	asDialer = "dialer"
+	asClient = "client"
 	asParent = "parent"
 )
 
 func TestMain(m *testing.M) {
 	switch os.Args[min(1, len(os.Args)-1)] {
-	case asDialer:
-		port, _ := strconv.Atoi(os.Args[2])
-		_, _ = io.WriteString(os.Stdout, strings.Join(dialEveryWay(port), " "))
+	case asClient:
+		_, _ = io.WriteString(os.Stdout, playClient(os.Args[2], os.Args[3]))
 	case asParent:
 		cmd := exec.Command("sh", "-c", scatter)
 		cmd.Stdout = os.Stdout
@@ -40,51 +41,38 @@ func TestMain(m *testing.M) {
 	}
 }
 
-// dialEveryWay names the ways that reach a loopback port.
-func dialEveryWay(port int) (reached []string) {
-	address := &unix.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}
-	try := func(name string, protocol int, dial func(fd int) error) {
-		if fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM, protocol); err == nil && dial(fd) == nil {
-			reached = append(reached, name)
-		}
-	}
-	connect := func(fd int) error { return unix.Connect(fd, address) }
-	try("tcp", 0, connect)
-	try("multipath", unix.IPPROTO_MPTCP, connect)
-	try("fastopen", 0, func(fd int) error { return unix.Sendto(fd, []byte("x"), unix.MSG_FASTOPEN, address) })
-	return reached
-}
-
 // eachMode tests with Landlock alone, as in a container, and with namespaces where there are any.
-func eachMode(t *testing.T, test func(t *testing.T, namespaces bool)) {
+func eachMode(t *testing.T, test func(t *testing.T, k Kernel)) {
 	require.True(t, Probe().Files, "these tests need Landlock")
-	t.Run("landlock", func(t *testing.T) { test(t, false) })
+	require.True(t, Probe().Network, "these tests need Landlock ABI 4 and seccomp notifications")
+	inContainer := Probe()
+	inContainer.Namespaces = false
+	t.Run("landlock", func(t *testing.T) { test(t, inContainer) })
 	if Probe().Namespaces {
-		t.Run("namespaces", func(t *testing.T) { test(t, true) })
+		t.Run("namespaces", func(t *testing.T) { test(t, Probe()) })
 	}
 }
 
 func TestHiddenFilesInAWritableFolder(t *testing.T) {
-	eachMode(t, func(t *testing.T, namespaces bool) {
+	eachMode(t, func(t *testing.T, k Kernel) {
 		dir := t.TempDir()
 		for _, name := range []string{"conf/secret", "data/secret", "src/code"} {
 			require.NoError(t, os.MkdirAll(filepath.Join(dir, filepath.Dir(name)), 0o700))
 			require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(name), 0o600))
 		}
 		limits := &Limits{
-			Write:       []string{dir},
-			Hidden:      []string{dir + "/conf/secret", dir + "/data", dir + "/data/secret"},
-			ClosedPorts: []uint16{1},
+			Write:  []string{dir},
+			Hidden: []string{dir + "/conf/secret", dir + "/data", dir + "/data/secret"},
 		}
 		works := func(line string) bool {
 			cmd := exec.Command("sh", "-c", line)
 			cmd.Dir = dir
-			require.NoError(t, wrap(cmd, Options{Limits: limits}, namespaces))
+			require.NoError(t, wrap(cmd, Options{Limits: limits}, k))
 			return cmd.Run() == nil
 		}
 		assert.True(t, works("ls && cat src/code && mkdir src/d && ln src/code src/d/code"))
-		assert.Equal(t, namespaces, works("touch new"))
-		assert.Equal(t, namespaces, works("mktemp -p /dev/shm"))
+		assert.Equal(t, k.Namespaces, works("touch new"))
+		assert.Equal(t, k.Namespaces, works("mktemp -p /dev/shm"))
 		for _, line := range []string{
 			"cat conf/secret", "cat data/secret", "echo > conf/secret", "touch data/new",
 			"rm conf/secret", "mv conf src/", "mv conf other", "ln conf/secret src/",
@@ -94,38 +82,16 @@ func TestHiddenFilesInAWritableFolder(t *testing.T) {
 	})
 }
 
-func TestPorts(t *testing.T) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer listener.Close()
-	port := listener.Addr().(*net.TCPAddr).AddrPort().Port()
-	self, err := os.Executable()
-	require.NoError(t, err)
-	eachMode(t, func(t *testing.T, namespaces bool) {
-		reached := func(limits Limits) string {
-			limits.Read = []string{self}
-			cmd := exec.Command(self, asDialer, strconv.Itoa(int(port)))
-			require.NoError(t, wrap(cmd, Options{Limits: &limits}, namespaces))
-			out, err := cmd.Output()
-			require.NoError(t, err)
-			return string(out)
-		}
-		assert.Equal(t, "tcp", reached(Limits{ClosedPorts: []uint16{port - 1}}))
-		assert.Empty(t, reached(Limits{ClosedPorts: []uint16{port}}))
-		assert.Empty(t, reached(Limits{Offline: true}))
-	})
-}
-
 func TestOtherProcessesAreOutOfReach(t *testing.T) {
-	eachMode(t, func(t *testing.T, namespaces bool) {
+	eachMode(t, func(t *testing.T, k Kernel) {
 		pid := strconv.Itoa(os.Getpid())
 		for line, enforced := range map[string]bool{
 			"cat /proc/" + pid + "/environ": true,
-			"kill -0 " + pid:                namespaces || Probe().Signals,
-			"cat /proc/" + pid + "/cmdline": namespaces,
+			"kill -0 " + pid:                k.Namespaces || Probe().Signals,
+			"cat /proc/" + pid + "/cmdline": k.Namespaces,
 		} {
 			cmd := exec.Command("sh", "-c", line)
-			require.NoError(t, wrap(cmd, Options{Limits: &Limits{}}, namespaces))
+			require.NoError(t, wrap(cmd, Options{Limits: &Limits{}}, k))
 			assert.Equal(t, enforced, cmd.Run() != nil, line)
 		}
 	})
@@ -148,10 +114,10 @@ func endsAll(t *testing.T, cmd *exec.Cmd, end func()) {
 }
 
 func TestDescendantsEndWithTheContext(t *testing.T) {
-	eachMode(t, func(t *testing.T, namespaces bool) {
+	eachMode(t, func(t *testing.T, k Kernel) {
 		ctx, cancel := context.WithCancel(t.Context())
 		cmd := exec.CommandContext(ctx, "sh", "-c", scatter)
-		require.NoError(t, wrap(cmd, Options{Limits: &Limits{}}, namespaces))
+		require.NoError(t, wrap(cmd, Options{Limits: &Limits{}}, k))
 		endsAll(t, cmd, cancel)
 	})
 }
@@ -171,4 +137,86 @@ func TestTiePassesEverythingThrough(t *testing.T) {
 	out, _ := cmd.Output()
 	assert.Equal(t, "input name v \n", string(out))
 	assert.Equal(t, 7, cmd.ProcessState.ExitCode())
+}
+
+// shell runs a line in a folder of its own, and returns all that it wrote and its exit code.
+func shell(t *testing.T, k Kernel, o Options, line string) (output string, exitCode int) {
+	t.Helper()
+	self, err := os.Executable()
+	require.NoError(t, err)
+	cmd := exec.CommandContext(t.Context(), "bash", "-c", line, self)
+	cmd.Dir = t.TempDir()
+	cmd.Env = []string{"PATH=/usr/bin:/bin"}
+	limits := *cmp.Or(o.Limits, &Limits{})
+	limits.Read = append(limits.Read, self)
+	limits.Write = append(limits.Write, cmd.Dir)
+	o.Limits = &limits
+	require.NoError(t, wrap(cmd, o, k))
+	out, _ := cmd.CombinedOutput()
+	return string(out), cmd.ProcessState.ExitCode()
+}
+
+func TestWhatIsGrantedInAHiddenFolder(t *testing.T) {
+	eachMode(t, func(t *testing.T, k Kernel) {
+		dir := t.TempDir()
+		for _, name := range []string{"users/mine/note", "users/mine/secret", "users/theirs/note", "users/lent"} {
+			require.NoError(t, os.MkdirAll(filepath.Join(dir, filepath.Dir(name)), 0o700))
+			require.NoError(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
+		}
+		limits := &Limits{
+			Read:   []string{dir + "/users/lent"},
+			Write:  []string{dir, dir + "/users/mine"},
+			Hidden: []string{dir + "/users", dir + "/users/mine/secret"},
+		}
+		for line, works := range map[string]bool{
+			"cat users/lent && echo >> users/mine/note": true,
+			"touch new users/mine/new":                  k.Namespaces,
+			"cat users/theirs/note":                     false,
+			"cat users/mine/secret":                     false,
+			"touch users/new":                           false,
+		} {
+			output, code := shell(t, k, Options{Limits: limits}, "cd "+dir+" && "+line)
+			assert.Equal(t, works, code == 0, "%s: %s", line, output)
+		}
+	})
+}
+
+func TestNoFileBecomesSetuidOrSetgid(t *testing.T) {
+	eachMode(t, func(t *testing.T, k Kernel) {
+		output, _ := shell(t, k, Options{}, `exec 2> /dev/null; touch a b; chmod 4755 a; chmod g+s b; install -m 6755 a c
+			perl -e 'use Fcntl; sysopen(F, "d", O_CREAT | O_WRONLY, 04755); open(G, "b"); chmod(02755, *G)'
+			mkdir shared && chmod g+s shared && chmod o+w shared && chmod 750 a && echo changed
+			find . -perm /6000`)
+		assert.Equal(t, "changed\n./shared\n", output)
+	})
+}
+
+// Each of these commands is small and ends by itself, should its limit fail.
+func TestResourceLimits(t *testing.T) {
+	limits := config.ExecLimits{MemoryMiB: 48, Processes: 20, FileMiB: 1}
+	const hold = `perl -e '$x = "x"; $x x= %d << 20; sleep %d'`
+	eachMode(t, func(t *testing.T, k Kernel) {
+		run := func(line string) (string, int) { return shell(t, k, Options{Resources: limits}, line) }
+		output, code := run(fmt.Sprintf("for i in 1 2 3; do setsid "+hold+" & done; wait", 24, 30))
+		assert.Equal(t, 137, code)
+		assert.Contains(t, output, "more than 48 MiB of memory (tools.exec.limits.memoryMiB)")
+
+		output, _ = run("for i in $(seq 30); do (setsid sleep 30 &); done; sleep 30")
+		assert.Contains(t, output, "more than 20 processes and threads (tools.exec.limits.processes)")
+
+		output, code = run("head -c 2000000 /dev/zero > f")
+		assert.Contains(t, FileLimitNote(limits, code, output), "at most 1 MiB (tools.exec.limits.fileMiB)")
+
+		// Pages that processes share count once.
+		output, code = run(`perl -e '$x = "x"; $x x= 20 << 20; fork; fork; sleep 1'; cat /proc/self/oom_score_adj`)
+		assert.Equal(t, "1000\n", output)
+		assert.Empty(t, FileLimitNote(limits, code, output))
+	})
+}
+
+func TestACommandCannotLimitItsWorker(t *testing.T) {
+	eachMode(t, func(t *testing.T, k Kernel) {
+		output, _ := shell(t, k, Options{}, "ulimit -n 2000 && prlimit --pid $PPID --msgqueue=0")
+		assert.Contains(t, output, "Operation not permitted")
+	})
 }

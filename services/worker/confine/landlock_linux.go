@@ -3,11 +3,9 @@ package confine
 import (
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -31,11 +29,14 @@ type ruleset struct {
 	hidden  []string
 }
 
-// restrict applies the limits to this thread.
-func restrict(limits *Limits) error {
+// restrict applies the limits to this thread. A guarded one can bind and connect TCP sockets only through its guard.
+func restrict(limits *Limits, guarded bool) error {
 	abi := landlockABI()
 	const allUpToTruncate = unix.LANDLOCK_ACCESS_FS_TRUNCATE<<1 - 1
 	attr := unix.LandlockRulesetAttr{Handled_access_fs: allUpToTruncate}
+	if guarded {
+		attr.Handled_access_net = unix.LANDLOCK_ACCESS_NET_BIND_TCP | unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
+	}
 	if abi >= abiIoctl {
 		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
 	}
@@ -68,18 +69,10 @@ func restrict(limits *Limits) error {
 		}
 		err = errors.Join(err, r.allow(path, access))
 	}
-	if closesPorts(limits) {
-		err = errors.Join(err, enforce(portsFD))
-	}
 	return errors.Join(err, enforce(fd))
 }
 
-// These calls are made directly because a ruleset is handed from one process to
-// another, and binds one thread only. The Landlock library offers neither.
-
-const ruleNetPort = 2
-
-type netPortAttr struct{ allowedAccess, port uint64 }
+// These calls are made directly because a ruleset binds one thread only, which the Landlock library does not offer.
 
 func landlockABI() int {
 	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
@@ -95,9 +88,9 @@ func createRuleset(attr *unix.LandlockRulesetAttr) (int, error) {
 	return int(fd), failure(errno)
 }
 
-func addRule[Attr any](ruleset int, kind uintptr, attr *Attr) error {
+func addRule(ruleset int, attr *unix.LandlockPathBeneathAttr) error {
 	_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE,
-		uintptr(ruleset), kind, uintptr(unsafe.Pointer(attr)), 0, 0, 0)
+		uintptr(ruleset), unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(attr)), 0, 0, 0)
 	return failure(errno)
 }
 
@@ -142,7 +135,7 @@ func (r ruleset) allow(path string, access uint64) error {
 		return nil
 	}
 	rule := &unix.LandlockPathBeneathAttr{Allowed_access: access, Parent_fd: int32(fd)}
-	err = addRule(r.fd, unix.LANDLOCK_RULE_PATH_BENEATH, rule)
+	err = addRule(r.fd, rule)
 	if err != nil && !errors.Is(err, unix.EBADFD) { // which is for the kernel's own file systems
 		return fmt.Errorf("%s: %w", path, err)
 	}
@@ -158,44 +151,4 @@ func openPath(path string) (int, error) {
 func isFolder(fd int) bool {
 	var stat unix.Stat_t
 	return unix.Fstat(fd, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFDIR
-}
-
-func closesPorts(limits *Limits) bool {
-	return !limits.Offline && len(limits.ClosedPorts) > 0 && landlockABI() >= abiPorts
-}
-
-var lastPorts struct {
-	sync.Mutex
-	closed  []uint16
-	ruleset *os.File // once replaced, it is closed when no command refers to it
-}
-
-// portRuleset returns a layer that allows every other TCP port. That takes a system call for each, so it is kept.
-func portRuleset(closed []uint16) (*os.File, error) {
-	lastPorts.Lock()
-	defer lastPorts.Unlock()
-	if slices.Equal(lastPorts.closed, closed) {
-		return lastPorts.ruleset, nil
-	}
-	const tcp = unix.LANDLOCK_ACCESS_NET_BIND_TCP | unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
-	// Any layer forbids moving files between folders, unless it says otherwise.
-	const refer = unix.LANDLOCK_ACCESS_FS_REFER
-	fd, err := createRuleset(&unix.LandlockRulesetAttr{Handled_access_net: tcp, Handled_access_fs: refer})
-	if err != nil {
-		return nil, err
-	}
-	file := os.NewFile(uintptr(fd), "landlock")
-	err = ruleset{fd: fd, handled: refer}.allow("/", refer)
-	for port := 0; port <= math.MaxUint16 && err == nil; port++ {
-		if !slices.Contains(closed, uint16(port)) {
-			err = addRule(fd, ruleNetPort, &netPortAttr{tcp, uint64(port)})
-		}
-	}
-	if err != nil {
-		file.Close()
-		return nil, fmt.Errorf("closing brood's ports: %w", err)
-	}
-	lastPorts.closed = slices.Clone(closed)
-	lastPorts.ruleset = file
-	return file, nil
 }

@@ -21,8 +21,8 @@ func (l Limits) splitHidden() (rest *Limits, masked []string) {
 	for _, path := range hidden {
 		_, err := os.Lstat(path)
 		switch {
-		case inAny(masked, path): // its folder is covered already
-		case err != nil || l.grantsWithin(path):
+		case slices.ContainsFunc(masked, func(folder string) bool { return l.covers(folder, path) }):
+		case err != nil || slices.Contains(l.granted(), path):
 			l.Hidden = append(l.Hidden, path)
 		default:
 			masked = append(masked, path)
@@ -31,13 +31,19 @@ func (l Limits) splitHidden() (rest *Limits, masked []string) {
 	return &l, masked
 }
 
+// covers says whether masking a folder hides a path, which it does not if a grant lies between them.
+func (l *Limits) covers(folder, path string) bool {
+	return workspace.Within(folder, path) && !inAny(l.grantsWithin(folder), path)
+}
+
 func inAny(folders []string, path string) bool {
 	return slices.ContainsFunc(folders, func(folder string) bool { return workspace.Within(folder, path) })
 }
 
-// grantsWithin says whether a folder, or something in it, is granted.
-func (l *Limits) grantsWithin(folder string) bool {
-	return slices.ContainsFunc(l.granted(), func(granted string) bool { return workspace.Within(folder, granted) })
+// grantsWithin returns the granted paths that are a folder or lie in it, parents first.
+func (l *Limits) grantsWithin(folder string) []string {
+	grants := slices.DeleteFunc(l.granted(), func(granted string) bool { return !workspace.Within(folder, granted) })
+	return slices.Compact(slices.Sorted(slices.Values(grants)))
 }
 
 // mountView arranges the supervisor's own mount namespace. It covers what
@@ -49,6 +55,11 @@ func mountView(l *Limits, masked []string) error {
 	if err := unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
 		return fmt.Errorf("mounting /proc: %w", err)
 	}
+	proc, err := copyTree("/proc")
+	if err != nil {
+		return fmt.Errorf("copying /proc: %w", err)
+	}
+	writableProc = fmt.Sprint("/proc/self/fd/", proc)
 	if !slices.Contains(l.Write, "/") {
 		if err := readOnlyBut(l.Write); err != nil {
 			return err
@@ -56,7 +67,7 @@ func mountView(l *Limits, masked []string) error {
 	}
 	// Semaphores, such as Python's, need this folder. The command gets one of its own.
 	const shm = "/dev/shm"
-	if !l.grantsWithin(shm) && !inAny(l.granted(), shm) {
+	if len(l.grantsWithin(shm)) == 0 && !inAny(l.granted(), shm) {
 		err := unix.Mount("shm", shm, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "size=256m")
 		if err == nil {
 			l.Write = append(l.Write, shm)
@@ -64,7 +75,7 @@ func mountView(l *Limits, masked []string) error {
 	}
 	pinned := map[string]bool{"/": true}
 	for _, hidden := range masked {
-		if err := errors.Join(l.pin(filepath.Dir(hidden), pinned), mask(hidden)); err != nil {
+		if err := errors.Join(l.pin(filepath.Dir(hidden), pinned), l.mask(hidden)); err != nil {
 			return fmt.Errorf("hiding %s: %w", hidden, err)
 		}
 	}
@@ -73,14 +84,9 @@ func mountView(l *Limits, masked []string) error {
 
 func readOnlyBut(writable []string) error {
 	writable = slices.Compact(slices.Sorted(slices.Values(writable)))
-	copies := map[string]int{}
-	for _, path := range writable {
-		tree, err := copyTree(path)
-		if err == nil {
-			copies[path] = tree
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("%s: %w", path, err)
-		}
+	copies, err := copyTrees(writable)
+	if err != nil {
+		return err
 	}
 	readOnly := &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}
 	if err := unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, readOnly); err != nil {
@@ -113,10 +119,10 @@ func (l *Limits) pin(dir string, pinned map[string]bool) error {
 	return attach(tree, dir)
 }
 
-// mask covers a folder with an empty one, and a file with one that cannot be opened.
-func mask(path string) error {
+// mask covers a folder with one that has only what is granted in it, and a file with one that cannot be opened.
+func (l *Limits) mask(path string) error {
 	if info, err := os.Lstat(path); err == nil && info.IsDir() {
-		return unix.Mount("hidden", path, "tmpfs", unix.MS_RDONLY, "mode=0")
+		return maskFolder(path, l.grantsWithin(path))
 	}
 	tree, err := copyTree(os.DevNull)
 	if err != nil {
@@ -127,6 +133,51 @@ func mask(path string) error {
 		return err
 	}
 	return attach(tree, path)
+}
+
+func maskFolder(folder string, granted []string) error {
+	if len(granted) == 0 {
+		return unix.Mount("hidden", folder, "tmpfs", unix.MS_RDONLY, "mode=0")
+	}
+	copies, err := copyTrees(granted)
+	if err != nil {
+		return err
+	}
+	if err := unix.Mount("hidden", folder, "tmpfs", 0, "mode=700"); err != nil {
+		return err
+	}
+	for _, path := range granted {
+		if tree, ok := copies[path]; ok {
+			if err := errors.Join(makeMountPoint(path, isFolder(tree)), attach(tree, path)); err != nil {
+				return err
+			}
+		}
+	}
+	return unix.MountSetattr(unix.AT_FDCWD, folder, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+}
+
+func makeMountPoint(path string, forFolder bool) error {
+	if _, err := os.Lstat(path); err == nil { // it lies in what has been attached before
+		return nil
+	}
+	if forFolder {
+		return os.MkdirAll(path, 0o700)
+	}
+	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, nil, 0o600))
+}
+
+// copyTrees leaves out the paths that are missing.
+func copyTrees(paths []string) (map[string]int, error) {
+	copies := map[string]int{}
+	for _, path := range paths {
+		tree, err := copyTree(path)
+		if err == nil {
+			copies[path] = tree
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return copies, nil
 }
 
 func copyTree(path string) (int, error) {

@@ -5,14 +5,19 @@ package confine
 import (
 	"errors"
 	"os"
-	"os/exec"
+	"syscall"
+
+	"github.com/brood-agents/brood/internal/config"
 )
 
-func executable() (string, error)            { return os.Executable() }
-func probe() Kernel                          { return Kernel{} }
-func prepare(*exec.Cmd, *Limits, bool) error { return errors.ErrUnsupported }
-func enter(orders) error                     { return errors.ErrUnsupported }
+func executable() (string, error)          { return os.Executable() }
+func probe() Kernel                        { return Kernel{} }
+func runTrial() error                      { return errors.ErrUnsupported }
+func useNamespaces(*syscall.SysProcAttr)   {}
+func startGuard(*orders) (int, error)      { return 0, errors.ErrUnsupported }
+func enter(orders) error                   { return errors.ErrUnsupported }
+func awaitExcess(config.ExecLimits) string { select {} }
 
 // Only Linux hands orphans to a supervisor, so here a process that leaves its group is not found.
 func setUpSupervisor(*orders) error { return nil }
-func children() []int               { return nil }
+func killDescendants()              {}

@@ -1,7 +1,6 @@
 package confine
 
 import (
-	"bytes"
 	"fmt"
 	"io/fs"
 	"os"
@@ -9,7 +8,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -21,7 +19,7 @@ func executable() (string, error) { return "/proc/self/exe", nil }
 // The Landlock ABIs that brought what is used here.
 const (
 	abiTruncate    = 3
-	abiPorts       = 4
+	abiTCP         = 4
 	abiIoctl       = 5
 	abiScopes      = 6
 	abiUnixSockets = 9
@@ -32,43 +30,43 @@ func probe() Kernel {
 	if abi < abiTruncate || auditArch() == 0 {
 		return Kernel{LandlockABI: abi}
 	}
-	return Kernel{
-		LandlockABI: abi,
-		Files:       true,
-		Ports:       abi >= abiPorts,
-		Signals:     abi >= abiScopes,
-		Namespaces:  tryNamespaces() == nil,
+	k := Kernel{LandlockABI: abi, Files: true, Signals: abi >= abiScopes, Namespaces: true, Network: abi >= abiTCP}
+	if works(k) {
+		return k
 	}
+	unguarded := k
+	unguarded.Network = false
+	k.Namespaces = works(unguarded)
+	k.Network = k.Network && works(k)
+	return k
 }
 
-// tryNamespaces runs a trial, since some systems grant the namespaces and then refuse the mounts.
-func tryNamespaces() error {
+// works runs a trial. Some systems grant the namespaces and then refuse the mounts. Others keep a supervisor from
+// its command's memory, or have taken the one seccomp listener that a process can have.
+func works(k Kernel) bool {
 	self, _ := executable()
 	trial := &exec.Cmd{Path: self, Args: []string{probeName}, Dir: "/", Env: []string{}}
-	if err := wrap(trial, Options{Limits: &Limits{Read: []string{"/"}, Offline: true}}, true); err != nil {
-		return err
-	}
-	return trial.Run()
+	return wrap(trial, Options{Limits: &Limits{Read: []string{"/"}}}, k) == nil && trial.Run() == nil
 }
 
-// prepare adds to a wrapped command what its limits need from this process.
-func prepare(cmd *exec.Cmd, limits *Limits, namespaces bool) error {
-	if namespaces {
-		attr := cmd.SysProcAttr
-		attr.Cloneflags = unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC
-		if uid, gid := os.Geteuid(), os.Getegid(); uid != 0 {
-			attr.Cloneflags |= unix.CLONE_NEWUSER
-			attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
-			attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
-			attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN}
-		}
+// runTrial is the command of a trial. It makes a call that a guard has to answer.
+func runTrial() error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0)
+	if err != nil {
+		return err
 	}
-	if !closesPorts(limits) {
-		return nil
+	return unix.Bind(fd, &unix.SockaddrInet4{})
+}
+
+// useNamespaces has a wrapped command's supervisor start in namespaces of its own.
+func useNamespaces(attr *syscall.SysProcAttr) {
+	attr.Cloneflags = unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC
+	if uid, gid := os.Geteuid(), os.Getegid(); uid != 0 {
+		attr.Cloneflags |= unix.CLONE_NEWUSER
+		attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
+		attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
+		attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN}
 	}
-	ruleset, err := portRuleset(limits.ClosedPorts)
-	cmd.ExtraFiles = append(cmd.ExtraFiles, ruleset)
-	return err
 }
 
 // systemSecrets lists what /etc keeps from ordinary users. Root owns it, and so needs no capability to read it.
@@ -94,27 +92,17 @@ func setUpSupervisor(o *orders) error {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil || !o.Namespaces {
 		return err
 	}
+	offerToOOMKiller() // the launcher will find /proc read-only
 	var masked []string
 	o.Limits, masked = o.Limits.splitHidden()
 	return mountView(o.Limits, masked)
 }
 
-func children() []int {
-	var found []int
-	self := strconv.Itoa(os.Getpid())
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat") // "pid (name) state parent ..."
-		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-		if len(fields) > 1 && string(fields[1]) == self {
-			found = append(found, pid)
-		}
+// killDescendants ends those that exist now.
+func killDescendants() {
+	for _, p := range new(descendants).list() {
+		_ = syscall.Kill(p.pid, syscall.SIGKILL)
 	}
-	return found
 }
 
 // enter restricts this thread and replaces the process with the command. It returns only an error.
@@ -129,13 +117,16 @@ func enter(o orders) error {
 	if os.Geteuid() == 0 && !slices.Contains(limits.Write, "/") {
 		limits.Hidden = append(limits.Hidden, systemSecrets()...)
 	}
+	if err := yieldToWorker(o.Resources); err != nil {
+		return fmt.Errorf("limiting processes: %w", err)
+	}
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return err
 	}
-	if err := restrict(&limits); err != nil {
+	if err := restrict(&limits, o.Guarded); err != nil {
 		return fmt.Errorf("landlock: %w", err)
 	}
-	if err := filterCalls(limits.Offline); err != nil {
+	if err := filterCalls(&limits.Network, o.Guarded); err != nil {
 		return fmt.Errorf("seccomp: %w", err)
 	}
 	// With no new privileges, not even root gets these back by running a program.
@@ -143,6 +134,6 @@ func enter(o orders) error {
 	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
 		return fmt.Errorf("dropping capabilities: %w", err)
 	}
-	err := syscall.Exec(os.Args[1], os.Args[2:], commandEnv())
+	err := syscall.Exec(os.Args[1], os.Args[2:], commandEnv(o))
 	return fmt.Errorf("%s: %w", os.Args[1], err)
 }

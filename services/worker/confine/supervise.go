@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -15,6 +16,9 @@ func supervise(o orders) (int, error) {
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	syscall.CloseOnExec(lifelineFD)
+	if o.SharesServers {
+		syscall.CloseOnExec(serversFD)
+	}
 	go func() {
 		_, _ = os.NewFile(lifelineFD, "lifeline").Read(make([]byte, 1))
 		stop <- syscall.SIGHUP
@@ -22,6 +26,9 @@ func supervise(o orders) (int, error) {
 	defer RemoveTemp(o.Temp)
 	if err := setUpSupervisor(&o); err != nil {
 		return cannotStart, err
+	}
+	if err := limitFiles(o.Resources.FileMiB); err != nil {
+		return cannotStart, fmt.Errorf("limiting the size of files: %w", err)
 	}
 
 	child, err := startChild(o)
@@ -32,14 +39,27 @@ func supervise(o orders) (int, error) {
 		<-stop
 		_ = syscall.Kill(child, syscall.SIGKILL)
 	}()
+	excess := make(chan string, 1)
+	if o.Resources.Processes > 0 {
+		go func() {
+			excess <- awaitExcess(o.Resources)
+			_ = syscall.Kill(-child, syscall.SIGKILL)
+			_ = syscall.Kill(child, syscall.SIGKILL) // it may have left its group
+		}()
+	}
+	finishPatrol := o.Git.Patrol()
 	var status syscall.WaitStatus
 	for pid := 0; pid != child && err != syscall.ECHILD; { //nolint:errorlint // Wait4 returns a bare errno
 		pid, err = syscall.Wait4(-1, &status, 0, nil) // orphans end up here too
 	}
 	_ = syscall.Kill(-child, syscall.SIGKILL)
 	killOrphans()
+	fmt.Fprint(os.Stderr, finishPatrol())
+	if len(excess) > 0 {
+		fmt.Fprintf(os.Stderr, "\n[The command was killed: %s.]\n", <-excess)
+	}
 	if status.Signaled() {
-		return 128 + int(status.Signal()), nil
+		return signalExit + int(status.Signal()), nil
 	}
 	return status.ExitStatus(), nil
 }
@@ -48,8 +68,16 @@ func supervise(o orders) (int, error) {
 func startChild(o orders) (pid int, err error) {
 	attr := &syscall.ProcAttr{Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setpgid: true}}
 	if o.Limits == nil {
-		attr.Env = commandEnv()
+		attr.Env = commandEnv(o)
 		return syscall.ForkExec(os.Args[1], os.Args[2:], attr)
+	}
+	if o.Guarded {
+		handover, err := startGuard(&o)
+		if err != nil {
+			return 0, err
+		}
+		defer syscall.Close(handover)
+		attr.Files = append(attr.Files, uintptr(handover))
 	}
 	self, _ := executable()                   // Wrap has just found it
 	_ = os.Setenv(ordersVariable, o.encode()) // JSON has no NUL
@@ -57,27 +85,28 @@ func startChild(o orders) (pid int, err error) {
 	return syscall.ForkExec(self, append([]string{launcherName}, os.Args[1:]...), attr)
 }
 
-// killOrphans ends this process's children, then theirs as it inherits them.
+// killOrphans ends this process's descendants, and those that they start meanwhile.
 func killOrphans() {
 	for {
 		switch pid, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil); {
 		case err != nil:
 			return
 		case pid == 0:
-			for _, child := range children() {
-				_ = syscall.Kill(child, syscall.SIGKILL)
-			}
+			killDescendants()
 			_, _ = syscall.Wait4(-1, nil, 0, nil)
 		}
 	}
 }
 
-func commandEnv() []string {
+func commandEnv(o orders) []string {
 	var env []string
 	for _, variable := range os.Environ() {
 		if passed, ok := strings.CutPrefix(variable, envPrefix); ok {
 			env = append(env, passed)
 		}
+	}
+	if o.Relay != "" {
+		env = append(slices.DeleteFunc(env, isProxyVariable), relayVariables(o.Relay)...)
 	}
 	return env
 }

@@ -16,8 +16,12 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/net/http/httpproxy"
+
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/egress"
 	"github.com/brood-agents/brood/services/worker/confine"
+	"github.com/brood-agents/brood/services/worker/gitguard"
 	"github.com/brood-agents/brood/services/worker/workspace"
 )
 
@@ -32,6 +36,8 @@ type Shell struct {
 	Sandboxed bool
 	// Ports returns brood's own, which are closed to commands.
 	Ports func(context.Context) ([]uint16, error)
+	// TreeID names the tree of runs whose commands may reach each other's servers.
+	TreeID string
 }
 
 // A Command is a line for bash, or for sh where there is no bash.
@@ -47,6 +53,42 @@ type Command struct {
 
 // Confined says whether commands are confined on this system. If not, the caller must have each one approved.
 func Confined() bool { return confine.Probe().Files }
+
+// NetworkIsGuarded says whether this system can hold commands to the network
+// that they are given. If not, the caller must have each one approved.
+func (s *Shell) NetworkIsGuarded() bool {
+	network := s.network()
+	return confine.Probe().Network || !network.NeedsGuard()
+}
+
+func (s *Shell) network() confine.Network {
+	if s.Sandboxed {
+		return confine.Network{Rules: egress.Rules{None: true}}
+	}
+	proxy := s.Config.Proxy
+	return confine.Network{
+		Rules: s.Agent.Exec.Network.Rules,
+		Proxy: httpproxy.Config{HTTPProxy: string(proxy.HTTP), HTTPSProxy: string(proxy.HTTPS), NoProxy: proxy.Except},
+	}
+}
+
+// LimitNote names the limit that a failed command seems to have met without being killed for it, or is empty.
+func (s *Shell) LimitNote(exitCode int, output string) string {
+	return confine.FileLimitNote(s.Agent.Exec.Limits, exitCode, output)
+}
+
+// GitScope says where a run could put something for git to run.
+func GitScope(w *workspace.Workspace, temporary ...string) gitguard.Scope {
+	reach := w.Reach()
+	isNotSearched := func(folder string) bool { return folder == "/" || folder == reach.CommandHome }
+	operatorHome, _ := os.UserHomeDir() // without one, git expands no ~ either
+	return gitguard.Scope{
+		Folders:      slices.DeleteFunc(slices.Clone(reach.Write), isNotSearched),
+		Hidden:       reach.Hidden,
+		Private:      append(temporary, reach.CommandHome),
+		OperatorHome: operatorHome,
+	}
+}
 
 // Check returns the folder that a command would start in, or why it cannot run.
 func (s *Shell) Check(c Command) (dir string, err error) {
@@ -80,6 +122,9 @@ func (s *Shell) Run(ctx context.Context, c Command) (exitCode int, err error) {
 	if err := s.Workspace.Create(); err != nil {
 		return 0, err
 	}
+	if err := s.Workspace.CreateHome(); err != nil {
+		return 0, err
+	}
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return 0, fmt.Errorf("the workdir %s is not a folder", c.Workdir)
 	}
@@ -88,7 +133,16 @@ func (s *Shell) Run(ctx context.Context, c Command) (exitCode int, err error) {
 		return 0, err
 	}
 	defer confine.RemoveTemp(temp)
-	options := confine.Options{Temp: temp}
+	servers, leaveServers, err := joinServers(s.TreeID)
+	if err != nil {
+		return 0, err
+	}
+	defer leaveServers()
+	baseline, endBaseline := gitguard.Begin(GitScope(s.Workspace, temp))
+	defer endBaseline()
+	options := confine.Options{
+		Temp: temp, Resources: confine.WithDefaults(s.Agent.Exec.Limits), Servers: servers, Git: baseline,
+	}
 	if Confined() {
 		options.Limits, err = s.limits(ctx, temp)
 		if err != nil {
@@ -110,6 +164,9 @@ func (s *Shell) Run(ctx context.Context, c Command) (exitCode int, err error) {
 		return 0, err
 	}
 	err = cmd.Run()
+	if cmd.ProcessState != nil && !cmd.ProcessState.Exited() { // the supervisor itself was killed
+		baseline.Enforce()
+	}
 	if err != nil && ctx.Err() != nil {
 		return 0, context.Cause(ctx)
 	}
@@ -140,12 +197,13 @@ func (s *Shell) limits(ctx context.Context, temp string) (*confine.Limits, error
 		reach.Reserve()
 	}
 	limits := &confine.Limits{
-		Read:        reach.Read,
-		Write:       append(slices.Clip(reach.Write), temp),
-		Hidden:      reach.Hidden,
-		Offline:     s.Sandboxed,
-		ClosedPorts: ports,
+		Read:    reach.Read,
+		Write:   append(slices.Clip(reach.Write), temp),
+		Hidden:  reach.Hidden,
+		Network: s.network(),
 	}
+	limits.Network.ClosedPorts = ports
+	limits.Network.Resolvers = confine.SystemResolvers()
 	if reach.Dir != reach.Home { // the workspace may lie in a system folder, such as /opt
 		limits.Hidden = append(slices.Clip(limits.Hidden), reach.Home)
 	}
@@ -155,7 +213,7 @@ func (s *Shell) limits(ctx context.Context, temp string) (*confine.Limits, error
 func (s *Shell) environment(temp string, extra map[string]string) []string {
 	env := []string{
 		"PATH=" + strings.Join(s.path(), ":"),
-		"HOME=" + s.Workspace.Dir,
+		"HOME=" + s.Workspace.Reach().CommandHome,
 		"TMPDIR=" + temp,
 		"TERM=dumb",
 		"LANG=C.UTF-8",

@@ -49,6 +49,7 @@ type execArgs struct {
 func (e *Env) Shell() *shell.Shell {
 	return &shell.Shell{
 		Config: e.Config, Agent: e.Agent.AsSeenBy(e.Rights()), Workspace: e.reach(), Sandboxed: e.Sandboxed,
+		TreeID: e.Record.GetRun().GetRootRunId(),
 		Ports: func(ctx context.Context) ([]uint16, error) {
 			listeners, err := e.DB.Listeners(ctx)
 			if err != nil {
@@ -81,7 +82,7 @@ func prepareExec(ctx context.Context, env *Env, args execArgs) (*Call, error) {
 			err = fmt.Errorf("exit code %d", code)
 		}
 		if text := output.String(); text != "" || err != nil {
-			return text, err
+			return text + sh.LimitNote(code, text), err
 		}
 		return "[No output.]", nil
 	}
@@ -96,7 +97,7 @@ func (e *Env) CheckCommand(ctx context.Context, sh *shell.Shell, command *shell.
 		return nil, err
 	}
 	rules := e.Agent.Exec
-	grant := &broodv1.Grant{AgentId: e.Agent.ID, Command: command.Line, Detail: e.describeCommand(command, dir)}
+	grant := &broodv1.Grant{AgentId: e.Agent.ID, Command: command.Line, Detail: describeCommand(sh, command, dir)}
 	var notListed error
 	if rules.Security == config.ExecAllowlist {
 		var line string
@@ -110,7 +111,7 @@ func (e *Env) CheckCommand(ctx context.Context, sh *shell.Shell, command *shell.
 		call.Wait = approvalFor(grant, "This agent asks every time, also after --always.")
 		return call, nil
 	}
-	if notListed == nil && shell.Confined() {
+	if notListed == nil && shell.Confined() && sh.NetworkIsGuarded() {
 		return call, nil
 	}
 	granted, err := e.DB.Granted(ctx, e.Record.GetSpec().GetRights(), grant)
@@ -119,6 +120,8 @@ func (e *Env) CheckCommand(ctx context.Context, sh *shell.Shell, command *shell.
 		return nil, e.storeError(err)
 	case granted:
 		return call, nil
+	case notListed == nil && shell.Confined():
+		call.Wait = approvalFor(grant, "Asked because this system cannot guard its network, so it can reach any host.")
 	case notListed == nil:
 		call.Wait = approvalFor(grant, "Asked because this system cannot confine it.")
 	case rules.Ask == config.AskOff:
@@ -148,9 +151,9 @@ func (e *Env) remember(ctx context.Context, grant *broodv1.Grant) error {
 }
 
 // describeCommand gives all besides its line that decides what a command does. A grant holds only for the same text.
-func (e *Env) describeCommand(command *shell.Command, dir string) string {
+func describeCommand(sh *shell.Shell, command *shell.Command, dir string) string {
 	mode := "confined"
-	if e.Sandboxed {
+	if sh.Sandboxed {
 		mode = "sandboxed"
 	} else if !shell.Confined() {
 		mode = "NOT confined"

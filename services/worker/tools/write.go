@@ -9,6 +9,9 @@ import (
 	"io/fs"
 
 	"github.com/brood-agents/brood/internal/policy"
+	"github.com/brood-agents/brood/services/worker/gitguard"
+	"github.com/brood-agents/brood/services/worker/shell"
+	"github.com/brood-agents/brood/services/worker/workspace"
 )
 
 // maxChangedFile bounds what write and edit hold in memory.
@@ -49,6 +52,15 @@ func prepareWrite(_ context.Context, env *Env, args writeArgs) (*Call, error) {
 	})
 }
 
+// replaceFile writes a file, which is no way to have git run a program either.
+func replaceFile(w *workspace.Workspace, path string, content []byte) (err error) {
+	undone := gitguard.GuardFile(shell.GitScope(w), path, func() { err = w.Replace(path, content) })
+	if undone != "" {
+		return errors.New("the file was written, but git would have run something from it" + undone)
+	}
+	return err
+}
+
 type fileState struct {
 	content []byte
 	missing error
@@ -65,6 +77,9 @@ func (e *Env) changeCall(file fileArg, done string, change func(fileState) (file
 	if err != nil {
 		return nil, err
 	}
+	if gitguard.IsGitsOwn(path) {
+		return nil, fmt.Errorf("%s is one of git's own files, which only git may change; run it with exec", file.Path)
+	}
 	// apply takes and returns the digest of the file as the session knows it. It is nil if the session does not.
 	apply := func(seen []byte) (nowSeen []byte, err error) {
 		var state fileState
@@ -78,7 +93,7 @@ func (e *Env) changeCall(file fileArg, done string, change func(fileState) (file
 		if err != nil {
 			return nil, err
 		}
-		if err := w.Replace(path, state.content); err != nil || !state.seen {
+		if err := replaceFile(w, path, state.content); err != nil || !state.seen {
 			return nil, err
 		}
 		after := sha256.Sum256(state.content)

@@ -122,7 +122,11 @@ func (w *Workspace) parent(name string, write bool) (dir *os.File, base string, 
 		if err := w.Create(); err != nil {
 			return nil, "", err
 		}
-		if granted != path && granted != reach.folder {
+		if granted == reach.CommandHome {
+			if err := w.CreateHome(); err != nil {
+				return nil, "", err
+			}
+		} else if granted != path && granted != reach.folder {
 			_ = os.MkdirAll(granted, 0o700) // opening it reports the fault
 		}
 	}

@@ -18,6 +18,7 @@ var ErrOutOfReach = errors.New("out of reach")
 type Reach struct {
 	Dir         string
 	Home        string   // the agent's workspace, which is Dir unless that is a user's own or a scratch folder
+	CommandHome string   // the HOME of commands, which is private to the user and the agent
 	Read, Write []string // what may be written may be read
 	// Hidden beats Read and Write, but for Dir itself where it lies inside
 	// a hidden folder, and for what a user is lent of a hidden Home.
@@ -40,6 +41,7 @@ func (w *Workspace) AllowRead(dirs ...string) {
 func (w *Workspace) measure() *Reach {
 	cfg, agent := w.run.Config, w.run.Agent
 	r := w.places()
+	r.CommandHome = filepath.Join(resolve(cfg.UsersDir), w.run.Rights.GetUserId(), w.homeName())
 
 	// The last two would be loaded if they came to exist.
 	for _, path := range slices.Concat(w.run.Private, cfg.Files(),
@@ -107,6 +109,7 @@ func (w *Workspace) grantAll(r *Reach) {
 	} else {
 		r.Write = []string{r.Dir}
 	}
+	r.Write = append(r.Write, r.CommandHome)
 	grant(&r.Read, w.readable)
 	grant(&r.Read, w.lentPaths())
 	grant(&r.Read, agent.Exec.PathPrepend)
@@ -132,7 +135,8 @@ func (r *Reach) barred(path string) bool {
 		if !Within(hidden, path) {
 			return false
 		}
-		isOwn := Within(hidden, r.Dir) && Within(r.Dir, path)
+		liesIn := func(own string) bool { return Within(hidden, own) && Within(own, path) }
+		isOwn := liesIn(r.Dir) || liesIn(r.CommandHome)
 		isLent := Within(hidden, r.Home) && folderAround(r.lent, path) != ""
 		return !isOwn && !isLent
 	})
@@ -210,10 +214,7 @@ func (w *Workspace) locate(name string, write bool) (granted, path string, err e
 		return "", "", fmt.Errorf("a path must have 1 to %d bytes, and no NUL", maxPath)
 	}
 	r := w.reach()
-	path = name
-	if rest, ok := strings.CutPrefix(name, "~/"); ok { // as in commands, whose HOME is the workspace
-		path = rest
-	}
+	path = w.expandHome(name)
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(r.Dir, path)
 	}

@@ -47,11 +47,15 @@ func For(run Run) *Workspace {
 	run.Agent = run.Agent.AsSeenBy(run.Rights)
 	w := &Workspace{Dir: run.Config.FolderOf(run.Agent, run.Rights), run: run}
 	if w.scratch() {
-		sum := sha256.Sum256([]byte(run.SessionKey))
-		w.Dir = filepath.Join(w.Dir, scratchFolder, hex.EncodeToString(sum[:12]))
+		w.Dir = filepath.Join(w.Dir, scratchFolder, w.sessionFolderName())
 	}
 	w.AllowRead()
 	return w
+}
+
+func (w *Workspace) sessionFolderName() string {
+	sum := sha256.Sum256([]byte(w.run.SessionKey))
+	return hex.EncodeToString(sum[:12])
 }
 
 func (w *Workspace) scratch() bool {

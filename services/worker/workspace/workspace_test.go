@@ -28,9 +28,10 @@ func twoAgents(t *testing.T, settingsOfA string) workspace.Run {
 func TestWhatARunCanReach(t *testing.T) {
 	run := twoAgents(t, `tools: {fs: {readPaths: ["notes"]}}`)
 	require.NoError(t, os.Symlink("../b", filepath.Join(run.Agent.Workspace, "link")))
+	t.Setenv("HOME", run.Config.Dir)
 	w := workspace.For(run)
 
-	for name, want := range map[string]string{"file": "of a", "~/file": "of a", "../notes/file": "of notes"} {
+	for name, want := range map[string]string{"file": "of a", "~/a/file": "of a", "../notes/file": "of notes"} {
 		got, err := w.ReadFile(name, 100)
 		require.NoError(t, err, name)
 		assert.Equal(t, want, string(got))

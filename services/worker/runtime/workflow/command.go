@@ -81,7 +81,7 @@ func runCommand(ctx context.Context, sh *shell.Shell, command shell.Command, mas
 	if code != 0 {
 		lastResort := record.Clip(strings.TrimSpace(output), quotedOutputBytes)
 		said := cmp.Or(strings.TrimSpace(mask(stderr.String())), lastResort)
-		return "", fmt.Errorf("the command failed (%d): %s", code, said)
+		return "", fmt.Errorf("the command failed (%d): %s%s", code, said, sh.LimitNote(code, said))
 	}
 	return output, nil
 }
