@@ -17,11 +17,14 @@ type Allowance struct {
 // UserLimits bound one user.
 type UserLimits struct {
 	Allowance
+	// FilesMiB counts the files in the user's own folders.
+	FilesMiB int64 `key:"filesMiB" range:"0,1e9"`
 }
 
 func (l *loader) readTenantLimits() {
 	limits := &l.cfg.Limits
 	limits.User.Allowance = Allowance{StoredMiB: 1 << 10, QueuedTrees: 10_000}
+	limits.User.FilesMiB = 4 << 10
 	limits.Project = Allowance{StoredMiB: 100 << 10, QueuedTrees: 100_000}
 	l.Decode(l.Get(l.Root, "limits"), limits)
 }

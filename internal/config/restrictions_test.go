@@ -40,6 +40,7 @@ func TestANearMissOfARestrictingKeyIsAnError(t *testing.T) {
 		"mcp.servers.s.toolFilter.excludes":     "exclude",
 		"hooks.users":                           "user",
 		"limits.user.storedMB":                  "storedMiB",
+		"limits.user.fileMiB":                   "filesMiB",
 		"limit.user":                            "limits",
 		"workspaces.userDir":                    "usersDir",
 	} {

@@ -59,6 +59,13 @@ func (w *Workspace) ReadFile(name string, limit int64) ([]byte, error) {
 // Replace gives a file new content, whole or not at all, and makes its folders.
 // It keeps its mode and, if it can, its owner.
 func (w *Workspace) Replace(name string, content []byte) error {
+	path, err := w.Locate(name, true)
+	if err != nil {
+		return err
+	}
+	if err := w.checkGrowth(path, int64(len(content))); err != nil {
+		return err
+	}
 	dir, base, err := w.parent(name, true)
 	if err != nil {
 		return err
