@@ -66,6 +66,8 @@ func TestEachUserHasNotesOfTheirOwnAfterACommonPrompt(t *testing.T) {
 	assert.NotContains(t, ofBob, "SECRET")
 	assert.Equal(t, ofBob+"\n\n## MEMORY.md\nThe salary is OF-ALICE", ofAlice)
 	assert.NoDirExists(t, userRootOf(c, "bob"), "he has written nothing")
+	assert.Equal(t, ofBob+"\n",
+		prints(c, "explain", "prompt", "--config", c.ConfigPath(), "--channel", "web", "--peer", "direct:bob"))
 
 	assert.NotContains(t, tell(c, "", order("memory_search", "query", "salary")), "OF-ALICE")
 	assert.Contains(t, lastCall(c).System, "SECRET-MEMORY")
@@ -99,7 +101,7 @@ func TestAUsersCommandsReachTheInstructionsAndNoOtherFolder(t *testing.T) {
 	assert.Contains(t, tell(c, "", order("read", "path", contract)), "out of reach")
 
 	tellAs(c, "bob", orderCommand("for f in AGENTS.md shared/prices.txt shared/new skills/tidy/SKILL.md "+
-		workspace+"/HEARTBEAT.md "+contract+"; do echo CHANGED > $f; done"))
+		workspace+"/HEARTBEAT.md "+contract+"; do echo CHANGED > $f; ln -L $f hard && echo CHANGED > hard; done"))
 	for name, text := range operatorsFiles {
 		assert.Equal(t, text, contentOfFile(t, filepath.Join(c.Dir, name)))
 	}

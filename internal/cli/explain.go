@@ -18,6 +18,7 @@ import (
 	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/route"
 	"github.com/brood-agents/brood/internal/suggest"
+	"github.com/brood-agents/brood/internal/uid"
 	"github.com/brood-agents/brood/services/worker/prompt"
 	"github.com/brood-agents/brood/services/worker/tools"
 )
@@ -191,7 +192,10 @@ func explainPrompt(cfg *config.Config, query policy.Query, log *slog.Logger) (of
 		return offlineAnswer{}, err
 	}
 	query.Sandboxed = query.Sandboxed || policy.Sandboxed(query.Agent, sessionKey)
-	held := rights.Narrow(rights.Operator(), &storev1.Rights{Origin: query.Origin})
+	held, err := rightsFor(cfg, query)
+	if err != nil {
+		return offlineAnswer{}, err
+	}
 	box := tools.NewBox(tools.Host{Log: log})
 	defer box.Close()
 	env := &tools.Env{
@@ -212,6 +216,21 @@ func explainPrompt(cfg *config.Config, query policy.Query, log *slog.Logger) (of
 	}
 	result.Prompt = prompt.System(env, result.Tools).String()
 	return offlineAnswer{result, []string{result.Prompt}}, nil
+}
+
+// rightsFor gives the rights of the run's user. Anyone but the operator counts as new, and so has no notes.
+func rightsFor(cfg *config.Config, query policy.Query) (*storev1.Rights, error) {
+	held := rights.Operator()
+	if query.Origin.GetChannel() != "" {
+		user, err := route.UserOf(cfg, query.Origin)
+		if err != nil {
+			return nil, err
+		}
+		if user != rights.OperatorUser {
+			held = user.Rights(uid.New())
+		}
+	}
+	return rights.Narrow(held, &storev1.Rights{Origin: query.Origin}), nil
 }
 
 // sessionKeyFor gives the key of the session that the run would be in. A child's lacks its random end.

@@ -76,7 +76,7 @@ func (s *spawn) useProgram(name string) error {
 func (s *spawn) completeOutside() error {
 	s.outside.Model = strings.TrimSpace(s.GetModel())
 	if dir := strings.TrimSpace(s.GetCwd()); dir != "" {
-		folder := s.cfg.FolderOf(s.agent, s.parent.rightsForChild(s.spawner))
+		folder := s.folder()
 		if !filepath.IsAbs(dir) {
 			dir = filepath.Join(folder, dir)
 		}

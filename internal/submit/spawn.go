@@ -132,7 +132,7 @@ func (s *spawn) findAgents() error {
 		return err
 	}
 	if s.agent.ACP == nil {
-		return checkOwnFolder(s.agent, s.GetCwd())
+		return checkOwnFolder(s.folder(), s.GetCwd())
 	}
 	s.outside = acpAgent(s.agent.ACP)
 	return s.completeOutside()
@@ -250,10 +250,13 @@ func SpawnTargets(cfg *config.Config, spawner *config.Agent) []*config.Agent {
 	})
 }
 
+// folder returns where the child's agent works for the spawn's user.
+func (s *spawn) folder() string { return s.cfg.FolderOf(s.agent, s.parent.rightsForChild(s.spawner)) }
+
 // checkOwnFolder refuses a cwd for one of brood's own agents, unless it names the folder that it gets anyway.
-func checkOwnFolder(agent *config.Agent, cwd string) error {
+func checkOwnFolder(folder, cwd string) error {
 	dir := filepath.Clean(strings.TrimSpace(cwd))
-	if dir == "." || dir == filepath.Clean(agent.Workspace) {
+	if dir == "." || dir == filepath.Clean(folder) {
 		return nil
 	}
 	return refusal.New(refusal.Invalid,

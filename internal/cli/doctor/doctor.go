@@ -6,7 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"path/filepath"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/brood-agents/brood/internal/cli/humanize"
 	"github.com/brood-agents/brood/internal/config"
@@ -58,6 +62,7 @@ func Examine(ctx context.Context, o Options) Report {
 		report.add("config", failed(err.Error(), "correct the file at the place named; docs/config.md lists the keys"))
 	} else {
 		report.add("config", checkConfig(cfg))
+		report.add("folders", checkUsersDir(cfg.UsersDir))
 		report.add("keys", checkKeys(ctx, cfg, o.CallModels)...)
 	}
 	report.add("database", checkDatabase(ctx, o.DatabaseURL))
@@ -110,6 +115,21 @@ func checkConfig(cfg *config.Config) Finding {
 		return warning(detail+", "+humanize.Plural(warnings, "warning"), "`brood config check` lists them")
 	}
 	return ok(detail)
+}
+
+// checkUsersDir asks whether this process could make a user's folder. It makes none.
+func checkUsersDir(dir string) Finding {
+	existing := dir
+	err := unix.Access(existing, unix.W_OK)
+	for errors.Is(err, fs.ErrNotExist) && existing != filepath.Dir(existing) {
+		existing = filepath.Dir(existing)
+		err = unix.Access(existing, unix.W_OK)
+	}
+	if err != nil {
+		return warning(fmt.Sprintf("users' folders cannot be made in %s: %v", dir, err),
+			"if a worker runs here, set workspaces.usersDir to a folder that it can write")
+	}
+	return ok("users' folders lie in " + dir)
 }
 
 func checkConfinement() Finding {

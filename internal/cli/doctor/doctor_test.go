@@ -60,3 +60,8 @@ func TestAReportAlignsItsLinesAndFailsOnlyForFailures(t *testing.T) {
 	report.add("keys", failed("none", ""))
 	assert.EqualError(t, report.Err(), "1 check failed")
 }
+
+func TestAUsersFolderThatCannotBeMadeIsPointedOut(t *testing.T) {
+	assert.Equal(t, ok("").Status, checkUsersDir(t.TempDir()+"/not/yet").Status)
+	assert.Contains(t, checkUsersDir("/dev/null/users").Fix, "workspaces.usersDir")
+}

@@ -46,7 +46,7 @@ func notes(env *tools.Env, r role, room int) string {
 		return kept.text
 	}
 	fresh := &writtenNotes{}
-	folder := env.Folder()
+	folder := env.UsersNotes()
 	if exists := fresh.watch.Add(folder.Dir); !exists {
 		cache.Remove(key)
 		return ""

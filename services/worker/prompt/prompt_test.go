@@ -2,6 +2,7 @@ package prompt
 
 import (
 	"log/slog"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,6 +12,7 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config/configtest"
 	"github.com/brood-agents/brood/internal/rights"
+	"github.com/brood-agents/brood/internal/uid"
 	"github.com/brood-agents/brood/services/worker/tools"
 )
 
@@ -62,4 +64,20 @@ func TestOnlyUnusualLimitsAreTold(t *testing.T) {
 	env.Record.Spec.TimeoutSeconds = 7200
 	env.Record.Run.Budget.MaxCostUsd = 0.5
 	assert.Equal(t, "[Limits of this task: 2 hours, $0.5, 5 runs with its own.]", OwnLimits(env))
+}
+
+func TestAUsersNotesFollowTheirFilesAndNoLinkOutOfTheirFolder(t *testing.T) {
+	env := runOf(t, "", map[string]string{"AGENTS.md": "the rules", "MEMORY.md": "the secret"})
+	env.Record.Spec.Rights = rights.User{Project: "p", Kind: rights.KindNamed, Name: "ann"}.Rights(uid.New())
+	before := System(env, nil)
+	assert.Empty(t, before.Notes)
+
+	folder := env.Workspace()
+	require.NoError(t, folder.Replace("USER.md", []byte("likes tea")))
+	require.NoError(t, os.Symlink(env.Agent.Workspace+"/MEMORY.md", folder.Dir+"/MEMORY.md"))
+	const notes = "## USER.md\nlikes tea\n\n## MEMORY.md\n[This file could not be read.]"
+	assert.Equal(t, Prompt{Shared: before.Shared, Notes: notes}, System(env, nil))
+
+	env.Session = &broodv1.Session{Key: "agent:main:slack:channel:C1"}
+	assert.Equal(t, "## USER.md\nlikes tea", System(env, nil).Notes, "a room is not told her memory")
 }

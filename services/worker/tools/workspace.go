@@ -19,10 +19,11 @@ func (e *Env) Rights() *storev1.Rights { return e.Record.GetSpec().GetRights() }
 // Workspace returns the run's view of the file system. It does not touch the disk.
 func (e *Env) Workspace() *workspace.Workspace { return workspace.For(e.workspaceRun()) }
 
-// Folder is Workspace, except that a run with a scratch folder gets to read the folder around that.
-func (e *Env) Folder() *workspace.Workspace {
+// UsersNotes is the view through which a user's own files are read for a prompt, even if the run has a scratch folder.
+func (e *Env) UsersNotes() *workspace.Workspace {
 	run := e.workspaceRun()
 	run.NoScratch = true
+	run.FolderOnly = true
 	return workspace.For(run)
 }
 

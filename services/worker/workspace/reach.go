@@ -41,6 +41,10 @@ func (w *Workspace) AllowRead(dirs ...string) {
 func (w *Workspace) measure() *Reach {
 	cfg, agent := w.run.Config, w.run.Agent
 	r := w.places()
+	if w.run.FolderOnly && w.IsUsersOwn() { // where nothing hidden lies
+		r.Read = []string{r.Dir}
+		return r
+	}
 	r.CommandHome = filepath.Join(resolve(cfg.UsersDir), w.run.Rights.GetUserId(), w.homeName())
 
 	// The last two would be loaded if they came to exist.

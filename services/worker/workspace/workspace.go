@@ -26,6 +26,8 @@ type Run struct {
 	Sandboxed  bool
 	// NoScratch makes a sandboxed session that has a scratch folder read the folder around that instead.
 	NoScratch bool
+	// FolderOnly grants nothing but reading Dir, which is much cheaper to work out. It is for a user's own folder.
+	FolderOnly bool
 	Private   []string // paths that stay out of reach, whatever the config says
 	// CheckUser, if set, is asked before a user gets a folder. It fails for one who has been erased.
 	CheckUser func() error
