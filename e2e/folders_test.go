@@ -148,3 +148,19 @@ func TestVariablesAndOutsideAgentsServeOnlyTheOperator(t *testing.T) {
 		"serves only the operator")
 	assert.Empty(t, rowsOf(c, "SELECT id FROM runs WHERE parent_id IS NOT NULL"))
 }
+
+func TestAUserWhoseFilesAreTooLargeCanOnlyRemoveSome(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Script: obey, Config: `limits: {user: {filesMiB: 1}}`})
+	const fill, full = "head -c 2000000 /dev/zero > big", "(limits.user.filesMiB)"
+	assert.Regexp(t, "was killed: .* 1 MiB", tellAs(c, "alice", orderCommand(fill+"; sleep 1000")))
+	assert.Contains(t, tellAs(c, "alice", orderCommand("echo x >> big")), full)
+	assert.Len(t, contentOfFile(t, userRootOf(c, "alice")+"/agents/main/big"), 2_000_000)
+	assert.Contains(t, tellAs(c, "alice", orderWrite("note", "x")), full)
+	assert.Contains(t, tellAs(c, "alice", orderWrite("~/note", "x")), full)
+	assert.Equal(t, "[No output.]", tellAs(c, "alice", orderCommand("rm big")))
+	assert.Contains(t, tellAs(c, "alice", orderWrite("note", "x")), "Wrote")
+
+	assert.Contains(t, tellAs(c, "bob", orderCommand("cd; "+fill)), full)
+	assert.Equal(t, "[No output.]", tell(c, "", orderCommand(fill)))
+}

@@ -28,7 +28,7 @@ var restrictingKeys = []string{
 	// Who is let in, and to what
 	"allowFrom", "groupAllowFrom", "ownerAllowFrom", "dmPolicy", "groupPolicy", "policy", "groups", "guilds", "roles",
 	"requireMention", "dmScope", "groupScope", "sendPolicy", "allowAgents", "allowedAgents", "allowedAgentIds",
-	"allowedSessionKeyPrefixes", "tls", "proxy",
+	"allowedSessionKeyPrefixes", "tls", "proxy", "proxyUrl",
 }
 
 // onePlaceKeys restrict, and mean nothing else in brood or OpenClaw. Where brood does not read one, it is misplaced.

@@ -165,6 +165,7 @@ func TestAMisspeltToolIsAnError(t *testing.T) {
 	for text, want := range map[string]string{
 		`tools: {deny: ["read", "exce"]}`:                          `:1:25: tools.deny[1]: "exce" is not a tool`,
 		`tools: {allow: ["webFetch"]}`:                             `did you mean "web_fetch"?`,
+		`tools: {approve: ["web_ftech"]}`:                          `tools.approve[0]`,
 		`tools: {deny: ["sesion_spawn"]}`:                          `did you mean "sessions_spawn"?`,
 		`tools: {deny: ["group:runtmie"]}`:                         `did you mean "group:runtime"?`,
 		`tools: {deny: ["group:filesystem"]}`:                      `is not a group of tools; those are`,

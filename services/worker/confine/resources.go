@@ -20,6 +20,9 @@ const (
 	usualFileMiB   = 16 << 10
 )
 
+// NoFileGrowth, as the limit on a file's size, lets a command write to no file. It can still remove them.
+const NoFileGrowth = -1
+
 // WithDefaults fills in the limits that the config leaves open. A command gets
 // at most half of the memory and of the processes that its worker may have.
 func WithDefaults(limits config.ExecLimits) config.ExecLimits {
@@ -64,7 +67,7 @@ func limitFiles(fileMiB int) error {
 	if err := lowerLimit(syscall.RLIMIT_CORE, 0); err != nil {
 		return err
 	}
-	return lowerLimit(syscall.RLIMIT_FSIZE, uint64(fileMiB)*mib)
+	return lowerLimit(syscall.RLIMIT_FSIZE, uint64(max(fileMiB, 0))*mib)
 }
 
 func lowerLimit(resource int, most uint64) error {

@@ -143,6 +143,10 @@ func (s *Shell) Run(ctx context.Context, c Command) (exitCode int, err error) {
 	options := confine.Options{
 		Temp: temp, Resources: confine.WithDefaults(s.Agent.Exec.Limits), Servers: servers, Git: baseline,
 	}
+	size := s.Workspace.WatchSize()
+	if size.Full() != nil {
+		options.Resources.FileMiB = confine.NoFileGrowth
+	}
 	if Confined() {
 		options.Limits, err = s.limits(ctx, temp)
 		if err != nil {
@@ -154,6 +158,8 @@ func (s *Shell) Run(ctx context.Context, c Command) (exitCode int, err error) {
 	timedOut := fmt.Errorf("the command was killed at its timeout of %v", timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, timedOut)
 	defer cancel()
+	ctx, stopWatching := size.Enforce(ctx)
+	defer stopWatching()
 	cmd := interpreter(ctx, c.Line)
 	cmd.Dir = dir
 	cmd.Env = s.environment(temp, c.Env)
@@ -170,10 +176,18 @@ func (s *Shell) Run(ctx context.Context, c Command) (exitCode int, err error) {
 	if err != nil && ctx.Err() != nil {
 		return 0, context.Cause(ctx)
 	}
-	if exit, exited := errors.AsType[*exec.ExitError](err); exited {
+	if err := size.Check(); err != nil {
+		return 0, err
+	}
+	exit, exited := errors.AsType[*exec.ExitError](err)
+	switch {
+	case !exited:
+		return 0, err
+	case size.Full() != nil:
+		return 0, fmt.Errorf("exit code %d, and %w", exit.ExitCode(), size.Full())
+	default:
 		return exit.ExitCode(), nil
 	}
-	return 0, err
 }
 
 func interpreter(ctx context.Context, line string) *exec.Cmd {

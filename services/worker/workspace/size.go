@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"time"
 )
 
-// ErrFull is wrapped by the error for a change that would take a user's files beyond their limit.
-var ErrFull = errors.New("this user's files would pass their limit")
+// ErrFull is wrapped by the error for a change that does not fit in the limit on a user's files.
+var ErrFull = errors.New("there is no room in this user's limit")
 
 const (
 	// leastEntryBytes is what an empty file or a folder counts as, so that the limit bounds their number too.
@@ -31,17 +30,14 @@ func (w *Workspace) sizeLimit() int64 {
 }
 
 func (w *Workspace) errFull() error {
-	return fmt.Errorf("%w of %d MiB (limits.user.filesMiB); remove some", ErrFull, w.sizeLimit()>>20)
+	return fmt.Errorf("%w of %d MiB for files (limits.user.filesMiB); remove some", ErrFull, w.sizeLimit()>>20)
 }
 
-// Room returns how many more bytes the run's user may keep, for all agents together. It is negative for a user
+// room returns how many more bytes the run's user may keep, for all agents together. It is negative for a user
 // who is beyond the limit. It looks at each of the user's files. A subfolder that cannot be listed might hold
 // any amount, so it leaves no room.
-func (w *Workspace) Room() int64 {
+func (w *Workspace) room() int64 {
 	room := w.sizeLimit()
-	if room == 0 {
-		return math.MaxInt64
-	}
 	_ = filepath.WalkDir(resolve(w.UserRoot()), func(_ string, entry fs.DirEntry, err error) error {
 		if errors.Is(err, fs.ErrPermission) {
 			room -= w.sizeLimit()
@@ -59,23 +55,52 @@ func (w *Workspace) Room() int64 {
 
 // checkGrowth refuses to let a file grow beyond the limit. A file may always shrink.
 func (w *Workspace) checkGrowth(path string, newSize int64) error {
-	if w.sizeLimit() == 0 || !Within(w.reach().folder, path) {
+	if w.sizeLimit() == 0 || !Within(resolve(w.UserRoot()), path) {
 		return nil
 	}
 	growth := max(newSize, leastEntryBytes)
 	if old, err := os.Lstat(path); err == nil {
 		growth -= max(old.Size(), leastEntryBytes)
 	}
-	if growth > 0 && growth > w.Room() {
+	if growth > 0 && growth > w.room() {
 		return w.errFull()
 	}
 	return nil
 }
 
-// LimitGrowth returns a context for a command that starts with so much Room. It ends, with ErrFull as its
-// cause, once the user's files are beyond their limit and larger than they were. So a command can still free room.
-func (w *Workspace) LimitGrowth(ctx context.Context, roomAtStart int64) (_ context.Context, stop func()) {
+// A SizeWatch holds one command to the limit on its user's files. The command may always free room.
+type SizeWatch struct {
+	w           *Workspace
+	roomAtStart int64
+}
+
+// WatchSize measures the user's files before a command. It returns nil for a run whose files have no limit.
+func (w *Workspace) WatchSize() *SizeWatch {
 	if w.sizeLimit() == 0 {
+		return nil
+	}
+	return &SizeWatch{w, w.room()}
+}
+
+// Full returns the error for a user who had no room when the command started, or nil.
+func (s *SizeWatch) Full() error {
+	if s == nil || s.roomAtStart > 0 {
+		return nil
+	}
+	return s.w.errFull()
+}
+
+// Check fails if the user's files are beyond their limit, and larger than when the command started.
+func (s *SizeWatch) Check() error {
+	if s == nil || s.w.room() >= min(s.roomAtStart, 0) {
+		return nil
+	}
+	return s.w.errFull()
+}
+
+// Enforce returns a context for the command. It ends once Check fails, and has that error as its cause.
+func (s *SizeWatch) Enforce(ctx context.Context) (_ context.Context, stop func()) {
+	if s == nil {
 		return ctx, func() {}
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -88,19 +113,11 @@ func (w *Workspace) LimitGrowth(ctx context.Context, roomAtStart int64) (_ conte
 			case <-time.After(rest):
 			}
 			start := time.Now()
-			if err := w.CheckGrowthSince(roomAtStart); err != nil {
+			if err := s.Check(); err != nil {
 				cancel(fmt.Errorf("the command was killed: %w", err))
 			}
 			rest = max(sizeCheckInterval, sizeCheckRest*time.Since(start))
 		}
 	}()
 	return ctx, func() { cancel(nil) }
-}
-
-// CheckGrowthSince fails if the user's files are beyond their limit, and larger than when they had so much Room.
-func (w *Workspace) CheckGrowthSince(roomAtStart int64) error {
-	if w.Room() < min(roomAtStart, 0) {
-		return w.errFull()
-	}
-	return nil
 }

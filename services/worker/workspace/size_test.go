@@ -38,7 +38,7 @@ func TestACommandIsStoppedOnlyIfItAddsToFilesBeyondTheLimit(t *testing.T) {
 	require.NoError(t, w.Create())
 	require.NoError(t, os.WriteFile(w.Dir+"/old", kibibytes(2000), 0o600))
 	synctest.Test(t, func(t *testing.T) {
-		ctx, stop := w.LimitGrowth(t.Context(), w.Room())
+		ctx, stop := w.WatchSize().Enforce(t.Context())
 		defer stop()
 		time.Sleep(time.Minute)
 		require.NoError(t, ctx.Err())
