@@ -66,6 +66,8 @@ func TestAUserSeesAndCountsOnlyTheirOwnJobs(t *testing.T) {
 	made := fire(c, id)
 	assert.Equal(t, []string{"default", "web:alice"}, []string{made.GetProject(), made.GetUser()})
 	assert.Contains(t, prints(c, "cron"), "web:alice")
+	_, err := broodv1.NewJobServiceClient(c.Conn).AddJob(c.Ctx, &broodv1.AddJobRequest{Job: made, Replace: true})
+	assert.ErrorContains(t, err, "belongs to whoever adds it", "or her text would run with the operator's rights")
 
 	assert.Contains(t, tellAs(c, "bob", `{"action": "list"}`), `"jobs":[]`)
 	assert.NotContains(t, tell(c, "", `{"action": "list"}`), "of Alice")

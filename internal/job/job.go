@@ -78,11 +78,24 @@ func New(cfg *config.Config, asked *broodv1.Job, maker *Maker, now time.Time) (*
 		rec.FromChat = maker.FromChat
 	}
 	store.ShowOwner(rec)
+	if err := checkOwner(asked, job); err != nil {
+		return nil, err
+	}
 	// What would refuse each of its runs refuses the job now.
 	if _, err := submit.Job(cfg, rec, now, nil); err != nil {
 		return nil, err
 	}
 	return rec, nil
+}
+
+// checkOwner refuses a request that names another owner than the job's maker, whose rights the job would have.
+func checkOwner(asked, made *broodv1.Job) error {
+	otherProject := asked.GetProject() != "" && asked.GetProject() != made.GetProject()
+	otherUser := asked.GetUser() != "" && asked.GetUser() != made.GetUser()
+	if otherProject || otherUser {
+		return refusal.New(refusal.Invalid, "a job belongs to whoever adds it; leave out project and user")
+	}
+	return nil
 }
 
 func check(job *broodv1.Job) error {

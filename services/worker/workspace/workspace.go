@@ -28,7 +28,7 @@ type Run struct {
 	NoScratch bool
 	// FolderOnly grants nothing but reading Dir, which is much cheaper to work out. It is for a user's own folder.
 	FolderOnly bool
-	Private   []string // paths that stay out of reach, whatever the config says
+	Private    []string // paths that stay out of reach, whatever the config says
 	// CheckUser, if set, is asked before a user gets a folder. It fails for one who has been erased.
 	CheckUser func() error
 }

@@ -23,9 +23,11 @@ const formatInterval = (interval) => `every ${roundDuration(parseFloat(interval)
 const linkIfRun = (runId, content) => (runId ? runLink(runId, content) : content);
 
 /** @param {Job} job */
-function summaryOf({ id, name, message, status }) {
-  const note = status?.disabledBecause || status?.last?.summary || message.slice(0, 300);
-  return h("div.lines", h("strong", name || id), h("small", note));
+function summaryOf({ id, name, message, status, user }) {
+  const start = message.length > 300 ? `${message.slice(0, 300)}…` : message;
+  const note = status?.disabledBecause || status?.last?.summary || start;
+  const title = user ? `${name || id}, for ${user}` : name || id;
+  return h("div.lines", h("strong", title), h("small", note));
 }
 
 /** @param {Job} job */
