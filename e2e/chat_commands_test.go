@@ -139,7 +139,9 @@ func TestOnlyAnOwnerApprovesInChat(t *testing.T) {
 			return repeatLast(call)
 		},
 	})
-	asked := c.talk(direct("1", "work it out"))
+	c.chat.Say(direct("1", "work it out"))
+	asked := c.next().Text
+	assert.Equal(t, asked, c.next().Text, "both the one who asks and the owner are told")
 	assert.Contains(t, asked, "echo $((6*7))")
 	approve := regexp.MustCompile(`/approve \w+ allow-once`).FindString(asked)
 	assert.Contains(t, c.talk(direct("1", approve)), "only an owner")

@@ -210,6 +210,35 @@ func (q *Queries) LastChatOfUser(ctx context.Context, userID pgtype.UUID, agentI
 	return record, err
 }
 
+const pairedOwners = `-- name: PairedOwners :many
+SELECT account, sender FROM pairings WHERE owner ORDER BY account, sender
+`
+
+type PairedOwnersRow struct {
+	Account string
+	Sender  string
+}
+
+func (q *Queries) PairedOwners(ctx context.Context) ([]PairedOwnersRow, error) {
+	rows, err := q.db.Query(ctx, pairedOwners)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []PairedOwnersRow
+	for rows.Next() {
+		var i PairedOwnersRow
+		if err := rows.Scan(&i.Account, &i.Sender); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const pairingCode = `-- name: PairingCode :one
 SELECT code FROM pairings WHERE account = $1 AND sender = $2
 `

@@ -573,6 +573,8 @@ export interface Grant {
   agentId: string
   command: string
   detail: string
+  project: string
+  user: string
 }
 
 export interface ListGrantsRequest {

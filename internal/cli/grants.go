@@ -8,12 +8,13 @@ import (
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/cli/terminal"
+	"github.com/brood-agents/brood/internal/record"
 )
 
 func grantsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "grants",
-		Short:   "List the commands that you have allowed always",
+		Short:   "List the calls that you have allowed always",
 		Example: examples("brood approvals grants"),
 		Args:    cobra.NoArgs,
 	}
@@ -25,16 +26,18 @@ func grantsCommand() *cobra.Command {
 		var grants []string
 		for _, grant := range answer.GetGrants() {
 			command := terminal.Indent(terminal.SpellOut(grant.GetCommand() + "\n" + grant.GetDetail()))
-			grants = append(grants, fmt.Sprintf("%s  for %s\n%s", grant.GetId(), grant.GetAgentId(), command))
+			principal := record.Principal(grant.GetProject(), grant.GetUser())
+			const heading = "%s  for %s, working for %s\n%s"
+			grants = append(grants, fmt.Sprintf(heading, grant.GetId(), grant.GetAgentId(), principal, command))
 		}
-		return r.paragraphs(answer, grants, "No command is allowed always.")
+		return r.paragraphs(answer, grants, "Nothing is allowed always.")
 	})
 }
 
 func revokeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "revoke ID",
-		Short:   "Make a command that was allowed always need approval again",
+		Short:   "Make a call that was allowed always need approval again",
 		Example: examples("brood approvals revoke 9c41e07a55b2"),
 		Args:    oneArg("ID"),
 	}

@@ -70,6 +70,11 @@ func (l *loader) readProxy() {
 		proxy = Proxy{HTTP: url, HTTPS: url}
 	}
 	l.cfg.Proxy = proxy
+	for _, url := range []Secret{proxy.HTTP, proxy.HTTPS} {
+		if hasPassword := strings.Contains(string(url), "@"); hasPassword {
+			l.AddSecret(string(url))
+		}
+	}
 	if l.wantsProxy() && proxy.HTTP == "" && proxy.HTTPS == "" {
 		l.Warn(block, "has no proxyUrl, so commands get no network")
 		for _, agent := range l.cfg.Agents {

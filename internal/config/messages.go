@@ -216,21 +216,30 @@ func solePeople(accounts []*Account) Senders {
 	return people
 }
 
-// OwnerChat returns the direct chat with the first owner who can be reached, or nil.
-// It prefers an account that lets only that owner in.
+// OwnerChat returns the first of OwnerChats, or nil.
 func (c *Config) OwnerChat() *storev1.ChatAddress {
-	for _, entry := range c.Messages.Owners {
-		platform, id := splitSender(entry)
-		for _, account := range c.Accounts {
-			if account.Platform == platform && len(account.AllowFrom) == 1 && account.AllowFrom.Name(platform, id) {
-				return account.DirectChat(id)
-			}
-		}
-		if account := c.FirstAccount(string(platform)); account != nil {
-			return account.DirectChat(id)
-		}
+	if chats := c.OwnerChats(); len(chats) > 0 {
+		return chats[0]
 	}
 	return nil
+}
+
+// OwnerChats returns a direct chat with each owner who can be reached.
+// It prefers an account that lets only that owner in.
+func (c *Config) OwnerChats() []*storev1.ChatAddress {
+	var chats []*storev1.ChatAddress
+	for _, entry := range c.Messages.Owners {
+		platform, id := splitSender(entry)
+		own := slices.IndexFunc(c.Accounts, func(account *Account) bool {
+			return account.Platform == platform && len(account.AllowFrom) == 1 && account.AllowFrom.Name(platform, id)
+		})
+		if own >= 0 {
+			chats = append(chats, c.Accounts[own].DirectChat(id))
+		} else if account := c.FirstAccount(string(platform)); account != nil {
+			chats = append(chats, account.DirectChat(id))
+		}
+	}
+	return chats
 }
 
 // UserPrefix marks a Discord address that names a person, whose channel has yet to be looked up.

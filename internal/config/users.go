@@ -151,6 +151,9 @@ func (l *loader) readGrants(agent *Agent) {
 	agent.FS.WritePaths = writePaths.all
 	agent.Exec.PathPrepend = pathPrepend.all
 	agent.Exec.PassEnv = passEnv.all
+	for _, name := range passEnv.all {
+		l.Getenv(name) // so that a secret among them is masked
+	}
 	agent.lent.readPaths = readPaths.forUsers
 	agent.lent.writePaths = writePaths.forUsers
 	agent.lent.pathPrepend = pathPrepend.forUsers

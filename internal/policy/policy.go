@@ -66,6 +66,12 @@ func Sandboxed(agent *config.Agent, sessionKey string) bool {
 	return mode == config.SandboxAll || mode == config.SandboxNonMain && sessionKey != route.MainKey(agent.ID)
 }
 
+// NeedsApproval says whether a tool's calls wait for a person. An agent's list adds to the global one.
+func NeedsApproval(cfg *config.Config, agent *config.Agent, name Tool) bool {
+	tool := lookUp(string(name))
+	return tool.in(cfg.Tools.Approve) || tool.in(agent.Tools.Approve)
+}
+
 // A Policy is the answer for one run. It is safe for concurrent use.
 type Policy struct{ checks []check }
 

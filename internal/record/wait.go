@@ -1,6 +1,8 @@
 package record
 
 import (
+	"fmt"
+
 	"google.golang.org/protobuf/proto"
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
@@ -49,5 +51,20 @@ func ShowWait(run *broodv1.Run, wait *storev1.Wait) {
 		run.Approval = proto.CloneOf(wait.GetApproval())
 		run.Approval.Decision = DecisionOf(wait)
 		run.Approval.Response = wait.GetResolution().GetResponse()
+	}
+}
+
+// Principal names in a phrase whom a run or a grant is for.
+func Principal(project, user string) string {
+	inOwnProject := project != "" && project != "default"
+	switch {
+	case user != "" && inOwnProject:
+		return fmt.Sprintf("the user %q of the project %q", user, project)
+	case user != "":
+		return fmt.Sprintf("the user %q", user)
+	case inOwnProject:
+		return fmt.Sprintf("the project %q", project)
+	default:
+		return "the operator"
 	}
 }

@@ -13,18 +13,24 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/gen/queries"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/store/column"
 )
 
-// identify derives a grant's id, and the digest that must match in full, from all that it allows.
-func identify(grant *broodv1.Grant) (id string, digest []byte) {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", grant.GetAgentId(), grant.GetCommand(), grant.GetDetail()))
+// identify derives a grant's id, and the digest that must match in full, from all that it allows and to whom.
+// The operator's grants are as they were stored before there were users.
+func identify(owner *storev1.Rights, grant *broodv1.Grant) (id string, digest []byte) {
+	text := fmt.Appendf(nil, "%q %q %q", grant.GetAgentId(), grant.GetCommand(), grant.GetDetail())
+	if !rights.IsOperator(owner) {
+		text = fmt.Appendf(text, " %q", owner.GetUserId())
+	}
+	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:6]), sum[:]
 }
 
 // AddGrant stores a grant and sets its id. Adding it again changes nothing.
 func (s *Store) AddGrant(ctx context.Context, owner *storev1.Rights, grant *broodv1.Grant) error {
-	id, digest := identify(grant)
+	id, digest := identify(owner, grant)
 	grant.Id = id
 	encoded, err := proto.Marshal(grant)
 	if err != nil {
@@ -38,7 +44,7 @@ func (s *Store) AddGrant(ctx context.Context, owner *storev1.Rights, grant *broo
 
 // Granted says whether exactly this grant is stored.
 func (s *Store) Granted(ctx context.Context, owner *storev1.Rights, grant *broodv1.Grant) (bool, error) {
-	id, digest := identify(grant)
+	id, digest := identify(owner, grant)
 	return s.Queries.IsGranted(ctx, id, digest, column.UUID(owner.GetUserId()))
 }
 

@@ -12,6 +12,7 @@ import (
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/channel"
 	"github.com/brood-agents/brood/internal/channel/markup"
 	"github.com/brood-agents/brood/internal/channel/platforms"
@@ -23,6 +24,8 @@ const (
 	// pieceTime is the least that must be left of an attempt to begin a piece. One that is cut off may be sent twice.
 	pieceTime     = attemptTimeout / 2
 	maxErrorBytes = 400
+	// maxAskedBytes is how much a chat is shown of what it is asked to approve.
+	maxAskedBytes = 8000
 )
 
 func (a *Announcer) postChat(
@@ -109,11 +112,7 @@ func chatText(rec *storev1.DeliveryRecord) string {
 	run := rec.GetRun()
 	switch {
 	case rec.GetEvent() == storev1.Event_EVENT_APPROVAL_REQUESTED:
-		const request = "This needs approval:\n\n%s\n\n" +
-			"An owner can answer `/approve %s allow-once`, or with `allow-always` or `deny`."
-		approval := run.GetApproval()
-		subject := strings.TrimSpace(approval.GetPrompt() + "\n\n" + approval.GetDetail())
-		return fmt.Sprintf(request, markup.Quoted(subject), approval.GetId())
+		return approvalText(run)
 	case rec.GetEvent() == storev1.Event_EVENT_PROVIDER_TROUBLE:
 		return "The model's provider is down or busy. Your message is kept, and will be answered once it is back."
 	case rec.GetEvent() != storev1.Event_EVENT_RUN_ENDED:
@@ -124,4 +123,18 @@ func chatText(rec *storev1.DeliveryRecord) string {
 		oneLine := strings.Join(strings.Fields(run.GetError()), " ")
 		return fmt.Sprintf("Run %s failed: %s", record.ShortID(run.GetId()), record.Clip(oneLine, maxErrorBytes))
 	}
+}
+
+func approvalText(run *broodv1.Run) string {
+	const request = "This needs approval:\n\n%s\n\n" +
+		"An owner can answer `/approve %s allow-once`, or with `allow-always` or `deny`."
+	approval := run.GetApproval()
+	asked := approval.GetPrompt()
+	if len(asked) > maxAskedBytes {
+		asked = record.Clip(asked, maxAskedBytes) + "\n[NOT ALL IS SHOWN. Read it whole with `brood approvals`.]"
+	}
+	// This comes first, where the text of a model cannot stand.
+	asker := fmt.Sprintf("The agent %s asks, for %s:", run.GetAgentId(), record.Principal(run.GetProject(), run.GetUser()))
+	subject := strings.TrimSpace(asker + "\n\n" + asked + "\n\n" + approval.GetDetail())
+	return fmt.Sprintf(request, markup.Quoted(subject), approval.GetId())
 }

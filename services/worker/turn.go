@@ -89,7 +89,9 @@ func (t *turn) nextStep(steps runtime.Runtime) (step *busv1.Step) {
 	if err != nil {
 		return runtime.Fail(&busv1.Step{}, broodv1.EndReason_END_REASON_CONFIG, "%v", err)
 	}
-	return steps.Step(t.lease.Context(), env, t.transcript.messages)
+	step = steps.Step(t.lease.Context(), env, t.transcript.messages)
+	t.tellOwners(env, step.GetWaitFor())
+	return step
 }
 
 // readTranscript brings the transcript up to date. A store that is away is no fault of the

@@ -42,7 +42,9 @@ func Failure(run *broodv1.Run) error {
 // Approval shows what a run asks for. It cuts and removes nothing: a person must see all that they approve.
 func Approval(run *broodv1.Run) string {
 	approval := run.GetApproval()
-	lines := []string{fmt.Sprintf("%s  asked by %s (run %s)", approval.GetId(), Name(run), record.ShortID(run.GetId()))}
+	asker := fmt.Sprintf("%s (run %s)", Name(run), record.ShortID(run.GetId()))
+	principal := record.Principal(run.GetProject(), run.GetUser())
+	lines := []string{fmt.Sprintf("%s  asked by %s for %s", approval.GetId(), asker, principal)}
 	add := func(text string) { lines = append(lines, terminal.Indent(terminal.SpellOut(text))) }
 	add(approval.GetPrompt())
 	if approval.GetDetail() != "" {

@@ -50,14 +50,19 @@ func (r *Reader) readEnv() {
 // Env returns the variables: those of the process, then of .env files, then of the file's own "env".
 func (r *Reader) Env() map[string]string { return r.env }
 
-// Getenv returns one of Env.
-func (r *Reader) Getenv(name string) string { return r.env[name] }
+// Getenv returns one of Env. Asking for it makes it the config's own, and so a secret to mask if it is named like one.
+func (r *Reader) Getenv(name string) string {
+	if namesSecret(name) {
+		r.AddSecret(r.env[name])
+	}
+	return r.env[name]
+}
 
 func (r *Reader) setenv(name, text string) {
 	if r.env[name] == "" {
 		r.env[name] = text
 	}
-	if namesSecret(name) {
+	if strings.HasPrefix(name, "BROOD_") && namesSecret(name) {
 		r.AddSecret(text)
 	}
 }
@@ -114,5 +119,5 @@ func (r *Reader) variable(v Value, name string) string {
 	if r.env[name] == "" {
 		r.Warn(v, "the variable %s is not set", name)
 	}
-	return r.env[name]
+	return r.Getenv(name)
 }

@@ -28,6 +28,17 @@ func builtinProvider(name string) (builtin, bool) {
 	return known, ok
 }
 
+// noteVariables marks as secrets the keys that brood takes from the environment with no word in the config.
+func noteVariables(r *document.Reader) {
+	for _, providers := range []map[string]builtin{localServers, hostedProviders} {
+		for _, known := range providers {
+			for _, variable := range known.variables {
+				r.AddSecret(r.Env()[variable])
+			}
+		}
+	}
+}
+
 // NormalizeProvider gives a provider's name its one spelling.
 func NormalizeProvider(name string) string {
 	name = document.Fold(name)

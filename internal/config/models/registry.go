@@ -51,6 +51,7 @@ type modelCache struct {
 func Read(r *document.Reader, listing *catalog.Catalog, patience time.Duration) *Registry {
 	g := &Registry{env: r.Env(), patience: patience}
 	g.readProviders(r)
+	noteVariables(r)
 	g.auth = readKeyring(r, r.Get(r.Root, "auth"))
 	return g.WithCatalog(listing)
 }

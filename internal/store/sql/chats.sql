@@ -56,6 +56,9 @@ SELECT EXISTS (SELECT 1 FROM pairings WHERE account = @account AND sender = @sen
 -- name: IsPairedAsOwner :one
 SELECT EXISTS (SELECT 1 FROM pairings WHERE account = @account AND sender = @sender AND owner);
 
+-- name: PairedOwners :many
+SELECT account, sender FROM pairings WHERE owner ORDER BY account, sender;
+
 -- name: DeleteLapsedPairings :exec
 DELETE FROM pairings WHERE account = @account AND NOT approved AND created_at <= now() - interval '1 hour';
 

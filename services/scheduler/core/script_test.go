@@ -353,6 +353,10 @@ func (s *script) step(id string, a args) *busv1.Step {
 		for _, id := range a.list("ask") {
 			request.Waits = append(request.Waits, record.ApprovalWait(id, &broodv1.Approval{Id: id}))
 		}
+		for _, peer := range a.list("tell") {
+			chat := &storev1.Address_Chat{Chat: &storev1.ChatAddress{Channel: "chat", AccountId: "a", PeerId: peer}}
+			request.AlsoTell = append(request.AlsoTell, &storev1.Address{Kind: chat})
+		}
 		step.Next = &busv1.Step_WaitFor{WaitFor: request}
 	}
 	return step

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -75,7 +76,7 @@ func (c *Core) waitFor(r *run, request *busv1.WaitFor) {
 		c.showWaits(r, record.Waiting)
 	}
 	for _, wait := range opened {
-		c.tellOfWait(r, wait)
+		c.tellOfWait(r, wait, request.GetAlsoTell())
 	}
 	if r.lease != nil {
 		c.proceed(r, false)
@@ -91,11 +92,18 @@ func (r *run) forgetAnswersBefore(listed []*storev1.Wait) {
 	})
 }
 
-func (c *Core) tellOfWait(r *run, wait *storev1.Wait) {
-	to := r.root().rec.GetSpec().GetReplyTo()
-	if to != nil && wait.GetEvent() != storev1.Event_EVENT_UNSPECIFIED {
-		record.ShowWait(r.view, wait)
-		c.deliverAbout(r, r.eventID(wait.GetId()), wait.GetEvent(), to, "")
+// tellOfWait tells the tree's reply address, and some others, that a wait has opened.
+func (c *Core) tellOfWait(r *run, wait *storev1.Wait, others []*storev1.Address) {
+	replyTo := r.root().rec.GetSpec().GetReplyTo()
+	if wait.GetEvent() == storev1.Event_EVENT_UNSPECIFIED || replyTo == nil && len(others) == 0 {
+		return
+	}
+	record.ShowWait(r.view, wait)
+	if replyTo != nil {
+		c.deliverAbout(r, r.eventID(wait.GetId()), wait.GetEvent(), replyTo, "")
+	}
+	for i, to := range others {
+		c.deliverAbout(r, r.eventID(fmt.Sprint(wait.GetId(), ":", i)), wait.GetEvent(), to, "")
 	}
 }
 

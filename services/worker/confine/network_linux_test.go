@@ -327,7 +327,9 @@ func TestProxy(t *testing.T) {
 	unlisted := httptest.NewServer(http.NotFoundHandler())
 	defer unlisted.Close()
 	// No proxy is used for 127.0.0.1, so the hosts are named by another address of this machine.
-	hostOf := func(server *httptest.Server) string { return strings.Replace(server.URL, "http://127.0.0.1", "0.0.0.0", 1) }
+	hostOf := func(server *httptest.Server) string {
+		return strings.Replace(server.URL, "http://127.0.0.1", "0.0.0.0", 1)
+	}
 	host := hostOf(proxy)
 	network := Network{Rules: listing(t, host), Proxy: httpproxy.Config{HTTPProxy: url, HTTPSProxy: url}}
 	eachMode(t, func(t *testing.T, k Kernel) {

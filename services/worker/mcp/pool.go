@@ -14,6 +14,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/glob"
 	"github.com/brood-agents/brood/internal/rights"
 )
 
@@ -30,6 +31,7 @@ type Tool struct {
 	Server                    string // its name in the config
 	ReadOnly                  bool
 	OperatorOnly              bool // it serves only those whom the agent trusts as the operator
+	NeedsApproval             bool // it calls itself destructive, and the config does not waive that
 
 	server *server
 	remote string
@@ -177,15 +179,22 @@ func (s *server) list(ctx context.Context, session *sdk.ClientSession) ([]Tool, 
 			schema = []byte(`{"type":"object"}`)
 		}
 		tools = append(tools, Tool{
-			Name:         toolName(s.Name, tool.Name),
-			Description:  describe(s.Name, tool.Name, tool.Description),
-			Schema:       string(schema),
-			Server:       s.Name,
-			ReadOnly:     tool.Annotations != nil && tool.Annotations.ReadOnlyHint,
-			OperatorOnly: s.Users != config.ForAll,
-			server:       s,
-			remote:       tool.Name,
+			Name:          toolName(s.Name, tool.Name),
+			Description:   describe(s.Name, tool.Name, tool.Description),
+			Schema:        string(schema),
+			Server:        s.Name,
+			ReadOnly:      tool.Annotations != nil && tool.Annotations.ReadOnlyHint,
+			NeedsApproval: callsItselfDestructive(tool) && !glob.MatchAny(s.SkipApproval, tool.Name),
+			OperatorOnly:  s.Users != config.ForAll,
+			server:        s,
+			remote:        tool.Name,
 		})
 	}
 	return tools, nil
+}
+
+// callsItselfDestructive needs the hint to be written out. By the protocol's default, nearly every tool would be.
+func callsItselfDestructive(tool *sdk.Tool) bool {
+	hints := tool.Annotations
+	return hints != nil && !hints.ReadOnlyHint && hints.DestructiveHint != nil && *hints.DestructiveHint
 }

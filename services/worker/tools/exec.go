@@ -2,14 +2,12 @@ package tools
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/policy"
@@ -65,6 +63,9 @@ func prepareExec(ctx context.Context, env *Env, args execArgs) (*Call, error) {
 	if seconds := args.TimeoutSeconds; seconds > 0 {
 		command.Timeout = time.Duration(min(seconds, env.Agent.Exec.Timeout.Seconds()) * float64(time.Second))
 	}
+	if err := env.refusePlaceholders(fmt.Sprint(args.Command, args.Env)); err != nil {
+		return nil, err
+	}
 	sh := env.Shell()
 	call, err := env.CheckCommand(ctx, sh, &command)
 	if err != nil {
@@ -75,13 +76,14 @@ func prepareExec(ctx context.Context, env *Env, args execArgs) (*Call, error) {
 		command.Stdout = output
 		command.Stderr = output
 		code, err := sh.Run(ctx, command)
-		if err == nil && shell.FoundNothing(args.Command, code, output.String()) {
-			return strings.TrimSpace(output.String() + "\n[No match: the search ended with exit code 1.]"), nil
+		text := env.HideSecrets(output.String())
+		if err == nil && shell.FoundNothing(args.Command, code, text) {
+			return strings.TrimSpace(text + "\n[No match: the search ended with exit code 1.]"), nil
 		}
 		if code != 0 {
 			err = fmt.Errorf("exit code %d", code)
 		}
-		if text := output.String(); text != "" || err != nil {
+		if text != "" || err != nil {
 			return text + sh.LimitNote(code, text), err
 		}
 		return "[No output.]", nil
@@ -106,48 +108,30 @@ func (e *Env) CheckCommand(ctx context.Context, sh *shell.Shell, command *shell.
 			command.Line = line
 		}
 	}
-	call := &Call{Effects: true, Command: true}
-	if rules.Ask == config.AskAlways {
+	call := &Call{Effects: true, Command: true, approvalChecked: true}
+	var why string
+	switch {
+	case rules.Ask == config.AskAlways:
 		call.Wait = approvalFor(grant, "This agent asks every time, also after --always.")
 		return call, nil
-	}
-	if notListed == nil && shell.Confined() && sh.NetworkIsGuarded() {
-		return call, nil
-	}
-	granted, err := e.DB.Granted(ctx, e.Record.GetSpec().GetRights(), grant)
-	switch {
-	case err != nil:
-		return nil, e.storeError(err)
-	case granted:
-		return call, nil
-	case notListed == nil && shell.Confined():
-		call.Wait = approvalFor(grant, "Asked because this system cannot guard its network, so it can reach any host.")
-	case notListed == nil:
-		call.Wait = approvalFor(grant, "Asked because this system cannot confine it.")
-	case rules.Ask == config.AskOff:
-		return nil, fmt.Errorf("not run: only commands on the allow list may run, and %w", notListed)
+	case notListed != nil:
+		why = "Asked because " + record.Clean(notListed.Error()) + "."
+	case !shell.Confined():
+		why = "Asked because this system cannot confine it."
+	case !sh.NetworkIsGuarded():
+		why = "Asked because this system cannot guard its network, so it can reach any host."
+	case e.NeedsApproval(policy.Exec):
+		why = becauseListed
 	default:
-		call.Wait = approvalFor(grant, "Asked because "+record.Clean(notListed.Error())+".")
+		return call, nil
 	}
-	call.Remember = func(ctx context.Context) error { return e.remember(ctx, grant) }
+	if err := e.requireApproval(ctx, call, grant, why); err != nil {
+		return nil, err
+	}
+	if call.Wait != nil && notListed != nil && rules.Ask == config.AskOff {
+		return nil, fmt.Errorf("not run: only commands on the allow list may run, and %w", notListed)
+	}
 	return call, nil
-}
-
-func approvalFor(grant *broodv1.Grant, why string) *storev1.Wait {
-	approval := &broodv1.Approval{Prompt: grant.GetCommand(), Detail: grant.GetDetail() + "\n" + why}
-	return record.ApprovalWait("", approval)
-}
-
-// remember stores a grant, if it is for what the person was shown.
-func (e *Env) remember(ctx context.Context, grant *broodv1.Grant) error {
-	shown := e.Record.GetRun().GetApproval().GetDetail()
-	if !strings.HasPrefix(shown, grant.GetDetail()+"\n") {
-		return errors.New("not run: its folder or its confinement has changed since it was put up for approval")
-	}
-	if err := e.DB.AddGrant(ctx, e.Record.GetSpec().GetRights(), grant); err != nil {
-		return e.storeError(err)
-	}
-	return nil
 }
 
 // describeCommand gives all besides its line that decides what a command does. A grant holds only for the same text.

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/services/worker/mcp"
 	"github.com/brood-agents/brood/services/worker/toolargs"
 )
@@ -38,8 +39,8 @@ func (e *Env) mcpTools(builtIn int) []*Tool {
 	for _, tool := range direct {
 		offered = append(offered, &Tool{
 			Name: tool.Name, Description: tool.Description, Schema: tool.Schema,
-			Prepare: func(_ context.Context, env *Env, arguments string) (*Call, error) {
-				return env.mcpCall(tool, arguments), nil
+			Prepare: func(ctx context.Context, env *Env, arguments string) (*Call, error) {
+				return env.mcpCall(ctx, tool, arguments)
 			},
 		})
 	}
@@ -90,12 +91,21 @@ func takesName(model *config.Model, name string) bool {
 	return !strings.Contains(id, "gemini") && !strings.Contains(id, "kimi")
 }
 
-func (e *Env) mcpCall(tool mcp.Tool, arguments string) *Call {
-	return &Call{
-		Effects: !tool.ReadOnly,
+func (e *Env) mcpCall(ctx context.Context, tool mcp.Tool, arguments string) (*Call, error) {
+	call := &Call{
+		approvalChecked: true,
+		Effects:         !tool.ReadOnly,
 		Run: func(ctx context.Context) (string, error) {
 			caller := mcp.Caller{AgentID: e.Agent.ID, UserID: e.Rights().GetUserId()}
 			return tool.Call(ctx, caller, toolargs.Coerce(tool.Schema, arguments))
 		},
+	}
+	switch {
+	case e.NeedsApproval(policy.Tool(tool.Name)):
+		return call, e.requireApproval(ctx, call, e.grantForTool(tool.Name, arguments), becauseListed)
+	case tool.NeedsApproval:
+		return call, e.requireApproval(ctx, call, e.grantForTool(tool.Name, arguments), becauseDestructive)
+	default:
+		return call, nil
 	}
 }

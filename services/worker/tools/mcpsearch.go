@@ -111,7 +111,7 @@ func mcpCall(tools []mcp.Tool) *Tool {
 		Schema: `{"type":"object","required":["name"],"properties":{` +
 			`"name":{"type":"string","description":"The tool's name, exactly as mcp_search gave it."},` +
 			`"arguments":{"type":"string","description":"A JSON object that fits the tool's parameters."}}}`,
-		Prepare: func(_ context.Context, env *Env, text string) (*Call, error) {
+		Prepare: func(ctx context.Context, env *Env, text string) (*Call, error) {
 			name, arguments, err := readMCPCall(text)
 			if err != nil {
 				return nil, err
@@ -120,7 +120,7 @@ func mcpCall(tools []mcp.Tool) *Tool {
 			if i < 0 {
 				return nil, fmt.Errorf("the tool %.80q is unknown, or not allowed by policy; try mcp_search", name)
 			}
-			return env.mcpCall(tools[i], arguments), nil
+			return env.mcpCall(ctx, tools[i], arguments)
 		},
 	}
 }

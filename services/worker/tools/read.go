@@ -102,6 +102,7 @@ func (e *Env) readPath(ctx context.Context, args readArgs) (string, error) {
 		if err != nil {
 			return "", err
 		}
+		page = e.HideSecrets(page)
 	}
 	if info.Size() > maxChangedFile {
 		return page, nil

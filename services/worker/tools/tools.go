@@ -64,6 +64,8 @@ type Call struct {
 	Answer *storev1.Resolution
 	// Remember is called if a person allows the call always.
 	Remember func(ctx context.Context) error
+	// approvalChecked says that Prepare has seen to tools.approve itself.
+	approvalChecked bool
 }
 
 // Resume lets a call go on whose wait has ended. It fails if the wait was for an approval that was not given.
@@ -170,19 +172,6 @@ func (e *Env) ResultLimit() int {
 	default:
 		return 16_000
 	}
-}
-
-// minMasked spares words such as "none", which stand in for a key where none is needed.
-const minMasked = 8
-
-// Mask replaces each known secret in what a tool or a command gave.
-func (e *Env) Mask(text string) string {
-	for _, secret := range append([]config.Secret{e.Token}, e.Config.Secrets()...) {
-		if len(secret) >= minMasked {
-			text = strings.ReplaceAll(text, string(secret), secret.String())
-		}
-	}
-	return text
 }
 
 // NewWaitID returns an id that is short enough to type, and that no wait has had.

@@ -89,10 +89,17 @@ func (e *Env) changeCall(file fileArg, done string, change func(fileState) (file
 		}
 		before := sha256.Sum256(state.content)
 		state.seen = bytes.Equal(seen, before[:])
+		old := string(state.content)
+		state.content = []byte(e.HideSecrets(old)) // as the model knows it
 		state, err = change(state)
 		if err != nil {
 			return nil, err
 		}
+		changed, err := e.restoreInFile(old, string(state.content))
+		if err != nil {
+			return nil, err
+		}
+		state.content = []byte(changed)
 		if err := replaceFile(w, path, state.content); err != nil || !state.seen {
 			return nil, err
 		}

@@ -2023,7 +2023,9 @@ type WaitFor struct {
 	// For the waits that are not open yet. Absent means never.
 	ExpiresAfter *durationpb.Duration `protobuf:"bytes,2,opt,name=expires_after,json=expiresAfter,proto3" json:"expires_after,omitempty"`
 	// Go on running, for the sake of a process that must live to hear the answer.
-	KeepTurn      bool `protobuf:"varint,3,opt,name=keep_turn,json=keepTurn,proto3" json:"keep_turn,omitempty"`
+	KeepTurn bool `protobuf:"varint,3,opt,name=keep_turn,json=keepTurn,proto3" json:"keep_turn,omitempty"`
+	// These are told of a wait's event when it opens, as the tree's reply address is.
+	AlsoTell      []*v11.Address `protobuf:"bytes,4,rep,name=also_tell,json=alsoTell,proto3" json:"also_tell,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2077,6 +2079,13 @@ func (x *WaitFor) GetKeepTurn() bool {
 		return x.KeepTurn
 	}
 	return false
+}
+
+func (x *WaitFor) GetAlsoTell() []*v11.Address {
+	if x != nil {
+		return x.AlsoTell
+	}
+	return nil
 }
 
 // Changes tell routers what one commit touched.
@@ -2280,11 +2289,12 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\x03say\x18\x03 \x01(\tR\x03say\"M\n" +
 	"\x04Fail\x12+\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x13.brood.v1.EndReasonR\x06reason\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\x92\x01\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xc8\x01\n" +
 	"\aWaitFor\x12*\n" +
 	"\x05waits\x18\x01 \x03(\v2\x14.brood.store.v1.WaitR\x05waits\x12>\n" +
 	"\rexpires_after\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\fexpiresAfter\x12\x1b\n" +
-	"\tkeep_turn\x18\x03 \x01(\bR\bkeepTurn\"P\n" +
+	"\tkeep_turn\x18\x03 \x01(\bR\bkeepTurn\x124\n" +
+	"\talso_tell\x18\x04 \x03(\v2\x17.brood.store.v1.AddressR\balsoTell\"P\n" +
 	"\aChanges\x12 \n" +
 	"\froot_run_ids\x18\x01 \x03(\tR\n" +
 	"rootRunIds\x12#\n" +
@@ -2433,12 +2443,13 @@ var file_brood_bus_v1_commands_proto_depIdxs = []int32{
 	49, // 66: brood.bus.v1.Fail.reason:type_name -> brood.v1.EndReason
 	50, // 67: brood.bus.v1.WaitFor.waits:type_name -> brood.store.v1.Wait
 	42, // 68: brood.bus.v1.WaitFor.expires_after:type_name -> google.protobuf.Duration
-	26, // 69: brood.bus.v1.Changes.ended:type_name -> brood.v1.Run
-	70, // [70:70] is the sub-list for method output_type
-	70, // [70:70] is the sub-list for method input_type
-	70, // [70:70] is the sub-list for extension type_name
-	70, // [70:70] is the sub-list for extension extendee
-	0,  // [0:70] is the sub-list for field type_name
+	40, // 69: brood.bus.v1.WaitFor.also_tell:type_name -> brood.store.v1.Address
+	26, // 70: brood.bus.v1.Changes.ended:type_name -> brood.v1.Run
+	71, // [71:71] is the sub-list for method output_type
+	71, // [71:71] is the sub-list for method input_type
+	71, // [71:71] is the sub-list for extension type_name
+	71, // [71:71] is the sub-list for extension extendee
+	0,  // [0:71] is the sub-list for field type_name
 }
 
 func init() { file_brood_bus_v1_commands_proto_init() }

@@ -1425,6 +1425,23 @@ func (this *WaitFor) EqualVT(that *WaitFor) bool {
 	if this.KeepTurn != that.KeepTurn {
 		return false
 	}
+	if len(this.AlsoTell) != len(that.AlsoTell) {
+		return false
+	}
+	for i, vx := range this.AlsoTell {
+		vy := that.AlsoTell[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &v11.Address{}
+			}
+			if q == nil {
+				q = &v11.Address{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
 
@@ -3550,6 +3567,18 @@ func (m *WaitFor) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if len(m.AlsoTell) > 0 {
+		for iNdEx := len(m.AlsoTell) - 1; iNdEx >= 0; iNdEx-- {
+			size, err := m.AlsoTell[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
+			if err != nil {
+				return 0, err
+			}
+			i -= size
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+			i--
+			dAtA[i] = 0x22
+		}
+	}
 	if m.KeepTurn {
 		i--
 		if m.KeepTurn {
@@ -4572,6 +4601,12 @@ func (m *WaitFor) SizeVT() (n int) {
 	}
 	if m.KeepTurn {
 		n += 2
+	}
+	if len(m.AlsoTell) > 0 {
+		for _, e := range m.AlsoTell {
+			l = e.SizeVT()
+			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
 	}
 	n += len(m.unknownFields)
 	return n
@@ -9333,6 +9368,40 @@ func (m *WaitFor) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.KeepTurn = bool(v != 0)
+		case 4:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field AlsoTell", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.AlsoTell = append(m.AlsoTell, &v11.Address{})
+			if err := m.AlsoTell[len(m.AlsoTell)-1].UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

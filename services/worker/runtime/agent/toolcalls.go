@@ -157,7 +157,7 @@ func (s *stepMaker) prepare(call *broodv1.ToolCall) (*tools.Call, error) {
 		const unavailable = "the tool %q is not available here: it is unknown, or not allowed by policy"
 		return nil, fmt.Errorf(unavailable, call.GetName())
 	}
-	prepared, err := s.offered[i].Prepare(s.ctx, s.Env, call.GetArguments())
+	prepared, err := s.PrepareCall(s.ctx, s.offered[i], call.GetArguments())
 	wait := record.WaitOn(s.Record, call.GetId())
 	if err != nil || wait == nil {
 		return prepared, err

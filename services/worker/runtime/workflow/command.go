@@ -34,7 +34,7 @@ func (m *move) prepareCommand(op workflow.Operation) {
 	call, err := m.env.CheckCommand(m.ctx, sh, &command)
 	if err == nil && call.Wait != nil {
 		var decided bool
-		decided, err = m.approveCommand(op.Key, call)
+		decided, err = m.approveCall(op.Key, call)
 		if !decided {
 			return
 		}
@@ -46,16 +46,23 @@ func (m *move) prepareCommand(op workflow.Operation) {
 		m.settleNow(op.Key, "", err)
 		return
 	}
-	command.Stdin = strings.NewReader(op.Shell.Stdin)
-	mask := m.env.Mask
+	// The journal has placeholders for secrets. A command gets what the steps before it wrote.
+	restore := m.env.RestoreSecrets
+	command.Line = restore(command.Line)
+	command.Stdin = strings.NewReader(restore(op.Shell.Stdin))
+	command.Env = map[string]string{}
+	for name, value := range op.Shell.Env {
+		command.Env[name] = restore(value)
+	}
+	mask := m.env.HideSecrets
 	call.Run = func(ctx context.Context) (string, error) { return runCommand(ctx, sh, command, mask) }
 	m.intents[op.Key] = call
 	script := record.Clip(record.Clean(op.Shell.Script), quotedScriptBytes)
 	m.record(&broodv1.WorkflowEvent{Key: op.Key, Phase: started, Text: script})
 }
 
-// approveCommand is decision for a command, which a person may also allow always.
-func (m *move) approveCommand(key string, call *tools.Call) (decided bool, err error) {
+// approveCall is decision for a call of a tool, which a person may also allow always.
+func (m *move) approveCall(key string, call *tools.Call) (decided bool, err error) {
 	decided, err = m.decision(key, call.Wait.GetApproval())
 	always := record.DecisionOf(record.WaitOn(m.env.Record, key)) == broodv1.Decision_DECISION_ALLOW_ALWAYS
 	if decided && always && call.Remember != nil {
@@ -64,7 +71,7 @@ func (m *move) approveCommand(key string, call *tools.Call) (decided bool, err e
 	return decided, err
 }
 
-// runCommand returns a command's standard output, with secrets masked.
+// runCommand returns a command's standard output, with its secrets hidden by mask.
 func runCommand(ctx context.Context, sh *shell.Shell, command shell.Command, mask func(string) string) (string, error) {
 	stdout := &boundedOutput{}
 	stderr := &shell.Output{Limit: quotedOutputBytes}

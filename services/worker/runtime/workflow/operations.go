@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
+	"google.golang.org/protobuf/encoding/protojson"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -99,7 +100,7 @@ func (m *move) useState(op workflow.Operation) error {
 		return nil
 	}
 	owner := m.env.Record.GetSpec().GetRights()
-	value := []byte(op.State.Set)
+	value := []byte(m.env.RestoreSecrets(op.State.Set)) // a placeholder would mean nothing to a later run
 	if len(value) == 0 {
 		value, err = m.env.DB.WorkflowValue(m.ctx, owner, agent, key)
 	} else {
@@ -108,7 +109,7 @@ func (m *move) useState(op workflow.Operation) error {
 	if err != nil {
 		return err
 	}
-	m.settleNow(op.Key, string(value), nil)
+	m.settleNow(op.Key, m.env.HideSecrets(string(value)), nil)
 	return nil
 }
 
@@ -121,6 +122,9 @@ func (m *move) spawn(op workflow.Operation) error {
 		m.settleNow(op.Key, "", refused)
 		return nil
 	}
+	if !parent.AnyAgent && !m.approveSpawn(op) {
+		return nil
+	}
 	resumed, err := m.resume(m.journal.starts[op.Key].child)
 	if err != nil {
 		return err
@@ -131,6 +135,24 @@ func (m *move) spawn(op workflow.Operation) error {
 	spawn := &busv1.Action{Kind: &busv1.Action_Spawn{Spawn: submission}}
 	m.act(submission.GetRun().GetId(), policy.SessionsSpawn, spawn)
 	return nil
+}
+
+// approveSpawn keeps a model from using a workflow to spawn without the approval that its own call would need.
+// It reports whether the spawn may go ahead now.
+func (m *move) approveSpawn(op workflow.Operation) bool {
+	if !m.env.NeedsApproval(policy.SessionsSpawn) {
+		return true
+	}
+	arguments, _ := protojson.Marshal(op.Agent) // a spawn that has been accepted is valid text
+	call, err := m.env.CheckTool(m.ctx, policy.SessionsSpawn, string(arguments))
+	decided := true
+	if err == nil && call.Wait != nil {
+		decided, err = m.approveCall(op.Key, call)
+	}
+	if err != nil && m.ctx.Err() == nil {
+		m.settleNow(op.Key, "", err)
+	}
+	return decided && err == nil
 }
 
 // resume makes the retry of the agent that an earlier run had on a step. It returns nil if the step must start anew.

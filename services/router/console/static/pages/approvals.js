@@ -6,6 +6,15 @@ import { pagedList } from "../list.js";
 /** @import { Decision, Run } from "brood/api" */
 
 /**
+ * Whom a run works for.
+ * @param {Run} run
+ */
+function principalOf({ project, user }) {
+  if (project === "default") return user ? `the user ${user}` : "the operator";
+  return user ? `the user ${user} of the project ${project}` : `the project ${project}`;
+}
+
+/**
  * A run's question, with the buttons that answer it.
  * @param {Run} run
  */
@@ -23,7 +32,8 @@ export function approvalCard(run, afterDecision = async () => {}) {
   }
 
   const expiry = run.waitUntil && h("span.muted", "expires ", when(run.waitUntil));
-  const byline = h("div.byline", badge("approval"), h("strong", run.agentId), runLink(run.id, titleOf(run)), expiry);
+  const asker = [h("strong", run.agentId), h("span", `for ${principalOf(run)}`)];
+  const byline = h("div.byline", badge("approval"), asker, runLink(run.id, titleOf(run)), expiry);
   const responseFields = responseSchema && [
     field("The response must fit this schema", spelledOut(responseSchema)),
     field("Response, as JSON", response),
