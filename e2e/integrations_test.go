@@ -103,11 +103,49 @@ func TestChatCompletionsPassHistoryOnceAndImages(t *testing.T) {
 	assert.Regexp(t, `(?s)be brief.*one.*two.*three`, call.Text())
 	assert.Equal(t, []int{1, 1}, []int{call.Replies(), call.Messages[len(call.Messages)-1].Images})
 
-	completeChat(c, `"user": "u", "messages": [{"role": "user", "content": "one"}]`)
-	completeChat(c, `"user": "u", "messages": [`+earlier+`, {"role": "user", "content": "three"}]`)
+	const session = "x-openclaw-session-key"
+	completeChat(c, `"user": "u", "messages": [{"role": "user", "content": "one"}]`, session, "s")
+	completeChat(c, `"user": "u", "messages": [`+earlier+`, {"role": "user", "content": "three"}]`, session, "s")
 	assert.Equal(t, "one\nhello\nthree", latestCall(c).Text())
-	completeChat(c, `"messages": [{"role": "user", "content": "four"}]`, "x-openclaw-session-key", "openai-user:u")
-	assert.Equal(t, 2, latestCall(c).Replies())
+	completeChat(c, `"user": "v", "messages": [{"role": "user", "content": "four"}]`, session, "s")
+	assert.Equal(t, "four", latestCall(c).Text(), "another user has another session of that name")
+	completeChat(c, `"user": "u", "messages": [`+earlier+`, {"role": "user", "content": "five"}]`)
+	assert.Equal(t, "one\ntwo\nfive", latestCall(c).Text(), "user names a person, and not a session")
+}
+
+func TestChatCompletionsHonourAFieldOrRefuseIt(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{})
+	const hello = `"messages": [{"role": "user", "content": "hello"}], `
+	for _, field := range []string{
+		`"top_p": 0.1`, `"seed": 1`, `"stop": ["END"]`, `"max_tokens": 5`, `"max_completion_tokens": 5`, `"n": 2`,
+		`"logprobs": true`, `"response_format": {"type": "json_object"}`, `"tool_choice": "required"`,
+		`"tools": [{"type": "function", "function": {"name": "get_weather"}}]`, `"temperature": 3`, `"new_field": 1`,
+	} {
+		status, body := completeChat(c, hello+field)
+		assert.Equal(t, http.StatusBadRequest, status, field)
+		assert.Contains(t, body, strings.Split(field, `"`)[1], "the error names the field")
+	}
+	assert.Empty(t, c.Model.Calls())
+
+	status, body := completeChat(c, hello+`"temperature": 0, "safety_identifier": "ann", "top_p": 1.0, "n": 1,
+		"presence_penalty": 0, "frequency_penalty": 0.0, "stop": null, "max_tokens": null, "tools": [ ],
+		"tool_choice": "auto", "response_format": { "type": "text" }, "stream": false, "store": false`)
+	require.Equal(t, http.StatusOK, status, body)
+	assert.Regexp(t, `"temperature":0[,}]`, string(latestCall(c).Body))
+	_, runs := c.HTTP(http.MethodGet, "/v1/runs?user=ann", "")
+	assert.Contains(t, runs, "hello")
+	completeChat(c, hello+`"model": "brood"`)
+	assert.NotContains(t, string(latestCall(c).Body), `"temperature"`)
+	completeChat(c, hello+`"reasoning_effort": "high"`, "x-openclaw-model", "claude/c")
+	assert.Contains(t, string(latestCall(c).Body), `"thinking":{`)
+
+	c.Configure(`gateway: {http: {endpoints: {chatCompletions: {enabled: false}}}},`)
+	require.NoError(t, c.Log().Await(c.Ctx, "reloaded the config"))
+	status, _ = completeChat(c, hello+`"model": "brood"`)
+	assert.Equal(t, http.StatusNotFound, status)
+	status, _ = c.HTTP(http.MethodGet, "/v1/models", "")
+	assert.Equal(t, http.StatusNotFound, status)
 }
 
 const hooksOn = `hooks: {enabled: true, token: "token-of-the-hooks"},`
@@ -132,6 +170,8 @@ func TestHooksNeedTheirOwnToken(t *testing.T) {
 		status, _ = postWith(c, "/hooks/agent", "wrong", body)
 	}
 	assert.Equal(t, http.StatusTooManyRequests, status)
+	status, _ = postWith(c, "/hooks/agent", "token-of-the-hooks", body)
+	assert.Equal(t, http.StatusOK, status, "wrong tokens do not lock the right one out")
 }
 
 func TestSubscribersHearOfEachSubagentAndNoSecretIsStored(t *testing.T) {

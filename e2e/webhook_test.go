@@ -50,6 +50,14 @@ func deliveries(c *rig.Cluster) []*broodv1.Delivery {
 	return resp.GetDeliveries()
 }
 
+// webhookSecret returns what signs a project's webhooks that have no secret of their own.
+func webhookSecret(c *rig.Cluster, project string) string {
+	request := &broodv1.GetWebhookSecretRequest{Project: project}
+	resp, err := broodv1.NewKeyServiceClient(c.Conn).GetWebhookSecret(c.Ctx, request)
+	require.NoError(c.T, err)
+	return resp.GetSecret()
+}
+
 func TestWebhookIsSignedAndRetried(t *testing.T) {
 	t.Parallel()
 	var tries atomic.Int32
@@ -64,11 +72,11 @@ func TestWebhookIsSignedAndRetried(t *testing.T) {
 	second := c.Submit(&broodv1.SendRequest{Text: "second", Webhook: &broodv1.Webhook{Url: url}})
 	own, err := webhooks.NewWebhook(secret)
 	require.NoError(t, err)
-	byToken, err := webhooks.NewWebhookRaw([]byte(rig.Token))
+	ofProject, err := webhooks.NewWebhook(webhookSecret(c, ""))
 	require.NoError(t, err)
 	for i, run := range []*broodv1.Run{first, first, second} {
 		call, id := receive(c, calls), "announce:v1:agent:main:main:"+run.GetId()
-		assert.NoError(t, []*webhooks.Webhook{own, own, byToken}[i].Verify(call.body, call.header))
+		assert.NoError(t, []*webhooks.Webhook{own, own, ofProject}[i].Verify(call.body, call.header))
 		var event struct {
 			Type, AnnounceID string
 			Run              struct{ State, Reply string }

@@ -102,12 +102,12 @@ func (q *Queries) DeleteKeysThatEndedBefore(ctx context.Context, cutoff pgtype.T
 	return err
 }
 
-const deleteVaultKeys = `-- name: DeleteVaultKeys :exec
-DELETE FROM vault_keys WHERE opener = $1
+const deleteVaultKey = `-- name: DeleteVaultKey :exec
+DELETE FROM vault_keys WHERE id = $1 AND opener = $2
 `
 
-func (q *Queries) DeleteVaultKeys(ctx context.Context, opener string) error {
-	_, err := q.db.Exec(ctx, deleteVaultKeys, opener)
+func (q *Queries) DeleteVaultKey(ctx context.Context, iD string, opener string) error {
+	_, err := q.db.Exec(ctx, deleteVaultKey, iD, opener)
 	return err
 }
 

@@ -139,6 +139,17 @@ func (q *Queries) Agendas(ctx context.Context) (AgendasRow, error) {
 	return i, err
 }
 
+const deleteFiringsOfOthers = `-- name: DeleteFiringsOfOthers :exec
+DELETE FROM job_firings f
+WHERE f.job_id = $1 AND NOT EXISTS (SELECT 1 FROM runs r WHERE r.id = f.run_id AND r.user_id = $2)
+`
+
+// A new job must not show its user the results of an earlier one that had its id.
+func (q *Queries) DeleteFiringsOfOthers(ctx context.Context, jobID string, userID pgtype.UUID) error {
+	_, err := q.db.Exec(ctx, deleteFiringsOfOthers, jobID, userID)
+	return err
+}
+
 const deleteJob = `-- name: DeleteJob :execrows
 DELETE FROM jobs WHERE id = $1 AND revision = $2
 `

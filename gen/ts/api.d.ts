@@ -310,6 +310,8 @@ export type UsageGroup =
   | "USAGE_GROUP_HOUR"
   | "USAGE_GROUP_TREE"
   | "USAGE_GROUP_SESSION"
+  | "USAGE_GROUP_USER"
+  | "USAGE_GROUP_PROJECT"
 
 export interface SendRequest {
   text: string
@@ -321,6 +323,7 @@ export interface SendRequest {
   webhook?: Webhook
   budget?: Budget
   label: string
+  user: string
 }
 
 export interface SendResponse {
@@ -345,6 +348,7 @@ export interface SpawnRequest {
   webhook?: Webhook
   runtime: string
   cwd: string
+  user: string
 }
 
 export interface SpawnResponse {
@@ -368,6 +372,8 @@ export interface ListRunsRequest {
   live: boolean
   roots: boolean
   state: RunState
+  user: string
+  project: string
 }
 
 export interface ListRunsResponse {
@@ -458,6 +464,8 @@ export interface RetryRefusal {
 export interface ResetSessionRequest {
   sessionKey: string
   agentId: string
+  user: string
+  project: string
 }
 
 export interface ResetSessionResponse {
@@ -467,6 +475,8 @@ export interface ResetSessionResponse {
 export interface DeleteSessionRequest {
   sessionKey: string
   agentId: string
+  user: string
+  project: string
 }
 
 export interface DeleteSessionResponse {
@@ -478,6 +488,8 @@ export interface ListSessionsRequest {
   pageToken: string
   agentId: string
   archived: boolean
+  user: string
+  project: string
 }
 
 export interface ListSessionsResponse {
@@ -491,6 +503,8 @@ export interface GetHistoryRequest {
   runId: string
   pageSize: number
   pageToken: string
+  user: string
+  project: string
 }
 
 export interface GetHistoryResponse {
@@ -545,6 +559,8 @@ export interface GetUsageRequest {
   agentId: string
   pageSize: number
   pageToken: string
+  user: string
+  project: string
 }
 
 export interface GetUsageResponse {
@@ -556,6 +572,7 @@ export interface GetUsageResponse {
 export interface UsageRow {
   key: string
   usage?: Usage
+  project: string
 }
 
 export interface ListApprovalsRequest {
@@ -735,6 +752,7 @@ export interface Alert {
 export interface AddJobRequest {
   job?: Job
   replace: boolean
+  user: string
 }
 
 export interface AddJobResponse {
@@ -745,6 +763,8 @@ export interface ListJobsRequest {
   agentId: string
   pageSize: number
   pageToken: string
+  user: string
+  project: string
 }
 
 export interface ListJobsResponse {
@@ -1098,6 +1118,7 @@ export interface RunWorkflowRequest {
   wait: boolean
   webhook?: Webhook
   budget?: Budget
+  user: string
 }
 
 export interface RunWorkflowResponse {

@@ -6,6 +6,7 @@ import (
 	"net/url"
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 )
 
 // IsPerson reports whether people read what is sent to an address. They are sent
@@ -49,4 +50,12 @@ func Host(to *storev1.Address) string {
 		return chat.GetChannel() + ":" + chat.GetAccountId()
 	}
 	return Shown(to)
+}
+
+// OfWebhook returns the address of a webhook whose secret is already encrypted, or nil if there is no webhook.
+func OfWebhook(hook *broodv1.Webhook, publicOnly bool) *storev1.Address {
+	if hook.GetUrl() == "" {
+		return nil
+	}
+	return &storev1.Address{Kind: &storev1.Address_Webhook{Webhook: hook}, PublicOnly: publicOnly}
 }

@@ -46,9 +46,11 @@ func cronListCommand() *cobra.Command {
 		Example: examples("brood cron list --agent main"),
 		Args:    cobra.NoArgs,
 	}
-	agent := cmd.Flags().String("agent", "", "only this agent's")
+	request := &broodv1.ListJobsRequest{}
+	cmd.Flags().StringVar(&request.AgentId, "agent", "", "only this agent's")
+	ownerFlags(cmd, &request.Project, &request.User)
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, _ []string) error {
-		answer, err := fetchAll(ctx, r.once.ListJobs, &broodv1.ListJobsRequest{AgentId: *agent})
+		answer, err := fetchAll(ctx, r.once.ListJobs, request)
 		if err != nil {
 			return err
 		}

@@ -48,6 +48,8 @@ func cronAddCommand() *cobra.Command {
 	flags.BoolVar(&job.Keep, "keep", false, "keep a one-time job after it has run")
 	workflowPath := flags.String("workflow", "", "run this workflow `file`, as it is now, in place of TEXT")
 	workflowArgs := workflowArgFlags(cmd)
+	var user string
+	userFlag(cmd, &user)
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) (err error) {
 		job.Schedule, err = when.parse(time.Now())
 		if err != nil {
@@ -74,7 +76,7 @@ func cronAddCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		answer, err := r.once.AddJob(ctx, &broodv1.AddJobRequest{Job: job, Replace: *replace})
+		answer, err := r.once.AddJob(ctx, &broodv1.AddJobRequest{Job: job, Replace: *replace, User: user})
 		if err != nil {
 			return err
 		}

@@ -131,3 +131,14 @@ func (f enumValue[E]) Set(word string) error {
 	*f.value = E(i + 1)
 	return nil
 }
+
+// userFlag is for a command that starts work.
+func userFlag(cmd *cobra.Command, user *string) {
+	cmd.Flags().StringVar(user, "user", "", "do it for the user with this `name` (default the operator, or the key's)")
+}
+
+// ownerFlags are for a command that finds work.
+func ownerFlags(cmd *cobra.Command, project, user *string) {
+	cmd.Flags().StringVar(user, "user", "", "look only at the user with this `name`")
+	cmd.Flags().StringVar(project, "project", "", "look only in the project with this `name`")
+}

@@ -21,6 +21,7 @@ With none of these it prints the session of the latest tree.`,
 	}
 	request := &broodv1.GetHistoryRequest{}
 	conversationFlags(cmd, &request.AgentId, &request.SessionKey)
+	ownerFlags(cmd, &request.Project, &request.User)
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
 		sessionNamed := request.GetAgentId() != "" || request.GetSessionKey() != ""
 		switch {
@@ -29,11 +30,10 @@ With none of these it prints the session of the latest tree.`,
 		case len(args) > 0:
 			request.RunId = args[0]
 		case !sessionNamed:
-			latest, err := r.latestRoot(ctx)
+			err := r.chooseLatestSession(ctx, request)
 			if err != nil {
 				return err
 			}
-			request.SessionKey = latest.GetSessionKey()
 		}
 		answer, err := fetchAll(ctx, r.once.GetHistory, request)
 		if err != nil {
@@ -45,4 +45,13 @@ With none of these it prints the session of the latest tree.`,
 		}
 		return r.paragraphs(answer, messages, "No messages.")
 	})
+}
+
+// chooseLatestSession makes a request name the session of the latest tree, among those of its user and project.
+func (r *remote) chooseLatestSession(ctx context.Context, request *broodv1.GetHistoryRequest) error {
+	latest, err := r.latestRoot(ctx, request.GetProject(), request.GetUser())
+	request.SessionKey = latest.GetSessionKey()
+	request.Project = latest.GetProject()
+	request.User = latest.GetUser()
+	return err
 }

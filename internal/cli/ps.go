@@ -26,6 +26,7 @@ func psCommand() *cobra.Command {
 	flags.BoolVar(&request.Roots, "roots", false, "only the root of each tree")
 	flags.StringVar(&request.AgentId, "agent", "", "only the runs of the agent with this `id`")
 	session := flags.String("session", "", "only the runs of this session: a short name, or a full `key`")
+	ownerFlags(cmd, &request.Project, &request.User)
 	enumFlag(cmd, &request.State, "state", "only runs in this `state`")
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, _ []string) (err error) {
 		request.Live = !*all && request.GetState() == broodv1.RunState_RUN_STATE_UNSPECIFIED

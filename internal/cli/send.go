@@ -34,6 +34,7 @@ Progress goes to standard error. Ctrl-C, or a restart of the server, does not st
 		}
 		request.Text = text
 		request.IdempotencyKey = options.idempotencyKey
+		request.User = options.user
 		request.Webhook = options.webhook()
 		request.Budget = options.budget()
 		answer, err := r.patient.Send(ctx, request)
@@ -84,6 +85,7 @@ With --parent, that live run gets the result too.`,
 		}
 		request.Task = task
 		request.IdempotencyKey = options.idempotencyKey
+		request.User = options.user
 		request.Webhook = options.webhook()
 		request.Budget = options.budget()
 		answer, err := r.patient.Spawn(ctx, request)

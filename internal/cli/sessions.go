@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -8,6 +9,7 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/cli/humanize"
 	"github.com/brood-agents/brood/internal/cli/terminal"
+	"github.com/brood-agents/brood/internal/rights"
 )
 
 func sessionsCommand() *cobra.Command {
@@ -21,6 +23,7 @@ func sessionsCommand() *cobra.Command {
 	limit := limitFlag(cmd)
 	cmd.Flags().StringVar(&request.AgentId, "agent", "", "only the sessions of the agent with this `id`")
 	cmd.Flags().BoolVarP(&request.Archived, "all", "a", false, "include sub-agents' sessions that have been archived")
+	ownerFlags(cmd, &request.Project, &request.User)
 	cmd.AddCommand(sessionResetCommand(), sessionDeleteCommand())
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, _ []string) error {
 		answer, err := fetchFirst(ctx, limit, r.once.ListSessions, request)
@@ -29,19 +32,35 @@ func sessionsCommand() *cobra.Command {
 		}
 		table := terminal.NewTable(
 			terminal.Column{Title: "SESSION"},
+			terminal.Column{Title: "USER"},
 			terminal.Column{Title: "LAST USED"},
 			terminal.Column{Title: "LABEL", DropOrder: 1},
 		)
 		for _, session := range answer.GetSessions() {
-			table.Add(session.GetKey(), humanize.DateTime(session.GetUpdatedAt()), session.GetLabel())
+			user := userLabel(session.GetProject(), session.GetUser())
+			table.Add(session.GetKey(), user, humanize.DateTime(session.GetUpdatedAt()), session.GetLabel())
 		}
 		defer limit.noteRowsLeftOut(r.printer)
 		return r.table(answer, table, "No sessions.")
 	})
 }
 
-func sessionAgentFlag(cmd *cobra.Command) *string {
-	return cmd.Flags().String("agent", "", "the `id` of the agent whose session a short name means")
+// userLabel names a user among those of all projects.
+func userLabel(project, user string) string {
+	switch {
+	case project == rights.DefaultProject:
+		return cmp.Or(user, "(operator)")
+	case user == "":
+		return "(" + project + ")"
+	default:
+		return user + " (" + project + ")"
+	}
+}
+
+// sessionFlags say whose session a KEY means.
+func sessionFlags(cmd *cobra.Command, agent, project, user *string) {
+	cmd.Flags().StringVar(agent, "agent", "", "the `id` of the agent whose session a short name means")
+	ownerFlags(cmd, project, user)
 }
 
 func sessionResetCommand() *cobra.Command {
@@ -51,9 +70,11 @@ func sessionResetCommand() *cobra.Command {
 		Example: examples("brood sessions reset main"),
 		Args:    oneArg("KEY"),
 	}
-	agent := sessionAgentFlag(cmd)
+	request := &broodv1.ResetSessionRequest{}
+	sessionFlags(cmd, &request.AgentId, &request.Project, &request.User)
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
-		answer, err := r.once.ResetSession(ctx, &broodv1.ResetSessionRequest{SessionKey: args[0], AgentId: *agent})
+		request.SessionKey = args[0]
+		answer, err := r.once.ResetSession(ctx, request)
 		if err != nil {
 			return err
 		}
@@ -68,9 +89,11 @@ func sessionDeleteCommand() *cobra.Command {
 		Example: examples("brood sessions delete scratch"),
 		Args:    oneArg("KEY"),
 	}
-	agent := sessionAgentFlag(cmd)
+	request := &broodv1.DeleteSessionRequest{}
+	sessionFlags(cmd, &request.AgentId, &request.Project, &request.User)
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
-		answer, err := r.once.DeleteSession(ctx, &broodv1.DeleteSessionRequest{SessionKey: args[0], AgentId: *agent})
+		request.SessionKey = args[0]
+		answer, err := r.once.DeleteSession(ctx, request)
 		if err != nil {
 			return err
 		}

@@ -21,6 +21,7 @@ type startOptions struct {
 	idempotencyKey string
 	webhookURL     string
 	maxCost        float64
+	user           string
 }
 
 // startFlags adds the flags of a command that starts a new tree.
@@ -28,9 +29,10 @@ func startFlags(cmd *cobra.Command) *startOptions {
 	o := &startOptions{}
 	flags := cmd.Flags()
 	detachFlag(cmd, &o.detach)
+	userFlag(cmd, &o.user)
 	flags.StringVar(&o.idempotencyKey, "idempotency-key", "",
 		"the same `key` gives the same run, however often it is sent")
-	flags.StringVar(&o.webhookURL, "webhook", "", "post the ended run to this `URL`, signed with the API token")
+	flags.StringVar(&o.webhookURL, "webhook", "", "post the ended run to this `URL`, signed with the project's secret")
 	flags.Float64Var(&o.maxCost, "max-cost", 0, "the most `dollars` that the run and all below it may spend")
 	return o
 }

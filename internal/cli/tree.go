@@ -55,14 +55,15 @@ func (r *remote) printTree(ctx context.Context, top *broodv1.Run) error {
 
 func (r *remote) namedOrLatestRun(ctx context.Context, args []string) (*broodv1.Run, error) {
 	if len(args) == 0 {
-		return r.latestRoot(ctx)
+		return r.latestRoot(ctx, "", "")
 	}
 	answer, err := r.once.GetRun(ctx, &broodv1.GetRunRequest{Id: args[0]})
 	return answer.GetRun(), err
 }
 
-func (r *remote) latestRoot(ctx context.Context) (*broodv1.Run, error) {
-	answer, err := r.once.ListRuns(ctx, &broodv1.ListRunsRequest{Roots: true, PageSize: 1})
+func (r *remote) latestRoot(ctx context.Context, project, user string) (*broodv1.Run, error) {
+	request := &broodv1.ListRunsRequest{Roots: true, PageSize: 1, Project: project, User: user}
+	answer, err := r.once.ListRuns(ctx, request)
 	if err != nil {
 		return nil, err
 	}

@@ -27,6 +27,7 @@ func usageCommand() *cobra.Command {
 	enumFlag(cmd, &request.By, "by", "the `group` to sum by")
 	since := cmd.Flags().String("since", "", "count from this `time`: an age (24h, 7d), a date in UTC, or RFC 3339")
 	cmd.Flags().StringVar(&request.AgentId, "agent", "", "count only the agent with this `id`")
+	ownerFlags(cmd, &request.Project, &request.User)
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, _ []string) error {
 		if *since != "" {
 			from, err := parseSince(*since, time.Now())
@@ -67,8 +68,11 @@ func usageTable(by broodv1.UsageGroup, answer *broodv1.GetUsageResponse) *termin
 	}
 	for _, row := range answer.GetRows() {
 		key := row.GetKey()
-		if by == broodv1.UsageGroup_USAGE_GROUP_TREE {
+		switch by {
+		case broodv1.UsageGroup_USAGE_GROUP_TREE:
 			key = record.ShortID(key)
+		case broodv1.UsageGroup_USAGE_GROUP_USER:
+			key = userLabel(row.GetProject(), key)
 		}
 		add(cmp.Or(key, "(none)"), row.GetUsage())
 	}

@@ -127,6 +127,7 @@ With --json it prints Lobster's envelope.`,
 			return r.printWorkflowError(err)
 		}
 		answer, err := r.patient.RunWorkflow(ctx, &broodv1.RunWorkflowRequest{
+			User:           options.user,
 			Source:         source,
 			AgentId:        *agent,
 			IdempotencyKey: options.idempotencyKey,

@@ -75,6 +75,7 @@ type Lanes struct{ Main, Subagent, Cron int }
 
 // Gateway configures the API's listener.
 type Gateway struct {
+	NoChatCompletions bool // the file switches OpenAI's endpoint off
 	Token             Secret
 	CertFile, KeyFile string // both or neither
 }

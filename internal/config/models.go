@@ -88,6 +88,11 @@ func (c *Config) RateLimits() map[string]RateLimits { return c.models.RateLimits
 // ModelsToName lists the names by which an agent can choose a model that the config mentions and has a key for.
 func (c *Config) ModelsToName(agent *Agent) []string { return c.models.Nameable(agent.models) }
 
+// ListsModel reports whether an agent's own settings name a model, or its modelPolicy.allow does.
+func (c *Config) ListsModel(agent *Agent, model *Model) bool {
+	return c.models.Lists(agent.models, model)
+}
+
 // ModelNames lists, in order, the models that the file names. With a
 // provider it lists that provider's alone, and adds those in the catalogue.
 func (c *Config) ModelNames(provider string) ([]string, error) {

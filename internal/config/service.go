@@ -27,9 +27,17 @@ func (l *loader) readService() {
 				CertPath string                 `key:"certPath" as:"path"`
 				KeyPath  string                 `key:"keyPath" as:"path"`
 			} `key:"tls"`
+			HTTP struct {
+				Endpoints struct {
+					ChatCompletions struct {
+						Enabled bool `key:"enabled"`
+					} `key:"chatCompletions"`
+				} `key:"endpoints"`
+			} `key:"http"`
 		} `key:"gateway"`
 	}
 	file.Cron.Lane = 1
+	file.Gateway.HTTP.Endpoints.ChatCompletions.Enabled = true
 	l.Decode(l.Root, &file)
 
 	var defaults struct {
@@ -47,6 +55,7 @@ func (l *loader) readService() {
 	cfg.Lanes = Lanes{Main: defaults.Lane, Subagent: defaults.Subagents.Lane, Cron: file.Cron.Lane}
 	cfg.ArchiveAfter = defaults.Subagents.ArchiveAfter
 	cfg.Retention = file.Retention.Days
+	cfg.Gateway.NoChatCompletions = !file.Gateway.HTTP.Endpoints.ChatCompletions.Enabled
 	cfg.Gateway.Token = file.Gateway.Auth.Token
 	if mode := file.Gateway.Auth.Mode; mode.At.IsSet() && fold(mode.V) != "token" {
 		l.Warn(mode.At, "brood always asks for a token")

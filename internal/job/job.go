@@ -16,7 +16,6 @@ import (
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
-	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/schedule"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/submit"
@@ -35,14 +34,15 @@ const (
 // NewID returns an id that is short enough to type.
 func NewID() string { return strings.ToLower(rand.Text()[:10]) }
 
-// A Maker is what a job takes over from the run that makes it.
+// A Maker is what a job takes over from the run, or the caller of the API, that makes it.
 type Maker struct {
+	IsCaller bool // of the API, and not an agent
 	Rights   *storev1.Rights
 	Chat     *storev1.ChatAddress
 	FromChat bool // its tree began in a chat
 }
 
-// New checks a job, fills in its defaults, and finds when it is first due. maker is nil unless an agent makes it.
+// New checks a job, fills in its defaults, and finds when it is first due.
 func New(cfg *config.Config, asked *broodv1.Job, maker *Maker, now time.Time) (*storev1.JobRecord, error) {
 	if asked == nil || proto.Size(asked) > maxJobBytes {
 		return nil, refusal.New(refusal.Invalid, "the job is missing, or larger than 2 MiB")
@@ -59,7 +59,7 @@ func New(cfg *config.Config, asked *broodv1.Job, maker *Maker, now time.Time) (*
 	job.Id = cmp.Or(job.GetId(), NewID())
 	job.AgentId = agent.ID
 	job.Webhook = hook.GetWebhook()
-	job.Status = &broodv1.JobStatus{ByAgent: maker != nil}
+	job.Status = &broodv1.JobStatus{ByAgent: !maker.IsCaller}
 	if err := check(job); err != nil {
 		return nil, err
 	}
@@ -67,16 +67,11 @@ func New(cfg *config.Config, asked *broodv1.Job, maker *Maker, now time.Time) (*
 	if err := reschedule(job, now); err != nil {
 		return nil, err
 	}
-	rec := &storev1.JobRecord{Job: job, Rights: rights.Operator()}
-	if maker != nil {
-		if tooOften(job.GetSchedule(), now) {
-			const format = "a job that an agent makes can run at most once in %s"
-			return nil, refusal.New(refusal.Forbidden, format, MinAgentInterval)
-		}
-		rec.Rights = maker.Rights
-		rec.Chat = maker.Chat
-		rec.FromChat = maker.FromChat
+	if !maker.IsCaller && tooOften(job.GetSchedule(), now) {
+		const format = "a job that an agent makes can run at most once in %s"
+		return nil, refusal.New(refusal.Forbidden, format, MinAgentInterval)
 	}
+	rec := &storev1.JobRecord{Job: job, Rights: maker.Rights, Chat: maker.Chat, FromChat: maker.FromChat}
 	store.ShowOwner(rec)
 	if err := checkOwner(asked, job); err != nil {
 		return nil, err
@@ -168,12 +163,16 @@ func tooOften(s *broodv1.Schedule, now time.Time) bool {
 }
 
 // Add stores a job from New. With replace it takes the place of one with its id, whose run it goes on waiting for.
+// That one must be the same user's, as its history stays.
 func Add(ctx context.Context, db *store.Store, rec *storev1.JobRecord, replace bool) error {
 	return store.Retrying(func() error {
-		old, err := db.Job(ctx, rec.GetJob().GetId())
+		id := rec.GetJob().GetId()
+		old, err := db.Job(ctx, id)
 		switch {
-		case err == nil && !replace:
-			return refusal.New(refusal.KeyReused, "there is already a job %s", rec.GetJob().GetId())
+		case refusal.Reason(err) == refusal.NotFound && isHidden(ctx, db, id), err == nil && !replace:
+			return refusal.New(refusal.KeyReused, "there is already a job %s", id)
+		case err == nil && old.GetRights().GetUserId() != rec.GetRights().GetUserId():
+			return refusal.New(refusal.KeyReused, "the job %s is another user's; remove it first", id)
 		case err != nil && refusal.Reason(err) != refusal.NotFound:
 			return err
 		}
@@ -184,6 +183,15 @@ func Add(ctx context.Context, db *store.Store, rec *storev1.JobRecord, replace b
 		keepRequestedRun(rec.GetJob().GetStatus(), was)
 		return db.SaveJob(ctx, rec, false)
 	})
+}
+
+// isHidden reports whether a job that the context's scope does not show is there all the same.
+func isHidden(ctx context.Context, db *store.Store, id string) bool {
+	if !store.IsScoped(ctx) {
+		return false
+	}
+	_, err := db.Job(store.WithScope(ctx, store.Scope{}), id)
+	return err == nil
 }
 
 // keepRequestedRun carries a run that RunNow asked for over a change of the job, since its caller was promised it.

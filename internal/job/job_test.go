@@ -28,7 +28,8 @@ func newWritten(t *testing.T, text string, maker *Maker) (*broodv1.Job, error) {
 
 func TestAWrittenJobGetsItsDefaults(t *testing.T) {
 	j, err := newWritten(t, `{"schedule": {"expr": "0 9 * * *"}, "payload": {"toolsAllow": []},
-		"delivery": {"channel": "Telegram", "to": -100123456789012345678}}`, nil)
+		"delivery": {"channel": "Telegram", "to": -100123456789012345678}}`,
+		&Maker{IsCaller: true, Rights: rights.Operator()})
 	require.NoError(t, err)
 	assert.Equal(t, "main", j.GetAgentId())
 	assert.Equal(t, "00:00", j.GetStatus().GetNextRunAt().AsTime().Format("15:04"), "which is nine in Tokyo")

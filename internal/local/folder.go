@@ -99,27 +99,35 @@ func (f Folder) Publish(a Addresses) error { return writeJSON(f.file("up.json"),
 func (f Folder) Addresses() (Addresses, error) { return readJSON[Addresses](f.file("up.json")) }
 
 // Token returns the folder's API token, or fs.ErrNotExist if it has none.
-func (f Folder) Token() (string, error) {
-	text, err := os.ReadFile(f.file("token"))
+func (f Folder) Token() (string, error) { return f.secret("token") }
+
+// EnsureToken is Token, but makes one if there is none.
+func (f Folder) EnsureToken() (string, error) { return f.ensureSecret("token") }
+
+// EnsureVaultSecret returns the folder's secret for package vault, and makes one if there is none.
+func (f Folder) EnsureVaultSecret() (string, error) { return f.ensureSecret("vault-key") }
+
+func (f Folder) secret(name string) (string, error) {
+	text, err := os.ReadFile(f.file(name))
 	if err != nil {
 		return "", err
 	}
-	token := strings.TrimSpace(string(text))
-	if token == "" {
-		return "", fmt.Errorf("%s is empty; remove it to have a new token made", f.file("token"))
+	secret := strings.TrimSpace(string(text))
+	if secret == "" {
+		return "", fmt.Errorf("%s is empty; remove it to have a new one made", f.file(name))
 	}
-	return token, nil
+	return secret, nil
 }
 
-// EnsureToken is Token, but makes one if there is none. Processes that race get the same.
-func (f Folder) EnsureToken() (string, error) {
-	token, err := f.Token()
+// ensureSecret gives processes that race the same secret.
+func (f Folder) ensureSecret(name string) (string, error) {
+	secret, err := f.secret(name)
 	if !errors.Is(err, fs.ErrNotExist) {
-		return token, err
+		return secret, err
 	}
-	err = writePrivate(f.file("token"), []byte(rand.Text()+"\n"), os.Link)
+	err = writePrivate(f.file(name), []byte(rand.Text()+"\n"), os.Link)
 	if err != nil && !errors.Is(err, fs.ErrExist) {
-		return "", fmt.Errorf("store the API token: %w", err)
+		return "", fmt.Errorf("store %s: %w", f.file(name), err)
 	}
-	return f.Token()
+	return f.secret(name)
 }

@@ -46,7 +46,8 @@ type Options struct {
 	Token           config.Secret // the API's, at the start
 	// CurrentToken, if set, gives the token as it changes.
 	CurrentToken   func() config.Secret
-	WorkerCapacity int // 0 is the default
+	VaultSecret    config.Secret // optional; see package vault
+	WorkerCapacity int           // 0 is the default
 	// WorkerMemoryBytes is how much a worker's turns may take together. 0 is a share of what there is.
 	WorkerMemoryBytes int64
 	Private           []string // paths that agents' tools must never reach
@@ -112,6 +113,7 @@ func run(ctx context.Context, o Options) error {
 		o.Ready()
 	}
 	n := &node{Options: o, db: db, bus: b, commands: client}
+	n.openVault(untilReturn)
 	return runAll(ctx, o.Services, n.runService)
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/uid"
+	"github.com/brood-agents/brood/internal/vault"
 	"github.com/brood-agents/brood/services/announcer"
 	"github.com/brood-agents/brood/services/heartbeat"
 	"github.com/brood-agents/brood/services/router"
@@ -53,6 +55,7 @@ type node struct {
 	db       *store.Store
 	bus      *bus.Bus
 	commands *commands.Client
+	vault    *vault.Vault
 }
 
 func (n *node) runService(ctx context.Context, service Service) error {
@@ -61,7 +64,7 @@ func (n *node) runService(ctx context.Context, service Service) error {
 	case Router:
 		r := &router.Router{
 			Config: n.Config, DB: n.db, Bus: n.bus, Commands: n.commands, Log: log,
-			Listener: n.Listener, Token: n.currentToken, Ready: n.Ready,
+			Listener: n.Listener, Token: n.currentToken, Vault: n.vault, Ready: n.Ready,
 		}
 		return r.Run(ctx)
 	case Scheduler:
@@ -83,7 +86,7 @@ func (n *node) runService(ctx context.Context, service Service) error {
 		return w.Run(ctx)
 	case Announcer:
 		a := &announcer.Announcer{
-			Config: n.Config, DB: n.db, Bus: n.bus, Commands: n.commands, Log: log, Token: n.Token,
+			Config: n.Config, DB: n.db, Bus: n.bus, Commands: n.commands, Log: log, Vault: n.vault,
 		}
 		return a.Run(ctx)
 	case Heartbeat:
@@ -92,6 +95,18 @@ func (n *node) runService(ctx context.Context, service Service) error {
 	default:
 		return fmt.Errorf("%q is not a service", service)
 	}
+}
+
+// openVault serves the router and the announcer, until ctx ends. No other service can read a webhook's secret.
+func (n *node) openVault(ctx context.Context) {
+	hasRouter := slices.Contains(n.Services, Router)
+	if !hasRouter && !slices.Contains(n.Services, Announcer) {
+		return
+	}
+	n.vault = &vault.Vault{
+		DB: n.db, Log: n.Log, Token: n.currentToken, LocalSecret: n.VaultSecret, MakesKeys: hasRouter,
+	}
+	go n.vault.Run(ctx)
 }
 
 func (n *node) currentToken() config.Secret {

@@ -10,13 +10,12 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/gen/queries"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/store/column"
 )
 
-// selectAudit looks up each actor's name, which the log does not store.
-const selectAudit = `SELECT id, at, actor, action, project, subject, detail, coalesce(CASE split_part(actor, ':', 1)
-	WHEN 'key' THEN (SELECT k.name FROM keys k WHERE k.id = split_part(actor, ':', 2))
-	WHEN 'user' THEN (SELECT u.name FROM all_users u WHERE u.id = split_part(actor, ':', 2)::uuid)
-	END, '') FROM audit`
+// selectAudit looks up the name of each key that acted, which the log does not store.
+const selectAudit = `SELECT id, at, actor, action, project, subject, detail,
+	coalesce((SELECT k.name FROM keys k WHERE k.id = substring(actor FROM '^key:(.*)')), '') FROM audit`
 
 // AddAuditEntry appends to the audit log. The database gives the entry's id and time.
 func (s *Store) AddAuditEntry(ctx context.Context, entry *broodv1.AuditEntry) error {
@@ -25,7 +24,7 @@ func (s *Store) AddAuditEntry(ctx context.Context, entry *broodv1.AuditEntry) er
 
 func addAuditEntry(ctx context.Context, q *queries.Queries, entry *broodv1.AuditEntry) error {
 	return q.AddAuditEntry(ctx, queries.AddAuditEntryParams{
-		Actor:   entry.GetActor(),
+		Actor:   column.Text(entry.GetActor()),
 		Action:  record.Word(entry.GetAction()),
 		Project: entry.GetProject(),
 		Subject: entry.GetSubject(),

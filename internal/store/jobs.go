@@ -14,6 +14,7 @@ import (
 	"github.com/brood-agents/brood/gen/queries"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/store/column"
 )
 
@@ -138,7 +139,13 @@ func (s *Store) addJob(ctx context.Context, rec *storev1.JobRecord, encoded []by
 		}
 		row.Place = place
 	}
-	return unlessStale(s.Queries.AddJob(ctx, row))
+	return s.inTransaction(ctx, func(q *queries.Queries) error {
+		err := unlessStale(q.AddJob(ctx, row))
+		if err != nil || rights.IsOperator(rec.GetRights()) {
+			return err
+		}
+		return q.DeleteFiringsOfOthers(ctx, row.ID, row.UserID)
+	})
 }
 
 // DeleteJob removes a job as SaveJob changes one. Its history stays.
@@ -174,6 +181,11 @@ func (s *Store) changeJob(
 func (s *Store) Firings(ctx context.Context, jobID string, page Page) ([]*broodv1.Firing, string, error) {
 	var w where
 	w.equal("job_id", jobID)
+	if IsScoped(ctx) { // a firing outlasts its job, and may have had no run
+		ofJob := w.belongsToVisible(ctx, "job_firings.job_id", jobsTable)
+		ofRun := w.belongsToVisible(ctx, "job_firings.run_id", runsTable)
+		w.and("(" + ofJob + " OR " + ofRun + ")")
+	}
 	if page.Token != "" {
 		at, _, ok := parseTimeToken(page.Token)
 		if !ok {

@@ -3,8 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-
-	"github.com/brood-agents/brood/internal/store/column"
 )
 
 // A Scope is the part of the database that a caller of the API can see. Its zero value is all of it.
@@ -32,7 +30,8 @@ func scopeOf(ctx context.Context) Scope {
 	return scope
 }
 
-func isScoped(ctx context.Context) bool { return scopeOf(ctx).Project != "" }
+// IsScoped reports whether a context hides anything.
+func IsScoped(ctx context.Context) bool { return scopeOf(ctx).Project != "" }
 
 // A scopedTable has the columns project and user_id.
 type scopedTable struct {
@@ -63,13 +62,20 @@ var (
 func (w *where) inScope(ctx context.Context, table scopedTable) {
 	scope := scopeOf(ctx)
 	w.scoped = true
-	w.equal("project", scope.Project)
-	if scope.UserID != "" {
-		w.and("user_id = ?", column.UUID(scope.UserID))
-	}
+	w.ownedBy(scope.Project, scope.UserID)
 	if len(scope.Agents) > 0 {
 		w.and(table.ofAgents, scope.Agents)
 	}
+}
+
+// belongsToVisible returns the condition that a column holds the id of a row that the context's scope shows.
+func (w *where) belongsToVisible(ctx context.Context, idColumn string, table scopedTable) string {
+	inner := where{args: w.args}
+	inner.and(table.name + ".id = " + idColumn)
+	inner.inScope(ctx, table)
+	w.args = inner.args
+	w.scoped = true
+	return "EXISTS (SELECT FROM " + table.name + inner.String() + ")"
 }
 
 // partOfVisibleRow is inScope for the parts of something that was itself looked up under the scope.
@@ -78,7 +84,7 @@ func (w *where) partOfVisibleRow() { w.scoped = true }
 // requireVisible returns notFound unless the context's scope shows the row with this id.
 // Without a scope it reads nothing.
 func (s *Store) requireVisible(ctx context.Context, table scopedTable, id any, notFound error) error {
-	if !isScoped(ctx) {
+	if !IsScoped(ctx) {
 		return nil
 	}
 	var w where

@@ -24,16 +24,18 @@ var usageGroups = map[broodv1.UsageGroup]struct{ key, order string }{
 	broodv1.UsageGroup_USAGE_GROUP_AGENT:       {"agent_id", "cost DESC, 1"},
 	broodv1.UsageGroup_USAGE_GROUP_MODEL:       {"model", "cost DESC, 1"},
 	broodv1.UsageGroup_USAGE_GROUP_CHANNEL:     {"coalesce(nullif(channel, ''), 'api')", "cost DESC, 1"},
+	broodv1.UsageGroup_USAGE_GROUP_PROJECT:     {"project", "cost DESC, 1"},
 	broodv1.UsageGroup_USAGE_GROUP_DAY:         {"to_char(hour AT TIME ZONE 'UTC', 'YYYY-MM-DD')", "1 DESC"},
 	broodv1.UsageGroup_USAGE_GROUP_HOUR: {
 		`to_char(hour AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:00:00"Z"')`, "1 DESC",
 	},
 }
 
+// scanUsage reads a key, a project and usageSums.
 func scanUsage(row pgx.CollectableRow) (*broodv1.UsageRow, error) {
 	u := &broodv1.Usage{}
 	sum := &broodv1.UsageRow{Usage: u}
-	return sum, row.Scan(&sum.Key, &u.InputTokens, &u.OutputTokens, &u.CacheReadTokens, &u.CacheWriteTokens,
+	return sum, row.Scan(&sum.Key, &sum.Project, &u.InputTokens, &u.OutputTokens, &u.CacheReadTokens, &u.CacheWriteTokens,
 		&u.CostUsd, &u.EstimatedCostUsd, &u.ModelCalls, &u.UnpricedCalls)
 }
 
@@ -45,7 +47,7 @@ func (s *Store) Usage(ctx context.Context, req *broodv1.GetUsageRequest) (*brood
 	w.and("hour >= ?", since)
 	w.equal("agent_id", req.GetAgentId())
 	w.inScope(ctx, usageTable)
-	total, err := Collect(ctx, s, scanUsage, "SELECT '', "+usageSums+" FROM usage"+w.String(), w.args...)
+	total, err := Collect(ctx, s, scanUsage, "SELECT '', '', "+usageSums+" FROM usage"+w.String(), w.args...)
 	if err != nil {
 		return nil, err
 	}
@@ -66,18 +68,32 @@ func (s *Store) Usage(ctx context.Context, req *broodv1.GetUsageRequest) (*brood
 func (s *Store) usageByGroup(
 	ctx context.Context, by broodv1.UsageGroup, w *where, page Page,
 ) ([]*broodv1.UsageRow, string, error) {
-	group, known := usageGroups[by]
-	if !known {
-		return nil, "", refusal.New(refusal.Invalid, "by: %d is not a grouping", by)
+	sql, err := usageQuery(by, w)
+	if err != nil {
+		return nil, "", err
 	}
 	offset, err := strconv.ParseUint(page.Token, 10, 31)
 	if err != nil && page.Token != "" {
 		return nil, "", page.badToken()
 	}
 	next := func(*broodv1.UsageRow) string { return strconv.Itoa(int(offset) + page.size()) }
-	sql := "SELECT " + group.key + ", " + usageSums + " FROM usage" + w.String() +
-		" GROUP BY 1 ORDER BY " + group.order + " OFFSET " + w.arg(offset)
-	return readPage(ctx, s, page, scanUsage, next, sql, w)
+	return readPage(ctx, s, page, scanUsage, next, sql+" OFFSET "+w.arg(offset), w)
+}
+
+func usageQuery(by broodv1.UsageGroup, w *where) (string, error) {
+	if by == broodv1.UsageGroup_USAGE_GROUP_USER {
+		// Someone who comes back after an erasure has a new id, and is still one row. The
+		// kind keeps apart a chat's sender and a user of the API who have the same name.
+		const named = "(SELECT id AS user_id, kind, name FROM all_users) named USING (user_id)"
+		return "SELECT name, project, " + usageSums + " FROM usage JOIN " + named + w.String() +
+			" GROUP BY name, project, kind ORDER BY cost DESC, project, name, kind", nil
+	}
+	group, known := usageGroups[by]
+	if !known {
+		return "", refusal.New(refusal.Invalid, "by: %d is not a grouping", by)
+	}
+	return "SELECT " + group.key + ", '', " + usageSums + " FROM usage" + w.String() +
+		" GROUP BY 1 ORDER BY " + group.order, nil
 }
 
 func (s *Store) usageByTree(ctx context.Context, filter RunFilter, page Page) ([]*broodv1.UsageRow, string, error) {

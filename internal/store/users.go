@@ -44,6 +44,12 @@ func (s *Store) RightsOf(ctx context.Context, user rights.User) (*storev1.Rights
 	return user.Rights(id.String()), nil
 }
 
+// UserID returns the id of exactly this user, or "" if there is none.
+func (s *Store) UserID(ctx context.Context, user rights.User) (string, error) {
+	id, err := optional(s.Queries.UserID(ctx, searchable(user.Name), user.Project, column.UserKind(user.Kind)))
+	return id.String(), err
+}
+
 // FindUser returns the rights of the user in a project who has this id, or else this name. Of
 // several with the name, it takes the one that a request's field user would mean, if there is one.
 func (s *Store) FindUser(ctx context.Context, project, nameOrID string) (*storev1.Rights, error) {

@@ -39,6 +39,10 @@ func chooseModel(cfg *config.Config, agent *config.Agent, submit *busv1.Submit, 
 		if err != nil {
 			return refusal.New(refusal.Invalid, "model: %v", err)
 		}
+		if submit.GetSpec().GetRights().GetBelowAdmin() && !cfg.ListsModel(agent, model) {
+			const notListed = "model: agent %s does not list %s, and only an admin's work can use other models"
+			return refusal.New(refusal.Forbidden, notListed, agent.ID, model.Ref())
+		}
 		submit.Spec.Models = []string{model.Ref()}
 	}
 	return ExpectFirstCall(cfg, agent, submit)

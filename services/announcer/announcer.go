@@ -16,11 +16,11 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/bus/commands"
-	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/lease"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/telemetry"
+	"github.com/brood-agents/brood/internal/vault"
 )
 
 const (
@@ -35,7 +35,7 @@ type Announcer struct {
 	Bus      *bus.Bus
 	Commands *commands.Client
 	Log      *slog.Logger
-	Token    config.Secret // signs for a webhook that has no secret of its own
+	Vault    *vault.Vault
 
 	pauses accountPauses
 }
@@ -69,7 +69,11 @@ func (a *Announcer) deliver(held *lease.Lease, assignment lease.Assignment) {
 func (a *Announcer) attempt(ctx context.Context, rec *storev1.DeliveryRecord) *busv1.DeliveryReport {
 	switch to := rec.GetAddress(); {
 	case to.GetWebhook() != nil:
-		return a.postWebhook(ctx, to.GetWebhook(), rec)
+		secret, err := a.Vault.Open(ctx, to.GetWebhook().GetSecret())
+		if err != nil {
+			return a.lacksSecret(err)
+		}
+		return a.postWebhook(ctx, &broodv1.Webhook{Url: to.GetWebhook().GetUrl(), Secret: secret}, rec)
 	case to.GetChat() != nil:
 		return a.postChat(ctx, to.GetChat(), rec)
 	case to.GetSubscriber() != "":

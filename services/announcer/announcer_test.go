@@ -3,9 +3,11 @@ package announcer
 import (
 	"encoding/json"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,9 +18,14 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/config/configtest"
 	"github.com/brood-agents/brood/internal/config/reload"
+	"github.com/brood-agents/brood/internal/local/localtest"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/store/migrate"
+	"github.com/brood-agents/brood/internal/vault"
 )
 
 func ended(run *broodv1.Run) *storev1.DeliveryRecord {
@@ -26,9 +33,21 @@ func ended(run *broodv1.Run) *storev1.DeliveryRecord {
 	return &storev1.DeliveryRecord{Delivery: delivery, Event: storev1.Event_EVENT_RUN_ENDED, Run: run}
 }
 
-func attemptTo(t *testing.T, to *storev1.Address) *busv1.DeliveryReport {
-	a := &Announcer{Config: reload.Static(configtest.Parse(t, "{}")), Token: "the token"}
+func TestMain(m *testing.M) { localtest.Main(m) }
+
+func newAnnouncer(t *testing.T) *Announcer {
+	db, err := store.Open(t.Context(), localtest.Database(t))
+	require.NoError(t, err)
+	t.Cleanup(db.Close)
+	log := slog.New(slog.DiscardHandler)
+	require.NoError(t, migrate.Up(t.Context(), db.Pool, configtest.Parse(t, "{}"), log))
+	secrets := &vault.Vault{DB: db, Log: log, Token: func() config.Secret { return "the token" }}
+	return &Announcer{Config: reload.Static(configtest.Parse(t, "{}")), Log: log, Vault: secrets}
+}
+
+func attemptTo(t *testing.T, a *Announcer, to *storev1.Address) *busv1.DeliveryReport {
 	rec := ended(&broodv1.Run{Reply: "done"})
+	rec.Project = "shop"
 	rec.Address = to
 	return a.attempt(t.Context(), rec)
 }
@@ -43,9 +62,30 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 	return server.URL
 }
 
-func TestAWebhookIsSignedWithItsSecretOrElseTheToken(t *testing.T) {
-	for secret, key := range map[string]string{"": "the token", "plain": "plain", "whsec_c2VjcmV0": "secret"} {
-		verifier, err := webhooks.NewWebhookRaw([]byte(key))
+func TestAPublicOnlyWebhookReachesNoPrivateAddressByAnyName(t *testing.T) {
+	a := newAnnouncer(t)
+	var calls atomic.Int32
+	url := serve(t, func(http.ResponseWriter, *http.Request) { calls.Add(1) })
+	// An admin's webhook leaves a connection open, which the others must not be given.
+	assert.Empty(t, attemptTo(t, a, webhookAt(url, "")).GetError())
+	for _, host := range []string{"127.0.0.1", "localhost", "[::ffff:127.0.0.1]"} {
+		to := webhookAt(strings.Replace(url, "127.0.0.1", host, 1), "")
+		to.PublicOnly = true
+		report := attemptTo(t, a, to)
+		assert.Equal(t, errPrivateAddress.Error(), report.GetError(), host)
+		assert.False(t, report.GetPassing())
+	}
+	assert.EqualValues(t, 1, calls.Load())
+}
+
+func TestAWebhookIsSignedWithItsSecretOrElseItsProjects(t *testing.T) {
+	a := newAnnouncer(t)
+	ofProject, err := a.Vault.SigningSecret(t.Context(), "shop")
+	require.NoError(t, err)
+	for secret, key := range map[string]string{"": ofProject, "plain": "cGxhaW4=", "whsec_c2VjcmV0": "c2VjcmV0"} {
+		sealed, err := a.Vault.Seal(t.Context(), secret)
+		require.NoError(t, err)
+		verifier, err := webhooks.NewWebhook(key)
 		require.NoError(t, err)
 		url := serve(t, func(_ http.ResponseWriter, req *http.Request) {
 			body, _ := io.ReadAll(req.Body)
@@ -56,11 +96,12 @@ func TestAWebhookIsSignedWithItsSecretOrElseTheToken(t *testing.T) {
 			assert.Equal(t, "run_ended", got.Type)
 			assert.Contains(t, string(got.Run), `"done"`)
 		})
-		assert.Empty(t, attemptTo(t, webhookAt(url, secret)).GetError())
+		assert.Empty(t, attemptTo(t, a, webhookAt(url, sealed)).GetError())
 	}
 }
 
 func TestAWebhooksStatusSaysWhetherToTryAgain(t *testing.T) {
+	a := newAnnouncer(t)
 	for status, passing := range map[int]bool{307: false, 400: false, 408: true, 410: false, 429: true, 503: true} {
 		url := serve(t, func(w http.ResponseWriter, req *http.Request) {
 			assert.Equal(t, "/", req.URL.Path, "no redirect is followed")
@@ -68,7 +109,7 @@ func TestAWebhooksStatusSaysWhetherToTryAgain(t *testing.T) {
 			w.Header().Set("Retry-After", "7")
 			w.WriteHeader(status)
 		})
-		report := attemptTo(t, webhookAt(url, ""))
+		report := attemptTo(t, a, webhookAt(url, ""))
 		assert.Contains(t, report.GetError(), http.StatusText(status))
 		assert.Equal(t, passing, report.GetPassing(), status)
 		assert.Equal(t, 7*time.Second, report.GetRetryAfter().AsDuration())
@@ -76,20 +117,22 @@ func TestAWebhooksStatusSaysWhetherToTryAgain(t *testing.T) {
 }
 
 func TestABrokenConnectionIsReportedWithoutTheURL(t *testing.T) {
+	a := newAnnouncer(t)
 	url := serve(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
-	report := attemptTo(t, webhookAt(url+"/hunter2", ""))
+	report := attemptTo(t, a, webhookAt(url+"/hunter2", ""))
 	assert.True(t, report.GetPassing())
 	assert.NotEmpty(t, report.GetError())
 	assert.NotContains(t, report.GetError(), "hunter2")
 }
 
 func TestAnAddressThatTheConfigLacksIsNotTriedAgain(t *testing.T) {
+	a := newAnnouncer(t)
 	for want, to := range map[string]*storev1.Address{
 		"no longer has this webhook": {Kind: &storev1.Address_Subscriber{Subscriber: "gone"}},
 		"no account slack":           {Kind: &storev1.Address_Chat{Chat: &storev1.ChatAddress{Channel: "slack"}}},
 		"kind of address":            {},
 	} {
-		report := attemptTo(t, to)
+		report := attemptTo(t, a, to)
 		assert.Contains(t, report.GetError(), want)
 		assert.False(t, report.GetPassing(), want)
 	}

@@ -2,15 +2,17 @@ package announcer
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"io"
+	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
@@ -20,8 +22,11 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/address"
+	"github.com/brood-agents/brood/internal/egress"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/retryafter"
+	"github.com/brood-agents/brood/internal/rights"
 )
 
 // An event is a webhook's body. It is the same on every attempt.
@@ -32,19 +37,71 @@ type event struct {
 	Run        json.RawMessage `json:"run"`
 }
 
-// webhookClient follows no redirect, which would carry a run to an address that nobody has named.
-var webhookClient = &http.Client{
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+var errPrivateAddress = errors.New("the address is not public, and only an admin's webhook may lead there")
+
+// refuseRedirect keeps a run from being carried to an address that nobody has named.
+func refuseRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
+var (
+	webhookClient = &http.Client{CheckRedirect: refuseRedirect}
+	// publicClient checks the very address that it is about to connect to, so that DNS cannot lead it anywhere else.
+	// It shares no connection with the other client, and takes no proxy, which would hide the address.
+	publicClient = &http.Client{
+		CheckRedirect: refuseRedirect,
+		Transport: &http.Transport{
+			DialContext:       (&net.Dialer{Control: refusePrivate}).DialContext,
+			ForceAttemptHTTP2: true,
+			MaxIdleConns:      capacity,
+			IdleConnTimeout:   time.Minute,
+		},
+	}
+)
+
+func refusePrivate(_, resolved string, _ syscall.RawConn) error {
+	to, err := netip.ParseAddrPort(resolved)
+	if err != nil || !egress.IsPublic(to.Addr()) {
+		return errPrivateAddress
+	}
+	return nil
 }
 
+// lacksSecret reports an attempt that could not be signed. It is made again, as the operator may yet help.
+func (a *Announcer) lacksSecret(err error) *busv1.DeliveryReport {
+	a.Log.Error("a webhook cannot be signed", "error", err)
+	return &busv1.DeliveryReport{Error: "its secret cannot be read; the announcer's log has the cause", Passing: true}
+}
+
+// signingProject names the project whose secret signs a webhook that has none. The config's are the operator's.
+func signingProject(rec *storev1.DeliveryRecord) string {
+	if address.IsSubscriber(rec.GetAddress()) {
+		return rights.DefaultProject
+	}
+	return rec.GetProject()
+}
+
+// postWebhook takes a hook whose secret is in the clear.
 func (a *Announcer) postWebhook(
 	ctx context.Context, hook *broodv1.Webhook, rec *storev1.DeliveryRecord,
 ) *busv1.DeliveryReport {
-	req, err := a.webhookRequest(ctx, hook, rec)
+	if hook.GetSecret() == "" {
+		secret, err := a.Vault.SigningSecret(ctx, signingProject(rec))
+		if err != nil {
+			return a.lacksSecret(err)
+		}
+		hook = &broodv1.Webhook{Url: hook.GetUrl(), Secret: secret}
+	}
+	req, err := webhookRequest(ctx, hook, rec)
 	if err != nil {
 		return &busv1.DeliveryReport{Error: record.Clean(err.Error())}
 	}
-	resp, err := webhookClient.Do(req)
+	client := webhookClient
+	if rec.GetAddress().GetPublicOnly() {
+		client = publicClient
+	}
+	resp, err := client.Do(req)
+	if errors.Is(err, errPrivateAddress) { // the whole error would tell what the name leads to
+		return &busv1.DeliveryReport{Error: errPrivateAddress.Error()}
+	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		// The whole error would quote the URL, which may hold a credential.
 		return &busv1.DeliveryReport{Error: record.Clean(failed.Err.Error()), Passing: true}
@@ -62,9 +119,7 @@ func (a *Announcer) postWebhook(
 	}
 }
 
-func (a *Announcer) webhookRequest(
-	ctx context.Context, hook *broodv1.Webhook, rec *storev1.DeliveryRecord,
-) (*http.Request, error) {
+func webhookRequest(ctx context.Context, hook *broodv1.Webhook, rec *storev1.DeliveryRecord) (*http.Request, error) {
 	id := rec.GetDelivery().GetId()
 	run, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(rec.GetRun())
 	if err != nil {
@@ -80,7 +135,7 @@ func (a *Announcer) webhookRequest(
 		return nil, err
 	}
 	now := time.Now()
-	signature, err := sign(cmp.Or(hook.GetSecret(), string(a.Token)), id, now, body)
+	signature, err := sign(hook.GetSecret(), id, now, body)
 	if err != nil {
 		return nil, err
 	}

@@ -9,13 +9,13 @@ import (
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/address"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/job"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/submit"
-	"github.com/brood-agents/brood/internal/validate"
 )
 
 // missedAfter is how late a job must be to count as missed.
@@ -83,7 +83,7 @@ func (s *Service) replyAddress(
 	j := rec.GetJob()
 	switch {
 	case j.GetChat() == nil:
-		return validate.Webhook(j.GetWebhook())
+		return address.OfWebhook(j.GetWebhook(), rec.GetRights().GetBelowAdmin()), nil
 	case rec.GetChat() != nil:
 		return &storev1.Address{Kind: &storev1.Address_Chat{Chat: rec.GetChat()}}, nil
 	case j.GetStatus().GetByAgent() && !rights.IsOperator(rec.GetRights()):

@@ -25,6 +25,7 @@ import (
 	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/vault"
 	"github.com/brood-agents/brood/services/router/api"
 	"github.com/brood-agents/brood/services/router/auth"
 	"github.com/brood-agents/brood/services/router/chat"
@@ -41,6 +42,7 @@ type Router struct {
 	DB       *store.Store
 	Bus      *bus.Bus
 	Commands *commands.Client
+	Vault    *vault.Vault
 	Log      *slog.Logger
 	Listener net.Listener
 	Token    func() config.Secret // gives the API token in force
@@ -109,13 +111,13 @@ func (r *Router) Run(ctx context.Context) error {
 
 // register lists all that the port serves. Each route also needs its line in package auth.
 func (r *Router) register(ctx context.Context, checks *readiness) error {
-	service := &api.Server{Config: r.Config, Trees: r.trees}
+	service := &api.Server{Config: r.Config, Trees: r.trees, Vault: r.Vault}
 	chats := chat.Service{Chats: r.chats}
-	jobs := &api.Jobs{Config: r.Config, DB: r.DB}
+	jobs := &api.Jobs{Config: r.Config, DB: r.DB, Vault: r.Vault}
 	models := &api.Models{Config: r.Config, Trees: r.trees}
 	workflows := &api.Workflows{API: service}
-	keys := &api.Keys{Config: r.Config, DB: r.DB, Gate: r.gate}
 	users := &api.Users{Trees: r.trees}
+	keys := &api.Keys{Config: r.Config, DB: r.DB, Gate: r.gate, Vault: r.Vault}
 	webConsole := &console.Server{Gate: r.gate, Explain: r.explain}
 	inboundHooks := &hooks.Server{
 		Config:      r.Config,

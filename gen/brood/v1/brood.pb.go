@@ -37,6 +37,9 @@ const (
 	UsageGroup_USAGE_GROUP_HOUR    UsageGroup = 5
 	UsageGroup_USAGE_GROUP_TREE    UsageGroup = 6
 	UsageGroup_USAGE_GROUP_SESSION UsageGroup = 7
+	// The key is the user's name, and is empty for the operator and for a project itself.
+	UsageGroup_USAGE_GROUP_USER    UsageGroup = 8
+	UsageGroup_USAGE_GROUP_PROJECT UsageGroup = 9
 )
 
 // Enum value maps for UsageGroup.
@@ -50,6 +53,8 @@ var (
 		5: "USAGE_GROUP_HOUR",
 		6: "USAGE_GROUP_TREE",
 		7: "USAGE_GROUP_SESSION",
+		8: "USAGE_GROUP_USER",
+		9: "USAGE_GROUP_PROJECT",
 	}
 	UsageGroup_value = map[string]int32{
 		"USAGE_GROUP_UNSPECIFIED": 0,
@@ -60,6 +65,8 @@ var (
 		"USAGE_GROUP_HOUR":        5,
 		"USAGE_GROUP_TREE":        6,
 		"USAGE_GROUP_SESSION":     7,
+		"USAGE_GROUP_USER":        8,
+		"USAGE_GROUP_PROJECT":     9,
 	}
 )
 
@@ -105,8 +112,11 @@ type SendRequest struct {
 	Wait    bool     `protobuf:"varint,6,opt,name=wait,proto3" json:"wait,omitempty"`
 	Webhook *Webhook `protobuf:"bytes,7,opt,name=webhook,proto3" json:"webhook,omitempty"`
 	// Each limit that is set takes the place of the agent's, for this tree.
-	Budget        *Budget `protobuf:"bytes,8,opt,name=budget,proto3" json:"budget,omitempty"`
-	Label         string  `protobuf:"bytes,9,opt,name=label,proto3" json:"label,omitempty"`
+	Budget *Budget `protobuf:"bytes,8,opt,name=budget,proto3" json:"budget,omitempty"`
+	Label  string  `protobuf:"bytes,9,opt,name=label,proto3" json:"label,omitempty"`
+	// Whom the work is for: any name of up to 512 bytes. Each user of a project has sessions, files, notes and jobs
+	// of their own. With none it is the operator's work, or for a key below admin the project's own.
+	User          string `protobuf:"bytes,10,opt,name=user,proto3" json:"user,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -204,6 +214,13 @@ func (x *SendRequest) GetLabel() string {
 	return ""
 }
 
+func (x *SendRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
 // SendResponse holds the message's run.
 type SendResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -278,7 +295,9 @@ type SpawnRequest struct {
 	// "subagent" (the default) or "acp", with which agent_id may name an outside agent.
 	Runtime string `protobuf:"bytes,16,opt,name=runtime,proto3" json:"runtime,omitempty"`
 	// The folder that an outside agent works in.
-	Cwd           string `protobuf:"bytes,17,opt,name=cwd,proto3" json:"cwd,omitempty"`
+	Cwd string `protobuf:"bytes,17,opt,name=cwd,proto3" json:"cwd,omitempty"`
+	// As in SendRequest. Below a parent, it is the parent's user.
+	User          string `protobuf:"bytes,18,opt,name=user,proto3" json:"user,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -428,6 +447,13 @@ func (x *SpawnRequest) GetRuntime() string {
 func (x *SpawnRequest) GetCwd() string {
 	if x != nil {
 		return x.Cwd
+	}
+	return ""
+}
+
+func (x *SpawnRequest) GetUser() string {
+	if x != nil {
+		return x.User
 	}
 	return ""
 }
@@ -587,8 +613,11 @@ type ListRunsRequest struct {
 	// Only runs that have not ended.
 	Live bool `protobuf:"varint,5,opt,name=live,proto3" json:"live,omitempty"`
 	// Only the roots of trees.
-	Roots         bool     `protobuf:"varint,6,opt,name=roots,proto3" json:"roots,omitempty"`
-	State         RunState `protobuf:"varint,7,opt,name=state,proto3,enum=brood.v1.RunState" json:"state,omitempty"`
+	Roots bool     `protobuf:"varint,6,opt,name=roots,proto3" json:"roots,omitempty"`
+	State RunState `protobuf:"varint,7,opt,name=state,proto3,enum=brood.v1.RunState" json:"state,omitempty"`
+	// Only this user's. An admin may also name the project that they lie in, or only a project.
+	User          string `protobuf:"bytes,8,opt,name=user,proto3" json:"user,omitempty"`
+	Project       string `protobuf:"bytes,9,opt,name=project,proto3" json:"project,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -670,6 +699,20 @@ func (x *ListRunsRequest) GetState() RunState {
 		return x.State
 	}
 	return RunState_RUN_STATE_UNSPECIFIED
+}
+
+func (x *ListRunsRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *ListRunsRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
 }
 
 // ListRunsResponse is one page of runs.
@@ -1564,8 +1607,11 @@ func (x *RetryRefusal) GetError() string {
 type ResetSessionRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A full key, or a short name of agent_id's.
-	SessionKey    string `protobuf:"bytes,1,opt,name=session_key,json=sessionKey,proto3" json:"session_key,omitempty"`
-	AgentId       string `protobuf:"bytes,2,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
+	SessionKey string `protobuf:"bytes,1,opt,name=session_key,json=sessionKey,proto3" json:"session_key,omitempty"`
+	AgentId    string `protobuf:"bytes,2,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
+	// Whose session it is, as in SendRequest. An admin may also name the project.
+	User          string `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	Project       string `protobuf:"bytes,4,opt,name=project,proto3" json:"project,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1610,6 +1656,20 @@ func (x *ResetSessionRequest) GetSessionKey() string {
 func (x *ResetSessionRequest) GetAgentId() string {
 	if x != nil {
 		return x.AgentId
+	}
+	return ""
+}
+
+func (x *ResetSessionRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *ResetSessionRequest) GetProject() string {
+	if x != nil {
+		return x.Project
 	}
 	return ""
 }
@@ -1663,8 +1723,11 @@ func (x *ResetSessionResponse) GetSession() *Session {
 type DeleteSessionRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A full key, or a short name of agent_id's.
-	SessionKey    string `protobuf:"bytes,1,opt,name=session_key,json=sessionKey,proto3" json:"session_key,omitempty"`
-	AgentId       string `protobuf:"bytes,2,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
+	SessionKey string `protobuf:"bytes,1,opt,name=session_key,json=sessionKey,proto3" json:"session_key,omitempty"`
+	AgentId    string `protobuf:"bytes,2,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
+	// Whose session it is, as in SendRequest. An admin may also name the project.
+	User          string `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	Project       string `protobuf:"bytes,4,opt,name=project,proto3" json:"project,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1709,6 +1772,20 @@ func (x *DeleteSessionRequest) GetSessionKey() string {
 func (x *DeleteSessionRequest) GetAgentId() string {
 	if x != nil {
 		return x.AgentId
+	}
+	return ""
+}
+
+func (x *DeleteSessionRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *DeleteSessionRequest) GetProject() string {
+	if x != nil {
+		return x.Project
 	}
 	return ""
 }
@@ -1765,7 +1842,10 @@ type ListSessionsRequest struct {
 	PageToken string                 `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	AgentId   string                 `protobuf:"bytes,3,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
 	// Include archived sessions.
-	Archived      bool `protobuf:"varint,4,opt,name=archived,proto3" json:"archived,omitempty"`
+	Archived bool `protobuf:"varint,4,opt,name=archived,proto3" json:"archived,omitempty"`
+	// Only this user's. An admin may also name the project that they lie in, or only a project.
+	User          string `protobuf:"bytes,5,opt,name=user,proto3" json:"user,omitempty"`
+	Project       string `protobuf:"bytes,6,opt,name=project,proto3" json:"project,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1828,6 +1908,20 @@ func (x *ListSessionsRequest) GetArchived() bool {
 	return false
 }
 
+func (x *ListSessionsRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *ListSessionsRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
 // ListSessionsResponse is one page of sessions.
 type ListSessionsResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1885,11 +1979,14 @@ func (x *ListSessionsResponse) GetNextPageToken() string {
 type GetHistoryRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A full key, or a short name of agent_id's.
-	SessionKey    string `protobuf:"bytes,1,opt,name=session_key,json=sessionKey,proto3" json:"session_key,omitempty"`
-	AgentId       string `protobuf:"bytes,2,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
-	RunId         string `protobuf:"bytes,3,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
-	PageSize      int32  `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	SessionKey string `protobuf:"bytes,1,opt,name=session_key,json=sessionKey,proto3" json:"session_key,omitempty"`
+	AgentId    string `protobuf:"bytes,2,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
+	RunId      string `protobuf:"bytes,3,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	PageSize   int32  `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken  string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Whose session it is, as in SendRequest. An admin may also name the project.
+	User          string `protobuf:"bytes,6,opt,name=user,proto3" json:"user,omitempty"`
+	Project       string `protobuf:"bytes,7,opt,name=project,proto3" json:"project,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1955,6 +2052,20 @@ func (x *GetHistoryRequest) GetPageSize() int32 {
 func (x *GetHistoryRequest) GetPageToken() string {
 	if x != nil {
 		return x.PageToken
+	}
+	return ""
+}
+
+func (x *GetHistoryRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *GetHistoryRequest) GetProject() string {
+	if x != nil {
+		return x.Project
 	}
 	return ""
 }
@@ -2438,10 +2549,13 @@ type GetUsageRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	By    UsageGroup             `protobuf:"varint,1,opt,name=by,proto3,enum=brood.v1.UsageGroup" json:"by,omitempty"`
 	// Rounded down to the hour. The default is all time.
-	Since         *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=since,proto3" json:"since,omitempty"`
-	AgentId       string                 `protobuf:"bytes,3,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
-	PageSize      int32                  `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string                 `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	Since     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=since,proto3" json:"since,omitempty"`
+	AgentId   string                 `protobuf:"bytes,3,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
+	PageSize  int32                  `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken string                 `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only this user's. An admin may also name the project that they lie in, or only a project.
+	User          string `protobuf:"bytes,6,opt,name=user,proto3" json:"user,omitempty"`
+	Project       string `protobuf:"bytes,7,opt,name=project,proto3" json:"project,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2511,8 +2625,22 @@ func (x *GetUsageRequest) GetPageToken() string {
 	return ""
 }
 
-// GetUsageResponse is one page of sums: the costliest agent, model or channel
-// first, or the newest day, hour, tree or session.
+func (x *GetUsageRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *GetUsageRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+// GetUsageResponse is one page of sums: the costliest agent, model, channel, user
+// or project first, or the newest day, hour, tree or session.
 type GetUsageResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Rows  []*UsageRow            `protobuf:"bytes,1,rep,name=rows,proto3" json:"rows,omitempty"`
@@ -2576,9 +2704,11 @@ func (x *GetUsageResponse) GetNextPageToken() string {
 
 // UsageRow is one group's sum.
 type UsageRow struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	Usage         *Usage                 `protobuf:"bytes,2,opt,name=usage,proto3" json:"usage,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Usage *Usage                 `protobuf:"bytes,2,opt,name=usage,proto3" json:"usage,omitempty"`
+	// Set for a sum by user, since each project has users of its own.
+	Project       string `protobuf:"bytes,3,opt,name=project,proto3" json:"project,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2625,6 +2755,13 @@ func (x *UsageRow) GetUsage() *Usage {
 		return x.Usage
 	}
 	return nil
+}
+
+func (x *UsageRow) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
 }
 
 // ListApprovalsRequest pages through open approvals.
@@ -3334,7 +3471,7 @@ var File_brood_v1_brood_proto protoreflect.FileDescriptor
 
 const file_brood_v1_brood_proto_rawDesc = "" +
 	"\n" +
-	"\x14brood/v1/brood.proto\x12\bbrood.v1\x1a\x17brood/v1/delivery.proto\x1a\x13brood/v1/gate.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb1\x02\n" +
+	"\x14brood/v1/brood.proto\x12\bbrood.v1\x1a\x17brood/v1/delivery.proto\x1a\x13brood/v1/gate.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc5\x02\n" +
 	"\vSendRequest\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x19\n" +
 	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x1f\n" +
@@ -3345,9 +3482,11 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x04wait\x18\x06 \x01(\bR\x04wait\x12+\n" +
 	"\awebhook\x18\a \x01(\v2\x11.brood.v1.WebhookR\awebhook\x12(\n" +
 	"\x06budget\x18\b \x01(\v2\x10.brood.v1.BudgetR\x06budget\x12\x14\n" +
-	"\x05label\x18\t \x01(\tR\x05label\"/\n" +
+	"\x05label\x18\t \x01(\tR\x05label\x12\x12\n" +
+	"\x04user\x18\n" +
+	" \x01(\tR\x04user\"/\n" +
 	"\fSendResponse\x12\x1f\n" +
-	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"\x9a\x04\n" +
+	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"\xae\x04\n" +
 	"\fSpawnRequest\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\tR\x04task\x12\x14\n" +
 	"\x05label\x18\x02 \x01(\tR\x05label\x12\x19\n" +
@@ -3366,7 +3505,8 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x04wait\x18\x0e \x01(\bR\x04wait\x12+\n" +
 	"\awebhook\x18\x0f \x01(\v2\x11.brood.v1.WebhookR\awebhook\x12\x18\n" +
 	"\aruntime\x18\x10 \x01(\tR\aruntime\x12\x10\n" +
-	"\x03cwd\x18\x11 \x01(\tR\x03cwdB\x16\n" +
+	"\x03cwd\x18\x11 \x01(\tR\x03cwd\x12\x12\n" +
+	"\x04user\x18\x12 \x01(\tR\x04userB\x16\n" +
 	"\x14_run_timeout_seconds\"0\n" +
 	"\rSpawnResponse\x12\x1f\n" +
 	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"3\n" +
@@ -3374,7 +3514,7 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04wait\x18\x02 \x01(\bR\x04wait\"1\n" +
 	"\x0eGetRunResponse\x12\x1f\n" +
-	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"\xdd\x01\n" +
+	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"\x8b\x02\n" +
 	"\x0fListRunsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
@@ -3384,7 +3524,9 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"sessionKey\x12\x12\n" +
 	"\x04live\x18\x05 \x01(\bR\x04live\x12\x14\n" +
 	"\x05roots\x18\x06 \x01(\bR\x05roots\x12(\n" +
-	"\x05state\x18\a \x01(\x0e2\x12.brood.v1.RunStateR\x05state\"]\n" +
+	"\x05state\x18\a \x01(\x0e2\x12.brood.v1.RunStateR\x05state\x12\x12\n" +
+	"\x04user\x18\b \x01(\tR\x04user\x12\x18\n" +
+	"\aproject\x18\t \x01(\tR\aproject\"]\n" +
 	"\x10ListRunsResponse\x12!\n" +
 	"\x04runs\x18\x01 \x03(\v2\r.brood.v1.RunR\x04runs\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\\\n" +
@@ -3443,28 +3585,34 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x0fnext_page_token\x18\x04 \x01(\tR\rnextPageToken\";\n" +
 	"\fRetryRefusal\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x14\n" +
-	"\x05error\x18\x02 \x01(\tR\x05error\"Q\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\"\x7f\n" +
 	"\x13ResetSessionRequest\x12\x1f\n" +
 	"\vsession_key\x18\x01 \x01(\tR\n" +
 	"sessionKey\x12\x19\n" +
-	"\bagent_id\x18\x02 \x01(\tR\aagentId\"C\n" +
+	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x12\n" +
+	"\x04user\x18\x03 \x01(\tR\x04user\x12\x18\n" +
+	"\aproject\x18\x04 \x01(\tR\aproject\"C\n" +
 	"\x14ResetSessionResponse\x12+\n" +
-	"\asession\x18\x01 \x01(\v2\x11.brood.v1.SessionR\asession\"R\n" +
+	"\asession\x18\x01 \x01(\v2\x11.brood.v1.SessionR\asession\"\x80\x01\n" +
 	"\x14DeleteSessionRequest\x12\x1f\n" +
 	"\vsession_key\x18\x01 \x01(\tR\n" +
 	"sessionKey\x12\x19\n" +
-	"\bagent_id\x18\x02 \x01(\tR\aagentId\"D\n" +
+	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x12\n" +
+	"\x04user\x18\x03 \x01(\tR\x04user\x12\x18\n" +
+	"\aproject\x18\x04 \x01(\tR\aproject\"D\n" +
 	"\x15DeleteSessionResponse\x12+\n" +
-	"\asession\x18\x01 \x01(\v2\x11.brood.v1.SessionR\asession\"\x88\x01\n" +
+	"\asession\x18\x01 \x01(\v2\x11.brood.v1.SessionR\asession\"\xb6\x01\n" +
 	"\x13ListSessionsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\x12\x19\n" +
 	"\bagent_id\x18\x03 \x01(\tR\aagentId\x12\x1a\n" +
-	"\barchived\x18\x04 \x01(\bR\barchived\"m\n" +
+	"\barchived\x18\x04 \x01(\bR\barchived\x12\x12\n" +
+	"\x04user\x18\x05 \x01(\tR\x04user\x12\x18\n" +
+	"\aproject\x18\x06 \x01(\tR\aproject\"m\n" +
 	"\x14ListSessionsResponse\x12-\n" +
 	"\bsessions\x18\x01 \x03(\v2\x11.brood.v1.SessionR\bsessions\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xa2\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xd0\x01\n" +
 	"\x11GetHistoryRequest\x12\x1f\n" +
 	"\vsession_key\x18\x01 \x01(\tR\n" +
 	"sessionKey\x12\x19\n" +
@@ -3472,7 +3620,9 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x06run_id\x18\x03 \x01(\tR\x05runId\x12\x1b\n" +
 	"\tpage_size\x18\x04 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x05 \x01(\tR\tpageToken\"k\n" +
+	"page_token\x18\x05 \x01(\tR\tpageToken\x12\x12\n" +
+	"\x04user\x18\x06 \x01(\tR\x04user\x12\x18\n" +
+	"\aproject\x18\a \x01(\tR\aproject\"k\n" +
 	"\x12GetHistoryResponse\x12-\n" +
 	"\bmessages\x18\x01 \x03(\v2\x11.brood.v1.MessageR\bmessages\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x11\n" +
@@ -3506,21 +3656,24 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
 	"\x05model\x18\x03 \x01(\tR\x05model\x12\x1d\n" +
 	"\n" +
-	"is_default\x18\x04 \x01(\bR\tisDefault\"\xc0\x01\n" +
+	"is_default\x18\x04 \x01(\bR\tisDefault\"\xee\x01\n" +
 	"\x0fGetUsageRequest\x12$\n" +
 	"\x02by\x18\x01 \x01(\x0e2\x14.brood.v1.UsageGroupR\x02by\x120\n" +
 	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x19\n" +
 	"\bagent_id\x18\x03 \x01(\tR\aagentId\x12\x1b\n" +
 	"\tpage_size\x18\x04 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x05 \x01(\tR\tpageToken\"\x89\x01\n" +
+	"page_token\x18\x05 \x01(\tR\tpageToken\x12\x12\n" +
+	"\x04user\x18\x06 \x01(\tR\x04user\x12\x18\n" +
+	"\aproject\x18\a \x01(\tR\aproject\"\x89\x01\n" +
 	"\x10GetUsageResponse\x12&\n" +
 	"\x04rows\x18\x01 \x03(\v2\x12.brood.v1.UsageRowR\x04rows\x12%\n" +
 	"\x05total\x18\x02 \x01(\v2\x0f.brood.v1.UsageR\x05total\x12&\n" +
-	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"C\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"]\n" +
 	"\bUsageRow\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
-	"\x05usage\x18\x02 \x01(\v2\x0f.brood.v1.UsageR\x05usage\"R\n" +
+	"\x05usage\x18\x02 \x01(\v2\x0f.brood.v1.UsageR\x05usage\x12\x18\n" +
+	"\aproject\x18\x03 \x01(\tR\aproject\"R\n" +
 	"\x14ListApprovalsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
@@ -3565,7 +3718,7 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\rResendRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"@\n" +
 	"\x0eResendResponse\x12.\n" +
-	"\bdelivery\x18\x01 \x01(\v2\x12.brood.v1.DeliveryR\bdelivery*\xca\x01\n" +
+	"\bdelivery\x18\x01 \x01(\v2\x12.brood.v1.DeliveryR\bdelivery*\xf9\x01\n" +
 	"\n" +
 	"UsageGroup\x12\x1b\n" +
 	"\x17USAGE_GROUP_UNSPECIFIED\x10\x00\x12\x15\n" +
@@ -3575,7 +3728,9 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x0fUSAGE_GROUP_DAY\x10\x04\x12\x14\n" +
 	"\x10USAGE_GROUP_HOUR\x10\x05\x12\x14\n" +
 	"\x10USAGE_GROUP_TREE\x10\x06\x12\x17\n" +
-	"\x13USAGE_GROUP_SESSION\x10\a2\x81\x11\n" +
+	"\x13USAGE_GROUP_SESSION\x10\a\x12\x14\n" +
+	"\x10USAGE_GROUP_USER\x10\b\x12\x17\n" +
+	"\x13USAGE_GROUP_PROJECT\x10\t2\x81\x11\n" +
 	"\fBroodService\x12N\n" +
 	"\x04Send\x12\x15.brood.v1.SendRequest\x1a\x16.brood.v1.SendResponse\"\x17\x82\xd3\xe4\x93\x02\x11:\x01*\"\f/v1/messages\x12M\n" +
 	"\x05Spawn\x12\x16.brood.v1.SpawnRequest\x1a\x17.brood.v1.SpawnResponse\"\x13\x82\xd3\xe4\x93\x02\r:\x01*\"\b/v1/runs\x12R\n" +

@@ -204,7 +204,7 @@ func (x *Delivery) GetText() string {
 type Webhook struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Url   string                 `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
-	// The signing key. The default is the API token.
+	// The signing key. It is stored encrypted. The default is the project's; see GetWebhookSecret.
 	Secret        string `protobuf:"bytes,2,opt,name=secret,proto3" json:"secret,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

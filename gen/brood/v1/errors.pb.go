@@ -37,7 +37,7 @@ const (
 	ErrorReason_ERROR_REASON_WRONG_STATE    ErrorReason = 6
 	ErrorReason_ERROR_REASON_DEPTH_LIMIT    ErrorReason = 7
 	ErrorReason_ERROR_REASON_CHILDREN_LIMIT ErrorReason = 8
-	// The config does not allow it.
+	// The config, or the caller's key, does not allow it.
 	ErrorReason_ERROR_REASON_FORBIDDEN  ErrorReason = 9
 	ErrorReason_ERROR_REASON_BUDGET     ErrorReason = 10
 	ErrorReason_ERROR_REASON_QUEUE_FULL ErrorReason = 11

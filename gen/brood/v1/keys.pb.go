@@ -105,7 +105,7 @@ const (
 	AuditAction_AUDIT_ACTION_SIGNED_OUT AuditAction = 7
 	// A grant's id.
 	AuditAction_AUDIT_ACTION_GRANT_REVOKED AuditAction = 8
-	// A pairing's code.
+	// The sender, as PLATFORM:ACCOUNT:ID.
 	AuditAction_AUDIT_ACTION_PAIRING_APPROVED AuditAction = 9
 	// The same.
 	AuditAction_AUDIT_ACTION_PAIRING_REVOKED AuditAction = 10
@@ -782,14 +782,14 @@ type AuditEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	At    *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
-	// "token", "key:ID", "console:PASS", "link" for a sign-in link, or "user:ID" for someone in a chat.
+	// "token", "key:ID", "console:PASS", "link" for a sign-in link, or "chat:PLATFORM:SENDER".
 	Actor  string      `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
 	Action AuditAction `protobuf:"varint,4,opt,name=action,proto3,enum=brood.v1.AuditAction" json:"action,omitempty"`
 	// The project that the subject lies in.
 	Project string `protobuf:"bytes,5,opt,name=project,proto3" json:"project,omitempty"`
 	Subject string `protobuf:"bytes,6,opt,name=subject,proto3" json:"subject,omitempty"`
 	Detail  string `protobuf:"bytes,7,opt,name=detail,proto3" json:"detail,omitempty"`
-	// The name of the key or user that acted, for as long as brood has it. It is not stored in the log.
+	// The name of the key that acted, for as long as brood has it. It is not stored in the log.
 	ActorName     string `protobuf:"bytes,8,opt,name=actor_name,json=actorName,proto3" json:"actor_name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

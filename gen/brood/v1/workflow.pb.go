@@ -35,8 +35,10 @@ type RunWorkflowRequest struct {
 	Wait           bool     `protobuf:"varint,6,opt,name=wait,proto3" json:"wait,omitempty"`
 	Webhook        *Webhook `protobuf:"bytes,7,opt,name=webhook,proto3" json:"webhook,omitempty"`
 	Budget         *Budget  `protobuf:"bytes,8,opt,name=budget,proto3" json:"budget,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// As in SendRequest.
+	User          string `protobuf:"bytes,9,opt,name=user,proto3" json:"user,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RunWorkflowRequest) Reset() {
@@ -125,6 +127,13 @@ func (x *RunWorkflowRequest) GetBudget() *Budget {
 	return nil
 }
 
+func (x *RunWorkflowRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
 // RunWorkflowResponse holds the workflow's run.
 type RunWorkflowResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -174,7 +183,7 @@ var File_brood_v1_workflow_proto protoreflect.FileDescriptor
 
 const file_brood_v1_workflow_proto_rawDesc = "" +
 	"\n" +
-	"\x17brood/v1/workflow.proto\x12\bbrood.v1\x1a\x17brood/v1/delivery.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1cgoogle/api/annotations.proto\"\x9d\x02\n" +
+	"\x17brood/v1/workflow.proto\x12\bbrood.v1\x1a\x17brood/v1/delivery.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1cgoogle/api/annotations.proto\"\xb1\x02\n" +
 	"\x12RunWorkflowRequest\x120\n" +
 	"\x06source\x18\x01 \x01(\v2\x18.brood.v1.WorkflowSourceR\x06source\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x12\n" +
@@ -183,7 +192,8 @@ const file_brood_v1_workflow_proto_rawDesc = "" +
 	"\x0fidempotency_key\x18\x05 \x01(\tR\x0eidempotencyKey\x12\x12\n" +
 	"\x04wait\x18\x06 \x01(\bR\x04wait\x12+\n" +
 	"\awebhook\x18\a \x01(\v2\x11.brood.v1.WebhookR\awebhook\x12(\n" +
-	"\x06budget\x18\b \x01(\v2\x10.brood.v1.BudgetR\x06budget\"6\n" +
+	"\x06budget\x18\b \x01(\v2\x10.brood.v1.BudgetR\x06budget\x12\x12\n" +
+	"\x04user\x18\t \x01(\tR\x04user\"6\n" +
 	"\x13RunWorkflowResponse\x12\x1f\n" +
 	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run2{\n" +
 	"\x0fWorkflowService\x12h\n" +

@@ -6,10 +6,13 @@ import (
 	"context"
 	"errors"
 	"net"
+	"os"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/brood-agents/brood/internal/cli/clierr"
+	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/local"
 	"github.com/brood-agents/brood/internal/node"
@@ -57,6 +60,26 @@ func (h *Host) APIURL() string {
 
 func (h *Host) runs(service node.Service) bool { return slices.Contains(h.Services, service) }
 
+// chooseVaultSecret takes BROOD_VAULT_KEY, or else the folder's secret.
+func (h *Host) chooseVaultSecret() error {
+	if !h.runs(node.Router) && !h.runs(node.Announcer) {
+		return nil
+	}
+	secret := strings.TrimSpace(os.Getenv("BROOD_VAULT_KEY"))
+	if secret != "" && len(secret) < minTokenBytes {
+		return clierr.Usagef("BROOD_VAULT_KEY needs at least %d bytes", minTokenBytes)
+	}
+	var err error
+	if secret == "" {
+		secret, err = h.Folder.EnsureVaultSecret()
+	}
+	if err != nil { // a service needs no data folder that it can write to
+		h.Log.Warn("only the API token opens webhooks' secrets here; set BROOD_VAULT_KEY", "error", err)
+	}
+	h.VaultSecret = config.Secret(secret)
+	return nil
+}
+
 func (h *Host) openListeners() (err error) {
 	if h.MetricsListen != "" {
 		h.MetricsListener, err = listenTCP("--metrics-listen", h.MetricsListen)
@@ -90,11 +113,15 @@ func listenTCP(flag, address string) (net.Listener, error) {
 }
 
 func (h *Host) runServices(ctx context.Context) error {
+	err := h.chooseVaultSecret()
+	if err != nil {
+		return err
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go h.Config.Watch(ctx, h.Log)
 	h.Private = append(h.Private, string(h.Folder))
-	err := node.Run(ctx, h.Options)
+	err = node.Run(ctx, h.Options)
 	if err != nil {
 		return err
 	}

@@ -34,3 +34,11 @@ func (g *Registry) Nameable(agent *Agent) []string {
 	}
 	return names
 }
+
+// Lists reports whether an agent's own settings name a model that it has resolved, or its modelPolicy.allow does.
+func (g *Registry) Lists(agent *Agent, model *Model) bool {
+	return agent.allowed != nil || slices.ContainsFunc(agent.Mentioned(), func(name string) bool {
+		provider, id := g.Split(agent, name)
+		return document.Fold(provider+"/"+id) == document.Fold(model.Ref())
+	})
+}

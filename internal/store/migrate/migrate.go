@@ -39,7 +39,11 @@ const (
 
 func goSteps(pool *pgxpool.Pool, cfg *config.Config, log *slog.Logger) []*goose.Migration {
 	format2 := func(ctx context.Context, _ *sql.DB) error { return makeFormat2(ctx, pool, cfg, log) }
-	return []*goose.Migration{goose.NewGoMigration(1, &goose.GoFunc{RunDB: format2}, nil)}
+	seal := func(ctx context.Context, _ *sql.DB) error { return sealSecrets(ctx, pool) }
+	return []*goose.Migration{
+		goose.NewGoMigration(1, &goose.GoFunc{RunDB: format2}, nil),
+		goose.NewGoMigration(4, &goose.GoFunc{RunDB: seal}, nil),
+	}
 }
 
 // newProvider locks by a table, since a pooler would lose a session's lock. Its caller closes it.

@@ -39,5 +39,5 @@ SELECT id, opener, wrapped FROM vault_keys ORDER BY id, opener;
 INSERT INTO vault_keys (id, opener, wrapped) VALUES (@id, @opener, @wrapped)
 ON CONFLICT (id, opener) DO UPDATE SET wrapped = excluded.wrapped;
 
--- name: DeleteVaultKeys :exec
-DELETE FROM vault_keys WHERE opener = @opener;
+-- name: DeleteVaultKey :exec
+DELETE FROM vault_keys WHERE id = @id AND opener = @opener;

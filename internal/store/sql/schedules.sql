@@ -31,6 +31,11 @@ DELETE FROM jobs WHERE id = @id AND revision = @read_revision;
 INSERT INTO job_firings (job_id, due_at, run_id, state, record) VALUES (@job_id, @due_at, @run_id, @state, @record)
 ON CONFLICT DO NOTHING;
 
+-- name: DeleteFiringsOfOthers :exec
+-- A new job must not show its user the results of an earlier one that had its id.
+DELETE FROM job_firings f
+WHERE f.job_id = @job_id AND NOT EXISTS (SELECT 1 FROM runs r WHERE r.id = f.run_id AND r.user_id = @user_id);
+
 -- name: DueJobs :many
 SELECT record FROM jobs WHERE due_at <= @now ORDER BY due_at LIMIT @most;
 

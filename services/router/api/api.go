@@ -10,10 +10,12 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/validate"
+	"github.com/brood-agents/brood/internal/vault"
 	"github.com/brood-agents/brood/services/router/trees"
 )
 
@@ -22,11 +24,12 @@ type Server struct {
 	broodv1.UnimplementedBroodServiceServer
 	Config *reload.Source
 	Trees  *trees.Trees
+	Vault  *vault.Vault
 }
 
-// keyFor scopes a caller's idempotency key, and digests the request. The field wait only says how to answer,
-// so it is left out: a repeat may differ in it.
-func keyFor(key string, req proto.Message) (trees.Key, error) {
+// keyFor scopes a caller's idempotency key to the user whose work it is, and digests the request.
+// The field wait only says how to answer, so it is left out: a repeat may differ in it.
+func keyFor(user *storev1.Rights, key string, req proto.Message) (trees.Key, error) {
 	err := validate.Key("idempotencyKey", key)
 	if err != nil || key == "" {
 		return trees.Key{}, err
@@ -39,7 +42,7 @@ func keyFor(key string, req proto.Message) (trees.Key, error) {
 	typeName := []byte(fields.Descriptor().Name())
 	data, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend(typeName, fields.Interface())
 	digest := sha256.Sum256(data)
-	return trees.Key{Name: "api:" + key, Digest: digest[:]}, err
+	return trees.Key{Name: trees.KeyPrefix(user) + "api:" + key, Digest: digest[:]}, err
 }
 
 // callerSpan reads the W3C traceparent header, so that a tree can continue its caller's trace.

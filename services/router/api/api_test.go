@@ -11,11 +11,12 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config/configtest"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 )
 
 func TestADigestCoversAllOfARequestButHowToAnswer(t *testing.T) {
 	digestOf := func(req proto.Message) []byte {
-		key, err := keyFor("k", req)
+		key, err := keyFor(rights.Operator(), "k", req)
 		require.NoError(t, err)
 		return key.Digest
 	}

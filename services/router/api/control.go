@@ -13,6 +13,7 @@ import (
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/uid"
 	"github.com/brood-agents/brood/internal/validate"
+	"github.com/brood-agents/brood/services/router/auth"
 	"github.com/brood-agents/brood/services/router/trees"
 )
 
@@ -27,6 +28,12 @@ func (s *Server) Cancel(ctx context.Context, req *broodv1.CancelRequest) (*brood
 	if err != nil {
 		return nil, err
 	}
+	err = auth.Audit(ctx, s.Trees.DB, &broodv1.AuditEntry{
+		Action: broodv1.AuditAction_AUDIT_ACTION_RUN_STOPPED, Project: run.GetProject(), Subject: run.GetId(),
+	})
+	if err != nil {
+		return nil, err
+	}
 	run, err = s.Trees.Get(ctx, run.GetId())
 	return &broodv1.CancelResponse{Run: run}, err
 }
@@ -37,18 +44,18 @@ func (s *Server) Steer(ctx context.Context, req *broodv1.SteerRequest) (*broodv1
 	if err != nil {
 		return nil, err
 	}
-	key, err := keyFor(req.GetIdempotencyKey(), req)
+	target, err := s.Trees.DB.Run(ctx, req.GetId())
 	if err != nil {
 		return nil, err
 	}
-	run, err := s.Trees.Get(ctx, req.GetId())
+	key, err := keyFor(target.GetSpec().GetRights(), req.GetIdempotencyKey(), req)
 	if err != nil {
 		return nil, err
 	}
-	run, err = s.Trees.RunOf(ctx, &busv1.Command{
+	run, err := s.Trees.RunOf(ctx, &busv1.Command{
 		Key:    cmp.Or(key.Name, uid.New()),
 		Digest: key.Digest,
-		Kind:   &busv1.Command_Steer{Steer: &busv1.Steer{Target: run.GetId(), Text: req.GetText()}},
+		Kind:   &busv1.Command_Steer{Steer: &busv1.Steer{Target: target.GetRun().GetId(), Text: req.GetText()}},
 	})
 	return &broodv1.SteerResponse{Run: run}, err
 }

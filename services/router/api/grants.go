@@ -4,6 +4,7 @@ import (
 	"context"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/services/router/auth"
 )
 
 // ListGrants implements BroodService.
@@ -17,5 +18,11 @@ func (s *Server) RevokeGrant(
 	ctx context.Context, req *broodv1.RevokeGrantRequest,
 ) (*broodv1.RevokeGrantResponse, error) {
 	grant, err := s.Trees.DB.RevokeGrant(ctx, req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	err = auth.Audit(ctx, s.Trees.DB, &broodv1.AuditEntry{
+		Action: broodv1.AuditAction_AUDIT_ACTION_GRANT_REVOKED, Project: auth.From(ctx).Project, Subject: grant.GetId(),
+	})
 	return &broodv1.RevokeGrantResponse{Grant: grant}, err
 }

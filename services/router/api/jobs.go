@@ -1,9 +1,12 @@
 package api
 
 import (
+	"cmp"
 	"context"
+	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
@@ -14,6 +17,8 @@ import (
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/validate"
+	"github.com/brood-agents/brood/internal/vault"
+	"github.com/brood-agents/brood/services/router/auth"
 )
 
 // Jobs implements JobService.
@@ -21,12 +26,22 @@ type Jobs struct {
 	broodv1.UnimplementedJobServiceServer
 	Config *reload.Source
 	DB     *store.Store
+	Vault  *vault.Vault
 }
 
 // AddJob implements JobService.
 func (s *Jobs) AddJob(ctx context.Context, req *broodv1.AddJobRequest) (*broodv1.AddJobResponse, error) {
 	cfg := s.Config.Current()
-	rec, err := job.New(cfg, req.GetJob(), nil, time.Now())
+	caller := auth.From(ctx)
+	asked, err := jobWithinKey(caller, cfg, req.GetJob())
+	if err != nil {
+		return nil, err
+	}
+	held, err := s.jobRights(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	rec, err := job.New(cfg, asked, &job.Maker{IsCaller: true, Rights: held}, time.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -36,16 +51,84 @@ func (s *Jobs) AddJob(ctx context.Context, req *broodv1.AddJobRequest) (*broodv1
 	if err != nil {
 		return nil, err
 	}
+	hook, err := storedWebhook(ctx, s.Vault, j.GetWebhook())
+	if err != nil {
+		return nil, err
+	}
+	j.Webhook = hook.GetWebhook()
+	j.Id = caller.JobPrefix() + j.GetId()
 	err = job.Add(ctx, s.DB, rec, req.GetReplace())
-	return &broodv1.AddJobResponse{Job: job.Shown(j)}, err
+	return &broodv1.AddJobResponse{Job: shownJob(ctx, j)}, err
+}
+
+// jobRights also heeds the user and the project in the job itself, since a caller may send back what it was shown.
+func (s *Jobs) jobRights(ctx context.Context, req *broodv1.AddJobRequest) (*storev1.Rights, error) {
+	caller := auth.From(ctx)
+	asked := req.GetJob()
+	user := cmp.Or(req.GetUser(), asked.GetUser())
+	switch {
+	case asked.GetUser() != "" && asked.GetUser() != user:
+		return nil, refusal.New(refusal.Invalid, "user and job.user name two users")
+	case asked.GetProject() != "" && asked.GetProject() != caller.Project:
+		return nil, refusal.New(refusal.Invalid, "job.project: a job is added to its caller's, %s", caller.Project)
+	default:
+		return caller.RightsFor(ctx, s.DB, user)
+	}
+}
+
+// jobWithinKey refuses what a caller's key does not allow, and fills in the key's default agent.
+func jobWithinKey(caller *auth.Caller, cfg *config.Config, asked *broodv1.Job) (*broodv1.Job, error) {
+	switch {
+	case caller.IsAdmin() || asked == nil:
+		return asked, nil
+	case asked.GetChat() != nil:
+		return nil, caller.RequireAdmin("a chat as a job's target")
+	case asked.GetWorkflow() != nil:
+		return nil, caller.RequireAdmin("a workflow's source")
+	}
+	agent, _, err := DestinationFor(caller, cfg, asked.GetAgentId(), asked.GetSessionKey(), nil)
+	if err != nil {
+		return nil, err
+	}
+	if agent.ACP != nil {
+		return nil, caller.RequireAdmin("an outside agent")
+	}
+	withAgent := proto.CloneOf(asked)
+	withAgent.AgentId = agent.ID
+	return withAgent, nil
+}
+
+// shownJob gives a job the id that its caller knows it by.
+func shownJob(ctx context.Context, j *broodv1.Job) *broodv1.Job {
+	if j != nil {
+		j.Id = strings.TrimPrefix(j.GetId(), auth.From(ctx).JobPrefix())
+	}
+	return job.Shown(j)
+}
+
+// storedJobID undoes shownJob. A job that the caller did not add, such as an agent's, has its id as it is.
+func (s *Jobs) storedJobID(ctx context.Context, id string) (string, error) {
+	prefix := auth.From(ctx).JobPrefix()
+	if prefix == "" {
+		return id, nil
+	}
+	_, err := s.DB.Job(ctx, id)
+	if refusal.Reason(err) == refusal.NotFound {
+		return prefix + id, nil
+	}
+	return id, err
 }
 
 // ListJobs implements JobService.
 func (s *Jobs) ListJobs(ctx context.Context, req *broodv1.ListJobsRequest) (*broodv1.ListJobsResponse, error) {
+	ctx, err := auth.Narrow(ctx, s.DB, req.GetProject(), req.GetUser())
+	if err != nil {
+		return nil, err
+	}
 	records, next, err := s.DB.Jobs(ctx, agentFilter(req.GetAgentId()), PageOf(req))
 	resp := &broodv1.ListJobsResponse{NextPageToken: next}
 	for _, rec := range records {
-		resp.Jobs = append(resp.Jobs, job.Shown(rec.GetJob()))
+		resp.Jobs = append(resp.Jobs, shownJob(ctx, rec.GetJob()))
 	}
 	return resp, err
 }
@@ -60,14 +143,22 @@ func agentFilter(id string) string {
 
 // GetJob implements JobService.
 func (s *Jobs) GetJob(ctx context.Context, req *broodv1.GetJobRequest) (*broodv1.GetJobResponse, error) {
-	rec, err := s.DB.Job(ctx, req.GetId())
-	return &broodv1.GetJobResponse{Job: job.Shown(rec.GetJob())}, err
+	id, err := s.storedJobID(ctx, req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	rec, err := s.DB.Job(ctx, id)
+	return &broodv1.GetJobResponse{Job: shownJob(ctx, rec.GetJob())}, err
 }
 
 // SwitchJob implements JobService.
 func (s *Jobs) SwitchJob(ctx context.Context, req *broodv1.SwitchJobRequest) (*broodv1.SwitchJobResponse, error) {
-	j, err := job.Switch(ctx, s.DB, req.GetId(), req.GetDisabled())
-	return &broodv1.SwitchJobResponse{Job: job.Shown(j)}, err
+	id, err := s.storedJobID(ctx, req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	j, err := job.Switch(ctx, s.DB, id, req.GetDisabled())
+	return &broodv1.SwitchJobResponse{Job: shownJob(ctx, j)}, err
 }
 
 // RunJob implements JobService.
@@ -75,20 +166,32 @@ func (s *Jobs) RunJob(ctx context.Context, req *broodv1.RunJobRequest) (*broodv1
 	if !s.Config.Current().Cron.Enabled {
 		return nil, refusal.New(refusal.WrongState, "no job runs while cron.enabled is false")
 	}
-	j, err := job.RunNow(ctx, s.DB, req.GetId())
-	return &broodv1.RunJobResponse{Job: job.Shown(j)}, err
+	id, err := s.storedJobID(ctx, req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	j, err := job.RunNow(ctx, s.DB, id)
+	return &broodv1.RunJobResponse{Job: shownJob(ctx, j)}, err
 }
 
 // RemoveJob implements JobService.
 func (s *Jobs) RemoveJob(ctx context.Context, req *broodv1.RemoveJobRequest) (*broodv1.RemoveJobResponse, error) {
-	return &broodv1.RemoveJobResponse{}, job.Remove(ctx, s.DB, req.GetId())
+	id, err := s.storedJobID(ctx, req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	return &broodv1.RemoveJobResponse{}, job.Remove(ctx, s.DB, id)
 }
 
 // ListFirings implements JobService.
 func (s *Jobs) ListFirings(ctx context.Context, req *broodv1.ListFiringsRequest) (*broodv1.ListFiringsResponse, error) {
-	firings, next, err := s.DB.Firings(ctx, req.GetId(), PageOf(req))
+	id, err := s.storedJobID(ctx, req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	firings, next, err := s.DB.Firings(ctx, id, PageOf(req))
 	if err == nil && len(firings) == 0 {
-		_, err = s.DB.Job(ctx, req.GetId()) // it refuses a job that does not exist
+		_, err = s.DB.Job(ctx, id) // it refuses a job that does not exist
 	}
 	return &broodv1.ListFiringsResponse{Firings: firings, NextPageToken: next}, err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/vault"
 	"github.com/brood-agents/brood/services/router/auth"
 )
 
@@ -16,6 +17,7 @@ type Keys struct {
 	Config *reload.Source
 	DB     *store.Store
 	Gate   *auth.Gate
+	Vault  *vault.Vault
 }
 
 // CreateKey implements KeyService.
@@ -25,6 +27,10 @@ func (k *Keys) CreateKey(ctx context.Context, req *broodv1.CreateKeyRequest) (*b
 
 // ListKeys implements KeyService.
 func (k *Keys) ListKeys(ctx context.Context, req *broodv1.ListKeysRequest) (*broodv1.ListKeysResponse, error) {
+	ctx, err := auth.Narrow(ctx, k.DB, req.GetProject(), "")
+	if err != nil {
+		return nil, err
+	}
 	keys, next, err := k.DB.Keys(ctx, req.GetAll(), PageOf(req))
 	return &broodv1.ListKeysResponse{Keys: keys, NextPageToken: next}, err
 }
@@ -33,6 +39,18 @@ func (k *Keys) ListKeys(ctx context.Context, req *broodv1.ListKeysRequest) (*bro
 func (k *Keys) RevokeKey(ctx context.Context, req *broodv1.RevokeKeyRequest) (*broodv1.RevokeKeyResponse, error) {
 	key, err := k.Gate.RevokeKey(ctx, req.GetId())
 	return &broodv1.RevokeKeyResponse{Key: key}, err
+}
+
+// GetWebhookSecret implements KeyService.
+func (k *Keys) GetWebhookSecret(
+	ctx context.Context, req *broodv1.GetWebhookSecretRequest,
+) (*broodv1.GetWebhookSecretResponse, error) {
+	project, err := auth.From(ctx).ProjectNamed(req.GetProject())
+	if err != nil {
+		return nil, err
+	}
+	secret, err := k.Vault.SigningSecret(ctx, project)
+	return &broodv1.GetWebhookSecretResponse{Secret: secret}, err
 }
 
 // ListAudit implements KeyService.

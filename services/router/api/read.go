@@ -8,6 +8,7 @@ import (
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/services/router/auth"
 )
 
 // GetRun implements BroodService.
@@ -21,6 +22,10 @@ func (s *Server) GetRun(ctx context.Context, req *broodv1.GetRunRequest) (*brood
 
 // ListRuns implements BroodService.
 func (s *Server) ListRuns(ctx context.Context, req *broodv1.ListRunsRequest) (*broodv1.ListRunsResponse, error) {
+	ctx, err := auth.Narrow(ctx, s.Trees.DB, req.GetProject(), req.GetUser())
+	if err != nil {
+		return nil, err
+	}
 	runs, next, err := s.Trees.DB.Runs(ctx, store.RunFilter{
 		AgentID:    req.GetAgentId(),
 		SessionKey: req.GetSessionKey(),
@@ -50,6 +55,10 @@ func (s *Server) Watch(req *broodv1.WatchRequest, stream broodv1.BroodService_Wa
 func (s *Server) ListSessions(
 	ctx context.Context, req *broodv1.ListSessionsRequest,
 ) (*broodv1.ListSessionsResponse, error) {
+	ctx, err := auth.Narrow(ctx, s.Trees.DB, req.GetProject(), req.GetUser())
+	if err != nil {
+		return nil, err
+	}
 	filter := store.SessionFilter{AgentID: req.GetAgentId(), Archived: req.GetArchived()}
 	records, next, err := s.Trees.DB.Sessions(ctx, filter, PageOf(req))
 	resp := &broodv1.ListSessionsResponse{NextPageToken: next}
@@ -80,6 +89,10 @@ func (s *Server) historySubject(
 		session, err = s.namedSession(ctx, req)
 		return nil, session, err
 	}
+	ctx, err = auth.Narrow(ctx, s.Trees.DB, req.GetProject(), req.GetUser())
+	if err != nil {
+		return nil, nil, err
+	}
 	run, err = s.Trees.DB.Run(ctx, req.GetRunId())
 	if err != nil {
 		return nil, nil, err
@@ -94,11 +107,12 @@ func (s *Server) GetLanes(ctx context.Context, _ *broodv1.GetLanesRequest) (*bro
 }
 
 // ListAgents implements BroodService.
-func (s *Server) ListAgents(context.Context, *broodv1.ListAgentsRequest) (*broodv1.ListAgentsResponse, error) {
+func (s *Server) ListAgents(ctx context.Context, _ *broodv1.ListAgentsRequest) (*broodv1.ListAgentsResponse, error) {
 	cfg := s.Config.Current()
 	resp := &broodv1.ListAgentsResponse{}
-	for _, agent := range cfg.Agents {
-		view := &broodv1.Agent{Id: agent.ID, Name: agent.Name, IsDefault: agent == cfg.DefaultAgent}
+	caller := auth.From(ctx)
+	for _, agent := range caller.Agents(cfg) {
+		view := &broodv1.Agent{Id: agent.ID, Name: agent.Name, IsDefault: agent.ID == caller.DefaultAgentID(cfg)}
 		if len(agent.Models) > 0 {
 			view.Model = agent.Models[0]
 		}
@@ -112,6 +126,10 @@ func (s *Server) GetUsage(ctx context.Context, req *broodv1.GetUsageRequest) (*b
 	since := req.GetSince()
 	if since != nil && !since.IsValid() {
 		return nil, refusal.New(refusal.Invalid, "since is not a valid time")
+	}
+	ctx, err := auth.Narrow(ctx, s.Trees.DB, req.GetProject(), req.GetUser())
+	if err != nil {
+		return nil, err
 	}
 	return s.Trees.DB.Usage(ctx, req)
 }

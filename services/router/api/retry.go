@@ -5,11 +5,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/retry"
+	"github.com/brood-agents/brood/services/router/auth"
 	"github.com/brood-agents/brood/services/router/trees"
 )
 
@@ -49,6 +51,9 @@ func (s *Server) retry(ctx context.Context, old *storev1.RunRecord, totalUSD flo
 	submission, err := retry.Resume(ctx, cfg, s.Trees.DB, old)
 	if err != nil {
 		return nil, err
+	}
+	for _, retried := range append([]*busv1.Submit{submission}, submission.GetBelow()...) {
+		retried.Spec.Rights = auth.From(ctx).Limit(retried.GetSpec().GetRights())
 	}
 	start := func() (*broodv1.Run, error) {
 		err := retry.SetTotal(cfg, submission, old, totalUSD)

@@ -8,15 +8,15 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
-	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/uid"
+	"github.com/brood-agents/brood/services/router/auth"
 )
 
 // ResetSession implements BroodService.
 func (s *Server) ResetSession(
 	ctx context.Context, req *broodv1.ResetSessionRequest,
 ) (*broodv1.ResetSessionResponse, error) {
-	session, err := s.patchSession(ctx, req, &busv1.Patch{Fresh: true})
+	session, err := s.patchSession(ctx, req, &busv1.Patch{Fresh: true}, broodv1.AuditAction_AUDIT_ACTION_SESSION_RESET)
 	return &broodv1.ResetSessionResponse{Session: session}, err
 }
 
@@ -24,16 +24,21 @@ func (s *Server) ResetSession(
 func (s *Server) DeleteSession(
 	ctx context.Context, req *broodv1.DeleteSessionRequest,
 ) (*broodv1.DeleteSessionResponse, error) {
-	session, err := s.patchSession(ctx, req, &busv1.Patch{Delete: true})
+	patch := &busv1.Patch{Delete: true}
+	session, err := s.patchSession(ctx, req, patch, broodv1.AuditAction_AUDIT_ACTION_SESSION_DELETED)
 	return &broodv1.DeleteSessionResponse{Session: session}, err
 }
 
 type sessionName interface {
 	GetAgentId() string
 	GetSessionKey() string
+	GetProject() string
+	GetUser() string
 }
 
-func (s *Server) patchSession(ctx context.Context, name sessionName, patch *busv1.Patch) (*broodv1.Session, error) {
+func (s *Server) patchSession(
+	ctx context.Context, name sessionName, patch *busv1.Patch, action broodv1.AuditAction,
+) (*broodv1.Session, error) {
 	if name.GetSessionKey() == "" {
 		return nil, refusal.New(refusal.Invalid, "sessionKey is required")
 	}
@@ -46,21 +51,38 @@ func (s *Server) patchSession(ctx context.Context, name sessionName, patch *busv
 	patch.Rights = stored.GetRights()
 	patch.SessionId = uid.New()
 	_, err = s.Trees.Do(ctx, &busv1.Command{Key: uid.New(), Kind: &busv1.Command_Patch{Patch: patch}})
-	return stored.GetSession(), err
-}
-
-func (s *Server) namedSession(ctx context.Context, name sessionName) (*storev1.SessionRecord, error) {
-	key, err := s.fullSessionKey(name)
 	if err != nil {
 		return nil, err
 	}
-	return s.Trees.DB.SessionOfAnyUser(ctx, record.SessionNamed(rights.Operator(), key), "")
+	entry := &broodv1.AuditEntry{Action: action, Project: stored.GetRights().GetProject(), Subject: stored.GetId()}
+	return stored.GetSession(), auth.Audit(ctx, s.Trees.DB, entry)
 }
 
-func (s *Server) fullSessionKey(name sessionName) (string, error) {
-	_, key, err := Destination(s.Config.Current(), name.GetAgentId(), name.GetSessionKey(), nil)
-	if refusal.Reason(err) == refusal.NotFound && key != "" {
-		return key, nil // an agent that has left the config still has its sessions
+// namedSession finds the session that a request names. If the request names no user and the caller has no
+// such session, the only one with that key will do. That is not so for an app, which may have left out
+// the user by mistake, and would then show or delete someone else's.
+func (s *Server) namedSession(ctx context.Context, name sessionName) (*storev1.SessionRecord, error) {
+	caller := auth.From(ctx)
+	_, key, err := DestinationFor(caller, s.Config.Current(), name.GetAgentId(), name.GetSessionKey(), nil)
+	agentHasLeft := refusal.Reason(err) == refusal.NotFound && key != "" // it still has its sessions
+	if err != nil && !agentHasLeft {
+		return nil, err
 	}
-	return key, err
+	project, err := caller.ProjectNamed(name.GetProject())
+	if err != nil {
+		return nil, err
+	}
+	userID, err := caller.FindUser(ctx, s.Trees.DB, project, name.GetUser())
+	if err != nil {
+		return nil, err
+	}
+	own := record.SessionName{UserID: userID, Key: key}
+	switch {
+	case name.GetUser() != "" || caller.UserID != "" || caller.Role == auth.App:
+		return s.Trees.DB.Session(ctx, own)
+	case caller.IsAdmin():
+		return s.Trees.DB.SessionOfAnyUser(ctx, own, name.GetProject())
+	default:
+		return s.Trees.DB.SessionOfAnyUser(ctx, own, project)
+	}
 }

@@ -3,9 +3,11 @@ package api
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
+	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
@@ -15,7 +17,7 @@ import (
 	"github.com/brood-agents/brood/internal/route"
 	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/internal/validate"
-	"github.com/brood-agents/brood/services/router/trees"
+	"github.com/brood-agents/brood/services/router/auth"
 )
 
 // A startRequest is the request of any call that starts a run.
@@ -23,15 +25,20 @@ type startRequest interface {
 	proto.Message
 	GetIdempotencyKey() string
 	GetWebhook() *broodv1.Webhook
+	GetWait() bool
 }
 
-func readStartRequest(req startRequest) (key trees.Key, replyTo *storev1.Address, err error) {
-	key, err = keyFor(req.GetIdempotencyKey(), req)
+// start submits the run that a request asks for.
+func (s *Server) start(ctx context.Context, req startRequest, submission *busv1.Submit) (*broodv1.Run, error) {
+	key, err := keyFor(submission.GetSpec().GetRights(), req.GetIdempotencyKey(), req)
 	if err != nil {
-		return key, nil, err
+		return nil, err
 	}
-	replyTo, err = validate.Webhook(req.GetWebhook())
-	return key, replyTo, err
+	submission.Spec.ReplyTo, err = storedWebhook(ctx, s.Vault, req.GetWebhook())
+	if err != nil {
+		return nil, err
+	}
+	return s.Trees.Start(ctx, key, submission, req.GetWait())
 }
 
 // Send implements BroodService.
@@ -41,15 +48,11 @@ func (s *Server) Send(ctx context.Context, req *broodv1.SendRequest) (*broodv1.S
 	if proto.Size(origin) == 0 {
 		origin = nil
 	}
-	key, replyTo, err := readStartRequest(req)
+	agent, sessionKey, err := DestinationFor(auth.From(ctx), cfg, req.GetAgentId(), req.GetSessionKey(), origin)
 	if err != nil {
 		return nil, err
 	}
-	agent, sessionKey, err := Destination(cfg, req.GetAgentId(), req.GetSessionKey(), origin)
-	if err != nil {
-		return nil, err
-	}
-	held, err := s.Trees.RightsOfChat(ctx, cfg, origin)
+	held, err := s.senderRights(ctx, cfg, req.GetUser(), origin)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +63,6 @@ func (s *Server) Send(ctx context.Context, req *broodv1.SendRequest) (*broodv1.S
 		Text:       req.GetText(),
 		Label:      req.GetLabel(),
 		Origin:     origin,
-		ReplyTo:    replyTo,
 		Budget:     req.GetBudget(),
 		Caller:     callerSpan(ctx),
 	}
@@ -74,8 +76,48 @@ func (s *Server) Send(ctx context.Context, req *broodv1.SendRequest) (*broodv1.S
 	if err != nil {
 		return nil, err
 	}
-	run, err := s.Trees.Start(ctx, key, submission, req.GetWait())
+	run, err := s.start(ctx, req, submission)
 	return &broodv1.SendResponse{Run: run}, err
+}
+
+// senderRights takes the user that a request names, or else the one that its origin stands for.
+func (s *Server) senderRights(
+	ctx context.Context, cfg *config.Config, user string, origin *broodv1.Origin,
+) (*storev1.Rights, error) {
+	caller := auth.From(ctx)
+	if origin == nil || user != "" {
+		return caller.RightsFor(ctx, s.Trees.DB, user)
+	}
+	held, err := s.Trees.RightsOfChat(ctx, cfg, origin)
+	if err != nil {
+		return nil, err
+	}
+	return caller.Limit(held), nil
+}
+
+// DestinationFor is Destination within what a caller's key allows.
+func DestinationFor(
+	caller *auth.Caller, cfg *config.Config, agentID, session string, origin *broodv1.Origin,
+) (*config.Agent, string, error) {
+	if caller.IsAdmin() {
+		return Destination(cfg, agentID, session, origin)
+	}
+	if origin != nil {
+		return nil, "", caller.RequireAdmin("an origin")
+	}
+	_, err := caller.Agent(cfg, agentID)
+	if err != nil {
+		return nil, "", err
+	}
+	key, owner, err := route.SessionKey(cmp.Or(strings.TrimSpace(agentID), caller.DefaultAgentID(cfg)), session)
+	if err != nil {
+		return nil, "", err
+	}
+	_, err = caller.Agent(cfg, owner)
+	if err != nil {
+		return nil, "", err
+	}
+	return Destination(cfg, agentID, key, nil)
 }
 
 // Destination finds a message's agent and session. What the caller names beats what bindings say.
@@ -110,31 +152,57 @@ func Destination(cfg *config.Config, agentID, session string, origin *broodv1.Or
 
 // Spawn implements BroodService.
 func (s *Server) Spawn(ctx context.Context, req *broodv1.SpawnRequest) (*broodv1.SpawnResponse, error) {
-	key, replyTo, err := readStartRequest(req)
+	cfg := s.Config.Current()
+	allowed, err := spawnWithinKey(auth.From(ctx), cfg, req)
 	if err != nil {
 		return nil, err
 	}
-	parent, err := s.parent(ctx, req.GetParentRunId())
+	maker, err := s.spawner(ctx, req)
 	if err != nil {
 		return nil, err
 	}
-	submission, err := submit.Spawn(s.Config.Current(), parent, req, callerSpan(ctx))
+	submission, err := submit.Spawn(cfg, maker, allowed, callerSpan(ctx))
 	if err != nil {
 		return nil, err
 	}
-	submission.Spec.ReplyTo = replyTo
-	run, err := s.Trees.Start(ctx, key, submission, req.GetWait())
+	run, err := s.start(ctx, req, submission)
 	return &broodv1.SpawnResponse{Run: run}, err
 }
 
-func (s *Server) parent(ctx context.Context, id string) (submit.Maker, error) {
-	if id == "" {
-		return submit.Maker{Caller: rights.Operator()}, nil
+// spawnWithinKey refuses what a caller's key does not allow, and fills in the key's default agent.
+func spawnWithinKey(caller *auth.Caller, cfg *config.Config, req *broodv1.SpawnRequest) (*broodv1.SpawnRequest, error) {
+	if caller.IsAdmin() {
+		return req, nil
 	}
-	rec, err := s.Trees.DB.Run(ctx, id)
+	if strings.EqualFold(strings.TrimSpace(req.GetRuntime()), "acp") {
+		return nil, caller.RequireAdmin("an outside agent")
+	}
+	named, err := caller.Agent(cfg, req.GetAgentId())
+	if err != nil || named != nil || req.GetParentRunId() != "" {
+		return req, err
+	}
+	withAgent := proto.CloneOf(req)
+	withAgent.AgentId = caller.DefaultAgentID(cfg)
+	_, err = caller.Agent(cfg, withAgent.GetAgentId())
+	return withAgent, err
+}
+
+// spawner says on whose behalf a sub-agent starts. Below a run it is that run's user, within the caller's limits.
+func (s *Server) spawner(ctx context.Context, req *broodv1.SpawnRequest) (submit.Maker, error) {
+	caller := auth.From(ctx)
+	if req.GetParentRunId() == "" {
+		held, err := caller.RightsFor(ctx, s.Trees.DB, req.GetUser())
+		return submit.Maker{Caller: held}, err
+	}
+	ctx, err := auth.Narrow(ctx, s.Trees.DB, "", req.GetUser())
 	if err != nil {
 		return submit.Maker{}, err
 	}
-	session, err := s.Trees.DB.Session(ctx, record.SessionOf(rec))
-	return submit.Maker{Record: rec, Session: session.GetSession()}, err
+	parent, err := s.Trees.DB.Run(ctx, req.GetParentRunId())
+	if err != nil {
+		return submit.Maker{}, err
+	}
+	session, err := s.Trees.DB.Session(ctx, record.SessionOf(parent))
+	held := caller.Limit(rights.UserOnly(parent.GetSpec().GetRights()))
+	return submit.Maker{Caller: held, Record: parent, Session: session.GetSession()}, err
 }

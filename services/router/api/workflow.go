@@ -6,9 +6,9 @@ import (
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/refusal"
-	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/internal/validate"
+	"github.com/brood-agents/brood/services/router/auth"
 )
 
 // Workflows implements WorkflowService.
@@ -26,7 +26,7 @@ func (w *Workflows) RunWorkflow(
 	if err != nil {
 		return nil, err
 	}
-	key, replyTo, err := readStartRequest(req)
+	held, err := auth.From(ctx).RightsFor(ctx, w.API.Trees.DB, req.GetUser())
 	if err != nil {
 		return nil, err
 	}
@@ -39,12 +39,11 @@ func (w *Workflows) RunWorkflow(
 		return nil, err
 	}
 	args := cmp.Or(req.GetArgs(), source.GetArgs())
-	submission, err := submit.Workflow(cfg, rights.Operator(), agent, flow, args, req.GetBudget(), callerSpan(ctx))
+	submission, err := submit.Workflow(cfg, held, agent, flow, args, req.GetBudget(), callerSpan(ctx))
 	if err != nil {
 		return nil, err
 	}
-	submission.Spec.ReplyTo = replyTo
-	run, err := w.API.Trees.Start(ctx, key, submission, req.GetWait())
+	run, err := w.API.start(ctx, req, submission)
 	return &broodv1.RunWorkflowResponse{Run: run}, err
 }
 

@@ -15,11 +15,11 @@ const (
 	auditTimeout = 10 * time.Second
 )
 
-type chatUserKey struct{}
+type chatSenderKey struct{}
 
-// WithChatUser returns a context in which the audit log names a user as the actor, for a command from a chat.
-func WithChatUser(ctx context.Context, userID string) context.Context {
-	return context.WithValue(ctx, chatUserKey{}, "user:"+userID)
+// WithChatSender returns a context in which the audit log names the sender of a command in a chat as the actor.
+func WithChatSender(ctx context.Context, channel, senderID string) context.Context {
+	return context.WithValue(ctx, chatSenderKey{}, "chat:"+channel+":"+senderID)
 }
 
 func actorOf(ctx context.Context) string {
@@ -27,7 +27,7 @@ func actorOf(ctx context.Context) string {
 	if caller != nil {
 		return caller.actor
 	}
-	actor, _ := ctx.Value(chatUserKey{}).(string)
+	actor, _ := ctx.Value(chatSenderKey{}).(string)
 	return actor
 }
 

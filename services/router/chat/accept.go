@@ -22,6 +22,7 @@ import (
 	"github.com/brood-agents/brood/internal/route"
 	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/internal/uid"
+	"github.com/brood-agents/brood/services/router/auth"
 	"github.com/brood-agents/brood/services/router/trees"
 )
 
@@ -122,7 +123,7 @@ func (r *request) handle(ctx context.Context, account *config.Account, m *channe
 		if !addressed && r.rank < access.Commander {
 			return nil
 		}
-		answer, err := r.runCommand(ctx, cmd, args)
+		answer, err := r.runCommand(auth.WithChatSender(ctx, m.Origin.GetChannel(), m.SenderID), cmd, args)
 		if err != nil || answer.GetText() == "" {
 			return err
 		}

@@ -16,9 +16,11 @@ import (
 	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/uid"
 	"github.com/brood-agents/brood/internal/validate"
+	"github.com/brood-agents/brood/services/router/auth"
 	"github.com/brood-agents/brood/services/router/trees"
 )
 
@@ -131,7 +133,16 @@ func (r *request) patchWithModel(ctx context.Context, patch *busv1.Patch, name s
 // stopSession stops all the runs of a session. The answer has a run only if there was one.
 func (r *request) stopSession(ctx context.Context, commandKey string, name record.SessionName) (*busv1.Answer, error) {
 	cancel := &busv1.Cancel{Target: name.Key, UserId: name.UserID}
-	return r.trees.Do(ctx, &busv1.Command{Key: commandKey, Kind: &busv1.Command_Cancel{Cancel: cancel}})
+	stopped, err := r.trees.Do(ctx, &busv1.Command{Key: commandKey, Kind: &busv1.Command_Cancel{Cancel: cancel}})
+	if err != nil || stopped.GetRun() == nil || stopped.GetRepeated() {
+		return stopped, err
+	}
+	return stopped, r.audit(ctx, broodv1.AuditAction_AUDIT_ACTION_RUN_STOPPED, stopped.GetRun().GetId())
+}
+
+// audit records an act in a chat, or on who may chat. All chats lie in the default project.
+func (c *Chats) audit(ctx context.Context, action broodv1.AuditAction, subject string) error {
+	return auth.Audit(ctx, c.db, &broodv1.AuditEntry{Action: action, Project: rights.DefaultProject, Subject: subject})
 }
 
 func (r *request) startAfresh(ctx context.Context, model string) (*answer, error) {

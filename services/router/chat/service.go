@@ -69,6 +69,10 @@ func (s Service) ApprovePairing(
 	ctx context.Context, req *broodv1.ApprovePairingRequest,
 ) (*broodv1.ApprovePairingResponse, error) {
 	pairing, err := s.db.ApprovePairing(ctx, req.GetCode(), req.GetOwner())
+	if err != nil {
+		return nil, err
+	}
+	err = s.audit(ctx, broodv1.AuditAction_AUDIT_ACTION_PAIRING_APPROVED, pairedSender(pairing))
 	return &broodv1.ApprovePairingResponse{Pairing: pairing}, err
 }
 
@@ -77,7 +81,15 @@ func (s Service) RevokePairing(
 	ctx context.Context, req *broodv1.RevokePairingRequest,
 ) (*broodv1.RevokePairingResponse, error) {
 	pairing, err := s.db.RevokePairing(ctx, req.GetCode())
+	if err != nil {
+		return nil, err
+	}
+	err = s.audit(ctx, broodv1.AuditAction_AUDIT_ACTION_PAIRING_REVOKED, pairedSender(pairing))
 	return &broodv1.RevokePairingResponse{Pairing: pairing}, err
+}
+
+func pairedSender(pairing *broodv1.Pairing) string {
+	return pairing.GetAccount() + ":" + pairing.GetSenderId()
 }
 
 // RunCommand implements ChatService.

@@ -15,6 +15,7 @@ import (
 	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/services/router/auth"
 	"github.com/brood-agents/brood/services/router/trees"
 )
 
@@ -49,11 +50,24 @@ func (s *Server) Register(mux *http.ServeMux) {
 
 func (s *Server) handler(serve func(http.ResponseWriter, *http.Request) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, req *http.Request) {
-		err := serve(w, req)
+		err := s.checkEndpoint(req)
+		if err == nil {
+			err = serve(w, req)
+		}
 		if err != nil {
 			s.WriteError(w, req, err)
 		}
 	}
+}
+
+func (s *Server) checkEndpoint(req *http.Request) error {
+	if s.Config.Current().Gateway.NoChatCompletions {
+		return refusal.New(refusal.NotFound, "this endpoint is off (gateway.http.endpoints.chatCompletions.enabled)")
+	}
+	for name := range req.URL.Query() {
+		return invalid("this call has no query parameter %.64q", name)
+	}
+	return nil
 }
 
 // WriteError answers with an error in OpenAI's shape.
@@ -86,10 +100,10 @@ type model struct {
 
 func modelNamed(id string) model { return model{ID: id, Object: "model", OwnedBy: "brood"} }
 
-func (s *Server) listModels(w http.ResponseWriter, _ *http.Request) error {
+func (s *Server) listModels(w http.ResponseWriter, req *http.Request) error {
 	models := []model{modelNamed("brood")}
-	for _, id := range s.Config.Current().AgentIDs() {
-		models = append(models, modelNamed("brood/"+id))
+	for _, agent := range auth.From(req.Context()).Agents(s.Config.Current()) {
+		models = append(models, modelNamed("brood/"+agent.ID))
 	}
 	writeJSON(w, http.StatusOK, struct {
 		Object string  `json:"object"`
@@ -99,7 +113,7 @@ func (s *Server) listModels(w http.ResponseWriter, _ *http.Request) error {
 }
 
 func (s *Server) getModel(w http.ResponseWriter, req *http.Request) error {
-	_, err := agentOf(s.Config.Current(), req.PathValue("id"))
+	_, err := agentOf(auth.From(req.Context()), s.Config.Current(), req.PathValue("id"))
 	if err == nil {
 		writeJSON(w, http.StatusOK, modelNamed(req.PathValue("id")))
 	}
@@ -115,7 +129,7 @@ func (s *Server) complete(w http.ResponseWriter, req *http.Request) error {
 	if err != nil {
 		return err
 	}
-	key, err := s.keyFor(req, in, submission.GetRun().GetId())
+	key, err := s.keyFor(req, in, submission)
 	if err != nil {
 		return err
 	}

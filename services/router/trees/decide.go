@@ -9,10 +9,12 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/validate"
 	"github.com/brood-agents/brood/internal/workflow"
+	"github.com/brood-agents/brood/services/router/auth"
 )
 
 // Decisions are those that a person can make.
@@ -56,9 +58,16 @@ func (t *Trees) Decide(ctx context.Context, req *broodv1.DecideRequest) (*broodv
 	case refusal.WrongState:
 		return nil, refusal.New(refusal.NotFound,
 			"no open approval has the id %q; it may have expired, or its run may have ended", id)
-	default:
-		return run, err
 	}
+	if err != nil {
+		return nil, err
+	}
+	return run, auth.Audit(ctx, t.DB, &broodv1.AuditEntry{
+		Action:  broodv1.AuditAction_AUDIT_ACTION_APPROVAL_DECIDED,
+		Project: run.GetProject(),
+		Subject: id,
+		Detail:  record.Word(req.GetDecision()) + " " + run.GetId(),
+	})
 }
 
 // checkResponse refuses an answer that does not fit what an open approval asks for.

@@ -10,12 +10,15 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/bus/commands"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/services/router/auth"
 )
 
 const (
@@ -47,6 +50,13 @@ func (t *Trees) Listen() (stop func(), err error) {
 func (t *Trees) Do(ctx context.Context, cmd *busv1.Command) (*busv1.Answer, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, acceptWithin, errNoScheduler)
 	defer cancel()
+	caller := auth.From(ctx)
+	if caller != nil && cmd.GetSubmit() != nil {
+		err := caller.CheckStart(cmd.GetSubmit())
+		if err != nil {
+			return nil, err
+		}
+	}
 	err := t.storeImages(ctx, cmd.GetSubmit())
 	if err != nil {
 		return nil, err
@@ -119,6 +129,14 @@ func (t *Trees) Session(ctx context.Context, name record.SessionName) (*broodv1.
 type Key struct {
 	Name   string // with a prefix for its source, so that sources cannot collide
 	Digest []byte
+}
+
+// KeyPrefix starts the names of one user's keys, which are erased with that user. The operator's have none.
+func KeyPrefix(user *storev1.Rights) string {
+	if rights.IsOperator(user) {
+		return ""
+	}
+	return "user:" + user.GetUserId() + ":"
 }
 
 // Start submits a run. With wait it returns once the run has ended.

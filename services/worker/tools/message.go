@@ -40,6 +40,9 @@ var _ = register(&Tool{
 		},
 	},
 	Available: func(env *Env) bool {
+		if env.Rights().GetBelowAdmin() { // the chat accounts are the operator's, and not a project's
+			return false
+		}
 		here := env.Record.GetSpec().GetChat()
 		return env.Config.Account(here.GetChannel(), here.GetAccountId()) != nil ||
 			env.Agent.Reach.OtherPlatforms && len(env.Config.Accounts) > 0

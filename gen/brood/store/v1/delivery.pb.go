@@ -94,7 +94,9 @@ type Address struct {
 	//	*Address_Webhook
 	//	*Address_Chat
 	//	*Address_Subscriber
-	Kind          isAddress_Kind `protobuf_oneof:"kind"`
+	Kind isAddress_Kind `protobuf_oneof:"kind"`
+	// A key below admin named the webhook, so it may lead only to a public address.
+	PublicOnly    bool `protobuf:"varint,4,opt,name=public_only,json=publicOnly,proto3" json:"public_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -163,11 +165,19 @@ func (x *Address) GetSubscriber() string {
 	return ""
 }
 
+func (x *Address) GetPublicOnly() bool {
+	if x != nil {
+		return x.PublicOnly
+	}
+	return false
+}
+
 type isAddress_Kind interface {
 	isAddress_Kind()
 }
 
 type Address_Webhook struct {
+	// Its secret is encrypted; see package vault. So is that of a stored job's webhook.
 	Webhook *v1.Webhook `protobuf:"bytes,1,opt,name=webhook,proto3,oneof"`
 }
 
@@ -389,13 +399,15 @@ var File_brood_store_v1_delivery_proto protoreflect.FileDescriptor
 
 const file_brood_store_v1_delivery_proto_rawDesc = "" +
 	"\n" +
-	"\x1dbrood/store/v1/delivery.proto\x12\x0ebrood.store.v1\x1a\x17brood/v1/delivery.proto\x1a\x12brood/v1/run.proto\"\x95\x01\n" +
+	"\x1dbrood/store/v1/delivery.proto\x12\x0ebrood.store.v1\x1a\x17brood/v1/delivery.proto\x1a\x12brood/v1/run.proto\"\xb6\x01\n" +
 	"\aAddress\x12-\n" +
 	"\awebhook\x18\x01 \x01(\v2\x11.brood.v1.WebhookH\x00R\awebhook\x121\n" +
 	"\x04chat\x18\x02 \x01(\v2\x1b.brood.store.v1.ChatAddressH\x00R\x04chat\x12 \n" +
 	"\n" +
 	"subscriber\x18\x03 \x01(\tH\x00R\n" +
-	"subscriberB\x06\n" +
+	"subscriber\x12\x1f\n" +
+	"\vpublic_only\x18\x04 \x01(\bR\n" +
+	"publicOnlyB\x06\n" +
 	"\x04kind\"|\n" +
 	"\vChatAddress\x12\x18\n" +
 	"\achannel\x18\x01 \x01(\tR\achannel\x12\x1d\n" +

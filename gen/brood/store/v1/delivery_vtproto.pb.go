@@ -36,6 +36,9 @@ func (this *Address) EqualVT(that *Address) bool {
 			return false
 		}
 	}
+	if this.PublicOnly != that.PublicOnly {
+		return false
+	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
 
@@ -228,6 +231,16 @@ func (m *Address) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			return 0, err
 		}
 		i -= size
+	}
+	if m.PublicOnly {
+		i--
+		if m.PublicOnly {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x20
 	}
 	return len(dAtA) - i, nil
 }
@@ -472,6 +485,9 @@ func (m *Address) SizeVT() (n int) {
 	_ = l
 	if vtmsg, ok := m.Kind.(interface{ SizeVT() int }); ok {
 		n += vtmsg.SizeVT()
+	}
+	if m.PublicOnly {
+		n += 2
 	}
 	n += len(m.unknownFields)
 	return n
@@ -734,6 +750,26 @@ func (m *Address) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Kind = &Address_Subscriber{Subscriber: string(dAtA[iNdEx:postIndex])}
 			iNdEx = postIndex
+		case 4:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field PublicOnly", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.PublicOnly = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -507,8 +507,10 @@ type Spec struct {
 	Runtime Runtime                `protobuf:"varint,1,opt,name=runtime,proto3,enum=brood.store.v1.Runtime" json:"runtime,omitempty"`
 	Rights  *Rights                `protobuf:"bytes,70,opt,name=rights,proto3" json:"rights,omitempty"`
 	// The model and its fallbacks, as provider/model. Empty means the session's or the agent's.
-	Models         []string `protobuf:"bytes,2,rep,name=models,proto3" json:"models,omitempty"`
-	Thinking       string   `protobuf:"bytes,3,opt,name=thinking,proto3" json:"thinking,omitempty"`
+	Models   []string `protobuf:"bytes,2,rep,name=models,proto3" json:"models,omitempty"`
+	Thinking string   `protobuf:"bytes,3,opt,name=thinking,proto3" json:"thinking,omitempty"`
+	// In place of the config's, for this run's own calls.
+	Temperature    *float64 `protobuf:"fixed64,71,opt,name=temperature,proto3,oneof" json:"temperature,omitempty"`
 	TimeoutSeconds int32    `protobuf:"varint,4,opt,name=timeout_seconds,json=timeoutSeconds,proto3" json:"timeout_seconds,omitempty"`
 	// Remove the session when the run ends.
 	DeleteSession bool `protobuf:"varint,7,opt,name=delete_session,json=deleteSession,proto3" json:"delete_session,omitempty"`
@@ -587,6 +589,13 @@ func (x *Spec) GetThinking() string {
 		return x.Thinking
 	}
 	return ""
+}
+
+func (x *Spec) GetTemperature() float64 {
+	if x != nil && x.Temperature != nil {
+		return *x.Temperature
+	}
+	return 0
 }
 
 func (x *Spec) GetTimeoutSeconds() int32 {
@@ -887,12 +896,13 @@ const file_brood_store_v1_run_proto_rawDesc = "" +
 	"J\x04\b\v\x10\fJ\x04\b\f\x10\r\".\n" +
 	"\bOpenCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
-	"\x04tool\x18\x02 \x01(\tR\x04tool\"\xdc\x04\n" +
+	"\x04tool\x18\x02 \x01(\tR\x04tool\"\x93\x05\n" +
 	"\x04Spec\x121\n" +
 	"\aruntime\x18\x01 \x01(\x0e2\x17.brood.store.v1.RuntimeR\aruntime\x12.\n" +
 	"\x06rights\x18F \x01(\v2\x16.brood.store.v1.RightsR\x06rights\x12\x16\n" +
 	"\x06models\x18\x02 \x03(\tR\x06models\x12\x1a\n" +
-	"\bthinking\x18\x03 \x01(\tR\bthinking\x12'\n" +
+	"\bthinking\x18\x03 \x01(\tR\bthinking\x12%\n" +
+	"\vtemperature\x18G \x01(\x01H\x00R\vtemperature\x88\x01\x01\x12'\n" +
 	"\x0ftimeout_seconds\x18\x04 \x01(\x05R\x0etimeoutSeconds\x12%\n" +
 	"\x0edelete_session\x18\a \x01(\bR\rdeleteSession\x122\n" +
 	"\breply_to\x18\t \x01(\v2\x17.brood.store.v1.AddressR\areplyTo\x12\x12\n" +
@@ -903,7 +913,8 @@ const file_brood_store_v1_run_proto_rawDesc = "" +
 	"\x04chat\x18\x14 \x01(\v2\x1b.brood.store.v1.ChatAddressR\x04chat\x127\n" +
 	"\tscheduled\x18\x1e \x01(\v2\x19.brood.store.v1.ScheduledR\tscheduled\x12*\n" +
 	"\x03acp\x18( \x01(\v2\x18.brood.store.v1.AcpAgentR\x03acp\x12)\n" +
-	"\x10summary_guidance\x18< \x01(\tR\x0fsummaryGuidanceJ\x04\b\x05\x10\x06J\x04\b\x06\x10\aJ\x04\b\b\x10\t\"M\n" +
+	"\x10summary_guidance\x18< \x01(\tR\x0fsummaryGuidanceB\x0e\n" +
+	"\f_temperatureJ\x04\b\x05\x10\x06J\x04\b\x06\x10\aJ\x04\b\b\x10\t\"M\n" +
 	"\tScheduled\x12\x1c\n" +
 	"\theartbeat\x18\x01 \x01(\bR\theartbeat\x12\"\n" +
 	"\rack_max_chars\x18\x02 \x01(\x05R\vackMaxChars\"`\n" +
@@ -998,6 +1009,7 @@ func file_brood_store_v1_run_proto_init() {
 	file_brood_store_v1_model_proto_init()
 	file_brood_store_v1_rights_proto_init()
 	file_brood_store_v1_wait_proto_init()
+	file_brood_store_v1_run_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -254,6 +254,9 @@ func (this *Spec) EqualVT(that *Spec) bool {
 	if !this.Rights.EqualVT(that.Rights) {
 		return false
 	}
+	if p, q := this.Temperature, that.Temperature; (p == nil && q != nil) || (p != nil && (q == nil || *p != *q)) {
+		return false
+	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
 
@@ -754,6 +757,14 @@ func (m *Spec) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Temperature != nil {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(math.Float64bits(float64(*m.Temperature))))
+		i--
+		dAtA[i] = 0x4
+		i--
+		dAtA[i] = 0xb9
+	}
 	if m.Rights != nil {
 		size, err := m.Rights.MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
@@ -1240,6 +1251,9 @@ func (m *Spec) SizeVT() (n int) {
 	if m.Rights != nil {
 		l = m.Rights.SizeVT()
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Temperature != nil {
+		n += 10
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2776,6 +2790,18 @@ func (m *Spec) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 71:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Temperature", wireType)
+			}
+			var v uint64
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			v = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
+			v2 := float64(math.Float64frombits(v))
+			m.Temperature = &v2
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

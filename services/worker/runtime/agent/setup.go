@@ -28,6 +28,11 @@ func (s *stepMaker) setUp() error {
 	if err != nil {
 		return err
 	}
+	if spec.Temperature != nil {
+		asked := *s.Model
+		asked.Temperature = spec.Temperature
+		s.Model = &asked
+	}
 	s.Model = model.CapFor(s.fit(s.Model), s.thinking())
 	s.Policy = policy.For(cfg, policy.QueryFor(agent, run, spec.GetRights(), s.Model.Ref()))
 	if !s.Model.NoTools {
