@@ -169,7 +169,7 @@ func Add(ctx context.Context, db *store.Store, rec *storev1.JobRecord, replace b
 		id := rec.GetJob().GetId()
 		old, err := db.Job(ctx, id)
 		switch {
-		case refusal.Reason(err) == refusal.NotFound && isHidden(ctx, db, id), err == nil && !replace:
+		case refusal.Reason(err) == refusal.NotFound && db.JobIsHidden(ctx, id), err == nil && !replace:
 			return refusal.New(refusal.KeyReused, "there is already a job %s", id)
 		case err == nil && old.GetRights().GetUserId() != rec.GetRights().GetUserId():
 			return refusal.New(refusal.KeyReused, "the job %s is another user's; remove it first", id)
@@ -183,15 +183,6 @@ func Add(ctx context.Context, db *store.Store, rec *storev1.JobRecord, replace b
 		keepRequestedRun(rec.GetJob().GetStatus(), was)
 		return db.SaveJob(ctx, rec, false)
 	})
-}
-
-// isHidden reports whether a job that the context's scope does not show is there all the same.
-func isHidden(ctx context.Context, db *store.Store, id string) bool {
-	if !store.IsScoped(ctx) {
-		return false
-	}
-	_, err := db.Job(store.WithScope(ctx, store.Scope{}), id)
-	return err == nil
 }
 
 // keepRequestedRun carries a run that RunNow asked for over a change of the job, since its caller was promised it.

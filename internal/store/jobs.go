@@ -58,6 +58,15 @@ func (s *Store) Job(ctx context.Context, id string) (*storev1.JobRecord, error) 
 	return ShowOwner(rec), err
 }
 
+// JobIsHidden reports whether a job that the context's scope does not show is there all the same.
+func (s *Store) JobIsHidden(ctx context.Context, id string) bool {
+	if !isScoped(ctx) {
+		return false
+	}
+	_, err := s.Queries.Job(ctx, searchable(id))
+	return err == nil
+}
+
 // ShowOwner copies a job's project and user from its rights, which are what counts, and returns the record.
 func ShowOwner(rec *storev1.JobRecord) *storev1.JobRecord {
 	if job := rec.GetJob(); job != nil {
@@ -181,7 +190,7 @@ func (s *Store) changeJob(
 func (s *Store) Firings(ctx context.Context, jobID string, page Page) ([]*broodv1.Firing, string, error) {
 	var w where
 	w.equal("job_id", jobID)
-	if IsScoped(ctx) { // a firing outlasts its job, and may have had no run
+	if isScoped(ctx) { // a firing outlasts its job, and may have had no run
 		ofJob := w.belongsToVisible(ctx, "job_firings.job_id", jobsTable)
 		ofRun := w.belongsToVisible(ctx, "job_firings.run_id", runsTable)
 		w.and("(" + ofJob + " OR " + ofRun + ")")

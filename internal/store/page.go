@@ -136,7 +136,7 @@ func (w *where) String() string {
 func readPage[T proto.Message](
 	ctx context.Context, s *Store, page Page, scan pgx.RowToFunc[T], token func(T) string, sql string, w *where,
 ) (items []T, next string, err error) {
-	if IsScoped(ctx) && !w.scoped {
+	if isScoped(ctx) && !w.scoped {
 		return nil, "", errUnscopedList
 	}
 	sql += " LIMIT " + w.arg(page.size()+1)

@@ -30,8 +30,7 @@ func scopeOf(ctx context.Context) Scope {
 	return scope
 }
 
-// IsScoped reports whether a context hides anything.
-func IsScoped(ctx context.Context) bool { return scopeOf(ctx).Project != "" }
+func isScoped(ctx context.Context) bool { return scopeOf(ctx).Project != "" }
 
 // A scopedTable has the columns project and user_id.
 type scopedTable struct {
@@ -84,7 +83,7 @@ func (w *where) partOfVisibleRow() { w.scoped = true }
 // requireVisible returns notFound unless the context's scope shows the row with this id.
 // Without a scope it reads nothing.
 func (s *Store) requireVisible(ctx context.Context, table scopedTable, id any, notFound error) error {
-	if !IsScoped(ctx) {
+	if !isScoped(ctx) {
 		return nil
 	}
 	var w where
