@@ -20,7 +20,6 @@ import (
 	"github.com/brood-agents/brood/client"
 	"github.com/brood-agents/brood/e2e/rig"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/node"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/scripted"
 	"github.com/brood-agents/brood/internal/store"
@@ -419,7 +418,7 @@ func assertCutOff(t *testing.T, endings []string) {
 func TestRevocationAndExpiryEndOpenCallsOnEveryRouter(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Script: commandOrFailure})
-	otherURL := c.Serve(node.Router).AwaitURL(c)
+	otherURL := c.Launch(c.Command("serve", "router", "--listen", "127.0.0.1:0")).AwaitURL(c)
 	app := appOf(c, "shop")
 	ann := app.keyForUser("ann")
 	run := ann.send(&broodv1.SendRequest{Text: "hang"})

@@ -187,7 +187,8 @@ func assertFormat1StillApplies(c *chatRig) {
 	assert.Contains(t, request.Messages[0].Text, "a summary")
 	request = ask("failed", "something else")
 	assert.Contains(t, fmt.Sprint(request.Messages), "its run failed")
-	completeChat(c.Cluster, `"user": "image", "messages": [{"role": "user", "content": "and now?"}]`)
+	completeChat(c.Cluster, `"messages": [{"role": "user", "content": "and now?"}]`,
+		"x-openclaw-session-key", "openai-user:image")
 	calls := c.Model.Calls()
 	assert.Contains(t, string(calls[len(calls)-1].Body), "R0lGODlhAQABAAAAACw=")
 

@@ -88,7 +88,8 @@ func checkOwner(asked, made *broodv1.Job) error {
 	otherProject := asked.GetProject() != "" && asked.GetProject() != made.GetProject()
 	otherUser := asked.GetUser() != "" && asked.GetUser() != made.GetUser()
 	if otherProject || otherUser {
-		return refusal.New(refusal.Invalid, "a job belongs to whoever adds it; leave out project and user")
+		const format = "a job belongs to whoever adds it, or to the request's user; leave out job.project and job.user"
+		return refusal.New(refusal.Invalid, format)
 	}
 	return nil
 }

@@ -1,9 +1,11 @@
 package api
 
 import (
+	"cmp"
 	"context"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/services/router/auth"
 )
 
@@ -22,7 +24,9 @@ func (s *Server) RevokeGrant(
 		return nil, err
 	}
 	err = auth.Audit(ctx, s.Trees.DB, &broodv1.AuditEntry{
-		Action: broodv1.AuditAction_AUDIT_ACTION_GRANT_REVOKED, Project: auth.From(ctx).Project, Subject: grant.GetId(),
+		Action:  broodv1.AuditAction_AUDIT_ACTION_GRANT_REVOKED,
+		Project: cmp.Or(grant.GetProject(), rights.DefaultProject),
+		Subject: grant.GetId(),
 	})
 	return &broodv1.RevokeGrantResponse{Grant: grant}, err
 }

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -37,7 +36,7 @@ func (s *Jobs) AddJob(ctx context.Context, req *broodv1.AddJobRequest) (*broodv1
 	if err != nil {
 		return nil, err
 	}
-	held, err := s.jobRights(ctx, req)
+	held, err := caller.RightsFor(ctx, s.DB, req.GetUser())
 	if err != nil {
 		return nil, err
 	}
@@ -59,21 +58,6 @@ func (s *Jobs) AddJob(ctx context.Context, req *broodv1.AddJobRequest) (*broodv1
 	j.Id = caller.JobPrefix() + j.GetId()
 	err = job.Add(ctx, s.DB, rec, req.GetReplace())
 	return &broodv1.AddJobResponse{Job: shownJob(ctx, j)}, err
-}
-
-// jobRights also heeds the user and the project in the job itself, since a caller may send back what it was shown.
-func (s *Jobs) jobRights(ctx context.Context, req *broodv1.AddJobRequest) (*storev1.Rights, error) {
-	caller := auth.From(ctx)
-	asked := req.GetJob()
-	user := cmp.Or(req.GetUser(), asked.GetUser())
-	switch {
-	case asked.GetUser() != "" && asked.GetUser() != user:
-		return nil, refusal.New(refusal.Invalid, "user and job.user name two users")
-	case asked.GetProject() != "" && asked.GetProject() != caller.Project:
-		return nil, refusal.New(refusal.Invalid, "job.project: a job is added to its caller's, %s", caller.Project)
-	default:
-		return caller.RightsFor(ctx, s.DB, user)
-	}
 }
 
 // jobWithinKey refuses what a caller's key does not allow, and fills in the key's default agent.

@@ -64,8 +64,11 @@ func (s *Server) patchSession(
 func (s *Server) namedSession(ctx context.Context, name sessionName) (*storev1.SessionRecord, error) {
 	caller := auth.From(ctx)
 	_, key, err := DestinationFor(caller, s.Config.Current(), name.GetAgentId(), name.GetSessionKey(), nil)
-	agentHasLeft := refusal.Reason(err) == refusal.NotFound && key != "" // it still has its sessions
-	if err != nil && !agentHasLeft {
+	switch {
+	case refusal.Reason(err) == refusal.NotFound && key != "": // an agent that has left the config keeps its sessions
+	case refusal.Reason(err) == refusal.Forbidden:
+		return nil, refusal.New(refusal.NotFound, "there is no such session: %v", err)
+	case err != nil:
 		return nil, err
 	}
 	project, err := caller.ProjectNamed(name.GetProject())
