@@ -72,6 +72,22 @@ func TestCommandsNeedApprovalWhereTheirNetworkCannotBeGuarded(t *testing.T) {
 	assert.Equal(t, "ran\n", c.as("none", "").sh("echo ran"))
 }
 
+// This is how a worker runs in a container.
+func TestCommandsWithoutNamespaces(t *testing.T) {
+	t.Parallel()
+	c := startRelay(t, rig.Options{Idle: true})
+	c.Serve(node.Router)
+	c.Serve(node.Scheduler)
+	withoutCall(t, unix.SYS_MOUNT)
+	c.Serve(node.Worker)
+	assert.Contains(t, c.sh("curl -sS "+greeter(t, "tcp", "127.0.0.1:0").URL), "exit code 7")
+	assert.Equal(t, "two\nlines\n", c.sh("cat <<END\ntwo\nlines\nEND"))
+	seen := c.sh("cat /proc/$$/cmdline /proc/$PPID/cmdline; env # MARK")
+	assert.Contains(t, seen, "brood-supervisor")
+	assert.NotContains(t, seen, "MARK")
+	assert.Equal(t, "[No output.]", c.sh("git init -q && git remote add origin https://example.invalid/r"))
+}
+
 // Each command is small and ends by itself, should its limit fail.
 func TestTheModelIsToldWhichLimitACommandMet(t *testing.T) {
 	t.Parallel()

@@ -78,7 +78,7 @@ func TestCommandsStayInTheWorkspace(t *testing.T) {
 	assert.Equal(t, "theirs", c.onDisk("elsewhere/file"))
 	assert.Equal(t, "words", c.sh("cp ../library/book ../out/ && cat ../out/book"))
 	assert.Regexp(t, `^CapPrm:\s0+\nCapEff:\s0+\n$`, c.sh("grep -E 'Cap(Prm|Eff)' /proc/self/status"))
-	assert.Equal(t, confine.Probe().Namespaces, strings.HasPrefix(c.sh("chmod 777 ../elsewhere/file"), "Error"))
+	assert.Contains(t, c.sh("chmod 777 ../elsewhere/file"), "Error")
 }
 
 func TestCommandsReadSkillsAndNothingHiddenBesideThem(t *testing.T) {
@@ -113,8 +113,7 @@ func TestCommandsSeeNoSecrets(t *testing.T) {
 	assert.Contains(t, c.sh("cat /proc/$PPID/environ"), "Permission denied")
 
 	bystander := c.Launch(exec.Command("sleep", "600"))
-	assert.Equal(t, confine.Probe().Signals || confine.Probe().Namespaces,
-		strings.HasPrefix(c.sh(fmt.Sprint("kill -0 ", bystander.Cmd.Process.Pid)), "Error"))
+	assert.Contains(t, c.sh(fmt.Sprint("kill -0 ", bystander.Cmd.Process.Pid)), "Error")
 
 	// Here the router is a process of its own, so the worker must have learnt its port.
 	for _, address := range []string{c.URL, c.DatabaseURL, c.NATS.URL} {

@@ -64,8 +64,7 @@ type Options struct {
 type orders struct {
 	Options
 	Dir           string
-	Namespaces    bool
-	Guarded       bool   // the supervisor answers some of the command's system calls
+	Kernel               // what is to be used
 	SharesServers bool   // serversFD is open
 	Relay         string // the URL of the supervisor's relay to a proxy
 }
@@ -125,9 +124,7 @@ func wrap(cmd *exec.Cmd, o Options, k Kernel) error {
 	if o.Limits != nil {
 		o.Limits = o.Limits.pruned()
 	}
-	given := orders{
-		Options: o, Dir: cmd.Dir, Namespaces: k.Namespaces, Guarded: k.Network, SharesServers: o.Servers != nil,
-	}
+	given := orders{Options: o, Dir: cmd.Dir, Kernel: k, SharesServers: o.Servers != nil}
 	env := []string{ordersVariable + "=" + given.encode()}
 	for _, variable := range cmd.Environ() {
 		env = append(env, envPrefix+variable)
@@ -158,8 +155,9 @@ func wrap(cmd *exec.Cmd, o Options, k Kernel) error {
 type Kernel struct {
 	LandlockABI int  // 0 without Landlock
 	Files       bool // without it no command can be confined
-	Network     bool // all of Limits.Network; without it, only None
-	Signals     bool // none to other processes
+	// Guard says that a supervisor can answer a command's system calls. Without it, Limits.Network can only be None.
+	Guard   bool
+	Signals bool // Landlock keeps them from other processes
 	// Namespaces make all else read-only, modes and times too, and hide other processes.
 	Namespaces bool
 }
@@ -176,17 +174,17 @@ func (k Kernel) Gaps() []string {
 			"so each needs approval and sandboxed ones are refused."}
 	}
 	var gaps []string
-	if !k.Network {
+	if !k.Guard {
 		gaps = append(gaps, "A command's network cannot be guarded without Landlock ABI 4 (Linux 6.7) and seccomp "+
 			`notifications, so each needs approval unless tools.exec.network is "none" or "all".`)
 	}
-	if !k.Signals && !k.Namespaces {
-		gaps = append(gaps, "Before Landlock ABI 6 (Linux 6.12), "+
-			"a command can signal other processes of the same user.")
+	if !k.Guard && !k.Namespaces {
+		gaps = append(gaps, "With no namespaces either, a command can change the modes of its user's files "+
+			"and, before Linux 6.12, signal that user's other processes.")
 	}
 	if !k.Namespaces {
-		gaps = append(gaps, "Without namespaces, a command can see other processes' arguments "+
-			"and change the modes and times of its user's files.")
+		gaps = append(gaps, "Without namespaces, a command can see the arguments of the programs that run beside it, "+
+			"other users' commands' too, and change the times of files.")
 	}
 	return gaps
 }

@@ -44,10 +44,12 @@ func TestMain(m *testing.M) {
 // eachMode tests with Landlock alone, as in a container, and with namespaces where there are any.
 func eachMode(t *testing.T, test func(t *testing.T, k Kernel)) {
 	require.True(t, Probe().Files, "these tests need Landlock")
-	require.True(t, Probe().Network, "these tests need Landlock ABI 4 and seccomp notifications")
+	require.True(t, Probe().Guard, "these tests need Landlock ABI 4 and seccomp notifications")
 	inContainer := Probe()
 	inContainer.Namespaces = false
 	t.Run("landlock", func(t *testing.T) { test(t, inContainer) })
+	oldest := Kernel{LandlockABI: abiTCP, Files: true, Guard: true}
+	t.Run("old landlock", func(t *testing.T) { test(t, oldest) })
 	if Probe().Namespaces {
 		t.Run("namespaces", func(t *testing.T) { test(t, Probe()) })
 	}
@@ -87,7 +89,7 @@ func TestOtherProcessesAreOutOfReach(t *testing.T) {
 		pid := strconv.Itoa(os.Getpid())
 		for line, enforced := range map[string]bool{
 			"cat /proc/" + pid + "/environ": true,
-			"kill -0 " + pid:                k.Namespaces || Probe().Signals,
+			"kill -0 " + pid:                true,
 			"cat /proc/" + pid + "/cmdline": k.Namespaces,
 		} {
 			cmd := exec.Command("sh", "-c", line)
@@ -211,6 +213,25 @@ func TestResourceLimits(t *testing.T) {
 		output, code = run(`perl -e '$x = "x"; $x x= 20 << 20; fork; fork; sleep 1'; cat /proc/self/oom_score_adj`)
 		assert.Equal(t, "1000\n", output)
 		assert.Empty(t, FileLimitNote(limits, code, output))
+	})
+}
+
+func TestModesChangeOnlyWhereACommandMayWrite(t *testing.T) {
+	eachMode(t, func(t *testing.T, k Kernel) {
+		outside := t.TempDir()
+		require.NoError(t, os.Chmod(outside, 0o700))
+		output, _ := shell(t, k, Options{}, `ln -s `+outside+` link; chmod 777 link `+outside+` 2> /dev/null
+			mkdir d; touch d/f; chmod -R 751 d; cp -a d e; tar c e | tar xp -C d; stat -c %a d/e/f link/`)
+		assert.Equal(t, "751\n700\n", output)
+	})
+}
+
+func TestACommandSignalsItsOwnProcesses(t *testing.T) {
+	eachMode(t, func(t *testing.T, k Kernel) {
+		output, _ := shell(t, k, Options{}, `exec 2> /dev/null; sleep 30 & kill $!; wait $!; echo $?
+			timeout 0.01 sleep 30; echo $?; set -m; sleep 30 & kill -- -$!; wait $!; echo $?
+			kill -0 $PPID || kill -0 -- -$PPID || echo "not its supervisor"`)
+		assert.Equal(t, "143\n124\n143\nnot its supervisor\n", output)
 	})
 }
 

@@ -23,13 +23,14 @@ const (
 	rememberedConnects = 4096
 )
 
-// A guard holds one command to its Network.
+// A guard holds one command to those of its Limits that the kernel has no rules for.
 //
 // It makes each of the command's internet sockets and keeps a copy, through which it binds and connects on the
 // command's behalf. Both see one socket, so options, duplicates and epoll entries hold. Taking the copy later
 // would need pidfd_getfd, which containers refuse.
 type guard struct {
 	*destinations
+	limits   *Limits
 	relay    netip.AddrPort // of the relay to the proxy, if there is one
 	servers  *serverList
 	outcomes *lru.Cache[inode, error] // of connects that ended after their call had
@@ -55,6 +56,7 @@ func startGuard(o *orders) (handover int, err error) {
 	outcomes, _ := lru.New[inode, error](rememberedConnects) // it fails only for a size below 1
 	g := &guard{
 		destinations: newDestinations(o.Limits.Network),
+		limits:       o.Limits,
 		servers:      openServerList(o.SharesServers),
 		outcomes:     outcomes,
 		held:         map[inode]*heldSocket{},
@@ -91,9 +93,11 @@ func (g *guard) handle(call *trappedCall) (int, error) {
 		return 0, g.connect(call)
 	case unix.SYS_WRITE, unix.SYS_SENDTO, unix.SYS_SENDMSG, unix.SYS_SENDMMSG:
 		return g.send(call)
-	default:
-		return 0, chmodFolder(call)
 	}
+	if slices.Contains(signalCalls, uint32(call.notice.number)) {
+		return 0, checkSignal(call)
+	}
+	return 0, g.changeMode(call)
 }
 
 func (g *guard) makeSocket(call *trappedCall) (int, error) {

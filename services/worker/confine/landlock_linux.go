@@ -30,11 +30,11 @@ type ruleset struct {
 }
 
 // restrict applies the limits to this thread. A guarded one can bind and connect TCP sockets only through its guard.
-func restrict(limits *Limits, guarded bool) error {
-	abi := landlockABI()
+func restrict(limits *Limits, k Kernel) error {
+	abi := k.LandlockABI
 	const allUpToTruncate = unix.LANDLOCK_ACCESS_FS_TRUNCATE<<1 - 1
 	attr := unix.LandlockRulesetAttr{Handled_access_fs: allUpToTruncate}
-	if guarded {
+	if k.Guard {
 		attr.Handled_access_net = unix.LANDLOCK_ACCESS_NET_BIND_TCP | unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
 	}
 	if abi >= abiIoctl {

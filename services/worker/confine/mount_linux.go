@@ -40,10 +40,12 @@ func inAny(folders []string, path string) bool {
 	return slices.ContainsFunc(folders, func(folder string) bool { return workspace.Within(folder, path) })
 }
 
-// grantsWithin returns the granted paths that are a folder or lie in it, parents first.
-func (l *Limits) grantsWithin(folder string) []string {
-	grants := slices.DeleteFunc(l.granted(), func(granted string) bool { return !workspace.Within(folder, granted) })
-	return slices.Compact(slices.Sorted(slices.Values(grants)))
+func (l *Limits) grantsWithin(folder string) []string { return within(folder, l.granted()) }
+
+// within returns those of the paths that are a folder or lie in it, parents first.
+func within(folder string, paths []string) []string {
+	paths = slices.Compact(slices.Sorted(slices.Values(paths)))
+	return slices.DeleteFunc(paths, func(path string) bool { return !workspace.Within(folder, path) })
 }
 
 // mountView arranges the supervisor's own mount namespace. It covers what

@@ -28,7 +28,7 @@ type Network struct {
 
 func (n *Network) usesProxy() bool { return !n.None && n.Proxy.HTTPProxy+n.Proxy.HTTPSProxy != "" }
 
-// NeedsGuard reports whether the network is restricted in a way that only Kernel.Network can enforce.
+// NeedsGuard reports whether the network is restricted in a way that only Kernel.Guard can enforce.
 func (n *Network) NeedsGuard() bool { return !n.None && (!n.All || n.usesProxy()) }
 
 // SystemResolvers returns the name servers that programs on this machine ask.

@@ -30,14 +30,14 @@ func probe() Kernel {
 	if abi < abiTruncate || auditArch() == 0 {
 		return Kernel{LandlockABI: abi}
 	}
-	k := Kernel{LandlockABI: abi, Files: true, Signals: abi >= abiScopes, Namespaces: true, Network: abi >= abiTCP}
+	k := Kernel{LandlockABI: abi, Files: true, Signals: abi >= abiScopes, Namespaces: true, Guard: abi >= abiTCP}
 	if works(k) {
 		return k
 	}
 	unguarded := k
-	unguarded.Network = false
+	unguarded.Guard = false
 	k.Namespaces = works(unguarded)
-	k.Network = k.Network && works(k)
+	k.Guard = k.Guard && works(k)
 	return k
 }
 
@@ -123,10 +123,10 @@ func enter(o orders) error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return err
 	}
-	if err := restrict(&limits, o.Guarded); err != nil {
+	if err := restrict(&limits, o.Kernel); err != nil {
 		return fmt.Errorf("landlock: %w", err)
 	}
-	if err := filterCalls(&limits.Network, o.Guarded); err != nil {
+	if err := filterCalls(&limits.Network, o.Kernel); err != nil {
 		return fmt.Errorf("seccomp: %w", err)
 	}
 	// With no new privileges, not even root gets these back by running a program.

@@ -63,8 +63,12 @@ func allow() filter    { return verdict(unix.SECCOMP_RET_ALLOW) }
 func askGuard() filter { return verdict(unix.SECCOMP_RET_USER_NOTIF) }
 
 // filterCalls closes what Landlock's rules do not see, and hands to the guard what only it can judge.
-func filterCalls(network *Network, guarded bool) error {
+func filterCalls(network *Network, k Kernel) error {
 	const x32Calls = 0x40000000
+	var signals filter
+	if k.Guard && !k.Signals && !k.Namespaces {
+		signals = signalRules()
+	}
 	program := slices.Concat(
 		filter{
 			{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: callArch},
@@ -72,8 +76,9 @@ func filterCalls(network *Network, guarded bool) error {
 		},
 		verdict(unix.SECCOMP_RET_KILL_PROCESS),
 		when(callNumber, unix.BPF_JGE, x32Calls, refuse(unix.ENOSYS)),
-		networkRules(network, guarded),
-		modeRules(guarded),
+		networkRules(network, k),
+		modeRules(k),
+		signals,
 		is(callNumber, unix.SYS_IO_URING_SETUP, refuse(unix.ENOSYS)), // its work passes no filter
 		is(callNumber, unix.SYS_KEYCTL, refuse(unix.ENOSYS)),         // the user's keyrings hold secrets
 		// Without namespaces, a command could otherwise lower its worker's limits.
@@ -81,24 +86,24 @@ func filterCalls(network *Network, guarded bool) error {
 		allow(),
 	)
 	var flags uintptr
-	if guarded { // once the guard has begun a call, a signal must not have it repeated
+	if k.Guard { // once the guard has begun a call, a signal must not have it repeated
 		flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
 	}
 	listener, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags,
 		uintptr(unsafe.Pointer(&unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]})))
-	if errno != 0 || !guarded {
+	if errno != 0 || !k.Guard {
 		return failure(errno)
 	}
 	return sendListener(int(listener))
 }
 
-func networkRules(network *Network, guarded bool) filter {
+func networkRules(network *Network, k Kernel) filter {
 	sockets := is(argument0, unix.AF_NETLINK, allow())
-	if landlockABI() >= abiUnixSockets {
+	if k.LandlockABI >= abiUnixSockets {
 		sockets = append(sockets, is(argument0, unix.AF_UNIX, allow())...)
 	}
 	if !network.None {
-		internet := internetSocketRules(network, guarded)
+		internet := internetSocketRules(network, k.Guard)
 		sockets = slices.Concat(sockets, is(argument0, unix.AF_INET, internet), is(argument0, unix.AF_INET6, internet))
 	}
 	fastOpen := func(flags uint32) filter { // it connects with no call of connect
@@ -110,7 +115,7 @@ func networkRules(network *Network, guarded bool) filter {
 		is(callNumber, unix.SYS_SENDMSG, fastOpen(argument2)),
 		is(callNumber, unix.SYS_SENDMMSG, fastOpen(argument3)),
 	)
-	if !guarded || network.None {
+	if !k.Guard || network.None {
 		return rules
 	}
 	onDatagramNumber := isMasked(argument0, datagramNumberBits, datagramNumberBits, askGuard())
@@ -146,14 +151,20 @@ func internetSocketRules(network *Network, guarded bool) filter {
 	return append(rules, refuse(unix.EPROTONOSUPPORT)...)
 }
 
-// modeRules keep the setuid and setgid bits off files.
-func modeRules(guarded bool) filter {
-	setgid := refuse(unix.EPERM)
-	if guarded {
-		setgid = askGuard()
-	}
+// modeRules keep the setuid and setgid bits off files. Where no
+// read-only mounts do so, they also keep the modes of files outside as they are.
+func modeRules(k Kernel) filter {
+	checksAll := k.Guard && !k.Namespaces
 	changes := func(mode uint32) filter {
-		return append(hasAny(mode, unix.S_ISUID, refuse(unix.EPERM)), hasAny(mode, unix.S_ISGID, setgid)...)
+		setuid := hasAny(mode, unix.S_ISUID, refuse(unix.EPERM))
+		switch {
+		case checksAll:
+			return append(setuid, askGuard()...)
+		case k.Guard:
+			return append(setuid, hasAny(mode, unix.S_ISGID, askGuard())...)
+		default:
+			return append(setuid, hasAny(mode, unix.S_ISGID, refuse(unix.EPERM))...)
+		}
 	}
 	creates := func(mode uint32) filter { return hasAny(mode, unix.S_ISUID|unix.S_ISGID, refuse(unix.EPERM)) }
 	opens := func(flags, mode uint32) filter {
@@ -167,6 +178,11 @@ func modeRules(guarded bool) filter {
 		is(callNumber, unix.SYS_FCHMODAT, changes(argument2)),
 		is(callNumber, unix.SYS_FCHMODAT2, changes(argument2)),
 	)
+	if checksAll { // an access list is a mode too, and is set as an attribute
+		for _, call := range []uint32{unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_SETXATTRAT} {
+			rules = append(rules, is(callNumber, call, refuse(unix.EOPNOTSUPP))...)
+		}
+	}
 	if runtime.GOARCH != "amd64" {
 		return rules
 	}

@@ -71,7 +71,7 @@ func startChild(o orders) (pid int, err error) {
 		attr.Env = commandEnv(o)
 		return syscall.ForkExec(os.Args[1], os.Args[2:], attr)
 	}
-	if o.Guarded {
+	if o.Guard {
 		handover, err := startGuard(&o)
 		if err != nil {
 			return 0, err

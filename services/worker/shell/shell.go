@@ -58,7 +58,7 @@ func Confined() bool { return confine.Probe().Files }
 // that they are given. If not, the caller must have each one approved.
 func (s *Shell) NetworkIsGuarded() bool {
 	network := s.network()
-	return confine.Probe().Network || !network.NeedsGuard()
+	return confine.Probe().Guard || !network.NeedsGuard()
 }
 
 func (s *Shell) network() confine.Network {
@@ -160,9 +160,8 @@ func (s *Shell) Run(ctx context.Context, c Command) (exitCode int, err error) {
 	defer cancel()
 	ctx, stopWatching := size.Enforce(ctx)
 	defer stopWatching()
-	cmd := interpreter(ctx, c.Line)
+	cmd := interpreter(ctx, c.Line, s.environment(temp, c.Env))
 	cmd.Dir = dir
-	cmd.Env = s.environment(temp, c.Env)
 	cmd.Stdin = c.Stdin
 	cmd.Stdout = c.Stdout
 	cmd.Stderr = c.Stderr
@@ -190,11 +189,19 @@ func (s *Shell) Run(ctx context.Context, c Command) (exitCode int, err error) {
 	}
 }
 
-func interpreter(ctx context.Context, line string) *exec.Cmd {
-	if _, err := os.Stat("/bin/bash"); err != nil {
-		return exec.CommandContext(ctx, "/bin/sh", "-c", "--", line)
+// interpreter returns the process for a line. With no namespaces, every command can read the arguments of every
+// other, but not its environment. So there the line goes in a variable, which no program that it starts inherits.
+func interpreter(ctx context.Context, line string, env []string) *exec.Cmd {
+	if !confine.Probe().Namespaces {
+		env = append(env, "BROOD_LINE="+line)
+		line = `eval "unset BROOD_LINE; $BROOD_LINE"`
 	}
-	return exec.CommandContext(ctx, "/bin/bash", "--norc", "-c", "--", line)
+	cmd := exec.CommandContext(ctx, "/bin/bash", "--norc", "-c", "--", line)
+	if _, err := os.Stat("/bin/bash"); err != nil {
+		cmd = exec.CommandContext(ctx, "/bin/sh", "-c", "--", line)
+	}
+	cmd.Env = env
+	return cmd
 }
 
 func (s *Shell) limits(ctx context.Context, temp string) (*confine.Limits, error) {
