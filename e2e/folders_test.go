@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -163,4 +165,30 @@ func TestAUserWhoseFilesAreTooLargeCanOnlyRemoveSome(t *testing.T) {
 
 	assert.Contains(t, tellAs(c, "bob", orderCommand("cd; "+fill)), full)
 	assert.Equal(t, "[No output.]", tell(c, "", orderCommand(fill)))
+}
+
+func TestTheUsersOfTheOpenAIEndpointHaveNotesOfTheirOwn(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Script: obey})
+	promptOf := func(user, text string) string {
+		status, body := completeChat(c,
+			fmt.Sprintf(`"model": "brood", "user": %q, "messages": [{"role": "user", "content": %q}]`, user, text))
+		require.Equal(t, http.StatusOK, status, body)
+		return lastCall(c).System
+	}
+	assert.Contains(t, promptOf("alice", orderWrite("MEMORY.md", "OF-ALICE")), "OF-ALICE")
+	assert.NotContains(t, promptOf("bob", "hello"), "OF-ALICE")
+	assert.NotContains(t, promptOf("", "hello"), "OF-ALICE")
+}
+
+func TestAUsersWorkflowRunsInTheirFolder(t *testing.T) {
+	t.Parallel()
+	const flow = "steps: [{id: a, run: 'echo done > by-workflow'}]"
+	c := rig.Start(t, rig.Options{
+		Script: obey, Files: map[string]string{"workspace/shared/open.lobster": flow, "workspace/own.lobster": flow},
+	})
+	assert.Contains(t, tellAs(c, "alice", order("lobster", "pipeline", c.Dir+"/workspace/own.lobster")), "out of reach")
+	tellAs(c, "alice", order("lobster", "pipeline", "shared/open.lobster"))
+	assert.FileExists(t, userRootOf(c, "alice")+"/agents/main/by-workflow")
+	assert.NoFileExists(t, c.Dir+"/workspace/by-workflow")
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/brood-agents/brood/e2e/rig"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/node"
+	"github.com/brood-agents/brood/internal/scripted"
 	"github.com/brood-agents/brood/internal/store"
 )
 
@@ -201,4 +202,34 @@ func TestImportNamesWhatItDropsAndALongTextIsMarked(t *testing.T) {
 	assert.Contains(t, said, "jobs.json:1:2: job k is imported without payload.fallbacks, quietHours\n")
 	assert.Equal(t, "Asia/Tokyo", storedJob(c, "k").GetSchedule().GetTimezone())
 	assert.Contains(t, tell(c, "", `{"action": "list"}`), "x… [100 more bytes]")
+}
+
+func TestAJobSpendsWithinItsMakersDayAndEndsWithTheirKey(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Script: func(call *scripted.Call) scripted.Response {
+		if strings.Contains(call.Last(), "scheduled job") {
+			return scripted.Response{Text: "dear", Usage: scripted.Usage{Input: 2_000_000}}
+		}
+		return relayToCron(call)
+	}})
+	keys := broodv1.NewKeyServiceClient(c.Conn)
+	made, err := keys.CreateKey(c.Ctx, &broodv1.CreateKeyRequest{
+		Name: "shop", Role: broodv1.KeyRole_KEY_ROLE_APP, Project: "shop", UserDailyCostUsd: 3,
+	})
+	require.NoError(t, err)
+	_, answer := postWith(c, "/v1/messages", made.GetSecret(),
+		fmt.Sprintf(`{"user": "ann", "wait": true, "text": %q}`, addHourly("m", `, "sessionTarget": "isolated"`)))
+	id := jobIDIn(t, strings.ReplaceAll(answer, `\"`, `"`))
+
+	first := fire(c, id)
+	assert.Equal(t, []string{"shop", "ann"}, []string{first.GetProject(), first.GetUser()})
+	assert.Equal(t, "dear", fire(c, id).GetStatus().GetLast().GetSummary())
+	third := fire(c, id).GetStatus().GetLast()
+	if first.GetStatus().GetLast().GetDueAt().AsTime().YearDay() == third.GetEndedAt().AsTime().YearDay() {
+		assert.Contains(t, third.GetSummary(), "daily budget")
+	}
+
+	_, err = keys.RevokeKey(c.Ctx, &broodv1.RevokeKeyRequest{Id: made.GetKey().GetId()})
+	require.NoError(t, err)
+	assert.Contains(t, fire(c, id).GetStatus().GetDisabledBecause(), "expired or been revoked")
 }
