@@ -30,11 +30,14 @@ func outputOf(t *testing.T, dir, line string) string {
 
 // startToolchain gives a cluster whose agent "allowed" may reach a server, and whose agent "usual" may not.
 // Both have the default limits, and may use the programs that are installed under root.
-func startToolchain(t *testing.T, server *httptest.Server, root string, files map[string]string) (allowed, usual caller) {
+func startToolchain(
+	t *testing.T, server *httptest.Server, root string, files map[string]string,
+) (allowed, usual caller) {
 	t.Cleanup(server.Close)
 	c := startRelay(t, rig.Options{Files: files, Config: fmt.Sprintf(
 		`tools: {fs: {readPaths: [%[1]q]}, exec: {pathPrepend: ["%[1]s/bin"]}},
-		agents: {list: [{id: "allowed", workspace: "w", tools: {exec: {network: [%[2]q]}}}, {id: "usual", workspace: "w"}]}`,
+		agents: {list: [{id: "allowed", workspace: "w", tools: {exec: {network: [%[2]q]}}},
+			{id: "usual", workspace: "w"}]}`,
 		root, server.Listener.Addr())})
 	return c.as("allowed", ""), c.as("usual", "")
 }
@@ -42,7 +45,8 @@ func startToolchain(t *testing.T, server *httptest.Server, root string, files ma
 func TestGitCloneInACommand(t *testing.T) {
 	t.Parallel()
 	served := t.TempDir()
-	outputOf(t, served, `git init -q r; cd r; echo text > file; git add .; git -c user.name=n -c user.email=e commit -m one`)
+	outputOf(t, served, `git init -q r; cd r; echo text > file; git add .
+		git -c user.name=n -c user.email=e commit -m one`)
 	server := httptest.NewServer(&cgi.Handler{
 		Path: outputOf(t, served, "git --exec-path") + "/git-http-backend",
 		Env:  []string{"GIT_PROJECT_ROOT=" + served, "GIT_HTTP_EXPORT_ALL=1"},

@@ -39,6 +39,7 @@ func TestACommandReachesOnlyWhatItsNetworkAllows(t *testing.T) {
 	} {
 		assert.Equal(t, want, strings.TrimSpace(c.as(agent, "").sh(line)), agent)
 	}
+	assert.Contains(t, c.sh("curl -s "+other.URL), other.Listener.Addr().String()+" was not allowed")
 	assert.Contains(t, c.call("web_fetch", `{"url":"`+listed.URL+`"}`), "is refused")
 	assert.Contains(t, c.call("lobster", `{"pipeline":"exec curl -sS `+listed.URL+`"}`), "the command failed (7)")
 }

@@ -26,7 +26,8 @@ func TestAnyToolCanNeedApproval(t *testing.T) {
 	t.Parallel()
 	c := startRelay(t, rig.Options{
 		Config: `tools: {approve: ["wri*", "exec"]},
-			agents: {list: [{id: "a"}, {id: "b", workspace: "workspace-b", tools: {approve: ["read", "sessions_spawn"]}}]}`,
+			agents: {list: [{id: "a"},
+				{id: "b", workspace: "workspace-b", tools: {approve: ["read", "sessions_spawn"]}}]}`,
 		Files: map[string]string{
 			"workspace-b/old":          "text",
 			"workspace-b/flow.lobster": "steps:\n- {id: s, agent: b, prompt: 'call agents_list {}'}\n",
@@ -67,7 +68,8 @@ func TestMCPToolsThatCallThemselvesDestructiveNeedApproval(t *testing.T) {
 	t.Parallel()
 	server := mcp.NewServer(&mcp.Implementation{Name: "shop"}, nil)
 	for name, hints := range map[string]*mcp.ToolAnnotations{
-		"drop": {DestructiveHint: new(true)}, "tidy": {DestructiveHint: new(true)}, "add": {DestructiveHint: new(false)},
+		"drop": {DestructiveHint: new(true)}, "tidy": {DestructiveHint: new(true)},
+		"add":    {DestructiveHint: new(false)},
 		"silent": {Title: "With no hint"}, "pay": nil,
 	} {
 		mcp.AddTool(server, &mcp.Tool{Name: name, Annotations: hints},

@@ -134,7 +134,8 @@ func approvalText(run *broodv1.Run) string {
 		asked = record.Clip(asked, maxAskedBytes) + "\n[NOT ALL IS SHOWN. Read it whole with `brood approvals`.]"
 	}
 	// This comes first, where the text of a model cannot stand.
-	asker := fmt.Sprintf("The agent %s asks, for %s:", run.GetAgentId(), record.Principal(run.GetProject(), run.GetUser()))
+	principal := record.Principal(run.GetProject(), run.GetUser())
+	asker := fmt.Sprintf("The agent %s asks, for %s:", run.GetAgentId(), principal)
 	subject := strings.TrimSpace(asker + "\n\n" + asked + "\n\n" + approval.GetDetail())
 	return fmt.Sprintf(request, markup.Quoted(subject), approval.GetId())
 }

@@ -3,7 +3,8 @@
 //
 // It runs the program's own binary twice on the way. First comes a supervisor,
 // which stays, and ends every descendant when the command ends or this process
-// dies. It also measures the command, and guards its network. Then comes a launcher, which restricts itself and becomes the command.
+// dies. It also measures the command, and guards its network. Then comes a
+// launcher, which restricts itself and becomes the command.
 // Both take over in this package's init, so any binary that imports it will do.
 package confine
 
@@ -19,7 +20,6 @@ import (
 	"time"
 
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/services/worker/gitguard"
 	"github.com/brood-agents/brood/services/worker/workspace"
 )
 
@@ -56,8 +56,8 @@ type Options struct {
 	Resources config.ExecLimits
 	// Servers is an empty file, open for appending, that commands share if they may reach each other's servers.
 	Servers *os.File `json:"-"`
-	// Git, if set, says which git hooks and settings may stay when the command ends.
-	Git *gitguard.Baseline
+	// Git, if set, holds a gitguard.Baseline as JSON, which the supervisor enforces.
+	Git *os.File `json:"-"`
 }
 
 // orders go from Wrap to the supervisor, and on to the launcher.
@@ -66,6 +66,7 @@ type orders struct {
 	Dir           string
 	Kernel               // what is to be used
 	SharesServers bool   // serversFD is open
+	GuardsGit     bool   // gitFD is open
 	Relay         string // the URL of the supervisor's relay to a proxy
 }
 
@@ -85,6 +86,7 @@ const (
 	// These are the supervisor's.
 	lifelineFD = 3
 	serversFD  = 4
+	gitFD      = 5
 	// The launcher sends its filter's listener to the supervisor over this.
 	handoverFD = 3
 
@@ -124,7 +126,7 @@ func wrap(cmd *exec.Cmd, o Options, k Kernel) error {
 	if o.Limits != nil {
 		o.Limits = o.Limits.pruned()
 	}
-	given := orders{Options: o, Dir: cmd.Dir, Kernel: k, SharesServers: o.Servers != nil}
+	given := orders{Options: o, Dir: cmd.Dir, Kernel: k, SharesServers: o.Servers != nil, GuardsGit: o.Git != nil}
 	env := []string{ordersVariable + "=" + given.encode()}
 	for _, variable := range cmd.Environ() {
 		env = append(env, envPrefix+variable)
@@ -132,10 +134,7 @@ func wrap(cmd *exec.Cmd, o Options, k Kernel) error {
 	cmd.Args = append([]string{supervisorName, cmd.Path}, cmd.Args...)
 	cmd.Path = self
 	cmd.Env = env
-	cmd.ExtraFiles = []*os.File{ends[0]}
-	if o.Servers != nil {
-		cmd.ExtraFiles = append(cmd.ExtraFiles, o.Servers)
-	}
+	cmd.ExtraFiles = []*os.File{ends[0], o.Servers, o.Git}
 	cmd.WaitDelay = 5 * time.Second
 	if o.Git != nil {
 		cmd.WaitDelay = time.Minute // the supervisor has folders to search

@@ -185,7 +185,8 @@ func TestWhatIsGrantedInAHiddenFolder(t *testing.T) {
 
 func TestNoFileBecomesSetuidOrSetgid(t *testing.T) {
 	eachMode(t, func(t *testing.T, k Kernel) {
-		output, _ := shell(t, k, Options{}, `exec 2> /dev/null; touch a b; chmod 4755 a; chmod g+s b; install -m 6755 a c
+		output, _ := shell(t, k, Options{}, `exec 2> /dev/null
+			touch a b; chmod 4755 a; chmod g+s b; install -m 6755 a c
 			perl -e 'use Fcntl; sysopen(F, "d", O_CREAT | O_WRONLY, 04755); open(G, "b"); chmod(02755, *G)'
 			mkdir shared && chmod g+s shared && chmod o+w shared && chmod 750 a && echo changed
 			find . -perm /6000`)

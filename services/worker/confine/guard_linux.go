@@ -33,7 +33,7 @@ type guard struct {
 	limits   *Limits
 	relay    netip.AddrPort // of the relay to the proxy, if there is one
 	servers  *serverList
-	outcomes *lru.Cache[inode, error] // of connects that ended after their call had
+	outcomes *lru.Cache[inode, error] // of connects, for a call that repeats one
 
 	mu      sync.Mutex // guards held, its sockets and sweepAt
 	held    map[inode]*heldSocket
@@ -185,16 +185,22 @@ func inodeOf(fd int) inode {
 	return inode(stat.Ino)
 }
 
-// reachable reports whether the command may send to an address. ownsAll says whether sockets are its tree's.
-func (g *guard) reachable(to netip.AddrPort, table socketTable, ownsAll func([]inode) bool) bool {
+// check fails unless the command may send to an address. ownsAll says whether sockets are its tree's.
+func (g *guard) check(to netip.AddrPort, table socketTable, ownsAll func([]inode) bool) error {
 	if g.allowsDirectly(to) {
-		return true
+		return nil
 	}
-	if !g.isThisMachine(to.Addr()) || slices.Contains(g.ClosedPorts, to.Port()) {
-		return false
+	if g.isThisMachine(to.Addr()) && !slices.Contains(g.ClosedPorts, to.Port()) {
+		receivers := table.receiversOf(to)
+		if len(receivers) == 0 { // this is what a program expects while it waits for its server to start
+			return unix.ECONNREFUSED
+		}
+		if ownsAll(receivers) {
+			return nil
+		}
 	}
-	receivers := table.receiversOf(to)
-	return len(receivers) > 0 && ownsAll(receivers)
+	lastRefused.Store(&to)
+	return unix.EACCES
 }
 
 // A socketAddress is the supervisor's copy of an address that a command has named.

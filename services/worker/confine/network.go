@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
@@ -50,6 +51,9 @@ func SystemResolvers() []netip.AddrPort {
 	}
 	return resolvers
 }
+
+// lastRefused is where a supervisor's command last failed to go. Programs seldom say why they could not connect.
+var lastRefused atomic.Pointer[netip.AddrPort]
 
 var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 

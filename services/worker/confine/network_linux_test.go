@@ -121,6 +121,10 @@ func useOwnServers(address string) error {
 	}
 	free, _ := unix.Getsockname(fd)
 	unix.Close(fd)
+	_, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", addressOf(free).Port()))
+	if !errors.Is(err, unix.ECONNREFUSED) {
+		return fmt.Errorf("before the server listens: %w", err)
+	}
 	listener, err := net.Listen("tcp", fmt.Sprint(":", addressOf(free).Port()))
 	if err != nil {
 		return err

@@ -25,12 +25,13 @@ type trappedCall struct {
 // These mirror the kernel's seccomp_notif, seccomp_notif_resp and seccomp_notif_addfd.
 type (
 	seccompNotice struct {
-		id            uint64
-		thread, flags uint32
-		number        int32
-		_             uint32 // the architecture
-		_             uint64 // the instruction pointer
-		args          [6]uint64
+		id     uint64
+		thread uint32
+		_      uint32 // flags
+		number int32
+		_      uint32 // the architecture
+		_      uint64 // the instruction pointer
+		args   [6]uint64
 	}
 	seccompResponse struct {
 		id    uint64

@@ -49,7 +49,8 @@ func silentLog() *log.Logger { return log.New(io.Discard, "", 0) }
 // relayVariables lead programs to the relay for all but this machine.
 func relayVariables(address string) []string {
 	variables := []string{"NODE_USE_ENV_PROXY=1"}
-	for _, pair := range []string{"http_proxy=" + address, "https_proxy=" + address, "no_proxy=localhost,127.0.0.1,::1"} {
+	pairs := []string{"http_proxy=" + address, "https_proxy=" + address, "no_proxy=localhost,127.0.0.1,::1"}
+	for _, pair := range pairs {
 		name, value, _ := strings.Cut(pair, "=")
 		variables = append(variables, pair, strings.ToUpper(name)+"="+value)
 	}

@@ -37,7 +37,8 @@ func awaitExcess(limits config.ExecLimits) string {
 			resident += p.residentBytes
 		}
 		if threads > limits.Processes {
-			return fmt.Sprintf("it had more than %d processes and threads (tools.exec.limits.processes)", limits.Processes)
+			const tooMany = "it had more than %d processes and threads (tools.exec.limits.processes)"
+			return fmt.Sprintf(tooMany, limits.Processes)
 		}
 		if most := limits.MemoryMiB * mib; most > 0 && resident > most && privateBytes(processes) > most {
 			return fmt.Sprintf("it used more than %d MiB of memory (tools.exec.limits.memoryMiB)", limits.MemoryMiB)

@@ -1,13 +1,17 @@
 package confine
 
 import (
+	"encoding/json"
 	"fmt"
+	"io"
+	"math"
 	"os"
 	"os/signal"
 	"slices"
 	"strings"
 	"syscall"
 
+	"github.com/brood-agents/brood/services/worker/gitguard"
 	"github.com/brood-agents/brood/services/worker/workspace"
 )
 
@@ -18,6 +22,10 @@ func supervise(o orders) (int, error) {
 	syscall.CloseOnExec(lifelineFD)
 	if o.SharesServers {
 		syscall.CloseOnExec(serversFD)
+	}
+	baseline, err := receiveBaseline(o)
+	if err != nil {
+		return cannotStart, fmt.Errorf("reading the state of git's repositories: %w", err)
 	}
 	go func() {
 		_, _ = os.NewFile(lifelineFD, "lifeline").Read(make([]byte, 1))
@@ -47,7 +55,7 @@ func supervise(o orders) (int, error) {
 			_ = syscall.Kill(child, syscall.SIGKILL) // it may have left its group
 		}()
 	}
-	finishPatrol := o.Git.Patrol()
+	finishPatrol := baseline.Patrol()
 	var status syscall.WaitStatus
 	for pid := 0; pid != child && err != syscall.ECHILD; { //nolint:errorlint // Wait4 returns a bare errno
 		pid, err = syscall.Wait4(-1, &status, 0, nil) // orphans end up here too
@@ -55,6 +63,9 @@ func supervise(o orders) (int, error) {
 	_ = syscall.Kill(-child, syscall.SIGKILL)
 	killOrphans()
 	fmt.Fprint(os.Stderr, finishPatrol())
+	if refused := lastRefused.Load(); refused != nil && status.ExitStatus() != 0 {
+		fmt.Fprintf(os.Stderr, "\n[A connection to %s was not allowed (tools.exec.network).]\n", refused)
+	}
 	if len(excess) > 0 {
 		fmt.Fprintf(os.Stderr, "\n[The command was killed: %s.]\n", <-excess)
 	}
@@ -62,6 +73,17 @@ func supervise(o orders) (int, error) {
 		return signalExit + int(status.Signal()), nil
 	}
 	return status.ExitStatus(), nil
+}
+
+// receiveBaseline returns what Options.Git holds, or nil.
+func receiveBaseline(o orders) (baseline *gitguard.Baseline, err error) {
+	if !o.GuardsGit {
+		return nil, nil
+	}
+	file := os.NewFile(gitFD, "baseline")
+	defer file.Close()
+	err = json.NewDecoder(io.NewSectionReader(file, 0, math.MaxInt64)).Decode(&baseline)
+	return baseline, err
 }
 
 // startChild starts the command in a process group of its own, through the launcher if it has limits.

@@ -80,11 +80,14 @@ func (g *guard) listen(call *trappedCall) error {
 func (g *guard) connect(call *trappedCall) error {
 	id := socketOf(call)
 	err := g.withStream(call, id, func(fd int, to socketAddress) error {
-		if to.AddrPort != g.relay && !g.reachable(to.AddrPort, tcpListeners, g.servers.hasAll) {
-			return unix.EACCES
+		if to.AddrPort != g.relay {
+			if err := g.check(to.AddrPort, tcpListeners, g.servers.hasAll); err != nil {
+				return err
+			}
 		}
 		err := unix.Connect(fd, to.raw)
 		if err == nil {
+			g.outcomes.Add(id, unix.EISCONN)
 			g.release(id)
 		}
 		if errors.Is(err, unix.EINPROGRESS) {

@@ -78,8 +78,8 @@ func (g *guard) send(call *trappedCall) (int, error) {
 	if message.to.raw == nil {
 		return 0, unix.EDESTADDRREQ
 	}
-	if !g.reachable(message.to.AddrPort, udpSockets, g.holdsAll) {
-		return 0, unix.EACCES
+	if err := g.check(message.to.AddrPort, udpSockets, g.holdsAll); err != nil {
+		return 0, err
 	}
 	if err := g.sendFor(id, message); err != nil {
 		return 0, err

@@ -18,9 +18,10 @@ const (
 // disarm undoes the risks of some repositories that are not trusted, and describes each.
 func (b *Baseline) disarm(repositories []string) (disarmed []string) {
 	unwanted := map[string]map[string]bool{} // the contents of risks, by path
+	isTrusted := func(r risk) bool { return b.Trusted[r.id()] }
 	var risks []risk
-	for _, r := range b.risksOf(repositories) {
-		if b.Trusted[r.id()] {
+	for _, r := range b.risksOf(repositories, isTrusted) {
+		if isTrusted(r) {
 			continue
 		}
 		if unwanted[r.path] == nil {

@@ -62,7 +62,7 @@ func runningBaselines() []*Baseline {
 
 // Begin takes the baseline for a command. Call end once the command's risks have been disarmed.
 func Begin(scope Scope) (b *Baseline, end func()) {
-	// There can be two hidden paths for each agent, and the baseline must fit in a variable of the environment.
+	// There can be two hidden paths for each agent, and the search asks about them for each folder.
 	scope.Hidden = slices.DeleteFunc(slices.Clone(scope.Hidden), func(hidden string) bool {
 		return !slices.ContainsFunc(scope.Folders, func(folder string) bool { return workspace.Within(folder, hidden) })
 	})
@@ -81,7 +81,7 @@ func Begin(scope Scope) (b *Baseline, end func()) {
 // trustPresent trusts the risks that exist now, but for those that a command which still runs may have made.
 func (b *Baseline) trustPresent() {
 	others := runningBaselines()
-	risks := b.risksOf(b.Repositories)
+	risks := b.risksOf(b.Repositories, func(risk) bool { return true })
 	others = append(others, runningBaselines()...)
 	b.Trusted = map[string]bool{}
 	for _, r := range risks {

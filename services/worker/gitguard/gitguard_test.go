@@ -65,7 +65,6 @@ func TestNothingThatACommandLeavesIsRun(t *testing.T) {
 		"setting":         {"", "git config core.fsmonitor $MARK", "git status"},
 		"alias":           {"", `git config alias.st "!$MARK"`, "git st"},
 		"changed setting": {"git config core.fsmonitor false", "git config core.fsmonitor $MARK", "git status"},
-		"odd notation":    {"", `printf '[CORE] bare = "fal"\\\nse ;\\\n[core]fsMonitor="%s"' $MARK >> .git/config`, "git status"},
 		"not parsed":      {"", monitor + ` >> .git/config; echo '[a ""]' >> .git/config`, "git status"},
 		"hook":            {"", "cp $MARK .git/hooks/pre-commit", commit},
 		"linked hook":     {"", "ln -s $MARK .git/hooks/pre-commit", commit},
@@ -77,7 +76,11 @@ func TestNothingThatACommandLeavesIsRun(t *testing.T) {
 		"old linked hook": {"cp /bin/true h; ln -s ../../h .git/hooks/pre-commit", "cp $MARK h", commit},
 		"nested":          {"", "git init -q a/b; git -C a/b config core.fsmonitor $MARK", "git -C a/b status"},
 		"prepared and moved": {
-			"cp -r .git x; rm x/HEAD; " + monitor + " >> x/config", "cp .git/HEAD x; rm -rf .git; mv x .git", "git status",
+			"cp -r .git x; rm x/HEAD; " + monitor + " >> x/config",
+			"cp .git/HEAD x; rm -rf .git; mv x .git", "git status",
+		},
+		"odd notation": {
+			"", `printf '[CORE] bare = "fal"\\\nse ;\\\n[core]fsMonitor="%s"' $MARK >> .git/config`, "git status",
 		},
 		"bare": {"", `git init -q --bare b; git -C b config alias.st "!$MARK"`, "git -C b st"},
 		".git file": {
@@ -126,6 +129,8 @@ func TestOrdinaryWorkIsLeftAlone(t *testing.T) {
 	before := b.sh("cat .git/config")
 	assert.Contains(t, b.command("git config core.pager $MARK"), `"core.pager" in`)
 	assert.Equal(t, before, b.sh("cat .git/config"))
+	b.command("mkdir scripts; cp $MARK scripts/pre-commit; git config core.hooksPath scripts")
+	assert.True(t, b.marks("scripts/pre-commit"), "nothing leads git there any more")
 	assert.True(t, b.marks("git commit --allow-empty -m last"), "the operator's own hook")
 }
 
@@ -154,7 +159,8 @@ func TestAFileCannotCompleteARepository(t *testing.T) {
 // Whatever parses here must mean the same to git.
 func FuzzSettingsAgreeWithGit(f *testing.F) {
 	for _, text := range []string{
-		"[a]\nb\nc = d ; e\n", "\ufeff[A \"b.C\"] k=\"x;y\" \\\n z\r\n[a.b]\nk=\\\"\n", "[a]k=#\\\nj=1", "k=v", "[a]k=\"",
+		"[a]\nb\nc = d ; e\n", "\ufeff[A \"b.C\"] k=\"x;y\" \\\n z\r\n[a.b]\nk=\\\"\n",
+		"[a]k=#\\\nj=1", "k=v", "[a]k=\"",
 	} {
 		f.Add(text)
 	}

@@ -21,12 +21,13 @@ const maxReadBytes = 1 << 20
 // An inspection gathers the risks of some repositories.
 type inspection struct {
 	Scope
-	risks   []risk
-	visited map[string]bool // files of settings and folders of hooks, which can lead to each other in a circle
+	isTrusted func(risk) bool
+	risks     []risk
+	visited   map[string]bool // files of settings and folders of hooks, which can lead to each other in a circle
 }
 
-func (s Scope) risksOf(repositories []string) []risk {
-	in := &inspection{Scope: s, visited: map[string]bool{}}
+func (s Scope) risksOf(repositories []string, isTrusted func(risk) bool) []risk {
+	in := &inspection{Scope: s, isTrusted: isTrusted, visited: map[string]bool{}}
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(repositories))) {
 		if info, err := os.Lstat(path); err == nil && info.IsDir() {
 			in.inspectGitFolder(path)
@@ -37,10 +38,14 @@ func (s Scope) risksOf(repositories []string) []risk {
 	return in.risks
 }
 
-func (in *inspection) add(r risk) {
-	if in.covers(r.path) {
-		in.risks = append(in.risks, r)
+// add notes a risk, and reports whether it is to stay. What an untrusted one leads to is left alone, since that
+// may be any of the project's files, and is harmless once the way there is gone.
+func (in *inspection) add(r risk) (stays bool) {
+	if !in.covers(r.path) {
+		return true
 	}
+	in.risks = append(in.risks, r)
+	return in.isTrusted(r)
 }
 
 func (in *inspection) inspectGitFolder(dir string) {
@@ -55,7 +60,10 @@ func (in *inspection) inspectGitFolder(dir string) {
 func (in *inspection) follow(path string) string {
 	if target, err := os.Readlink(path); err == nil {
 		dir, _ := filepath.EvalSymlinks(filepath.Dir(path)) // Readlink has just passed through it
-		in.add(risk{kind: riskyFile, path: filepath.Join(dir, filepath.Base(path)), content: target})
+		stays := in.add(risk{kind: riskyFile, path: filepath.Join(dir, filepath.Base(path)), content: target})
+		if !stays {
+			return ""
+		}
 	}
 	resolved, _ := filepath.EvalSymlinks(path)
 	return resolved
@@ -163,8 +171,12 @@ func (in *inspection) inspectSettings(gitDir, path string) {
 		in.add(risk{kind: riskyFile, path: resolved, content: text})
 	}
 	for _, s := range settings {
-		if !in.isHarmless(gitDir, s) {
-			in.add(risk{kind: riskySetting, path: resolved, content: s.String(), setting: s.name()})
+		if in.isHarmless(gitDir, s) {
+			continue
+		}
+		stays := in.add(risk{kind: riskySetting, path: resolved, content: s.String(), setting: s.name()})
+		if !stays {
+			continue
 		}
 		switch s.pattern() {
 		case "include.path", "includeif.*.path":

@@ -69,7 +69,10 @@ func parseSettings(text string) (settings []setting, ok bool) {
 }
 
 var unquoter = sync.OnceValue(func() *strings.Replacer {
-	return strings.NewReplacer("\\\r\n", "", "\\\n", "", `\n`, "\n", `\t`, "\t", `\b`, "\b", `\"`, `"`, `\\`, `\`, `"`, "")
+	return strings.NewReplacer(
+		"\\\r\n", "", "\\\n", "", // a line that goes on
+		`\n`, "\n", `\t`, "\t", `\b`, "\b", `\"`, `"`, `\\`, `\`, `"`, "",
+	)
 })
 
 func unquote(value string) string { return unquoter().Replace(strings.Trim(value, " \t\r")) }

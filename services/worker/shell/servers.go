@@ -25,12 +25,10 @@ func joinServers(treeID string) (_ *os.File, leave func(), err error) {
 	defer serverLists.Unlock()
 	list := serverLists.byTree[treeID]
 	if list == nil {
-		path := filepath.Join(os.TempDir(), "brood-servers-"+rand.Text())
-		file, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE|os.O_EXCL, 0o600)
+		file, err := newNamelessFile()
 		if err != nil {
 			return nil, nil, err
 		}
-		_ = os.Remove(path) // it lives on while it is open
 		list = &serverList{file: file}
 		serverLists.byTree[treeID] = list
 	}
@@ -44,4 +42,11 @@ func joinServers(treeID string) (_ *os.File, leave func(), err error) {
 			delete(serverLists.byTree, treeID)
 		}
 	}, nil
+}
+
+// newNamelessFile returns a file that only its descriptors lead to, open for reading and appending.
+func newNamelessFile() (*os.File, error) {
+	path := filepath.Join(os.TempDir(), "brood-"+rand.Text())
+	defer os.Remove(path)
+	return os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE|os.O_EXCL, 0o600)
 }

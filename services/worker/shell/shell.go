@@ -77,19 +77,6 @@ func (s *Shell) LimitNote(exitCode int, output string) string {
 	return confine.FileLimitNote(s.Agent.Exec.Limits, exitCode, output)
 }
 
-// GitScope says where a run could put something for git to run.
-func GitScope(w *workspace.Workspace, temporary ...string) gitguard.Scope {
-	reach := w.Reach()
-	isNotSearched := func(folder string) bool { return folder == "/" || folder == reach.CommandHome }
-	operatorHome, _ := os.UserHomeDir() // without one, git expands no ~ either
-	return gitguard.Scope{
-		Folders:      slices.DeleteFunc(slices.Clone(reach.Write), isNotSearched),
-		Hidden:       reach.Hidden,
-		Private:      append(temporary, reach.CommandHome),
-		OperatorHome: operatorHome,
-	}
-}
-
 // Check returns the folder that a command would start in, or why it cannot run.
 func (s *Shell) Check(c Command) (dir string, err error) {
 	switch {
@@ -140,8 +127,13 @@ func (s *Shell) Run(ctx context.Context, c Command) (exitCode int, err error) {
 	defer leaveServers()
 	baseline, endBaseline := gitguard.Begin(GitScope(s.Workspace, temp))
 	defer endBaseline()
+	savedBaseline, err := saveBaseline(baseline)
+	if err != nil {
+		return 0, err
+	}
+	defer savedBaseline.Close()
 	options := confine.Options{
-		Temp: temp, Resources: confine.WithDefaults(s.Agent.Exec.Limits), Servers: servers, Git: baseline,
+		Temp: temp, Resources: confine.WithDefaults(s.Agent.Exec.Limits), Servers: servers, Git: savedBaseline,
 	}
 	size := s.Workspace.WatchSize()
 	if size.Full() != nil {

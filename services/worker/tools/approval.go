@@ -45,7 +45,8 @@ func (e *Env) grantForTool(name, arguments string) *broodv1.Grant {
 	if json.Compact(&compact, []byte(arguments)) == nil {
 		arguments = compact.String()
 	}
-	return &broodv1.Grant{AgentId: e.Agent.ID, Command: record.Clean(name + " " + arguments), Detail: "A call of a tool."}
+	call := record.Clean(name + " " + arguments)
+	return &broodv1.Grant{AgentId: e.Agent.ID, Command: call, Detail: "A call of a tool."}
 }
 
 // requireApproval makes a call wait for a person, unless its user has the grant.
