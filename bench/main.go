@@ -5,6 +5,7 @@
 //	go run . scale    many calls in flight, many runs queued, start-up and idling
 //	go run . readers  readers that never read, and many watchers on a distant database
 //	go run . stored   a million finished runs
+//	go run . users    a hundred thousand users, and the erasure of one
 //	go run . -earlier BINARY migration   the upgrade of a million runs that an earlier release stored
 //	go run . soak     twenty minutes under load, the second half with an old snapshot open
 //	go run . profile  renew the CPU profile that guides the compiler, cmd/brood/default.pgo
@@ -27,6 +28,7 @@ var (
 	length     = flag.Duration("for", 10*time.Second, "how long each throughput is measured")
 	soakLength = flag.Duration("soak", 20*time.Minute, "how long the soak lasts")
 	storedRuns = flag.Int("runs", 1_000_000, "how many finished runs to store")
+	userCount  = flag.Int("users", 100_000, "how many users to make")
 	only       = flag.String("only", "", "measure only the shapes whose names hold this")
 	binary     = flag.String("brood", "", "the absolute path of a binary to measure, in place of this source")
 	earlier    = flag.String("earlier", "", "the absolute path of an earlier release's binary, for migration")
@@ -49,13 +51,14 @@ func main() {
 		"scale":     scale,
 		"readers":   readers,
 		"stored":    stored,
+		"users":     users,
 		"migration": migration,
 		"soak":      soak,
 		"profile":   profile,
 	}
 	suite := suites[flag.Arg(0)]
 	if suite == nil {
-		log.Fatal("usage: bench [FLAGS] [peers|shapes|scale|readers|stored|migration|soak|profile]")
+		log.Fatal("usage: bench [FLAGS] [peers|shapes|scale|readers|stored|users|migration|soak|profile]")
 	}
 	scratch = must(os.MkdirTemp("", "brood-bench-"))
 	defer os.RemoveAll(scratch)

@@ -7,6 +7,7 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/erasure"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store/column"
 	"github.com/brood-agents/brood/services/router/auth"
@@ -36,6 +37,11 @@ func (u *Users) EraseUser(ctx context.Context, req *broodv1.EraseUserRequest) (*
 	err = u.Trees.DB.ClearErased(ctx, user.GetUserId())
 	if err != nil {
 		return nil, err
+	}
+	err = erasure.AskWorkers(ctx, u.Trees.Bus, user.GetUserId())
+	if err != nil {
+		return nil, refusal.New(refusal.Unavailable, "the user is gone from the database, but perhaps not their "+
+			"files yet: %v. Workers go on trying; repeat this call to make sure", err)
 	}
 	return &broodv1.EraseUserResponse{User: &broodv1.User{
 		Id:      user.GetUserId(),
