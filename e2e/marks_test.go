@@ -26,7 +26,6 @@ import (
 	"github.com/brood-agents/brood/e2e/rig"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/node"
-	"github.com/brood-agents/brood/internal/scripted"
 	"github.com/brood-agents/brood/internal/store"
 )
 
@@ -81,7 +80,7 @@ func startCrowd(t *testing.T) *crowd {
 		add(marked{project: "default", name: fmt.Sprint("telegram:", i), chat: direct(fmt.Sprint(i), "")})
 	}
 	for i := 1; i <= 4; i++ {
-		room := platform.Message{From: "1", Room: fmt.Sprint(i), Mention: true}
+		room := platform.Message{From: "1", Room: fmt.Sprint(-i), Mention: true}
 		add(marked{project: "default", name: fmt.Sprint("telegram:group:-", i), chat: room})
 	}
 	for i := 1; i <= 5; i++ {
@@ -115,7 +114,7 @@ func (c *crowd) nosyText(user *marked) string {
 	text := me + strings.Join(looks[:3], "")
 	if user.sent == 0 {
 		job := map[string]any{
-			"name": user.mark, "schedule": map[string]any{"at": time.Now().Add(2 * time.Second).Format(time.RFC3339)},
+			"name": user.mark, "schedule": map[string]any{"at": "2100-01-01T00:00:00Z"},
 			"payload": map[string]any{"message": me + search + order("cron", "action", "list")},
 		}
 		text += order("write", "path", "memory/today.md", "content", "note "+user.mark) +
@@ -183,13 +182,23 @@ func (c *crowd) killEachService() {
 	}
 }
 
-func (c *crowd) awaitQuiet(messages int) {
-	const open = `(SELECT FROM runs WHERE ended_at IS NULL UNION ALL SELECT FROM deliveries WHERE state = 'pending'
-		UNION ALL SELECT FROM jobs WHERE due_at IS NOT NULL OR run_id IS NOT NULL) open`
-	c.Eventually("all work is done", func() bool {
-		return countRows(c.Cluster, "runs WHERE lane = 'main' AND label IS NULL OR label = 'hook'") >= messages &&
-			countRows(c.Cluster, open) == 0
-	})
+// awaitQuiet returns once so many trees have been started, and all work is done.
+func (c *crowd) awaitQuiet(trees int) {
+	const open = `(SELECT FROM runs WHERE ended_at IS NULL
+		UNION ALL SELECT FROM deliveries WHERE state = 'pending') open`
+	c.Eventually("all work is done", func() bool { return c.roots() >= trees && countRows(c.Cluster, open) == 0 })
+}
+
+// runJobs starts every job that the model has made, and counts them.
+func (c *crowd) runJobs() int {
+	service := broodv1.NewJobServiceClient(c.Conn)
+	list, err := service.ListJobs(c.Ctx, &broodv1.ListJobsRequest{})
+	require.NoError(c.T, err)
+	for _, job := range list.GetJobs() {
+		_, err := service.RunJob(c.Ctx, &broodv1.RunJobRequest{Id: job.GetId()})
+		require.NoError(c.T, err)
+	}
+	return len(list.GetJobs())
 }
 
 // everythingKept returns the text of every row in the database, and of every file in brood's folder.
@@ -234,15 +243,17 @@ func TestNoMarkReachesAnotherUser(t *testing.T) {
 	}
 	c.killEachService()
 	writers.Wait()
-	c.awaitQuiet(len(c.users) * crowdRounds)
+	messages := len(c.users) * crowdRounds
+	c.awaitQuiet(messages)
+	c.awaitQuiet(messages + c.runJobs())
 
 	// Each request holds its own user's mark, so a second is another's.
 	remembered, jobs := map[string]bool{}, map[string]bool{}
 	for _, call := range c.Model.Calls() {
 		marks := marksIn(string(call.Body))
-		require.Len(t, marks, 1, "%s", call.Body)
+		require.Len(t, marks, 1, "%s\n%v", call.System, call.Messages)
 		remembered[marks[0]] = remembered[marks[0]] || strings.Contains(call.System, "The user is "+marks[0])
-		jobs[marks[0]] = jobs[marks[0]] || strings.Contains(call.Task(), "The scheduled job")
+		jobs[marks[0]] = jobs[marks[0]] || strings.Contains(call.Last(), "The scheduled job")
 	}
 	for _, post := range c.chat.Posts(c.Ctx, 1) {
 		i := slices.IndexFunc(c.users, func(u *marked) bool {
@@ -251,6 +262,8 @@ func TestNoMarkReachesAnotherUser(t *testing.T) {
 		require.GreaterOrEqual(t, i, 0, "a post to %v", post.Place)
 		assert.Subset(t, []string{c.users[i].mark}, marksIn(post.Text), "a post")
 	}
+	t.Logf("%d model calls; %d users were remembered, and %d had a job run",
+		len(c.Model.Calls()), countTrue(remembered), countTrue(jobs))
 	// A kill may interrupt a few writes, but notes and jobs must work for the rest, or this would prove nothing.
 	assert.Greater(t, countTrue(remembered), 35)
 	assert.Greater(t, countTrue(jobs), 35)
