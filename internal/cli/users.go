@@ -61,6 +61,7 @@ func userEraseCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return r.report(answer, "Erased %s of the project %s.", answer.GetUser().GetName(), answer.GetUser().GetProject())
+		user := answer.GetUser()
+		return r.report(answer, "Erased %s of the project %s.", user.GetName(), user.GetProject())
 	})
 }

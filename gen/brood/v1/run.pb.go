@@ -411,7 +411,7 @@ type Run struct {
 	Model string `protobuf:"bytes,23,opt,name=model,proto3" json:"model,omitempty"`
 	// The run that this one retries.
 	RetryOf string `protobuf:"bytes,24,opt,name=retry_of,json=retryOf,proto3" json:"retry_of,omitempty"`
-	// The limits on this run and all below it.
+	// The limits on this run and all below it, besides those of the runs above. Zero is no limit.
 	Budget *Budget `protobuf:"bytes,25,opt,name=budget,proto3" json:"budget,omitempty"`
 	// The run's latest request for approval.
 	Approval *Approval `protobuf:"bytes,26,opt,name=approval,proto3" json:"approval,omitempty"`

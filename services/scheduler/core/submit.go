@@ -19,6 +19,9 @@ const (
 	maxLiveRuns     = 1_000_000
 )
 
+// noLimits is the budget of every run that has none of its own. It is never changed.
+var noLimits = &broodv1.Budget{}
+
 func (c *Core) submit(submit *busv1.Submit) (*broodv1.Run, error) {
 	held := submit.GetSpec().GetRights()
 	if err := c.checkUser(held); err != nil {
@@ -103,6 +106,7 @@ func (c *Core) create(submit *busv1.Submit, parent *run) *run {
 	c.touchSession(s)
 
 	view.Depth = s.rec.GetSession().GetDepth()
+	view.Budget = cmp.Or(view.GetBudget(), noLimits)
 	view.CreatedAt = c.stamp
 	view.RootRunId = view.GetId()
 	view.Project = submit.GetSpec().GetRights().GetProject()
