@@ -133,14 +133,23 @@ func checkUsersDir(dir string) Finding {
 }
 
 func checkConfinement() Finding {
-	gaps := confine.Probe().Gaps()
+	kernel := confine.Probe()
+	var lines []string
+	if kernel.Files {
+		confined := "files are"
+		if kernel.Guard {
+			confined = "files, network and signals are"
+		}
+		const enforced = "A command's %s confined. " +
+			"By default it may have %d MiB of memory, %d processes and files of %d MiB."
+		limits := confine.WithDefaults(config.ExecLimits{})
+		lines = append(lines, fmt.Sprintf(enforced, confined, limits.MemoryMiB, limits.Processes, limits.FileMiB))
+	}
+	gaps := kernel.Gaps()
 	if len(gaps) > 0 {
 		const fix = "run workers on a recent Linux with Landlock and user namespaces; " +
-			"docs/security.md has what each gap allows"
-		return warning(strings.Join(gaps, "\n"), fix)
+			"docs/commands.md has what each gap allows"
+		return warning(strings.Join(append(lines, gaps...), "\n"), fix)
 	}
-	const enforced = "a command's files, network and signals are confined; " +
-		"by default it may have %d MiB of memory, %d processes and files of %d MiB"
-	limits := confine.WithDefaults(config.ExecLimits{})
-	return ok(fmt.Sprintf(enforced, limits.MemoryMiB, limits.Processes, limits.FileMiB))
+	return ok(strings.Join(lines, "\n"))
 }

@@ -82,6 +82,10 @@ func TestNothingThatACommandLeavesIsRun(t *testing.T) {
 		"odd notation": {
 			"", `printf '[CORE] bare = "fal"\\\nse ;\\\n[core]fsMonitor="%s"' $MARK >> .git/config`, "git status",
 		},
+		"unlisted": {
+			"", "git init -q a/b; git -C a/b config core.fsmonitor $MARK; chmod 500 a/b/.git; chmod 100 a",
+			"git -C a/b status; chmod -R u+rwx a",
+		},
 		"bare": {"", `git init -q --bare b; git -C b config alias.st "!$MARK"`, "git -C b st"},
 		".git file": {
 			"", "git init -q --separate-git-dir $PRIVATE/g s; git -C s config core.fsmonitor $MARK", "git -C s status",
