@@ -184,7 +184,8 @@ func TestAKeyCanMakeOnlyWeakerKeys(t *testing.T) {
 	}
 
 	app := admin.makeKey(&request{
-		Name: "web", Role: auth.App, Project: "shop", Agents: []string{"side"}, ExpiresIn: durationpb.New(2 * time.Hour),
+		Name: "web", Role: auth.App, Project: "shop", Agents: []string{"side"},
+		ExpiresIn: durationpb.New(2 * time.Hour),
 	})
 	for _, refused := range []*request{
 		{Role: auth.App},
@@ -256,7 +257,8 @@ func TestWhatAKeyBelowAdminCannotAskFor(t *testing.T) {
 		status, answer := postWith(c, path, app.secret, body)
 		assert.Equal(t, http.StatusForbidden, status, "%s: %s", request, answer)
 	}
-	for header, value := range map[string]string{"x-openclaw-model": "claude/c", "x-openclaw-message-channel": "slack"} {
+	headers := map[string]string{"x-openclaw-model": "claude/c", "x-openclaw-message-channel": "slack"}
+	for header, value := range headers {
 		status, _ := postWith(c, "/v1/chat/completions", app.secret, "{"+hello+"}", header, value)
 		assert.Equal(t, http.StatusForbidden, status, header)
 	}
@@ -269,11 +271,15 @@ func TestWhatAKeyBelowAdminCannotAskFor(t *testing.T) {
 	listed, err := app.Spawn(c.Ctx, &broodv1.SpawnRequest{Task: "hi", Model: "mock/other", Wait: true})
 	require.NoError(t, err)
 	assert.Equal(t, "mock/other", listed.GetRun().GetModel())
+	app.send(&broodv1.SendRequest{Text: "hi", Wait: true})
+	assert.Contains(t, string(latestCall(c).Body), "mock/other")
+	assert.NotContains(t, string(latestCall(c).Body), "claude/c", "the agent is not offered what it cannot use")
 }
 
 func TestNamesMeanSomethingElseForEachProjectAndUser(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Script: func(call *scripted.Call) scripted.Response { return scripted.Say(call.Text()) }})
+	repeatAll := func(call *scripted.Call) scripted.Response { return scripted.Say(call.Text()) }
+	c := rig.Start(t, rig.Options{Script: repeatAll})
 	admin, shop, other := holderOf(c, rig.Token), appOf(c, "shop"), appOf(c, "other")
 	askers := []struct {
 		keyHolder
@@ -542,7 +548,8 @@ func TestTheAuditLogSaysWhoDidWhatAndHoldsNoText(t *testing.T) {
 	c.Wait(asking)
 	grants, err := admin.ListGrants(c.Ctx, nil)
 	require.NoError(t, err)
-	require.NoError(t, errorOf(admin.RevokeGrant(c.Ctx, &broodv1.RevokeGrantRequest{Id: grants.GetGrants()[0].GetId()})))
+	revocation := &broodv1.RevokeGrantRequest{Id: grants.GetGrants()[0].GetId()}
+	require.NoError(t, errorOf(admin.RevokeGrant(c.Ctx, revocation)))
 	hanging := app.send(&broodv1.SendRequest{Text: "hang PRIVATE", User: "PRIVATE"})
 	require.NoError(t, errorOf(app.Cancel(c.Ctx, &broodv1.CancelRequest{Id: hanging.GetId()})))
 	deletion := &broodv1.DeleteSessionRequest{SessionKey: "PRIVATE", User: "PRIVATE"}

@@ -128,7 +128,10 @@ var routeCases = []routeCase{
 
 	{auth.GatewayPattern, anyKey, "/v1/nothing", unrelated},
 	{"GET /v1/runs/{id}/events", anyKey, "/v1/runs/none/events", unrelated}, // Watch aims it at alice
-	{"POST /v1/chat/completions", appKeys, `/v1/chat/completions {"messages": [{"role": "user", "content": "hi"}]}`, 0},
+	{
+		"POST /v1/chat/completions", appKeys, `/v1/chat/completions {"messages": [{"role": "user", "content": "hi"}]}`,
+		unrelated,
+	},
 	{"GET /v1/models", anyKey, "/v1/models", unrelated},
 	{"GET /v1/models/{id...}", anyKey, "/v1/models/brood", unrelated},
 	{"GET /debug/pprof/", adminOnly, "/debug/pprof/cmdline", unrelated},
@@ -334,7 +337,8 @@ func (w *routeWalk) giveAliceOneOfEverything(app keyHolder) *strings.Replacer {
 	failed := w.Wait(send("failed", "fail "+mark))
 	waiting := send("waiting", "run date +"+mark)
 	granted := send("granted", "run echo "+mark)
-	_, err := w.Decide(w.Ctx, &broodv1.DecideRequest{Id: asked(granted), Decision: broodv1.Decision_DECISION_ALLOW_ALWAYS})
+	always := &broodv1.DecideRequest{Id: asked(granted), Decision: broodv1.Decision_DECISION_ALLOW_ALWAYS}
+	_, err := w.Decide(w.Ctx, always)
 	require.NoError(w.T, err)
 	w.Wait(granted)
 	grants, err := app.ListGrants(w.Ctx, nil)

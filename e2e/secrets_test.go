@@ -61,7 +61,8 @@ func TestAKeysWebhookReachesNoPrivateAddress(t *testing.T) {
 	job.Webhook = byName
 	app.addJob(&broodv1.AddJobRequest{Job: job})
 	app.fire("hooked")
-	c.Eventually("both are refused", func() bool { return countRows(c, "deliveries WHERE last_error ~ 'not public'") == 2 })
+	const refused = "deliveries WHERE last_error ~ 'not public'"
+	c.Eventually("both are refused", func() bool { return countRows(c, refused) == 2 })
 	assert.Empty(t, calls)
 
 	own, err := app.GetWebhookSecret(c.Ctx, nil)

@@ -86,7 +86,10 @@ func (c *Config) Credentials(agent *Agent, provider string) []Credential {
 func (c *Config) RateLimits() map[string]RateLimits { return c.models.RateLimits() }
 
 // ModelsToName lists the names by which an agent can choose a model that the config mentions and has a key for.
-func (c *Config) ModelsToName(agent *Agent) []string { return c.models.Nameable(agent.models) }
+// With listedOnly it keeps to those for which ListsModel holds.
+func (c *Config) ModelsToName(agent *Agent, listedOnly bool) []string {
+	return c.models.Nameable(agent.models, listedOnly)
+}
 
 // ListsModel reports whether an agent's own settings name a model, or its modelPolicy.allow does.
 func (c *Config) ListsModel(agent *Agent, model *Model) bool {

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"syscall"
 )
 
 // reserved holds the ranges of IANA's special-purpose registries that netip has no method for.
@@ -28,4 +29,16 @@ func IsPublic(addr netip.Addr) bool {
 	isAssigned := addr.Is4() || netip.MustParsePrefix("2000::/3").Contains(addr)
 	isReserved := slices.ContainsFunc(reserved(), func(prefix netip.Prefix) bool { return prefix.Contains(addr) })
 	return addr.IsGlobalUnicast() && !addr.IsPrivate() && isAssigned && !isReserved
+}
+
+// OnlyPublic returns a Control for a net.Dialer that fails with refusal for any address that is not public.
+// It sees the very address that is about to be connected to, so DNS cannot lead anywhere else.
+func OnlyPublic(refusal error) func(network, resolved string, conn syscall.RawConn) error {
+	return func(_, resolved string, _ syscall.RawConn) error {
+		to, err := netip.ParseAddrPort(resolved)
+		if err != nil || !IsPublic(to.Addr()) {
+			return refusal
+		}
+		return nil
+	}
 }

@@ -35,8 +35,8 @@ var usageGroups = map[broodv1.UsageGroup]struct{ key, order string }{
 func scanUsage(row pgx.CollectableRow) (*broodv1.UsageRow, error) {
 	u := &broodv1.Usage{}
 	sum := &broodv1.UsageRow{Usage: u}
-	return sum, row.Scan(&sum.Key, &sum.Project, &u.InputTokens, &u.OutputTokens, &u.CacheReadTokens, &u.CacheWriteTokens,
-		&u.CostUsd, &u.EstimatedCostUsd, &u.ModelCalls, &u.UnpricedCalls)
+	return sum, row.Scan(&sum.Key, &sum.Project, &u.InputTokens, &u.OutputTokens, &u.CacheReadTokens,
+		&u.CacheWriteTokens, &u.CostUsd, &u.EstimatedCostUsd, &u.ModelCalls, &u.UnpricedCalls)
 }
 
 // Usage sums tokens and cost.

@@ -66,7 +66,8 @@ func TestARunningVaultFollowsTheToken(t *testing.T) {
 	sealed := seal(t, running)
 	running.Token = func() config.Secret { return secondToken }
 	go running.Run(t.Context())
-	require.Eventually(t, func() bool { return opens(t, start(secondToken, ""), sealed) }, time.Minute, time.Millisecond)
+	newTokenOpens := func() bool { return opens(t, start(secondToken, ""), sealed) }
+	require.Eventually(t, newTokenOpens, time.Minute, 10*time.Millisecond)
 }
 
 func TestAShortTokenOpensNothing(t *testing.T) {

@@ -8,11 +8,9 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
@@ -44,26 +42,17 @@ func refuseRedirect(*http.Request, []*http.Request) error { return http.ErrUseLa
 
 var (
 	webhookClient = &http.Client{CheckRedirect: refuseRedirect}
-	// publicClient checks the very address that it is about to connect to, so that DNS cannot lead it anywhere else.
-	// It shares no connection with the other client, and takes no proxy, which would hide the address.
+	// publicClient shares no connection with the other client, and takes no proxy, which would hide the address.
 	publicClient = &http.Client{
 		CheckRedirect: refuseRedirect,
 		Transport: &http.Transport{
-			DialContext:       (&net.Dialer{Control: refusePrivate}).DialContext,
+			DialContext:       (&net.Dialer{Control: egress.OnlyPublic(errPrivateAddress)}).DialContext,
 			ForceAttemptHTTP2: true,
 			MaxIdleConns:      capacity,
 			IdleConnTimeout:   time.Minute,
 		},
 	}
 )
-
-func refusePrivate(_, resolved string, _ syscall.RawConn) error {
-	to, err := netip.ParseAddrPort(resolved)
-	if err != nil || !egress.IsPublic(to.Addr()) {
-		return errPrivateAddress
-	}
-	return nil
-}
 
 // lacksSecret reports an attempt that could not be signed. It is made again, as the operator may yet help.
 func (a *Announcer) lacksSecret(err error) *busv1.DeliveryReport {

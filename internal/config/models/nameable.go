@@ -9,7 +9,8 @@ import (
 
 // Nameable lists the names by which an agent can choose a model that the config mentions and has a
 // key for: the agent's own models first, then its aliases, then those that the providers describe.
-func (g *Registry) Nameable(agent *Agent) []string {
+// With listedOnly it keeps to those that the agent Lists.
+func (g *Registry) Nameable(agent *Agent, listedOnly bool) []string {
 	mentioned := slices.Concat(
 		agent.Models,
 		agent.SubagentModels,
@@ -22,7 +23,7 @@ func (g *Registry) Nameable(agent *Agent) []string {
 	listed := map[string]bool{}
 	for _, name := range mentioned {
 		model, err := g.Model(agent, name)
-		if err != nil || len(g.Credentials(agent, model.Provider)) == 0 {
+		if err != nil || len(g.Credentials(agent, model.Provider)) == 0 || listedOnly && !g.Lists(agent, model) {
 			continue
 		}
 		if _, isAlias := agent.aliases[name]; isAlias {

@@ -29,7 +29,8 @@ const (
 	passLife = 12 * time.Hour
 )
 
-var errWrongSignIn = refusal.New(refusal.Unauthenticated, "That link has been used or has expired, or the token is wrong.")
+var errWrongSignIn = refusal.New(refusal.Unauthenticated,
+	"That link has been used or has expired, or the token is wrong.")
 
 // A ticket is written as KIND.ID.EXPIRY.SIGNATURE. The API token signs it, so a link can be made
 // without a router, and a changed token ends all tickets.

@@ -241,7 +241,7 @@ func roster(env *tools.Env) string {
 
 // modelRoster names the models that a spawn may ask for.
 func modelRoster(env *tools.Env) string {
-	names := env.Config.ModelsToName(env.Agent)
+	names := env.Config.ModelsToName(env.Agent, env.Rights().GetBelowAdmin())
 	if len(names) == 0 {
 		return ""
 	}

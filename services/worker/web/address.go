@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"net"
-	"net/netip"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/brood-agents/brood/internal/egress"
 )
@@ -26,18 +24,10 @@ func guardedDial(privateHosts []string) func(context.Context, string, string) (n
 		namesIt := func(listed string) bool {
 			return strings.EqualFold(listed, address) || strings.EqualFold(strings.Trim(listed, "[]"), host)
 		}
-		dialer := net.Dialer{Control: refusePrivate}
+		dialer := net.Dialer{Control: egress.OnlyPublic(ErrPrivate)}
 		if slices.ContainsFunc(privateHosts, namesIt) {
 			dialer.Control = nil
 		}
 		return dialer.DialContext(ctx, network, address)
 	}
-}
-
-func refusePrivate(_, resolved string, _ syscall.RawConn) error {
-	to, err := netip.ParseAddrPort(resolved)
-	if err != nil || !egress.IsPublic(to.Addr()) {
-		return ErrPrivate
-	}
-	return nil
 }
