@@ -74,6 +74,19 @@ func TestErasureStopsWorkInFlightAndLeavesNothing(t *testing.T) {
 	assert.Equal(t, http.StatusNotFound, code, "the operator cannot be erased")
 }
 
+func TestANameThatLooksLikeAnothersIDErasesOnlyItsOwner(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Script: obey})
+	c.Reply(c.Submit(&broodv1.SendRequest{User: "ann", Text: "hello"}))
+	ann, err := c.DB.FindUser(c.Ctx, "default", "ann")
+	require.NoError(t, err)
+	c.Reply(c.Submit(&broodv1.SendRequest{User: ann.GetUserId(), Text: "hello"}))
+	for range 2 {
+		assert.Contains(t, prints(c, "users", "erase", ann.GetUserId()), "Erased "+ann.GetUserId())
+	}
+	assert.Contains(t, prints(c, "users"), "ann")
+}
+
 func TestAnErasureThatIsCutOffIsFinished(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Script: obey, Processes: rig.OneOfEach()})

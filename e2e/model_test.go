@@ -243,7 +243,7 @@ func TestARejectedImageFailsNoLaterMessage(t *testing.T) {
 	show := func(gif string) string {
 		_, answer := completeChat(c, `"user": "u", "messages": [{"role": "user", "content": [
 			{"type": "text", "text": "look"}, {"type": "image_url", "image_url": {"url": "data:image/gif;base64,`+gif+
-			`"}}]}]`)
+			`"}}]}]`, "X-Openclaw-Session-Key", "one")
 		return answer
 	}
 	const good, bad = "R0lGODlhAQABAAAAACw=", "R0lGODlhAgACAAAAACw="

@@ -95,8 +95,8 @@ func TestAnImageIsStoredOnceAndGoesWithItsLastSession(t *testing.T) {
 	c := rig.Start(t, rig.Options{Script: func(*scripted.Call) scripted.Response { return scripted.Say("seen") }})
 	image := []byte("GIF89a" + strings.Repeat("pixels", 200_000))
 	encoded := base64.StdEncoding.EncodeToString(image)
-	for _, user := range []string{"ann", "bob"} {
-		completeChat(c, `"user": "`+user+`", "messages": [{"role": "user", "content": [
+	for range 2 { // each in a session of its own
+		completeChat(c, `"user": "ann", "messages": [{"role": "user", "content": [
 			{"type": "image_url", "image_url": {"url": "data:image/gif;base64,`+encoded+`"}}]}]`)
 	}
 	assert.Contains(t, string(c.Model.Calls()[1].Body), encoded)

@@ -274,7 +274,7 @@ func (q *Queries) UserID(ctx context.Context, name string, project string, kind 
 const usersCalled = `-- name: UsersCalled :many
 SELECT id, project, kind, name FROM users
 WHERE project = $1 AND (id = $2 OR name = $3) AND kind NOT IN ('operator', 'retired')
-ORDER BY kind
+ORDER BY name <> $3, kind
 `
 
 type UsersCalledRow struct {
@@ -284,6 +284,7 @@ type UsersCalledRow struct {
 	Name    string
 }
 
+// A name comes first, since its owner may have chosen it to look like another's id.
 func (q *Queries) UsersCalled(ctx context.Context, project string, iD pgtype.UUID, name string) ([]UsersCalledRow, error) {
 	rows, err := q.db.Query(ctx, usersCalled, project, iD, name)
 	if err != nil {

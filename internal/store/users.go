@@ -50,7 +50,7 @@ func (s *Store) UserID(ctx context.Context, user rights.User) (string, error) {
 	return id.String(), err
 }
 
-// FindUser returns the rights of the user in a project who has this id, or else this name. Of
+// FindUser returns the rights of the user in a project who has this name, or else this id. Of
 // several with the name, it takes the one that a request's field user would mean, if there is one.
 func (s *Store) FindUser(ctx context.Context, project, nameOrID string) (*storev1.Rights, error) {
 	rows, err := s.Queries.UsersCalled(ctx, searchable(project), column.UUID(nameOrID), searchable(nameOrID))

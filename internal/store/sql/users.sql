@@ -11,9 +11,10 @@ ON CONFLICT (name, project, kind) DO UPDATE SET name = excluded.name
 RETURNING id;
 
 -- name: UsersCalled :many
+-- A name comes first, since its owner may have chosen it to look like another's id.
 SELECT id, project, kind, name FROM users
 WHERE project = @project AND (id = @id OR name = @name) AND kind NOT IN ('operator', 'retired')
-ORDER BY kind;
+ORDER BY name <> @name, kind;
 
 -- name: ErasedUserCalled :one
 SELECT id, project, kind, name FROM erased_users WHERE project = @project AND (id = @id OR name = @name)

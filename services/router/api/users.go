@@ -60,6 +60,13 @@ func (u *Users) retire(ctx context.Context, project, nameOrID string) (*storev1.
 	if err != nil {
 		return nil, err
 	}
+	if user.GetUserName() != nameOrID {
+		// A repeat for a name that looks like an id must not go on to that id's user.
+		namesake, err := u.Trees.DB.FindErasedUser(ctx, project, nameOrID)
+		if refusal.Reason(err) != refusal.NotFound {
+			return namesake, err
+		}
+	}
 	// The entry comes first, so that no erasure is without one.
 	entry := &broodv1.AuditEntry{
 		Action: broodv1.AuditAction_AUDIT_ACTION_USER_ERASED, Project: project, Subject: user.GetUserId(),
