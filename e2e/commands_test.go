@@ -84,7 +84,7 @@ func TestCommandsWithoutNamespaces(t *testing.T) {
 	assert.Contains(t, c.sh("curl -sS "+greeter(t, "tcp", "127.0.0.1:0").URL), "exit code 7")
 	assert.Equal(t, "two\nlines\n", c.sh("cat <<END\ntwo\nlines\nEND"))
 	seen := c.sh("cat /proc/$$/cmdline /proc/$PPID/cmdline; env # MARK")
-	assert.Contains(t, seen, "brood-supervisor")
+	assert.Regexp(t, `(?s)bash.*cmdline: Permission denied`, seen)
 	assert.NotContains(t, seen, "MARK")
 	assert.Equal(t, "[No output.]", c.sh("git init -q && git remote add origin https://example.invalid/r"))
 }

@@ -87,14 +87,48 @@ func TestHiddenFilesInAWritableFolder(t *testing.T) {
 func TestOtherProcessesAreOutOfReach(t *testing.T) {
 	eachMode(t, func(t *testing.T, k Kernel) {
 		pid := strconv.Itoa(os.Getpid())
-		for line, enforced := range map[string]bool{
-			"cat /proc/" + pid + "/environ": true,
-			"kill -0 " + pid:                true,
-			"cat /proc/" + pid + "/cmdline": k.Namespaces,
+		other := "/proc/" + pid
+		secret := filepath.Join(t.TempDir(), "secret")
+		require.NoError(t, os.WriteFile(secret, nil, 0o600))
+		for _, line := range []string{
+			"kill -0 " + pid,
+			"cat " + other + "/environ",
+			"cat " + other + "/cmdline",
+			"cat " + other + "/task/" + pid + "/cmdline",
+			"cat /proc/self/../" + pid + "/cmdline",
+			"cat /proc/self/root" + other + "/cmdline",
+			"cat /proc/self/root" + secret,
+			"cd " + other + " && cat cmdline",
+			"grep -r . " + other + "/task --include cmdline -qs",
 		} {
 			cmd := exec.Command("sh", "-c", line)
 			require.NoError(t, wrap(cmd, Options{Limits: &Limits{}}, k))
-			assert.Equal(t, enforced, cmd.Run() != nil, line)
+			assert.Error(t, cmd.Run(), line)
+			assert.NoError(t, exec.Command("sh", "-c", line).Run(), "unconfined: "+line)
+		}
+	})
+}
+
+func TestACommandSeesItsOwnProcessesAndTheMachine(t *testing.T) {
+	eachMode(t, func(t *testing.T, k Kernel) {
+		for line, want := range map[string]string{
+			"cat /proc/self/cmdline":                        "cat\x00/proc/self/cmdline",
+			"cat /proc/thread-self/comm":                    "cat",
+			"cat /proc/$$/comm; true":                       "sh",
+			"sleep 600 & cat /proc/$!/status":               "PPid",
+			"grep -rs . /proc/$$/task --include comm; true": "comm:sh",
+			"ls /proc/self/fd":                              "2",
+			"echo piped | cat /proc/self/fd/0":              "piped",
+			"cat /proc/meminfo":                             "MemTotal",
+			"cat /proc/sys/kernel/ostype":                   "Linux",
+			"cat /proc/mounts":                              "proc",
+			"cat /proc/net/tcp":                             "local_address",
+		} {
+			cmd := exec.Command("sh", "-c", line)
+			require.NoError(t, wrap(cmd, Options{Limits: &Limits{}}, k))
+			out, err := cmd.CombinedOutput()
+			require.NoError(t, err, "%s: %s", line, out)
+			assert.Contains(t, string(out), want, line)
 		}
 	})
 }

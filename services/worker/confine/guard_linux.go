@@ -94,6 +94,9 @@ func (g *guard) handle(call *trappedCall) (int, error) {
 	case unix.SYS_WRITE, unix.SYS_SENDTO, unix.SYS_SENDMSG, unix.SYS_SENDMMSG:
 		return g.send(call)
 	}
+	if isOpenCall(call) {
+		return openInProc(call)
+	}
 	if slices.Contains(signalCalls, uint32(call.notice.number)) {
 		return 0, checkSignal(call)
 	}

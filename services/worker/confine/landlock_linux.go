@@ -52,8 +52,12 @@ func restrict(limits *Limits, k Kernel) error {
 	}
 	r := ruleset{fd, attr.Handled_access_fs, limits.Hidden}
 	for _, path := range append([]string{"/etc/resolv.conf"}, System...) {
+		access := uint64(readAccess)
+		if path == "/proc" && k.hidesProcesses() {
+			access = unix.LANDLOCK_ACCESS_FS_READ_DIR
+		}
 		if target, missing := filepath.EvalSymlinks(path); missing == nil {
-			err = errors.Join(err, r.allow(target, readAccess))
+			err = errors.Join(err, r.allow(target, access))
 		}
 	}
 	for _, device := range []string{"null", "zero", "full", "random", "urandom", "tty"} {

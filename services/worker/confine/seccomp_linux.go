@@ -65,9 +65,12 @@ func askGuard() filter { return verdict(unix.SECCOMP_RET_USER_NOTIF) }
 // filterCalls closes what Landlock's rules do not see, and hands to the guard what only it can judge.
 func filterCalls(network *Network, k Kernel) error {
 	const x32Calls = 0x40000000
-	var signals filter
+	var signals, opens filter
 	if k.Guard && !k.Signals && !k.Namespaces {
 		signals = signalRules()
+	}
+	if k.hidesProcesses() {
+		opens = openRules()
 	}
 	program := slices.Concat(
 		filter{
@@ -79,6 +82,7 @@ func filterCalls(network *Network, k Kernel) error {
 		networkRules(network, k),
 		modeRules(k),
 		signals,
+		opens,
 		is(callNumber, unix.SYS_IO_URING_SETUP, refuse(unix.ENOSYS)), // its work passes no filter
 		is(callNumber, unix.SYS_KEYCTL, refuse(unix.ENOSYS)),         // the user's keyrings hold secrets
 		// Without namespaces, a command could otherwise lower its worker's limits.
@@ -188,7 +192,6 @@ func modeRules(k Kernel) filter {
 	}
 	// Only amd64 has these older calls.
 	const (
-		sysOpen  = 2
 		sysCreat = 85
 		sysChmod = 90
 		sysMknod = 133
