@@ -81,7 +81,7 @@ func (g *Gate) Enter(req *http.Request) (_ context.Context, leave func(), _ erro
 			return nil, nil, err
 		}
 		if found == nil {
-			g.wrongTokens.Count(req)
+			g.wrongTokens.Count(req, credential)
 			return nil, nil, errWrongCredential
 		}
 		admitted = g.admissions.useNew(digest, found)

@@ -79,7 +79,7 @@ func (g *Gate) SignIn(req *http.Request, secret string) (string, error) {
 		pass.id = code.id
 		actor = linkActor
 	case !isToken(secret, token):
-		g.wrongTokens.Count(req)
+		g.wrongTokens.Count(req, secret)
 		return "", errWrongSignIn
 	}
 	added, err := g.db.AddPass(req.Context(), pass.id, pass.expiry, actor)

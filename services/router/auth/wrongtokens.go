@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"crypto/sha256"
 	"log/slog"
 	"net"
 	"net/http"
@@ -24,39 +25,47 @@ type WrongTokens struct {
 
 	mu          sync.Mutex
 	minuteBegan time.Time
-	byAddress   map[string]int // in this minute
+	byAddress   map[string]wrongTokensOf // in this minute
 }
 
-// Count notes a request that had a wrong token. If its address has sent too many, Count waits before it returns.
-func (w *WrongTokens) Count(req *http.Request) (tooMany bool) {
+// wrongTokensOf is what one address has sent.
+type wrongTokensOf struct {
+	count      int
+	lastDigest [sha256.Size]byte
+}
+
+// Count notes a request that had a wrong token. If its address has sent too many, Count waits before
+// it returns. It does not wait for a client that only repeats a stale token, since that is no guess.
+func (w *WrongTokens) Count(req *http.Request, token string) (tooMany bool) {
 	address, _, _ := net.SplitHostPort(req.RemoteAddr)
-	count := w.add(address)
+	count, isRepeat := w.add(address, sha256.Sum256([]byte(token)))
 	switch count {
 	case 1:
 		w.Log.Warn("a request had a wrong token", "for", w.Of, "from", address)
 	case FreeWrongTokens + 1:
 		w.Log.Warn("many requests had wrong tokens, and more are slowed", "for", w.Of, "from", address)
 	}
-	if count <= FreeWrongTokens {
-		return false
+	tooMany = count > FreeWrongTokens
+	if tooMany && !isRepeat {
+		select {
+		case <-req.Context().Done():
+		case <-time.After(wrongTokenDelay):
+		}
 	}
-	select {
-	case <-req.Context().Done():
-	case <-time.After(wrongTokenDelay):
-	}
-	return true
+	return tooMany
 }
 
-func (w *WrongTokens) add(address string) int {
+func (w *WrongTokens) add(address string, digest [sha256.Size]byte) (count int, isRepeat bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if time.Since(w.minuteBegan) > time.Minute {
 		w.minuteBegan = time.Now()
-		w.byAddress = map[string]int{}
+		w.byAddress = map[string]wrongTokensOf{}
 	}
-	if w.byAddress[address] == 0 && len(w.byAddress) >= maxCountedAddresses {
+	if w.byAddress[address].count == 0 && len(w.byAddress) >= maxCountedAddresses {
 		address = ""
 	}
-	w.byAddress[address]++
-	return w.byAddress[address]
+	before := w.byAddress[address]
+	w.byAddress[address] = wrongTokensOf{count: before.count + 1, lastDigest: digest}
+	return before.count + 1, before.lastDigest == digest
 }

@@ -23,7 +23,7 @@ func (s *Server) admit(req *http.Request, hooks config.Hooks) error {
 	if subtle.ConstantTimeCompare([]byte(token), []byte(hooks.Token)) == 1 {
 		return nil
 	}
-	tooMany := s.WrongTokens.Count(req)
+	tooMany := s.WrongTokens.Count(req, token)
 	if tooMany {
 		return refusal.New(refusal.QueueFull, "too many wrong tokens; this call needs hooks.token")
 	}

@@ -36,8 +36,9 @@ func TestWrongTokensAreLoggedAndSlowedAndLockNobodyOut(t *testing.T) {
 		}
 		assert.Zero(t, try("first", "right"))
 		assert.Equal(t, refusal.Unauthenticated, try("second", "guess"))
-		assert.Zero(t, time.Since(start))
 		assert.Equal(t, refusal.QueueFull, try("first", "guess"))
+		assert.Zero(t, time.Since(start), "the same token again is no guess")
+		assert.Equal(t, refusal.QueueFull, try("first", "another guess"))
 		assert.Positive(t, time.Since(start))
 		assert.Zero(t, try("first", "right"))
 		assert.Equal(t, 2, strings.Count(log.String(), "from=first"))
