@@ -34,8 +34,11 @@ func TestErasureStopsWorkInFlightAndLeavesNothing(t *testing.T) {
 	send := func(session, text string) *broodv1.Run {
 		return c.Submit(&broodv1.SendRequest{User: name, SessionKey: session, IdempotencyKey: session, Text: text})
 	}
-	yearly := map[string]any{"schedule": map[string]any{"expr": "0 0 1 1 *"}, "payload": map[string]any{"message": mark}}
-	c.Reply(send(mark+"-files", order("write", "path", mark, "content", mark)+order("cron", "action", "add", "job", yearly)))
+	yearly := map[string]any{
+		"schedule": map[string]any{"expr": "0 0 1 1 *"}, "payload": map[string]any{"message": mark},
+	}
+	c.Reply(send(mark+"-files", order("write", "path", mark, "content", mark)))
+	c.Reply(send("jobs", order("cron", "action", "add", "job", yearly)))
 	granted := c.AwaitReason(send("granted", order("exec", "command", "echo "+mark+" > ~/kept")), forApproval)
 	require.NoError(t, decideOn(c, granted, broodv1.Decision_DECISION_ALLOW_ALWAYS))
 	c.Reply(granted)

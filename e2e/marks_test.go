@@ -61,7 +61,8 @@ const (
 func startCrowd(t *testing.T) *crowd {
 	processes := rig.OneOfEach()
 	processes[node.Heartbeat] = 1
-	c := &crowd{chatRig: startChat(t, "telegram", `dmPolicy: "open", allowFrom: ["*"], groupPolicy: "open"`, rig.Options{
+	const everyone = `dmPolicy: "open", allowFrom: ["*"], groupPolicy: "open"`
+	c := &crowd{chatRig: startChat(t, "telegram", everyone, rig.Options{
 		Processes: processes,
 		Script:    obey,
 		Patience:  5 * time.Minute,
