@@ -12,20 +12,21 @@ import (
 // The bubble fails the test if a goroutine is left behind.
 func TestWorkRunsSideBySideAndItsGoroutinesEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		pool := newGoroutines()
+		var pool goroutines
 		var done atomic.Int32
 		start := time.Now()
 		for range 3 {
-			for range 100 {
+			for range 1000 {
 				pool.Go(func() {
 					time.Sleep(time.Minute)
 					done.Add(1)
 				})
 			}
-			pool.Wait()
+			time.Sleep(time.Minute)
+			synctest.Wait()
 		}
-		assert.EqualValues(t, 300, done.Load())
+		pool.Wait()
+		assert.EqualValues(t, 3000, done.Load())
 		assert.Equal(t, 3*time.Minute, time.Since(start))
-		time.Sleep(2 * goroutineLife)
 	})
 }

@@ -38,7 +38,7 @@ type holder struct {
 	Options
 	untilDrain context.Context
 	renewNow   chan struct{}
-	working    *goroutines
+	working    goroutines
 
 	mu     sync.Mutex // guards the rest
 	state  *State
@@ -53,7 +53,6 @@ func Hold(ctx context.Context, options Options) error {
 		Options:    options,
 		untilDrain: ctx,
 		renewNow:   make(chan struct{}, 1),
-		working:    newGoroutines(),
 		state:      NewState(name, options.Kind, options.Room, time.Now()),
 		leases:     map[Key]*Lease{},
 	}
