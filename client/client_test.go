@@ -318,6 +318,7 @@ func TestTheClientNeedsLittleMoreThanGRPC(t *testing.T) {
 	allowed := strings.Join([]string{
 		`github\.com/brood-agents/brood/(client|gen/brood/v1)$`,
 		`github\.com/grpc-ecosystem/grpc-gateway/`,
+		`github\.com/planetscale/vtprotobuf/`,
 		`golang\.org/x/(net|sys|text)/`,
 		`google\.golang\.org/(grpc|protobuf|genproto)`,
 	}, "|")
