@@ -29,9 +29,9 @@ func TestTheOperatorsMemoryLimitWins(t *testing.T) {
 }
 
 func TestSmallHeapsMayGrowMoreThanLargeOnes(t *testing.T) {
-	assert.Equal(t, maxGCPercent, gcPercent(0))
-	assert.Equal(t, 100, gcPercent(headroomBytes/2))
-	assert.Equal(t, minGCPercent, gcPercent(8*gib))
+	assert.Equal(t, maxGCPercent, gcPercent(0, maxHeadroom))
+	assert.Equal(t, 100, gcPercent(maxHeadroom/2, maxHeadroom))
+	assert.Equal(t, minGCPercent, gcPercent(8*gib, maxHeadroom))
 }
 
 func TestTheSchedulerStopsLast(t *testing.T) {
