@@ -107,3 +107,19 @@ func TestAUserWhoStoresTooMuchIsRefusedUntilTheyDeleteSome(t *testing.T) {
 	fill("cat", "c1", "c2")
 	awaitAnswer("the project is full", "dan", "this project stores more than 2 MiB")
 }
+
+func TestAUserAndAProjectCanHaveOnlySoManyJobs(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: `limits: {user: {jobs: 1}, project: {jobs: 2}}`})
+	add := func(user, id string) error {
+		request := &broodv1.AddJobRequest{User: user, Job: hourlyJob(id, "work"), Replace: true}
+		return errorOf(broodv1.NewJobServiceClient(c.Conn).AddJob(c.Ctx, request))
+	}
+	require.NoError(t, add("ann", "a"))
+	require.NoError(t, add("ann", "a"), "a replacement takes no more room")
+	assert.ErrorContains(t, add("ann", "b"), "limits.user.jobs")
+	require.NoError(t, add("", "operators"))
+	require.NoError(t, add("bob", "b"))
+	assert.ErrorContains(t, add("cat", "c"), "limits.project.jobs")
+	require.NoError(t, add("", "another"))
+}

@@ -139,6 +139,23 @@ func (q *Queries) Agendas(ctx context.Context) (AgendasRow, error) {
 	return i, err
 }
 
+const countOtherJobs = `-- name: CountOtherJobs :one
+SELECT count(*) FILTER (WHERE user_id = $1) AS of_user, count(*) AS of_project
+FROM jobs WHERE project = $2 AND id <> $3 AND user_id <> '00000000-0000-0000-0000-000000000001'
+`
+
+type CountOtherJobsRow struct {
+	OfUser    int64
+	OfProject int64
+}
+
+func (q *Queries) CountOtherJobs(ctx context.Context, userID pgtype.UUID, project string, iD string) (CountOtherJobsRow, error) {
+	row := q.db.QueryRow(ctx, countOtherJobs, userID, project, iD)
+	var i CountOtherJobsRow
+	err := row.Scan(&i.OfUser, &i.OfProject)
+	return i, err
+}
+
 const deleteFiringsOfOthers = `-- name: DeleteFiringsOfOthers :exec
 DELETE FROM job_firings f
 WHERE f.job_id = $1 AND NOT EXISTS (SELECT 1 FROM runs r WHERE r.id = f.run_id AND r.user_id = $2)

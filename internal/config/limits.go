@@ -12,6 +12,8 @@ type Allowance struct {
 	StoredMiB int64 `key:"storedMiB" range:"0,1e9"`
 	// QueuedTrees counts the trees that have not ended.
 	QueuedTrees int `key:"queuedTrees"`
+	// Jobs bounds those that the API adds. An agent can make only a few for each user.
+	Jobs int64 `key:"jobs" range:"0,1e9"`
 }
 
 // UserLimits bound one user.
@@ -23,8 +25,8 @@ type UserLimits struct {
 
 func (l *loader) readTenantLimits() {
 	limits := &l.cfg.Limits
-	limits.User.Allowance = Allowance{StoredMiB: 1 << 10, QueuedTrees: 10_000}
+	limits.User.Allowance = Allowance{StoredMiB: 1 << 10, QueuedTrees: 10_000, Jobs: 1000}
 	limits.User.FilesMiB = 4 << 10
-	limits.Project = Allowance{StoredMiB: 100 << 10, QueuedTrees: 100_000}
+	limits.Project = Allowance{StoredMiB: 100 << 10, QueuedTrees: 100_000, Jobs: 100_000}
 	l.Decode(l.Get(l.Root, "limits"), limits)
 }

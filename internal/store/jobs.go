@@ -98,6 +98,13 @@ func (s *Store) JobsOfUser(ctx context.Context, userID, agentID string, limit in
 	return DecodeAll[storev1.JobRecord](s.Queries.JobsOfUser(ctx, column.UUID(userID), agentID, int32(limit)))
 }
 
+// CountOtherJobs counts the jobs of a job's user and of its project, less that job and the operator's.
+func (s *Store) CountOtherJobs(ctx context.Context, rec *storev1.JobRecord) (ofUser, ofProject int64, _ error) {
+	owner := rec.GetRights()
+	row, err := s.Queries.CountOtherJobs(ctx, column.UUID(owner.GetUserId()), owner.GetProject(), rec.GetJob().GetId())
+	return row.OfUser, row.OfProject, err
+}
+
 // dueAt is when a job must be started, which is never while it has a run.
 func dueAt(status *broodv1.JobStatus) pgtype.Timestamptz {
 	if status.GetCurrent() != nil {

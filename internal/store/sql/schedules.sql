@@ -4,6 +4,10 @@ SELECT record FROM jobs WHERE id = @id;
 -- name: JobsOfUser :many
 SELECT record FROM jobs WHERE user_id = @user_id AND agent_id = @agent_id ORDER BY id LIMIT @most;
 
+-- name: CountOtherJobs :one
+SELECT count(*) FILTER (WHERE user_id = @user_id) AS of_user, count(*) AS of_project
+FROM jobs WHERE project = @project AND id <> @id AND user_id <> '00000000-0000-0000-0000-000000000001';
+
 -- name: FreeJobPlace :one
 -- Gives 0 if the agent has none left for the user.
 SELECT coalesce(min(n), 0)::int FROM generate_series(1, @places::int) n

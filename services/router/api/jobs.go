@@ -14,6 +14,7 @@ import (
 	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/job"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/validate"
 	"github.com/brood-agents/brood/internal/vault"
@@ -56,8 +57,30 @@ func (s *Jobs) AddJob(ctx context.Context, req *broodv1.AddJobRequest) (*broodv1
 	}
 	j.Webhook = hook.GetWebhook()
 	j.Id = caller.JobPrefix() + j.GetId()
+	err = s.checkRoom(ctx, cfg.Limits, rec)
+	if err != nil {
+		return nil, err
+	}
 	err = job.Add(ctx, s.DB, rec, req.GetReplace())
 	return &broodv1.AddJobResponse{Job: shownJob(ctx, j)}, err
+}
+
+// checkRoom refuses a job whose user or project has as many others as it may.
+func (s *Jobs) checkRoom(ctx context.Context, limits config.Limits, rec *storev1.JobRecord) error {
+	if rights.IsOperator(rec.GetRights()) {
+		return nil
+	}
+	const full = "this %s already has %d jobs (limits.%[1]s.jobs); remove some"
+	switch ofUser, ofProject, err := s.DB.CountOtherJobs(ctx, rec); {
+	case err != nil:
+		return err
+	case limits.User.Jobs > 0 && ofUser >= limits.User.Jobs:
+		return refusal.New(refusal.Budget, full, "user", ofUser)
+	case limits.Project.Jobs > 0 && ofProject >= limits.Project.Jobs:
+		return refusal.New(refusal.Budget, full, "project", ofProject)
+	default:
+		return nil
+	}
 }
 
 // jobWithinKey refuses what a caller's key does not allow, and fills in the key's default agent.
