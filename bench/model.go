@@ -63,7 +63,8 @@ func answerCall(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
-	hasResults := bytes.Contains(body, []byte("child_result id="))
+	// A parent yields as it spawns, so its next call has the results, however a release words them.
+	hasResults := bytes.Contains(body, []byte(`"tool_call_id"`))
 	if t.depth > 0 && !hasResults {
 		writeStream(w, `{"tool_calls":[`+spawnsAndYield(t)+`]}`, "tool_calls")
 	} else {
