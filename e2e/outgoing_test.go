@@ -248,7 +248,8 @@ func TestARoomsSessionKnowsWhatAJobSent(t *testing.T) {
 		c.chat.PlaceOf(inRoom).Room, "lunch")
 	prints(c.Cluster, "cron", "run", "j")
 	assert.Len(t, c.postsUntilIdle("1", 2), 1)
-	assert.Contains(t, c.talk(inRoom), "lunch")
+	c.talk(inRoom)
+	assert.Contains(t, lastCall(c.Cluster).Text(), "> lunch")
 }
 
 func TestAHeartbeatThatHasSentItsNewsStaysAndSendsNoMore(t *testing.T) {

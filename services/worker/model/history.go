@@ -16,6 +16,8 @@ const (
 	noImage  = "[An image was left out: this model takes only text.]"
 	// noReply is the assistant's word between tool results and a user's message.
 	noReply = "(Results received.)"
+	// noteTaken follows a quotation, so that it shares no turn with a person's own words and cannot pass for them.
+	noteTaken = "(Noted.)"
 )
 
 // The roles, as every protocol spells them.
@@ -89,6 +91,10 @@ func alternatingTurns(req *Request) []turn {
 	for _, message := range req.Messages {
 		if message.GetRole() != record.Assistant {
 			all[len(all)-1].hear(message, open, req.Model.Images)
+			if message.GetNote().GetKind() == record.NoteSentToChat {
+				all = append(all, turn{assistant: true, parts: []*broodv1.Part{record.TextPart(noteTaken)}}, turn{})
+				clear(open)
+			}
 			continue
 		}
 		parts := spoken(message, message.GetModel() == ref && !req.withoutReasoning)

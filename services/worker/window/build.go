@@ -131,7 +131,7 @@ func (b *builder) addWords(m *broodv1.Message, headings []*broodv1.Part) {
 		parts = append([]*broodv1.Part{record.TextPart(startInSummary + it.text)}, images...)
 	}
 	if len(parts) > 0 {
-		b.push(it, &broodv1.Message{Role: record.User, Parts: append(headings, parts...)})
+		b.push(it, &broodv1.Message{Role: record.User, Note: m.GetNote(), Parts: append(headings, parts...)})
 	}
 }
 
