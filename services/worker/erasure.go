@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/brood-agents/brood/internal/erasure"
+	"github.com/brood-agents/brood/internal/workspace"
 	"github.com/brood-agents/brood/services/worker/prompt"
-	"github.com/brood-agents/brood/services/worker/workspace"
 )
 
 const (

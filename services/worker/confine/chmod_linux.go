@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/brood-agents/brood/services/worker/workspace"
+	"github.com/brood-agents/brood/internal/workspace"
 )
 
 // changeMode answers a call of the chmod family, which Landlock has no rule for.

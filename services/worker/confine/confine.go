@@ -20,7 +20,7 @@ import (
 	"time"
 
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/services/worker/workspace"
+	"github.com/brood-agents/brood/internal/workspace"
 )
 
 // Limits say what a command may reach beyond the system's programs and libraries. Paths have no link on the way.

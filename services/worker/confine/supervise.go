@@ -11,8 +11,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/brood-agents/brood/internal/workspace"
 	"github.com/brood-agents/brood/services/worker/gitguard"
-	"github.com/brood-agents/brood/services/worker/workspace"
 )
 
 // supervise runs the command in os.Args, ends all that it leaves behind, and returns its exit code.

@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/brood-agents/brood/services/worker/workspace"
+	"github.com/brood-agents/brood/internal/workspace"
 )
 
 // A Scope says where a run can write. Its paths have no link on the way.

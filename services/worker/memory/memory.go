@@ -14,8 +14,8 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/brood-agents/brood/services/worker/disk"
-	"github.com/brood-agents/brood/services/worker/workspace"
+	"github.com/brood-agents/brood/internal/disk"
+	"github.com/brood-agents/brood/internal/workspace"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 
 	"github.com/brood-agents/brood/internal/config/configtest"
 	"github.com/brood-agents/brood/internal/rights"
-	"github.com/brood-agents/brood/services/worker/workspace"
+	"github.com/brood-agents/brood/internal/workspace"
 )
 
 func notesWith(t *testing.T, files map[string]string) Notes {

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/services/worker/disk"
+	"github.com/brood-agents/brood/internal/disk"
+	"github.com/brood-agents/brood/internal/workspace"
 	"github.com/brood-agents/brood/services/worker/tools"
-	"github.com/brood-agents/brood/services/worker/workspace"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/services/worker/disk"
+	"github.com/brood-agents/brood/internal/disk"
 	"github.com/brood-agents/brood/services/worker/tools"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/disk"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/submit"
-	"github.com/brood-agents/brood/services/worker/disk"
 	"github.com/brood-agents/brood/services/worker/skills"
 	"github.com/brood-agents/brood/services/worker/tools"
 )

@@ -8,7 +8,7 @@ import (
 
 	"github.com/brood-agents/brood/internal/config/configtest"
 	"github.com/brood-agents/brood/internal/rights"
-	"github.com/brood-agents/brood/services/worker/workspace"
+	"github.com/brood-agents/brood/internal/workspace"
 )
 
 func TestWhatAnAllowListLetsThrough(t *testing.T) {

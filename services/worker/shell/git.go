@@ -5,8 +5,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/brood-agents/brood/internal/workspace"
 	"github.com/brood-agents/brood/services/worker/gitguard"
-	"github.com/brood-agents/brood/services/worker/workspace"
 )
 
 // GitScope says where a run could put something for git to run.

@@ -20,9 +20,9 @@ import (
 
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/egress"
+	"github.com/brood-agents/brood/internal/workspace"
 	"github.com/brood-agents/brood/services/worker/confine"
 	"github.com/brood-agents/brood/services/worker/gitguard"
-	"github.com/brood-agents/brood/services/worker/workspace"
 )
 
 // MaxLine is a little under what Linux allows for one argument or variable.

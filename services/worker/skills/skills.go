@@ -13,8 +13,8 @@ import (
 	"sync"
 
 	"github.com/brood-agents/brood/internal/config"
-	"github.com/brood-agents/brood/services/worker/disk"
-	"github.com/brood-agents/brood/services/worker/workspace"
+	"github.com/brood-agents/brood/internal/disk"
+	"github.com/brood-agents/brood/internal/workspace"
 )
 
 const (

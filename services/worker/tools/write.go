@@ -9,9 +9,9 @@ import (
 	"io/fs"
 
 	"github.com/brood-agents/brood/internal/policy"
+	"github.com/brood-agents/brood/internal/workspace"
 	"github.com/brood-agents/brood/services/worker/gitguard"
 	"github.com/brood-agents/brood/services/worker/shell"
-	"github.com/brood-agents/brood/services/worker/workspace"
 )
 
 // maxChangedFile bounds what write and edit hold in memory.

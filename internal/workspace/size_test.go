@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/brood-agents/brood/internal/rights"
-	"github.com/brood-agents/brood/services/worker/workspace"
+	"github.com/brood-agents/brood/internal/workspace"
 )
 
 const oneMiBEach = `limits: {user: {filesMiB: 1}}, agents: {list: [{id: "main"}, {id: "other"}]}`

@@ -11,7 +11,7 @@ import (
 
 	"github.com/brood-agents/brood/internal/config/configtest"
 	"github.com/brood-agents/brood/internal/rights"
-	"github.com/brood-agents/brood/services/worker/workspace"
+	"github.com/brood-agents/brood/internal/workspace"
 )
 
 // twoAgents returns the run of agent a, whose neighbour b has a file.
