@@ -188,11 +188,14 @@ func (l *loader) readWorkspaces() {
 	owners := map[string]*Agent{}
 	for _, agent := range l.cfg.Agents {
 		agent.Workspace = cmp.Or(agent.Workspace, base+separator+agent.ID)
+		agent.ShippedWorkspace = agent.Workspace
 		if owner := owners[agent.Workspace]; owner != nil {
 			l.Warn(l.entries[agent], "this agent shares its workspace with the agent %q", owner.ID)
+		} else {
+			owners[agent.Workspace] = agent
 		}
-		owners[agent.Workspace] = agent
 	}
+	l.cfg.workspaceOwners = owners
 }
 
 func exists(path string) bool {

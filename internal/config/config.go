@@ -29,8 +29,9 @@ type Config struct {
 	Agents       []*Agent // in the file's order; never empty
 	DefaultAgent *Agent
 	// UsersDir holds a folder for each user who has files, named by the user's id.
-	UsersDir string
-	Gateway  Gateway
+	UsersDir   string
+	Workspaces Workspaces
+	Gateway    Gateway
 	// ArchiveAfter is how long an idle child session stays listed; 0 is for ever.
 	ArchiveAfter time.Duration
 	// Retention is how long ended trees and idle sessions are kept; 0 is for ever.
@@ -58,13 +59,14 @@ type Config struct {
 	Limits       Limits
 	Webhooks     map[string]Webhook
 
-	root    *json5.Node
-	env     map[string]string
-	files   []string
-	secrets []Secret
-	agents  map[string]*Agent
-	models  *models.Registry
-	derived *sync.Map // reflect.Type to the value that Derive built
+	root            *json5.Node
+	env             map[string]string
+	files           []string
+	secrets         []Secret
+	agents          map[string]*Agent
+	models          *models.Registry
+	workspaceOwners map[string]*Agent // by ShippedWorkspace
+	derived         *sync.Map         // reflect.Type to the value that Derive built
 }
 
 // A Secret prints as a mask. string(s) gives its value.
@@ -84,12 +86,14 @@ type Gateway struct {
 type Agent struct {
 	ID, Name  string
 	Workspace string // an absolute path
-	Users     UserMode
-	Models    []string // the primary, then its fallbacks, each as provider/model
-	Thinking  Thinking
-	Timeout   time.Duration // of a root run; 0 is none
-	Subagents Subagents
-	Budget    Budget
+	// ShippedWorkspace is the path that the config gives. It differs from Workspace only after InCache.
+	ShippedWorkspace string
+	Users            UserMode
+	Models           []string // the primary, then its fallbacks, each as provider/model
+	Thinking         Thinking
+	Timeout          time.Duration // of a root run; 0 is none
+	Subagents        Subagents
+	Budget           Budget
 	// WrittenBudget holds only the limits that the file sets, without brood's defaults. No request can raise these.
 	WrittenBudget Budget
 

@@ -15,6 +15,7 @@ func (l *loader) sections() []func() {
 		l.readAgents,
 		l.readWorkspaces,
 		l.readUsersDir,
+		l.readWorkspaceStore,
 		l.readModels,
 		l.readACP,
 		l.readRouting,

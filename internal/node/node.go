@@ -113,6 +113,7 @@ func run(ctx context.Context, o Options) error {
 		o.Ready()
 	}
 	n := &node{Options: o, db: db, bus: b, commands: client}
+	n.folders = n.plainFolders()
 	n.openVault(untilReturn)
 	return runAll(ctx, o.Services, n.runService)
 }

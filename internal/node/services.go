@@ -12,6 +12,7 @@ import (
 	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/bus/commands"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/folder"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/uid"
 	"github.com/brood-agents/brood/internal/vault"
@@ -56,6 +57,7 @@ type node struct {
 	bus      *bus.Bus
 	commands *commands.Client
 	vault    *vault.Vault
+	folders  folder.Store
 }
 
 func (n *node) runService(ctx context.Context, service Service) error {
@@ -64,7 +66,7 @@ func (n *node) runService(ctx context.Context, service Service) error {
 	case Router:
 		r := &router.Router{
 			Config: n.Config, DB: n.db, Bus: n.bus, Commands: n.commands, Log: log,
-			Listener: n.Listener, Token: n.currentToken, Vault: n.vault, Ready: n.Ready,
+			Listener: n.Listener, Token: n.currentToken, Vault: n.vault, Ready: n.Ready, Folders: n.folders,
 		}
 		return r.Run(ctx)
 	case Scheduler:
@@ -80,7 +82,7 @@ func (n *node) runService(ctx context.Context, service Service) error {
 	case Worker:
 		w := &worker.Worker{
 			Config: n.Config, DB: n.db, Bus: n.bus, Commands: n.commands, Log: log,
-			Capacity: n.WorkerCapacity, MemoryBytes: workerMemory(n.Options),
+			Capacity: n.WorkerCapacity, MemoryBytes: workerMemory(n.Options), Folders: n.folders,
 			Private: n.Private, Ports: append(n.db.Ports(), n.bus.Ports()...), Token: n.Token,
 		}
 		return w.Run(ctx)

@@ -23,6 +23,7 @@ import (
 	"github.com/brood-agents/brood/internal/bus/commands"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/config/reload"
+	"github.com/brood-agents/brood/internal/folder"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/vault"
@@ -40,6 +41,7 @@ import (
 type Router struct {
 	Config   *reload.Source
 	DB       *store.Store
+	Folders  folder.Store
 	Bus      *bus.Bus
 	Commands *commands.Client
 	Vault    *vault.Vault

@@ -15,6 +15,7 @@ import (
 	"github.com/brood-agents/brood/internal/bus/commands"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/config/reload"
+	"github.com/brood-agents/brood/internal/folder"
 	"github.com/brood-agents/brood/internal/lease"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/services/worker/runtime/agent"
@@ -34,6 +35,7 @@ const (
 type Worker struct {
 	Config      *reload.Source
 	DB          *store.Store
+	Folders     folder.Store
 	Bus         *bus.Bus
 	Commands    *commands.Client
 	Log         *slog.Logger
@@ -59,7 +61,9 @@ func (w *Worker) Run(ctx context.Context) error {
 	w.agents = agents
 	w.transcripts = newTranscriptCache()
 	w.storeWarnings.Interval = 30 * time.Second
-	w.tools = tools.NewBox(tools.Host{DB: w.DB, Log: w.Log, Private: w.Private, Ports: w.Ports, Token: w.Token})
+	w.tools = tools.NewBox(tools.Host{
+		DB: w.DB, Folders: w.Folders, Log: w.Log, Private: w.Private, Ports: w.Ports, Token: w.Token,
+	})
 	defer w.tools.Close()
 	stopErasures, err := w.followErasures(ctx)
 	if err != nil {

@@ -3,6 +3,7 @@ package reload
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -91,6 +92,9 @@ func (s *Source) reload(log *slog.Logger) document.Stamps {
 	old := s.Current()
 	reader := document.NewReader(old.Path)
 	cfg, err := read(reader, old.Catalog())
+	if err == nil && cfg.Workspaces != old.Workspaces {
+		err = errors.New("a change of workspaces.store, importFrom or the keys for S3 needs a restart")
+	}
 	if err == nil && s.required != nil {
 		err = s.required(cfg)
 	}

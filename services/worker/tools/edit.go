@@ -26,7 +26,8 @@ var _ = register(&Tool{
 		// Models also write one edit with no list around it.
 		oldTextParam, newTextParam, replaceAllParam, remark,
 	},
-	Prepare: typed(prepareEdit),
+	UsesFolder: true,
+	Prepare:    typed(prepareEdit),
 })
 
 var (

@@ -33,8 +33,9 @@ var _ = register(&Tool{
 		},
 		only("host", "auto"), only("ask", "off", "on-miss"), ignored("yieldMs"), remark,
 	},
-	Available: func(env *Env) bool { return env.Agent.Exec.Security != config.ExecDeny },
-	Prepare:   typed(prepareExec),
+	Available:  func(env *Env) bool { return env.Agent.Exec.Security != config.ExecDeny },
+	UsesFolder: true,
+	Prepare:    typed(prepareExec),
 })
 
 type execArgs struct {

@@ -33,8 +33,9 @@ var _ = register(&Tool{
 		},
 		ignored("maxStdoutBytes"),
 	},
-	Available: func(env *Env) bool { return !env.Sandboxed && env.Session.GetDepth() == 0 },
-	Prepare:   typed(prepareLobster),
+	Available:  func(env *Env) bool { return !env.Sandboxed && env.Session.GetDepth() == 0 },
+	UsesFolder: true,
+	Prepare:    typed(prepareLobster),
 })
 
 type lobsterArgs struct {

@@ -38,6 +38,7 @@ var _ = register(&Tool{
 		{name: "cursor", kind: anInteger, about: "Bytes to skip in a long line, as a result gives it"},
 		only("encoding", "utf-8", "utf8"), ignored("optional"), remark,
 	},
+	UsesFolder: true,
 	Prepare: typed(func(_ context.Context, env *Env, args readArgs) (*Call, error) {
 		if args.Offset < 0 {
 			return nil, errors.New("offset counts from the start of the file, so it cannot be negative")

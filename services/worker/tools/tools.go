@@ -15,6 +15,7 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/folder"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
@@ -33,6 +34,9 @@ type Tool struct {
 	params            params // of a built-in tool, from which its Schema is made
 	// Available, if set, hides a tool that cannot work for a run.
 	Available func(*Env) bool
+	// UsesFolder marks a tool that touches the run's folder. With a store, the run moves to the worker
+	// that has the folder before the tool is prepared, and what a call with Effects changes is saved.
+	UsesFolder bool
 	// Prepare checks the arguments, a JSON object. It changes nothing, and may
 	// be called again for the same call. Its error, like Run's, is shown to the model.
 	Prepare prepareFunc
@@ -93,6 +97,7 @@ func (c *Call) Resume(ctx context.Context, ended *storev1.Wait) error {
 // Host is what a worker lends its tools.
 type Host struct {
 	DB      *store.Store
+	Folders folder.Store
 	Log     *slog.Logger
 	Token   config.Secret // the API's
 	Private []string      // paths that no tool may reach

@@ -7,6 +7,7 @@ import (
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/folder"
 	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/workspace"
 )
@@ -15,6 +16,14 @@ const userCheckTimeout = 30 * time.Second
 
 // Rights returns those of the run.
 func (e *Env) Rights() *storev1.Rights { return e.Record.GetSpec().GetRights() }
+
+// Folder names the folder that the run works in.
+func (e *Env) Folder() folder.ID { return folder.Of(e.Config, e.Agent, e.Rights()) }
+
+// Borrow makes another folder of the run's user ready to be read at dir, until release is called.
+func (e *Env) Borrow(_ context.Context, id folder.ID) (dir string, release func(), err error) {
+	return folder.Dir(e.Config, id), func() {}, nil
+}
 
 // Workspace returns the run's view of the file system. It does not touch the disk.
 func (e *Env) Workspace() *workspace.Workspace { return workspace.For(e.workspaceRun()) }

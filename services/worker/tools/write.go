@@ -29,7 +29,8 @@ var _ = register(&Tool{
 		{name: "append", harmless: []string{"false"}, refusal: "add to a file with edit"},
 		only("overwrite", "true"), only("encoding", "utf-8", "utf8"), remark,
 	},
-	Prepare: typed(prepareWrite),
+	UsesFolder: true,
+	Prepare:    typed(prepareWrite),
 })
 
 type writeArgs struct {
