@@ -40,9 +40,10 @@ func TestExecRunsCommands(t *testing.T) {
 	assert.Equal(t, "first\n", c.sh(`git init -q r && cd r && mkdir d && touch f && ln f d/f && git add . &&
 		git -c user.name=n -c user.email=e commit -qm first && git log --format=%s`))
 
-	temp := c.sh(`touch $TMPDIR/f && mv $TMPDIR/f . && printf %s $TMPDIR`)
-	assert.Contains(t, temp, "brood-exec-")
-	assert.NoDirExists(t, temp)
+	temp := c.sh(`touch $TMPDIR/f && mv $TMPDIR/f . && printf kept > $TMPDIR/g && printf %s $TMPDIR`)
+	assert.NotContains(t, temp, c.path("workspace"))
+	assert.Equal(t, "kept", c.sh("cat $TMPDIR/g"))
+	assert.Equal(t, "kept", c.read(temp+"/g"))
 
 	flood := c.sh("echo first; yes | head -c 50000000; echo last")
 	assert.Regexp(t, `(?s)^first\n.*\[\.\.\. 499\d+ bytes left out \.\.\.\].*last\n$`, flood)

@@ -177,3 +177,6 @@ func (l *loader) readMemory(agent *Agent) Memory {
 	}
 	return memory
 }
+
+// DisplayName is what the agent calls itself.
+func (a *Agent) DisplayName() string { return cmp.Or(a.Identity.Name, a.Name, a.ID) }

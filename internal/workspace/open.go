@@ -17,7 +17,7 @@ import (
 var ErrTooLarge = errors.New("too large")
 
 // Open opens a regular file or a folder for reading. A relative name starts at
-// Dir. For one that is missing the error matches fs.ErrNotExist.
+// the run's Cwd. For one that is missing the error matches fs.ErrNotExist.
 func (w *Workspace) Open(name string) (*os.File, error) {
 	dir, base, err := w.parent(name, false)
 	if err != nil {
@@ -129,7 +129,7 @@ func (w *Workspace) parent(name string, write bool) (dir *os.File, base string, 
 		if err := w.Create(); err != nil {
 			return nil, "", err
 		}
-		if granted == reach.CommandHome {
+		if granted == reach.CommandHome || granted == reach.Temp {
 			if err := w.CreateHome(); err != nil {
 				return nil, "", err
 			}

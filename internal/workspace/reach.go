@@ -19,13 +19,16 @@ type Reach struct {
 	Dir         string
 	Home        string   // the agent's workspace, which is Dir unless that is a user's own or a scratch folder
 	CommandHome string   // the HOME of commands, which is private to the user and the agent
+	Temp        string   // their TMPDIR
+	GitDefaults string   // a file with the settings of git that they start from
 	Read, Write []string // what may be written may be read
 	// Hidden beats Read and Write, but for Dir itself where it lies inside
 	// a hidden folder, and for what a user is lent of a hidden Home.
 	Hidden []string
 
-	folder string   // Home or the user's own folder, whichever is or holds Dir
-	lent   []string // those of Read and Write that lie in a hidden Home
+	folder   string   // Home or the user's own folder, whichever is or holds Dir
+	lent     []string // those of Read and Write that lie in a hidden Home
+	borrowed []string // copies that may be read
 }
 
 // Reach returns the run's bounds.
@@ -37,6 +40,12 @@ func (w *Workspace) AllowRead(dirs ...string) {
 	w.reach = sync.OnceValue(w.measure)
 }
 
+// AllowReadOfCopy adds a copy of the run's user, which is otherwise hidden, to what may be read.
+func (w *Workspace) AllowReadOfCopy(dir string) {
+	w.borrowed = append(w.borrowed, resolve(dir))
+	w.AllowRead()
+}
+
 // measure works out the reach from the config and the links that are on the disk now.
 func (w *Workspace) measure() *Reach {
 	cfg, agent := w.run.Config, w.run.Agent
@@ -45,7 +54,11 @@ func (w *Workspace) measure() *Reach {
 		r.Read = []string{r.Dir}
 		return r
 	}
-	r.CommandHome = filepath.Join(resolve(cfg.UsersDir), w.run.Rights.GetUserId(), w.homeName())
+	r.borrowed = w.borrowed
+	userRoot := filepath.Join(resolve(cfg.UsersDir), w.run.Rights.GetUserId())
+	r.CommandHome = filepath.Join(userRoot, w.homeName())
+	r.Temp = filepath.Join(userRoot, tempFolder, w.homeName())
+	r.GitDefaults = filepath.Join(userRoot, gitDefaultsFolder, agent.ID)
 
 	// The last two would be loaded if they came to exist.
 	for _, path := range slices.Concat(w.run.Private, cfg.Files(),
@@ -67,7 +80,7 @@ func (w *Workspace) measure() *Reach {
 	}
 	r.hide(cfg.UsersDir)
 	w.grantAll(r)
-	if w.IsUsersOwn() {
+	if w.isInUserRoot() {
 		r.hide(agent.Workspace)
 		r.lent = slices.DeleteFunc(slices.Concat(r.Read, r.Write), func(path string) bool {
 			return path == r.Home || !Within(r.Home, path)
@@ -84,13 +97,13 @@ func (w *Workspace) measure() *Reach {
 func (w *Workspace) places() *Reach {
 	cfg, agent := w.run.Config, w.run.Agent
 	home := resolve(agent.Workspace)
-	if !w.IsUsersOwn() {
+	if !w.isInUserRoot() {
 		return &Reach{Home: home, folder: home, Dir: filepath.Join(home, strings.TrimPrefix(w.Dir, agent.Workspace))}
 	}
 	users := resolve(cfg.UsersDir)
 	return &Reach{
 		Home:   home,
-		folder: filepath.Join(users, strings.TrimPrefix(cfg.FolderOf(agent, w.run.Rights), cfg.UsersDir)),
+		folder: filepath.Join(users, strings.TrimPrefix(w.folderDir(), cfg.UsersDir)),
 		Dir:    filepath.Join(users, strings.TrimPrefix(w.Dir, cfg.UsersDir)),
 	}
 }
@@ -113,7 +126,9 @@ func (w *Workspace) grantAll(r *Reach) {
 	} else {
 		r.Write = []string{r.Dir}
 	}
-	r.Write = append(r.Write, r.CommandHome)
+	r.Write = append(r.Write, r.CommandHome, r.Temp)
+	r.Read = append(r.Read, r.GitDefaults)
+	r.Read = append(r.Read, r.borrowed...)
 	grant(&r.Read, w.readable)
 	grant(&r.Read, w.lentPaths())
 	grant(&r.Read, agent.Exec.PathPrepend)
@@ -140,7 +155,8 @@ func (r *Reach) barred(path string) bool {
 			return false
 		}
 		liesIn := func(own string) bool { return Within(hidden, own) && Within(own, path) }
-		isOwn := liesIn(r.Dir) || liesIn(r.CommandHome)
+		isOwn := liesIn(r.Dir) || liesIn(r.CommandHome) || liesIn(r.Temp) || liesIn(r.GitDefaults) ||
+			slices.ContainsFunc(r.borrowed, liesIn)
 		isLent := Within(hidden, r.Home) && folderAround(r.lent, path) != ""
 		return !isOwn && !isLent
 	})
@@ -218,11 +234,7 @@ func (w *Workspace) locate(name string, write bool) (granted, path string, err e
 		return "", "", fmt.Errorf("a path must have 1 to %d bytes, and no NUL", maxPath)
 	}
 	r := w.reach()
-	path = w.expandHome(name)
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(r.Dir, path)
-	}
-	path, isLent := w.redirectLent(filepath.Clean(path))
+	path, isLent := w.redirectLent(w.absolute(name))
 	path = resolve(path)
 	writable, readable := folderAround(r.Write, path), folderAround(r.Read, path)
 	// A wider grant, such as one of the folder around the workspace, does not make what is lent writable.
@@ -241,7 +253,7 @@ func (w *Workspace) locate(name string, write bool) (granted, path string, err e
 	case writable != "":
 		return writable, path, nil
 	case readable == "":
-		return "", "", fmt.Errorf("%s is %w: it is outside the workspace, %s", name, ErrOutOfReach, w.Dir)
+		return "", "", fmt.Errorf("%s is %w: it is outside the workspace, %s", name, ErrOutOfReach, w.Shown(r.Dir))
 	case write:
 		return "", "", fmt.Errorf("%s is %w for writing: it is read-only", name, ErrOutOfReach)
 	default:

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/brood-agents/brood/internal/rights"
 )
 
 // ErrFull is wrapped by the error for a change that does not fit in the limit on a user's files.
@@ -23,7 +25,7 @@ const (
 
 // sizeLimit is 0 for a run whose files have none.
 func (w *Workspace) sizeLimit() int64 {
-	if !w.IsUsersOwn() {
+	if !w.isInUserRoot() || rights.IsOperator(w.run.Rights) {
 		return 0
 	}
 	return w.run.Config.Limits.User.FilesMiB << 20

@@ -30,7 +30,7 @@ func isLentName(name string) bool {
 func (w *Workspace) IsUsersOwn() bool { return !w.run.Agent.Trusts(w.run.Rights) }
 
 // UserRoot returns the folder that holds all files of the run's user, and goes when that user is erased. The
-// operator has one too. Its entry "agents" is taken. It may not exist before CreateInUserRoot.
+// operator has one too. Its entries "agents" and "copies" are taken. It may not exist before CreateInUserRoot.
 func (w *Workspace) UserRoot() string { return w.run.Config.UserRoot(w.run.Rights.GetUserId()) }
 
 // CreateInUserRoot makes a folder below UserRoot, following no link there, and returns its real path.

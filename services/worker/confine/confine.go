@@ -51,7 +51,6 @@ var System = []string{
 // Options are those of Wrap.
 type Options struct {
 	Limits *Limits // nil leaves the command unconfined
-	Temp   string  // a folder to empty when the command ends, even if this process is dead by then
 	// Resources bind the command and all that it starts together. With the zero value nothing does.
 	Resources config.ExecLimits
 	// Servers is an empty file, open for appending, that commands share if they may reach each other's servers.

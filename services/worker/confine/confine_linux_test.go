@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 	case asParent:
 		cmd := exec.Command("sh", "-c", scatter)
 		cmd.Stdout = os.Stdout
-		if Wrap(cmd, Options{Temp: os.Args[2]}) != nil || cmd.Run() != nil {
+		if Wrap(cmd, Options{}) != nil || cmd.Run() != nil {
 			os.Exit(1)
 		}
 	default:
@@ -159,11 +159,9 @@ func TestDescendantsEndWithTheContext(t *testing.T) {
 }
 
 func TestDescendantsEndWithTheirKilledParent(t *testing.T) {
-	temp := t.TempDir()
-	parent := exec.Command("/proc/self/exe", asParent, temp)
+	parent := exec.Command("/proc/self/exe", asParent)
 	parent.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	endsAll(t, parent, func() { require.NoError(t, syscall.Kill(-parent.Process.Pid, syscall.SIGKILL)) })
-	assert.NoDirExists(t, temp)
 }
 
 func TestTiePassesEverythingThrough(t *testing.T) {

@@ -21,3 +21,12 @@ func awaitExcess(config.ExecLimits) string { select {} }
 // Only Linux hands orphans to a supervisor, so here a process that leaves its group is not found.
 func setUpSupervisor(*orders) error { return nil }
 func killDescendants()              {}
+
+// Pause does nothing, since only Linux lists a command's processes.
+func Pause([]int) []int { return nil }
+
+// Resume undoes Pause.
+func Resume([]int) {}
+
+// FilesBeingWritten finds none.
+func FilesBeingWritten([]int) []string { return nil }

@@ -106,15 +106,19 @@ func allProcessIDs() []int {
 	return pids
 }
 
+// statFields returns those after the name, which may itself have spaces. A process that has gone has none.
+func statFields(path string) []string {
+	stat, _ := os.ReadFile(path)
+	return strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+}
+
 func readProcess(pid int) (_ process, exists bool) {
-	// These count from the field after the name, which may itself have spaces.
 	const (
 		parentField   = 1
 		threadsField  = 17
 		residentField = 21
 	)
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	fields := statFields(fmt.Sprintf("/proc/%d/stat", pid))
 	if len(fields) <= residentField {
 		return process{}, false
 	}

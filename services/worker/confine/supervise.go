@@ -11,7 +11,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/brood-agents/brood/internal/workspace"
 	"github.com/brood-agents/brood/services/worker/gitguard"
 )
 
@@ -29,9 +28,9 @@ func supervise(o orders) (int, error) {
 	}
 	go func() {
 		_, _ = os.NewFile(lifelineFD, "lifeline").Read(make([]byte, 1))
+		killDescendants() // a child that was paused before its exec holds up startChild
 		stop <- syscall.SIGHUP
 	}()
-	defer RemoveTemp(o.Temp)
 	if err := setUpSupervisor(&o); err != nil {
 		return cannotStart, err
 	}
@@ -132,6 +131,3 @@ func commandEnv(o orders) []string {
 	}
 	return env
 }
-
-// RemoveTemp removes a command's temporary folder, with the read-only folders that builds leave.
-func RemoveTemp(dir string) { _ = workspace.RemoveAll(dir) }

@@ -164,7 +164,7 @@ func sharedPart(env *tools.Env, r role) *written {
 }
 
 func identity(agent *config.Agent) string {
-	return "You are " + cmp.Or(agent.Identity.Name, agent.Name, agent.ID) + ", an AI agent."
+	return "You are " + agent.DisplayName() + ", an AI agent."
 }
 
 // sections returns brood's own part of the prompt, in which some may be empty.

@@ -10,14 +10,15 @@ import (
 )
 
 // GitScope says where a run could put something for git to run.
-func GitScope(w *workspace.Workspace, temporary ...string) gitguard.Scope {
+func GitScope(w *workspace.Workspace) gitguard.Scope {
 	reach := w.Reach()
-	isNotSearched := func(folder string) bool { return folder == "/" || folder == reach.CommandHome }
+	private := []string{reach.CommandHome, reach.Temp}
+	isNotSearched := func(folder string) bool { return folder == "/" || slices.Contains(private, folder) }
 	operatorHome, _ := os.UserHomeDir() // without one, git expands no ~ either
 	return gitguard.Scope{
 		Folders:      slices.DeleteFunc(slices.Clone(reach.Write), isNotSearched),
 		Hidden:       reach.Hidden,
-		Private:      append(temporary, reach.CommandHome),
+		Private:      private,
 		OperatorHome: operatorHome,
 	}
 }

@@ -8,10 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +18,7 @@ import (
 
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/egress"
+	"github.com/brood-agents/brood/internal/folder"
 	"github.com/brood-agents/brood/internal/workspace"
 	"github.com/brood-agents/brood/services/worker/confine"
 	"github.com/brood-agents/brood/services/worker/gitguard"
@@ -33,6 +32,7 @@ type Shell struct {
 	Config    *config.Config
 	Agent     *config.Agent
 	Workspace *workspace.Workspace
+	Folder    folder.ID // which the workspace shows
 	Sandboxed bool
 	// Ports returns brood's own, which are closed to commands.
 	Ports func(context.Context) ([]uint16, error)
@@ -43,9 +43,9 @@ type Shell struct {
 // A Command is a line for bash, or for sh where there is no bash.
 type Command struct {
 	Line    string
-	Workdir string            // relative to the workspace; empty is the workspace
+	Workdir string            // empty is where the run's relative paths start
 	Env     map[string]string // beyond the few that every command gets
-	Timeout time.Duration     // 0 is the agent's
+	Timeout time.Duration     // 0 is the agent's, or in the background none
 
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
@@ -102,30 +102,45 @@ func (s *Shell) Check(c Command) (dir string, err error) {
 // Run runs a command to its end, and ends all that it started. It asks for no
 // approval. An exit code other than 0 is no error; a timeout and ctx's end are.
 func (s *Shell) Run(ctx context.Context, c Command) (exitCode int, err error) {
-	dir, err := s.Check(c)
+	c.Timeout = cmp.Or(c.Timeout, s.Agent.Exec.Timeout)
+	ctx, live := join(ctx, s.Folder, false)
+	defer live.leave()
+	return s.run(ctx, c, live, func() {})
+}
+
+// prepare makes the folders and files that a command needs, and returns the folder that it starts in.
+func (s *Shell) prepare(c Command) (dir string, err error) {
+	dir, err = s.Check(c)
 	if err != nil {
-		return 0, err
+		return "", err
 	}
-	if err := s.Workspace.Create(); err != nil {
-		return 0, err
+	if err := s.Workspace.CreateCwd(); err != nil {
+		return "", err
 	}
 	if err := s.Workspace.CreateHome(); err != nil {
-		return 0, err
+		return "", err
+	}
+	if err := s.Workspace.WriteGitDefaults(s.gitDefaults()); err != nil {
+		return "", err
 	}
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return 0, fmt.Errorf("the workdir %s is not a folder", c.Workdir)
+		return "", fmt.Errorf("the workdir %s is not a folder", cmp.Or(c.Workdir, "."))
 	}
-	temp, err := os.MkdirTemp("", "brood-exec-")
+	return dir, nil
+}
+
+// run calls started once the command has a process.
+func (s *Shell) run(ctx context.Context, c Command, live *liveCommand, started func()) (exitCode int, err error) {
+	dir, err := s.prepare(c)
 	if err != nil {
 		return 0, err
 	}
-	defer confine.RemoveTemp(temp)
 	servers, leaveServers, err := joinServers(s.TreeID)
 	if err != nil {
 		return 0, err
 	}
 	defer leaveServers()
-	baseline, endBaseline := gitguard.Begin(GitScope(s.Workspace, temp))
+	baseline, endBaseline := gitguard.Begin(GitScope(s.Workspace))
 	defer endBaseline()
 	savedBaseline, err := saveBaseline(baseline)
 	if err != nil {
@@ -133,26 +148,28 @@ func (s *Shell) Run(ctx context.Context, c Command) (exitCode int, err error) {
 	}
 	defer savedBaseline.Close()
 	options := confine.Options{
-		Temp: temp, Resources: confine.WithDefaults(s.Agent.Exec.Limits), Servers: servers, Git: savedBaseline,
+		Resources: confine.WithDefaults(s.Agent.Exec.Limits), Servers: servers, Git: savedBaseline,
 	}
 	size := s.Workspace.WatchSize()
 	if size.Full() != nil {
 		options.Resources.FileMiB = confine.NoFileGrowth
 	}
 	if Confined() {
-		options.Limits, err = s.limits(ctx, temp)
+		options.Limits, err = s.limits(ctx)
 		if err != nil {
 			return 0, err
 		}
 	}
 
-	timeout := cmp.Or(c.Timeout, s.Agent.Exec.Timeout)
-	timedOut := fmt.Errorf("the command was killed at its timeout of %v", timeout)
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, timedOut)
-	defer cancel()
+	if c.Timeout > 0 {
+		timedOut := fmt.Errorf("the command was killed at its timeout of %v", c.Timeout)
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, c.Timeout, timedOut)
+		defer cancel()
+	}
 	ctx, stopWatching := size.Enforce(ctx)
 	defer stopWatching()
-	cmd := interpreter(ctx, c.Line, s.environment(temp, c.Env))
+	cmd := interpreter(ctx, c.Line, s.environment(c.Env))
 	cmd.Dir = dir
 	cmd.Stdin = c.Stdin
 	cmd.Stdout = c.Stdout
@@ -160,7 +177,11 @@ func (s *Shell) Run(ctx context.Context, c Command) (exitCode int, err error) {
 	if err := confine.Wrap(cmd, options); err != nil {
 		return 0, err
 	}
-	err = cmd.Run()
+	err = live.start(ctx, cmd)
+	if err == nil {
+		started()
+		err = live.wait(cmd)
+	}
 	if cmd.ProcessState != nil && !cmd.ProcessState.Exited() { // the supervisor itself was killed
 		baseline.Enforce()
 	}
@@ -196,12 +217,8 @@ func interpreter(ctx context.Context, line string, env []string) *exec.Cmd {
 	return cmd
 }
 
-func (s *Shell) limits(ctx context.Context, temp string) (*confine.Limits, error) {
+func (s *Shell) limits(ctx context.Context) (*confine.Limits, error) {
 	ports, err := s.Ports(ctx)
-	if err != nil {
-		return nil, err
-	}
-	temp, err = filepath.EvalSymlinks(temp)
 	if err != nil {
 		return nil, err
 	}
@@ -211,7 +228,7 @@ func (s *Shell) limits(ctx context.Context, temp string) (*confine.Limits, error
 	}
 	limits := &confine.Limits{
 		Read:    reach.Read,
-		Write:   append(slices.Clip(reach.Write), temp),
+		Write:   reach.Write,
 		Hidden:  reach.Hidden,
 		Network: s.network(),
 	}
@@ -221,38 +238,4 @@ func (s *Shell) limits(ctx context.Context, temp string) (*confine.Limits, error
 		limits.Hidden = append(slices.Clip(limits.Hidden), reach.Home)
 	}
 	return limits, nil
-}
-
-func (s *Shell) environment(temp string, extra map[string]string) []string {
-	env := []string{
-		"PATH=" + strings.Join(s.path(), ":"),
-		"HOME=" + s.Workspace.Reach().CommandHome,
-		"TMPDIR=" + temp,
-		"TERM=dumb",
-		"LANG=C.UTF-8",
-		"GIT_TERMINAL_PROMPT=0",
-	}
-	for _, name := range append([]string{"LANG", "LC_ALL", "TZ", "USER"}, s.Agent.Exec.PassEnv...) {
-		if value := s.Config.Getenv(name); value != "" {
-			env = append(env, name+"="+value)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(extra)) {
-		env = append(env, name+"="+extra[name])
-	}
-	return env
-}
-
-// path leaves out the worker's own folders that a command cannot use, so that they shadow nothing.
-func (s *Shell) path() []string {
-	reach := s.Workspace.Reach()
-	usable := slices.Concat(confine.System, reach.Read, reach.Write)
-	path := slices.Clone(s.Agent.Exec.PathPrepend)
-	for _, dir := range append(filepath.SplitList(s.Config.Getenv("PATH")), "/usr/local/bin", "/usr/bin", "/bin") {
-		within := func(folder string) bool { return workspace.Within(folder, dir) }
-		if filepath.IsAbs(dir) && !slices.Contains(path, dir) && (!Confined() || slices.ContainsFunc(usable, within)) {
-			path = append(path, dir)
-		}
-	}
-	return path
 }

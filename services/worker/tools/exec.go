@@ -48,7 +48,7 @@ type execArgs struct {
 func (e *Env) Shell() *shell.Shell {
 	return &shell.Shell{
 		Config: e.Config, Agent: e.Agent.AsSeenBy(e.Rights()), Workspace: e.reach(), Sandboxed: e.Sandboxed,
-		TreeID: e.Record.GetRun().GetRootRunId(),
+		Folder: e.Folder(), TreeID: e.Record.GetRun().GetRootRunId(),
 		Ports: func(ctx context.Context) ([]uint16, error) {
 			listeners, err := e.DB.Listeners(ctx)
 			if err != nil {
@@ -143,7 +143,7 @@ func describeCommand(sh *shell.Shell, command *shell.Command, dir string) string
 	} else if !shell.Confined() {
 		mode = "NOT confined"
 	}
-	text := fmt.Sprintf("In %q, %s", dir, mode)
+	text := fmt.Sprintf("In %q, %s", sh.Workspace.Shown(dir), mode)
 	for _, name := range slices.Sorted(maps.Keys(command.Env)) {
 		text += fmt.Sprintf(", with %q", name+"="+command.Env[name])
 	}
