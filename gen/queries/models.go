@@ -8,6 +8,40 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
+type File struct {
+	FolderID    int64
+	Path        []byte
+	Depth       int32
+	Kind        string
+	Mode        int32
+	Size        int64
+	ModifiedNs  int64
+	Target      []byte
+	Sha256      []byte
+	Blocks      []byte
+	BlockOffset int32
+	Version     int64
+	Writer      int64
+	SavedAt     pgtype.Timestamptz
+	BaseKind    string
+	BaseMode    int32
+	BaseTarget  []byte
+	BaseSha256  []byte
+}
+
+type Folder struct {
+	ID               int64
+	UserID           pgtype.UUID
+	Name             string
+	CreatedAt        pgtype.Timestamptz
+	Version          int64
+	SettledVersion   int64
+	ForgottenVersion int64
+	LastStepSave     int64
+	LastStepWriter   int64
+	Bytes            int64
+}
+
 type Inbox struct {
 	Ticket int64
 	RunID  pgtype.UUID

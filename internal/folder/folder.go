@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 	"io/fs"
+	"path"
 	"path/filepath"
 	"strings"
 	"time"
@@ -81,6 +82,15 @@ type Entry struct {
 	ModifiedAt time.Time
 	Target     string // of a link
 	Digest     []byte // a file's SHA-256, where that is known without reading it
+}
+
+// DirectoriesAbove returns those that hold a path, the nearest first, without the folder itself.
+func DirectoriesAbove(name string) []string {
+	var above []string
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		above = append(above, dir)
+	}
+	return above
 }
 
 // A Listing asks for a page of a directory's entries, in the order of their paths' bytes.

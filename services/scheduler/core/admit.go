@@ -103,6 +103,9 @@ func (c *Core) admitFirst(q *queue) bool {
 	var h *holder
 	if c.laneHasRoom(r) && c.hasRoomForCommand(q) {
 		h = c.pickWorker(r)
+		if h == nil && c.stepAsideForFolder(r) {
+			return true
+		}
 	}
 	choice := c.chooseGate(r, q)
 	switch {
@@ -207,6 +210,7 @@ func (c *Core) leaseRun(r *run, h *holder) {
 	}
 	r.lease = c.give(h, l)
 	r.weigh()
+	c.leaseFolder(r)
 	c.takeSlot(r)
 	if r.suspicion() > 0 {
 		l.markSuspect(r)

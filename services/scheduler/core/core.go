@@ -57,8 +57,9 @@ type Core struct {
 
 	runs       map[string]*run
 	sessions   map[record.SessionName]*session
-	lanes      []lane          // by number; the first is unused
-	longCalls  map[string]int  // by owner
+	lanes      []lane         // by number; the first is unused
+	longCalls  map[string]int // by owner
+	folders    map[string]*folderLease
 	holders    []*holder       // oldest first
 	date       time.Time       // of days
 	days       map[string]*day // by account

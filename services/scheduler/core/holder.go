@@ -56,8 +56,9 @@ type lease struct {
 	lost  func(silent bool)
 	freed func()
 
-	weight  int64 // see memory.go
-	hasNews bool  // see wake
+	folder  *folderLease // that the turn has claimed
+	weight  int64        // see memory.go
+	hasNews bool         // see wake
 
 	// Of a turn; see longcall.go.
 	hasSlot, inLongCall bool
@@ -102,6 +103,7 @@ func (l *lease) free() {
 	delete(l.holder.leases, l.key)
 	l.holder.memory -= l.weight
 	l.unmarkSuspect()
+	l.releaseFolder()
 	if l.freed != nil {
 		l.freed()
 	}

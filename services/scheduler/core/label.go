@@ -37,6 +37,9 @@ type labels struct {
 }
 
 func (c *Core) labelForRoom(q *queue) label {
+	if q.folder != "" && c.laneHasRoom(q.first()) {
+		return label{activity: waitsForFolder}
+	}
 	if c.hasRoomForCommand(q) {
 		return label{}
 	}

@@ -40,6 +40,7 @@ func New(limits Limits, snap Snapshot, now time.Time) *Core {
 		outbox:   newOutbox(),
 
 		longCalls: map[string]int{},
+		folders:   map[string]*folderLease{},
 		queues:    map[string]*queue{},
 		gates:     map[string]*gate{},
 		providers: map[string]*limiter{},

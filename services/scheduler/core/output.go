@@ -33,6 +33,7 @@ type Changes struct {
 	Waits      []Wait
 	ModelCalls []ModelCall
 	Calls      []Call
+	Saves      []int64 // of folders, staged by workers
 	Receipts   []Receipt
 	Deliveries []*storev1.DeliveryRecord
 	Spend      map[SpendKey]*broodv1.Usage

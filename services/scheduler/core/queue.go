@@ -23,6 +23,7 @@ type queue struct {
 	interactive bool
 	suspicion   int32  // of its runs, if they are suspects
 	commandsOf  string // the owner whose room for commands they wait for, if any
+	folder      string // that they wait for, if any
 	models      []modelOption
 
 	length  int
@@ -56,6 +57,7 @@ func (c *Core) queueFor(r *run) *queue {
 		interactive: r.isInteractive(),
 		suspicion:   r.suspicion(),
 		commandsOf:  r.commandsOf(),
+		folder:      r.awaitedFolder,
 		models:      r.modelOptions(),
 		byOwner:     map[string]*list.Element{},
 		byTree:      map[string]*list.Element{},
@@ -80,6 +82,7 @@ func (r *run) appendQueueKey(key []byte) []byte {
 	}
 	key = appendText(key, r.view.GetProject())
 	key = appendText(key, r.commandsOf())
+	key = appendText(key, r.awaitedFolder)
 	if !r.needsPermit() {
 		return key
 	}

@@ -42,6 +42,8 @@ type run struct {
 	backingOffAt  *gate
 	lease         *lease
 
+	awaitedFolder string // see stepAsideForFolder
+
 	queue  *queue  // that it is in, or was last in
 	permit *permit // only with a lease
 

@@ -30,6 +30,8 @@ func (c *Core) step(step *busv1.Step) (*busv1.Turn, error) {
 		return c.turnOf(r), nil
 	case step.GetNumber() > last+1:
 		return nil, refusal.New(refusal.Invalid, "step %d cannot follow step %d", step.GetNumber(), last)
+	case step.GetSaveId() != 0 && r.lease.folder == nil:
+		return nil, refusal.New(refusal.Invalid, "a step cannot save a folder that its turn has not claimed")
 	case step.GetMessage() != nil && len(r.rec.GetOpenCalls()) > 0:
 		return nil, refusal.New(refusal.Invalid, "a message cannot come between a call and its result")
 	}
@@ -42,6 +44,9 @@ func (c *Core) step(step *busv1.Step) (*busv1.Turn, error) {
 	c.settle(r, step.GetUsage(), step.GetModel())
 	if step.GetCheckpoint() != nil {
 		r.rec.Checkpoint = step.GetCheckpoint()
+	}
+	if step.GetSaveId() != 0 {
+		c.batch.out.Saves = append(c.batch.out.Saves, step.GetSaveId())
 	}
 	c.takeCallPlans(r, step)
 	if report := step.GetModelReport(); report != nil && r.permit != nil {
@@ -181,6 +186,8 @@ func (c *Core) advance(r *run, step *busv1.Step) {
 		}
 	case *busv1.Step_WaitFor:
 		c.waitFor(r, next.WaitFor)
+	case *busv1.Step_ClaimFolder:
+		c.claimFolder(r, next.ClaimFolder)
 	case *busv1.Step_Finish:
 		c.finish(r, next.Finish)
 	default:

@@ -34,8 +34,11 @@ func (h *holder) hasRoomForSuspect(r *run) bool {
 
 // pickWorker returns a worker with room for r, or nil.
 func (c *Core) pickWorker(r *run) *holder {
-	// The last worker has the transcript in its cache.
-	return c.pickHolder(worker, r.rec.GetHolder(), func(h *holder) bool {
+	place, only := c.placeFor(r)
+	return c.pickHolder(worker, place, func(h *holder) bool {
+		if only && h.id != place {
+			return false
+		}
 		if r.rec.GetAwaitsCommand() && h.longCalls >= longCallsPerWorker {
 			return false
 		}

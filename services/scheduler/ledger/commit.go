@@ -21,15 +21,15 @@ func (l *Ledger) Commit(ctx context.Context, changes *core.Changes) error {
 	return l.db.SendBatch(ctx, &batch.Batch).Close()
 }
 
-func (l *Ledger) statementsFor(ctx context.Context, changes *core.Changes) (*statements, error) {
-	batch := &statements{}
+func (l *Ledger) statementsFor(ctx context.Context, changes *core.Changes) (*store.Batch, error) {
+	batch := &store.Batch{}
 	w := &writer{Changes: changes, queries: queries.New(batch)}
 	err := w.queries.AssertEpoch(ctx, int64(l.Epoch))
 	// The driver's buffer is copied whenever it grows, so the largest statements come as late as they can.
 	for _, write := range []func(context.Context) error{
 		w.gates, w.usage, w.dailySpend, w.storedBytes, w.receipts, w.waits, w.toolCalls, w.modelCalls,
 		w.deliveries, w.erasures, w.inbox, w.read, w.sessions, w.rewinds, w.blobUses, w.messages, w.forks,
-		w.deletions, w.runs,
+		w.deletions, w.runs, w.saves,
 	} {
 		err = errors.Join(err, write(ctx))
 	}

@@ -144,3 +144,12 @@ func (w *writer) deliveries(ctx context.Context) error {
 	}
 	return w.queries.PutDeliveries(ctx, p)
 }
+
+func (w *writer) saves(ctx context.Context) error {
+	for _, id := range w.Saves {
+		if err := w.queries.CommitStepSave(ctx, id); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1374,6 +1374,8 @@ type Step struct {
 	Command bool `protobuf:"varint,25,opt,name=command,proto3" json:"command,omitempty"`
 	// Text for the person who reads the run's replies, if there is one, that must not wait for the run's end.
 	Say string `protobuf:"bytes,21,opt,name=say,proto3" json:"say,omitempty"`
+	// A staged save of the run's folder, which is committed with the step.
+	SaveId int64 `protobuf:"varint,100,opt,name=save_id,json=saveId,proto3" json:"save_id,omitempty"`
 	// With none of these the turn goes on.
 	//
 	// Types that are valid to be assigned to Next:
@@ -1386,6 +1388,7 @@ type Step struct {
 	//	*Step_HandOver
 	//	*Step_Await
 	//	*Step_Stay
+	//	*Step_ClaimFolder
 	Next          isStep_Next `protobuf_oneof:"next"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1533,6 +1536,13 @@ func (x *Step) GetSay() string {
 	return ""
 }
 
+func (x *Step) GetSaveId() int64 {
+	if x != nil {
+		return x.SaveId
+	}
+	return 0
+}
+
 func (x *Step) GetNext() isStep_Next {
 	if x != nil {
 		return x.Next
@@ -1612,6 +1622,15 @@ func (x *Step) GetStay() bool {
 	return false
 }
 
+func (x *Step) GetClaimFolder() string {
+	if x != nil {
+		if x, ok := x.Next.(*Step_ClaimFolder); ok {
+			return x.ClaimFolder
+		}
+	}
+	return ""
+}
+
 type isStep_Next interface {
 	isStep_Next()
 }
@@ -1653,6 +1672,11 @@ type Step_Stay struct {
 	Stay bool `protobuf:"varint,18,opt,name=stay,proto3,oneof"`
 }
 
+type Step_ClaimFolder struct {
+	// Take the lease on this folder, and go on here or on the worker that has it.
+	ClaimFolder string `protobuf:"bytes,101,opt,name=claim_folder,json=claimFolder,proto3,oneof"`
+}
+
 func (*Step_StartCall) isStep_Next() {}
 
 func (*Step_Finish) isStep_Next() {}
@@ -1668,6 +1692,8 @@ func (*Step_HandOver) isStep_Next() {}
 func (*Step_Await) isStep_Next() {}
 
 func (*Step_Stay) isStep_Next() {}
+
+func (*Step_ClaimFolder) isStep_Next() {}
 
 // An Action is a tool call that the scheduler carries out and closes.
 type Action struct {
@@ -2239,7 +2265,7 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"retryAfter\"\x18\n" +
 	"\x06Resend\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"\t\n" +
-	"\aInspect\"\x8c\b\n" +
+	"\aInspect\"\xca\b\n" +
 	"\x04Step\x12)\n" +
 	"\x05lease\x18\x01 \x01(\v2\x13.brood.bus.v1.LeaseR\x05lease\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12%\n" +
@@ -2259,7 +2285,8 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	" \x01(\tR\bactivity\x12A\n" +
 	"\rruntime_state\x18\x13 \x01(\v2\x1c.brood.store.v1.RuntimeStateR\fruntimeState\x12\x18\n" +
 	"\acommand\x18\x19 \x01(\bR\acommand\x12\x10\n" +
-	"\x03say\x18\x15 \x01(\tR\x03say\x12\x1f\n" +
+	"\x03say\x18\x15 \x01(\tR\x03say\x12\x17\n" +
+	"\asave_id\x18d \x01(\x03R\x06saveId\x12\x1f\n" +
 	"\n" +
 	"start_call\x18\v \x01(\tH\x00R\tstartCall\x12.\n" +
 	"\x06finish\x18\f \x01(\v2\x14.brood.bus.v1.FinishH\x00R\x06finish\x12(\n" +
@@ -2268,7 +2295,8 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\bwait_for\x18\x0f \x01(\v2\x15.brood.bus.v1.WaitForH\x00R\awaitFor\x12\x1d\n" +
 	"\thand_over\x18\x10 \x01(\bH\x00R\bhandOver\x121\n" +
 	"\x05await\x18\x11 \x01(\v2\x19.google.protobuf.DurationH\x00R\x05await\x12\x14\n" +
-	"\x04stay\x18\x12 \x01(\bH\x00R\x04stayB\x06\n" +
+	"\x04stay\x18\x12 \x01(\bH\x00R\x04stay\x12#\n" +
+	"\fclaim_folder\x18e \x01(\tH\x00R\vclaimFolderB\x06\n" +
 	"\x04next\"\xe3\x02\n" +
 	"\x06Action\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12,\n" +
@@ -2486,6 +2514,7 @@ func file_brood_bus_v1_commands_proto_init() {
 		(*Step_HandOver)(nil),
 		(*Step_Await)(nil),
 		(*Step_Stay)(nil),
+		(*Step_ClaimFolder)(nil),
 	}
 	file_brood_bus_v1_commands_proto_msgTypes[16].OneofWrappers = []any{
 		(*Action_Spawn)(nil),

@@ -945,6 +945,9 @@ func (this *Step) EqualVT(that *Step) bool {
 	if this.Command != that.Command {
 		return false
 	}
+	if this.SaveId != that.SaveId {
+		return false
+	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
 
@@ -1126,6 +1129,23 @@ func (this *Step_Stay) EqualVT(thatIface isStep_Next) bool {
 		return false
 	}
 	if this.Stay != that.Stay {
+		return false
+	}
+	return true
+}
+
+func (this *Step_ClaimFolder) EqualVT(thatIface isStep_Next) bool {
+	that, ok := thatIface.(*Step_ClaimFolder)
+	if !ok {
+		return false
+	}
+	if this == that {
+		return true
+	}
+	if this == nil && that != nil || this != nil && that == nil {
+		return false
+	}
+	if this.ClaimFolder != that.ClaimFolder {
 		return false
 	}
 	return true
@@ -2847,6 +2867,13 @@ func (m *Step) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		}
 		i -= size
 	}
+	if m.SaveId != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.SaveId))
+		i--
+		dAtA[i] = 0x6
+		i--
+		dAtA[i] = 0xa0
+	}
 	if m.Command {
 		i--
 		if m.Command {
@@ -3181,6 +3208,22 @@ func (m *Step_Stay) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	dAtA[i] = 0x1
 	i--
 	dAtA[i] = 0x90
+	return len(dAtA) - i, nil
+}
+func (m *Step_ClaimFolder) MarshalToVT(dAtA []byte) (int, error) {
+	size := m.SizeVT()
+	return m.MarshalToSizedBufferVT(dAtA[:size])
+}
+
+func (m *Step_ClaimFolder) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
+	i := len(dAtA)
+	i -= len(m.ClaimFolder)
+	copy(dAtA[i:], m.ClaimFolder)
+	i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.ClaimFolder)))
+	i--
+	dAtA[i] = 0x6
+	i--
+	dAtA[i] = 0xaa
 	return len(dAtA) - i, nil
 }
 func (m *Action) MarshalVT() (dAtA []byte, err error) {
@@ -4315,6 +4358,9 @@ func (m *Step) SizeVT() (n int) {
 	if m.Command {
 		n += 3
 	}
+	if m.SaveId != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.SaveId))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -4415,6 +4461,16 @@ func (m *Step_Stay) SizeVT() (n int) {
 	var l int
 	_ = l
 	n += 3
+	return n
+}
+func (m *Step_ClaimFolder) SizeVT() (n int) {
+	if m == nil {
+		return 0
+	}
+	var l int
+	_ = l
+	l = len(m.ClaimFolder)
+	n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	return n
 }
 func (m *Action) SizeVT() (n int) {
@@ -8518,6 +8574,57 @@ func (m *Step) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Command = bool(v != 0)
+		case 100:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field SaveId", wireType)
+			}
+			m.SaveId = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.SaveId |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 101:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ClaimFolder", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Next = &Step_ClaimFolder{ClaimFolder: string(dAtA[iNdEx:postIndex])}
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -151,6 +151,8 @@ type RunRecord struct {
 	Slotless bool `protobuf:"varint,34,opt,name=slotless,proto3" json:"slotless,omitempty"`
 	// The run's next call is a command, for which it found no room.
 	AwaitsCommand bool `protobuf:"varint,35,opt,name=awaits_command,json=awaitsCommand,proto3" json:"awaits_command,omitempty"`
+	// The stored folder that the run has claimed. Its turns go to the worker that has that folder.
+	Folder string `protobuf:"bytes,100,opt,name=folder,proto3" json:"folder,omitempty"`
 	// Whether the run is its session's writer: the one that may append to the transcript.
 	IsWriter bool `protobuf:"varint,8,opt,name=is_writer,json=isWriter,proto3" json:"is_writer,omitempty"`
 	// The seq of the run's first message.
@@ -292,6 +294,13 @@ func (x *RunRecord) GetAwaitsCommand() bool {
 		return x.AwaitsCommand
 	}
 	return false
+}
+
+func (x *RunRecord) GetFolder() string {
+	if x != nil {
+		return x.Folder
+	}
+	return ""
 }
 
 func (x *RunRecord) GetIsWriter() bool {
@@ -853,7 +862,7 @@ var File_brood_store_v1_run_proto protoreflect.FileDescriptor
 
 const file_brood_store_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x18brood/store/v1/run.proto\x12\x0ebrood.store.v1\x1a\x1fbrood/store/v1/checkpoint.proto\x1a\x1dbrood/store/v1/delivery.proto\x1a\x1abrood/store/v1/model.proto\x1a\x1bbrood/store/v1/rights.proto\x1a\x19brood/store/v1/wait.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa6\n" +
+	"\x18brood/store/v1/run.proto\x12\x0ebrood.store.v1\x1a\x1fbrood/store/v1/checkpoint.proto\x1a\x1dbrood/store/v1/delivery.proto\x1a\x1abrood/store/v1/model.proto\x1a\x1bbrood/store/v1/rights.proto\x1a\x19brood/store/v1/wait.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbe\n" +
 	"\n" +
 	"\tRunRecord\x12\x1f\n" +
 	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\x12(\n" +
@@ -865,7 +874,8 @@ const file_brood_store_v1_run_proto_rawDesc = "" +
 	"\x06ticket\x18\a \x01(\x04R\x06ticket\x120\n" +
 	"\x05since\x18\x16 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x1a\n" +
 	"\bslotless\x18\" \x01(\bR\bslotless\x12%\n" +
-	"\x0eawaits_command\x18# \x01(\bR\rawaitsCommand\x12\x1b\n" +
+	"\x0eawaits_command\x18# \x01(\bR\rawaitsCommand\x12\x16\n" +
+	"\x06folder\x18d \x01(\tR\x06folder\x12\x1b\n" +
 	"\tis_writer\x18\b \x01(\bR\bisWriter\x12\x1b\n" +
 	"\tfirst_seq\x18\x14 \x01(\x05R\bfirstSeq\x12+\n" +
 	"\x11shares_transcript\x18\x1e \x01(\bR\x10sharesTranscript\x127\n" +
