@@ -2,7 +2,7 @@
 //
 // A [Client] has every call of the API as a method, with the requests and answers of package broodv1. It adds
 // [Client.Wait] for the end of a run and [Client.Events] for an event stream that resumes. [Pages] and [Items] walk
-// any list.
+// any list. [Client.Upload] and [Client.Download] move files.
 //
 // # Outages
 //
@@ -33,6 +33,7 @@ const DefaultPatience = 10 * time.Minute
 type Client struct {
 	broodv1.BroodServiceClient
 	broodv1.ChatServiceClient
+	broodv1.FileServiceClient
 	broodv1.JobServiceClient
 	broodv1.KeyServiceClient
 	broodv1.UserServiceClient
@@ -68,6 +69,7 @@ func newClient(c caller) *Client {
 	return &Client{
 		BroodServiceClient:    broodv1.NewBroodServiceClient(c),
 		ChatServiceClient:     broodv1.NewChatServiceClient(c),
+		FileServiceClient:     broodv1.NewFileServiceClient(c),
 		JobServiceClient:      broodv1.NewJobServiceClient(c),
 		UserServiceClient:     broodv1.NewUserServiceClient(c),
 		KeyServiceClient:      broodv1.NewKeyServiceClient(c),

@@ -21,7 +21,7 @@ var (
 	ErrInvalidArgument = withReason(broodv1.ErrorReason_ERROR_REASON_INVALID_ARGUMENT)
 	// ErrUnauthenticated means that the token is missing or wrong.
 	ErrUnauthenticated = withReason(broodv1.ErrorReason_ERROR_REASON_UNAUTHENTICATED)
-	// ErrNotFound means that there is no such run, session, agent, job, approval or delivery.
+	// ErrNotFound means that there is no such run, session, agent, job, approval, delivery or file.
 	ErrNotFound = withReason(broodv1.ErrorReason_ERROR_REASON_NOT_FOUND)
 	// ErrKeyReused means that the idempotency key, or a job's id, was used for another request.
 	ErrKeyReused = withReason(broodv1.ErrorReason_ERROR_REASON_KEY_REUSED)
@@ -41,6 +41,8 @@ var (
 	ErrQueueFull = withReason(broodv1.ErrorReason_ERROR_REASON_QUEUE_FULL)
 	// ErrBusy means that the session has work, and the request was only for an idle one.
 	ErrBusy = withReason(broodv1.ErrorReason_ERROR_REASON_BUSY)
+	// ErrTooLarge means that a file is over the limit for one, or does not fit in what its user may keep.
+	ErrTooLarge = withReason(broodv1.ErrorReason_ERROR_REASON_TOO_LARGE)
 	// ErrUnavailable means that the server, or its scheduler or database, did not answer.
 	ErrUnavailable = withReason(broodv1.ErrorReason_ERROR_REASON_UNAVAILABLE)
 	// ErrInternal means that the server met a fault of its own.

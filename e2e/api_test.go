@@ -140,7 +140,7 @@ func TestEveryRouteNeedsTheToken(t *testing.T) {
 				methods = append(methods, fmt.Sprintf("/%s/%s", service.FullName(), method.Name()))
 				paths = append(paths,
 					regexp.MustCompile(`\{\w+\}`).ReplaceAllString(cmp.Or(rule.GetGet(), rule.GetPost(),
-						rule.GetDelete(), rule.GetPatch(), rule.GetPut()), "x"))
+						rule.GetDelete(), rule.GetPatch(), rule.GetPut(), "/v1/agents/main/files/x"), "x"))
 			}
 		}
 		return true

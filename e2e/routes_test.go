@@ -93,6 +93,14 @@ var routeCases = []routeCase{
 	{"BroodService/ResetSession", appKeys, `{"sessionKey": "agent:main:MARK", "user": "$USER"}`, changes},
 	{"BroodService/DeleteSession", appKeys, `{"sessionKey": "agent:main:MARK", "user": "$USER"}`, changes},
 
+	{"FileService/ListFiles", anyKey, `{"agentId": "main", "user": "$USER"}`, reads},
+	{"FileService/GetFile", anyKey, `{"agentId": "main", "user": "$USER", "path": "MARK.txt"}`, reads},
+	{"FileService/PutFile", appKeys, `{"path": "new.txt"}`, unrelated},
+	{"FileService/RemoveFile", appKeys, `{"agentId": "main", "user": "$USER", "path": "MARK.txt"}`, changes},
+	{"GET /v1/agents/{agent}/files/{path...}", anyKey, "/v1/agents/main/files/kept.txt?user=$USER", reads},
+	{"PUT /v1/agents/{agent}/files/{path...}", appKeys, "/v1/agents/side/files/new.txt text", unrelated},
+	{"DELETE /v1/agents/{agent}/files/{path...}", appKeys, "/v1/agents/main/files/kept.txt?user=$USER", changes},
+
 	{"JobService/ListJobs", anyKey, `{}`, lists},
 	{"JobService/GetJob", anyKey, `{"id": "$JOB"}`, reads},
 	{"JobService/ListFirings", anyKey, `{"id": "$JOB"}`, reads},
@@ -263,6 +271,7 @@ func (w *routeWalk) visit(v visitor, alice *strings.Replacer) {
 		test.request = alice.Replace(test.request)
 		if v.role == "admin" && namesUser {
 			test.request = strings.Replace(test.request, "{", `{"project": "shop", `, 1)
+			test.request = strings.Replace(test.request, "?", "?project=shop&", 1)
 		}
 		methods, isMethod := w.methods[test.route]
 		switch {
@@ -344,6 +353,10 @@ func (w *routeWalk) giveAliceOneOfEverything(app keyHolder) *strings.Replacer {
 	grants, err := app.ListGrants(w.Ctx, nil)
 	require.NoError(w.T, err)
 
+	for _, name := range []string{"kept.txt", mark + ".txt"} {
+		code, answer := w.HTTPAs(app.secret, http.MethodPut, w.URL+"/v1/agents/main/files/"+name+"?user="+alice, mark)
+		require.Equal(w.T, http.StatusOK, code, answer)
+	}
 	job := app.addJob(&broodv1.AddJobRequest{User: alice, Job: hourlyJob("", mark)})
 	app.fire(job.GetId())
 	key := app.makeKey(&broodv1.CreateKeyRequest{Name: mark, Role: auth.Viewer, User: alice})

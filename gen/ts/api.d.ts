@@ -105,6 +105,13 @@ export interface Run {
   activity: string
   project: string
   user: string
+  files: MadeFile[]
+  filesCut: boolean
+}
+
+export interface MadeFile {
+  path: string
+  size: string
 }
 
 export interface Usage {
@@ -275,6 +282,82 @@ export interface Session {
   user: string
 }
 
+export type FileKind =
+  | "FILE_KIND_UNSPECIFIED"
+  | "FILE_KIND_FILE"
+  | "FILE_KIND_DIRECTORY"
+  | "FILE_KIND_LINK"
+
+export interface File {
+  path: string
+  kind: FileKind
+  size: string
+  mode: string
+  modifiedAt?: string
+  target: string
+}
+
+export interface ListFilesRequest {
+  agentId: string
+  user: string
+  project: string
+  path: string
+  recursive: boolean
+  pageSize: number
+  pageToken: string
+}
+
+export interface ListFilesResponse {
+  files: File[]
+  nextPageToken: string
+}
+
+export interface GetFileRequest {
+  agentId: string
+  user: string
+  project: string
+  path: string
+  offset: string
+}
+
+export interface GetFileResponse {
+  file?: File
+  data: string
+}
+
+export interface PutFileRequest {
+  agentId: string
+  user: string
+  project: string
+  path: string
+  kind: FileKind
+  mode: string
+  target: string
+  size?: string
+  data: string
+}
+
+export interface PutFileResponse {
+  file?: File
+}
+
+export interface RemoveFileRequest {
+  agentId: string
+  user: string
+  project: string
+  path: string
+  recursive: boolean
+}
+
+export interface RemoveFileResponse {
+  file?: File
+}
+
+export interface Attachment {
+  name: string
+  data: string
+}
+
 export type GateState =
   | "GATE_STATE_UNSPECIFIED"
   | "GATE_STATE_OPEN"
@@ -324,6 +407,7 @@ export interface SendRequest {
   budget?: Budget
   label: string
   user: string
+  attachments: Attachment[]
 }
 
 export interface SendResponse {
@@ -349,6 +433,7 @@ export interface SpawnRequest {
   runtime: string
   cwd: string
   user: string
+  attachments: Attachment[]
 }
 
 export interface SpawnResponse {
@@ -657,6 +742,7 @@ export type ErrorReason =
   | "ERROR_REASON_BUSY"
   | "ERROR_REASON_UNAVAILABLE"
   | "ERROR_REASON_INTERNAL"
+  | "ERROR_REASON_TOO_LARGE"
 
 export type BeatOutcome =
   | "BEAT_OUTCOME_UNSPECIFIED"
@@ -939,6 +1025,8 @@ export type AuditAction =
   | "AUDIT_ACTION_PAIRING_REVOKED"
   | "AUDIT_ACTION_SESSION_RESET"
   | "AUDIT_ACTION_SESSION_DELETED"
+  | "AUDIT_ACTION_FILES_REMOVED"
+  | "AUDIT_ACTION_INSTRUCTIONS_CHANGED"
 
 export interface Key {
   id: string

@@ -113,6 +113,8 @@ type Files interface {
 	Put(ctx context.Context, id ID, entry Entry, content io.Reader) (Entry, error)
 	// Remove takes a directory with all that is in it.
 	Remove(ctx context.Context, id ID, path string) error
+	// UserBytes adds up the CountedBytes of all that a user keeps.
+	UserBytes(ctx context.Context, userID string) (int64, error)
 }
 
 // A Change is a path at which a copy differs from what it was made from. Files have their digests.

@@ -47,10 +47,11 @@ type Stamp struct {
 func StampOf(path string) (Stamp, error) {
 	var stat unix.Stat_t
 	err := unix.Lstat(path, &stat)
-	return stampFrom(&stat), err
+	return StampFrom(&stat), err
 }
 
-func stampFrom(stat *unix.Stat_t) Stamp {
+// StampFrom returns the stamp of what has this status.
+func StampFrom(stat *unix.Stat_t) Stamp {
 	mode := uint32(stat.Mode) //nolint:unconvert // it has 16 bits on macOS
 	return Stamp{Inode: stat.Ino, Size: stat.Size, Modified: stat.Mtim.Nano(), Changed: stat.Ctim.Nano(), Mode: mode}
 }
@@ -112,7 +113,7 @@ func (s Scanner) visit(at int, name, path string) error {
 	if err := unix.Fstatat(at, name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 		return &fs.PathError{Op: "stat", Path: path, Err: err}
 	}
-	s.Visit(path, stampFrom(&stat))
+	s.Visit(path, StampFrom(&stat))
 	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
 		return nil
 	}

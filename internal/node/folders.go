@@ -1,8 +1,12 @@
 package node
 
-import "github.com/brood-agents/brood/internal/folder"
+import (
+	"github.com/brood-agents/brood/internal/folder"
+	"github.com/brood-agents/brood/internal/folder/plain"
+)
 
 // plainFolders returns the store that keeps folders on the disk.
 func (n *node) plainFolders() folder.Store {
-	return folder.Store{}
+	files := &plain.Files{Config: n.Config.Current, Private: n.Private, UserExists: n.db.UserExists}
+	return folder.Store{Files: files}
 }

@@ -23,6 +23,7 @@ const (
 	Budget          = broodv1.ErrorReason_ERROR_REASON_BUDGET
 	QueueFull       = broodv1.ErrorReason_ERROR_REASON_QUEUE_FULL
 	Busy            = broodv1.ErrorReason_ERROR_REASON_BUSY
+	TooLarge        = broodv1.ErrorReason_ERROR_REASON_TOO_LARGE
 	Unavailable     = broodv1.ErrorReason_ERROR_REASON_UNAVAILABLE
 	Internal        = broodv1.ErrorReason_ERROR_REASON_INTERNAL
 )

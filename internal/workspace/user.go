@@ -22,7 +22,8 @@ var lentNames = []string{"AGENTS.md", "SOUL.md", "IDENTITY.md", "TOOLS.md", "sha
 // Of the skills, a run may read only those that AllowRead names.
 const skillsFolder = "skills"
 
-func isLentName(name string) bool {
+// IsLentName reports whether a name in a user's own folder stands for the entry of the agent's workspace.
+func IsLentName(name string) bool {
 	return slices.ContainsFunc(lentNames, func(lent string) bool { return strings.EqualFold(lent, name) })
 }
 
@@ -84,7 +85,7 @@ func (w *Workspace) LentEntries() []fs.DirEntry {
 		return nil
 	}
 	entries, _ := os.ReadDir(w.run.Agent.Workspace) // what cannot be listed is not lent
-	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return !isLentName(entry.Name()) })
+	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return !IsLentName(entry.Name()) })
 }
 
 // lentPaths lists what the run may read of the agent's workspace, besides skills.
@@ -106,7 +107,7 @@ func (w *Workspace) redirectLent(path string) (_ string, isLent bool) {
 	}
 	rest, inFolder := strings.CutPrefix(path, w.reach().Dir+"/")
 	first, _, _ := strings.Cut(rest, "/")
-	if !inFolder || !isLentName(first) {
+	if !inFolder || !IsLentName(first) {
 		return path, false
 	}
 	return filepath.Join(w.run.Agent.Workspace, rest), true

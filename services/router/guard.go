@@ -14,6 +14,7 @@ import (
 
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/services/router/auth"
+	"github.com/brood-agents/brood/services/router/files"
 	"github.com/brood-agents/brood/services/router/openai"
 )
 
@@ -51,6 +52,10 @@ func (r *Router) entranceOf(req *http.Request) entrance {
 	if req.ProtoMajor == 2 && strings.HasPrefix(req.Header.Get("Content-Type"), "application/grpc") {
 		return entrance{route: req.URL.Path, serve: r.serveGRPC, refuse: r.writeGRPCError}
 	}
+	// The mux would redirect a path with ".." in it to another file, and serveHTTP limits the body.
+	if route := files.RouteOf(req); route != "" {
+		return entrance{route: route, serve: r.files.ServeHTTP, refuse: r.writeError}
+	}
 	_, pattern := r.mux.Handler(req)
 	if openai.Serves(pattern) {
 		return entrance{route: pattern, serve: r.serveHTTP, refuse: r.openAI.WriteError}
@@ -69,7 +74,7 @@ func (r *Router) serveHTTP(w http.ResponseWriter, req *http.Request) {
 }
 
 func (r *Router) serveGRPC(w http.ResponseWriter, req *http.Request) {
-	r.grpc.ServeHTTP(w, req)
+	r.grpc.ServeHTTP(w, files.PaceUpload(w, req))
 	// Once the request's context has ended, gRPC writes no status, and the caller would see a malformed answer.
 	cause, wasCut := errors.AsType[*refusal.Error](context.Cause(req.Context()))
 	if wasCut && w.Header().Get("Grpc-Status") == "" {

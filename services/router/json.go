@@ -35,7 +35,11 @@ func (r *Router) handleGatewayError(
 	ctx context.Context, mux *runtime.ServeMux, m runtime.Marshaler,
 	w http.ResponseWriter, req *http.Request, err error,
 ) {
-	runtime.DefaultHTTPErrorHandler(ctx, mux, m, w, req, r.statusOf(ctx, err))
+	told := r.statusOf(ctx, err)
+	if refusal.Reason(err) == refusal.TooLarge { // for which gRPC has no code of its own
+		told = &runtime.HTTPStatusError{HTTPStatus: http.StatusRequestEntityTooLarge, Err: told}
+	}
+	runtime.DefaultHTTPErrorHandler(ctx, mux, m, w, req, told)
 }
 
 func (r *Router) writeError(w http.ResponseWriter, req *http.Request, err error) {

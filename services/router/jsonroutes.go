@@ -30,8 +30,10 @@ func jsonRoutes() map[string]jsonRoute {
 		for i := range file.Services().Len() {
 			methods := file.Services().Get(i).Methods()
 			for j := range methods.Len() {
-				pattern, route := jsonRouteOf(methods.Get(j))
-				routes[pattern] = route
+				if proto.HasExtension(methods.Get(j).Options(), annotations.E_Http) {
+					pattern, route := jsonRouteOf(methods.Get(j))
+					routes[pattern] = route
+				}
 			}
 		}
 		return true

@@ -31,6 +31,7 @@ import (
 	"github.com/brood-agents/brood/services/router/auth"
 	"github.com/brood-agents/brood/services/router/chat"
 	"github.com/brood-agents/brood/services/router/console"
+	"github.com/brood-agents/brood/services/router/files"
 	"github.com/brood-agents/brood/services/router/hooks"
 	"github.com/brood-agents/brood/services/router/openai"
 	"github.com/brood-agents/brood/services/router/stall"
@@ -54,6 +55,7 @@ type Router struct {
 	trees      *trees.Trees
 	chats      *chat.Chats
 	openAI     *openai.Server
+	files      *files.Server
 	grpc       *grpc.Server
 	mux        *http.ServeMux
 	gateway    *runtime.ServeMux
@@ -113,6 +115,8 @@ func (r *Router) Run(ctx context.Context) error {
 
 // register lists all that the port serves. Each route also needs its line in package auth.
 func (r *Router) register(ctx context.Context, checks *readiness) error {
+	folders := folder.Limited(r.Folders.Files, r.Config.Current)
+	r.files = &files.Server{Config: r.Config, DB: r.DB, Folders: folders, Refuse: r.writeError}
 	service := &api.Server{Config: r.Config, Trees: r.trees, Vault: r.Vault}
 	chats := chat.Service{Chats: r.chats}
 	jobs := &api.Jobs{Config: r.Config, DB: r.DB, Vault: r.Vault}
@@ -152,6 +156,7 @@ func (r *Router) register(ctx context.Context, checks *readiness) error {
 	reflection.Register(r.grpc)
 	broodv1.RegisterBroodServiceServer(r.grpc, service)
 	broodv1.RegisterChatServiceServer(r.grpc, chats)
+	broodv1.RegisterFileServiceServer(r.grpc, r.files)
 	broodv1.RegisterJobServiceServer(r.grpc, jobs)
 	broodv1.RegisterKeyServiceServer(r.grpc, keys)
 	broodv1.RegisterModelServiceServer(r.grpc, models)

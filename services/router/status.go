@@ -28,7 +28,7 @@ func codeOf(reason broodv1.ErrorReason) codes.Code {
 		return codes.FailedPrecondition
 	case refusal.Forbidden:
 		return codes.PermissionDenied
-	case refusal.ChildrenLimit, refusal.Budget, refusal.QueueFull:
+	case refusal.ChildrenLimit, refusal.Budget, refusal.QueueFull, refusal.TooLarge:
 		return codes.ResourceExhausted
 	case refusal.Unavailable:
 		return codes.Unavailable

@@ -116,7 +116,9 @@ type SendRequest struct {
 	Label  string  `protobuf:"bytes,9,opt,name=label,proto3" json:"label,omitempty"`
 	// Whom the work is for: any name of up to 512 bytes. Each user of a project has sessions, files, notes and jobs
 	// of their own. With none it is the operator's work, or for a key below admin the project's own.
-	User          string `protobuf:"bytes,10,opt,name=user,proto3" json:"user,omitempty"`
+	User string `protobuf:"bytes,10,opt,name=user,proto3" json:"user,omitempty"`
+	// Up to 50 files, of 5 MiB in all. They land in inbox/ in the user's folder, and the model is told their paths.
+	Attachments   []*Attachment `protobuf:"bytes,90,rep,name=attachments,proto3" json:"attachments,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -221,6 +223,13 @@ func (x *SendRequest) GetUser() string {
 	return ""
 }
 
+func (x *SendRequest) GetAttachments() []*Attachment {
+	if x != nil {
+		return x.Attachments
+	}
+	return nil
+}
+
 // SendResponse holds the message's run.
 type SendResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -297,7 +306,9 @@ type SpawnRequest struct {
 	// The folder that an outside agent works in.
 	Cwd string `protobuf:"bytes,17,opt,name=cwd,proto3" json:"cwd,omitempty"`
 	// As in SendRequest. Below a parent, it is the parent's user.
-	User          string `protobuf:"bytes,18,opt,name=user,proto3" json:"user,omitempty"`
+	User string `protobuf:"bytes,18,opt,name=user,proto3" json:"user,omitempty"`
+	// As in SendRequest.
+	Attachments   []*Attachment `protobuf:"bytes,90,rep,name=attachments,proto3" json:"attachments,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -456,6 +467,13 @@ func (x *SpawnRequest) GetUser() string {
 		return x.User
 	}
 	return ""
+}
+
+func (x *SpawnRequest) GetAttachments() []*Attachment {
+	if x != nil {
+		return x.Attachments
+	}
+	return nil
 }
 
 // SpawnResponse holds the new run.
@@ -3471,7 +3489,7 @@ var File_brood_v1_brood_proto protoreflect.FileDescriptor
 
 const file_brood_v1_brood_proto_rawDesc = "" +
 	"\n" +
-	"\x14brood/v1/brood.proto\x12\bbrood.v1\x1a\x17brood/v1/delivery.proto\x1a\x13brood/v1/gate.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc5\x02\n" +
+	"\x14brood/v1/brood.proto\x12\bbrood.v1\x1a\x17brood/v1/delivery.proto\x1a\x14brood/v1/files.proto\x1a\x13brood/v1/gate.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfd\x02\n" +
 	"\vSendRequest\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x19\n" +
 	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x1f\n" +
@@ -3484,9 +3502,10 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x06budget\x18\b \x01(\v2\x10.brood.v1.BudgetR\x06budget\x12\x14\n" +
 	"\x05label\x18\t \x01(\tR\x05label\x12\x12\n" +
 	"\x04user\x18\n" +
-	" \x01(\tR\x04user\"/\n" +
+	" \x01(\tR\x04user\x126\n" +
+	"\vattachments\x18Z \x03(\v2\x14.brood.v1.AttachmentR\vattachments\"/\n" +
 	"\fSendResponse\x12\x1f\n" +
-	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"\xae\x04\n" +
+	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"\xe6\x04\n" +
 	"\fSpawnRequest\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\tR\x04task\x12\x14\n" +
 	"\x05label\x18\x02 \x01(\tR\x05label\x12\x19\n" +
@@ -3506,7 +3525,8 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\awebhook\x18\x0f \x01(\v2\x11.brood.v1.WebhookR\awebhook\x12\x18\n" +
 	"\aruntime\x18\x10 \x01(\tR\aruntime\x12\x10\n" +
 	"\x03cwd\x18\x11 \x01(\tR\x03cwd\x12\x12\n" +
-	"\x04user\x18\x12 \x01(\tR\x04userB\x16\n" +
+	"\x04user\x18\x12 \x01(\tR\x04user\x126\n" +
+	"\vattachments\x18Z \x03(\v2\x14.brood.v1.AttachmentR\vattachmentsB\x16\n" +
 	"\x14_run_timeout_seconds\"0\n" +
 	"\rSpawnResponse\x12\x1f\n" +
 	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"3\n" +
@@ -3834,112 +3854,115 @@ var file_brood_v1_brood_proto_goTypes = []any{
 	(*Origin)(nil),                 // 54: brood.v1.Origin
 	(*Webhook)(nil),                // 55: brood.v1.Webhook
 	(*Budget)(nil),                 // 56: brood.v1.Budget
-	(*Run)(nil),                    // 57: brood.v1.Run
-	(RunState)(0),                  // 58: brood.v1.RunState
-	(*Message)(nil),                // 59: brood.v1.Message
-	(*timestamppb.Timestamp)(nil),  // 60: google.protobuf.Timestamp
-	(*Session)(nil),                // 61: brood.v1.Session
-	(*Gate)(nil),                   // 62: brood.v1.Gate
-	(Lane)(0),                      // 63: brood.v1.Lane
-	(*Usage)(nil),                  // 64: brood.v1.Usage
-	(Decision)(0),                  // 65: brood.v1.Decision
-	(*Delivery)(nil),               // 66: brood.v1.Delivery
+	(*Attachment)(nil),             // 57: brood.v1.Attachment
+	(*Run)(nil),                    // 58: brood.v1.Run
+	(RunState)(0),                  // 59: brood.v1.RunState
+	(*Message)(nil),                // 60: brood.v1.Message
+	(*timestamppb.Timestamp)(nil),  // 61: google.protobuf.Timestamp
+	(*Session)(nil),                // 62: brood.v1.Session
+	(*Gate)(nil),                   // 63: brood.v1.Gate
+	(Lane)(0),                      // 64: brood.v1.Lane
+	(*Usage)(nil),                  // 65: brood.v1.Usage
+	(Decision)(0),                  // 66: brood.v1.Decision
+	(*Delivery)(nil),               // 67: brood.v1.Delivery
 }
 var file_brood_v1_brood_proto_depIdxs = []int32{
 	54, // 0: brood.v1.SendRequest.origin:type_name -> brood.v1.Origin
 	55, // 1: brood.v1.SendRequest.webhook:type_name -> brood.v1.Webhook
 	56, // 2: brood.v1.SendRequest.budget:type_name -> brood.v1.Budget
-	57, // 3: brood.v1.SendResponse.run:type_name -> brood.v1.Run
-	56, // 4: brood.v1.SpawnRequest.budget:type_name -> brood.v1.Budget
-	55, // 5: brood.v1.SpawnRequest.webhook:type_name -> brood.v1.Webhook
-	57, // 6: brood.v1.SpawnResponse.run:type_name -> brood.v1.Run
-	57, // 7: brood.v1.GetRunResponse.run:type_name -> brood.v1.Run
-	58, // 8: brood.v1.ListRunsRequest.state:type_name -> brood.v1.RunState
-	57, // 9: brood.v1.ListRunsResponse.runs:type_name -> brood.v1.Run
-	57, // 10: brood.v1.GetTreeResponse.runs:type_name -> brood.v1.Run
-	57, // 11: brood.v1.WatchResponse.runs:type_name -> brood.v1.Run
-	59, // 12: brood.v1.WatchResponse.messages:type_name -> brood.v1.Message
-	13, // 13: brood.v1.WatchResponse.delta:type_name -> brood.v1.TextDelta
-	57, // 14: brood.v1.CancelResponse.run:type_name -> brood.v1.Run
-	57, // 15: brood.v1.SteerResponse.run:type_name -> brood.v1.Run
-	57, // 16: brood.v1.RetryResponse.run:type_name -> brood.v1.Run
-	60, // 17: brood.v1.RetryFailedRequest.since:type_name -> google.protobuf.Timestamp
-	57, // 18: brood.v1.RetryFailedResponse.runs:type_name -> brood.v1.Run
-	57, // 19: brood.v1.RetryFailedResponse.failed_runs:type_name -> brood.v1.Run
-	22, // 20: brood.v1.RetryFailedResponse.refusals:type_name -> brood.v1.RetryRefusal
-	61, // 21: brood.v1.ResetSessionResponse.session:type_name -> brood.v1.Session
-	61, // 22: brood.v1.DeleteSessionResponse.session:type_name -> brood.v1.Session
-	61, // 23: brood.v1.ListSessionsResponse.sessions:type_name -> brood.v1.Session
-	59, // 24: brood.v1.GetHistoryResponse.messages:type_name -> brood.v1.Message
-	33, // 25: brood.v1.GetLanesResponse.lanes:type_name -> brood.v1.LaneLoad
-	34, // 26: brood.v1.GetLanesResponse.workers:type_name -> brood.v1.WorkerLoad
-	34, // 27: brood.v1.GetLanesResponse.announcers:type_name -> brood.v1.WorkerLoad
-	62, // 28: brood.v1.GetLanesResponse.gates:type_name -> brood.v1.Gate
-	63, // 29: brood.v1.LaneLoad.lane:type_name -> brood.v1.Lane
-	37, // 30: brood.v1.ListAgentsResponse.agents:type_name -> brood.v1.Agent
-	0,  // 31: brood.v1.GetUsageRequest.by:type_name -> brood.v1.UsageGroup
-	60, // 32: brood.v1.GetUsageRequest.since:type_name -> google.protobuf.Timestamp
-	40, // 33: brood.v1.GetUsageResponse.rows:type_name -> brood.v1.UsageRow
-	64, // 34: brood.v1.GetUsageResponse.total:type_name -> brood.v1.Usage
-	64, // 35: brood.v1.UsageRow.usage:type_name -> brood.v1.Usage
-	57, // 36: brood.v1.ListApprovalsResponse.runs:type_name -> brood.v1.Run
-	43, // 37: brood.v1.ListGrantsResponse.grants:type_name -> brood.v1.Grant
-	43, // 38: brood.v1.RevokeGrantResponse.grant:type_name -> brood.v1.Grant
-	65, // 39: brood.v1.DecideRequest.decision:type_name -> brood.v1.Decision
-	57, // 40: brood.v1.DecideResponse.run:type_name -> brood.v1.Run
-	66, // 41: brood.v1.ListDeliveriesResponse.deliveries:type_name -> brood.v1.Delivery
-	66, // 42: brood.v1.ResendResponse.delivery:type_name -> brood.v1.Delivery
-	1,  // 43: brood.v1.BroodService.Send:input_type -> brood.v1.SendRequest
-	3,  // 44: brood.v1.BroodService.Spawn:input_type -> brood.v1.SpawnRequest
-	5,  // 45: brood.v1.BroodService.GetRun:input_type -> brood.v1.GetRunRequest
-	7,  // 46: brood.v1.BroodService.ListRuns:input_type -> brood.v1.ListRunsRequest
-	9,  // 47: brood.v1.BroodService.GetTree:input_type -> brood.v1.GetTreeRequest
-	11, // 48: brood.v1.BroodService.Watch:input_type -> brood.v1.WatchRequest
-	14, // 49: brood.v1.BroodService.Cancel:input_type -> brood.v1.CancelRequest
-	16, // 50: brood.v1.BroodService.Steer:input_type -> brood.v1.SteerRequest
-	18, // 51: brood.v1.BroodService.Retry:input_type -> brood.v1.RetryRequest
-	20, // 52: brood.v1.BroodService.RetryFailed:input_type -> brood.v1.RetryFailedRequest
-	23, // 53: brood.v1.BroodService.ResetSession:input_type -> brood.v1.ResetSessionRequest
-	25, // 54: brood.v1.BroodService.DeleteSession:input_type -> brood.v1.DeleteSessionRequest
-	27, // 55: brood.v1.BroodService.ListSessions:input_type -> brood.v1.ListSessionsRequest
-	29, // 56: brood.v1.BroodService.GetHistory:input_type -> brood.v1.GetHistoryRequest
-	31, // 57: brood.v1.BroodService.GetLanes:input_type -> brood.v1.GetLanesRequest
-	35, // 58: brood.v1.BroodService.ListAgents:input_type -> brood.v1.ListAgentsRequest
-	38, // 59: brood.v1.BroodService.GetUsage:input_type -> brood.v1.GetUsageRequest
-	41, // 60: brood.v1.BroodService.ListApprovals:input_type -> brood.v1.ListApprovalsRequest
-	48, // 61: brood.v1.BroodService.Decide:input_type -> brood.v1.DecideRequest
-	44, // 62: brood.v1.BroodService.ListGrants:input_type -> brood.v1.ListGrantsRequest
-	46, // 63: brood.v1.BroodService.RevokeGrant:input_type -> brood.v1.RevokeGrantRequest
-	50, // 64: brood.v1.BroodService.ListDeliveries:input_type -> brood.v1.ListDeliveriesRequest
-	52, // 65: brood.v1.BroodService.Resend:input_type -> brood.v1.ResendRequest
-	2,  // 66: brood.v1.BroodService.Send:output_type -> brood.v1.SendResponse
-	4,  // 67: brood.v1.BroodService.Spawn:output_type -> brood.v1.SpawnResponse
-	6,  // 68: brood.v1.BroodService.GetRun:output_type -> brood.v1.GetRunResponse
-	8,  // 69: brood.v1.BroodService.ListRuns:output_type -> brood.v1.ListRunsResponse
-	10, // 70: brood.v1.BroodService.GetTree:output_type -> brood.v1.GetTreeResponse
-	12, // 71: brood.v1.BroodService.Watch:output_type -> brood.v1.WatchResponse
-	15, // 72: brood.v1.BroodService.Cancel:output_type -> brood.v1.CancelResponse
-	17, // 73: brood.v1.BroodService.Steer:output_type -> brood.v1.SteerResponse
-	19, // 74: brood.v1.BroodService.Retry:output_type -> brood.v1.RetryResponse
-	21, // 75: brood.v1.BroodService.RetryFailed:output_type -> brood.v1.RetryFailedResponse
-	24, // 76: brood.v1.BroodService.ResetSession:output_type -> brood.v1.ResetSessionResponse
-	26, // 77: brood.v1.BroodService.DeleteSession:output_type -> brood.v1.DeleteSessionResponse
-	28, // 78: brood.v1.BroodService.ListSessions:output_type -> brood.v1.ListSessionsResponse
-	30, // 79: brood.v1.BroodService.GetHistory:output_type -> brood.v1.GetHistoryResponse
-	32, // 80: brood.v1.BroodService.GetLanes:output_type -> brood.v1.GetLanesResponse
-	36, // 81: brood.v1.BroodService.ListAgents:output_type -> brood.v1.ListAgentsResponse
-	39, // 82: brood.v1.BroodService.GetUsage:output_type -> brood.v1.GetUsageResponse
-	42, // 83: brood.v1.BroodService.ListApprovals:output_type -> brood.v1.ListApprovalsResponse
-	49, // 84: brood.v1.BroodService.Decide:output_type -> brood.v1.DecideResponse
-	45, // 85: brood.v1.BroodService.ListGrants:output_type -> brood.v1.ListGrantsResponse
-	47, // 86: brood.v1.BroodService.RevokeGrant:output_type -> brood.v1.RevokeGrantResponse
-	51, // 87: brood.v1.BroodService.ListDeliveries:output_type -> brood.v1.ListDeliveriesResponse
-	53, // 88: brood.v1.BroodService.Resend:output_type -> brood.v1.ResendResponse
-	66, // [66:89] is the sub-list for method output_type
-	43, // [43:66] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	57, // 3: brood.v1.SendRequest.attachments:type_name -> brood.v1.Attachment
+	58, // 4: brood.v1.SendResponse.run:type_name -> brood.v1.Run
+	56, // 5: brood.v1.SpawnRequest.budget:type_name -> brood.v1.Budget
+	55, // 6: brood.v1.SpawnRequest.webhook:type_name -> brood.v1.Webhook
+	57, // 7: brood.v1.SpawnRequest.attachments:type_name -> brood.v1.Attachment
+	58, // 8: brood.v1.SpawnResponse.run:type_name -> brood.v1.Run
+	58, // 9: brood.v1.GetRunResponse.run:type_name -> brood.v1.Run
+	59, // 10: brood.v1.ListRunsRequest.state:type_name -> brood.v1.RunState
+	58, // 11: brood.v1.ListRunsResponse.runs:type_name -> brood.v1.Run
+	58, // 12: brood.v1.GetTreeResponse.runs:type_name -> brood.v1.Run
+	58, // 13: brood.v1.WatchResponse.runs:type_name -> brood.v1.Run
+	60, // 14: brood.v1.WatchResponse.messages:type_name -> brood.v1.Message
+	13, // 15: brood.v1.WatchResponse.delta:type_name -> brood.v1.TextDelta
+	58, // 16: brood.v1.CancelResponse.run:type_name -> brood.v1.Run
+	58, // 17: brood.v1.SteerResponse.run:type_name -> brood.v1.Run
+	58, // 18: brood.v1.RetryResponse.run:type_name -> brood.v1.Run
+	61, // 19: brood.v1.RetryFailedRequest.since:type_name -> google.protobuf.Timestamp
+	58, // 20: brood.v1.RetryFailedResponse.runs:type_name -> brood.v1.Run
+	58, // 21: brood.v1.RetryFailedResponse.failed_runs:type_name -> brood.v1.Run
+	22, // 22: brood.v1.RetryFailedResponse.refusals:type_name -> brood.v1.RetryRefusal
+	62, // 23: brood.v1.ResetSessionResponse.session:type_name -> brood.v1.Session
+	62, // 24: brood.v1.DeleteSessionResponse.session:type_name -> brood.v1.Session
+	62, // 25: brood.v1.ListSessionsResponse.sessions:type_name -> brood.v1.Session
+	60, // 26: brood.v1.GetHistoryResponse.messages:type_name -> brood.v1.Message
+	33, // 27: brood.v1.GetLanesResponse.lanes:type_name -> brood.v1.LaneLoad
+	34, // 28: brood.v1.GetLanesResponse.workers:type_name -> brood.v1.WorkerLoad
+	34, // 29: brood.v1.GetLanesResponse.announcers:type_name -> brood.v1.WorkerLoad
+	63, // 30: brood.v1.GetLanesResponse.gates:type_name -> brood.v1.Gate
+	64, // 31: brood.v1.LaneLoad.lane:type_name -> brood.v1.Lane
+	37, // 32: brood.v1.ListAgentsResponse.agents:type_name -> brood.v1.Agent
+	0,  // 33: brood.v1.GetUsageRequest.by:type_name -> brood.v1.UsageGroup
+	61, // 34: brood.v1.GetUsageRequest.since:type_name -> google.protobuf.Timestamp
+	40, // 35: brood.v1.GetUsageResponse.rows:type_name -> brood.v1.UsageRow
+	65, // 36: brood.v1.GetUsageResponse.total:type_name -> brood.v1.Usage
+	65, // 37: brood.v1.UsageRow.usage:type_name -> brood.v1.Usage
+	58, // 38: brood.v1.ListApprovalsResponse.runs:type_name -> brood.v1.Run
+	43, // 39: brood.v1.ListGrantsResponse.grants:type_name -> brood.v1.Grant
+	43, // 40: brood.v1.RevokeGrantResponse.grant:type_name -> brood.v1.Grant
+	66, // 41: brood.v1.DecideRequest.decision:type_name -> brood.v1.Decision
+	58, // 42: brood.v1.DecideResponse.run:type_name -> brood.v1.Run
+	67, // 43: brood.v1.ListDeliveriesResponse.deliveries:type_name -> brood.v1.Delivery
+	67, // 44: brood.v1.ResendResponse.delivery:type_name -> brood.v1.Delivery
+	1,  // 45: brood.v1.BroodService.Send:input_type -> brood.v1.SendRequest
+	3,  // 46: brood.v1.BroodService.Spawn:input_type -> brood.v1.SpawnRequest
+	5,  // 47: brood.v1.BroodService.GetRun:input_type -> brood.v1.GetRunRequest
+	7,  // 48: brood.v1.BroodService.ListRuns:input_type -> brood.v1.ListRunsRequest
+	9,  // 49: brood.v1.BroodService.GetTree:input_type -> brood.v1.GetTreeRequest
+	11, // 50: brood.v1.BroodService.Watch:input_type -> brood.v1.WatchRequest
+	14, // 51: brood.v1.BroodService.Cancel:input_type -> brood.v1.CancelRequest
+	16, // 52: brood.v1.BroodService.Steer:input_type -> brood.v1.SteerRequest
+	18, // 53: brood.v1.BroodService.Retry:input_type -> brood.v1.RetryRequest
+	20, // 54: brood.v1.BroodService.RetryFailed:input_type -> brood.v1.RetryFailedRequest
+	23, // 55: brood.v1.BroodService.ResetSession:input_type -> brood.v1.ResetSessionRequest
+	25, // 56: brood.v1.BroodService.DeleteSession:input_type -> brood.v1.DeleteSessionRequest
+	27, // 57: brood.v1.BroodService.ListSessions:input_type -> brood.v1.ListSessionsRequest
+	29, // 58: brood.v1.BroodService.GetHistory:input_type -> brood.v1.GetHistoryRequest
+	31, // 59: brood.v1.BroodService.GetLanes:input_type -> brood.v1.GetLanesRequest
+	35, // 60: brood.v1.BroodService.ListAgents:input_type -> brood.v1.ListAgentsRequest
+	38, // 61: brood.v1.BroodService.GetUsage:input_type -> brood.v1.GetUsageRequest
+	41, // 62: brood.v1.BroodService.ListApprovals:input_type -> brood.v1.ListApprovalsRequest
+	48, // 63: brood.v1.BroodService.Decide:input_type -> brood.v1.DecideRequest
+	44, // 64: brood.v1.BroodService.ListGrants:input_type -> brood.v1.ListGrantsRequest
+	46, // 65: brood.v1.BroodService.RevokeGrant:input_type -> brood.v1.RevokeGrantRequest
+	50, // 66: brood.v1.BroodService.ListDeliveries:input_type -> brood.v1.ListDeliveriesRequest
+	52, // 67: brood.v1.BroodService.Resend:input_type -> brood.v1.ResendRequest
+	2,  // 68: brood.v1.BroodService.Send:output_type -> brood.v1.SendResponse
+	4,  // 69: brood.v1.BroodService.Spawn:output_type -> brood.v1.SpawnResponse
+	6,  // 70: brood.v1.BroodService.GetRun:output_type -> brood.v1.GetRunResponse
+	8,  // 71: brood.v1.BroodService.ListRuns:output_type -> brood.v1.ListRunsResponse
+	10, // 72: brood.v1.BroodService.GetTree:output_type -> brood.v1.GetTreeResponse
+	12, // 73: brood.v1.BroodService.Watch:output_type -> brood.v1.WatchResponse
+	15, // 74: brood.v1.BroodService.Cancel:output_type -> brood.v1.CancelResponse
+	17, // 75: brood.v1.BroodService.Steer:output_type -> brood.v1.SteerResponse
+	19, // 76: brood.v1.BroodService.Retry:output_type -> brood.v1.RetryResponse
+	21, // 77: brood.v1.BroodService.RetryFailed:output_type -> brood.v1.RetryFailedResponse
+	24, // 78: brood.v1.BroodService.ResetSession:output_type -> brood.v1.ResetSessionResponse
+	26, // 79: brood.v1.BroodService.DeleteSession:output_type -> brood.v1.DeleteSessionResponse
+	28, // 80: brood.v1.BroodService.ListSessions:output_type -> brood.v1.ListSessionsResponse
+	30, // 81: brood.v1.BroodService.GetHistory:output_type -> brood.v1.GetHistoryResponse
+	32, // 82: brood.v1.BroodService.GetLanes:output_type -> brood.v1.GetLanesResponse
+	36, // 83: brood.v1.BroodService.ListAgents:output_type -> brood.v1.ListAgentsResponse
+	39, // 84: brood.v1.BroodService.GetUsage:output_type -> brood.v1.GetUsageResponse
+	42, // 85: brood.v1.BroodService.ListApprovals:output_type -> brood.v1.ListApprovalsResponse
+	49, // 86: brood.v1.BroodService.Decide:output_type -> brood.v1.DecideResponse
+	45, // 87: brood.v1.BroodService.ListGrants:output_type -> brood.v1.ListGrantsResponse
+	47, // 88: brood.v1.BroodService.RevokeGrant:output_type -> brood.v1.RevokeGrantResponse
+	51, // 89: brood.v1.BroodService.ListDeliveries:output_type -> brood.v1.ListDeliveriesResponse
+	53, // 90: brood.v1.BroodService.Resend:output_type -> brood.v1.ResendResponse
+	68, // [68:91] is the sub-list for method output_type
+	45, // [45:68] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_brood_v1_brood_proto_init() }
@@ -3948,6 +3971,7 @@ func file_brood_v1_brood_proto_init() {
 		return
 	}
 	file_brood_v1_delivery_proto_init()
+	file_brood_v1_files_proto_init()
 	file_brood_v1_gate_proto_init()
 	file_brood_v1_run_proto_init()
 	file_brood_v1_transcript_proto_init()

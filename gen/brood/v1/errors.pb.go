@@ -46,6 +46,8 @@ const (
 	// No scheduler or database answered in time.
 	ErrorReason_ERROR_REASON_UNAVAILABLE ErrorReason = 13
 	ErrorReason_ERROR_REASON_INTERNAL    ErrorReason = 14
+	// A file is over the limit for one, or does not fit in what its user may keep. Over HTTP it is a 413.
+	ErrorReason_ERROR_REASON_TOO_LARGE ErrorReason = 15
 )
 
 // Enum value maps for ErrorReason.
@@ -66,6 +68,7 @@ var (
 		12: "ERROR_REASON_BUSY",
 		13: "ERROR_REASON_UNAVAILABLE",
 		14: "ERROR_REASON_INTERNAL",
+		15: "ERROR_REASON_TOO_LARGE",
 	}
 	ErrorReason_value = map[string]int32{
 		"ERROR_REASON_UNSPECIFIED":      0,
@@ -83,6 +86,7 @@ var (
 		"ERROR_REASON_BUSY":             12,
 		"ERROR_REASON_UNAVAILABLE":      13,
 		"ERROR_REASON_INTERNAL":         14,
+		"ERROR_REASON_TOO_LARGE":        15,
 	}
 )
 
@@ -117,7 +121,7 @@ var File_brood_v1_errors_proto protoreflect.FileDescriptor
 
 const file_brood_v1_errors_proto_rawDesc = "" +
 	"\n" +
-	"\x15brood/v1/errors.proto\x12\bbrood.v1*\xc4\x03\n" +
+	"\x15brood/v1/errors.proto\x12\bbrood.v1*\xe0\x03\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12!\n" +
 	"\x1dERROR_REASON_INVALID_ARGUMENT\x10\x01\x12 \n" +
@@ -134,7 +138,8 @@ const file_brood_v1_errors_proto_rawDesc = "" +
 	"\x17ERROR_REASON_QUEUE_FULL\x10\v\x12\x15\n" +
 	"\x11ERROR_REASON_BUSY\x10\f\x12\x1c\n" +
 	"\x18ERROR_REASON_UNAVAILABLE\x10\r\x12\x19\n" +
-	"\x15ERROR_REASON_INTERNAL\x10\x0eB4Z2github.com/brood-agents/brood/gen/brood/v1;broodv1b\x06proto3"
+	"\x15ERROR_REASON_INTERNAL\x10\x0e\x12\x1a\n" +
+	"\x16ERROR_REASON_TOO_LARGE\x10\x0fB4Z2github.com/brood-agents/brood/gen/brood/v1;broodv1b\x06proto3"
 
 var (
 	file_brood_v1_errors_proto_rawDescOnce sync.Once

@@ -113,6 +113,10 @@ const (
 	AuditAction_AUDIT_ACTION_SESSION_RESET AuditAction = 11
 	// The same.
 	AuditAction_AUDIT_ACTION_SESSION_DELETED AuditAction = 12
+	// The id of the user whose folder it is. The detail is the agent's id.
+	AuditAction_AUDIT_ACTION_FILES_REMOVED AuditAction = 13
+	// An agent's id.
+	AuditAction_AUDIT_ACTION_INSTRUCTIONS_CHANGED AuditAction = 14
 )
 
 // Enum value maps for AuditAction.
@@ -131,21 +135,25 @@ var (
 		10: "AUDIT_ACTION_PAIRING_REVOKED",
 		11: "AUDIT_ACTION_SESSION_RESET",
 		12: "AUDIT_ACTION_SESSION_DELETED",
+		13: "AUDIT_ACTION_FILES_REMOVED",
+		14: "AUDIT_ACTION_INSTRUCTIONS_CHANGED",
 	}
 	AuditAction_value = map[string]int32{
-		"AUDIT_ACTION_UNSPECIFIED":      0,
-		"AUDIT_ACTION_KEY_CREATED":      1,
-		"AUDIT_ACTION_KEY_REVOKED":      2,
-		"AUDIT_ACTION_APPROVAL_DECIDED": 3,
-		"AUDIT_ACTION_RUN_STOPPED":      4,
-		"AUDIT_ACTION_USER_ERASED":      5,
-		"AUDIT_ACTION_SIGNED_IN":        6,
-		"AUDIT_ACTION_SIGNED_OUT":       7,
-		"AUDIT_ACTION_GRANT_REVOKED":    8,
-		"AUDIT_ACTION_PAIRING_APPROVED": 9,
-		"AUDIT_ACTION_PAIRING_REVOKED":  10,
-		"AUDIT_ACTION_SESSION_RESET":    11,
-		"AUDIT_ACTION_SESSION_DELETED":  12,
+		"AUDIT_ACTION_UNSPECIFIED":          0,
+		"AUDIT_ACTION_KEY_CREATED":          1,
+		"AUDIT_ACTION_KEY_REVOKED":          2,
+		"AUDIT_ACTION_APPROVAL_DECIDED":     3,
+		"AUDIT_ACTION_RUN_STOPPED":          4,
+		"AUDIT_ACTION_USER_ERASED":          5,
+		"AUDIT_ACTION_SIGNED_IN":            6,
+		"AUDIT_ACTION_SIGNED_OUT":           7,
+		"AUDIT_ACTION_GRANT_REVOKED":        8,
+		"AUDIT_ACTION_PAIRING_APPROVED":     9,
+		"AUDIT_ACTION_PAIRING_REVOKED":      10,
+		"AUDIT_ACTION_SESSION_RESET":        11,
+		"AUDIT_ACTION_SESSION_DELETED":      12,
+		"AUDIT_ACTION_FILES_REMOVED":        13,
+		"AUDIT_ACTION_INSTRUCTIONS_CHANGED": 14,
 	}
 )
 
@@ -1089,7 +1097,7 @@ const file_brood_v1_keys_proto_rawDesc = "" +
 	"\x0fKEY_ROLE_VIEWER\x10\x01\x12\x10\n" +
 	"\fKEY_ROLE_APP\x10\x02\x12\x15\n" +
 	"\x11KEY_ROLE_APPROVER\x10\x03\x12\x12\n" +
-	"\x0eKEY_ROLE_ADMIN\x10\x04*\xa6\x03\n" +
+	"\x0eKEY_ROLE_ADMIN\x10\x04*\xed\x03\n" +
 	"\vAuditAction\x12\x1c\n" +
 	"\x18AUDIT_ACTION_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18AUDIT_ACTION_KEY_CREATED\x10\x01\x12\x1c\n" +
@@ -1104,7 +1112,9 @@ const file_brood_v1_keys_proto_rawDesc = "" +
 	"\x1cAUDIT_ACTION_PAIRING_REVOKED\x10\n" +
 	"\x12\x1e\n" +
 	"\x1aAUDIT_ACTION_SESSION_RESET\x10\v\x12 \n" +
-	"\x1cAUDIT_ACTION_SESSION_DELETED\x10\f2\xe9\x03\n" +
+	"\x1cAUDIT_ACTION_SESSION_DELETED\x10\f\x12\x1e\n" +
+	"\x1aAUDIT_ACTION_FILES_REMOVED\x10\r\x12%\n" +
+	"!AUDIT_ACTION_INSTRUCTIONS_CHANGED\x10\x0e2\xe9\x03\n" +
 	"\n" +
 	"KeyService\x12Y\n" +
 	"\tCreateKey\x12\x1a.brood.v1.CreateKeyRequest\x1a\x1b.brood.v1.CreateKeyResponse\"\x13\x82\xd3\xe4\x93\x02\r:\x01*\"\b/v1/keys\x12S\n" +

@@ -420,7 +420,11 @@ type Run struct {
 	// The project that the run belongs to.
 	Project string `protobuf:"bytes,28,opt,name=project,proto3" json:"project,omitempty"`
 	// The user that it works for. Empty is the operator.
-	User          string `protobuf:"bytes,29,opt,name=user,proto3" json:"user,omitempty"`
+	User string `protobuf:"bytes,29,opt,name=user,proto3" json:"user,omitempty"`
+	// On the root of a tree: the files that the tree has made or changed in its caller's folder, by path.
+	Files []*MadeFile `protobuf:"bytes,90,rep,name=files,proto3" json:"files,omitempty"`
+	// The tree made more than files can list: 1,000, or 64 KiB of paths.
+	FilesCut      bool `protobuf:"varint,91,opt,name=files_cut,json=filesCut,proto3" json:"files_cut,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -658,6 +662,73 @@ func (x *Run) GetUser() string {
 	return ""
 }
 
+func (x *Run) GetFiles() []*MadeFile {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+func (x *Run) GetFilesCut() bool {
+	if x != nil {
+		return x.FilesCut
+	}
+	return false
+}
+
+// A MadeFile is a file as a tree last left it.
+type MadeFile struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Size          int64                  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MadeFile) Reset() {
+	*x = MadeFile{}
+	mi := &file_brood_v1_run_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MadeFile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MadeFile) ProtoMessage() {}
+
+func (x *MadeFile) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_run_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MadeFile.ProtoReflect.Descriptor instead.
+func (*MadeFile) Descriptor() ([]byte, []int) {
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *MadeFile) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *MadeFile) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
 // Usage counts model calls. The four kinds of token do not overlap.
 type Usage struct {
 	state            protoimpl.MessageState `protogen:"open.v1"`
@@ -677,7 +748,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_brood_v1_run_proto_msgTypes[1]
+	mi := &file_brood_v1_run_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -689,7 +760,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_run_proto_msgTypes[1]
+	mi := &file_brood_v1_run_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -702,7 +773,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{1}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Usage) GetInputTokens() int64 {
@@ -778,7 +849,7 @@ type Budget struct {
 
 func (x *Budget) Reset() {
 	*x = Budget{}
-	mi := &file_brood_v1_run_proto_msgTypes[2]
+	mi := &file_brood_v1_run_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -790,7 +861,7 @@ func (x *Budget) String() string {
 func (*Budget) ProtoMessage() {}
 
 func (x *Budget) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_run_proto_msgTypes[2]
+	mi := &file_brood_v1_run_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -803,7 +874,7 @@ func (x *Budget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Budget.ProtoReflect.Descriptor instead.
 func (*Budget) Descriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{2}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Budget) GetMaxRuns() int32 {
@@ -856,7 +927,7 @@ type Approval struct {
 
 func (x *Approval) Reset() {
 	*x = Approval{}
-	mi := &file_brood_v1_run_proto_msgTypes[3]
+	mi := &file_brood_v1_run_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -868,7 +939,7 @@ func (x *Approval) String() string {
 func (*Approval) ProtoMessage() {}
 
 func (x *Approval) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_run_proto_msgTypes[3]
+	mi := &file_brood_v1_run_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -881,7 +952,7 @@ func (x *Approval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Approval.ProtoReflect.Descriptor instead.
 func (*Approval) Descriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Approval) GetId() string {
@@ -950,7 +1021,7 @@ type Origin struct {
 
 func (x *Origin) Reset() {
 	*x = Origin{}
-	mi := &file_brood_v1_run_proto_msgTypes[4]
+	mi := &file_brood_v1_run_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -962,7 +1033,7 @@ func (x *Origin) String() string {
 func (*Origin) ProtoMessage() {}
 
 func (x *Origin) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_run_proto_msgTypes[4]
+	mi := &file_brood_v1_run_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -975,7 +1046,7 @@ func (x *Origin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Origin.ProtoReflect.Descriptor instead.
 func (*Origin) Descriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{4}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Origin) GetChannel() string {
@@ -1039,7 +1110,7 @@ type Peer struct {
 
 func (x *Peer) Reset() {
 	*x = Peer{}
-	mi := &file_brood_v1_run_proto_msgTypes[5]
+	mi := &file_brood_v1_run_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1051,7 +1122,7 @@ func (x *Peer) String() string {
 func (*Peer) ProtoMessage() {}
 
 func (x *Peer) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_run_proto_msgTypes[5]
+	mi := &file_brood_v1_run_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1064,7 +1135,7 @@ func (x *Peer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Peer.ProtoReflect.Descriptor instead.
 func (*Peer) Descriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{5}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Peer) GetKind() string {
@@ -1085,7 +1156,7 @@ var File_brood_v1_run_proto protoreflect.FileDescriptor
 
 const file_brood_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x12brood/v1/run.proto\x12\bbrood.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x83\b\n" +
+	"\x12brood/v1/run.proto\x12\bbrood.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xca\b\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1f\n" +
 	"\vsession_key\x18\x02 \x01(\tR\n" +
@@ -1123,7 +1194,12 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\bapproval\x18\x1a \x01(\v2\x12.brood.v1.ApprovalR\bapproval\x12\x1a\n" +
 	"\bactivity\x18\x1b \x01(\tR\bactivity\x12\x18\n" +
 	"\aproject\x18\x1c \x01(\tR\aproject\x12\x12\n" +
-	"\x04user\x18\x1d \x01(\tR\x04user\"\xba\x02\n" +
+	"\x04user\x18\x1d \x01(\tR\x04user\x12(\n" +
+	"\x05files\x18Z \x03(\v2\x12.brood.v1.MadeFileR\x05files\x12\x1b\n" +
+	"\tfiles_cut\x18[ \x01(\bR\bfilesCut\"2\n" +
+	"\bMadeFile\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\"\xba\x02\n" +
 	"\x05Usage\x12!\n" +
 	"\finput_tokens\x18\x01 \x01(\x03R\vinputTokens\x12#\n" +
 	"\routput_tokens\x18\x02 \x01(\x03R\foutputTokens\x12*\n" +
@@ -1224,7 +1300,7 @@ func file_brood_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_brood_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_brood_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_brood_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_brood_v1_run_proto_goTypes = []any{
 	(RunState)(0),                 // 0: brood.v1.RunState
 	(WaitReason)(0),               // 1: brood.v1.WaitReason
@@ -1232,34 +1308,36 @@ var file_brood_v1_run_proto_goTypes = []any{
 	(Lane)(0),                     // 3: brood.v1.Lane
 	(Decision)(0),                 // 4: brood.v1.Decision
 	(*Run)(nil),                   // 5: brood.v1.Run
-	(*Usage)(nil),                 // 6: brood.v1.Usage
-	(*Budget)(nil),                // 7: brood.v1.Budget
-	(*Approval)(nil),              // 8: brood.v1.Approval
-	(*Origin)(nil),                // 9: brood.v1.Origin
-	(*Peer)(nil),                  // 10: brood.v1.Peer
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*MadeFile)(nil),              // 6: brood.v1.MadeFile
+	(*Usage)(nil),                 // 7: brood.v1.Usage
+	(*Budget)(nil),                // 8: brood.v1.Budget
+	(*Approval)(nil),              // 9: brood.v1.Approval
+	(*Origin)(nil),                // 10: brood.v1.Origin
+	(*Peer)(nil),                  // 11: brood.v1.Peer
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
 }
 var file_brood_v1_run_proto_depIdxs = []int32{
 	0,  // 0: brood.v1.Run.state:type_name -> brood.v1.RunState
-	6,  // 1: brood.v1.Run.usage:type_name -> brood.v1.Usage
-	11, // 2: brood.v1.Run.created_at:type_name -> google.protobuf.Timestamp
-	11, // 3: brood.v1.Run.started_at:type_name -> google.protobuf.Timestamp
-	11, // 4: brood.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
+	7,  // 1: brood.v1.Run.usage:type_name -> brood.v1.Usage
+	12, // 2: brood.v1.Run.created_at:type_name -> google.protobuf.Timestamp
+	12, // 3: brood.v1.Run.started_at:type_name -> google.protobuf.Timestamp
+	12, // 4: brood.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
 	1,  // 5: brood.v1.Run.wait_reason:type_name -> brood.v1.WaitReason
-	11, // 6: brood.v1.Run.wait_until:type_name -> google.protobuf.Timestamp
+	12, // 6: brood.v1.Run.wait_until:type_name -> google.protobuf.Timestamp
 	2,  // 7: brood.v1.Run.end_reason:type_name -> brood.v1.EndReason
-	6,  // 8: brood.v1.Run.tree_usage:type_name -> brood.v1.Usage
+	7,  // 8: brood.v1.Run.tree_usage:type_name -> brood.v1.Usage
 	3,  // 9: brood.v1.Run.lane:type_name -> brood.v1.Lane
-	7,  // 10: brood.v1.Run.budget:type_name -> brood.v1.Budget
-	8,  // 11: brood.v1.Run.approval:type_name -> brood.v1.Approval
-	4,  // 12: brood.v1.Approval.decision:type_name -> brood.v1.Decision
-	10, // 13: brood.v1.Origin.peer:type_name -> brood.v1.Peer
-	10, // 14: brood.v1.Origin.parent_peer:type_name -> brood.v1.Peer
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	8,  // 10: brood.v1.Run.budget:type_name -> brood.v1.Budget
+	9,  // 11: brood.v1.Run.approval:type_name -> brood.v1.Approval
+	6,  // 12: brood.v1.Run.files:type_name -> brood.v1.MadeFile
+	4,  // 13: brood.v1.Approval.decision:type_name -> brood.v1.Decision
+	11, // 14: brood.v1.Origin.peer:type_name -> brood.v1.Peer
+	11, // 15: brood.v1.Origin.parent_peer:type_name -> brood.v1.Peer
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_brood_v1_run_proto_init() }
@@ -1273,7 +1351,7 @@ func file_brood_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_v1_run_proto_rawDesc), len(file_brood_v1_run_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

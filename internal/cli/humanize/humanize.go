@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	units "github.com/dustin/go-humanize"
+
 	"google.golang.org/protobuf/types/known/timestamppb"
 )
 
@@ -63,3 +65,6 @@ func Plural[N int | int32](n N, noun string) string {
 	}
 	return fmt.Sprint(n, " ", noun)
 }
+
+// Bytes writes a size, such as "1.5 MiB".
+func Bytes(n int64) string { return units.IBytes(uint64(max(n, 0))) }

@@ -17,7 +17,7 @@ func weight(entry folder.Entry) int64 {
 	if entry.Kind == folder.Absent {
 		return 0
 	}
-	return max(entry.Size, leastEntryBytes)
+	return folder.CountedBytes(entry.Size)
 }
 
 // room returns how much the folders of a folder's user may still grow. One who is beyond the limit may only shrink.
@@ -26,13 +26,18 @@ func (s *Store) room(ctx context.Context, id folder.ID) (int64, error) {
 	if id.UserID == rights.OperatorID || limit == 0 {
 		return unlimited, nil
 	}
-	used, err := s.db.Queries.FolderBytesOfUser(ctx, column.UUID(id.UserID))
+	used, err := s.UserBytes(ctx, id.UserID)
 	return max(limit-used, 0), err
+}
+
+// UserBytes implements folder.Files.
+func (s *Store) UserBytes(ctx context.Context, userID string) (int64, error) {
+	return s.db.Queries.FolderBytesOfUser(ctx, column.UUID(userID))
 }
 
 func (s *Store) errFull() error {
 	const format = "there is no room in this user's limit of %d MiB for files (limits.user.filesMiB); remove some"
-	return refusal.New(refusal.WrongState, format, s.config().Limits.User.FilesMiB)
+	return refusal.New(refusal.TooLarge, format, s.config().Limits.User.FilesMiB)
 }
 
 // Unlimited lets the save pass its user's limit, for files that the user has already.

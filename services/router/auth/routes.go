@@ -59,6 +59,15 @@ var routes = map[string]access{
 	broodv1.BroodService_ListDeliveries_FullMethodName: anyRole,
 	broodv1.BroodService_Resend_FullMethodName:         apps,
 
+	broodv1.FileService_ListFiles_FullMethodName:  anyRole,
+	broodv1.FileService_GetFile_FullMethodName:    anyRole,
+	broodv1.FileService_PutFile_FullMethodName:    apps,
+	broodv1.FileService_RemoveFile_FullMethodName: apps,
+
+	"GET /v1/agents/{agent}/files/{path...}":    anyRole,
+	"PUT /v1/agents/{agent}/files/{path...}":    apps,
+	"DELETE /v1/agents/{agent}/files/{path...}": apps,
+
 	broodv1.JobService_AddJob_FullMethodName:         apps,
 	broodv1.JobService_ListJobs_FullMethodName:       anyRole,
 	broodv1.JobService_GetJob_FullMethodName:         anyRole,

@@ -105,6 +105,26 @@ func (c *Caller) FindUser(ctx context.Context, db *store.Store, project, name st
 	return found.GetUserId(), err
 }
 
+// Owner returns the rights of the user in a project whom a request names, as FindUser finds them. It makes no
+// user, unless create is set and the project is the caller's. It is nil if the caller can see no such user.
+func (c *Caller) Owner(ctx context.Context, db *store.Store, project, name string, create bool) (*storev1.Rights, error) {
+	project, err := c.ProjectNamed(project)
+	if err != nil {
+		return nil, err
+	}
+	id, err := c.FindUser(ctx, db, project, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case id != "":
+		return userNamed(project, name).Rights(id), nil
+	case create && c.UserID == "" && project == c.Project:
+		return db.RightsOf(ctx, userNamed(project, name))
+	default:
+		return nil, nil
+	}
+}
+
 // Narrow returns a context whose scope is the caller's, less all but the project and the user that a request names.
 // Either may be empty. A user lies in the caller's project, unless an admin names another.
 func Narrow(ctx context.Context, db *store.Store, project, user string) (context.Context, error) {

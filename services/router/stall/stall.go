@@ -72,6 +72,9 @@ func (w *writer) FlushError() error {
 	return http.NewResponseController(w.ResponseWriter).Flush()
 }
 
+// Unwrap lets http.ResponseController set a deadline for reading.
+func (w *writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
 // Flush is what gRPC calls.
 func (w *writer) Flush() { _ = w.FlushError() }
 

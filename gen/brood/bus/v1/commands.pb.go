@@ -1376,6 +1376,10 @@ type Step struct {
 	Say string `protobuf:"bytes,21,opt,name=say,proto3" json:"say,omitempty"`
 	// A staged save of the run's folder, which is committed with the step.
 	SaveId int64 `protobuf:"varint,100,opt,name=save_id,json=saveId,proto3" json:"save_id,omitempty"`
+	// What the step's tools did to the files in the folder of the tree's caller.
+	FileChanges *FileChanges `protobuf:"bytes,90,opt,name=file_changes,json=fileChanges,proto3" json:"file_changes,omitempty"`
+	// Images that go with the results, each after a text that names its call. They hold only their digests.
+	ResultImages []*v1.Part `protobuf:"bytes,91,rep,name=result_images,json=resultImages,proto3" json:"result_images,omitempty"`
 	// With none of these the turn goes on.
 	//
 	// Types that are valid to be assigned to Next:
@@ -1543,6 +1547,20 @@ func (x *Step) GetSaveId() int64 {
 	return 0
 }
 
+func (x *Step) GetFileChanges() *FileChanges {
+	if x != nil {
+		return x.FileChanges
+	}
+	return nil
+}
+
+func (x *Step) GetResultImages() []*v1.Part {
+	if x != nil {
+		return x.ResultImages
+	}
+	return nil
+}
+
 func (x *Step) GetNext() isStep_Next {
 	if x != nil {
 		return x.Next
@@ -1695,6 +1713,69 @@ func (*Step_Stay) isStep_Next() {}
 
 func (*Step_ClaimFolder) isStep_Next() {}
 
+// FileChanges update the list of files on the root of a tree.
+type FileChanges struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Files, and directories with all that was in them. They leave the list first.
+	Removed []string       `protobuf:"bytes,1,rep,name=removed,proto3" json:"removed,omitempty"`
+	Made    []*v1.MadeFile `protobuf:"bytes,2,rep,name=made,proto3" json:"made,omitempty"`
+	// More files were made than a step may tell of.
+	Cut           bool `protobuf:"varint,3,opt,name=cut,proto3" json:"cut,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FileChanges) Reset() {
+	*x = FileChanges{}
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FileChanges) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FileChanges) ProtoMessage() {}
+
+func (x *FileChanges) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FileChanges.ProtoReflect.Descriptor instead.
+func (*FileChanges) Descriptor() ([]byte, []int) {
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *FileChanges) GetRemoved() []string {
+	if x != nil {
+		return x.Removed
+	}
+	return nil
+}
+
+func (x *FileChanges) GetMade() []*v1.MadeFile {
+	if x != nil {
+		return x.Made
+	}
+	return nil
+}
+
+func (x *FileChanges) GetCut() bool {
+	if x != nil {
+		return x.Cut
+	}
+	return false
+}
+
 // An Action is a tool call that the scheduler carries out and closes.
 type Action struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1715,7 +1796,7 @@ type Action struct {
 
 func (x *Action) Reset() {
 	*x = Action{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[16]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1727,7 +1808,7 @@ func (x *Action) String() string {
 func (*Action) ProtoMessage() {}
 
 func (x *Action) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[16]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1740,7 +1821,7 @@ func (x *Action) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Action.ProtoReflect.Descriptor instead.
 func (*Action) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{16}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Action) GetCallId() string {
@@ -1882,7 +1963,7 @@ type Send struct {
 
 func (x *Send) Reset() {
 	*x = Send{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[17]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1894,7 +1975,7 @@ func (x *Send) String() string {
 func (*Send) ProtoMessage() {}
 
 func (x *Send) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[17]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1907,7 +1988,7 @@ func (x *Send) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Send.ProtoReflect.Descriptor instead.
 func (*Send) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{17}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Send) GetSubmit() *Submit {
@@ -1938,7 +2019,7 @@ type Finish struct {
 
 func (x *Finish) Reset() {
 	*x = Finish{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[18]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1950,7 +2031,7 @@ func (x *Finish) String() string {
 func (*Finish) ProtoMessage() {}
 
 func (x *Finish) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[18]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1963,7 +2044,7 @@ func (x *Finish) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finish.ProtoReflect.Descriptor instead.
 func (*Finish) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{18}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Finish) GetReply() string {
@@ -1998,7 +2079,7 @@ type Fail struct {
 
 func (x *Fail) Reset() {
 	*x = Fail{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[19]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2010,7 +2091,7 @@ func (x *Fail) String() string {
 func (*Fail) ProtoMessage() {}
 
 func (x *Fail) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[19]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2023,7 +2104,7 @@ func (x *Fail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fail.ProtoReflect.Descriptor instead.
 func (*Fail) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{19}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Fail) GetReason() v1.EndReason {
@@ -2058,7 +2139,7 @@ type WaitFor struct {
 
 func (x *WaitFor) Reset() {
 	*x = WaitFor{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[20]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2070,7 +2151,7 @@ func (x *WaitFor) String() string {
 func (*WaitFor) ProtoMessage() {}
 
 func (x *WaitFor) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[20]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2083,7 +2164,7 @@ func (x *WaitFor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitFor.ProtoReflect.Descriptor instead.
 func (*WaitFor) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{20}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *WaitFor) GetWaits() []*v11.Wait {
@@ -2126,7 +2207,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[21]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2138,7 +2219,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[21]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2151,7 +2232,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{21}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Changes) GetRootRunIds() []string {
@@ -2265,7 +2346,7 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"retryAfter\"\x18\n" +
 	"\x06Resend\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"\t\n" +
-	"\aInspect\"\xca\b\n" +
+	"\aInspect\"\xbd\t\n" +
 	"\x04Step\x12)\n" +
 	"\x05lease\x18\x01 \x01(\v2\x13.brood.bus.v1.LeaseR\x05lease\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12%\n" +
@@ -2286,7 +2367,9 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\rruntime_state\x18\x13 \x01(\v2\x1c.brood.store.v1.RuntimeStateR\fruntimeState\x12\x18\n" +
 	"\acommand\x18\x19 \x01(\bR\acommand\x12\x10\n" +
 	"\x03say\x18\x15 \x01(\tR\x03say\x12\x17\n" +
-	"\asave_id\x18d \x01(\x03R\x06saveId\x12\x1f\n" +
+	"\asave_id\x18d \x01(\x03R\x06saveId\x12<\n" +
+	"\ffile_changes\x18Z \x01(\v2\x19.brood.bus.v1.FileChangesR\vfileChanges\x123\n" +
+	"\rresult_images\x18[ \x03(\v2\x0e.brood.v1.PartR\fresultImages\x12\x1f\n" +
 	"\n" +
 	"start_call\x18\v \x01(\tH\x00R\tstartCall\x12.\n" +
 	"\x06finish\x18\f \x01(\v2\x14.brood.bus.v1.FinishH\x00R\x06finish\x12(\n" +
@@ -2297,7 +2380,11 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\x05await\x18\x11 \x01(\v2\x19.google.protobuf.DurationH\x00R\x05await\x12\x14\n" +
 	"\x04stay\x18\x12 \x01(\bH\x00R\x04stay\x12#\n" +
 	"\fclaim_folder\x18e \x01(\tH\x00R\vclaimFolderB\x06\n" +
-	"\x04next\"\xe3\x02\n" +
+	"\x04next\"a\n" +
+	"\vFileChanges\x12\x18\n" +
+	"\aremoved\x18\x01 \x03(\tR\aremoved\x12&\n" +
+	"\x04made\x18\x02 \x03(\v2\x12.brood.v1.MadeFileR\x04made\x12\x10\n" +
+	"\x03cut\x18\x03 \x01(\bR\x03cut\"\xe3\x02\n" +
 	"\x06Action\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12,\n" +
 	"\x05spawn\x18\x02 \x01(\v2\x14.brood.bus.v1.SubmitH\x00R\x05spawn\x12,\n" +
@@ -2347,7 +2434,7 @@ func file_brood_bus_v1_commands_proto_rawDescGZIP() []byte {
 }
 
 var file_brood_bus_v1_commands_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_brood_bus_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_brood_bus_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_brood_bus_v1_commands_proto_goTypes = []any{
 	(QueueMode)(0),                // 0: brood.bus.v1.QueueMode
 	(*Command)(nil),               // 1: brood.bus.v1.Command
@@ -2366,40 +2453,43 @@ var file_brood_bus_v1_commands_proto_goTypes = []any{
 	(*Resend)(nil),                // 14: brood.bus.v1.Resend
 	(*Inspect)(nil),               // 15: brood.bus.v1.Inspect
 	(*Step)(nil),                  // 16: brood.bus.v1.Step
-	(*Action)(nil),                // 17: brood.bus.v1.Action
-	(*Send)(nil),                  // 18: brood.bus.v1.Send
-	(*Finish)(nil),                // 19: brood.bus.v1.Finish
-	(*Fail)(nil),                  // 20: brood.bus.v1.Fail
-	(*WaitFor)(nil),               // 21: brood.bus.v1.WaitFor
-	(*Changes)(nil),               // 22: brood.bus.v1.Changes
-	(*Renewal)(nil),               // 23: brood.bus.v1.Renewal
-	(*Tick)(nil),                  // 24: brood.bus.v1.Tick
-	(*Progress)(nil),              // 25: brood.bus.v1.Progress
-	(*v1.Run)(nil),                // 26: brood.v1.Run
-	(*Turn)(nil),                  // 27: brood.bus.v1.Turn
-	(*v1.Delivery)(nil),           // 28: brood.v1.Delivery
-	(*v1.GetLanesResponse)(nil),   // 29: brood.v1.GetLanesResponse
-	(v1.ErrorReason)(0),           // 30: brood.v1.ErrorReason
-	(*v11.Spec)(nil),              // 31: brood.store.v1.Spec
-	(*v1.Message)(nil),            // 32: brood.v1.Message
-	(*v11.Amount)(nil),            // 33: brood.store.v1.Amount
-	(*v11.RouteList)(nil),         // 34: brood.store.v1.RouteList
-	(*v11.PromptSize)(nil),        // 35: brood.store.v1.PromptSize
-	(*v11.SessionLinks)(nil),      // 36: brood.store.v1.SessionLinks
-	(*v11.Resolution)(nil),        // 37: brood.store.v1.Resolution
-	(*v11.Rights)(nil),            // 38: brood.store.v1.Rights
-	(*timestamppb.Timestamp)(nil), // 39: google.protobuf.Timestamp
-	(*v11.Address)(nil),           // 40: brood.store.v1.Address
-	(*Lease)(nil),                 // 41: brood.bus.v1.Lease
-	(*durationpb.Duration)(nil),   // 42: google.protobuf.Duration
-	(*v1.Usage)(nil),              // 43: brood.v1.Usage
-	(*ModelReport)(nil),           // 44: brood.bus.v1.ModelReport
-	(*v1.ToolResult)(nil),         // 45: brood.v1.ToolResult
-	(*v11.Checkpoint)(nil),        // 46: brood.store.v1.Checkpoint
-	(*v11.RuntimeState)(nil),      // 47: brood.store.v1.RuntimeState
-	(v11.Wake)(0),                 // 48: brood.store.v1.Wake
-	(v1.EndReason)(0),             // 49: brood.v1.EndReason
-	(*v11.Wait)(nil),              // 50: brood.store.v1.Wait
+	(*FileChanges)(nil),           // 17: brood.bus.v1.FileChanges
+	(*Action)(nil),                // 18: brood.bus.v1.Action
+	(*Send)(nil),                  // 19: brood.bus.v1.Send
+	(*Finish)(nil),                // 20: brood.bus.v1.Finish
+	(*Fail)(nil),                  // 21: brood.bus.v1.Fail
+	(*WaitFor)(nil),               // 22: brood.bus.v1.WaitFor
+	(*Changes)(nil),               // 23: brood.bus.v1.Changes
+	(*Renewal)(nil),               // 24: brood.bus.v1.Renewal
+	(*Tick)(nil),                  // 25: brood.bus.v1.Tick
+	(*Progress)(nil),              // 26: brood.bus.v1.Progress
+	(*v1.Run)(nil),                // 27: brood.v1.Run
+	(*Turn)(nil),                  // 28: brood.bus.v1.Turn
+	(*v1.Delivery)(nil),           // 29: brood.v1.Delivery
+	(*v1.GetLanesResponse)(nil),   // 30: brood.v1.GetLanesResponse
+	(v1.ErrorReason)(0),           // 31: brood.v1.ErrorReason
+	(*v11.Spec)(nil),              // 32: brood.store.v1.Spec
+	(*v1.Message)(nil),            // 33: brood.v1.Message
+	(*v11.Amount)(nil),            // 34: brood.store.v1.Amount
+	(*v11.RouteList)(nil),         // 35: brood.store.v1.RouteList
+	(*v11.PromptSize)(nil),        // 36: brood.store.v1.PromptSize
+	(*v11.SessionLinks)(nil),      // 37: brood.store.v1.SessionLinks
+	(*v11.Resolution)(nil),        // 38: brood.store.v1.Resolution
+	(*v11.Rights)(nil),            // 39: brood.store.v1.Rights
+	(*timestamppb.Timestamp)(nil), // 40: google.protobuf.Timestamp
+	(*v11.Address)(nil),           // 41: brood.store.v1.Address
+	(*Lease)(nil),                 // 42: brood.bus.v1.Lease
+	(*durationpb.Duration)(nil),   // 43: google.protobuf.Duration
+	(*v1.Usage)(nil),              // 44: brood.v1.Usage
+	(*ModelReport)(nil),           // 45: brood.bus.v1.ModelReport
+	(*v1.ToolResult)(nil),         // 46: brood.v1.ToolResult
+	(*v11.Checkpoint)(nil),        // 47: brood.store.v1.Checkpoint
+	(*v11.RuntimeState)(nil),      // 48: brood.store.v1.RuntimeState
+	(*v1.Part)(nil),               // 49: brood.v1.Part
+	(*v1.MadeFile)(nil),           // 50: brood.v1.MadeFile
+	(v11.Wake)(0),                 // 51: brood.store.v1.Wake
+	(v1.EndReason)(0),             // 52: brood.v1.EndReason
+	(*v11.Wait)(nil),              // 53: brood.store.v1.Wait
 }
 var file_brood_bus_v1_commands_proto_depIdxs = []int32{
 	4,  // 0: brood.bus.v1.Command.submit:type_name -> brood.bus.v1.Submit
@@ -2411,73 +2501,76 @@ var file_brood_bus_v1_commands_proto_depIdxs = []int32{
 	12, // 6: brood.bus.v1.Command.post:type_name -> brood.bus.v1.Post
 	13, // 7: brood.bus.v1.Command.delivery_report:type_name -> brood.bus.v1.DeliveryReport
 	14, // 8: brood.bus.v1.Command.resend:type_name -> brood.bus.v1.Resend
-	23, // 9: brood.bus.v1.Command.renewal:type_name -> brood.bus.v1.Renewal
-	24, // 10: brood.bus.v1.Command.tick:type_name -> brood.bus.v1.Tick
+	24, // 9: brood.bus.v1.Command.renewal:type_name -> brood.bus.v1.Renewal
+	25, // 10: brood.bus.v1.Command.tick:type_name -> brood.bus.v1.Tick
 	15, // 11: brood.bus.v1.Command.inspect:type_name -> brood.bus.v1.Inspect
 	11, // 12: brood.bus.v1.Command.expire:type_name -> brood.bus.v1.Expire
-	25, // 13: brood.bus.v1.Command.progress:type_name -> brood.bus.v1.Progress
+	26, // 13: brood.bus.v1.Command.progress:type_name -> brood.bus.v1.Progress
 	6,  // 14: brood.bus.v1.Command.erase:type_name -> brood.bus.v1.Erase
 	3,  // 15: brood.bus.v1.Answer.refusal:type_name -> brood.bus.v1.Refusal
-	26, // 16: brood.bus.v1.Answer.run:type_name -> brood.v1.Run
-	27, // 17: brood.bus.v1.Answer.turn:type_name -> brood.bus.v1.Turn
-	28, // 18: brood.bus.v1.Answer.delivery:type_name -> brood.v1.Delivery
-	29, // 19: brood.bus.v1.Answer.lanes:type_name -> brood.v1.GetLanesResponse
-	30, // 20: brood.bus.v1.Refusal.reason:type_name -> brood.v1.ErrorReason
-	26, // 21: brood.bus.v1.Submit.run:type_name -> brood.v1.Run
-	31, // 22: brood.bus.v1.Submit.spec:type_name -> brood.store.v1.Spec
-	32, // 23: brood.bus.v1.Submit.input:type_name -> brood.v1.Message
-	33, // 24: brood.bus.v1.Submit.needed:type_name -> brood.store.v1.Amount
+	27, // 16: brood.bus.v1.Answer.run:type_name -> brood.v1.Run
+	28, // 17: brood.bus.v1.Answer.turn:type_name -> brood.bus.v1.Turn
+	29, // 18: brood.bus.v1.Answer.delivery:type_name -> brood.v1.Delivery
+	30, // 19: brood.bus.v1.Answer.lanes:type_name -> brood.v1.GetLanesResponse
+	31, // 20: brood.bus.v1.Refusal.reason:type_name -> brood.v1.ErrorReason
+	27, // 21: brood.bus.v1.Submit.run:type_name -> brood.v1.Run
+	32, // 22: brood.bus.v1.Submit.spec:type_name -> brood.store.v1.Spec
+	33, // 23: brood.bus.v1.Submit.input:type_name -> brood.v1.Message
+	34, // 24: brood.bus.v1.Submit.needed:type_name -> brood.store.v1.Amount
 	0,  // 25: brood.bus.v1.Submit.mode:type_name -> brood.bus.v1.QueueMode
-	34, // 26: brood.bus.v1.Submit.model_routes:type_name -> brood.store.v1.RouteList
-	35, // 27: brood.bus.v1.Submit.prompt:type_name -> brood.store.v1.PromptSize
+	35, // 26: brood.bus.v1.Submit.model_routes:type_name -> brood.store.v1.RouteList
+	36, // 27: brood.bus.v1.Submit.prompt:type_name -> brood.store.v1.PromptSize
 	4,  // 28: brood.bus.v1.Submit.below:type_name -> brood.bus.v1.Submit
-	33, // 29: brood.bus.v1.Submit.carried:type_name -> brood.store.v1.Amount
-	36, // 30: brood.bus.v1.Submit.session_links:type_name -> brood.store.v1.SessionLinks
-	37, // 31: brood.bus.v1.Resolve.resolution:type_name -> brood.store.v1.Resolution
-	32, // 32: brood.bus.v1.Patch.note:type_name -> brood.v1.Message
-	38, // 33: brood.bus.v1.Patch.rights:type_name -> brood.store.v1.Rights
+	34, // 29: brood.bus.v1.Submit.carried:type_name -> brood.store.v1.Amount
+	37, // 30: brood.bus.v1.Submit.session_links:type_name -> brood.store.v1.SessionLinks
+	38, // 31: brood.bus.v1.Resolve.resolution:type_name -> brood.store.v1.Resolution
+	33, // 32: brood.bus.v1.Patch.note:type_name -> brood.v1.Message
+	39, // 33: brood.bus.v1.Patch.rights:type_name -> brood.store.v1.Rights
 	7,  // 34: brood.bus.v1.Expire.sessions:type_name -> brood.bus.v1.SessionName
-	39, // 35: brood.bus.v1.Expire.idle_since:type_name -> google.protobuf.Timestamp
-	40, // 36: brood.bus.v1.Post.address:type_name -> brood.store.v1.Address
-	26, // 37: brood.bus.v1.Post.run:type_name -> brood.v1.Run
-	38, // 38: brood.bus.v1.Post.rights:type_name -> brood.store.v1.Rights
-	41, // 39: brood.bus.v1.DeliveryReport.lease:type_name -> brood.bus.v1.Lease
-	42, // 40: brood.bus.v1.DeliveryReport.retry_after:type_name -> google.protobuf.Duration
-	41, // 41: brood.bus.v1.Step.lease:type_name -> brood.bus.v1.Lease
-	43, // 42: brood.bus.v1.Step.usage:type_name -> brood.v1.Usage
-	44, // 43: brood.bus.v1.Step.model_report:type_name -> brood.bus.v1.ModelReport
-	32, // 44: brood.bus.v1.Step.message:type_name -> brood.v1.Message
-	45, // 45: brood.bus.v1.Step.results:type_name -> brood.v1.ToolResult
-	17, // 46: brood.bus.v1.Step.actions:type_name -> brood.bus.v1.Action
-	46, // 47: brood.bus.v1.Step.checkpoint:type_name -> brood.store.v1.Checkpoint
-	33, // 48: brood.bus.v1.Step.needed:type_name -> brood.store.v1.Amount
-	34, // 49: brood.bus.v1.Step.model_routes:type_name -> brood.store.v1.RouteList
-	35, // 50: brood.bus.v1.Step.prompt:type_name -> brood.store.v1.PromptSize
-	47, // 51: brood.bus.v1.Step.runtime_state:type_name -> brood.store.v1.RuntimeState
-	19, // 52: brood.bus.v1.Step.finish:type_name -> brood.bus.v1.Finish
-	20, // 53: brood.bus.v1.Step.fail:type_name -> brood.bus.v1.Fail
-	42, // 54: brood.bus.v1.Step.sleep:type_name -> google.protobuf.Duration
-	21, // 55: brood.bus.v1.Step.wait_for:type_name -> brood.bus.v1.WaitFor
-	42, // 56: brood.bus.v1.Step.await:type_name -> google.protobuf.Duration
-	4,  // 57: brood.bus.v1.Action.spawn:type_name -> brood.bus.v1.Submit
-	48, // 58: brood.bus.v1.Action.yield:type_name -> brood.store.v1.Wake
-	5,  // 59: brood.bus.v1.Action.kill:type_name -> brood.bus.v1.Cancel
-	8,  // 60: brood.bus.v1.Action.steer:type_name -> brood.bus.v1.Steer
-	18, // 61: brood.bus.v1.Action.send:type_name -> brood.bus.v1.Send
-	12, // 62: brood.bus.v1.Action.post:type_name -> brood.bus.v1.Post
-	3,  // 63: brood.bus.v1.Action.refuse:type_name -> brood.bus.v1.Refusal
-	4,  // 64: brood.bus.v1.Send.submit:type_name -> brood.bus.v1.Submit
-	42, // 65: brood.bus.v1.Send.wait:type_name -> google.protobuf.Duration
-	49, // 66: brood.bus.v1.Fail.reason:type_name -> brood.v1.EndReason
-	50, // 67: brood.bus.v1.WaitFor.waits:type_name -> brood.store.v1.Wait
-	42, // 68: brood.bus.v1.WaitFor.expires_after:type_name -> google.protobuf.Duration
-	40, // 69: brood.bus.v1.WaitFor.also_tell:type_name -> brood.store.v1.Address
-	26, // 70: brood.bus.v1.Changes.ended:type_name -> brood.v1.Run
-	71, // [71:71] is the sub-list for method output_type
-	71, // [71:71] is the sub-list for method input_type
-	71, // [71:71] is the sub-list for extension type_name
-	71, // [71:71] is the sub-list for extension extendee
-	0,  // [0:71] is the sub-list for field type_name
+	40, // 35: brood.bus.v1.Expire.idle_since:type_name -> google.protobuf.Timestamp
+	41, // 36: brood.bus.v1.Post.address:type_name -> brood.store.v1.Address
+	27, // 37: brood.bus.v1.Post.run:type_name -> brood.v1.Run
+	39, // 38: brood.bus.v1.Post.rights:type_name -> brood.store.v1.Rights
+	42, // 39: brood.bus.v1.DeliveryReport.lease:type_name -> brood.bus.v1.Lease
+	43, // 40: brood.bus.v1.DeliveryReport.retry_after:type_name -> google.protobuf.Duration
+	42, // 41: brood.bus.v1.Step.lease:type_name -> brood.bus.v1.Lease
+	44, // 42: brood.bus.v1.Step.usage:type_name -> brood.v1.Usage
+	45, // 43: brood.bus.v1.Step.model_report:type_name -> brood.bus.v1.ModelReport
+	33, // 44: brood.bus.v1.Step.message:type_name -> brood.v1.Message
+	46, // 45: brood.bus.v1.Step.results:type_name -> brood.v1.ToolResult
+	18, // 46: brood.bus.v1.Step.actions:type_name -> brood.bus.v1.Action
+	47, // 47: brood.bus.v1.Step.checkpoint:type_name -> brood.store.v1.Checkpoint
+	34, // 48: brood.bus.v1.Step.needed:type_name -> brood.store.v1.Amount
+	35, // 49: brood.bus.v1.Step.model_routes:type_name -> brood.store.v1.RouteList
+	36, // 50: brood.bus.v1.Step.prompt:type_name -> brood.store.v1.PromptSize
+	48, // 51: brood.bus.v1.Step.runtime_state:type_name -> brood.store.v1.RuntimeState
+	17, // 52: brood.bus.v1.Step.file_changes:type_name -> brood.bus.v1.FileChanges
+	49, // 53: brood.bus.v1.Step.result_images:type_name -> brood.v1.Part
+	20, // 54: brood.bus.v1.Step.finish:type_name -> brood.bus.v1.Finish
+	21, // 55: brood.bus.v1.Step.fail:type_name -> brood.bus.v1.Fail
+	43, // 56: brood.bus.v1.Step.sleep:type_name -> google.protobuf.Duration
+	22, // 57: brood.bus.v1.Step.wait_for:type_name -> brood.bus.v1.WaitFor
+	43, // 58: brood.bus.v1.Step.await:type_name -> google.protobuf.Duration
+	50, // 59: brood.bus.v1.FileChanges.made:type_name -> brood.v1.MadeFile
+	4,  // 60: brood.bus.v1.Action.spawn:type_name -> brood.bus.v1.Submit
+	51, // 61: brood.bus.v1.Action.yield:type_name -> brood.store.v1.Wake
+	5,  // 62: brood.bus.v1.Action.kill:type_name -> brood.bus.v1.Cancel
+	8,  // 63: brood.bus.v1.Action.steer:type_name -> brood.bus.v1.Steer
+	19, // 64: brood.bus.v1.Action.send:type_name -> brood.bus.v1.Send
+	12, // 65: brood.bus.v1.Action.post:type_name -> brood.bus.v1.Post
+	3,  // 66: brood.bus.v1.Action.refuse:type_name -> brood.bus.v1.Refusal
+	4,  // 67: brood.bus.v1.Send.submit:type_name -> brood.bus.v1.Submit
+	43, // 68: brood.bus.v1.Send.wait:type_name -> google.protobuf.Duration
+	52, // 69: brood.bus.v1.Fail.reason:type_name -> brood.v1.EndReason
+	53, // 70: brood.bus.v1.WaitFor.waits:type_name -> brood.store.v1.Wait
+	43, // 71: brood.bus.v1.WaitFor.expires_after:type_name -> google.protobuf.Duration
+	41, // 72: brood.bus.v1.WaitFor.also_tell:type_name -> brood.store.v1.Address
+	27, // 73: brood.bus.v1.Changes.ended:type_name -> brood.v1.Run
+	74, // [74:74] is the sub-list for method output_type
+	74, // [74:74] is the sub-list for method input_type
+	74, // [74:74] is the sub-list for extension type_name
+	74, // [74:74] is the sub-list for extension extendee
+	0,  // [0:74] is the sub-list for field type_name
 }
 
 func init() { file_brood_bus_v1_commands_proto_init() }
@@ -2516,7 +2609,7 @@ func file_brood_bus_v1_commands_proto_init() {
 		(*Step_Stay)(nil),
 		(*Step_ClaimFolder)(nil),
 	}
-	file_brood_bus_v1_commands_proto_msgTypes[16].OneofWrappers = []any{
+	file_brood_bus_v1_commands_proto_msgTypes[17].OneofWrappers = []any{
 		(*Action_Spawn)(nil),
 		(*Action_Yield)(nil),
 		(*Action_Kill)(nil),
@@ -2531,7 +2624,7 @@ func file_brood_bus_v1_commands_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_bus_v1_commands_proto_rawDesc), len(file_brood_bus_v1_commands_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   22,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
