@@ -210,6 +210,7 @@ func (c *Cluster) Restart() {
 		done <- node.Run(ctx, node.Options{
 			Services: node.All, Config: source, DatabaseURL: c.DatabaseURL, NATSURL: c.NATS.URL,
 			Listener: listener, Token: Token, Private: []string{filepath.Join(c.Dir, "data")}, Log: log,
+			CacheDir: filepath.Join(c.Dir, "data", "cache"),
 		})
 	}()
 	c.stop = func() {

@@ -66,7 +66,8 @@ type Config struct {
 	agents          map[string]*Agent
 	models          *models.Registry
 	workspaceOwners map[string]*Agent // by ShippedWorkspace
-	derived         *sync.Map         // reflect.Type to the value that Derive built
+	replacedFolders []string
+	derived         *sync.Map // reflect.Type to the value that Derive built
 }
 
 // A Secret prints as a mask. string(s) gives its value.

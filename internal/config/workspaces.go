@@ -97,10 +97,15 @@ func (c *Config) InCache(dir string) *Config {
 	cached := *c
 	cached.derived = &sync.Map{}
 	cached.UsersDir = filepath.Join(dir, "users")
+	cached.replacedFolders = []string{c.UsersDir}
+	if c.Workspaces.ImportFrom != "" {
+		cached.replacedFolders = append(cached.replacedFolders, c.Workspaces.ImportFrom)
+	}
 	cached.Agents = nil
 	cached.agents = map[string]*Agent{}
 	for _, agent := range c.Agents {
 		workspace := filepath.Join(dir, "workspaces", c.OwnerOfWorkspace(agent).ID)
+		cached.replacedFolders = append(cached.replacedFolders, agent.Workspace)
 		moved := agent.movedTo(workspace)
 		moved.forUsers = agent.forUsers.movedTo(workspace)
 		moved.forUsers.forUsers = moved.forUsers
@@ -110,6 +115,9 @@ func (c *Config) InCache(dir string) *Config {
 	cached.DefaultAgent = cached.agents[c.DefaultAgent.ID]
 	return &cached
 }
+
+// ReplacedFolders lists the folders on the disk for which InCache has put others.
+func (c *Config) ReplacedFolders() []string { return c.replacedFolders }
 
 // movedTo returns the agent with another workspace, and with the paths in that moved along.
 func (a *Agent) movedTo(workspace string) *Agent {

@@ -50,6 +50,7 @@ type Options struct {
 	WorkerCapacity int           // 0 is the default
 	// WorkerMemoryBytes is how much a worker's turns may take together. 0 is a share of what there is.
 	WorkerMemoryBytes int64
+	CacheDir          string   // for a worker's copies of stored folders
 	Private           []string // paths that agents' tools must never reach
 	Log               *slog.Logger
 	// Ready is called once: when a message would be accepted, or without a router when the services have started.
@@ -109,11 +110,15 @@ func run(ctx context.Context, o Options) error {
 	untilReturn, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	paceCollector(untilReturn)
+	n := &node{Options: o, db: db, bus: b, commands: client}
+	n.folders = n.plainFolders()
+	err = n.openStore(ctx)
+	if err != nil {
+		return err
+	}
 	if !slices.Contains(o.Services, Router) {
 		o.Ready()
 	}
-	n := &node{Options: o, db: db, bus: b, commands: client}
-	n.folders = n.plainFolders()
 	n.openVault(untilReturn)
 	return runAll(ctx, o.Services, n.runService)
 }

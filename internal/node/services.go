@@ -13,6 +13,7 @@ import (
 	"github.com/brood-agents/brood/internal/bus/commands"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/folder"
+	"github.com/brood-agents/brood/internal/folder/stored"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/uid"
 	"github.com/brood-agents/brood/internal/vault"
@@ -57,6 +58,7 @@ type node struct {
 	bus      *bus.Bus
 	commands *commands.Client
 	vault    *vault.Vault
+	stored   *stored.Store // nil with plain folders
 	folders  folder.Store
 }
 
@@ -77,6 +79,7 @@ func (n *node) runService(ctx context.Context, service Service) error {
 		defer ownDB.Close()
 		s := &scheduler.Scheduler{
 			Name: n.schedulerName(), Config: n.Config, DB: ownDB, Bus: n.bus, Commands: n.commands, Log: log,
+			Folders: n.stored,
 		}
 		return s.Run(ctx)
 	case Worker:
@@ -84,6 +87,7 @@ func (n *node) runService(ctx context.Context, service Service) error {
 			Config: n.Config, DB: n.db, Bus: n.bus, Commands: n.commands, Log: log,
 			Capacity: n.WorkerCapacity, MemoryBytes: workerMemory(n.Options), Folders: n.folders,
 			Private: n.Private, Ports: append(n.db.Ports(), n.bus.Ports()...), Token: n.Token,
+			Stored: n.stored, CacheDir: n.CacheDir,
 		}
 		return w.Run(ctx)
 	case Announcer:
@@ -92,7 +96,7 @@ func (n *node) runService(ctx context.Context, service Service) error {
 		}
 		return a.Run(ctx)
 	case Heartbeat:
-		h := &heartbeat.Service{Config: n.Config, DB: n.db, Commands: n.commands, Log: log}
+		h := &heartbeat.Service{Config: n.Config, DB: n.db, Files: n.folders, Commands: n.commands, Log: log}
 		return h.Run(ctx)
 	default:
 		return fmt.Errorf("%q is not a service", service)

@@ -60,28 +60,16 @@ func (w *Workspace) measure() *Reach {
 	r.Temp = filepath.Join(userRoot, tempFolder, w.homeName())
 	r.GitDefaults = filepath.Join(userRoot, gitDefaultsFolder, agent.ID)
 
-	// The last two would be loaded if they came to exist.
-	for _, path := range slices.Concat(w.run.Private, cfg.Files(),
-		[]string{filepath.Join(cfg.Dir, ".env"), filepath.Join(cfg.Dir, "exec-approvals.json")}) {
-		r.hide(path)
-	}
-	if folderAround(r.Hidden, r.Home) != "" {
+	r.hideSecrets(cfg, w.run.Private)
+	if folderAround(r.Hidden, r.Home) != "" && !cfg.Workspaces.IsStored() {
 		return r // with nothing granted
 	}
-	for _, other := range cfg.Agents {
-		if resolve(other.Dir) == r.Home {
-			r.hide(filepath.Join(other.Dir, "auth-profiles.json"))
-		} else {
-			r.hide(other.Dir)
-		}
-		if resolve(other.Workspace) != r.Home {
-			r.hide(other.Workspace)
-		}
-	}
-	r.hide(cfg.UsersDir)
+	r.hideOthersFolders(cfg)
 	w.grantAll(r)
 	if w.isInUserRoot() {
 		r.hide(agent.Workspace)
+	}
+	if w.isInUserRoot() || cfg.Workspaces.IsStored() { // where the workspace lies in the hidden cache
 		r.lent = slices.DeleteFunc(slices.Concat(r.Read, r.Write), func(path string) bool {
 			return path == r.Home || !Within(r.Home, path)
 		})

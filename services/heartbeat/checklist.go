@@ -1,10 +1,12 @@
 package heartbeat
 
 import (
+	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -13,6 +15,8 @@ import (
 
 	"github.com/brood-agents/brood/internal/beat"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/folder"
+	"github.com/brood-agents/brood/internal/folder/stored"
 	"github.com/brood-agents/brood/internal/record"
 )
 
@@ -21,9 +25,26 @@ const (
 	maxChecklistBytes = 256 << 10
 )
 
-// checklistFor returns an agent's checklist, or a refusal if that gives no reason for a beat.
+var errNotPlain = skip("it is not a plain file of at most 256 KiB")
+
+// checklist returns an agent's, or a refusal if that gives no reason for a beat.
+func (s *Service) checklist(ctx context.Context, cfg *config.Config, agent *config.Agent) (string, error) {
+	if !cfg.Workspaces.IsStored() {
+		return checklistFor(agent)
+	}
+	checklist, err := readStoredChecklist(ctx, s.Files, folder.WorkspaceOf(cfg, agent))
+	if err != nil && stored.MayPass(err) {
+		return "", err
+	}
+	return judgeChecklist(agent, checklist, err)
+}
+
 func checklistFor(agent *config.Agent) (string, error) {
 	checklist, err := readChecklist(agent.Workspace)
+	return judgeChecklist(agent, checklist, err)
+}
+
+func judgeChecklist(agent *config.Agent, checklist string, err error) (string, error) {
 	missing := errors.Is(err, fs.ErrNotExist)
 	switch {
 	case missing && agent.Heartbeat.NeedsChecklist:
@@ -64,8 +85,32 @@ func readChecklist(workspace string) (string, error) {
 	defer file.Close()
 	info, err := file.Stat()
 	if err != nil || !info.Mode().IsRegular() || info.Size() > maxChecklistBytes {
-		return "", errors.New("it is not a plain file of at most 256 KiB")
+		return "", errNotPlain
 	}
+	return readText(file)
+}
+
+func readStoredChecklist(ctx context.Context, files folder.Files, workspace folder.ID) (string, error) {
+	entries, err := files.List(ctx, workspace, folder.Listing{Path: "."})
+	if err != nil {
+		return "", err
+	}
+	i := slices.IndexFunc(entries, func(entry folder.Entry) bool { return strings.EqualFold(entry.Path, checklistName) })
+	if i < 0 {
+		return "", &fs.PathError{Op: "open", Path: checklistName, Err: fs.ErrNotExist}
+	}
+	if entries[i].Kind != folder.File || entries[i].Size > maxChecklistBytes {
+		return "", errNotPlain
+	}
+	file, _, err := files.Open(ctx, workspace, entries[i].Path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	return readText(file)
+}
+
+func readText(file io.Reader) (string, error) {
 	byOrderMark := unicode.BOMOverride(unicode.UTF8.NewDecoder())
 	text, err := io.ReadAll(transform.NewReader(io.LimitReader(file, maxChecklistBytes), byOrderMark))
 	return strings.ReplaceAll(record.Clean(string(text)), "\r\n", "\n"), err

@@ -19,6 +19,7 @@ import (
 	"github.com/brood-agents/brood/internal/bus/commands"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/config/reload"
+	"github.com/brood-agents/brood/internal/folder"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
@@ -42,6 +43,7 @@ const (
 type Service struct {
 	Config   *reload.Source
 	DB       *store.Store
+	Files    folder.Files
 	Commands *commands.Client
 	Log      *slog.Logger
 

@@ -105,7 +105,10 @@ func (s *Service) newBeat(
 	request := beat.Request{Prompt: settings.Prompt, Events: plan.events, Now: now.In(agent.Zone())}
 	nothingToDo := skip("no event is waiting")
 	if plan.checklist {
-		request.Checklist, nothingToDo = checklistFor(agent)
+		request.Checklist, nothingToDo = s.checklist(ctx, cfg, agent)
+	}
+	if nothingToDo != nil && refusal.Reason(nothingToDo) == 0 {
+		return nil, nothingToDo // the store is away, and the beat is tried again
 	}
 	if nothingToDo != nil && len(plan.events) == 0 { // events are reason enough
 		return nil, nothingToDo

@@ -76,3 +76,17 @@ func (l *leader) expire(ctx context.Context, cutoff time.Time) error {
 	}
 	return err
 }
+
+// collectFiles runs beside the other chores, since a large store or a slow S3 makes it take long.
+func (l *leader) collectFiles(ctx context.Context) {
+	for l.Folders != nil {
+		if err := l.Folders.Collect(ctx, time.Now()); err != nil && ctx.Err() == nil {
+			l.Log.Warn("unused files could not be collected", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(expiryInterval):
+		}
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/bus/commands"
 	"github.com/brood-agents/brood/internal/config/reload"
+	"github.com/brood-agents/brood/internal/folder/stored"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/services/scheduler/ledger"
 )
@@ -24,6 +25,7 @@ type Scheduler struct {
 	Config *reload.Source
 	// DB should be a pool of the scheduler's own, so that no reader can delay a commit.
 	DB       *store.Store
+	Folders  *stored.Store // nil with plain folders
 	Bus      *bus.Bus
 	Commands *commands.Client
 	Log      *slog.Logger
@@ -96,6 +98,7 @@ func (s *Scheduler) lead(parent context.Context, term *ledger.Ledger) error {
 	defer stop()
 	helpers.Go(func() { l.tick(ctx) })
 	helpers.Go(func() { l.chores(ctx) })
+	helpers.Go(func() { l.collectFiles(ctx) })
 	if err := l.serve(ctx); ctx.Err() == nil {
 		return err
 	}

@@ -36,12 +36,18 @@ func (w *Worker) followErasures(ctx context.Context) (stop func(), err error) {
 
 // eraseUser drops all that this worker holds of a user, and removes the user's files.
 func (w *Worker) eraseUser(userID string) error {
-	cfg := w.Config.Current()
+	cfg := w.config()
 	w.tools.ForgetUser(cfg, userID)
 	w.agents.ForgetUser(userID)
 	w.transcripts.forgetUser(userID)
 	prompt.ForgetUser(cfg, userID)
-	return workspace.RemoveUser(cfg, userID)
+	err := workspace.RemoveUser(cfg, userID)
+	if w.cache == nil || err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), erasureSweepOverlap)
+	defer cancel()
+	return errors.Join(w.cache.ForgetUser(userID), w.Stored.RemoveUser(ctx, userID))
 }
 
 func (w *Worker) sweepErasures(ctx context.Context) {
@@ -73,7 +79,7 @@ func (w *Worker) sweepErasuresSince(ctx context.Context, sweptAt time.Time) erro
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		_, missing := os.Lstat(w.Config.Current().UserRoot(id))
+		_, missing := os.Lstat(w.config().UserRoot(id))
 		if sweptAt.IsZero() && missing != nil { // a worker that has just started has nothing cached
 			continue
 		}

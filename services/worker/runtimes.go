@@ -31,7 +31,7 @@ func (w *Worker) newRuntime(t *turn) runtime.Runtime {
 
 // envOf returns what the config in force makes of a run. It holds for one step.
 func (w *Worker) envOf(state *busv1.Turn) (*tools.Env, error) {
-	cfg := w.Config.Current()
+	cfg := w.config()
 	rec := state.GetRecord()
 	runAgent, err := validate.Agent(cfg, rec.GetRun().GetAgentId(), nil)
 	if err != nil {

@@ -1,17 +1,20 @@
 package worker
 
 import (
+	"context"
 	"log/slog"
 	"runtime/debug"
 	"time"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/folder/stored"
 	"github.com/brood-agents/brood/internal/lease"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/telemetry"
+	"github.com/brood-agents/brood/services/worker/checkout"
 	"github.com/brood-agents/brood/services/worker/runtime"
 )
 
@@ -31,6 +34,7 @@ type turn struct {
 	traceID    string
 	state      *busv1.Turn
 	transcript transcript
+	folders    *turnFolders // nil with plain folders
 }
 
 func (w *Worker) runTurn(held *lease.Lease, assignment lease.Assignment) {
@@ -43,6 +47,10 @@ func (w *Worker) runTurn(held *lease.Lease, assignment lease.Assignment) {
 		state:      state,
 		transcript: w.transcripts.take(session),
 	}
+	if w.cache != nil {
+		t.folders = &turnFolders{turn: t}
+	}
+	defer t.folders.close()
 	steps := w.newRuntime(t)
 	defer steps.Close()
 	for t.isRunningHere(state) {
@@ -51,7 +59,11 @@ func (w *Worker) runTurn(held *lease.Lease, assignment lease.Assignment) {
 		if step == nil {
 			break
 		}
-		state = t.commit(step)
+		staged, holds := t.folders.save(step)
+		if !holds {
+			break
+		}
+		state = t.commit(step, staged)
 	}
 
 	// A run that has not ended will be back; a conversation may be.
@@ -89,19 +101,35 @@ func (t *turn) nextStep(steps runtime.Runtime) (step *busv1.Step) {
 	if err != nil {
 		return runtime.Fail(&busv1.Step{}, broodv1.EndReason_END_REASON_CONFIG, "%v", err)
 	}
+	if t.folders != nil {
+		env.Cache = t.folders
+		err = t.folders.preparePrompt(env)
+	}
+	switch {
+	case err != nil && stored.MayPass(err):
+		return nil
+	case err != nil:
+		return runtime.Fail(&busv1.Step{}, faultOfBrood, "%v", t.folders.shownError("the instructions cannot be read", err))
+	}
 	step = steps.Step(t.lease.Context(), env, t.transcript.messages)
 	t.tellOwners(env, step.GetWaitFor())
 	return step
 }
 
-// readTranscript brings the transcript up to date. A store that is away is no fault of the
-// run's, so it is waited for, unless the turn must leave. Any other error is returned at once.
 func (t *turn) readTranscript() error {
+	return t.outwait(store.IsAway, func(ctx context.Context) error {
+		return t.transcript.complete(ctx, t.worker.DB, t.state)
+	})
+}
+
+// outwait repeats an attempt. A store that is away is no fault of the run's, so it is
+// waited for, unless the turn must leave. Any other error is returned at once.
+func (t *turn) outwait(isAway func(error) bool, attempt func(context.Context) error) error {
 	ctx := t.lease.Context()
 	start := time.Now()
 	for {
-		err := t.transcript.complete(ctx, t.worker.DB, t.state)
-		if err == nil || !store.IsAway(err) || t.mustLeave() {
+		err := attempt(ctx)
+		if err == nil || !isAway(err) || t.mustLeave() {
 			return err
 		}
 		if time.Since(start) >= storeAwayWarning {
@@ -115,7 +143,10 @@ func (t *turn) readTranscript() error {
 }
 
 // commit offers a step until it is answered, and returns where the run then stands.
-func (t *turn) commit(step *busv1.Step) *busv1.Turn {
+func (t *turn) commit(step *busv1.Step, staged *checkout.Staged) *busv1.Turn {
+	if staged != nil {
+		step.SaveId = int64(staged.ID)
+	}
 	step.Lease = t.lease.Proto()
 	step.Number = t.state.GetRecord().GetStep() + 1
 	// A draining worker takes no further step: it hands the run back with this one.
@@ -123,10 +154,11 @@ func (t *turn) commit(step *busv1.Step) *busv1.Turn {
 		step.Next = &busv1.Step_HandOver{HandOver: true}
 	}
 	answer, err := t.lease.Report(&busv1.Command{Kind: &busv1.Command_Step{Step: step}})
+	staged.End(answer.GetTurn() != nil)
 	if refusal.Reason(err) != 0 && step.GetFail().GetReason() != faultOfBrood {
 		t.Log().Error("a step was refused", "error", err)
 		paid := &busv1.Step{Usage: step.GetUsage(), Model: step.GetModel(), ModelReport: step.GetModelReport()}
-		return t.commit(runtime.Fail(paid, faultOfBrood, "a step could not be stored: %v", err))
+		return t.commit(runtime.Fail(paid, faultOfBrood, "a step could not be stored: %v", err), nil)
 	}
 	return answer.GetTurn()
 }

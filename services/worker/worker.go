@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -16,8 +17,10 @@ import (
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/folder"
+	"github.com/brood-agents/brood/internal/folder/stored"
 	"github.com/brood-agents/brood/internal/lease"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/services/worker/checkout"
 	"github.com/brood-agents/brood/services/worker/runtime/agent"
 	"github.com/brood-agents/brood/services/worker/tools"
 )
@@ -36,6 +39,8 @@ type Worker struct {
 	Config      *reload.Source
 	DB          *store.Store
 	Folders     folder.Store
+	Stored      *stored.Store // nil with plain folders
+	CacheDir    string        // for its copies of stored folders
 	Bus         *bus.Bus
 	Commands    *commands.Client
 	Log         *slog.Logger
@@ -47,6 +52,8 @@ type Worker struct {
 
 	agents        *agent.Shared
 	tools         *tools.Box
+	cache         *checkout.Cache // nil with plain folders
+	inCache       atomic.Pointer[cachedConfig]
 	transcripts   *transcriptCache
 	storeWarnings rate.Sometimes
 }
@@ -61,6 +68,11 @@ func (w *Worker) Run(ctx context.Context) error {
 	w.agents = agents
 	w.transcripts = newTranscriptCache()
 	w.storeWarnings.Interval = 30 * time.Second
+	closeCache, err := w.openCache(ctx)
+	if err != nil {
+		return err
+	}
+	defer closeCache()
 	w.tools = tools.NewBox(tools.Host{
 		DB: w.DB, Folders: w.Folders, Log: w.Log, Private: w.Private, Ports: w.Ports, Token: w.Token,
 	})
@@ -83,5 +95,5 @@ func (w *Worker) Run(ctx context.Context) error {
 
 // warnOfStore logs now and then, however many turns wait.
 func (w *Worker) warnOfStore(err error) {
-	w.storeWarnings.Do(func() { w.Log.Warn("turns are waiting for the database", "error", err) })
+	w.storeWarnings.Do(func() { w.Log.Warn("turns are waiting for the database or the store of files", "error", err) })
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -121,6 +122,10 @@ func (h *Host) runServices(ctx context.Context) error {
 	defer cancel()
 	go h.Config.Watch(ctx, h.Log)
 	h.Private = append(h.Private, string(h.Folder))
+	h.CacheDir, err = filepath.Abs(cmp.Or(os.Getenv("BROOD_CACHE"), filepath.Join(string(h.Folder), "cache")))
+	if err != nil {
+		return err
+	}
 	err = node.Run(ctx, h.Options)
 	if err != nil {
 		return err

@@ -49,8 +49,7 @@ func (s *Store) Changes(ctx context.Context, id folder.ID) ([]folder.Change, err
 	if !head.Exists() {
 		return nil, errMissing(id.Name)
 	}
-	const noWriter = -1
-	rows, err := s.db.Queries.FilesChangedSince(ctx, head.row.ID, firstVersion, noWriter)
+	rows, err := s.db.Queries.FilesChangedSince(ctx, head.row.ID, firstVersion, int64(NoWriter))
 	var changes []folder.Change
 	for _, row := range rows {
 		change := folder.Change{Before: baseOf(row), After: entryOf(row).Entry}

@@ -150,13 +150,18 @@ func (v *Save) makeWayFor(wanted folder.Entry) error {
 		case folder.File, folder.Link:
 			return errNotA(folder.Directory, dir)
 		default:
-			made := folder.Entry{Path: dir, Kind: folder.Directory, Mode: usualDirectoryMode, ModifiedAt: time.Now()}
-			if err := v.Add(Entry{Entry: made}); err != nil {
+			if err := v.AddDirectory(dir); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// AddDirectory puts a new one in the save.
+func (v *Save) AddDirectory(dir string) error {
+	made := folder.Entry{Path: dir, Kind: folder.Directory, Mode: usualDirectoryMode, ModifiedAt: time.Now()}
+	return v.Add(Entry{Entry: made})
 }
 
 // Remove implements folder.Files.

@@ -32,6 +32,9 @@ type SaveID int64
 // A Writer tells the saves of one cached copy from all others. Zero is that of saves from outside a run.
 type Writer int64
 
+// NoWriter is that of no save.
+const NoWriter Writer = -1
+
 // NewWriter returns one that no other has.
 func NewWriter() Writer { return Writer(rand.Int64N(1<<62) + 1) }
 

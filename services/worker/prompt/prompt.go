@@ -186,13 +186,13 @@ func (r role) sections(env *tools.Env) []string {
 		when(r.spawns, modelRoster(env)),
 		r.limits(),
 		safety,
-		when(r.reads || r.writes || r.runs, r.place()),
+		when(r.reads || r.writes || r.runs, r.place(env)),
 		when(r.full && r.recall, recall+when(r.writes && r.private, keep)),
 		clock + when(r.full, " The user's time zone is "+zoneName(r.agent.UserTimezone)+"."),
 	}
 }
 
-func (r role) place() string {
+func (r role) place(env *tools.Env) string {
 	isReadOnly := r.sandboxed && r.agent.Sandbox.WorkspaceAccess == config.AccessReadOnly
 	switch {
 	case r.scratch(): // its path differs from run to run
@@ -202,9 +202,9 @@ func (r role) place() string {
 	case r.ownFolder: // and so does this one's
 		return ownFolderPlace
 	case isReadOnly:
-		return "You work in a sandbox. Relative paths start at your workspace, which is read-only: " + r.agent.Workspace
+		return "You work in a sandbox. Relative paths start at your workspace, which is read-only: " + env.WorkspaceName()
 	default:
-		return "Relative paths start at your workspace: " + r.agent.Workspace
+		return "Relative paths start at your workspace: " + env.WorkspaceName()
 	}
 }
 

@@ -196,7 +196,7 @@ func (s *scan) load(path string) {
 		s.log.Debug("a skill is not listed", "file", path, "why", why)
 		return
 	}
-	s.found = append(s.found, skill{front.name, front.description, path})
+	s.found = append(s.found, skill{front.name, front.description, s.view.Shown(path)})
 	s.Folders = append(s.Folders, filepath.Dir(path))
 }
 

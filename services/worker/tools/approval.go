@@ -22,6 +22,9 @@ const (
 // PrepareCall is a tool's Prepare, with a wait for approval if the config asks for that.
 func (e *Env) PrepareCall(ctx context.Context, tool *Tool, arguments string) (*Call, error) {
 	call, err := tool.Prepare(ctx, e, arguments)
+	if err == nil && tool.UsesFolder {
+		e.addFolderNote(call)
+	}
 	if err != nil || call.approvalChecked || !e.NeedsApproval(policy.Tool(tool.Name)) {
 		return call, err
 	}

@@ -111,7 +111,7 @@ func (e *Env) readPath(ctx context.Context, args readArgs) (string, error) {
 	if _, err := io.Copy(io.Discard, raw); err != nil {
 		return "", err
 	}
-	if err := e.DB.SeeFile(ctx, e.SessionName(), path, digest.Sum(nil)); err != nil {
+	if err := e.DB.SeeFile(ctx, e.SessionName(), e.fileName(path), digest.Sum(nil)); err != nil {
 		return "", e.storeError(err)
 	}
 	return page, nil

@@ -148,6 +148,7 @@ type Env struct {
 	Record    *storev1.RunRecord
 	Session   *broodv1.Session
 	Sandboxed bool
+	Cache     FolderCache // nil with plain folders
 }
 
 // SessionName names the run's own session.

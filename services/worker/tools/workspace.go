@@ -20,11 +20,6 @@ func (e *Env) Rights() *storev1.Rights { return e.Record.GetSpec().GetRights() }
 // Folder names the folder that the run works in.
 func (e *Env) Folder() folder.ID { return folder.Of(e.Config, e.Agent, e.Rights()) }
 
-// Borrow makes another folder of the run's user ready to be read at dir, until release is called.
-func (e *Env) Borrow(_ context.Context, id folder.ID) (dir string, release func(), err error) {
-	return folder.Dir(e.Config, id), func() {}, nil
-}
-
 // Workspace returns the run's view of the file system. It does not touch the disk.
 func (e *Env) Workspace() *workspace.Workspace { return workspace.For(e.workspaceRun()) }
 
@@ -38,6 +33,14 @@ func (e *Env) UsersNotes() *workspace.Workspace {
 
 // Instructions is the view through which the agent's own files are read for a prompt, whoever the run's user is.
 func (e *Env) Instructions() *workspace.Workspace { return e.operatorsView(e.Agent) }
+
+// WorkspaceName is the path by which a prompt names the agent's workspace.
+func (e *Env) WorkspaceName() string {
+	if !e.Config.Workspaces.IsStored() {
+		return e.Agent.Workspace
+	}
+	return e.Instructions().PathInHome()
+}
 
 // skillsView is Instructions with only the paths that serve the run's user, who must be able to read each skill.
 func (e *Env) skillsView() *workspace.Workspace { return e.operatorsView(e.Agent.AsSeenBy(e.Rights())) }

@@ -110,7 +110,7 @@ func (e *Env) changeCall(file fileArg, done string, change func(fileState) (file
 	return &Call{Effects: true, Run: func(ctx context.Context) (string, error) {
 		var applied bool
 		var failure error
-		err := e.DB.ChangeFile(ctx, e.SessionName(), path, func(seen []byte) []byte {
+		err := e.DB.ChangeFile(ctx, e.SessionName(), e.fileName(path), func(seen []byte) []byte {
 			seen, failure = apply(seen)
 			applied = true
 			return seen

@@ -124,7 +124,11 @@ func (m *stepMaker) fail(reason broodv1.EndReason, format string, args ...any) {
 func (m *stepMaker) advance() error {
 	opened := m.agent == nil
 	if opened {
-		err := m.open()
+		ready, err := m.env.EnterFolder(m.step, true)
+		if !ready {
+			return err
+		}
+		err = m.open()
 		if err != nil {
 			return err
 		}

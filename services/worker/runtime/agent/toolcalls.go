@@ -108,7 +108,15 @@ func (b *callBatch) runStarted(call *broodv1.ToolCall, intent *tools.Call) error
 // add puts a call in the step if it can, and reports whether the step takes no more.
 func (b *callBatch) add(call *broodv1.ToolCall) (full bool) {
 	step := b.step
-	prepared, err := b.prepare(call)
+	ready, err := b.enterFolderFor(call)
+	if !ready && err == nil {
+		step.Activity = call.GetName()
+		return true
+	}
+	var prepared *tools.Call
+	if ready {
+		prepared, err = b.prepare(call)
+	}
 	switch {
 	case b.wasCutOff(err):
 		return true
@@ -145,6 +153,15 @@ func (b *callBatch) add(call *broodv1.ToolCall) (full bool) {
 		b.reads.Go(func() error { return b.run(call, prepared, result) })
 		return false
 	}
+}
+
+// enterFolderFor makes the run's folder ready, if a call needs it.
+func (b *callBatch) enterFolderFor(call *broodv1.ToolCall) (ready bool, err error) {
+	needsFolder := func(tool *tools.Tool) bool { return tool.Name == call.GetName() && tool.UsesFolder }
+	if !slices.ContainsFunc(b.offered, needsFolder) {
+		return true, nil
+	}
+	return b.EnterFolder(b.step, !b.mustCommit)
 }
 
 // prepare checks a call against the policy in force, whatever was offered, and gives it the answer that it waited for.

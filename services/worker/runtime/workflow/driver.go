@@ -109,6 +109,15 @@ func (d *Driver) Step(ctx context.Context, env *tools.Env, transcript []*broodv1
 	if err := m.checkRunBudget(pending); err != nil {
 		return failStep(broodv1.EndReason_END_REASON_BUDGET, err)
 	}
+	if slices.ContainsFunc(pending, func(op workflow.Operation) bool { return op.Shell != nil }) {
+		ready, err := env.EnterFolder(m.step, true)
+		if err != nil {
+			return failStep(broodv1.EndReason_END_REASON_RUNTIME, err)
+		}
+		if !ready {
+			return m.step
+		}
+	}
 	m.stopAllBut(pending)
 	intents := d.intents
 	d.intents = map[string]*tools.Call{}

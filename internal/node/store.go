@@ -1,0 +1,49 @@
+package node
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/brood-agents/brood/internal/folder"
+	"github.com/brood-agents/brood/internal/folder/intake"
+	"github.com/brood-agents/brood/internal/folder/stored"
+)
+
+// openStore opens the store of folders if the config names one, and takes in what this machine's disk has for it.
+// No service starts before that, so no run meets a folder that is still to come. It goes on until ctx ends.
+func (n *node) openStore(ctx context.Context) error {
+	if !n.Config.Current().Workspaces.IsStored() {
+		return nil
+	}
+	var err error
+	n.stored, err = stored.Open(n.db, n.Config.Current)
+	if err != nil {
+		return err
+	}
+	n.folders = folder.Store{Files: n.stored, Copies: n.stored}
+	if !slices.ContainsFunc(n.Services, func(s Service) bool { return s != Announcer && s != Heartbeat }) {
+		return nil
+	}
+	in := &intake.Intake{
+		DB: n.db, Store: n.stored, Config: n.Config.Current, Private: append(slices.Clip(n.Private), n.CacheDir), Log: n.Log,
+	}
+	// An outage of S3 holds up only the calls that need it.
+	if err := n.stored.Check(ctx); err != nil && !stored.MayPass(err) {
+		return err
+	}
+	for attempt := 0; ; attempt++ {
+		err := in.Take(ctx)
+		if err == nil {
+			go in.Run(ctx)
+			return nil
+		}
+		if ctx.Err() != nil || !stored.MayPass(err) {
+			return err
+		}
+		if attempt%20 == 0 {
+			n.Log.Warn("waiting for the store of files", "error", err)
+		}
+		sleep(ctx, 250*time.Millisecond)
+	}
+}
