@@ -49,8 +49,3 @@ func (v *Save) checkRoom(more int64) error {
 	}
 	return nil
 }
-
-// UserBytes implements folder.Files.
-func (s *Store) UserBytes(ctx context.Context, userID string) (int64, error) {
-	return s.db.Queries.FolderBytesOfUser(ctx, column.UUID(userID))
-}
