@@ -134,6 +134,9 @@ func (f *turnFolders) close() {
 	if f == nil {
 		return
 	}
+	if f.use != nil && f.hasLapsed() && f.use.IsShared() {
+		f.use.Discard()
+	}
 	f.leave()
 	for _, held := range f.forPrompt {
 		held.Release()

@@ -11,6 +11,7 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/folder/stored"
+	"github.com/brood-agents/brood/internal/lease"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/services/worker/checkout"
@@ -39,6 +40,9 @@ func (f *turnFolders) save(step *busv1.Step) (staged *checkout.Staged, holds boo
 		return err
 	})
 	switch {
+	case err == nil && f.hasLapsed() && f.use.IsShared(): // the other's command was killed, perhaps amid a file
+		staged.End(false)
+		return nil, false
 	case err == nil:
 		return staged, true
 	case errors.Is(err, checkout.ErrLost) || stored.MayPass(err):
@@ -49,6 +53,10 @@ func (f *turnFolders) save(step *busv1.Step) (staged *checkout.Staged, holds boo
 		failUnsaved(step, rec.GetStartedCall(), f.shownError("the changes to files were undone", err))
 		return nil, true
 	}
+}
+
+func (f *turnFolders) hasLapsed() bool {
+	return !f.lease.Live() && errors.Is(context.Cause(f.lease.Context()), lease.ErrLapsed)
 }
 
 // saveForProcesses takes what background processes have written, where the turn may be about to end.

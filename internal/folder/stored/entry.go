@@ -59,7 +59,7 @@ type Since struct {
 
 // Changed returns the entries that since asks for, in no order.
 func (s *Store) Changed(ctx context.Context, head Head, since Since) ([]Entry, error) {
-	if since.Version >= head.Version() {
+	if since.Version >= head.Version() || !head.Exists() {
 		return nil, nil
 	}
 	if since.TopNames == nil {

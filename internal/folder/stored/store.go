@@ -66,9 +66,7 @@ func (h Head) LastStepSave() (SaveID, Writer) {
 }
 
 // KnowsChangesSince reports whether all that was removed after a version is still on record.
-func (h Head) KnowsChangesSince(version int64) bool {
-	return version == 0 || version >= h.row.ForgottenVersion
-}
+func (h Head) KnowsChangesSince(version int64) bool { return version >= h.row.ForgottenVersion }
 
 // Head returns where a folder stands. What is read of it afterwards is at least that new.
 func (s *Store) Head(ctx context.Context, id folder.ID) (Head, error) {

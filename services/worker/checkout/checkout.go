@@ -15,6 +15,8 @@ import (
 // ErrLost says that a checkout was thrown away while it was in use, with all that had not been saved.
 var ErrLost = errors.New("the worker's copy of the folder was lost")
 
+const neverPulled = -1
+
 // A Checkout is the cached copy of one folder.
 type Checkout struct {
 	cache *Cache
@@ -25,7 +27,7 @@ type Checkout struct {
 	lastHeld time.Time
 
 	onDisk atomic.Pointer[placed] // nil until something is pulled
-	// pulled has the version up to which each Part has the store's changes.
+	// pulled has the version up to which each Part has the store's changes, or neverPulled.
 	pulled [Whole + 1]atomic.Int64
 	users  atomic.Int32
 
@@ -125,7 +127,7 @@ func (k *Checkout) update(ctx context.Context, part Part, isFirstUse bool) error
 		return err
 	}
 	isSameFolder := k.incarnation == 0 || k.incarnation == head.Incarnation()
-	if !k.onDisk.Load().isIntact() || !isSameFolder || !head.KnowsChangesSince(k.pulled[part].Load()) {
+	if !k.onDisk.Load().isIntact() || !isSameFolder || k.hasMissedRemovals(head) {
 		if err := k.startAfresh(); err != nil {
 			return err
 		}
@@ -151,6 +153,16 @@ func (k *Checkout) update(ctx context.Context, part Part, isFirstUse bool) error
 	return k.pull(ctx, head, Whole)
 }
 
+// hasMissedRemovals reports whether the store may have forgotten removals that the checkout has not pulled.
+func (k *Checkout) hasMissedRemovals(head stored.Head) bool {
+	for part := range k.pulled {
+		if version := k.pulled[part].Load(); version != neverPulled && !head.KnowsChangesSince(version) {
+			return true
+		}
+	}
+	return false
+}
+
 // discardChanges ends the folder's processes, and gives up on all that has not been saved.
 func (k *Checkout) discardChanges() {
 	shell.KillAll(k.id)
@@ -162,7 +174,7 @@ func (k *Checkout) discardChanges() {
 func (k *Checkout) startAfresh() error {
 	k.discardChanges()
 	for part := range k.pulled {
-		k.pulled[part].Store(0)
+		k.pulled[part].Store(neverPulled)
 	}
 	k.index = map[string]*indexed{}
 	k.onDisk.Load().close()
@@ -208,6 +220,18 @@ func (k *Checkout) Enter(ctx context.Context) (*Use, error) {
 
 // Leave ends the use.
 func (u *Use) Leave() { u.users.Add(-1) }
+
+// IsShared reports whether another turn is at work in the folder.
+func (u *Use) IsShared() bool { return u.users.Load() > 1 }
+
+// Discard gives up on all that has not been saved, whoever made it.
+func (u *Use) Discard() {
+	u.busy <- struct{}{}
+	defer u.unlock()
+	if u.generation == u.Checkout.generation {
+		u.discardChanges()
+	}
+}
 
 // Update brings in what has been put in the store since. It fails with ErrLost if the use cannot go on.
 func (u *Use) Update(ctx context.Context) error {
