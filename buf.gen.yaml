@@ -15,6 +15,7 @@ plugins:
       - brood.bus.v1
       - brood.store.v1
       - brood.v1.TextDelta
+      - brood.v1.CommandOutput
   - local: [go, -C, tools, tool, protoc-gen-go-grpc]
     out: gen
     opt: paths=source_relative

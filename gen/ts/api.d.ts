@@ -105,6 +105,7 @@ export interface Run {
   activity: string
   project: string
   user: string
+  hasOwnCopy: boolean
   files: MadeFile[]
   filesCut: boolean
 }
@@ -432,6 +433,7 @@ export interface SpawnRequest {
   webhook?: Webhook
   runtime: string
   cwd: string
+  workspace: string
   user: string
   attachments: Attachment[]
 }
@@ -488,6 +490,16 @@ export interface WatchResponse {
   messages: Message[]
   cursor: string
   delta?: TextDelta
+  output?: CommandOutput
+}
+
+export interface CommandOutput {
+  runId: string
+  commandId: string
+  offset: string
+  size: string
+  text: string
+  ended: boolean
 }
 
 export interface TextDelta {

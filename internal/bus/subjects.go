@@ -12,3 +12,6 @@ const Changes = SubjectPrefix + "changes"
 
 // Deltas is the subject for the text that one tree's models are writing.
 func Deltas(rootRunID string) string { return SubjectPrefix + "deltas." + rootRunID }
+
+// Output is the subject for what one tree's commands are printing.
+func Output(rootRunID string) string { return SubjectPrefix + "output." + rootRunID }

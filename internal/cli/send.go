@@ -68,7 +68,8 @@ With --parent, that live run gets the result too.`,
 	flags.StringVar(&request.Cleanup, "cleanup", "", "the `mode`: keep, or delete to remove the transcript at the end")
 	flags.StringVar(&request.Runtime, "runtime", "",
 		"the `kind`: subagent, or acp for the outside agent that --agent names")
-	flags.StringVar(&request.Cwd, "cwd", "", "the `folder` on the worker that an outside agent works in")
+	flags.StringVar(&request.Cwd, "cwd", "", "the `folder` in the workspace that it works in")
+	flags.StringVar(&request.Workspace, "workspace", "", "the `mode`: shared, or copy to work in a copy of the folder")
 	flags.StringSliceVar(&request.Tools, "tools", nil, "allow only these `tools`")
 	timeout := flags.Duration("timeout", 0, "end the run after this long; 0 is no limit (default the config's)")
 	options := startFlags(cmd)

@@ -13,6 +13,7 @@ const (
 	Write           Tool = "write"
 	Edit            Tool = "edit"
 	Exec            Tool = "exec"
+	Process         Tool = "process"
 	WebFetch        Tool = "web_fetch"
 	WebSearch       Tool = "web_search"
 	MemorySearch    Tool = "memory_search"
@@ -37,6 +38,7 @@ var declarations = []declaration{
 	{name: Write, group: groupFS, profiles: coding},
 	{name: Edit, group: groupFS, profiles: coding},
 	{name: Exec, group: groupRuntime, profiles: coding, alias: "bash"},
+	{name: Process, group: groupRuntime, profiles: coding},
 	{name: WebFetch, group: groupWeb, profiles: coding},
 	{name: WebSearch, group: groupWeb, profiles: coding},
 	{name: MemorySearch, group: groupMemory, profiles: coding},

@@ -74,7 +74,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	}
 	defer closeCache()
 	w.tools = tools.NewBox(tools.Host{
-		DB: w.DB, Folders: w.Folders, Log: w.Log, Private: w.Private, Ports: w.Ports, Token: w.Token,
+		DB: w.DB, Bus: w.Bus, Folders: w.Folders, Log: w.Log, Private: w.Private, Ports: w.Ports, Token: w.Token,
 	})
 	defer w.tools.Close()
 	stopErasures, err := w.followErasures(ctx)

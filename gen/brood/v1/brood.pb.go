@@ -303,8 +303,10 @@ type SpawnRequest struct {
 	Webhook        *Webhook `protobuf:"bytes,15,opt,name=webhook,proto3" json:"webhook,omitempty"`
 	// "subagent" (the default) or "acp", with which agent_id may name an outside agent.
 	Runtime string `protobuf:"bytes,16,opt,name=runtime,proto3" json:"runtime,omitempty"`
-	// The folder that an outside agent works in.
+	// Where its relative paths start: a folder in the workspace, or for an outside agent any on the worker.
 	Cwd string `protobuf:"bytes,17,opt,name=cwd,proto3" json:"cwd,omitempty"`
+	// "shared" (the default) or "copy", which gives it a copy of its parent's folder, or else of its agent's.
+	Workspace string `protobuf:"bytes,80,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	// As in SendRequest. Below a parent, it is the parent's user.
 	User string `protobuf:"bytes,18,opt,name=user,proto3" json:"user,omitempty"`
 	// As in SendRequest.
@@ -458,6 +460,13 @@ func (x *SpawnRequest) GetRuntime() string {
 func (x *SpawnRequest) GetCwd() string {
 	if x != nil {
 		return x.Cwd
+	}
+	return ""
+}
+
+func (x *SpawnRequest) GetWorkspace() string {
+	if x != nil {
+		return x.Workspace
 	}
 	return ""
 }
@@ -964,15 +973,16 @@ func (x *WatchRequest) GetMessages() bool {
 	return false
 }
 
-// WatchResponse carries stored changes, or one text delta.
+// WatchResponse carries stored changes, one text delta, or one piece of a command's output.
 type WatchResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The newest state of each run that changed.
 	Runs     []*Run     `protobuf:"bytes,1,rep,name=runs,proto3" json:"runs,omitempty"`
 	Messages []*Message `protobuf:"bytes,2,rep,name=messages,proto3" json:"messages,omitempty"`
 	// Where to resume. Empty if more of the same change follows, and on a delta.
-	Cursor        string     `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
-	Delta         *TextDelta `protobuf:"bytes,4,opt,name=delta,proto3" json:"delta,omitempty"`
+	Cursor        string         `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	Delta         *TextDelta     `protobuf:"bytes,4,opt,name=delta,proto3" json:"delta,omitempty"`
+	Output        *CommandOutput `protobuf:"bytes,80,opt,name=output,proto3" json:"output,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1035,6 +1045,103 @@ func (x *WatchResponse) GetDelta() *TextDelta {
 	return nil
 }
 
+func (x *WatchResponse) GetOutput() *CommandOutput {
+	if x != nil {
+		return x.Output
+	}
+	return nil
+}
+
+// CommandOutput is what a command of exec has just printed, with secrets masked. It is
+// not stored, and has gaps if the command prints fast or the watcher reads slowly.
+type CommandOutput struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run that started the command. A background process may outlive it.
+	RunId string `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// For a background process, the id that the model knows.
+	CommandId string `protobuf:"bytes,2,opt,name=command_id,json=commandId,proto3" json:"command_id,omitempty"`
+	// How many bytes of output came before, and how many the text stands for.
+	Offset int64  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	Size   int64  `protobuf:"varint,4,opt,name=size,proto3" json:"size,omitempty"`
+	Text   string `protobuf:"bytes,5,opt,name=text,proto3" json:"text,omitempty"`
+	// The command has ended.
+	Ended         bool `protobuf:"varint,6,opt,name=ended,proto3" json:"ended,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CommandOutput) Reset() {
+	*x = CommandOutput{}
+	mi := &file_brood_v1_brood_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommandOutput) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommandOutput) ProtoMessage() {}
+
+func (x *CommandOutput) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_brood_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommandOutput.ProtoReflect.Descriptor instead.
+func (*CommandOutput) Descriptor() ([]byte, []int) {
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *CommandOutput) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *CommandOutput) GetCommandId() string {
+	if x != nil {
+		return x.CommandId
+	}
+	return ""
+}
+
+func (x *CommandOutput) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *CommandOutput) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *CommandOutput) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *CommandOutput) GetEnded() bool {
+	if x != nil {
+		return x.Ended
+	}
+	return false
+}
+
 // A TextDelta is text that a model is still writing. It is not stored: the
 // message with this seq replaces it, and a higher attempt starts it anew.
 type TextDelta struct {
@@ -1051,7 +1158,7 @@ type TextDelta struct {
 
 func (x *TextDelta) Reset() {
 	*x = TextDelta{}
-	mi := &file_brood_v1_brood_proto_msgTypes[12]
+	mi := &file_brood_v1_brood_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1063,7 +1170,7 @@ func (x *TextDelta) String() string {
 func (*TextDelta) ProtoMessage() {}
 
 func (x *TextDelta) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[12]
+	mi := &file_brood_v1_brood_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1076,7 +1183,7 @@ func (x *TextDelta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TextDelta.ProtoReflect.Descriptor instead.
 func (*TextDelta) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{12}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *TextDelta) GetRunId() string {
@@ -1124,7 +1231,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[13]
+	mi := &file_brood_v1_brood_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1136,7 +1243,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[13]
+	mi := &file_brood_v1_brood_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1149,7 +1256,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{13}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CancelRequest) GetId() string {
@@ -1169,7 +1276,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[14]
+	mi := &file_brood_v1_brood_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1181,7 +1288,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[14]
+	mi := &file_brood_v1_brood_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1194,7 +1301,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{14}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *CancelResponse) GetRun() *Run {
@@ -1216,7 +1323,7 @@ type SteerRequest struct {
 
 func (x *SteerRequest) Reset() {
 	*x = SteerRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[15]
+	mi := &file_brood_v1_brood_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1228,7 +1335,7 @@ func (x *SteerRequest) String() string {
 func (*SteerRequest) ProtoMessage() {}
 
 func (x *SteerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[15]
+	mi := &file_brood_v1_brood_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1241,7 +1348,7 @@ func (x *SteerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SteerRequest.ProtoReflect.Descriptor instead.
 func (*SteerRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{15}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SteerRequest) GetId() string {
@@ -1275,7 +1382,7 @@ type SteerResponse struct {
 
 func (x *SteerResponse) Reset() {
 	*x = SteerResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[16]
+	mi := &file_brood_v1_brood_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1287,7 +1394,7 @@ func (x *SteerResponse) String() string {
 func (*SteerResponse) ProtoMessage() {}
 
 func (x *SteerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[16]
+	mi := &file_brood_v1_brood_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1300,7 +1407,7 @@ func (x *SteerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SteerResponse.ProtoReflect.Descriptor instead.
 func (*SteerResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{16}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SteerResponse) GetRun() *Run {
@@ -1323,7 +1430,7 @@ type RetryRequest struct {
 
 func (x *RetryRequest) Reset() {
 	*x = RetryRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[17]
+	mi := &file_brood_v1_brood_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1335,7 +1442,7 @@ func (x *RetryRequest) String() string {
 func (*RetryRequest) ProtoMessage() {}
 
 func (x *RetryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[17]
+	mi := &file_brood_v1_brood_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1348,7 +1455,7 @@ func (x *RetryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryRequest.ProtoReflect.Descriptor instead.
 func (*RetryRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{17}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RetryRequest) GetId() string {
@@ -1382,7 +1489,7 @@ type RetryResponse struct {
 
 func (x *RetryResponse) Reset() {
 	*x = RetryResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[18]
+	mi := &file_brood_v1_brood_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1394,7 +1501,7 @@ func (x *RetryResponse) String() string {
 func (*RetryResponse) ProtoMessage() {}
 
 func (x *RetryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[18]
+	mi := &file_brood_v1_brood_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1407,7 +1514,7 @@ func (x *RetryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryResponse.ProtoReflect.Descriptor instead.
 func (*RetryResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{18}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RetryResponse) GetRun() *Run {
@@ -1434,7 +1541,7 @@ type RetryFailedRequest struct {
 
 func (x *RetryFailedRequest) Reset() {
 	*x = RetryFailedRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[19]
+	mi := &file_brood_v1_brood_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1446,7 +1553,7 @@ func (x *RetryFailedRequest) String() string {
 func (*RetryFailedRequest) ProtoMessage() {}
 
 func (x *RetryFailedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[19]
+	mi := &file_brood_v1_brood_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1459,7 +1566,7 @@ func (x *RetryFailedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryFailedRequest.ProtoReflect.Descriptor instead.
 func (*RetryFailedRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{19}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RetryFailedRequest) GetSince() *timestamppb.Timestamp {
@@ -1512,7 +1619,7 @@ type RetryFailedResponse struct {
 
 func (x *RetryFailedResponse) Reset() {
 	*x = RetryFailedResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[20]
+	mi := &file_brood_v1_brood_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1524,7 +1631,7 @@ func (x *RetryFailedResponse) String() string {
 func (*RetryFailedResponse) ProtoMessage() {}
 
 func (x *RetryFailedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[20]
+	mi := &file_brood_v1_brood_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1537,7 +1644,7 @@ func (x *RetryFailedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryFailedResponse.ProtoReflect.Descriptor instead.
 func (*RetryFailedResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{20}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RetryFailedResponse) GetRuns() []*Run {
@@ -1579,7 +1686,7 @@ type RetryRefusal struct {
 
 func (x *RetryRefusal) Reset() {
 	*x = RetryRefusal{}
-	mi := &file_brood_v1_brood_proto_msgTypes[21]
+	mi := &file_brood_v1_brood_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1591,7 +1698,7 @@ func (x *RetryRefusal) String() string {
 func (*RetryRefusal) ProtoMessage() {}
 
 func (x *RetryRefusal) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[21]
+	mi := &file_brood_v1_brood_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1604,7 +1711,7 @@ func (x *RetryRefusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryRefusal.ProtoReflect.Descriptor instead.
 func (*RetryRefusal) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{21}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RetryRefusal) GetRunId() string {
@@ -1636,7 +1743,7 @@ type ResetSessionRequest struct {
 
 func (x *ResetSessionRequest) Reset() {
 	*x = ResetSessionRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[22]
+	mi := &file_brood_v1_brood_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1648,7 +1755,7 @@ func (x *ResetSessionRequest) String() string {
 func (*ResetSessionRequest) ProtoMessage() {}
 
 func (x *ResetSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[22]
+	mi := &file_brood_v1_brood_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1661,7 +1768,7 @@ func (x *ResetSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetSessionRequest.ProtoReflect.Descriptor instead.
 func (*ResetSessionRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{22}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ResetSessionRequest) GetSessionKey() string {
@@ -1702,7 +1809,7 @@ type ResetSessionResponse struct {
 
 func (x *ResetSessionResponse) Reset() {
 	*x = ResetSessionResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[23]
+	mi := &file_brood_v1_brood_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1714,7 +1821,7 @@ func (x *ResetSessionResponse) String() string {
 func (*ResetSessionResponse) ProtoMessage() {}
 
 func (x *ResetSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[23]
+	mi := &file_brood_v1_brood_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1727,7 +1834,7 @@ func (x *ResetSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetSessionResponse.ProtoReflect.Descriptor instead.
 func (*ResetSessionResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{23}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ResetSessionResponse) GetSession() *Session {
@@ -1752,7 +1859,7 @@ type DeleteSessionRequest struct {
 
 func (x *DeleteSessionRequest) Reset() {
 	*x = DeleteSessionRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[24]
+	mi := &file_brood_v1_brood_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1764,7 +1871,7 @@ func (x *DeleteSessionRequest) String() string {
 func (*DeleteSessionRequest) ProtoMessage() {}
 
 func (x *DeleteSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[24]
+	mi := &file_brood_v1_brood_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1777,7 +1884,7 @@ func (x *DeleteSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSessionRequest.ProtoReflect.Descriptor instead.
 func (*DeleteSessionRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{24}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *DeleteSessionRequest) GetSessionKey() string {
@@ -1818,7 +1925,7 @@ type DeleteSessionResponse struct {
 
 func (x *DeleteSessionResponse) Reset() {
 	*x = DeleteSessionResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[25]
+	mi := &file_brood_v1_brood_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1830,7 +1937,7 @@ func (x *DeleteSessionResponse) String() string {
 func (*DeleteSessionResponse) ProtoMessage() {}
 
 func (x *DeleteSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[25]
+	mi := &file_brood_v1_brood_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1843,7 +1950,7 @@ func (x *DeleteSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSessionResponse.ProtoReflect.Descriptor instead.
 func (*DeleteSessionResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{25}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *DeleteSessionResponse) GetSession() *Session {
@@ -1870,7 +1977,7 @@ type ListSessionsRequest struct {
 
 func (x *ListSessionsRequest) Reset() {
 	*x = ListSessionsRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[26]
+	mi := &file_brood_v1_brood_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1882,7 +1989,7 @@ func (x *ListSessionsRequest) String() string {
 func (*ListSessionsRequest) ProtoMessage() {}
 
 func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[26]
+	mi := &file_brood_v1_brood_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1895,7 +2002,7 @@ func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsRequest.ProtoReflect.Descriptor instead.
 func (*ListSessionsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{26}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListSessionsRequest) GetPageSize() int32 {
@@ -1951,7 +2058,7 @@ type ListSessionsResponse struct {
 
 func (x *ListSessionsResponse) Reset() {
 	*x = ListSessionsResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[27]
+	mi := &file_brood_v1_brood_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1963,7 +2070,7 @@ func (x *ListSessionsResponse) String() string {
 func (*ListSessionsResponse) ProtoMessage() {}
 
 func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[27]
+	mi := &file_brood_v1_brood_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1976,7 +2083,7 @@ func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsResponse.ProtoReflect.Descriptor instead.
 func (*ListSessionsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{27}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ListSessionsResponse) GetSessions() []*Session {
@@ -2011,7 +2118,7 @@ type GetHistoryRequest struct {
 
 func (x *GetHistoryRequest) Reset() {
 	*x = GetHistoryRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[28]
+	mi := &file_brood_v1_brood_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2023,7 +2130,7 @@ func (x *GetHistoryRequest) String() string {
 func (*GetHistoryRequest) ProtoMessage() {}
 
 func (x *GetHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[28]
+	mi := &file_brood_v1_brood_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2036,7 +2143,7 @@ func (x *GetHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetHistoryRequest.ProtoReflect.Descriptor instead.
 func (*GetHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{28}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *GetHistoryRequest) GetSessionKey() string {
@@ -2099,7 +2206,7 @@ type GetHistoryResponse struct {
 
 func (x *GetHistoryResponse) Reset() {
 	*x = GetHistoryResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[29]
+	mi := &file_brood_v1_brood_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2111,7 +2218,7 @@ func (x *GetHistoryResponse) String() string {
 func (*GetHistoryResponse) ProtoMessage() {}
 
 func (x *GetHistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[29]
+	mi := &file_brood_v1_brood_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2124,7 +2231,7 @@ func (x *GetHistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetHistoryResponse.ProtoReflect.Descriptor instead.
 func (*GetHistoryResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{29}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *GetHistoryResponse) GetMessages() []*Message {
@@ -2150,7 +2257,7 @@ type GetLanesRequest struct {
 
 func (x *GetLanesRequest) Reset() {
 	*x = GetLanesRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[30]
+	mi := &file_brood_v1_brood_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2162,7 +2269,7 @@ func (x *GetLanesRequest) String() string {
 func (*GetLanesRequest) ProtoMessage() {}
 
 func (x *GetLanesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[30]
+	mi := &file_brood_v1_brood_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2175,7 +2282,7 @@ func (x *GetLanesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetLanesRequest.ProtoReflect.Descriptor instead.
 func (*GetLanesRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{30}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{31}
 }
 
 // GetLanesResponse is the leading scheduler's view.
@@ -2194,7 +2301,7 @@ type GetLanesResponse struct {
 
 func (x *GetLanesResponse) Reset() {
 	*x = GetLanesResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[31]
+	mi := &file_brood_v1_brood_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2206,7 +2313,7 @@ func (x *GetLanesResponse) String() string {
 func (*GetLanesResponse) ProtoMessage() {}
 
 func (x *GetLanesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[31]
+	mi := &file_brood_v1_brood_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2219,7 +2326,7 @@ func (x *GetLanesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetLanesResponse.ProtoReflect.Descriptor instead.
 func (*GetLanesResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{31}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *GetLanesResponse) GetLanes() []*LaneLoad {
@@ -2277,7 +2384,7 @@ type LaneLoad struct {
 
 func (x *LaneLoad) Reset() {
 	*x = LaneLoad{}
-	mi := &file_brood_v1_brood_proto_msgTypes[32]
+	mi := &file_brood_v1_brood_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2289,7 +2396,7 @@ func (x *LaneLoad) String() string {
 func (*LaneLoad) ProtoMessage() {}
 
 func (x *LaneLoad) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[32]
+	mi := &file_brood_v1_brood_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2302,7 +2409,7 @@ func (x *LaneLoad) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LaneLoad.ProtoReflect.Descriptor instead.
 func (*LaneLoad) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{32}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *LaneLoad) GetLane() Lane {
@@ -2348,7 +2455,7 @@ type WorkerLoad struct {
 
 func (x *WorkerLoad) Reset() {
 	*x = WorkerLoad{}
-	mi := &file_brood_v1_brood_proto_msgTypes[33]
+	mi := &file_brood_v1_brood_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2360,7 +2467,7 @@ func (x *WorkerLoad) String() string {
 func (*WorkerLoad) ProtoMessage() {}
 
 func (x *WorkerLoad) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[33]
+	mi := &file_brood_v1_brood_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2373,7 +2480,7 @@ func (x *WorkerLoad) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerLoad.ProtoReflect.Descriptor instead.
 func (*WorkerLoad) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{33}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *WorkerLoad) GetId() string {
@@ -2420,7 +2527,7 @@ type ListAgentsRequest struct {
 
 func (x *ListAgentsRequest) Reset() {
 	*x = ListAgentsRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[34]
+	mi := &file_brood_v1_brood_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2432,7 +2539,7 @@ func (x *ListAgentsRequest) String() string {
 func (*ListAgentsRequest) ProtoMessage() {}
 
 func (x *ListAgentsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[34]
+	mi := &file_brood_v1_brood_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2445,7 +2552,7 @@ func (x *ListAgentsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAgentsRequest.ProtoReflect.Descriptor instead.
 func (*ListAgentsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{34}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{35}
 }
 
 // ListAgentsResponse lists agents in the config's order.
@@ -2458,7 +2565,7 @@ type ListAgentsResponse struct {
 
 func (x *ListAgentsResponse) Reset() {
 	*x = ListAgentsResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[35]
+	mi := &file_brood_v1_brood_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2470,7 +2577,7 @@ func (x *ListAgentsResponse) String() string {
 func (*ListAgentsResponse) ProtoMessage() {}
 
 func (x *ListAgentsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[35]
+	mi := &file_brood_v1_brood_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2483,7 +2590,7 @@ func (x *ListAgentsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAgentsResponse.ProtoReflect.Descriptor instead.
 func (*ListAgentsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{35}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListAgentsResponse) GetAgents() []*Agent {
@@ -2506,7 +2613,7 @@ type Agent struct {
 
 func (x *Agent) Reset() {
 	*x = Agent{}
-	mi := &file_brood_v1_brood_proto_msgTypes[36]
+	mi := &file_brood_v1_brood_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2518,7 +2625,7 @@ func (x *Agent) String() string {
 func (*Agent) ProtoMessage() {}
 
 func (x *Agent) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[36]
+	mi := &file_brood_v1_brood_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2531,7 +2638,7 @@ func (x *Agent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Agent.ProtoReflect.Descriptor instead.
 func (*Agent) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{36}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Agent) GetId() string {
@@ -2580,7 +2687,7 @@ type GetUsageRequest struct {
 
 func (x *GetUsageRequest) Reset() {
 	*x = GetUsageRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[37]
+	mi := &file_brood_v1_brood_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2592,7 +2699,7 @@ func (x *GetUsageRequest) String() string {
 func (*GetUsageRequest) ProtoMessage() {}
 
 func (x *GetUsageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[37]
+	mi := &file_brood_v1_brood_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2605,7 +2712,7 @@ func (x *GetUsageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUsageRequest.ProtoReflect.Descriptor instead.
 func (*GetUsageRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{37}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *GetUsageRequest) GetBy() UsageGroup {
@@ -2671,7 +2778,7 @@ type GetUsageResponse struct {
 
 func (x *GetUsageResponse) Reset() {
 	*x = GetUsageResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[38]
+	mi := &file_brood_v1_brood_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2683,7 +2790,7 @@ func (x *GetUsageResponse) String() string {
 func (*GetUsageResponse) ProtoMessage() {}
 
 func (x *GetUsageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[38]
+	mi := &file_brood_v1_brood_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2696,7 +2803,7 @@ func (x *GetUsageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUsageResponse.ProtoReflect.Descriptor instead.
 func (*GetUsageResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{38}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *GetUsageResponse) GetRows() []*UsageRow {
@@ -2733,7 +2840,7 @@ type UsageRow struct {
 
 func (x *UsageRow) Reset() {
 	*x = UsageRow{}
-	mi := &file_brood_v1_brood_proto_msgTypes[39]
+	mi := &file_brood_v1_brood_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2745,7 +2852,7 @@ func (x *UsageRow) String() string {
 func (*UsageRow) ProtoMessage() {}
 
 func (x *UsageRow) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[39]
+	mi := &file_brood_v1_brood_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2758,7 +2865,7 @@ func (x *UsageRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UsageRow.ProtoReflect.Descriptor instead.
 func (*UsageRow) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{39}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *UsageRow) GetKey() string {
@@ -2793,7 +2900,7 @@ type ListApprovalsRequest struct {
 
 func (x *ListApprovalsRequest) Reset() {
 	*x = ListApprovalsRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[40]
+	mi := &file_brood_v1_brood_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2805,7 +2912,7 @@ func (x *ListApprovalsRequest) String() string {
 func (*ListApprovalsRequest) ProtoMessage() {}
 
 func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[40]
+	mi := &file_brood_v1_brood_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2818,7 +2925,7 @@ func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApprovalsRequest.ProtoReflect.Descriptor instead.
 func (*ListApprovalsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{40}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ListApprovalsRequest) GetPageSize() int32 {
@@ -2846,7 +2953,7 @@ type ListApprovalsResponse struct {
 
 func (x *ListApprovalsResponse) Reset() {
 	*x = ListApprovalsResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[41]
+	mi := &file_brood_v1_brood_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2858,7 +2965,7 @@ func (x *ListApprovalsResponse) String() string {
 func (*ListApprovalsResponse) ProtoMessage() {}
 
 func (x *ListApprovalsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[41]
+	mi := &file_brood_v1_brood_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2871,7 +2978,7 @@ func (x *ListApprovalsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApprovalsResponse.ProtoReflect.Descriptor instead.
 func (*ListApprovalsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{41}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ListApprovalsResponse) GetRuns() []*Run {
@@ -2907,7 +3014,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_brood_v1_brood_proto_msgTypes[42]
+	mi := &file_brood_v1_brood_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2919,7 +3026,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[42]
+	mi := &file_brood_v1_brood_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2932,7 +3039,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{42}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Grant) GetId() string {
@@ -2988,7 +3095,7 @@ type ListGrantsRequest struct {
 
 func (x *ListGrantsRequest) Reset() {
 	*x = ListGrantsRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[43]
+	mi := &file_brood_v1_brood_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3000,7 +3107,7 @@ func (x *ListGrantsRequest) String() string {
 func (*ListGrantsRequest) ProtoMessage() {}
 
 func (x *ListGrantsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[43]
+	mi := &file_brood_v1_brood_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3013,7 +3120,7 @@ func (x *ListGrantsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGrantsRequest.ProtoReflect.Descriptor instead.
 func (*ListGrantsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{43}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ListGrantsRequest) GetPageSize() int32 {
@@ -3041,7 +3148,7 @@ type ListGrantsResponse struct {
 
 func (x *ListGrantsResponse) Reset() {
 	*x = ListGrantsResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[44]
+	mi := &file_brood_v1_brood_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3053,7 +3160,7 @@ func (x *ListGrantsResponse) String() string {
 func (*ListGrantsResponse) ProtoMessage() {}
 
 func (x *ListGrantsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[44]
+	mi := &file_brood_v1_brood_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3066,7 +3173,7 @@ func (x *ListGrantsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGrantsResponse.ProtoReflect.Descriptor instead.
 func (*ListGrantsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{44}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ListGrantsResponse) GetGrants() []*Grant {
@@ -3093,7 +3200,7 @@ type RevokeGrantRequest struct {
 
 func (x *RevokeGrantRequest) Reset() {
 	*x = RevokeGrantRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[45]
+	mi := &file_brood_v1_brood_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3105,7 +3212,7 @@ func (x *RevokeGrantRequest) String() string {
 func (*RevokeGrantRequest) ProtoMessage() {}
 
 func (x *RevokeGrantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[45]
+	mi := &file_brood_v1_brood_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3118,7 +3225,7 @@ func (x *RevokeGrantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeGrantRequest.ProtoReflect.Descriptor instead.
 func (*RevokeGrantRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{45}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *RevokeGrantRequest) GetId() string {
@@ -3138,7 +3245,7 @@ type RevokeGrantResponse struct {
 
 func (x *RevokeGrantResponse) Reset() {
 	*x = RevokeGrantResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[46]
+	mi := &file_brood_v1_brood_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3150,7 +3257,7 @@ func (x *RevokeGrantResponse) String() string {
 func (*RevokeGrantResponse) ProtoMessage() {}
 
 func (x *RevokeGrantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[46]
+	mi := &file_brood_v1_brood_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3163,7 +3270,7 @@ func (x *RevokeGrantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeGrantResponse.ProtoReflect.Descriptor instead.
 func (*RevokeGrantResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{46}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *RevokeGrantResponse) GetGrant() *Grant {
@@ -3186,7 +3293,7 @@ type DecideRequest struct {
 
 func (x *DecideRequest) Reset() {
 	*x = DecideRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[47]
+	mi := &file_brood_v1_brood_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3198,7 +3305,7 @@ func (x *DecideRequest) String() string {
 func (*DecideRequest) ProtoMessage() {}
 
 func (x *DecideRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[47]
+	mi := &file_brood_v1_brood_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3211,7 +3318,7 @@ func (x *DecideRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecideRequest.ProtoReflect.Descriptor instead.
 func (*DecideRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{47}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *DecideRequest) GetId() string {
@@ -3245,7 +3352,7 @@ type DecideResponse struct {
 
 func (x *DecideResponse) Reset() {
 	*x = DecideResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[48]
+	mi := &file_brood_v1_brood_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3257,7 +3364,7 @@ func (x *DecideResponse) String() string {
 func (*DecideResponse) ProtoMessage() {}
 
 func (x *DecideResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[48]
+	mi := &file_brood_v1_brood_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3270,7 +3377,7 @@ func (x *DecideResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecideResponse.ProtoReflect.Descriptor instead.
 func (*DecideResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{48}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *DecideResponse) GetRun() *Run {
@@ -3293,7 +3400,7 @@ type ListDeliveriesRequest struct {
 
 func (x *ListDeliveriesRequest) Reset() {
 	*x = ListDeliveriesRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[49]
+	mi := &file_brood_v1_brood_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3305,7 +3412,7 @@ func (x *ListDeliveriesRequest) String() string {
 func (*ListDeliveriesRequest) ProtoMessage() {}
 
 func (x *ListDeliveriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[49]
+	mi := &file_brood_v1_brood_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3318,7 +3425,7 @@ func (x *ListDeliveriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeliveriesRequest.ProtoReflect.Descriptor instead.
 func (*ListDeliveriesRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{49}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ListDeliveriesRequest) GetPageSize() int32 {
@@ -3353,7 +3460,7 @@ type ListDeliveriesResponse struct {
 
 func (x *ListDeliveriesResponse) Reset() {
 	*x = ListDeliveriesResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[50]
+	mi := &file_brood_v1_brood_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3365,7 +3472,7 @@ func (x *ListDeliveriesResponse) String() string {
 func (*ListDeliveriesResponse) ProtoMessage() {}
 
 func (x *ListDeliveriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[50]
+	mi := &file_brood_v1_brood_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3378,7 +3485,7 @@ func (x *ListDeliveriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeliveriesResponse.ProtoReflect.Descriptor instead.
 func (*ListDeliveriesResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{50}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *ListDeliveriesResponse) GetDeliveries() []*Delivery {
@@ -3405,7 +3512,7 @@ type ResendRequest struct {
 
 func (x *ResendRequest) Reset() {
 	*x = ResendRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[51]
+	mi := &file_brood_v1_brood_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3417,7 +3524,7 @@ func (x *ResendRequest) String() string {
 func (*ResendRequest) ProtoMessage() {}
 
 func (x *ResendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[51]
+	mi := &file_brood_v1_brood_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3430,7 +3537,7 @@ func (x *ResendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResendRequest.ProtoReflect.Descriptor instead.
 func (*ResendRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{51}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *ResendRequest) GetId() string {
@@ -3450,7 +3557,7 @@ type ResendResponse struct {
 
 func (x *ResendResponse) Reset() {
 	*x = ResendResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[52]
+	mi := &file_brood_v1_brood_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3462,7 +3569,7 @@ func (x *ResendResponse) String() string {
 func (*ResendResponse) ProtoMessage() {}
 
 func (x *ResendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[52]
+	mi := &file_brood_v1_brood_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3475,7 +3582,7 @@ func (x *ResendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResendResponse.ProtoReflect.Descriptor instead.
 func (*ResendResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{52}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *ResendResponse) GetDelivery() *Delivery {
@@ -3505,7 +3612,7 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	" \x01(\tR\x04user\x126\n" +
 	"\vattachments\x18Z \x03(\v2\x14.brood.v1.AttachmentR\vattachments\"/\n" +
 	"\fSendResponse\x12\x1f\n" +
-	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"\xe6\x04\n" +
+	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"\x84\x05\n" +
 	"\fSpawnRequest\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\tR\x04task\x12\x14\n" +
 	"\x05label\x18\x02 \x01(\tR\x05label\x12\x19\n" +
@@ -3524,7 +3631,8 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x04wait\x18\x0e \x01(\bR\x04wait\x12+\n" +
 	"\awebhook\x18\x0f \x01(\v2\x11.brood.v1.WebhookR\awebhook\x12\x18\n" +
 	"\aruntime\x18\x10 \x01(\tR\aruntime\x12\x10\n" +
-	"\x03cwd\x18\x11 \x01(\tR\x03cwd\x12\x12\n" +
+	"\x03cwd\x18\x11 \x01(\tR\x03cwd\x12\x1c\n" +
+	"\tworkspace\x18P \x01(\tR\tworkspace\x12\x12\n" +
 	"\x04user\x18\x12 \x01(\tR\x04user\x126\n" +
 	"\vattachments\x18Z \x03(\v2\x14.brood.v1.AttachmentR\vattachmentsB\x16\n" +
 	"\x14_run_timeout_seconds\"0\n" +
@@ -3561,12 +3669,21 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\fWatchRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x1a\n" +
-	"\bmessages\x18\x03 \x01(\bR\bmessages\"\xa4\x01\n" +
+	"\bmessages\x18\x03 \x01(\bR\bmessages\"\xd5\x01\n" +
 	"\rWatchResponse\x12!\n" +
 	"\x04runs\x18\x01 \x03(\v2\r.brood.v1.RunR\x04runs\x12-\n" +
 	"\bmessages\x18\x02 \x03(\v2\x11.brood.v1.MessageR\bmessages\x12\x16\n" +
 	"\x06cursor\x18\x03 \x01(\tR\x06cursor\x12)\n" +
-	"\x05delta\x18\x04 \x01(\v2\x13.brood.v1.TextDeltaR\x05delta\"z\n" +
+	"\x05delta\x18\x04 \x01(\v2\x13.brood.v1.TextDeltaR\x05delta\x12/\n" +
+	"\x06output\x18P \x01(\v2\x17.brood.v1.CommandOutputR\x06output\"\x9b\x01\n" +
+	"\rCommandOutput\x12\x15\n" +
+	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x1d\n" +
+	"\n" +
+	"command_id\x18\x02 \x01(\tR\tcommandId\x12\x16\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x12\n" +
+	"\x04size\x18\x04 \x01(\x03R\x04size\x12\x12\n" +
+	"\x04text\x18\x05 \x01(\tR\x04text\x12\x14\n" +
+	"\x05ended\x18\x06 \x01(\bR\x05ended\"z\n" +
 	"\tTextDelta\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12\x10\n" +
@@ -3795,7 +3912,7 @@ func file_brood_v1_brood_proto_rawDescGZIP() []byte {
 }
 
 var file_brood_v1_brood_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_brood_v1_brood_proto_msgTypes = make([]protoimpl.MessageInfo, 53)
+var file_brood_v1_brood_proto_msgTypes = make([]protoimpl.MessageInfo, 54)
 var file_brood_v1_brood_proto_goTypes = []any{
 	(UsageGroup)(0),                // 0: brood.v1.UsageGroup
 	(*SendRequest)(nil),            // 1: brood.v1.SendRequest
@@ -3810,159 +3927,161 @@ var file_brood_v1_brood_proto_goTypes = []any{
 	(*GetTreeResponse)(nil),        // 10: brood.v1.GetTreeResponse
 	(*WatchRequest)(nil),           // 11: brood.v1.WatchRequest
 	(*WatchResponse)(nil),          // 12: brood.v1.WatchResponse
-	(*TextDelta)(nil),              // 13: brood.v1.TextDelta
-	(*CancelRequest)(nil),          // 14: brood.v1.CancelRequest
-	(*CancelResponse)(nil),         // 15: brood.v1.CancelResponse
-	(*SteerRequest)(nil),           // 16: brood.v1.SteerRequest
-	(*SteerResponse)(nil),          // 17: brood.v1.SteerResponse
-	(*RetryRequest)(nil),           // 18: brood.v1.RetryRequest
-	(*RetryResponse)(nil),          // 19: brood.v1.RetryResponse
-	(*RetryFailedRequest)(nil),     // 20: brood.v1.RetryFailedRequest
-	(*RetryFailedResponse)(nil),    // 21: brood.v1.RetryFailedResponse
-	(*RetryRefusal)(nil),           // 22: brood.v1.RetryRefusal
-	(*ResetSessionRequest)(nil),    // 23: brood.v1.ResetSessionRequest
-	(*ResetSessionResponse)(nil),   // 24: brood.v1.ResetSessionResponse
-	(*DeleteSessionRequest)(nil),   // 25: brood.v1.DeleteSessionRequest
-	(*DeleteSessionResponse)(nil),  // 26: brood.v1.DeleteSessionResponse
-	(*ListSessionsRequest)(nil),    // 27: brood.v1.ListSessionsRequest
-	(*ListSessionsResponse)(nil),   // 28: brood.v1.ListSessionsResponse
-	(*GetHistoryRequest)(nil),      // 29: brood.v1.GetHistoryRequest
-	(*GetHistoryResponse)(nil),     // 30: brood.v1.GetHistoryResponse
-	(*GetLanesRequest)(nil),        // 31: brood.v1.GetLanesRequest
-	(*GetLanesResponse)(nil),       // 32: brood.v1.GetLanesResponse
-	(*LaneLoad)(nil),               // 33: brood.v1.LaneLoad
-	(*WorkerLoad)(nil),             // 34: brood.v1.WorkerLoad
-	(*ListAgentsRequest)(nil),      // 35: brood.v1.ListAgentsRequest
-	(*ListAgentsResponse)(nil),     // 36: brood.v1.ListAgentsResponse
-	(*Agent)(nil),                  // 37: brood.v1.Agent
-	(*GetUsageRequest)(nil),        // 38: brood.v1.GetUsageRequest
-	(*GetUsageResponse)(nil),       // 39: brood.v1.GetUsageResponse
-	(*UsageRow)(nil),               // 40: brood.v1.UsageRow
-	(*ListApprovalsRequest)(nil),   // 41: brood.v1.ListApprovalsRequest
-	(*ListApprovalsResponse)(nil),  // 42: brood.v1.ListApprovalsResponse
-	(*Grant)(nil),                  // 43: brood.v1.Grant
-	(*ListGrantsRequest)(nil),      // 44: brood.v1.ListGrantsRequest
-	(*ListGrantsResponse)(nil),     // 45: brood.v1.ListGrantsResponse
-	(*RevokeGrantRequest)(nil),     // 46: brood.v1.RevokeGrantRequest
-	(*RevokeGrantResponse)(nil),    // 47: brood.v1.RevokeGrantResponse
-	(*DecideRequest)(nil),          // 48: brood.v1.DecideRequest
-	(*DecideResponse)(nil),         // 49: brood.v1.DecideResponse
-	(*ListDeliveriesRequest)(nil),  // 50: brood.v1.ListDeliveriesRequest
-	(*ListDeliveriesResponse)(nil), // 51: brood.v1.ListDeliveriesResponse
-	(*ResendRequest)(nil),          // 52: brood.v1.ResendRequest
-	(*ResendResponse)(nil),         // 53: brood.v1.ResendResponse
-	(*Origin)(nil),                 // 54: brood.v1.Origin
-	(*Webhook)(nil),                // 55: brood.v1.Webhook
-	(*Budget)(nil),                 // 56: brood.v1.Budget
-	(*Attachment)(nil),             // 57: brood.v1.Attachment
-	(*Run)(nil),                    // 58: brood.v1.Run
-	(RunState)(0),                  // 59: brood.v1.RunState
-	(*Message)(nil),                // 60: brood.v1.Message
-	(*timestamppb.Timestamp)(nil),  // 61: google.protobuf.Timestamp
-	(*Session)(nil),                // 62: brood.v1.Session
-	(*Gate)(nil),                   // 63: brood.v1.Gate
-	(Lane)(0),                      // 64: brood.v1.Lane
-	(*Usage)(nil),                  // 65: brood.v1.Usage
-	(Decision)(0),                  // 66: brood.v1.Decision
-	(*Delivery)(nil),               // 67: brood.v1.Delivery
+	(*CommandOutput)(nil),          // 13: brood.v1.CommandOutput
+	(*TextDelta)(nil),              // 14: brood.v1.TextDelta
+	(*CancelRequest)(nil),          // 15: brood.v1.CancelRequest
+	(*CancelResponse)(nil),         // 16: brood.v1.CancelResponse
+	(*SteerRequest)(nil),           // 17: brood.v1.SteerRequest
+	(*SteerResponse)(nil),          // 18: brood.v1.SteerResponse
+	(*RetryRequest)(nil),           // 19: brood.v1.RetryRequest
+	(*RetryResponse)(nil),          // 20: brood.v1.RetryResponse
+	(*RetryFailedRequest)(nil),     // 21: brood.v1.RetryFailedRequest
+	(*RetryFailedResponse)(nil),    // 22: brood.v1.RetryFailedResponse
+	(*RetryRefusal)(nil),           // 23: brood.v1.RetryRefusal
+	(*ResetSessionRequest)(nil),    // 24: brood.v1.ResetSessionRequest
+	(*ResetSessionResponse)(nil),   // 25: brood.v1.ResetSessionResponse
+	(*DeleteSessionRequest)(nil),   // 26: brood.v1.DeleteSessionRequest
+	(*DeleteSessionResponse)(nil),  // 27: brood.v1.DeleteSessionResponse
+	(*ListSessionsRequest)(nil),    // 28: brood.v1.ListSessionsRequest
+	(*ListSessionsResponse)(nil),   // 29: brood.v1.ListSessionsResponse
+	(*GetHistoryRequest)(nil),      // 30: brood.v1.GetHistoryRequest
+	(*GetHistoryResponse)(nil),     // 31: brood.v1.GetHistoryResponse
+	(*GetLanesRequest)(nil),        // 32: brood.v1.GetLanesRequest
+	(*GetLanesResponse)(nil),       // 33: brood.v1.GetLanesResponse
+	(*LaneLoad)(nil),               // 34: brood.v1.LaneLoad
+	(*WorkerLoad)(nil),             // 35: brood.v1.WorkerLoad
+	(*ListAgentsRequest)(nil),      // 36: brood.v1.ListAgentsRequest
+	(*ListAgentsResponse)(nil),     // 37: brood.v1.ListAgentsResponse
+	(*Agent)(nil),                  // 38: brood.v1.Agent
+	(*GetUsageRequest)(nil),        // 39: brood.v1.GetUsageRequest
+	(*GetUsageResponse)(nil),       // 40: brood.v1.GetUsageResponse
+	(*UsageRow)(nil),               // 41: brood.v1.UsageRow
+	(*ListApprovalsRequest)(nil),   // 42: brood.v1.ListApprovalsRequest
+	(*ListApprovalsResponse)(nil),  // 43: brood.v1.ListApprovalsResponse
+	(*Grant)(nil),                  // 44: brood.v1.Grant
+	(*ListGrantsRequest)(nil),      // 45: brood.v1.ListGrantsRequest
+	(*ListGrantsResponse)(nil),     // 46: brood.v1.ListGrantsResponse
+	(*RevokeGrantRequest)(nil),     // 47: brood.v1.RevokeGrantRequest
+	(*RevokeGrantResponse)(nil),    // 48: brood.v1.RevokeGrantResponse
+	(*DecideRequest)(nil),          // 49: brood.v1.DecideRequest
+	(*DecideResponse)(nil),         // 50: brood.v1.DecideResponse
+	(*ListDeliveriesRequest)(nil),  // 51: brood.v1.ListDeliveriesRequest
+	(*ListDeliveriesResponse)(nil), // 52: brood.v1.ListDeliveriesResponse
+	(*ResendRequest)(nil),          // 53: brood.v1.ResendRequest
+	(*ResendResponse)(nil),         // 54: brood.v1.ResendResponse
+	(*Origin)(nil),                 // 55: brood.v1.Origin
+	(*Webhook)(nil),                // 56: brood.v1.Webhook
+	(*Budget)(nil),                 // 57: brood.v1.Budget
+	(*Attachment)(nil),             // 58: brood.v1.Attachment
+	(*Run)(nil),                    // 59: brood.v1.Run
+	(RunState)(0),                  // 60: brood.v1.RunState
+	(*Message)(nil),                // 61: brood.v1.Message
+	(*timestamppb.Timestamp)(nil),  // 62: google.protobuf.Timestamp
+	(*Session)(nil),                // 63: brood.v1.Session
+	(*Gate)(nil),                   // 64: brood.v1.Gate
+	(Lane)(0),                      // 65: brood.v1.Lane
+	(*Usage)(nil),                  // 66: brood.v1.Usage
+	(Decision)(0),                  // 67: brood.v1.Decision
+	(*Delivery)(nil),               // 68: brood.v1.Delivery
 }
 var file_brood_v1_brood_proto_depIdxs = []int32{
-	54, // 0: brood.v1.SendRequest.origin:type_name -> brood.v1.Origin
-	55, // 1: brood.v1.SendRequest.webhook:type_name -> brood.v1.Webhook
-	56, // 2: brood.v1.SendRequest.budget:type_name -> brood.v1.Budget
-	57, // 3: brood.v1.SendRequest.attachments:type_name -> brood.v1.Attachment
-	58, // 4: brood.v1.SendResponse.run:type_name -> brood.v1.Run
-	56, // 5: brood.v1.SpawnRequest.budget:type_name -> brood.v1.Budget
-	55, // 6: brood.v1.SpawnRequest.webhook:type_name -> brood.v1.Webhook
-	57, // 7: brood.v1.SpawnRequest.attachments:type_name -> brood.v1.Attachment
-	58, // 8: brood.v1.SpawnResponse.run:type_name -> brood.v1.Run
-	58, // 9: brood.v1.GetRunResponse.run:type_name -> brood.v1.Run
-	59, // 10: brood.v1.ListRunsRequest.state:type_name -> brood.v1.RunState
-	58, // 11: brood.v1.ListRunsResponse.runs:type_name -> brood.v1.Run
-	58, // 12: brood.v1.GetTreeResponse.runs:type_name -> brood.v1.Run
-	58, // 13: brood.v1.WatchResponse.runs:type_name -> brood.v1.Run
-	60, // 14: brood.v1.WatchResponse.messages:type_name -> brood.v1.Message
-	13, // 15: brood.v1.WatchResponse.delta:type_name -> brood.v1.TextDelta
-	58, // 16: brood.v1.CancelResponse.run:type_name -> brood.v1.Run
-	58, // 17: brood.v1.SteerResponse.run:type_name -> brood.v1.Run
-	58, // 18: brood.v1.RetryResponse.run:type_name -> brood.v1.Run
-	61, // 19: brood.v1.RetryFailedRequest.since:type_name -> google.protobuf.Timestamp
-	58, // 20: brood.v1.RetryFailedResponse.runs:type_name -> brood.v1.Run
-	58, // 21: brood.v1.RetryFailedResponse.failed_runs:type_name -> brood.v1.Run
-	22, // 22: brood.v1.RetryFailedResponse.refusals:type_name -> brood.v1.RetryRefusal
-	62, // 23: brood.v1.ResetSessionResponse.session:type_name -> brood.v1.Session
-	62, // 24: brood.v1.DeleteSessionResponse.session:type_name -> brood.v1.Session
-	62, // 25: brood.v1.ListSessionsResponse.sessions:type_name -> brood.v1.Session
-	60, // 26: brood.v1.GetHistoryResponse.messages:type_name -> brood.v1.Message
-	33, // 27: brood.v1.GetLanesResponse.lanes:type_name -> brood.v1.LaneLoad
-	34, // 28: brood.v1.GetLanesResponse.workers:type_name -> brood.v1.WorkerLoad
-	34, // 29: brood.v1.GetLanesResponse.announcers:type_name -> brood.v1.WorkerLoad
-	63, // 30: brood.v1.GetLanesResponse.gates:type_name -> brood.v1.Gate
-	64, // 31: brood.v1.LaneLoad.lane:type_name -> brood.v1.Lane
-	37, // 32: brood.v1.ListAgentsResponse.agents:type_name -> brood.v1.Agent
-	0,  // 33: brood.v1.GetUsageRequest.by:type_name -> brood.v1.UsageGroup
-	61, // 34: brood.v1.GetUsageRequest.since:type_name -> google.protobuf.Timestamp
-	40, // 35: brood.v1.GetUsageResponse.rows:type_name -> brood.v1.UsageRow
-	65, // 36: brood.v1.GetUsageResponse.total:type_name -> brood.v1.Usage
-	65, // 37: brood.v1.UsageRow.usage:type_name -> brood.v1.Usage
-	58, // 38: brood.v1.ListApprovalsResponse.runs:type_name -> brood.v1.Run
-	43, // 39: brood.v1.ListGrantsResponse.grants:type_name -> brood.v1.Grant
-	43, // 40: brood.v1.RevokeGrantResponse.grant:type_name -> brood.v1.Grant
-	66, // 41: brood.v1.DecideRequest.decision:type_name -> brood.v1.Decision
-	58, // 42: brood.v1.DecideResponse.run:type_name -> brood.v1.Run
-	67, // 43: brood.v1.ListDeliveriesResponse.deliveries:type_name -> brood.v1.Delivery
-	67, // 44: brood.v1.ResendResponse.delivery:type_name -> brood.v1.Delivery
-	1,  // 45: brood.v1.BroodService.Send:input_type -> brood.v1.SendRequest
-	3,  // 46: brood.v1.BroodService.Spawn:input_type -> brood.v1.SpawnRequest
-	5,  // 47: brood.v1.BroodService.GetRun:input_type -> brood.v1.GetRunRequest
-	7,  // 48: brood.v1.BroodService.ListRuns:input_type -> brood.v1.ListRunsRequest
-	9,  // 49: brood.v1.BroodService.GetTree:input_type -> brood.v1.GetTreeRequest
-	11, // 50: brood.v1.BroodService.Watch:input_type -> brood.v1.WatchRequest
-	14, // 51: brood.v1.BroodService.Cancel:input_type -> brood.v1.CancelRequest
-	16, // 52: brood.v1.BroodService.Steer:input_type -> brood.v1.SteerRequest
-	18, // 53: brood.v1.BroodService.Retry:input_type -> brood.v1.RetryRequest
-	20, // 54: brood.v1.BroodService.RetryFailed:input_type -> brood.v1.RetryFailedRequest
-	23, // 55: brood.v1.BroodService.ResetSession:input_type -> brood.v1.ResetSessionRequest
-	25, // 56: brood.v1.BroodService.DeleteSession:input_type -> brood.v1.DeleteSessionRequest
-	27, // 57: brood.v1.BroodService.ListSessions:input_type -> brood.v1.ListSessionsRequest
-	29, // 58: brood.v1.BroodService.GetHistory:input_type -> brood.v1.GetHistoryRequest
-	31, // 59: brood.v1.BroodService.GetLanes:input_type -> brood.v1.GetLanesRequest
-	35, // 60: brood.v1.BroodService.ListAgents:input_type -> brood.v1.ListAgentsRequest
-	38, // 61: brood.v1.BroodService.GetUsage:input_type -> brood.v1.GetUsageRequest
-	41, // 62: brood.v1.BroodService.ListApprovals:input_type -> brood.v1.ListApprovalsRequest
-	48, // 63: brood.v1.BroodService.Decide:input_type -> brood.v1.DecideRequest
-	44, // 64: brood.v1.BroodService.ListGrants:input_type -> brood.v1.ListGrantsRequest
-	46, // 65: brood.v1.BroodService.RevokeGrant:input_type -> brood.v1.RevokeGrantRequest
-	50, // 66: brood.v1.BroodService.ListDeliveries:input_type -> brood.v1.ListDeliveriesRequest
-	52, // 67: brood.v1.BroodService.Resend:input_type -> brood.v1.ResendRequest
-	2,  // 68: brood.v1.BroodService.Send:output_type -> brood.v1.SendResponse
-	4,  // 69: brood.v1.BroodService.Spawn:output_type -> brood.v1.SpawnResponse
-	6,  // 70: brood.v1.BroodService.GetRun:output_type -> brood.v1.GetRunResponse
-	8,  // 71: brood.v1.BroodService.ListRuns:output_type -> brood.v1.ListRunsResponse
-	10, // 72: brood.v1.BroodService.GetTree:output_type -> brood.v1.GetTreeResponse
-	12, // 73: brood.v1.BroodService.Watch:output_type -> brood.v1.WatchResponse
-	15, // 74: brood.v1.BroodService.Cancel:output_type -> brood.v1.CancelResponse
-	17, // 75: brood.v1.BroodService.Steer:output_type -> brood.v1.SteerResponse
-	19, // 76: brood.v1.BroodService.Retry:output_type -> brood.v1.RetryResponse
-	21, // 77: brood.v1.BroodService.RetryFailed:output_type -> brood.v1.RetryFailedResponse
-	24, // 78: brood.v1.BroodService.ResetSession:output_type -> brood.v1.ResetSessionResponse
-	26, // 79: brood.v1.BroodService.DeleteSession:output_type -> brood.v1.DeleteSessionResponse
-	28, // 80: brood.v1.BroodService.ListSessions:output_type -> brood.v1.ListSessionsResponse
-	30, // 81: brood.v1.BroodService.GetHistory:output_type -> brood.v1.GetHistoryResponse
-	32, // 82: brood.v1.BroodService.GetLanes:output_type -> brood.v1.GetLanesResponse
-	36, // 83: brood.v1.BroodService.ListAgents:output_type -> brood.v1.ListAgentsResponse
-	39, // 84: brood.v1.BroodService.GetUsage:output_type -> brood.v1.GetUsageResponse
-	42, // 85: brood.v1.BroodService.ListApprovals:output_type -> brood.v1.ListApprovalsResponse
-	49, // 86: brood.v1.BroodService.Decide:output_type -> brood.v1.DecideResponse
-	45, // 87: brood.v1.BroodService.ListGrants:output_type -> brood.v1.ListGrantsResponse
-	47, // 88: brood.v1.BroodService.RevokeGrant:output_type -> brood.v1.RevokeGrantResponse
-	51, // 89: brood.v1.BroodService.ListDeliveries:output_type -> brood.v1.ListDeliveriesResponse
-	53, // 90: brood.v1.BroodService.Resend:output_type -> brood.v1.ResendResponse
-	68, // [68:91] is the sub-list for method output_type
-	45, // [45:68] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	55, // 0: brood.v1.SendRequest.origin:type_name -> brood.v1.Origin
+	56, // 1: brood.v1.SendRequest.webhook:type_name -> brood.v1.Webhook
+	57, // 2: brood.v1.SendRequest.budget:type_name -> brood.v1.Budget
+	58, // 3: brood.v1.SendRequest.attachments:type_name -> brood.v1.Attachment
+	59, // 4: brood.v1.SendResponse.run:type_name -> brood.v1.Run
+	57, // 5: brood.v1.SpawnRequest.budget:type_name -> brood.v1.Budget
+	56, // 6: brood.v1.SpawnRequest.webhook:type_name -> brood.v1.Webhook
+	58, // 7: brood.v1.SpawnRequest.attachments:type_name -> brood.v1.Attachment
+	59, // 8: brood.v1.SpawnResponse.run:type_name -> brood.v1.Run
+	59, // 9: brood.v1.GetRunResponse.run:type_name -> brood.v1.Run
+	60, // 10: brood.v1.ListRunsRequest.state:type_name -> brood.v1.RunState
+	59, // 11: brood.v1.ListRunsResponse.runs:type_name -> brood.v1.Run
+	59, // 12: brood.v1.GetTreeResponse.runs:type_name -> brood.v1.Run
+	59, // 13: brood.v1.WatchResponse.runs:type_name -> brood.v1.Run
+	61, // 14: brood.v1.WatchResponse.messages:type_name -> brood.v1.Message
+	14, // 15: brood.v1.WatchResponse.delta:type_name -> brood.v1.TextDelta
+	13, // 16: brood.v1.WatchResponse.output:type_name -> brood.v1.CommandOutput
+	59, // 17: brood.v1.CancelResponse.run:type_name -> brood.v1.Run
+	59, // 18: brood.v1.SteerResponse.run:type_name -> brood.v1.Run
+	59, // 19: brood.v1.RetryResponse.run:type_name -> brood.v1.Run
+	62, // 20: brood.v1.RetryFailedRequest.since:type_name -> google.protobuf.Timestamp
+	59, // 21: brood.v1.RetryFailedResponse.runs:type_name -> brood.v1.Run
+	59, // 22: brood.v1.RetryFailedResponse.failed_runs:type_name -> brood.v1.Run
+	23, // 23: brood.v1.RetryFailedResponse.refusals:type_name -> brood.v1.RetryRefusal
+	63, // 24: brood.v1.ResetSessionResponse.session:type_name -> brood.v1.Session
+	63, // 25: brood.v1.DeleteSessionResponse.session:type_name -> brood.v1.Session
+	63, // 26: brood.v1.ListSessionsResponse.sessions:type_name -> brood.v1.Session
+	61, // 27: brood.v1.GetHistoryResponse.messages:type_name -> brood.v1.Message
+	34, // 28: brood.v1.GetLanesResponse.lanes:type_name -> brood.v1.LaneLoad
+	35, // 29: brood.v1.GetLanesResponse.workers:type_name -> brood.v1.WorkerLoad
+	35, // 30: brood.v1.GetLanesResponse.announcers:type_name -> brood.v1.WorkerLoad
+	64, // 31: brood.v1.GetLanesResponse.gates:type_name -> brood.v1.Gate
+	65, // 32: brood.v1.LaneLoad.lane:type_name -> brood.v1.Lane
+	38, // 33: brood.v1.ListAgentsResponse.agents:type_name -> brood.v1.Agent
+	0,  // 34: brood.v1.GetUsageRequest.by:type_name -> brood.v1.UsageGroup
+	62, // 35: brood.v1.GetUsageRequest.since:type_name -> google.protobuf.Timestamp
+	41, // 36: brood.v1.GetUsageResponse.rows:type_name -> brood.v1.UsageRow
+	66, // 37: brood.v1.GetUsageResponse.total:type_name -> brood.v1.Usage
+	66, // 38: brood.v1.UsageRow.usage:type_name -> brood.v1.Usage
+	59, // 39: brood.v1.ListApprovalsResponse.runs:type_name -> brood.v1.Run
+	44, // 40: brood.v1.ListGrantsResponse.grants:type_name -> brood.v1.Grant
+	44, // 41: brood.v1.RevokeGrantResponse.grant:type_name -> brood.v1.Grant
+	67, // 42: brood.v1.DecideRequest.decision:type_name -> brood.v1.Decision
+	59, // 43: brood.v1.DecideResponse.run:type_name -> brood.v1.Run
+	68, // 44: brood.v1.ListDeliveriesResponse.deliveries:type_name -> brood.v1.Delivery
+	68, // 45: brood.v1.ResendResponse.delivery:type_name -> brood.v1.Delivery
+	1,  // 46: brood.v1.BroodService.Send:input_type -> brood.v1.SendRequest
+	3,  // 47: brood.v1.BroodService.Spawn:input_type -> brood.v1.SpawnRequest
+	5,  // 48: brood.v1.BroodService.GetRun:input_type -> brood.v1.GetRunRequest
+	7,  // 49: brood.v1.BroodService.ListRuns:input_type -> brood.v1.ListRunsRequest
+	9,  // 50: brood.v1.BroodService.GetTree:input_type -> brood.v1.GetTreeRequest
+	11, // 51: brood.v1.BroodService.Watch:input_type -> brood.v1.WatchRequest
+	15, // 52: brood.v1.BroodService.Cancel:input_type -> brood.v1.CancelRequest
+	17, // 53: brood.v1.BroodService.Steer:input_type -> brood.v1.SteerRequest
+	19, // 54: brood.v1.BroodService.Retry:input_type -> brood.v1.RetryRequest
+	21, // 55: brood.v1.BroodService.RetryFailed:input_type -> brood.v1.RetryFailedRequest
+	24, // 56: brood.v1.BroodService.ResetSession:input_type -> brood.v1.ResetSessionRequest
+	26, // 57: brood.v1.BroodService.DeleteSession:input_type -> brood.v1.DeleteSessionRequest
+	28, // 58: brood.v1.BroodService.ListSessions:input_type -> brood.v1.ListSessionsRequest
+	30, // 59: brood.v1.BroodService.GetHistory:input_type -> brood.v1.GetHistoryRequest
+	32, // 60: brood.v1.BroodService.GetLanes:input_type -> brood.v1.GetLanesRequest
+	36, // 61: brood.v1.BroodService.ListAgents:input_type -> brood.v1.ListAgentsRequest
+	39, // 62: brood.v1.BroodService.GetUsage:input_type -> brood.v1.GetUsageRequest
+	42, // 63: brood.v1.BroodService.ListApprovals:input_type -> brood.v1.ListApprovalsRequest
+	49, // 64: brood.v1.BroodService.Decide:input_type -> brood.v1.DecideRequest
+	45, // 65: brood.v1.BroodService.ListGrants:input_type -> brood.v1.ListGrantsRequest
+	47, // 66: brood.v1.BroodService.RevokeGrant:input_type -> brood.v1.RevokeGrantRequest
+	51, // 67: brood.v1.BroodService.ListDeliveries:input_type -> brood.v1.ListDeliveriesRequest
+	53, // 68: brood.v1.BroodService.Resend:input_type -> brood.v1.ResendRequest
+	2,  // 69: brood.v1.BroodService.Send:output_type -> brood.v1.SendResponse
+	4,  // 70: brood.v1.BroodService.Spawn:output_type -> brood.v1.SpawnResponse
+	6,  // 71: brood.v1.BroodService.GetRun:output_type -> brood.v1.GetRunResponse
+	8,  // 72: brood.v1.BroodService.ListRuns:output_type -> brood.v1.ListRunsResponse
+	10, // 73: brood.v1.BroodService.GetTree:output_type -> brood.v1.GetTreeResponse
+	12, // 74: brood.v1.BroodService.Watch:output_type -> brood.v1.WatchResponse
+	16, // 75: brood.v1.BroodService.Cancel:output_type -> brood.v1.CancelResponse
+	18, // 76: brood.v1.BroodService.Steer:output_type -> brood.v1.SteerResponse
+	20, // 77: brood.v1.BroodService.Retry:output_type -> brood.v1.RetryResponse
+	22, // 78: brood.v1.BroodService.RetryFailed:output_type -> brood.v1.RetryFailedResponse
+	25, // 79: brood.v1.BroodService.ResetSession:output_type -> brood.v1.ResetSessionResponse
+	27, // 80: brood.v1.BroodService.DeleteSession:output_type -> brood.v1.DeleteSessionResponse
+	29, // 81: brood.v1.BroodService.ListSessions:output_type -> brood.v1.ListSessionsResponse
+	31, // 82: brood.v1.BroodService.GetHistory:output_type -> brood.v1.GetHistoryResponse
+	33, // 83: brood.v1.BroodService.GetLanes:output_type -> brood.v1.GetLanesResponse
+	37, // 84: brood.v1.BroodService.ListAgents:output_type -> brood.v1.ListAgentsResponse
+	40, // 85: brood.v1.BroodService.GetUsage:output_type -> brood.v1.GetUsageResponse
+	43, // 86: brood.v1.BroodService.ListApprovals:output_type -> brood.v1.ListApprovalsResponse
+	50, // 87: brood.v1.BroodService.Decide:output_type -> brood.v1.DecideResponse
+	46, // 88: brood.v1.BroodService.ListGrants:output_type -> brood.v1.ListGrantsResponse
+	48, // 89: brood.v1.BroodService.RevokeGrant:output_type -> brood.v1.RevokeGrantResponse
+	52, // 90: brood.v1.BroodService.ListDeliveries:output_type -> brood.v1.ListDeliveriesResponse
+	54, // 91: brood.v1.BroodService.Resend:output_type -> brood.v1.ResendResponse
+	69, // [69:92] is the sub-list for method output_type
+	46, // [46:69] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_brood_v1_brood_proto_init() }
@@ -3982,7 +4101,7 @@ func file_brood_v1_brood_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_v1_brood_proto_rawDesc), len(file_brood_v1_brood_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   53,
+			NumMessages:   54,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

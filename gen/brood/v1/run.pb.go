@@ -421,6 +421,8 @@ type Run struct {
 	Project string `protobuf:"bytes,28,opt,name=project,proto3" json:"project,omitempty"`
 	// The user that it works for. Empty is the operator.
 	User string `protobuf:"bytes,29,opt,name=user,proto3" json:"user,omitempty"`
+	// It works in a copy of a folder that was made for its session, and whose changes its parent can merge.
+	HasOwnCopy bool `protobuf:"varint,80,opt,name=has_own_copy,json=hasOwnCopy,proto3" json:"has_own_copy,omitempty"`
 	// On the root of a tree: the files that the tree has made or changed in its caller's folder, by path.
 	Files []*MadeFile `protobuf:"bytes,90,rep,name=files,proto3" json:"files,omitempty"`
 	// The tree made more than files can list: 1,000, or 64 KiB of paths.
@@ -660,6 +662,13 @@ func (x *Run) GetUser() string {
 		return x.User
 	}
 	return ""
+}
+
+func (x *Run) GetHasOwnCopy() bool {
+	if x != nil {
+		return x.HasOwnCopy
+	}
+	return false
 }
 
 func (x *Run) GetFiles() []*MadeFile {
@@ -1156,7 +1165,7 @@ var File_brood_v1_run_proto protoreflect.FileDescriptor
 
 const file_brood_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x12brood/v1/run.proto\x12\bbrood.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xca\b\n" +
+	"\x12brood/v1/run.proto\x12\bbrood.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xec\b\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1f\n" +
 	"\vsession_key\x18\x02 \x01(\tR\n" +
@@ -1194,7 +1203,9 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\bapproval\x18\x1a \x01(\v2\x12.brood.v1.ApprovalR\bapproval\x12\x1a\n" +
 	"\bactivity\x18\x1b \x01(\tR\bactivity\x12\x18\n" +
 	"\aproject\x18\x1c \x01(\tR\aproject\x12\x12\n" +
-	"\x04user\x18\x1d \x01(\tR\x04user\x12(\n" +
+	"\x04user\x18\x1d \x01(\tR\x04user\x12 \n" +
+	"\fhas_own_copy\x18P \x01(\bR\n" +
+	"hasOwnCopy\x12(\n" +
 	"\x05files\x18Z \x03(\v2\x12.brood.v1.MadeFileR\x05files\x12\x1b\n" +
 	"\tfiles_cut\x18[ \x01(\bR\bfilesCut\"2\n" +
 	"\bMadeFile\x12\x12\n" +

@@ -116,6 +116,9 @@ func (this *Run) EqualVT(that *Run) bool {
 	if this.User != that.User {
 		return false
 	}
+	if this.HasOwnCopy != that.HasOwnCopy {
+		return false
+	}
 	if len(this.Files) != len(that.Files) {
 		return false
 	}
@@ -393,6 +396,18 @@ func (m *Run) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			i--
 			dAtA[i] = 0xd2
 		}
+	}
+	if m.HasOwnCopy {
+		i--
+		if m.HasOwnCopy {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x5
+		i--
+		dAtA[i] = 0x80
 	}
 	if len(m.User) > 0 {
 		i -= len(m.User)
@@ -1154,6 +1169,9 @@ func (m *Run) SizeVT() (n int) {
 	l = len(m.User)
 	if l > 0 {
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.HasOwnCopy {
+		n += 3
 	}
 	if len(m.Files) > 0 {
 		for _, e := range m.Files {
@@ -2260,6 +2278,26 @@ func (m *Run) UnmarshalVT(dAtA []byte) error {
 			}
 			m.User = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
+		case 80:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field HasOwnCopy", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.HasOwnCopy = bool(v != 0)
 		case 90:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Files", wireType)

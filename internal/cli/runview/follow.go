@@ -2,6 +2,7 @@ package runview
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"sync"
 	"time"
@@ -12,7 +13,10 @@ import (
 	"github.com/brood-agents/brood/internal/cli/terminal"
 )
 
-const frameEvery = 100 * time.Millisecond
+const (
+	frameEvery       = 100 * time.Millisecond
+	shownOutputLines = 6
+)
 
 // Watch passes a tree's events to handle until its top run ends, and returns that run as it ended.
 // The request must have the run's full id.
@@ -34,15 +38,22 @@ func Watch(
 	return top, nil
 }
 
-// Follow shows a tree on w until its top run ends: live on a terminal, and otherwise as a line for each change.
+// Follow shows a tree on w until its top run ends: live on a terminal, and otherwise as a line for each change
+// and for each line that a command prints.
 func Follow(ctx context.Context, api *client.Client, top *broodv1.Run, w io.Writer) (*broodv1.Run, error) {
 	request := &broodv1.WatchRequest{Id: top.GetId()}
 	if !terminal.IsTerminal(w) {
 		changes := ChangeLog{}
 		changes.Print(w, top)
-		return Watch(ctx, api, request, func(event *broodv1.WatchResponse) { changes.Print(w, event.GetRuns()...) })
+		output := outputLines{}
+		return Watch(ctx, api, request, func(event *broodv1.WatchResponse) {
+			changes.Print(w, event.GetRuns()...)
+			for _, line := range output.add(event.GetOutput()) {
+				fmt.Fprintln(w, line)
+			}
+		})
 	}
-	live := &liveTree{tree: NewTree(top), screen: terminal.Screen{Out: w}}
+	live := &liveTree{tree: NewTree(top), screen: terminal.Screen{Out: w}, output: outputLines{}}
 	stop := live.start()
 	defer stop()
 	return Watch(ctx, api.WithOutageHandler(live.showOutage), request, live.update)
@@ -60,14 +71,24 @@ func OutageNotice(cause error) string {
 type liveTree struct {
 	screen terminal.Screen
 
-	mu   sync.Mutex
-	tree *Tree
+	mu         sync.Mutex
+	tree       *Tree
+	output     outputLines
+	lastOutput []string // is shown below the tree
 }
 
 func (l *liveTree) update(event *broodv1.WatchResponse) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.tree.Update(event.GetRuns())
+	l.lastOutput = append(l.lastOutput, l.output.add(event.GetOutput())...)
+	l.lastOutput = l.lastOutput[max(len(l.lastOutput)-shownOutputLines, 0):]
+}
+
+func (l *liveTree) clearOutput() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lastOutput = nil
 }
 
 func (l *liveTree) showOutage(cause error) {
@@ -87,6 +108,7 @@ func (l *liveTree) start() (stop func()) {
 			case <-frames:
 				l.draw()
 			case <-done:
+				l.clearOutput()
 				l.draw()
 				return
 			}
@@ -102,7 +124,11 @@ func (l *liveTree) draw() {
 	width, height := terminal.Size(l.screen.Out)
 	l.mu.Lock()
 	// One row is the cursor's, and a terminal of one row still gets a line.
-	lines := l.tree.Lines(time.Now(), width, max(height-1, 1))
+	output := l.lastOutput[max(len(l.lastOutput)-height/4, 0):]
+	lines := l.tree.Lines(time.Now(), width, max(height-1-len(output), 1))
+	for _, line := range output {
+		lines = append(lines, terminal.Faint.Paint(terminal.Cut(terminal.OneLine(line), width)))
+	}
 	l.mu.Unlock()
 	l.screen.Draw(lines, width)
 }

@@ -18,6 +18,7 @@ type ReplyPrinter struct {
 	out, log io.Writer
 	runID    string
 	changes  ChangeLog
+	output   outputLines
 
 	seq, attempt int32           // of the text being written; every message before seq has been printed
 	shown        strings.Builder // as much of that text as has been printed
@@ -28,13 +29,16 @@ type ReplyPrinter struct {
 
 // NewReplyPrinter returns a printer for the run with this id.
 func NewReplyPrinter(out, log io.Writer, runID string) *ReplyPrinter {
-	return &ReplyPrinter{out: out, log: log, runID: runID, changes: ChangeLog{}}
+	return &ReplyPrinter{out: out, log: log, runID: runID, changes: ChangeLog{}, output: outputLines{}}
 }
 
 // Handle prints what is new in an event of the run's tree.
 func (p *ReplyPrinter) Handle(event *broodv1.WatchResponse) {
 	if event.GetDelta().GetRunId() == p.runID {
 		p.printDelta(event.GetDelta())
+	}
+	for _, line := range p.output.add(event.GetOutput()) {
+		p.printNote(line)
 	}
 	// The end of a child that has been shown comes before any message that follows from its result.
 	for _, run := range event.GetRuns() {

@@ -2,8 +2,6 @@ package trees
 
 import (
 	"sync/atomic"
-
-	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 )
 
 // A watcher that falls this far behind misses deltas. It misses nothing that is stored.
@@ -12,17 +10,17 @@ const (
 	maxQueuedDeltaBytes = 256 << 10
 )
 
-// A deltaQueue holds the deltas that one watcher has not been sent yet. Adding to it never blocks.
-type deltaQueue struct {
-	deltas chan *broodv1.TextDelta
+// A deltaQueue holds the deltas, or the output of commands, that one watcher has not been sent yet. Adding to it never blocks.
+type deltaQueue[T interface{ GetText() string }] struct {
+	deltas chan T
 	bytes  atomic.Int64
 }
 
-func newDeltaQueue() *deltaQueue {
-	return &deltaQueue{deltas: make(chan *broodv1.TextDelta, maxQueuedDeltas)}
+func newDeltaQueue[T interface{ GetText() string }]() *deltaQueue[T] {
+	return &deltaQueue[T]{deltas: make(chan T, maxQueuedDeltas)}
 }
 
-func (q *deltaQueue) add(delta *broodv1.TextDelta) {
+func (q *deltaQueue[T]) add(delta T) {
 	if q.bytes.Load() > maxQueuedDeltaBytes {
 		return
 	}
@@ -33,4 +31,4 @@ func (q *deltaQueue) add(delta *broodv1.TextDelta) {
 }
 
 // taken must be told of each delta that is received from the channel.
-func (q *deltaQueue) taken(delta *broodv1.TextDelta) { q.bytes.Add(-int64(len(delta.GetText()))) }
+func (q *deltaQueue[T]) taken(delta T) { q.bytes.Add(-int64(len(delta.GetText()))) }

@@ -77,7 +77,7 @@ func TestAFollowerHearsOnlyOfItsOwnTreeAndNeverBlocks(t *testing.T) {
 }
 
 func TestDeltasAreDroppedWhileTooMuchTextWaits(t *testing.T) {
-	queue := newDeltaQueue()
+	queue := newDeltaQueue[*broodv1.TextDelta]()
 	large := &broodv1.TextDelta{Text: strings.Repeat("x", maxQueuedDeltaBytes+1)}
 	queue.add(large)
 	queue.add(large)
@@ -91,7 +91,7 @@ func TestAWatcherOfASubtreeGetsOnlyItsOwnFreshDeltas(t *testing.T) {
 	var sent []string
 	w := &watcher{
 		top:        &broodv1.Run{Id: "top", ParentRunId: "root"},
-		deltas:     newDeltaQueue(),
+		deltas:     newDeltaQueue[*broodv1.TextDelta](),
 		storedUpTo: map[string]int32{"child": 3},
 		send: func(event *broodv1.WatchResponse) error {
 			sent = append(sent, fmt.Sprint(event.GetDelta().GetRunId(), event.GetDelta().GetSeq()))

@@ -37,7 +37,8 @@ func (t *Trees) Watch(ctx context.Context, req *broodv1.WatchRequest, send func(
 		withMessages: req.GetMessages(),
 		version:      version,
 		send:         send,
-		deltas:       newDeltaQueue(),
+		deltas:       newDeltaQueue[*broodv1.TextDelta](),
+		output:       newDeltaQueue[*broodv1.CommandOutput](),
 		storedUpTo:   map[string]int32{},
 	}
 	f := t.followers.add(top.GetRootRunId())
@@ -47,6 +48,11 @@ func (t *Trees) Watch(ctx context.Context, req *broodv1.WatchRequest, send func(
 		return err
 	}
 	defer unsubscribe()
+	unsubscribeOutput, err := bus.Subscribe(t.Bus, bus.Output(top.GetRootRunId()), w.output.add)
+	if err != nil {
+		return err
+	}
+	defer unsubscribeOutput()
 	return w.run(ctx, f)
 }
 
@@ -68,7 +74,8 @@ type watcher struct {
 	withMessages bool
 	version      int64 // all up to this one has been sent
 	send         func(*broodv1.WatchResponse) error
-	deltas       *deltaQueue
+	deltas       *deltaQueue[*broodv1.TextDelta]
+	output       *deltaQueue[*broodv1.CommandOutput]
 	// storedUpTo has, for each run, the highest seq whose deltas a stored message has replaced.
 	storedUpTo map[string]int32
 }
@@ -120,6 +127,11 @@ func (w *watcher) sendDeltasUntilChange(ctx context.Context, f *follower) error 
 			if err != nil {
 				return err
 			}
+		case output := <-w.output.deltas:
+			err := w.sendOutput(output)
+			if err != nil {
+				return err
+			}
 		case <-changed:
 			changed = nil // a later notice stays in the channel, for the read after this one
 			nextSlot = time.After(untilNextSlot())
@@ -132,6 +144,12 @@ func (w *watcher) sendDeltasUntilChange(ctx context.Context, f *follower) error 
 }
 
 func (w *watcher) sendQueuedDeltas() error {
+	for range len(w.output.deltas) {
+		err := w.sendOutput(<-w.output.deltas)
+		if err != nil {
+			return err
+		}
+	}
 	for range len(w.deltas.deltas) {
 		err := w.sendDelta(<-w.deltas.deltas)
 		if err != nil {
@@ -145,13 +163,25 @@ func (w *watcher) sendQueuedDeltas() error {
 func (w *watcher) sendDelta(delta *broodv1.TextDelta) error {
 	w.deltas.taken(delta)
 	storedUpTo, known := w.storedUpTo[delta.GetRunId()]
-	watchesWholeTree := w.top.GetParentRunId() == ""
-	isWatched := known || watchesWholeTree || delta.GetRunId() == w.top.GetId()
 	isReplaced := known && delta.GetSeq() <= storedUpTo
-	if !isWatched || isReplaced {
+	if !w.watches(delta.GetRunId()) || isReplaced {
 		return nil
 	}
 	return w.send(&broodv1.WatchResponse{Delta: delta})
+}
+
+func (w *watcher) sendOutput(output *broodv1.CommandOutput) error {
+	w.output.taken(output)
+	if !w.watches(output.GetRunId()) {
+		return nil
+	}
+	return w.send(&broodv1.WatchResponse{Output: output})
+}
+
+func (w *watcher) watches(runID string) bool {
+	_, known := w.storedUpTo[runID]
+	watchesWholeTree := w.top.GetParentRunId() == ""
+	return known || watchesWholeTree || runID == w.top.GetId()
 }
 
 // sendChange sends the messages and then the runs, in as many events as they need. Only the last has the cursor.

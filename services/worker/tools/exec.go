@@ -18,7 +18,7 @@ import (
 var _ = register(&Tool{
 	Name: string(policy.Exec),
 	Description: "Run a shell command and return its output. Use $TMPDIR for temporary files. " +
-		"Every process that it starts ends with the call.",
+		"Every process that it starts ends with the call, unless background is set.",
 	params: params{
 		{name: "command", kind: aString, required: true, about: "The command line", aliases: []string{"cmd"}},
 		{
@@ -28,8 +28,8 @@ var _ = register(&Tool{
 		{name: "env", kind: anObject, about: "Variables to set"},
 		{name: "timeoutSeconds", kind: aNumber, about: "Stop it after this long", aliases: []string{"timeout"}},
 		{
-			name: "background", aliases: []string{"runInBackground"}, harmless: []string{"false"},
-			refusal: "start the process with &, and use it within the same command",
+			name: "background", kind: aBoolean, about: "Leave it running, as for a server; use no &",
+			aliases: []string{"runInBackground"},
 		},
 		only("host", "auto"), only("ask", "off", "on-miss"), ignored("yieldMs"), remark,
 	},
@@ -42,6 +42,7 @@ type execArgs struct {
 	Command, Workdir string
 	Env              map[string]string
 	TimeoutSeconds   float64
+	Background       bool
 }
 
 // Shell returns the runner of the run's commands. It needs no Model or Policy.
@@ -59,11 +60,14 @@ func (e *Env) Shell() *shell.Shell {
 	}
 }
 
+// commandTimeout holds a call's number of seconds to the agent's limit. It is 0 if the call gives none.
+func (e *Env) commandTimeout(seconds float64) time.Duration {
+	return time.Duration(max(min(seconds, e.Agent.Exec.Timeout.Seconds()), 0) * float64(time.Second))
+}
+
 func prepareExec(ctx context.Context, env *Env, args execArgs) (*Call, error) {
 	command := shell.Command{Line: args.Command, Workdir: args.Workdir, Env: args.Env}
-	if seconds := args.TimeoutSeconds; seconds > 0 {
-		command.Timeout = time.Duration(min(seconds, env.Agent.Exec.Timeout.Seconds()) * float64(time.Second))
-	}
+	command.Timeout = env.commandTimeout(args.TimeoutSeconds)
 	if err := env.refusePlaceholders(fmt.Sprint(args.Command, args.Env)); err != nil {
 		return nil, err
 	}
@@ -72,12 +76,25 @@ func prepareExec(ctx context.Context, env *Env, args execArgs) (*Call, error) {
 	if err != nil {
 		return nil, err
 	}
+	if args.Background {
+		call.Run = func(ctx context.Context) (string, error) {
+			p, err := env.startProcess(ctx, sh, command, args.Command)
+			if err != nil {
+				return "", err
+			}
+			p.await(ctx, firstLook)
+			return env.reportOn(p, nil), nil
+		}
+		return call, nil
+	}
 	call.Run = func(ctx context.Context) (string, error) {
-		output := &shell.Output{Limit: env.ResultLimit() - noteRoom}
+		kept := &shell.Output{Limit: env.ResultLimit() - noteRoom}
+		output := env.newCommandOutput(kept)
 		command.Stdout = output
 		command.Stderr = output
 		code, err := sh.Run(ctx, command)
-		text := env.HideSecrets(output.String())
+		output.Close()
+		text := kept.String()
 		if err == nil && shell.FoundNothing(args.Command, code, text) {
 			return strings.TrimSpace(text + "\n[No match: the search ended with exit code 1.]"), nil
 		}

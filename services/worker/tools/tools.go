@@ -14,6 +14,7 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/folder"
 	"github.com/brood-agents/brood/internal/policy"
@@ -97,6 +98,7 @@ func (c *Call) Resume(ctx context.Context, ended *storev1.Wait) error {
 // Host is what a worker lends its tools.
 type Host struct {
 	DB      *store.Store
+	Bus     *bus.Bus
 	Folders folder.Store
 	Log     *slog.Logger
 	Token   config.Secret // the API's
@@ -111,18 +113,30 @@ type Box struct {
 	mcp      *mcp.Pool
 	skills   skills.Library
 	memory   memory.Searcher
+
+	processes   processTable
+	followTrees sync.Once
+	open        context.Context // ends with Close
+	close       context.CancelFunc
 }
 
 // NewBox returns a worker's tools.
 func NewBox(host Host) *Box {
-	return &Box{Host: host, mcp: &mcp.Pool{Log: host.Log}}
+	b := &Box{Host: host, mcp: &mcp.Pool{Log: host.Log}}
+	b.open, b.close = context.WithCancel(context.Background())
+	return b
 }
 
 // Close releases what the tools hold.
-func (b *Box) Close() { b.mcp.Close() }
+func (b *Box) Close() {
+	b.close()
+	b.processes.drop(everyProcess)
+	b.mcp.Close()
+}
 
-// ForgetUser closes a user's MCP sessions, and drops their notes from memory.
+// ForgetUser ends a user's background processes and MCP sessions, and drops their notes from memory.
 func (b *Box) ForgetUser(cfg *config.Config, userID string) {
+	b.processes.drop(func(p *backgroundProcess) bool { return p.scope.userID == userID })
 	b.mcp.ForgetUser(userID)
 	b.memory.Forget(cfg.UserRoot(userID))
 }

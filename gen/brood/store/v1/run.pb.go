@@ -538,8 +538,10 @@ type Spec struct {
 	Acp *AcpAgent `protobuf:"bytes,40,opt,name=acp,proto3" json:"acp,omitempty"`
 	// For RUNTIME_COMPACT: what the user wants the summary to keep.
 	SummaryGuidance string `protobuf:"bytes,60,opt,name=summary_guidance,json=summaryGuidance,proto3" json:"summary_guidance,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Unset for a run that works at the top of its agent's folder.
+	Place         *Place `protobuf:"bytes,80,opt,name=place,proto3" json:"place,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Spec) Reset() {
@@ -677,6 +679,85 @@ func (x *Spec) GetSummaryGuidance() string {
 	return ""
 }
 
+func (x *Spec) GetPlace() *Place {
+	if x != nil {
+		return x.Place
+	}
+	return nil
+}
+
+// Place is where a child works. It lasts for the child's session, and its own children inherit it.
+type Place struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where relative paths start, from the top of the folder.
+	Cwd string `protobuf:"bytes,1,opt,name=cwd,proto3" json:"cwd,omitempty"`
+	// Set if it works in a copy: the id of the run for which that was made.
+	CopyId string `protobuf:"bytes,2,opt,name=copy_id,json=copyId,proto3" json:"copy_id,omitempty"`
+	// The folder that the copy is made from.
+	SourceUserId  string `protobuf:"bytes,3,opt,name=source_user_id,json=sourceUserId,proto3" json:"source_user_id,omitempty"`
+	SourceName    string `protobuf:"bytes,4,opt,name=source_name,json=sourceName,proto3" json:"source_name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Place) Reset() {
+	*x = Place{}
+	mi := &file_brood_store_v1_run_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Place) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Place) ProtoMessage() {}
+
+func (x *Place) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_store_v1_run_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Place.ProtoReflect.Descriptor instead.
+func (*Place) Descriptor() ([]byte, []int) {
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Place) GetCwd() string {
+	if x != nil {
+		return x.Cwd
+	}
+	return ""
+}
+
+func (x *Place) GetCopyId() string {
+	if x != nil {
+		return x.CopyId
+	}
+	return ""
+}
+
+func (x *Place) GetSourceUserId() string {
+	if x != nil {
+		return x.SourceUserId
+	}
+	return ""
+}
+
+func (x *Place) GetSourceName() string {
+	if x != nil {
+		return x.SourceName
+	}
+	return ""
+}
+
 // Scheduled is how a run that a job or a heartbeat starts differs from one that answers a person.
 type Scheduled struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -690,7 +771,7 @@ type Scheduled struct {
 
 func (x *Scheduled) Reset() {
 	*x = Scheduled{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[3]
+	mi := &file_brood_store_v1_run_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -702,7 +783,7 @@ func (x *Scheduled) String() string {
 func (*Scheduled) ProtoMessage() {}
 
 func (x *Scheduled) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[3]
+	mi := &file_brood_store_v1_run_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -715,7 +796,7 @@ func (x *Scheduled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scheduled.ProtoReflect.Descriptor instead.
 func (*Scheduled) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Scheduled) GetHeartbeat() bool {
@@ -737,7 +818,7 @@ type AcpAgent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A name under acp.agents in the config.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Empty means where its session was, or else the workspace.
+	// Empty means where its session was, or else the workspace. A relative path starts at the run's folder.
 	Cwd string `protobuf:"bytes,2,opt,name=cwd,proto3" json:"cwd,omitempty"`
 	// In the outside agent's own terms.
 	Model string `protobuf:"bytes,3,opt,name=model,proto3" json:"model,omitempty"`
@@ -749,7 +830,7 @@ type AcpAgent struct {
 
 func (x *AcpAgent) Reset() {
 	*x = AcpAgent{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[4]
+	mi := &file_brood_store_v1_run_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -761,7 +842,7 @@ func (x *AcpAgent) String() string {
 func (*AcpAgent) ProtoMessage() {}
 
 func (x *AcpAgent) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[4]
+	mi := &file_brood_store_v1_run_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -774,7 +855,7 @@ func (x *AcpAgent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcpAgent.ProtoReflect.Descriptor instead.
 func (*AcpAgent) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{4}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *AcpAgent) GetName() string {
@@ -816,7 +897,7 @@ type Amount struct {
 
 func (x *Amount) Reset() {
 	*x = Amount{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[5]
+	mi := &file_brood_store_v1_run_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -828,7 +909,7 @@ func (x *Amount) String() string {
 func (*Amount) ProtoMessage() {}
 
 func (x *Amount) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[5]
+	mi := &file_brood_store_v1_run_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -841,7 +922,7 @@ func (x *Amount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Amount.ProtoReflect.Descriptor instead.
 func (*Amount) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{5}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Amount) GetTokens() int64 {
@@ -906,7 +987,7 @@ const file_brood_store_v1_run_proto_rawDesc = "" +
 	"J\x04\b\v\x10\fJ\x04\b\f\x10\r\".\n" +
 	"\bOpenCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
-	"\x04tool\x18\x02 \x01(\tR\x04tool\"\x93\x05\n" +
+	"\x04tool\x18\x02 \x01(\tR\x04tool\"\xc0\x05\n" +
 	"\x04Spec\x121\n" +
 	"\aruntime\x18\x01 \x01(\x0e2\x17.brood.store.v1.RuntimeR\aruntime\x12.\n" +
 	"\x06rights\x18F \x01(\v2\x16.brood.store.v1.RightsR\x06rights\x12\x16\n" +
@@ -923,8 +1004,15 @@ const file_brood_store_v1_run_proto_rawDesc = "" +
 	"\x04chat\x18\x14 \x01(\v2\x1b.brood.store.v1.ChatAddressR\x04chat\x127\n" +
 	"\tscheduled\x18\x1e \x01(\v2\x19.brood.store.v1.ScheduledR\tscheduled\x12*\n" +
 	"\x03acp\x18( \x01(\v2\x18.brood.store.v1.AcpAgentR\x03acp\x12)\n" +
-	"\x10summary_guidance\x18< \x01(\tR\x0fsummaryGuidanceB\x0e\n" +
-	"\f_temperatureJ\x04\b\x05\x10\x06J\x04\b\x06\x10\aJ\x04\b\b\x10\t\"M\n" +
+	"\x10summary_guidance\x18< \x01(\tR\x0fsummaryGuidance\x12+\n" +
+	"\x05place\x18P \x01(\v2\x15.brood.store.v1.PlaceR\x05placeB\x0e\n" +
+	"\f_temperatureJ\x04\b\x05\x10\x06J\x04\b\x06\x10\aJ\x04\b\b\x10\t\"y\n" +
+	"\x05Place\x12\x10\n" +
+	"\x03cwd\x18\x01 \x01(\tR\x03cwd\x12\x17\n" +
+	"\acopy_id\x18\x02 \x01(\tR\x06copyId\x12$\n" +
+	"\x0esource_user_id\x18\x03 \x01(\tR\fsourceUserId\x12\x1f\n" +
+	"\vsource_name\x18\x04 \x01(\tR\n" +
+	"sourceName\"M\n" +
 	"\tScheduled\x12\x1c\n" +
 	"\theartbeat\x18\x01 \x01(\bR\theartbeat\x12\"\n" +
 	"\rack_max_chars\x18\x02 \x01(\x05R\vackMaxChars\"`\n" +
@@ -959,54 +1047,56 @@ func file_brood_store_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_brood_store_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_brood_store_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_brood_store_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_brood_store_v1_run_proto_goTypes = []any{
 	(Runtime)(0),                  // 0: brood.store.v1.Runtime
 	(Wake)(0),                     // 1: brood.store.v1.Wake
 	(*RunRecord)(nil),             // 2: brood.store.v1.RunRecord
 	(*OpenCall)(nil),              // 3: brood.store.v1.OpenCall
 	(*Spec)(nil),                  // 4: brood.store.v1.Spec
-	(*Scheduled)(nil),             // 5: brood.store.v1.Scheduled
-	(*AcpAgent)(nil),              // 6: brood.store.v1.AcpAgent
-	(*Amount)(nil),                // 7: brood.store.v1.Amount
-	(*v1.Run)(nil),                // 8: brood.v1.Run
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
-	(*Wait)(nil),                  // 10: brood.store.v1.Wait
-	(*v1.Message)(nil),            // 11: brood.v1.Message
-	(*RouteList)(nil),             // 12: brood.store.v1.RouteList
-	(*PromptSize)(nil),            // 13: brood.store.v1.PromptSize
-	(*ModelCallState)(nil),        // 14: brood.store.v1.ModelCallState
-	(*Checkpoint)(nil),            // 15: brood.store.v1.Checkpoint
-	(*Rights)(nil),                // 16: brood.store.v1.Rights
-	(*Address)(nil),               // 17: brood.store.v1.Address
-	(*ChatAddress)(nil),           // 18: brood.store.v1.ChatAddress
+	(*Place)(nil),                 // 5: brood.store.v1.Place
+	(*Scheduled)(nil),             // 6: brood.store.v1.Scheduled
+	(*AcpAgent)(nil),              // 7: brood.store.v1.AcpAgent
+	(*Amount)(nil),                // 8: brood.store.v1.Amount
+	(*v1.Run)(nil),                // 9: brood.v1.Run
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*Wait)(nil),                  // 11: brood.store.v1.Wait
+	(*v1.Message)(nil),            // 12: brood.v1.Message
+	(*RouteList)(nil),             // 13: brood.store.v1.RouteList
+	(*PromptSize)(nil),            // 14: brood.store.v1.PromptSize
+	(*ModelCallState)(nil),        // 15: brood.store.v1.ModelCallState
+	(*Checkpoint)(nil),            // 16: brood.store.v1.Checkpoint
+	(*Rights)(nil),                // 17: brood.store.v1.Rights
+	(*Address)(nil),               // 18: brood.store.v1.Address
+	(*ChatAddress)(nil),           // 19: brood.store.v1.ChatAddress
 }
 var file_brood_store_v1_run_proto_depIdxs = []int32{
-	8,  // 0: brood.store.v1.RunRecord.run:type_name -> brood.v1.Run
+	9,  // 0: brood.store.v1.RunRecord.run:type_name -> brood.v1.Run
 	4,  // 1: brood.store.v1.RunRecord.spec:type_name -> brood.store.v1.Spec
-	9,  // 2: brood.store.v1.RunRecord.since:type_name -> google.protobuf.Timestamp
+	10, // 2: brood.store.v1.RunRecord.since:type_name -> google.protobuf.Timestamp
 	3,  // 3: brood.store.v1.RunRecord.open_calls:type_name -> brood.store.v1.OpenCall
-	10, // 4: brood.store.v1.RunRecord.waits:type_name -> brood.store.v1.Wait
+	11, // 4: brood.store.v1.RunRecord.waits:type_name -> brood.store.v1.Wait
 	1,  // 5: brood.store.v1.RunRecord.wake:type_name -> brood.store.v1.Wake
-	11, // 6: brood.store.v1.RunRecord.unread:type_name -> brood.v1.Message
-	7,  // 7: brood.store.v1.RunRecord.needed:type_name -> brood.store.v1.Amount
-	7,  // 8: brood.store.v1.RunRecord.reservation:type_name -> brood.store.v1.Amount
-	7,  // 9: brood.store.v1.RunRecord.carried:type_name -> brood.store.v1.Amount
-	12, // 10: brood.store.v1.RunRecord.model_routes:type_name -> brood.store.v1.RouteList
-	13, // 11: brood.store.v1.RunRecord.prompt:type_name -> brood.store.v1.PromptSize
-	14, // 12: brood.store.v1.RunRecord.model_call:type_name -> brood.store.v1.ModelCallState
-	15, // 13: brood.store.v1.RunRecord.checkpoint:type_name -> brood.store.v1.Checkpoint
+	12, // 6: brood.store.v1.RunRecord.unread:type_name -> brood.v1.Message
+	8,  // 7: brood.store.v1.RunRecord.needed:type_name -> brood.store.v1.Amount
+	8,  // 8: brood.store.v1.RunRecord.reservation:type_name -> brood.store.v1.Amount
+	8,  // 9: brood.store.v1.RunRecord.carried:type_name -> brood.store.v1.Amount
+	13, // 10: brood.store.v1.RunRecord.model_routes:type_name -> brood.store.v1.RouteList
+	14, // 11: brood.store.v1.RunRecord.prompt:type_name -> brood.store.v1.PromptSize
+	15, // 12: brood.store.v1.RunRecord.model_call:type_name -> brood.store.v1.ModelCallState
+	16, // 13: brood.store.v1.RunRecord.checkpoint:type_name -> brood.store.v1.Checkpoint
 	0,  // 14: brood.store.v1.Spec.runtime:type_name -> brood.store.v1.Runtime
-	16, // 15: brood.store.v1.Spec.rights:type_name -> brood.store.v1.Rights
-	17, // 16: brood.store.v1.Spec.reply_to:type_name -> brood.store.v1.Address
-	18, // 17: brood.store.v1.Spec.chat:type_name -> brood.store.v1.ChatAddress
-	5,  // 18: brood.store.v1.Spec.scheduled:type_name -> brood.store.v1.Scheduled
-	6,  // 19: brood.store.v1.Spec.acp:type_name -> brood.store.v1.AcpAgent
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	17, // 15: brood.store.v1.Spec.rights:type_name -> brood.store.v1.Rights
+	18, // 16: brood.store.v1.Spec.reply_to:type_name -> brood.store.v1.Address
+	19, // 17: brood.store.v1.Spec.chat:type_name -> brood.store.v1.ChatAddress
+	6,  // 18: brood.store.v1.Spec.scheduled:type_name -> brood.store.v1.Scheduled
+	7,  // 19: brood.store.v1.Spec.acp:type_name -> brood.store.v1.AcpAgent
+	5,  // 20: brood.store.v1.Spec.place:type_name -> brood.store.v1.Place
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_brood_store_v1_run_proto_init() }
@@ -1026,7 +1116,7 @@ func file_brood_store_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_store_v1_run_proto_rawDesc), len(file_brood_store_v1_run_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
