@@ -33,7 +33,8 @@ var (
 	chaosFaults = flag.Int("chaos.faults", 0, "the faults that TestChaos injects; 0 is one of each kind")
 	chaosOutage = flag.Duration("chaos.outage", 7*time.Second,
 		"how long a provider's outage or rate limit lasts in TestChaos")
-	chaosSeed = flag.Uint64("chaos.seed", 1, "the seed of TestChaos's order of faults")
+	chaosStore = flag.String("chaos.store", "postgres", "the workspaces.store of TestChaos")
+	chaosSeed  = flag.Uint64("chaos.seed", 1, "the seed of TestChaos's order of faults")
 )
 
 const (
@@ -61,12 +62,16 @@ type chaos struct {
 	calls      int
 	hooks      map[string]string // bodies by announce id
 	hookCalls  int
+	saved      map[string]bool // the tasks whose command the model was told has succeeded
 }
 
 // TestChaos runs two of each service as processes, and breaks one thing after another while trees run.
 func TestChaos(t *testing.T) {
 	t.Parallel()
-	ch := &chaos{rand: rand.New(rand.NewPCG(*chaosSeed, 0)), inLane: map[bool]int{}, hooks: map[string]string{}}
+	ch := &chaos{
+		rand:   rand.New(rand.NewPCG(*chaosSeed, 0)),
+		inLane: map[bool]int{}, hooks: map[string]string{}, saved: map[string]bool{},
+	}
 	ch.start(t)
 	kinds := ch.faults()
 	names, faults := slices.Sorted(maps.Keys(kinds)), cmp.Or(*chaosFaults, len(kinds))
@@ -111,16 +116,14 @@ func TestChaos(t *testing.T) {
 	})
 	assert.Len(t, ch.hooks, trees)
 	assert.LessOrEqual(t, ch.peak, chaosLane)
-	effects := strings.Fields(workspaceFile(ch.Cluster, "effects"))
-	assert.Len(t, slices.Compact(slices.Sorted(slices.Values(effects))), len(effects), "a command ran twice")
-	assert.NotEmpty(t, effects)
+	commands := ch.checkFiles()
 	var stored, live int
 	require.NoError(t,
 		ch.postgres.db.QueryRow(ch.Ctx, "SELECT count(*), count(*) - count(ended_at) FROM runs").Scan(&stored, &live))
 	assert.Equal(t, []int{trees * (1 + chaosChildren), 0}, []int{stored, live})
 	t.Logf(
 		"%d trees through %d faults: %d model calls, at most %d at once in a lane of %d; %d commands; %d webhook calls",
-		trees, faults, ch.calls, ch.peak, chaosLane, len(effects), ch.hookCalls)
+		trees, faults, ch.calls, ch.peak, chaosLane, commands, ch.hookCalls)
 }
 
 func (ch *chaos) start(t *testing.T) {
@@ -142,8 +145,8 @@ func (ch *chaos) start(t *testing.T) {
 	ch.bus = startNATSNodes(t)
 	ch.Cluster = rig.Start(t, rig.Options{
 		Config: fmt.Sprintf(`models: {providers: {mock: {timeoutSeconds: 3}}}, tools: {allow: ["sessions_spawn",
-			"sessions_yield", "exec"]},
-			agents: {defaults: {maxConcurrent: %d, subagents: {maxConcurrent: %[1]d}}}`, chaosLane),
+			"sessions_yield", "exec"]}, workspaces: {store: %[2]q},
+			agents: {defaults: {maxConcurrent: %[1]d, subagents: {maxConcurrent: %[1]d}}}`, chaosLane, *chaosStore),
 		Env:    []string{"BROOD_DATABASE_URL=" + ch.postgres.url, "BROOD_NATS_URL=" + ch.bus.url()},
 		Script: ch.model,
 		Idle:   true,
@@ -162,6 +165,10 @@ func (ch *chaos) start(t *testing.T) {
 func (ch *chaos) revive(service node.Service) {
 	if ch.routers[0] == "" {
 		ch.routers = [2]string{strings.TrimPrefix(ch.URL, "http://"), rig.FreeAddress(ch.T)}
+	}
+	if service == node.Worker && *chaosStore != "disk" {
+		ch.ServeOnPrivateDisk()
+		return
 	}
 	if service != node.Router {
 		ch.Serve(service)
@@ -186,6 +193,16 @@ func (ch *chaos) faults() map[string]func() {
 		"a NATS node is lost": func() {
 			ch.bus.restart([]int{ch.rand.IntN(3)}, false, func() { lasting(time.Second, 4*time.Second) })
 		},
+	}
+	if *chaosStore != "disk" { // where a worker that is killed loses its disk too
+		faults["the workers' disks are wiped under them"] = func() {
+			for range 3 {
+				for _, worker := range ch.Live(node.Worker) {
+					ch.WipeDisk(worker)
+				}
+				lasting(200*time.Millisecond, time.Second)
+			}
+		}
 	}
 	for _, service := range node.All {
 		victim := func() *rig.Process {
@@ -251,12 +268,15 @@ func (ch *chaos) setModelDown(response *scripted.Response) {
 	ch.modelDown = response
 }
 
-// model plays a root that spawns three children and lists what they said. Every tenth tree has one run a command.
+// model plays a root that spawns three children and lists what they said. Every fifth tree has one run a command.
 func (ch *chaos) model(call *scripted.Call) scripted.Response {
 	task := call.Task()
 	isChild := strings.Contains(task, ".")
 	ch.mu.Lock()
 	ch.calls++
+	if isChild && strings.HasPrefix(call.Last(), "saved") {
+		ch.saved[task] = true
+	}
 	fault, down := ch.modelFault, ch.modelDown
 	// A worker that was paused between its last check and its request sends that request on waking, when
 	// its slot is another's.
@@ -279,8 +299,8 @@ func (ch *chaos) model(call *scripted.Call) scripted.Response {
 		return *down
 	case fault != nil && rand.IntN(2) == 0:
 		return *fault
-	case strings.HasSuffix(task, "0.0") && call.Replies() == 0:
-		return scripted.Use(scripted.Tool("exec", `{"command":"echo `+task+` >> effects"}`))
+	case (strings.HasSuffix(task, "0.0") || strings.HasSuffix(task, "5.0")) && call.Replies() == 0:
+		return writeSlowly(task)
 	case isChild:
 		return scripted.Say("did " + task)
 	case call.Replies() > 0:
@@ -296,7 +316,7 @@ func (ch *chaos) model(call *scripted.Call) scripted.Response {
 // runTree is a client that repeats its request, at one router and then the other, until it has the answer.
 func (ch *chaos) runTree(n int64) (runID string) {
 	body := fmt.Sprintf(`{"text":"t%d","sessionKey":"t%[1]d","idempotencyKey":"t%[1]d","wait":true,`+
-		`"webhook":{"url":"%s/%d"}}`, n, ch.hookURL, n%32)
+		`"user":%q,"webhook":{"url":"%s/%d"}}`, n, chaosUserOf(n), ch.hookURL, n%32)
 	client := http.Client{Timeout: 15 * time.Second}
 	for try := n; ch.Ctx.Err() == nil; try++ {
 		req, _ := http.NewRequestWithContext(ch.Ctx, http.MethodPost, "http://"+ch.routers[try%2]+"/v1/messages",

@@ -19,7 +19,7 @@ import (
 
 // check returns every way in which the stored state breaks a promise, or differs from the core's.
 func (w *world) check() error {
-	return errors.Join(w.checkLimits(), w.checkTranscripts(), w.checkSideTables(), w.checkReload())
+	return errors.Join(w.checkLimits(), w.checkFolders(), w.checkTranscripts(), w.checkSideTables(), w.checkReload())
 }
 
 func (w *world) checkLimits() (err error) {
@@ -75,6 +75,21 @@ func (w *world) checkLimits() (err error) {
 		}
 	}
 	return err
+}
+
+func (w *world) checkFolders() error {
+	holders := map[string]string{}
+	for _, rec := range w.runs {
+		name := rec.GetFolder()
+		if name == "" || rec.GetRun().GetState() != record.Running {
+			continue
+		}
+		holders[name] = cmp.Or(holders[name], rec.GetHolder())
+		if holders[name] != rec.GetHolder() {
+			return fmt.Errorf("two workers have the folder %s", name)
+		}
+	}
+	return nil
 }
 
 // checkTranscripts holds each history to be valid, and each child's result to be with its parent exactly once.

@@ -334,6 +334,7 @@ func (s *script) step(id string, a args) *busv1.Step {
 	}
 	reportCall(step, rec, a)
 	step.Command = a.has("command")
+	step.SaveId = int64(a.number("save", 0))
 	for _, id := range a.list("result") {
 		step.Results = append(step.Results, &broodv1.ToolResult{CallId: id, Text: "done"})
 	}
@@ -346,6 +347,8 @@ func (s *script) step(id string, a args) *busv1.Step {
 		}
 	case a.has("start"):
 		step.Next = &busv1.Step_StartCall{StartCall: a.text("start")}
+	case a.has("claim"):
+		step.Next = &busv1.Step_ClaimFolder{ClaimFolder: a.text("claim")}
 	case a.has("sleep"):
 		step.Next = &busv1.Step_Sleep{Sleep: a.duration("sleep")}
 	case a.has("ask"):
@@ -389,6 +392,9 @@ func (s *script) commit(commands ...*busv1.Command) string {
 		return cmp.Compare(a.GetRun().GetId(), b.GetRun().GetId())
 	}) {
 		fmt.Fprintln(&b, strings.TrimSpace(describeRun(rec)+" "+describeModelCall(rec, s.now)))
+	}
+	for _, id := range out.Saves {
+		fmt.Fprintln(&b, "save", id, "is committed")
 	}
 	for _, rec := range out.Deliveries {
 		d := rec.GetDelivery()
@@ -436,6 +442,7 @@ func describeRun(rec *storev1.RunRecord) string {
 		}
 	}
 	note(run.GetState() == record.Running, "on %s#%d", rec.GetHolder(), rec.GetAttempt())
+	note(rec.GetFolder() != "", "in=%s", rec.GetFolder())
 	note(len(rec.GetOpenCalls()) > 0, "open=%v", openCallIDs(rec))
 	note(rec.GetStartedCall() != "", "started=%s", rec.GetStartedCall())
 	for _, wait := range rec.GetWaits() {

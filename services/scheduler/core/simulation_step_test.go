@@ -36,6 +36,8 @@ func (s *simulation) workOnCall(step *busv1.Step, t *simTask, call string) {
 			s.effects[call]++
 		}
 		step.Results = []*broodv1.ToolResult{{CallId: call}}
+	case rec.GetFolder() == "" && s.chance(60):
+		step.Next = &busv1.Step_ClaimFolder{ClaimFolder: pick(s, "f", "g")}
 	case record.WaitOn(rec, call) == nil && s.chance(25):
 		wait := record.ApprovalWait(call, &broodv1.Approval{Id: s.name("q")})
 		step.Next = &busv1.Step_WaitFor{WaitFor: &busv1.WaitFor{
