@@ -6,6 +6,7 @@
 //	go run . readers  readers that never read, and many watchers on a distant database
 //	go run . stored   a million finished runs
 //	go run . users    a hundred thousand users, and the erasure of one
+//	go run . files    stored folders of up to 200,000 files, and a file of 1 GiB
 //	go run . -earlier BINARY migration   the upgrade of a million runs that an earlier release stored
 //	go run . soak     twenty minutes under load, the second half with an old snapshot open
 //	go run . profile  renew the CPU profile that guides the compiler, cmd/brood/default.pgo
@@ -29,6 +30,7 @@ var (
 	soakLength = flag.Duration("soak", 20*time.Minute, "how long the soak lasts")
 	storedRuns = flag.Int("runs", 1_000_000, "how many finished runs to store")
 	userCount  = flag.Int("users", 100_000, "how many users to make")
+	fileStore  = flag.String("store", "postgres", "the workspaces.store that files measures")
 	only       = flag.String("only", "", "measure only the shapes whose names hold this")
 	binary     = flag.String("brood", "", "the absolute path of a binary to measure, in place of this source")
 	earlier    = flag.String("earlier", "", "the absolute path of an earlier release's binary, for migration")
@@ -52,13 +54,14 @@ func main() {
 		"readers":   readers,
 		"stored":    stored,
 		"users":     users,
+		"files":     files,
 		"migration": migration,
 		"soak":      soak,
 		"profile":   profile,
 	}
 	suite := suites[flag.Arg(0)]
 	if suite == nil {
-		log.Fatal("usage: bench [FLAGS] [peers|shapes|scale|readers|stored|users|migration|soak|profile]")
+		log.Fatal("usage: bench [FLAGS] [peers|shapes|scale|readers|stored|users|files|migration|soak|profile]")
 	}
 	scratch = must(os.MkdirTemp("", "brood-bench-"))
 	defer os.RemoveAll(scratch)

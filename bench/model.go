@@ -63,6 +63,10 @@ func answerCall(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
+	if t == (task{}) && orderPattern.Match(body) {
+		obeyOrder(w, body)
+		return
+	}
 	// A parent yields as it spawns, so its next call has the results, however a release words them.
 	hasResults := bytes.Contains(body, []byte(`"tool_call_id"`))
 	if t.depth > 0 && !hasResults {
@@ -72,15 +76,16 @@ func answerCall(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+const callFormat = `{"index":%d,"id":"c%[1]d","type":"function","function":{"name":%q,"arguments":%q}}`
+
 func spawnsAndYield(parent task) string {
-	const call = `{"index":%d,"id":"c%[1]d","type":"function","function":{"name":%q,"arguments":%q}}`
 	child := parent
 	child.depth--
 	var calls []string
 	for i := range parent.width {
-		calls = append(calls, fmt.Sprintf(call, i, "sessions_spawn", `{"task":"`+child.String()+`"}`))
+		calls = append(calls, fmt.Sprintf(callFormat, i, "sessions_spawn", `{"task":"`+child.String()+`"}`))
 	}
-	calls = append(calls, fmt.Sprintf(call, parent.width, "sessions_yield", "{}"))
+	calls = append(calls, fmt.Sprintf(callFormat, parent.width, "sessions_yield", "{}"))
 	return strings.Join(calls, ",")
 }
 

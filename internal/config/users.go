@@ -154,6 +154,12 @@ func (l *loader) readGrants(agent *Agent) {
 	for _, name := range passEnv.all {
 		l.Getenv(name) // so that a secret among them is masked
 	}
+	for _, path := range writePaths.forUsers {
+		if l.cfg.Workspaces.IsStored() && document.Within(agent.Workspace, path) {
+			const format = "lends %s to every user, but with a workspaces.store their runs cannot write in the workspace"
+			l.Fail(document.Value{Key: "tools.fs.writePaths"}, format, path)
+		}
+	}
 	agent.lent.readPaths = readPaths.forUsers
 	agent.lent.writePaths = writePaths.forUsers
 	agent.lent.pathPrepend = pathPrepend.forUsers

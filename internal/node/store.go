@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/folder"
 	"github.com/brood-agents/brood/internal/folder/intake"
 	"github.com/brood-agents/brood/internal/folder/stored"
@@ -28,9 +29,11 @@ func (n *node) openStore(ctx context.Context) error {
 	in := &intake.Intake{
 		DB: n.db, Store: n.stored, Config: n.Config.Current, Private: append(slices.Clip(n.Private), n.CacheDir), Log: n.Log,
 	}
-	// An outage of S3 holds up only the calls that need it.
-	if err := n.stored.Check(ctx); err != nil && !stored.MayPass(err) {
-		return err
+	if settings := n.Config.Current().Workspaces; settings.Store == config.InS3 {
+		// An outage of S3 holds up only the calls that need it.
+		if err := stored.CheckBucket(ctx, settings.S3); err != nil && !stored.MayPass(err) {
+			return err
+		}
 	}
 	for attempt := 0; ; attempt++ {
 		err := in.Take(ctx)

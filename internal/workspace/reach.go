@@ -74,6 +74,9 @@ func (w *Workspace) measure() *Reach {
 			return path == r.Home || !Within(r.Home, path)
 		})
 	}
+	if w.isInUserRoot() && cfg.Workspaces.IsStored() { // only the run's own folder is saved
+		r.Write = slices.DeleteFunc(r.Write, func(path string) bool { return Within(r.Home, path) })
+	}
 	r.Hidden = slices.Compact(r.Hidden)
 	r.Read = slices.DeleteFunc(r.Read, r.barred)
 	r.Write = slices.DeleteFunc(r.Write, r.barred)

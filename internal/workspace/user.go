@@ -17,10 +17,10 @@ import (
 )
 
 // lentNames are the entries of an agent's workspace that every user finds under the same name in their own folder.
-var lentNames = []string{"AGENTS.md", "SOUL.md", "IDENTITY.md", "TOOLS.md", "shared", skillsFolder}
+var lentNames = []string{"AGENTS.md", "SOUL.md", "IDENTITY.md", "TOOLS.md", "shared", "skills", ".agents"}
 
-// Of the skills, a run may read only those that AllowRead names.
-const skillsFolder = "skills"
+// Of the skills in these, a run may read only those that AllowRead names.
+var skillsFolders = []string{"skills", ".agents"}
 
 // IsLentName reports whether a name in a user's own folder stands for the entry of the agent's workspace.
 func IsLentName(name string) bool {
@@ -92,7 +92,7 @@ func (w *Workspace) LentEntries() []fs.DirEntry {
 func (w *Workspace) lentPaths() []string {
 	var paths []string
 	for _, entry := range w.LentEntries() {
-		if !strings.EqualFold(entry.Name(), skillsFolder) {
+		if !slices.Contains(skillsFolders, strings.ToLower(entry.Name())) {
 			paths = append(paths, filepath.Join(w.run.Agent.Workspace, entry.Name()))
 		}
 	}

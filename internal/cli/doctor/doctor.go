@@ -14,6 +14,7 @@ import (
 
 	"github.com/brood-agents/brood/internal/cli/humanize"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/folder/stored"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/services/worker/confine"
 )
@@ -62,7 +63,7 @@ func Examine(ctx context.Context, o Options) Report {
 		report.add("config", failed(err.Error(), "correct the file at the place named; docs/config.md lists the keys"))
 	} else {
 		report.add("config", checkConfig(cfg))
-		report.add("folders", checkUsersDir(cfg.UsersDir))
+		report.add("folders", checkFolders(ctx, cfg))
 		report.add("keys", checkKeys(ctx, cfg, o.CallModels)...)
 	}
 	report.add("database", checkDatabase(ctx, o.DatabaseURL))
@@ -115,6 +116,22 @@ func checkConfig(cfg *config.Config) Finding {
 		return warning(detail+", "+humanize.Plural(warnings, "warning"), "`brood config check` lists them")
 	}
 	return ok(detail)
+}
+
+func checkFolders(ctx context.Context, cfg *config.Config) Finding {
+	switch settings := cfg.Workspaces; settings.Store {
+	case config.InPostgres:
+		return ok("folders are kept in Postgres")
+	case config.InS3:
+		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+		defer cancel()
+		if err := stored.CheckBucket(ctx, settings.S3); err != nil {
+			return failed(err.Error(), "check workspaces.store, AWS_ENDPOINT_URL and the keys; see docs/storage.md")
+		}
+		return ok("folders are kept in the bucket " + settings.S3.Bucket)
+	default:
+		return checkUsersDir(cfg.UsersDir)
+	}
 }
 
 // checkUsersDir asks whether this process could make a user's folder. It makes none.

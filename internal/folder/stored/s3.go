@@ -92,12 +92,16 @@ func (b *bucket) removeUser(ctx context.Context, userID string) error {
 	return nil
 }
 
-// check asks for what every use needs: that the bucket is there, and takes the keys.
-func (b *bucket) check(ctx context.Context) error {
+// CheckBucket asks for what every use needs: that the bucket is there, and takes the keys.
+func CheckBucket(ctx context.Context, s3 config.S3) error {
+	b, err := openBucket(s3)
+	if err != nil {
+		return err
+	}
 	for object := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: b.prefix, MaxKeys: 1}) {
 		return b.explain(object.Err)
 	}
-	return nil
+	return b.explain(ctx.Err())
 }
 
 // explain tells a refusal from an outage.
@@ -112,14 +116,6 @@ func (b *bucket) explain(err error) error {
 		return fmt.Errorf("%w: the bucket %s answers %s: %s", errLasting, b.name, answer.Code, answer.Message)
 	}
 	return fmt.Errorf("the bucket %s: %w", b.name, err)
-}
-
-// Check fails if the store's bucket cannot be used.
-func (s *Store) Check(ctx context.Context) error {
-	if s.bucket == nil {
-		return nil
-	}
-	return s.bucket.check(ctx)
 }
 
 // RemoveUser removes what S3 holds of a user who has been erased. All else has gone with their row.

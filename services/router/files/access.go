@@ -94,7 +94,7 @@ func errLent(path string) error {
 // isInstructions reports whether the place steers the agent for all its users.
 func (p place) isInstructions() bool {
 	name := strings.ToLower(firstName(p.path))
-	isOnlyInWorkspace := slices.Contains([]string{"bootstrap.md", "heartbeat.md", ".agents"}, name)
+	isOnlyInWorkspace := slices.Contains([]string{"bootstrap.md", "heartbeat.md"}, name)
 	return p.folder.IsWorkspace() && (isOnlyInWorkspace || name != "shared" && workspace.IsLentName(name))
 }
 
