@@ -52,6 +52,7 @@ require (
 
 require (
 	github.com/KimMachineGun/automemlimit v1.0.2
+	github.com/aymanbagabas/go-udiff v0.4.1
 	github.com/coder/acp-go-sdk v0.20.0
 	github.com/dustin/go-humanize v1.1.0
 	github.com/minio/minio-go/v7 v7.4.1

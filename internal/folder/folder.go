@@ -127,6 +127,13 @@ type Copies interface {
 	// Changes lists what differs in a copy since it was made, by path.
 	Changes(ctx context.Context, id ID) ([]Change, error)
 	Delete(ctx context.Context, id ID) error
+	ListCopies(ctx context.Context) ([]Copy, error)
+}
+
+// A Copy is one that exists, or that a killed process has left half made.
+type Copy struct {
+	ID     ID
+	MadeAt time.Time
 }
 
 // A Store is where an installation keeps its folders.

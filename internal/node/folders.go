@@ -8,5 +8,5 @@ import (
 // plainFolders returns the store that keeps folders on the disk.
 func (n *node) plainFolders() folder.Store {
 	files := &plain.Files{Config: n.Config.Current, Private: n.Private, UserExists: n.db.UserExists}
-	return folder.Store{Files: files}
+	return folder.Store{Files: files, Copies: plain.Copies{Files: files}}
 }

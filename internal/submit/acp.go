@@ -3,7 +3,6 @@ package submit
 import (
 	"cmp"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -72,20 +71,9 @@ func (s *spawn) useProgram(name string) error {
 	return s.completeOutside()
 }
 
-// completeOutside gives the outside agent the request's model and folder, and refuses what cannot apply to it.
+// completeOutside gives the outside agent the request's model, and refuses what cannot apply to it.
 func (s *spawn) completeOutside() error {
 	s.outside.Model = strings.TrimSpace(s.GetModel())
-	if dir := strings.TrimSpace(s.GetCwd()); dir != "" {
-		folder := s.folder()
-		if !filepath.IsAbs(dir) {
-			dir = filepath.Join(folder, dir)
-		}
-		inWorkspace, _ := filepath.Rel(folder, dir)
-		if s.byModel() && !filepath.IsLocal(inWorkspace) {
-			return refusal.New(refusal.Forbidden, "cwd must lie in the workspace")
-		}
-		s.outside.Cwd = filepath.Clean(dir)
-	}
 	if s.fork || len(s.GetTools()) > 0 {
 		return refusal.New(refusal.Invalid,
 			`an outside agent has its own tools and context, so tools and context "fork" cannot apply`)
@@ -93,10 +81,7 @@ func (s *spawn) completeOutside() error {
 	if strings.TrimSpace(s.GetThinking()) != "" {
 		return refusal.New(refusal.Invalid, "an outside agent has its own settings, so thinking cannot apply")
 	}
-	if err := validate.Key("model", s.outside.GetModel()); err != nil {
-		return err
-	}
-	return validate.Key("cwd", s.GetCwd())
+	return validate.Key("model", s.outside.GetModel())
 }
 
 // SpawnByOwner makes a tree that a conversation's owner hands to an outside

@@ -72,6 +72,8 @@ func Send(cfg *config.Config, m PeerMessage) (*busv1.Submit, error) {
 		spec.Thinking = earlier.GetThinking()
 		spec.TimeoutSeconds = earlier.GetTimeoutSeconds()
 		spec.DeleteSession = earlier.GetDeleteSession()
+		spec.Place = earlier.GetPlace()
+		run.HasOwnCopy = m.Earlier.GetRun().GetHasOwnCopy()
 	}
 	submit := &busv1.Submit{Run: run, Spec: spec, Input: []*broodv1.Message{m.input()}}
 	if outside := ACPOf(cfg, agent, m.To.GetKey(), earlier.GetRights().GetOrigin()); outside != nil {

@@ -2,7 +2,6 @@ package submit
 
 import (
 	"cmp"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -28,8 +27,8 @@ type spawn struct {
 	cfg    *config.Config
 	parent Maker
 
-	label                            string
-	fork, deleteSession, mustSandbox bool
+	label                                     string
+	fork, deleteSession, mustSandbox, ownCopy bool
 
 	spawner *config.Agent // nil for a caller of the API
 	agent   *config.Agent
@@ -54,6 +53,9 @@ func Spawn(
 	run := s.run()
 	spec, err := s.spec(run.GetSessionKey())
 	if err != nil {
+		return nil, err
+	}
+	if err := s.choosePlace(spec, run.GetId()); err != nil {
 		return nil, err
 	}
 	task := req.GetTask()
@@ -108,6 +110,10 @@ func (s *spawn) readOptions() error {
 	if err != nil {
 		return err
 	}
+	s.ownCopy, err = isSecondChoice("workspace", s.GetWorkspace(), "shared", "copy")
+	if err != nil {
+		return err
+	}
 	s.mustSandbox, err = isSecondChoice("sandbox", s.GetSandbox(), "inherit", "require")
 	return err
 }
@@ -132,7 +138,7 @@ func (s *spawn) findAgents() error {
 		return err
 	}
 	if s.agent.ACP == nil {
-		return checkOwnFolder(s.folder(), s.GetCwd())
+		return nil
 	}
 	s.outside = acpAgent(s.agent.ACP)
 	return s.completeOutside()
@@ -180,6 +186,7 @@ func (s *spawn) run() *broodv1.Run {
 		Task:        preview(s.GetTask()),
 		Lane:        broodv1.Lane_LANE_SUBAGENT,
 		Budget:      s.GetBudget(),
+		HasOwnCopy:  s.ownCopy,
 	}
 }
 
@@ -248,19 +255,6 @@ func SpawnTargets(cfg *config.Config, spawner *config.Agent) []*config.Agent {
 	return slices.DeleteFunc(slices.Clone(cfg.Agents), func(agent *config.Agent) bool {
 		return !slices.Contains(allowed, "*") && !slices.Contains(allowed, agent.ID)
 	})
-}
-
-// folder returns where the child's agent works for the spawn's user.
-func (s *spawn) folder() string { return s.cfg.FolderOf(s.agent, s.parent.rightsForChild(s.spawner)) }
-
-// checkOwnFolder refuses a cwd for one of brood's own agents, unless it names the folder that it gets anyway.
-func checkOwnFolder(folder, cwd string) error {
-	dir := filepath.Clean(strings.TrimSpace(cwd))
-	if dir == "." || dir == filepath.Clean(folder) {
-		return nil
-	}
-	return refusal.New(refusal.Invalid,
-		`cwd is only for runtime "acp": a sub-agent works in its agent's workspace. Name the folder in the task`)
 }
 
 // isSecondChoice reads an option that has two values. Blank is the first.

@@ -46,6 +46,7 @@ func FollowUp(cfg *config.Config, m Message, first *storev1.Spec, session *brood
 	spec := submit.GetSpec()
 	spec.Thinking = first.GetThinking()
 	spec.TimeoutSeconds = first.GetTimeoutSeconds()
+	spec.Place = first.GetPlace()
 	useACP(submit, first.GetAcp())
 	if session.GetModel() == "" {
 		spec.Models = first.GetModels()

@@ -73,6 +73,7 @@ func WorkflowBelow(cfg *config.Config, maker Maker, flow *workflow.Workflow, arg
 	spec.SenderSessionKey = from.GetSessionKey()
 	spec.Hops = above.GetHops() + 1
 	spec.Chat = above.GetChat()
+	spec.Place = above.GetPlace()
 	return submit, nil
 }
 

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"crypto/rand"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/folder"
 )
 
 // These lie in a user's root.
@@ -150,6 +152,12 @@ func (w *Workspace) absolute(path string) string {
 	default:
 		return filepath.Join(r.Dir, w.run.Cwd, path)
 	}
+}
+
+// RemoveHomeOfCopy removes the HOME and the TMPDIR of the commands that ran in a copy.
+func RemoveHomeOfCopy(cfg *config.Config, id folder.ID) error {
+	root, name := cfg.UserRoot(id.UserID), filepath.Join(copyHomesFolder, filepath.Base(id.Name))
+	return errors.Join(RemoveAll(filepath.Join(root, name)), RemoveAll(filepath.Join(root, tempFolder, name)))
 }
 
 // RemoveOldTemporaryFiles removes from each TMPDIR the entries that have not changed since a time.

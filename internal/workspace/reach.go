@@ -41,9 +41,11 @@ func (w *Workspace) AllowRead(dirs ...string) {
 }
 
 // AllowReadOfCopy adds a copy of the run's user, which is otherwise hidden, to what may be read.
-func (w *Workspace) AllowReadOfCopy(dir string) {
-	w.borrowed = append(w.borrowed, resolve(dir))
+func (w *Workspace) AllowReadOfCopy(dir string) (realPath string) {
+	realPath = resolve(dir)
+	w.borrowed = append(w.borrowed, realPath)
 	w.AllowRead()
+	return realPath
 }
 
 // measure works out the reach from the config and the links that are on the disk now.

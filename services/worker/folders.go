@@ -87,6 +87,9 @@ func (f *turnFolders) update(ctx context.Context, env *tools.Env, id folder.ID) 
 	if f.use != nil {
 		return f.use.Update(ctx)
 	}
+	if err := folder.EnsureCopy(ctx, env.Folders, env.Record.GetSpec()); err != nil {
+		return err
+	}
 	held := f.hold(env.Config, id)
 	use, err := held.Enter(ctx)
 	if err != nil {

@@ -82,6 +82,8 @@ func (w *Worker) Run(ctx context.Context) error {
 		return err
 	}
 	defer stopErasures()
+	stopSweeps := w.sweepLeftovers(ctx)
+	defer stopSweeps()
 	return lease.Hold(ctx, lease.Options{
 		Bus:           w.Bus,
 		Commands:      w.Commands,

@@ -148,13 +148,17 @@ func (f *Files) viewOf(ctx context.Context, id folder.ID) *view {
 	if id.IsWorkspace() {
 		return f.viewOfWorkspace(cfg, id)
 	}
-	create := func() error {
-		run := workspace.Run{Config: cfg, Agent: cfg.DefaultAgent, Rights: rightsOf(id)}
-		run.CheckUser = func() error { return f.checkUser(ctx, id.UserID) }
-		_, err := workspace.For(run).CreateInUserRoot(id.Name)
-		return err
-	}
+	create := func() error { return f.createInUserRoot(ctx, id, id.Name) }
 	return &view{base: cfg.UserRoot(id.UserID), below: id.Name, create: create}
+}
+
+// createInUserRoot makes a directory in the root of a folder's user.
+func (f *Files) createInUserRoot(ctx context.Context, id folder.ID, name string) error {
+	cfg := f.Config()
+	run := workspace.Run{Config: cfg, Agent: cfg.DefaultAgent, Rights: rightsOf(id)}
+	run.CheckUser = func() error { return f.checkUser(ctx, id.UserID) }
+	_, err := workspace.For(run).CreateInUserRoot(name)
+	return err
 }
 
 func (f *Files) viewOfWorkspace(cfg *config.Config, id folder.ID) *view {

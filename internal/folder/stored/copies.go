@@ -1,7 +1,6 @@
 package stored
 
 import (
-	"bytes"
 	"context"
 	"io/fs"
 	"slices"
@@ -75,8 +74,7 @@ func differs(before, after folder.Entry) bool {
 	if before.Kind == folder.Rebuildable || after.Kind == folder.Rebuildable {
 		return false
 	}
-	isSame := before.Kind == after.Kind && before.Target == after.Target && bytes.Equal(before.Digest, after.Digest)
-	return !isSame || after.Kind == folder.File && before.Mode != after.Mode
+	return !before.IsSameAs(after)
 }
 
 // Delete implements folder.Copies.

@@ -13,6 +13,7 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config/reload"
+	"github.com/brood-agents/brood/internal/folder"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/validate"
 	"github.com/brood-agents/brood/internal/vault"
@@ -25,6 +26,7 @@ type Server struct {
 	Config *reload.Source
 	Trees  *trees.Trees
 	Vault  *vault.Vault
+	Copies folder.Copies
 }
 
 // keyFor scopes a caller's idempotency key to the user whose work it is, and digests the request.

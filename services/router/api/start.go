@@ -11,6 +11,7 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/folder"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
@@ -163,6 +164,9 @@ func (s *Server) Spawn(ctx context.Context, req *broodv1.SpawnRequest) (*broodv1
 	}
 	submission, err := submit.Spawn(cfg, maker, allowed, callerSpan(ctx))
 	if err != nil {
+		return nil, err
+	}
+	if err := folder.EnsureCopy(ctx, s.Copies, submission.GetSpec()); err != nil {
 		return nil, err
 	}
 	run, err := s.start(ctx, req, submission)

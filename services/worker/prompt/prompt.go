@@ -4,6 +4,7 @@ package prompt
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -37,21 +38,28 @@ const (
 		`If a limit or a refusal stops you, say so; do not look for a way around it.`
 	ownFolderPlace = `Relative paths start at your workspace, a folder of this user's own. ` +
 		`Your instructions, skills and shared/ are the same for all users, and read-only.`
-	clock  = `The date and time in brackets above a message are when it came.`
-	recall = `Before you answer about earlier work, people or decisions, try memory_search.`
-	keep   = ` Save what is worth keeping in memory/YYYY-MM-DD.md, and lasting facts in MEMORY.md.`
+	copyPlace    = `You work in a copy of a folder, so use relative paths.`
+	ownCopyPlace = ` It is yours alone, and your parent merges your changes. In a git repository, commit them.`
+	sharedPlace  = ` Other agents may be working in this folder too: change only what your task needs, ` +
+		`and neither switch git branches nor commit their changes.`
+	cwdNote = `Commands and relative paths start in the subfolder %q.`
+	clock   = `The date and time in brackets above a message are when it came.`
+	recall  = `Before you answer about earlier work, people or decisions, try memory_search.`
+	keep    = ` Save what is worth keeping in memory/YYYY-MM-DD.md, and lasting facts in MEMORY.md.`
 )
 
 // A role is all that a prompt depends on, besides the config and the files.
 type role struct {
-	agent      *config.Agent
-	depth      int
-	child      bool
-	sandboxed  bool
-	ownFolder  bool // it works in a folder of its user's own
-	belowAdmin bool
-	full       bool // it gets the whole prompt
-	private    bool // and the files that only the user should see
+	agent           *config.Agent
+	depth           int
+	child           bool
+	sandboxed       bool
+	ownFolder       bool // it works in a folder of its user's own
+	inCopy, ownCopy bool
+	hasCwd          bool
+	belowAdmin      bool
+	full            bool // it gets the whole prompt
+	private         bool // and the files that only the user should see
 
 	// Which tools it is offered.
 	spawns, reads, writes, runs, recall bool
@@ -71,6 +79,9 @@ func roleOf(env *tools.Env, offered []string) role {
 		child:      env.Session.GetDepth() > 0,
 		sandboxed:  env.Sandboxed,
 		ownFolder:  !env.Agent.Trusts(env.Rights()),
+		inCopy:     spec.GetPlace().GetCopyId() != "",
+		ownCopy:    env.Record.GetRun().GetHasOwnCopy(),
+		hasCwd:     spec.GetPlace().GetCwd() != "",
 		belowAdmin: env.Rights().GetBelowAdmin(),
 		spawns:     has(policy.SessionsSpawn),
 		reads:      has(policy.Read),
@@ -118,7 +129,7 @@ type cache struct{ sync.Map }
 // A Prompt is a system prompt in two parts.
 type Prompt struct {
 	Shared string // the same for every user whose run has this role
-	Notes  string // from the user's own folder; often empty
+	Notes  string // from the user's own folder, and the run's cwd; often empty
 }
 
 // String returns the whole prompt.
@@ -137,7 +148,11 @@ func System(env *tools.Env, offered []string) Prompt {
 	}
 	r := roleOf(env, offered)
 	shared := sharedPart(env, r)
-	return Prompt{Shared: shared.text, Notes: notes(env, r, shared.room)}
+	own := notes(env, r, shared.room)
+	if r.hasCwd && !r.scratch() {
+		own = strings.TrimSpace(own + "\n\n" + fmt.Sprintf(cwdNote, env.Record.GetSpec().GetPlace().GetCwd()))
+	}
+	return Prompt{Shared: shared.text, Notes: own}
 }
 
 func sharedPart(env *tools.Env, r role) *written {
@@ -186,10 +201,14 @@ func (r role) sections(env *tools.Env) []string {
 		when(r.spawns, modelRoster(env)),
 		r.limits(),
 		safety,
-		when(r.reads || r.writes || r.runs, r.place(env)),
+		when(r.reads || r.writes || r.runs, r.place(env)+when(r.ownCopy, ownCopyPlace)+when(r.sharesFolder(), sharedPlace)),
 		when(r.full && r.recall, recall+when(r.writes && r.private, keep)),
 		clock + when(r.full, " The user's time zone is "+zoneName(r.agent.UserTimezone)+"."),
 	}
+}
+
+func (r role) sharesFolder() bool {
+	return r.child && (r.writes || r.runs) && !r.ownCopy && !r.scratch()
 }
 
 func (r role) place(env *tools.Env) string {
@@ -197,6 +216,10 @@ func (r role) place(env *tools.Env) string {
 	switch {
 	case r.scratch(): // its path differs from run to run
 		return "You work in a sandbox. Relative paths start at a scratch folder of this session's own."
+	case r.inCopy:
+		return copyPlace
+	case r.hasCwd: // which cwdNote names
+		return "You work in a subfolder of your workspace."
 	case r.ownFolder && isReadOnly:
 		return "You work in a sandbox. Relative paths start at this user's own folder, which is read-only."
 	case r.ownFolder: // and so does this one's

@@ -21,10 +21,11 @@ type FolderCache interface {
 	Note(sessionKey string) string
 }
 
-// EnterFolder is FolderCache.Enter. A plain folder is always ready.
-func (e *Env) EnterFolder(step *busv1.Step, mayWait bool) (ready bool, err error) {
+// EnterFolder is FolderCache.Enter. A plain folder is always ready, but for a copy that must be made again.
+func (e *Env) EnterFolder(ctx context.Context, step *busv1.Step, mayWait bool) (ready bool, err error) {
 	if e.Cache == nil {
-		return true, nil
+		err = e.makeCopy(ctx, e.Record.GetSpec())
+		return err == nil, err
 	}
 	return e.Cache.Enter(e, step, mayWait)
 }

@@ -7,13 +7,14 @@ import (
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/workspace"
 	"github.com/brood-agents/brood/services/worker/memory"
 )
 
 func hasMemory(env *Env) bool { return env.Agent.Memory.Enabled }
 
 func (e *Env) notes() memory.Notes {
-	notes := memory.Notes{View: e.Workspace()}
+	notes := memory.Notes{View: workspace.For(e.workspaceRun())}
 	if !e.Sandboxed {
 		notes.Extra = e.Agent.AsSeenBy(e.Rights()).Memory.ExtraPaths
 		notes.View.AllowRead(notes.Extra...)

@@ -56,7 +56,11 @@ var _ = register(&Tool{
 			name: "runtime", kind: aString, needs: outsideAgents, enum: []string{"subagent", "acp"},
 			about: "acp starts the outside coding agent that agentId names",
 		},
-		{name: "cwd", kind: aString, needs: outsideAgents, about: "For acp only: its folder, in the workspace"},
+		{name: "cwd", kind: aString, about: "The subfolder that it works in"},
+		{
+			name: "workspace", kind: aString, enum: []string{"shared", "copy"},
+			about: "copy gives it its own copy of your folder, to merge later. Use it for parallel edits",
+		},
 		{name: "thread", kind: aBoolean, needs: threadBinding, about: "Hand later messages in this chat over to it"},
 		{name: "mode", kind: aString},
 		{name: "taskName", kind: aString},
@@ -68,6 +72,7 @@ var _ = register(&Tool{
 
 type spawnArgs struct {
 	Task, Label, TaskName, AgentID, Model, Thinking string
+	Workspace                                       string
 	Thread                                          bool
 	Mode, Cleanup, Context, Sandbox, Runtime, Cwd   string
 	RunTimeoutSeconds                               *float64
@@ -104,7 +109,7 @@ func prepareSpawn(_ context.Context, env *Env, args spawnArgs) (*Call, error) {
 	req := &broodv1.SpawnRequest{
 		Task: args.Task, Label: cmp.Or(args.Label, args.TaskName), AgentId: args.AgentID,
 		Model: args.Model, Thinking: args.Thinking, Cleanup: args.Cleanup, Context: args.Context,
-		Sandbox: args.Sandbox, Tools: args.Tools, Runtime: args.Runtime, Cwd: args.Cwd,
+		Sandbox: args.Sandbox, Tools: args.Tools, Runtime: args.Runtime, Cwd: args.Cwd, Workspace: args.Workspace,
 	}
 	if seconds := args.RunTimeoutSeconds; seconds != nil {
 		req.RunTimeoutSeconds = new(toInt32(*seconds))
@@ -123,7 +128,11 @@ func prepareSpawn(_ context.Context, env *Env, args spawnArgs) (*Call, error) {
 	if err := submit.Bind(env.Config, submission, args.Mode, args.Thread); err != nil {
 		return refused(err)
 	}
-	return &Call{Action: &busv1.Action{Kind: &busv1.Action_Spawn{Spawn: submission}}}, nil
+	call := &Call{Action: &busv1.Action{Kind: &busv1.Action_Spawn{Spawn: submission}}}
+	if child := submission.GetRun(); child.GetHasOwnCopy() {
+		env.copyForSpawn(call, child.GetId(), submission.GetSpec())
+	}
+	return call, nil
 }
 
 // toInt32 rounds a model's number up. Anything below zero becomes -1 at the least.

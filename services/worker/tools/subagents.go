@@ -20,19 +20,19 @@ import (
 
 var _ = register(&Tool{
 	Name: string(policy.Subagents),
-	Description: "List this session's sub-agents and their cost, kill or steer a live one, or read a result in full. " +
-		"Do not poll: results arrive by themselves.",
+	Description: "List this session's sub-agents and their cost, kill or steer a live one, read a result in full, " +
+		"or diff or merge one's copy. Do not poll: results arrive by themselves.",
 	params: params{
 		{
-			name: "action", kind: aString, required: true, enum: []string{"list", "kill", "steer", "read"},
-			about: "What to do",
+			name: "action", kind: aString, required: true, about: "What to do",
+			enum: []string{"list", "kill", "steer", "read", "diff", "merge"},
 		},
 		{
 			name: "target", kind: aString, about: "A runId or label; for kill and steer, also all",
 			aliases: []string{"taskId", "runId", "id", "label", "sessionKey"},
 		},
 		{name: "message", kind: aString, about: "For steer: what to tell it"},
-		{name: "offset", kind: anInteger, about: "For read: the byte to start at"},
+		{name: "offset", kind: anInteger, about: "For read and diff: the byte to start at"},
 		ignored("recentMinutes"), remark,
 	},
 	Prepare: typed(prepareSubagents),
@@ -43,7 +43,7 @@ type subagentsArgs struct {
 	Offset                  int
 }
 
-func prepareSubagents(_ context.Context, env *Env, args subagentsArgs) (*Call, error) {
+func prepareSubagents(ctx context.Context, env *Env, args subagentsArgs) (*Call, error) {
 	action, target := strings.ToLower(strings.TrimSpace(args.Action)), strings.TrimSpace(args.Target)
 	if action == "list" || action == "" && target == "" {
 		return jsonCall(env.listChildren), nil
@@ -63,8 +63,12 @@ func prepareSubagents(_ context.Context, env *Env, args subagentsArgs) (*Call, e
 	case "read":
 		read := func(ctx context.Context) (resultPage, error) { return env.readResult(ctx, target, args.Offset) }
 		return jsonCall(read), nil
+	case "diff":
+		return env.prepareDiff(ctx, target, args.Offset)
+	case "merge":
+		return env.prepareMerge(ctx, target)
 	default:
-		return nil, fmt.Errorf("action is %q, and must be list, kill, steer or read", args.Action)
+		return nil, fmt.Errorf("action is %q, and must be list, kill, steer, read, diff or merge", args.Action)
 	}
 }
 
@@ -123,10 +127,7 @@ type resultPage struct {
 }
 
 func (e *Env) readResult(ctx context.Context, target string, offset int) (resultPage, error) {
-	child, err := e.childByID(ctx, target)
-	if err == nil && child == nil {
-		child, err = e.childByName(ctx, target)
-	}
+	child, err := e.child(ctx, target)
 	if err != nil {
 		return resultPage{}, err
 	}
@@ -138,6 +139,14 @@ func (e *Env) readResult(ctx context.Context, target string, offset int) (result
 		page.NextOffset = end
 	}
 	return page, nil
+}
+
+func (e *Env) child(ctx context.Context, target string) (*broodv1.Run, error) {
+	child, err := e.childByID(ctx, target)
+	if err == nil && child == nil {
+		return e.childByName(ctx, target)
+	}
+	return child, err
 }
 
 // childByID returns the run with this id, whole or short, if one of this session's runs started it, or nil.

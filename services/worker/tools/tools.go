@@ -57,6 +57,12 @@ func register(tool *Tool) *Tool {
 // A Call is a model's call that has been checked. It is carried out by the scheduler as an Action, or here by Run.
 type Call struct {
 	Action *busv1.Action
+	// BeforeAction, if set, runs once all earlier calls have been committed. If it fails, there is no Action.
+	BeforeAction func(ctx context.Context) error
+	// AfterCommit, if set, tidies up once the call's step has been committed. It is skipped if the turn ends there.
+	AfterCommit func(ctx context.Context)
+	// UsesFolder is Tool.UsesFolder for one call, of a tool whose Prepare does not need the folder.
+	UsesFolder bool
 	// Run may return text along with an error. It must stop when ctx ends.
 	Run func(ctx context.Context) (string, error)
 	// Effects marks a call that must never run twice, nor beside another.

@@ -18,10 +18,15 @@ const userCheckTimeout = 30 * time.Second
 func (e *Env) Rights() *storev1.Rights { return e.Record.GetSpec().GetRights() }
 
 // Folder names the folder that the run works in.
-func (e *Env) Folder() folder.ID { return folder.Of(e.Config, e.Agent, e.Rights()) }
+func (e *Env) Folder() folder.ID { return folder.OfRun(e.Config, e.Agent, e.Record.GetSpec()) }
 
 // Workspace returns the run's view of the file system. It does not touch the disk.
-func (e *Env) Workspace() *workspace.Workspace { return workspace.For(e.workspaceRun()) }
+func (e *Env) Workspace() *workspace.Workspace {
+	run, place := e.workspaceRun(), e.Record.GetSpec().GetPlace()
+	run.Copy = place.GetCopyId()
+	run.Cwd = place.GetCwd()
+	return workspace.For(run)
+}
 
 // UsersNotes is the view through which a user's own files are read for a prompt, even if the run has a scratch folder.
 func (e *Env) UsersNotes() *workspace.Workspace {
@@ -53,6 +58,7 @@ func (e *Env) operatorsView(agent *config.Agent) *workspace.Workspace {
 	return workspace.For(run)
 }
 
+// workspaceRun is the run at the top of its agent's folder, where its instructions and notes are, wherever it works.
 func (e *Env) workspaceRun() workspace.Run {
 	return workspace.Run{
 		Config:     e.Config,

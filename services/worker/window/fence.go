@@ -75,6 +75,9 @@ func (it *item) fenced() *broodv1.Message {
 	if run.GetState() != record.OK && text != "" {
 		b.WriteString(` content="unfinished work"`)
 	}
+	if run.GetHasOwnCopy() {
+		b.WriteString(` changes="in its copy until you merge them with subagents"`)
+	}
 	b.WriteString(">\n")
 	if it.offset > 0 {
 		b.WriteString(startInSummary)

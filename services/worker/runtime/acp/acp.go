@@ -124,7 +124,7 @@ func (m *stepMaker) fail(reason broodv1.EndReason, format string, args ...any) {
 func (m *stepMaker) advance() error {
 	opened := m.agent == nil
 	if opened {
-		ready, err := m.env.EnterFolder(m.step, true)
+		ready, err := m.env.EnterFolder(m.ctx, m.step, true)
 		if !ready {
 			return err
 		}

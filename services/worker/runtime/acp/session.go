@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
+	"google.golang.org/protobuf/proto"
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -43,12 +45,8 @@ func await[T any](ctx context.Context, p *process, method string, params any) (v
 func (m *stepMaker) open() error {
 	cfg, rec := m.env.Config, m.env.Record
 	earlier := resumable(rec, m.turn.State().GetSession().GetRuntimeState().GetAcp())
-	folder := m.env.Workspace()
-	dir := cmp.Or(rec.GetSpec().GetAcp().GetCwd(), earlier.GetCwd(), folder.Dir)
-	_, err := os.Stat(dir)
-	if dir == folder.Dir {
-		err = folder.Create()
-	}
+	cwd := cmp.Or(rec.GetSpec().GetAcp().GetCwd(), earlier.GetCwd())
+	dir, err := m.directoryFor(cwd)
 	if err != nil {
 		return fmt.Errorf("cannot work in its folder: %w", err)
 	}
@@ -69,9 +67,29 @@ func (m *stepMaker) open() error {
 	if err != nil {
 		return err
 	}
+	m.session.Cwd = record.Clean(cwd)
 	m.sent = m.firstUnanswered()
 	m.interrupted = rec.GetCheckpoint().GetPrompted() || rec.GetRun().GetRetryOf() != ""
 	return m.chooseModel(ctx, options)
+}
+
+// directoryFor returns where a cwd lies on this worker. A relative one starts at the run's folder.
+func (m *stepMaker) directoryFor(cwd string) (string, error) {
+	w := m.env.Workspace()
+	if inFolder, isInFolder := w.InFolder(cwd); isInFolder {
+		cwd = inFolder
+	}
+	dir := cwd
+	if !filepath.IsAbs(cwd) {
+		dir = filepath.Join(w.Dir, cwd)
+		if err := w.Create(); err != nil {
+			return "", err
+		}
+	}
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return "", fmt.Errorf("%s is not a folder", cwd)
+	}
+	return dir, nil
 }
 
 // resumable returns the agent's session that an earlier step stored, if the run is to go on with it, or else nil.
@@ -104,7 +122,7 @@ func (m *stepMaker) openSession(
 		load := sdk.LoadSessionRequest{SessionId: sdk.SessionId(earlier.GetId()), Cwd: dir, McpServers: noServers}
 		loaded, err := await[sdk.LoadSessionResponse](ctx, m.agent, sdk.AgentMethodSessionLoad, load)
 		if err == nil {
-			m.session = earlier
+			m.session = proto.CloneOf(earlier)
 			return loaded.ConfigOptions, nil
 		}
 		loadErr = err
@@ -119,7 +137,7 @@ func (m *stepMaker) openSession(
 	if err != nil {
 		return nil, m.agent.explain(sdk.AgentMethodSessionNew, err)
 	}
-	m.session = &storev1.AcpSession{Agent: m.name(), Id: string(made.SessionId), Cwd: record.Clean(dir)}
+	m.session = &storev1.AcpSession{Agent: m.name(), Id: string(made.SessionId)}
 	if earlier != nil {
 		m.step.Message = record.NewMessage(record.Runtime, noteForgotten)
 	}

@@ -61,6 +61,8 @@ type Runtime struct {
 	turn runtime.Turn
 	// intent is the call with side effects that the last step announced.
 	intent *tools.Call
+	// afterCommit is what the last step's calls have left to do. A turn goes on only once its step is committed.
+	afterCommit []func(context.Context)
 }
 
 // New returns the runtime for one turn.
@@ -83,6 +85,10 @@ type stepMaker struct {
 
 // Step works on the open calls of the last reply if there are any, and otherwise turns to the model.
 func (r *Runtime) Step(ctx context.Context, env *tools.Env, transcript []*broodv1.Message) *busv1.Step {
+	for _, tidy := range r.afterCommit {
+		tidy(ctx)
+	}
+	r.afterCommit = nil
 	s := &stepMaker{Runtime: r, Env: env, ctx: ctx, transcript: transcript}
 	s.Record = s.afterEscalation()
 	err := s.setUp()

@@ -100,6 +100,7 @@ func (b *callBatch) runStarted(call *broodv1.ToolCall, intent *tools.Call) error
 	case b.turn.State().GetSteered():
 		b.fill(result, "", errSkipped)
 	default:
+		b.tidyAfterCommit(intent)
 		return b.run(call, intent, result)
 	}
 	return nil
@@ -108,14 +109,10 @@ func (b *callBatch) runStarted(call *broodv1.ToolCall, intent *tools.Call) error
 // add puts a call in the step if it can, and reports whether the step takes no more.
 func (b *callBatch) add(call *broodv1.ToolCall) (full bool) {
 	step := b.step
-	ready, err := b.enterFolderFor(call)
-	if !ready && err == nil {
+	prepared, err := b.prepareIfReady(call)
+	if prepared == nil && err == nil {
 		step.Activity = call.GetName()
 		return true
-	}
-	var prepared *tools.Call
-	if ready {
-		prepared, err = b.prepare(call)
 	}
 	switch {
 	case b.wasCutOff(err):
@@ -136,6 +133,7 @@ func (b *callBatch) add(call *broodv1.ToolCall) (full bool) {
 		return false
 	case prepared.Action != nil:
 		prepared.Action.CallId = call.GetId()
+		b.tidyAfterCommit(prepared)
 		step.Actions = append(step.Actions, prepared.Action)
 		b.mustCommit = true
 		return prepared.Action.GetSend().GetWait() != nil
@@ -155,13 +153,44 @@ func (b *callBatch) add(call *broodv1.ToolCall) (full bool) {
 	}
 }
 
+// prepareIfReady returns no call and no error if the step must be committed before the call can go on.
+func (b *callBatch) prepareIfReady(call *broodv1.ToolCall) (*tools.Call, error) {
+	ready, err := b.enterFolderFor(call)
+	if !ready {
+		return nil, err
+	}
+	prepared, err := b.prepare(call)
+	if err != nil || prepared.Wait != nil {
+		return prepared, err
+	}
+	if prepared.UsesFolder {
+		ready, err = b.EnterFolder(b.ctx, b.step, !b.mustCommit)
+	}
+	switch {
+	case !ready:
+		return nil, err
+	case prepared.BeforeAction == nil:
+		return prepared, nil
+	case b.mustCommit:
+		return nil, nil
+	default:
+		return prepared, prepared.BeforeAction(b.ctx)
+	}
+}
+
+func (b *callBatch) tidyAfterCommit(call *tools.Call) {
+	if call.AfterCommit != nil {
+		b.afterCommit = append(b.afterCommit, call.AfterCommit)
+	}
+}
+
 // enterFolderFor makes the run's folder ready, if a call needs it.
 func (b *callBatch) enterFolderFor(call *broodv1.ToolCall) (ready bool, err error) {
 	needsFolder := func(tool *tools.Tool) bool { return tool.Name == call.GetName() && tool.UsesFolder }
 	if !slices.ContainsFunc(b.offered, needsFolder) {
 		return true, nil
 	}
-	return b.EnterFolder(b.step, !b.mustCommit)
+	return b.EnterFolder(b.ctx, b.step, !b.mustCommit)
 }
 
 // prepare checks a call against the policy in force, whatever was offered, and gives it the answer that it waited for.

@@ -110,7 +110,7 @@ func (d *Driver) Step(ctx context.Context, env *tools.Env, transcript []*broodv1
 		return failStep(broodv1.EndReason_END_REASON_BUDGET, err)
 	}
 	if slices.ContainsFunc(pending, func(op workflow.Operation) bool { return op.Shell != nil }) {
-		ready, err := env.EnterFolder(m.step, true)
+		ready, err := env.EnterFolder(ctx, m.step, true)
 		if err != nil {
 			return failStep(broodv1.EndReason_END_REASON_RUNTIME, err)
 		}
