@@ -19,7 +19,7 @@ type turnFolders struct {
 	*turn
 	forPrompt []*checkout.Checkout
 	use       *checkout.Use // of the run's own folder, from its first file call on
-	useOf     folder.ID
+	useDir    string
 }
 
 func (f *turnFolders) hold(cfg *config.Config, id folder.ID) *checkout.Checkout {
@@ -97,7 +97,7 @@ func (f *turnFolders) update(ctx context.Context, env *tools.Env, id folder.ID) 
 		return err
 	}
 	f.use = use
-	f.useOf = id
+	f.useDir = folder.Dir(env.Config, id)
 	return nil
 }
 

@@ -62,7 +62,7 @@ func (f *turnFolders) hasLapsed() bool {
 // saveForProcesses takes what background processes have written, where the turn may be about to end.
 func (f *turnFolders) saveForProcesses(step *busv1.Step) *checkout.Staged {
 	mayEnd := !continuesTurn(step) || len(step.GetActions()) > 0 || f.mustLeave()
-	if !mayEnd || !shell.HasProcesses(f.useOf) {
+	if !mayEnd || !shell.HasProcesses(f.useDir) {
 		return nil
 	}
 	staged, err := f.use.Save(f.lease.Context())

@@ -215,7 +215,7 @@ func (c *Cache) evictOldest() (evicted bool, err error) {
 	foldersOf := map[string]int{}
 	for id, k := range c.checkouts {
 		foldersOf[id.UserID]++
-		if k.holders == 0 && !shell.HasProcesses(id) {
+		if k.holders == 0 && !shell.HasProcesses(k.dir) {
 			idle = append(idle, k)
 		}
 	}

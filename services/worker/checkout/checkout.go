@@ -143,7 +143,7 @@ func (k *Checkout) update(ctx context.Context, part Part, isFirstUse bool) error
 		k.discardChanges()
 	}
 	k.lastStepSave = lastSave
-	k.mustRestore = k.mustRestore || isFirstUse && !shell.HasProcesses(k.id)
+	k.mustRestore = k.mustRestore || isFirstUse && !shell.HasProcesses(k.dir)
 	if k.mustRestore {
 		if err := k.restore(ctx, head); err != nil {
 			return err
@@ -165,7 +165,7 @@ func (k *Checkout) hasMissedRemovals(head stored.Head) bool {
 
 // discardChanges ends the folder's processes, and gives up on all that has not been saved.
 func (k *Checkout) discardChanges() {
-	shell.KillAll(k.id)
+	shell.KillAll(k.dir)
 	k.generation++
 	k.mustRestore = true
 }

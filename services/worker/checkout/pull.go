@@ -78,7 +78,7 @@ func (k *Checkout) apply(ctx context.Context, entries []stored.Entry) error {
 	if len(entries) == 0 {
 		return nil
 	}
-	_, resume := shell.Pause(k.id)
+	_, resume := shell.Pause(k.dir)
 	defer resume()
 	slices.SortFunc(entries, func(a, b stored.Entry) int { return strings.Compare(a.Path, b.Path) })
 	w := &writer{Checkout: k, root: k.onDisk.Load().root, directories: map[string]bool{".": true}}

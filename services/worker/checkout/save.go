@@ -69,7 +69,7 @@ func (s *Staged) End(committed bool) {
 }
 
 func (k *Checkout) stage(ctx context.Context) (*Staged, error) {
-	writing, resume := shell.Pause(k.id)
+	writing, resume := shell.Pause(k.dir)
 	defer resume()
 	found, err := k.compareAtRest()
 	if err != nil {

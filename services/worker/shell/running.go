@@ -6,17 +6,16 @@ import (
 	"os/exec"
 	"sync"
 
-	"github.com/brood-agents/brood/internal/folder"
 	"github.com/brood-agents/brood/services/worker/confine"
 )
 
 var errFolderLeft = errors.New("the command was killed, because its folder has left this worker")
 
-// running lists the commands of this process, and so of all workers in it, by the folder that they run in.
+// running lists the commands of this process by the path of the folder that they run in, as folder.Dir gives it.
 var running = struct {
 	sync.Mutex
-	byFolder map[folder.ID]*folderCommands
-}{byFolder: map[folder.ID]*folderCommands{}}
+	byFolder map[string]*folderCommands
+}{byFolder: map[string]*folderCommands{}}
 
 // folderCommands exists while a folder has a command or is paused.
 type folderCommands struct {
@@ -33,7 +32,7 @@ type folderCommands struct {
 
 // A liveCommand is a command's place in the list, from before it starts until leave is called.
 type liveCommand struct {
-	id           folder.ID
+	dir          string
 	folder       *folderCommands
 	isBackground bool
 	cancel       context.CancelCauseFunc
@@ -42,23 +41,23 @@ type liveCommand struct {
 }
 
 // changeFolder calls change under running's mutex, and keeps the folder's entry only if it is then in use.
-func changeFolder(id folder.ID, change func(*folderCommands)) *folderCommands {
+func changeFolder(dir string, change func(*folderCommands)) *folderCommands {
 	running.Lock()
 	defer running.Unlock()
-	f := running.byFolder[id]
+	f := running.byFolder[dir]
 	if f == nil {
 		f = &folderCommands{commands: map[*liveCommand]bool{}}
-		running.byFolder[id] = f
+		running.byFolder[dir] = f
 	}
 	change(f)
 	if len(f.commands) == 0 && f.pauses == 0 {
-		delete(running.byFolder, id)
+		delete(running.byFolder, dir)
 	}
 	return f
 }
 
-func commandsIn(id folder.ID) (commands []*liveCommand) {
-	changeFolder(id, func(f *folderCommands) {
+func commandsIn(dir string) (commands []*liveCommand) {
+	changeFolder(dir, func(f *folderCommands) {
 		for command := range f.commands {
 			commands = append(commands, command)
 		}
@@ -67,10 +66,10 @@ func commandsIn(id folder.ID) (commands []*liveCommand) {
 }
 
 // join lists a command, and returns the context that it must run under.
-func join(ctx context.Context, id folder.ID, isBackground bool) (context.Context, *liveCommand) {
+func join(ctx context.Context, dir string, isBackground bool) (context.Context, *liveCommand) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	c := &liveCommand{id: id, isBackground: isBackground, cancel: cancel, left: make(chan struct{})}
-	changeFolder(id, func(f *folderCommands) {
+	c := &liveCommand{dir: dir, isBackground: isBackground, cancel: cancel, left: make(chan struct{})}
+	changeFolder(dir, func(f *folderCommands) {
 		c.folder = f
 		f.commands[c] = true
 	})
@@ -78,7 +77,7 @@ func join(ctx context.Context, id folder.ID, isBackground bool) (context.Context
 }
 
 func (c *liveCommand) leave() {
-	changeFolder(c.id, func(f *folderCommands) { delete(f.commands, c) })
+	changeFolder(c.dir, func(f *folderCommands) { delete(f.commands, c) })
 	c.cancel(nil)
 	close(c.left)
 }
@@ -116,8 +115,8 @@ func (c *liveCommand) wait(cmd *exec.Cmd) error {
 // Pause stops all processes of the commands that run in a folder, and keeps new commands from starting there, until
 // resume is called. It returns the absolute paths of the files that foreground commands have open for writing,
 // other than for appending: those may be half written. Pauses may overlap. Only on Linux are processes stopped.
-func Pause(id folder.ID) (writing []string, resume func()) {
-	f := changeFolder(id, func(f *folderCommands) { f.pauses++ })
+func Pause(dir string) (writing []string, resume func()) {
+	f := changeFolder(dir, func(f *folderCommands) { f.pauses++ })
 	f.gate.Lock()
 	defer f.gate.Unlock()
 	if f.holds == 0 {
@@ -125,7 +124,7 @@ func Pause(id folder.ID) (writing []string, resume func()) {
 	}
 	f.holds++
 	var all, foreground []int
-	for _, c := range commandsIn(id) {
+	for _, c := range commandsIn(dir) {
 		if c.supervisor == 0 {
 			continue
 		}
@@ -139,7 +138,7 @@ func Pause(id folder.ID) (writing []string, resume func()) {
 	}
 	return confine.FilesBeingWritten(foreground), sync.OnceFunc(func() {
 		f.release()
-		changeFolder(id, func(f *folderCommands) { f.pauses-- })
+		changeFolder(dir, func(f *folderCommands) { f.pauses-- })
 	})
 }
 
@@ -156,11 +155,11 @@ func (f *folderCommands) release() {
 
 // HasProcesses reports whether a command runs in a folder, or a background process was started there whose tree
 // has not ended. That process may have exited: its log is still here.
-func HasProcesses(id folder.ID) bool { return len(commandsIn(id)) > 0 }
+func HasProcesses(dir string) bool { return len(commandsIn(dir)) > 0 }
 
 // KillAll ends the commands of a folder, paused or not, and returns once they are gone. Background processes are lost.
-func KillAll(id folder.ID) {
-	commands := commandsIn(id)
+func KillAll(dir string) {
+	commands := commandsIn(dir)
 	for _, c := range commands {
 		c.cancel(errFolderLeft)
 	}

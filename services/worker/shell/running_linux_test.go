@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/brood-agents/brood/internal/config/configtest"
-	"github.com/brood-agents/brood/internal/folder"
 	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/workspace"
 )
@@ -20,7 +19,7 @@ func newShell(t *testing.T) *Shell {
 	t.Helper()
 	cfg := configtest.Parse(t, `{agents: {entries: {a: {workspace: "a"}}}}`)
 	return &Shell{
-		Config: cfg, Agent: cfg.Agent("a"), Folder: folder.ID{Name: t.Name()}, TreeID: t.Name(),
+		Config: cfg, Agent: cfg.Agent("a"), Folder: t.Name(), TreeID: t.Name(),
 		Workspace: workspace.For(workspace.Run{Config: cfg, Agent: cfg.Agent("a"), Rights: rights.Operator()}),
 		Ports:     func(context.Context) ([]uint16, error) { return nil, nil },
 	}

@@ -18,7 +18,6 @@ import (
 
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/egress"
-	"github.com/brood-agents/brood/internal/folder"
 	"github.com/brood-agents/brood/internal/workspace"
 	"github.com/brood-agents/brood/services/worker/confine"
 	"github.com/brood-agents/brood/services/worker/gitguard"
@@ -32,7 +31,7 @@ type Shell struct {
 	Config    *config.Config
 	Agent     *config.Agent
 	Workspace *workspace.Workspace
-	Folder    folder.ID // which the workspace shows
+	Folder    string // the path of the one that the workspace shows, as folder.Dir gives it
 	Sandboxed bool
 	// Ports returns brood's own, which are closed to commands.
 	Ports func(context.Context) ([]uint16, error)

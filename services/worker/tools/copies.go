@@ -34,7 +34,7 @@ func (e *Env) makeCopy(ctx context.Context, spec *storev1.Spec) error {
 func (e *Env) copyForSpawn(call *Call, childID string, spec *storev1.Spec) {
 	call.BeforeAction = func(ctx context.Context) error {
 		if e.Cache == nil { // a stored folder was paused when it was saved
-			_, resume := shell.Pause(e.Folder())
+			_, resume := shell.Pause(folder.Dir(e.Config, e.Folder()))
 			defer resume()
 		}
 		return e.makeCopy(ctx, spec)
@@ -48,7 +48,7 @@ func (e *Env) copyForSpawn(call *Call, childID string, spec *storev1.Spec) {
 }
 
 func (e *Env) removeCopy(ctx context.Context, id folder.ID) {
-	shell.KillAll(id)
+	shell.KillAll(folder.Dir(e.Config, id))
 	if err := e.Folders.Delete(ctx, id); err != nil && ctx.Err() == nil {
 		e.Log.Warn("a copy cannot be removed now", "folder", id.String(), "error", err)
 	}

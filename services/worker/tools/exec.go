@@ -10,6 +10,7 @@ import (
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/folder"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/services/worker/shell"
@@ -49,7 +50,7 @@ type execArgs struct {
 func (e *Env) Shell() *shell.Shell {
 	return &shell.Shell{
 		Config: e.Config, Agent: e.Agent.AsSeenBy(e.Rights()), Workspace: e.reach(), Sandboxed: e.Sandboxed,
-		Folder: e.Folder(), TreeID: e.Record.GetRun().GetRootRunId(),
+		Folder: folder.Dir(e.Config, e.Folder()), TreeID: e.Record.GetRun().GetRootRunId(),
 		Ports: func(ctx context.Context) ([]uint16, error) {
 			listeners, err := e.DB.Listeners(ctx)
 			if err != nil {
