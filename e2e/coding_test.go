@@ -19,8 +19,7 @@ import (
 )
 
 const (
-	onDisk     = `workspaces: {store: "disk"},`
-	inPostgres = `workspaces: {store: "postgres"},`
+	onDisk = `workspaces: {store: "disk"},`
 
 	codingRequest = "Add three measures of a text."
 	codingAudit   = "Audit the repository."
