@@ -109,7 +109,7 @@ func run(ctx context.Context, o Options) error {
 	// The collector keeps its pace during the drain too.
 	untilReturn, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	paceCollector(untilReturn)
+	paceCollector(untilReturn, headroomFor(o.Services))
 	n := &node{Options: o, db: db, bus: b, commands: client}
 	n.folders = n.plainFolders()
 	err = n.openStore(ctx)
