@@ -13,9 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -43,38 +41,12 @@ func modelServerFile(t *testing.T, name string) string {
 	return filepath.Join(strings.TrimSpace(string(folder)), name)
 }
 
-// startModelServer returns once the server answers at healthURL, and stops it when the test ends.
-func startModelServer(t *testing.T, healthURL string, env []string, program string, args ...string) {
-	var output strings.Builder
-	server := exec.CommandContext(t.Context(), program, args...)
-	server.Env = append(os.Environ(), env...)
-	server.Stdout = &output
-	server.Stderr = &output
-	server.Cancel = func() error { return server.Process.Signal(syscall.SIGTERM) } // lets Ollama stop its runner
-	server.WaitDelay = 10 * time.Second
-	require.NoError(t, server.Start())
-	t.Cleanup(func() {
-		_ = server.Wait() // it ends by the signal
-		if t.Failed() {
-			t.Log(output.String())
-		}
-	})
-	require.Eventually(t, func() bool {
-		resp, err := http.Get(healthURL)
-		if err != nil {
-			return false
-		}
-		defer resp.Body.Close()
-		return resp.StatusCode == http.StatusOK
-	}, time.Minute, 50*time.Millisecond)
-}
-
 // startLlamaServer has a window of 8,192 tokens, and a template in which roles must alternate.
 func startLlamaServer(t *testing.T) (url string) {
 	address := rig.FreeAddress(t)
 	host, port, err := net.SplitHostPort(address)
 	require.NoError(t, err)
-	startModelServer(t, "http://"+address+"/health", nil, modelServerFile(t, "llama/bin/llama-server"),
+	startServer(t, "http://"+address+"/health", nil, modelServerFile(t, "llama/bin/llama-server"),
 		"--model", modelServerFile(t, "tiny.gguf"), "--chat-template-file", modelServerFile(t, "strict.jinja"),
 		"--host", host, "--port", port, "--ctx-size", "8192", "--threads", "1", "--parallel", "1",
 		"--offline", "--no-webui", "--no-warmup")
@@ -86,7 +58,7 @@ func startOllama(t *testing.T) (url string) {
 	address := rig.FreeAddress(t)
 	program := modelServerFile(t, "ollama/bin/ollama")
 	env := []string{"HOME=" + t.TempDir(), "OLLAMA_HOST=" + address, "OLLAMA_NO_CLOUD=1"}
-	startModelServer(t, "http://"+address, env, program, "serve")
+	startServer(t, "http://"+address, env, program, "serve")
 
 	small := filepath.Join(t.TempDir(), "Modelfile")
 	const noTools = "FROM tiny\nPARAMETER num_ctx 4096\nTEMPLATE {{ .System }}{{ .Prompt }}\n"
