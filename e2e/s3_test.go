@@ -1,4 +1,4 @@
-//go:build external
+//go:build external && linux
 
 package e2e
 
@@ -173,4 +173,9 @@ func TestAWrongKeyOrBucketIsNamedAtTheStart(t *testing.T) {
 			assert.NotContains(t, string(output), "a-wrong-secret")
 		}
 	}
+}
+
+func TestTheCodingExampleOutlivesItsWorkersOnS3(t *testing.T) {
+	t.Parallel()
+	runCodingUnderFaults(t, inS3, startS3(t).variables())
 }
