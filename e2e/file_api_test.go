@@ -28,7 +28,7 @@ import (
 )
 
 // folderStores are the values of workspaces.store that need no other server.
-var folderStores = []string{"disk"}
+var folderStores = []string{"disk", "postgres"}
 
 // onEachStore runs a test once for each place that folders can be kept in.
 func onEachStore(t *testing.T, o rig.Options, test func(t *testing.T, c caller)) {

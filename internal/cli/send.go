@@ -19,6 +19,7 @@ func sendCommand() *cobra.Command {
 Progress goes to standard error. Ctrl-C, or a restart of the server, does not stop the run.`,
 		Example: examples(
 			`brood send "Compare three Go routers, with one sub-agent for each"`,
+			`brood send --attach lease.pdf "When does this end?"`,
 			"git diff | brood send --agent reviewer --session pr-41 --max-cost 0.50 -",
 		),
 		Args: atLeastArgs(1, "TEXT"),
@@ -26,9 +27,14 @@ Progress goes to standard error. Ctrl-C, or a restart of the server, does not st
 	request := &broodv1.SendRequest{}
 	conversationFlags(cmd, &request.AgentId, &request.SessionKey)
 	cmd.Flags().StringVar(&request.Label, "label", "", "a `name` for the run in lists")
+	readAttachments := attachFlag(cmd)
 	options := startFlags(cmd)
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
 		text, err := readText(ctx, cmd, args)
+		if err != nil {
+			return err
+		}
+		request.Attachments, err = readAttachments()
 		if err != nil {
 			return err
 		}
@@ -72,6 +78,7 @@ With --parent, that live run gets the result too.`,
 	flags.StringVar(&request.Workspace, "workspace", "", "the `mode`: shared, or copy to work in a copy of the folder")
 	flags.StringSliceVar(&request.Tools, "tools", nil, "allow only these `tools`")
 	timeout := flags.Duration("timeout", 0, "end the run after this long; 0 is no limit (default the config's)")
+	readAttachments := attachFlag(cmd)
 	options := startFlags(cmd)
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
 		if *timeout < 0 || *timeout > math.MaxInt32*time.Second {
@@ -81,6 +88,10 @@ With --parent, that live run gets the result too.`,
 			request.RunTimeoutSeconds = new(int32(math.Ceil(timeout.Seconds())))
 		}
 		task, err := readText(ctx, cmd, args)
+		if err != nil {
+			return err
+		}
+		request.Attachments, err = readAttachments()
 		if err != nil {
 			return err
 		}

@@ -85,5 +85,8 @@ func (r *remote) showStarted(ctx context.Context, started *broodv1.Run, detach b
 	if r.json || run.GetState() == record.OK {
 		err = r.report(&broodv1.GetRunResponse{Run: run}, "%s", run.GetReply())
 	}
+	if lines := runview.FileLines(run); len(lines) > 0 && !r.json {
+		err = errors.Join(err, terminal.PrintLines(r.log, lines))
+	}
 	return errors.Join(runview.Failure(run), err)
 }

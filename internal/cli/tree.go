@@ -50,7 +50,7 @@ func (r *remote) printTree(ctx context.Context, top *broodv1.Run) error {
 	tree := runview.NewTree(top)
 	tree.Update(answer.GetRuns())
 	width, _ := terminal.Size(r.out)
-	return terminal.PrintLines(r.out, tree.Lines(time.Now(), width, 0))
+	return terminal.PrintLines(r.out, append(tree.Lines(time.Now(), width, 0), runview.FileLines(top)...))
 }
 
 func (r *remote) namedOrLatestRun(ctx context.Context, args []string) (*broodv1.Run, error) {

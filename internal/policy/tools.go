@@ -12,6 +12,7 @@ const (
 	Read            Tool = "read"
 	Write           Tool = "write"
 	Edit            Tool = "edit"
+	Grep            Tool = "grep"
 	Exec            Tool = "exec"
 	Process         Tool = "process"
 	WebFetch        Tool = "web_fetch"
@@ -37,6 +38,7 @@ var declarations = []declaration{
 	{name: Read, group: groupFS, profiles: coding},
 	{name: Write, group: groupFS, profiles: coding},
 	{name: Edit, group: groupFS, profiles: coding},
+	{name: Grep, group: groupFS, profiles: coding},
 	{name: Exec, group: groupRuntime, profiles: coding, alias: "bash"},
 	{name: Process, group: groupRuntime, profiles: coding},
 	{name: WebFetch, group: groupWeb, profiles: coding},

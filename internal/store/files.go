@@ -32,11 +32,7 @@ func (s *Store) ChangeFile(
 ) error {
 	name := sha256.Sum256([]byte(path))
 	return s.inTransaction(ctx, func(q *queries.Queries) error {
-		// The worker that has the lock may be frozen.
-		if err := q.LimitLockWait(ctx, "30s"); err != nil {
-			return err
-		}
-		if err := q.Lock(ctx, "file "+hex.EncodeToString(name[:])); err != nil {
+		if err := lockPath(ctx, q, name[:]); err != nil {
 			return err
 		}
 		seen, err := optional(q.FileSeen(ctx, session.Key, column.UUID(session.UserID), name[:]))
@@ -49,6 +45,40 @@ func (s *Store) ChangeFile(
 		}
 		return q.PutFileSeen(ctx, fileSeen(session, name[:], content))
 	})
+}
+
+// WithPathLock calls do under a lock on a path that holds for all processes.
+//
+// The lock takes a connection, and do may need another. So only a few such calls run at once.
+func (s *Store) WithPathLock(ctx context.Context, path string, do func() error) error {
+	if err := s.pathLocks.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.pathLocks.Release(1)
+	name := sha256.Sum256([]byte(path))
+	return s.inTransaction(ctx, func(q *queries.Queries) error {
+		if err := lockPath(ctx, q, name[:]); err != nil {
+			return err
+		}
+		return do()
+	})
+}
+
+func lockPath(ctx context.Context, q *queries.Queries, digest []byte) error {
+	// The process that has the lock may be frozen.
+	if err := q.LimitLockWait(ctx, "30s"); err != nil {
+		return err
+	}
+	return q.Lock(ctx, "file "+hex.EncodeToString(digest))
+}
+
+// HasReceipt reports whether a command with this key has taken effect.
+func (s *Store) HasReceipt(ctx context.Context, key string) (bool, error) {
+	if key == "" {
+		return false, nil
+	}
+	receipts, err := s.Queries.Receipts(ctx, []string{key})
+	return len(receipts) > 0, err
 }
 
 // UserExists reports whether an id is that of a user who has not been erased, and so may be given a folder.

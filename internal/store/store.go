@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/brood-agents/brood/gen/queries"
 )
@@ -21,10 +22,12 @@ import (
 // defaultPoolSize lets reads overlap when the database is far away. Connections are made only as they are needed.
 const defaultPoolSize = 24
 
-// Store is a pool of connections. No caller holds one while it waits for anything else.
+// Store is a pool of connections. No caller holds one while it waits for anything else, but for a file.
 type Store struct {
 	*pgxpool.Pool
 	Queries *queries.Queries
+
+	pathLocks *semaphore.Weighted
 }
 
 // Open makes a pool, which connects when it is first used.
@@ -62,7 +65,8 @@ func newStore(ctx context.Context, cfg *pgxpool.Config) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the database: %w", err)
 	}
-	return &Store{Pool: pool, Queries: queries.New(pool)}, nil
+	pathLocks := semaphore.NewWeighted(int64(max(cfg.MaxConns/4, 1)))
+	return &Store{Pool: pool, Queries: queries.New(pool), pathLocks: pathLocks}, nil
 }
 
 // inTransaction commits what do has done, unless it fails.

@@ -32,6 +32,7 @@ type Message struct {
 	SessionKey string
 	Text       string
 	Images     []*broodv1.Image
+	HasFiles   bool // attachments will be added to it, so it needs no text
 	Label      string
 	Lane       broodv1.Lane // the default is the main lane
 	Origin     *broodv1.Origin
@@ -96,7 +97,7 @@ func (m Message) check() error {
 	if err := validate.Origin(m.Origin); err != nil {
 		return err
 	}
-	if m.Text == "" && len(m.Images) > 0 {
+	if m.Text == "" && (len(m.Images) > 0 || m.HasFiles) {
 		return nil
 	}
 	return validate.Text("text", m.Text)

@@ -117,7 +117,7 @@ func (r *Router) Run(ctx context.Context) error {
 func (r *Router) register(ctx context.Context, checks *readiness) error {
 	folders := folder.Limited(r.Folders.Files, r.Config.Current)
 	r.files = &files.Server{Config: r.Config, DB: r.DB, Folders: folders, Refuse: r.writeError}
-	service := &api.Server{Config: r.Config, Trees: r.trees, Vault: r.Vault, Copies: r.Folders}
+	service := &api.Server{Config: r.Config, Trees: r.trees, Files: r.files, Vault: r.Vault, Copies: r.Folders}
 	chats := chat.Service{Chats: r.chats}
 	jobs := &api.Jobs{Config: r.Config, DB: r.DB, Vault: r.Vault}
 	models := &api.Models{Config: r.Config, Trees: r.trees}

@@ -74,6 +74,7 @@ func (f *turnFolders) saveForProcesses(step *busv1.Step) *checkout.Staged {
 
 // failUnsaved makes a step say that the call which it closes has left nothing, or else fail its run.
 func failUnsaved(step *busv1.Step, callID string, cause error) {
+	step.FileChanges = nil
 	results := step.GetResults()
 	i := slices.IndexFunc(results, func(result *broodv1.ToolResult) bool { return result.GetCallId() == callID })
 	if i < 0 {

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"math"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -13,6 +14,7 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/services/worker/window"
 )
 
 const (
@@ -65,15 +67,31 @@ func (tr *transcript) complete(ctx context.Context, db *store.Store, turn *busv1
 		}
 		tr.add(stored, next)
 	}
-	fresh := tr.messages[tr.withImages:]
-	err := db.LoadImages(ctx, session.GetRights(), fresh...)
-	if err != nil {
+	if err := tr.loadImages(ctx, db, session.GetRights()); err != nil {
 		return err
 	}
-	for part := range record.ImageParts(fresh...) {
+	tr.withImages = len(tr.messages)
+	return nil
+}
+
+// loadImages gives new images their data, and takes it from those that no request holds any more.
+func (tr *transcript) loadImages(ctx context.Context, db *store.Store, owner *storev1.Rights) error {
+	fresh := slices.Collect(record.ImageParts(tr.messages[tr.withImages:]...))
+	if len(fresh) == 0 {
+		return nil
+	}
+	old, _ := window.OldImages(tr.messages)
+	for part := range old {
+		tr.bytes -= len(part.GetImage().GetData())
+		part.GetImage().Data = nil
+	}
+	fresh = slices.DeleteFunc(fresh, func(part *broodv1.Part) bool { return old[part] })
+	if err := db.LoadImages(ctx, owner, &broodv1.Message{Parts: fresh}); err != nil {
+		return err
+	}
+	for _, part := range fresh {
 		tr.bytes += len(part.GetImage().GetData())
 	}
-	tr.withImages = len(tr.messages)
 	return nil
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/validate"
 	"github.com/brood-agents/brood/internal/vault"
+	"github.com/brood-agents/brood/services/router/files"
 	"github.com/brood-agents/brood/services/router/trees"
 )
 
@@ -25,6 +26,7 @@ type Server struct {
 	broodv1.UnimplementedBroodServiceServer
 	Config *reload.Source
 	Trees  *trees.Trees
+	Files  *files.Server
 	Vault  *vault.Vault
 	Copies folder.Copies
 }

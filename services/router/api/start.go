@@ -30,13 +30,18 @@ type startRequest interface {
 }
 
 // start submits the run that a request asks for.
-func (s *Server) start(ctx context.Context, req startRequest, submission *busv1.Submit) (*broodv1.Run, error) {
+func (s *Server) start(
+	ctx context.Context, req startRequest, submission *busv1.Submit, attachments ...*broodv1.Attachment,
+) (*broodv1.Run, error) {
 	key, err := keyFor(submission.GetSpec().GetRights(), req.GetIdempotencyKey(), req)
 	if err != nil {
 		return nil, err
 	}
 	submission.Spec.ReplyTo, err = storedWebhook(ctx, s.Vault, req.GetWebhook())
 	if err != nil {
+		return nil, err
+	}
+	if err := s.Files.Attach(ctx, key.Name, submission, attachments); err != nil {
 		return nil, err
 	}
 	return s.Trees.Start(ctx, key, submission, req.GetWait())
@@ -62,6 +67,7 @@ func (s *Server) Send(ctx context.Context, req *broodv1.SendRequest) (*broodv1.S
 		Agent:      agent,
 		SessionKey: sessionKey,
 		Text:       req.GetText(),
+		HasFiles:   len(req.GetAttachments()) > 0,
 		Label:      req.GetLabel(),
 		Origin:     origin,
 		Budget:     req.GetBudget(),
@@ -77,7 +83,7 @@ func (s *Server) Send(ctx context.Context, req *broodv1.SendRequest) (*broodv1.S
 	if err != nil {
 		return nil, err
 	}
-	run, err := s.start(ctx, req, submission)
+	run, err := s.start(ctx, req, submission, req.GetAttachments()...)
 	return &broodv1.SendResponse{Run: run}, err
 }
 
@@ -169,7 +175,7 @@ func (s *Server) Spawn(ctx context.Context, req *broodv1.SpawnRequest) (*broodv1
 	if err := folder.EnsureCopy(ctx, s.Copies, submission.GetSpec()); err != nil {
 		return nil, err
 	}
-	run, err := s.start(ctx, req, submission)
+	run, err := s.start(ctx, req, submission, req.GetAttachments()...)
 	return &broodv1.SpawnResponse{Run: run}, err
 }
 

@@ -72,8 +72,8 @@ func (r *run) openCall(id string) int {
 	return slices.IndexFunc(r.rec.GetOpenCalls(), func(call *storev1.OpenCall) bool { return call.GetId() == id })
 }
 
-// closeCalls writes the results that belong to open calls, and ignores any others.
-func (c *Core) closeCalls(r *run, results ...*broodv1.ToolResult) {
+// closeCalls writes the results that belong to open calls, and ignores any others. Their images follow them.
+func (c *Core) closeCalls(r *run, results []*broodv1.ToolResult, images ...*broodv1.Part) {
 	var parts []*broodv1.Part
 	for _, result := range results {
 		id := result.GetCallId()
@@ -91,7 +91,7 @@ func (c *Core) closeCalls(r *run, results ...*broodv1.ToolResult) {
 		parts = append(parts, &broodv1.Part{Kind: &broodv1.Part_ToolResult{ToolResult: result}})
 	}
 	if len(parts) > 0 {
-		c.write(r, &broodv1.Message{Role: record.Tool, Parts: parts})
+		c.write(r, &broodv1.Message{Role: record.Tool, Parts: append(parts, images...)})
 	}
 }
 
@@ -106,7 +106,7 @@ func (c *Core) leaveSession(r *run) {
 	for _, call := range r.rec.GetOpenCalls() {
 		results = append(results, outcome.Unfinished(call.GetId(), call.GetId() == r.rec.GetStartedCall()))
 	}
-	c.closeCalls(r, results...)
+	c.closeCalls(r, results)
 	s.writer = nil
 	r.rec.IsWriter = false
 	c.admitWriter(s)

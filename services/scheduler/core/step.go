@@ -48,6 +48,10 @@ func (c *Core) step(step *busv1.Step) (*busv1.Turn, error) {
 	if step.GetSaveId() != 0 {
 		c.batch.out.Saves = append(c.batch.out.Saves, step.GetSaveId())
 	}
+	if changes := step.GetFileChanges(); changes != nil {
+		record.ApplyFileChanges(r.root().view, changes)
+		c.touch(r.root())
+	}
 	c.takeCallPlans(r, step)
 	if report := step.GetModelReport(); report != nil && r.permit != nil {
 		c.concludeCall(r, report, step.GetUsage())
@@ -129,7 +133,7 @@ func (c *Core) carryOut(r *run, step *busv1.Step) {
 			results = append(results, result)
 		}
 	}
-	c.closeCalls(r, results...)
+	c.closeCalls(r, results, step.GetResultImages()...)
 	if step.GetRuntimeState() != nil {
 		r.session.rec.RuntimeState = step.GetRuntimeState()
 		c.touchSession(r.session)

@@ -161,7 +161,7 @@ func (c *Core) endWait(r *run, wait *storev1.Wait, resolution *storev1.Resolutio
 	c.touchWait(r, wait)
 	if result := resolution.GetResult(); result != nil {
 		result.CallId = wait.GetCallId()
-		c.closeCalls(r, result)
+		c.closeCalls(r, []*broodv1.ToolResult{result})
 	}
 	switch {
 	case r.lease != nil:

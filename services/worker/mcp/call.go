@@ -14,8 +14,11 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
+// An ImageHandler takes an image of a result, and returns the text that stands in its place.
+type ImageHandler func(data []byte) string
+
 // Call runs the tool in the caller's session, and returns its result as text.
-func (t Tool) Call(ctx context.Context, caller Caller, arguments string) (string, error) {
+func (t Tool) Call(ctx context.Context, caller Caller, arguments string, takeImage ImageHandler) (string, error) {
 	var result *sdk.CallToolResult
 	call := func(ctx context.Context, session *sdk.ClientSession) (err error) {
 		result, err = session.CallTool(ctx, &sdk.CallToolParams{Name: t.remote, Arguments: json.RawMessage(arguments)})
@@ -25,7 +28,7 @@ func (t Tool) Call(ctx context.Context, caller Caller, arguments string) (string
 	if err != nil {
 		return "", fmt.Errorf("the MCP server %s %s", t.server.Name, t.server.redact(describeFailure(err)))
 	}
-	text := resultText(result)
+	text := resultText(result, takeImage)
 	if result.IsError {
 		return "", errors.New(cmp.Or(text, "the tool failed, and did not say why"))
 	}
@@ -44,10 +47,10 @@ func describeFailure(err error) string {
 }
 
 // resultText gives a result's content, and its structured content unless the text repeats that.
-func resultText(result *sdk.CallToolResult) string {
+func resultText(result *sdk.CallToolResult, takeImage ImageHandler) string {
 	var texts []string
 	for _, content := range result.Content {
-		texts = append(texts, textOf(content))
+		texts = append(texts, textOf(content, takeImage))
 	}
 	structured := result.StructuredContent
 	if structured != nil && !slices.ContainsFunc(texts, func(text string) bool { return repeats(text, structured) }) {
@@ -77,16 +80,21 @@ func repeats(text string, structured any) bool {
 	return reflect.DeepEqual(structured, written)
 }
 
-func textOf(content sdk.Content) string {
+func textOf(content sdk.Content, takeImage ImageHandler) string {
 	switch c := content.(type) {
 	case *sdk.TextContent:
 		return c.Text
+	case *sdk.ImageContent:
+		return takeImage(c.Data)
 	case *sdk.ResourceLink:
 		return "[Resource " + c.URI + "]"
 	case *sdk.EmbeddedResource:
+		if c.Resource != nil && len(c.Resource.Blob) > 0 && strings.HasPrefix(c.Resource.MIMEType, "image/") {
+			return "[Resource " + c.Resource.URI + "]\n" + takeImage(c.Resource.Blob)
+		}
 		if c.Resource != nil {
 			return "[Resource " + c.Resource.URI + "]\n" + c.Resource.Text
 		}
 	}
-	return "[Content that is not text is left out.]"
+	return "[Content that is neither text nor an image is left out.]"
 }

@@ -54,6 +54,6 @@ func TestStructuredContentIsShownUnlessTheTextRepeatsIt(t *testing.T) {
 	} {
 		result := &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}}
 		require.NoError(t, json.Unmarshal([]byte(`{"result":3}`), &result.StructuredContent))
-		assert.Equal(t, want, resultText(result))
+		assert.Equal(t, want, resultText(result, nil))
 	}
 }

@@ -23,6 +23,7 @@ const (
 func (e *Env) PrepareCall(ctx context.Context, tool *Tool, arguments string) (*Call, error) {
 	call, err := tool.Prepare(ctx, e, arguments)
 	if err == nil && tool.UsesFolder {
+		e.watchCall(call)
 		e.addFolderNote(call)
 	}
 	if err != nil || call.approvalChecked || !e.NeedsApproval(policy.Tool(tool.Name)) {

@@ -47,6 +47,7 @@ type backgroundProcess struct {
 	id, line string
 	scope    processScope
 	log      *shell.Log
+	files    FileWatch
 	readUpTo sync.Map // from a session's key to an offset in the log
 }
 
@@ -110,6 +111,7 @@ func (e *Env) startProcess(
 	}
 	output := e.newCommandOutput(p.log)
 	p.id = output.id
+	p.files = WatchFiles()
 	command.Stdout = output
 	command.Stderr = output
 	var err error

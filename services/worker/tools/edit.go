@@ -1,12 +1,14 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/brood-agents/brood/internal/policy"
 )
@@ -83,28 +85,51 @@ func prepareEdit(_ context.Context, env *Env, args editArgs) (*Call, error) {
 
 func withLF(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
 
-// applyEdits matches with either line ending.
+// A span is what one edit replaces, and with what.
+type span struct {
+	number, start, end int
+	newText            string
+}
+
+var (
+	errNoPlace    = errors.New("is not in it; read it again and copy the text exactly")
+	errManyPlaces = errors.New("occurs more than once; include more of the text around it")
+)
+
+func onlyPlace(text, wanted string) (int, error) {
+	start := strings.Index(text, wanted)
+	switch {
+	case start < 0:
+		return 0, errNoPlace
+	case strings.Contains(text[start+1:], wanted):
+		return 0, errManyPlaces
+	default:
+		return start, nil
+	}
+}
+
+// applyEdits matches with either line ending, and loosely where there is no exact match.
 // It leaves all other bytes as they are, and gives new lines the file's usual ending.
 func applyEdits(original string, edits []replacement) (string, error) {
 	if strings.ContainsRune(original, 0) {
 		return "", errors.New("it is binary or UTF-16, and edit handles only UTF-8")
 	}
-	type span struct{ number, start, end int }
 	text := withLF(original)
+	loose := sync.OnceValue(func() looseText { return loosen(text) })
 	spans := make([]span, len(edits))
 	for i, edit := range edits {
-		old := withLF(edit.OldText)
-		start := strings.Index(text, old)
-		if start < 0 {
-			return "", fmt.Errorf("the oldText of edit %d is not in it; read it again and copy the text exactly", i+1)
+		oldText, newText := withLF(edit.OldText), withLF(*edit.NewText)
+		start, err := onlyPlace(text, oldText)
+		spans[i] = span{start: start, end: start + len(oldText), newText: newText}
+		if errors.Is(err, errNoPlace) {
+			spans[i], err = loose().find(oldText, newText)
 		}
-		if strings.Contains(text[start+1:], old) {
-			const format = "the oldText of edit %d occurs more than once; include more of the text around it"
-			return "", fmt.Errorf(format, i+1)
+		if err != nil {
+			return "", fmt.Errorf("the oldText of edit %d %w", i+1, err)
 		}
-		spans[i] = span{i, start, start + len(old)}
+		spans[i].number = i
 	}
-	slices.SortFunc(spans, func(a, b span) int { return a.start - b.start })
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Or(a.start-b.start, a.end-b.end) })
 
 	ending := "\n"
 	if crlfs := len(original) - len(text); 2*crlfs > strings.Count(text, "\n") {
@@ -127,7 +152,7 @@ func applyEdits(original string, edits []replacement) (string, error) {
 			return "", fmt.Errorf("edits %d and %d overlap", spans[i-1].number+1, s.number+1)
 		}
 		result.WriteString(advance(s.start))
-		result.WriteString(strings.ReplaceAll(withLF(*edits[s.number].NewText), "\n", ending))
+		result.WriteString(strings.ReplaceAll(s.newText, "\n", ending))
 		advance(s.end)
 	}
 	return result.String() + original[inOriginal:], nil

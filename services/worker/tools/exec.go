@@ -77,6 +77,7 @@ func prepareExec(ctx context.Context, env *Env, args execArgs) (*Call, error) {
 	if err != nil {
 		return nil, err
 	}
+	call.changesKnown = shell.OnlyReads(args.Command)
 	if args.Background {
 		call.Run = func(ctx context.Context) (string, error) {
 			p, err := env.startProcess(ctx, sh, command, args.Command)

@@ -92,13 +92,16 @@ func takesName(model *config.Model, name string) bool {
 }
 
 func (e *Env) mcpCall(ctx context.Context, tool mcp.Tool, arguments string) (*Call, error) {
-	call := &Call{
-		approvalChecked: true,
-		Effects:         !tool.ReadOnly,
-		Run: func(ctx context.Context) (string, error) {
-			caller := mcp.Caller{AgentID: e.Agent.ID, UserID: e.Rights().GetUserId()}
-			return tool.Call(ctx, caller, toolargs.Coerce(tool.Schema, arguments))
-		},
+	call := &Call{approvalChecked: true, Effects: !tool.ReadOnly}
+	call.Run = func(ctx context.Context) (string, error) {
+		caller := mcp.Caller{AgentID: e.Agent.ID, UserID: e.Rights().GetUserId()}
+		return tool.Call(ctx, caller, toolargs.Coerce(tool.Schema, arguments), func(image []byte) string {
+			text, err := e.showImage(ctx, call, tool.Name, image)
+			if err != nil {
+				return "[An image is left out: " + err.Error() + ".]"
+			}
+			return text
+		})
 	}
 	switch {
 	case e.NeedsApproval(policy.Tool(tool.Name)):

@@ -88,6 +88,7 @@ func prepareProcess(_ context.Context, env *Env, args processArgs) (*Call, error
 			const format = "the process %.40q and its log are lost, if exec gave that id. %s Start it again if need be"
 			return "", fmt.Errorf(format, id, lostBecause)
 		}
+		call.watch = found[0].files // from its start, and not this call's
 		act(ctx, found[0])
 		return env.reportOn(found[0], args.Offset), ctx.Err()
 	}

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -20,6 +21,7 @@ import (
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/workspace"
+	"github.com/brood-agents/brood/services/worker/media"
 )
 
 const (
@@ -30,12 +32,14 @@ const (
 
 var _ = register(&Tool{
 	Name:        string(policy.Read),
-	Description: "Read a text file, a page at a time, or list a folder.",
+	Description: "Read a text file, an image or a PDF, or list a folder.",
 	params: params{
 		pathParam,
 		{name: "offset", kind: anInteger, about: "First line, from 1", aliases: []string{"startLine"}},
 		{name: "limit", kind: anInteger, about: "Most lines to read"},
 		{name: "cursor", kind: anInteger, about: "Bytes to skip in a long line, as a result gives it"},
+		{name: "lineNumbers", kind: aBoolean, about: "Number the lines", aliases: []string{"showLineNumbers"}},
+		{name: "pages", kind: aString, about: "PDF pages to see as images, such as 3-5", aliases: []string{"page"}},
 		only("encoding", "utf-8", "utf8"), ignored("optional"), remark,
 	},
 	UsesFolder: true,
@@ -46,7 +50,9 @@ var _ = register(&Tool{
 		if err := args.check(); err != nil {
 			return nil, err
 		}
-		return &Call{Run: func(ctx context.Context) (string, error) { return env.readPath(ctx, args) }}, nil
+		call := &Call{}
+		call.Run = func(ctx context.Context) (string, error) { return env.readPath(ctx, call, args) }
+		return call, nil
 	}),
 })
 
@@ -68,9 +74,11 @@ type readArgs struct {
 	fileArg
 	Offset, Limit int
 	Cursor        int // bytes to skip in the first line
+	LineNumbers   bool
+	Pages         string
 }
 
-func (e *Env) readPath(ctx context.Context, args readArgs) (string, error) {
+func (e *Env) readPath(ctx context.Context, call *Call, args readArgs) (string, error) {
 	w := e.reach()
 	path, err := w.Locate(args.Path, false)
 	if err != nil {
@@ -95,18 +103,10 @@ func (e *Env) readPath(ctx context.Context, args readArgs) (string, error) {
 	}
 
 	digest := sha256.New()
-	raw := io.TeeReader(file, digest)
-	text := bufio.NewReader(transform.NewReader(raw, unicode.BOMOverride(transform.Nop)))
-	page := fmt.Sprintf("[A binary file of %d bytes, which read cannot show.]", info.Size())
-	if start, _ := text.Peek(text.Size()); bytes.IndexByte(start, 0) < 0 {
-		page, err = readLines(text, args, room)
-		if err != nil {
-			return "", err
-		}
-		page = e.HideSecrets(page)
-	}
-	if info.Size() > maxChangedFile {
-		return page, nil
+	raw := bufio.NewReader(io.TeeReader(file, digest))
+	page, err := e.readFile(ctx, call, args, raw, io.NewSectionReader(file, 0, info.Size()))
+	if err != nil || info.Size() > maxChangedFile {
+		return page, err
 	}
 	if _, err := io.Copy(io.Discard, raw); err != nil {
 		return "", err
@@ -115,6 +115,26 @@ func (e *Env) readPath(ctx context.Context, args readArgs) (string, error) {
 		return "", e.storeError(err)
 	}
 	return page, nil
+}
+
+// readFile shows a file by its content, whatever its name. It is given both as a stream and for reads at any place.
+func (e *Env) readFile(
+	ctx context.Context, call *Call, args readArgs, stream *bufio.Reader, file *io.SectionReader,
+) (string, error) {
+	switch start, _ := stream.Peek(stream.Size()); {
+	case media.IsPDF(start):
+		return e.readPDF(ctx, call, args, file)
+	case media.IsImage(start):
+		return e.readImage(ctx, call, args.Path, file)
+	case args.Pages != "":
+		return "", errors.New("pages is only for a PDF; here use offset and limit, which count lines")
+	}
+	text := bufio.NewReader(transform.NewReader(stream, unicode.BOMOverride(transform.Nop)))
+	if start, _ := text.Peek(text.Size()); bytes.IndexByte(start, 0) >= 0 {
+		return fmt.Sprintf("[A binary file of %d bytes, which read cannot show.]", file.Size()), nil
+	}
+	page, err := readLines(text, args, e.ResultLimit()-noteRoom)
+	return e.HideSecrets(page), err
 }
 
 func listFolder(w *workspace.Workspace, dir *os.File, args readArgs, room int) (string, error) {
@@ -159,6 +179,10 @@ func readLines(text *bufio.Reader, args readArgs, room int) (string, error) {
 			skip = max(args.Cursor, 0)
 		}
 		line, err := nextLine(text, skip, keep)
+		label := ""
+		if args.LineNumbers && number >= first {
+			label = strconv.Itoa(number) + "\t"
+		}
 		switch {
 		case errors.Is(err, io.EOF) && number <= first && first > 1:
 			return "", fmt.Errorf("offset is %d, and there are only %d lines", first, number-1)
@@ -167,12 +191,12 @@ func readLines(text *bufio.Reader, args readArgs, room int) (string, error) {
 		case err != nil:
 			return "", err
 		case number == first && len(record.Clean(line)) > room:
-			return partOfLine(line, first, skip, room), nil
+			return label + partOfLine(line, first, skip, room), nil
 		case number-first == limit || page.Len()+len(record.Clean(line)) > room:
 			fmt.Fprintf(&page, "[Lines %d-%d. Continue with offset=%d.]", first, number-1, number)
 			return page.String(), nil
 		}
-		page.WriteString(record.Clean(line))
+		page.WriteString(label + record.Clean(line))
 	}
 }
 

@@ -77,6 +77,14 @@ type Call struct {
 	Remember func(ctx context.Context) error
 	// approvalChecked says that Prepare has seen to tools.approve itself.
 	approvalChecked bool
+
+	// Images go with the result, each after its caption. Run adds them.
+	Images []*broodv1.Part
+	// FileChanges says, once Run has returned, what it has done for the list in Run.files.
+	FileChanges *busv1.FileChanges
+	// changesKnown says that Run sets FileChanges itself. Otherwise a watch does.
+	changesKnown bool
+	watch        FileWatch
 }
 
 // Resume lets a call go on whose wait has ended. It fails if the wait was for an approval that was not given.

@@ -81,6 +81,7 @@ func (e *Env) changeCall(file fileArg, done string, change func(fileState) (file
 	if gitguard.IsGitsOwn(path) {
 		return nil, fmt.Errorf("%s is one of git's own files, which only git may change; run it with exec", file.Path)
 	}
+	var size int
 	// apply takes and returns the digest of the file as the session knows it. It is nil if the session does not.
 	apply := func(seen []byte) (nowSeen []byte, err error) {
 		var state fileState
@@ -101,13 +102,15 @@ func (e *Env) changeCall(file fileArg, done string, change func(fileState) (file
 			return nil, err
 		}
 		state.content = []byte(changed)
+		size = len(changed)
 		if err := replaceFile(w, path, state.content); err != nil || !state.seen {
 			return nil, err
 		}
 		after := sha256.Sum256(state.content)
 		return after[:], nil
 	}
-	return &Call{Effects: true, Run: func(ctx context.Context) (string, error) {
+	call := &Call{Effects: true, changesKnown: true}
+	call.Run = func(ctx context.Context) (string, error) {
 		var applied bool
 		var failure error
 		err := e.DB.ChangeFile(ctx, e.SessionName(), e.fileName(path), func(seen []byte) []byte {
@@ -121,7 +124,9 @@ func (e *Env) changeCall(file fileArg, done string, change func(fileState) (file
 		case failure != nil:
 			return "", failure
 		default: // if the store failed now, the worst is that the file must be read again
+			call.FileChanges = e.fileWritten(ctx, w, path, size)
 			return done, nil
 		}
-	}}, nil
+	}
+	return call, nil
 }

@@ -23,12 +23,15 @@ type builder struct {
 	omitted    omissions
 	summary    *broodv1.Summary // the latest, if there is one
 	summarySeq int32
-	bytes      int // of the request so far
+	oldImages  map[*broodv1.Part]bool
+	droppedAt  int32 // the seq at which the last of those went
+	bytes      int   // of the request so far
 }
 
 func newBuilder(transcript []*broodv1.Message, options Options) *builder {
 	b := &builder{Options: options, transcript: transcript, omitted: omissionsOf(transcript, options), summarySeq: -1}
 	b.view = &View{preamble: options.PreambleBytes, perByte: 1 / bytesPerToken, items: make([]item, 0, len(transcript))}
+	b.oldImages, b.droppedAt = OldImages(transcript)
 	if len(transcript) > 0 {
 		b.view.end = transcript[len(transcript)-1].GetSeq() + 1
 	}
@@ -66,7 +69,7 @@ func (b *builder) add(i int) {
 	case m.GetRole() == record.Assistant:
 		b.addReply(m)
 	case m.GetRole() == record.Tool:
-		b.push(item{source: m}, b.omitted.apply(m))
+		b.push(item{source: m}, b.omitted.apply(b.withoutOldImages(m)))
 	case holdsResults(m):
 		b.addResults(m)
 	case m.GetNote().GetKind() == record.NoteLimits: // shown with the message before it
@@ -84,8 +87,8 @@ func (b *builder) push(it item, shown *broodv1.Message) {
 func (b *builder) addReply(m *broodv1.Message) {
 	shown := b.omitted.apply(m)
 	counted := requestTokens(m)
-	if m.GetSeq() < b.summarySeq {
-		// Signed reasoning is bound to the history before it, which the summary has replaced.
+	if m.GetSeq() < max(b.summarySeq, b.droppedAt) {
+		// Signed reasoning is bound to the history before it, which a summary or the drop of images has changed.
 		shown = record.StripReasoning(proto.CloneOf(shown))
 	} else if counted > 0 && b.PreambleBytes > 0 {
 		// A count far below the estimate is from a server that leaves out cached tokens.

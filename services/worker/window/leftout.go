@@ -50,11 +50,11 @@ func (o *omissions) add(leftOut *broodv1.LeftOut) {
 	o.allBefore = max(o.allBefore, leftOut.GetAllBefore())
 }
 
-func with(set map[int32]bool, seq int32) map[int32]bool {
+func with[T comparable](set map[T]bool, member T) map[T]bool {
 	if set == nil {
-		set = map[int32]bool{}
+		set = map[T]bool{}
 	}
-	set[seq] = true
+	set[member] = true
 	return set
 }
 

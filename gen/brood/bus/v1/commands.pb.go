@@ -1716,7 +1716,7 @@ func (*Step_ClaimFolder) isStep_Next() {}
 // FileChanges update the list of files on the root of a tree.
 type FileChanges struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Files, and directories with all that was in them. They leave the list first.
+	// The paths of files that leave the list.
 	Removed []string       `protobuf:"bytes,1,rep,name=removed,proto3" json:"removed,omitempty"`
 	Made    []*v1.MadeFile `protobuf:"bytes,2,rep,name=made,proto3" json:"made,omitempty"`
 	// More files were made than a step may tell of.

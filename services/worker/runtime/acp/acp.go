@@ -42,6 +42,7 @@ type Runtime struct {
 	prompt      *prompt   // nil between prompts
 	heardAt     time.Time // when the agent last gave a sign of life
 	outputBytes int
+	files       tools.FileWatch // since the prompt was sent
 }
 
 // A prompt is one that the agent is working on.
@@ -145,6 +146,7 @@ func (m *stepMaker) advance() error {
 		m.step.Checkpoint = &storev1.Checkpoint{Prompted: true, Answered: checkpoint.GetAnswered()}
 		return nil
 	case m.prompt == nil:
+		m.files = tools.WatchFiles()
 		m.sendPrompt(news)
 	case len(news) > 0 && m.prompt.cancelled == nil: // the protocol has no way to add to a prompt
 		m.prompt.cancelled = m.agent.cancel(m.session.GetId())
@@ -157,6 +159,7 @@ func (m *stepMaker) advance() error {
 	}
 	err = m.listen()
 	if err != nil || m.prompt == nil {
+		m.step.FileChanges = m.files.Changes(m.ctx, m.env)
 		return err
 	}
 	m.step.Activity = m.prompt.activity

@@ -51,6 +51,7 @@ type callBatch struct {
 	*stepMaker
 	step  *busv1.Step
 	reads errgroup.Group
+	ran   []*tools.Call
 	// mustCommit says that the step holds something paid for or done, so nothing slow may begin before its commit.
 	mustCommit bool
 }
@@ -78,6 +79,9 @@ func (s *stepMaker) addCalls(step *busv1.Step, calls []*broodv1.ToolCall) *busv1
 	if s.wasCutOff(err) {
 		return nil
 	}
+	for _, call := range b.ran {
+		step.ResultImages = append(step.ResultImages, call.Images...)
+	}
 	return step
 }
 
@@ -101,7 +105,10 @@ func (b *callBatch) runStarted(call *broodv1.ToolCall, intent *tools.Call) error
 		b.fill(result, "", errSkipped)
 	default:
 		b.tidyAfterCommit(intent)
-		return b.run(call, intent, result)
+		b.ran = append(b.ran, intent)
+		err := b.run(call, intent, result)
+		b.step.FileChanges = intent.FileChanges
+		return err
 	}
 	return nil
 }
@@ -148,6 +155,7 @@ func (b *callBatch) add(call *broodv1.ToolCall) (full bool) {
 		return true
 	default:
 		result := b.newResult(call)
+		b.ran = append(b.ran, prepared)
 		b.reads.Go(func() error { return b.run(call, prepared, result) })
 		return false
 	}

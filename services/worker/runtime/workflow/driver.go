@@ -67,6 +67,7 @@ type Driver struct {
 	commands map[string]context.CancelFunc
 	results  chan *broodv1.WorkflowEvent
 	running  sync.WaitGroup
+	files    tools.FileWatch // since before the oldest command that runs
 }
 
 // Close stops the commands that still run, and waits for them.
@@ -119,6 +120,9 @@ func (d *Driver) Step(ctx context.Context, env *tools.Env, transcript []*broodv1
 		}
 	}
 	m.stopAllBut(pending)
+	if len(d.commands) == 0 {
+		d.files = tools.WatchFiles()
+	}
 	intents := d.intents
 	d.intents = map[string]*tools.Call{}
 	for _, op := range pending {
@@ -277,6 +281,7 @@ func (m *move) awaitCommand() error {
 			release()
 			delete(m.commands, event.GetKey())
 			m.record(event)
+			m.step.FileChanges = m.files.Changes(m.ctx, m.env)
 		}
 	case <-m.News:
 	case <-time.After(cmp.Or(m.untilWake(), time.Hour)):
