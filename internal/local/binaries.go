@@ -42,18 +42,42 @@ func findBinaries(ctx context.Context, major int) (string, error) {
 	bin, err := download(ctx, major, cacheOnly)
 	switch {
 	case err == nil:
-		return bin, nil
+		return bin, checkDownload(ctx, bin)
 	case otherMajor != 0:
 		return "", fmt.Errorf("the data was made by PostgreSQL %d, but version %d is installed; "+
 			"install version %[1]d beside it, convert the data with pg_upgrade, or use a new data folder",
 			major, otherMajor)
 	}
-	install := "sudo apt-get install postgresql"
-	if runtime.GOOS == "darwin" {
-		install = "brew install postgresql@18"
-	}
 	return "", fmt.Errorf("PostgreSQL %d or later is not installed, and the download failed (%w); "+
-		"install it with `%s`, or set BROOD_DATABASE_URL", max(major, oldestMajor), err, install)
+		"install it with `%s`, or set BROOD_DATABASE_URL", max(major, oldestMajor), err, installCommand())
+}
+
+func installCommand() string {
+	if runtime.GOOS == "darwin" {
+		return "brew install postgresql@18"
+	}
+	return "sudo apt-get install postgresql"
+}
+
+// checkDownload says what to do about a build that this system cannot load, as when its C library is too old.
+func checkDownload(ctx context.Context, bin string) error {
+	out, err := versionCommand(ctx, bin).CombinedOutput()
+	if err == nil || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	cause, _, _ := strings.Cut(strings.TrimSpace(string(out)), "\n")
+	if cause == "" {
+		cause = err.Error()
+	}
+	return fmt.Errorf("the downloaded Postgres does not run on this system, whose libraries may be too old for it "+
+		"(%s); install PostgreSQL %d or later from the system's packages, as with `%s`, or set BROOD_DATABASE_URL",
+		cause, oldestMajor, installCommand())
+}
+
+func versionCommand(ctx context.Context, bin string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, filepath.Join(bin, "postgres"), "--version")
+	isolate(cmd, unprivileged())
+	return cmd
 }
 
 // installed lists the folders that hold an initdb: the one on PATH, then those of packages, newest first.
@@ -81,9 +105,7 @@ func installed() []string {
 
 // majorOf returns the major version in bin, or 0 if the account that would run it cannot.
 func majorOf(ctx context.Context, bin string) (major int) {
-	cmd := exec.CommandContext(ctx, filepath.Join(bin, "postgres"), "--version")
-	isolate(cmd, unprivileged())
-	out, _ := cmd.Output()
+	out, _ := versionCommand(ctx, bin).Output()
 	_, _ = fmt.Sscanf(string(out), "postgres (PostgreSQL) %d", &major)
 	return major
 }
