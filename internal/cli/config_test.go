@@ -29,6 +29,14 @@ func TestInitWritesACleanConfigAndNeverOverwrites(t *testing.T) {
 	assert.JSONEq(t, `{"created": ["brood.json5", "workspace/AGENTS.md"], "kept": []}`, out)
 	_, out = run("config check --json")
 	assert.JSONEq(t, `{"agents": ["main"], "warnings": []}`, out)
+	require.NoError(t, os.WriteFile("ordinary", nil, 0o644))
+	ordinary, err := os.Stat("ordinary")
+	require.NoError(t, err)
+	for _, name := range []string{defaultConfig, "workspace/AGENTS.md"} {
+		written, err := os.Stat(name)
+		require.NoError(t, err)
+		assert.Equal(t, ordinary.Mode(), written.Mode(), "a container's user must be able to read %s", name)
+	}
 
 	require.NoError(t, os.WriteFile(defaultConfig, []byte("{agents: {entries: {mine: {}}}}"), 0o600))
 	_, out = run("init")

@@ -77,13 +77,13 @@ func initCommand() *cobra.Command {
 	return cmd
 }
 
-// createFile makes a file that only its owner can read, since keys may be added to it.
+// createFile makes a file that others can read, as the user of a container must. Keys belong in .env.
 func createFile(path, text string) error {
 	err := os.MkdirAll(filepath.Dir(path), 0o755)
 	if err != nil {
 		return err
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {
 		return err
 	}
