@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	collectorpb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
+	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -118,6 +119,7 @@ func TestTreeIsOneConnectedTraceThroughACrash(t *testing.T) {
 		parents[span.GetName()+" < "+parent.GetName()]++
 		if span.GetStatus().GetMessage() == "the worker was lost" {
 			lost++
+			assert.Equal(t, "worker_lost", attributesOf(span)["error.type"].GetStringValue())
 		}
 	}
 	assert.Equal(t, map[string]int{
@@ -141,4 +143,48 @@ func TestTreeContinuesItsCallersTrace(t *testing.T) {
 	assert.Equal(t, traceID, resp.GetRun().GetTraceId())
 	c.Eventually("the run's span is out", func() bool { return len(o.named("invoke_agent")) == 1 })
 	assert.Equal(t, spanID, hex.EncodeToString(o.named("invoke_agent")[0].GetParentSpanId()))
+}
+
+func attributesOf(span *tracepb.Span) map[string]*commonpb.AnyValue {
+	byKey := map[string]*commonpb.AnyValue{}
+	for _, attribute := range span.GetAttributes() {
+		byKey[attribute.GetKey()] = attribute.GetValue()
+	}
+	return byKey
+}
+
+func TestSpansNameTheAgentTheModelThatAnsweredCachedTokensAndErrors(t *testing.T) {
+	t.Parallel()
+	o, env := startCollector(t, "grpc")
+	c := rig.Start(t, rig.Options{
+		Config:    `agents: {entries: {main: {name: "Night desk", model: "claude/c"}}}`,
+		Processes: rig.OneOfEach(),
+		Env:       env,
+		Script: func(call *scripted.Call) scripted.Response {
+			if call.Replies() > 0 {
+				return scripted.Fail(http.StatusBadRequest, `{"error":{"message":"no"}}`)
+			}
+			call.Model = "c-20300101"
+			response := scripted.Use(scripted.Tool("read", `{"path":"missing"}`))
+			response.Usage = scripted.Usage{Input: 100, Output: 10, CacheRead: 2000, CacheWrite: 300}
+			return response
+		},
+	})
+	c.Ask("go")
+	c.Eventually("the spans are out", func() bool {
+		return len(o.named("invoke_agent")) == 1 && len(o.named("chat")) >= 2
+	})
+
+	answered := attributesOf(o.named("chat")[0])
+	assert.Equal(t, "c", answered["gen_ai.request.model"].GetStringValue())
+	assert.Equal(t, "c-20300101", answered["gen_ai.response.model"].GetStringValue())
+	assert.EqualValues(t, 2400, answered["gen_ai.usage.input_tokens"].GetIntValue())
+	assert.EqualValues(t, 2000, answered["gen_ai.usage.cache_read.input_tokens"].GetIntValue())
+	assert.EqualValues(t, 300, answered["gen_ai.usage.cache_creation.input_tokens"].GetIntValue())
+	assert.NotContains(t, answered, "error.type")
+	assert.Equal(t, "tool_error", attributesOf(o.named("execute_tool")[0])["error.type"].GetStringValue())
+	assert.Equal(t, "rejected", attributesOf(o.named("chat")[1])["error.type"].GetStringValue())
+	run := attributesOf(o.named("invoke_agent")[0])
+	assert.Equal(t, "Night desk", run["gen_ai.agent.name"].GetStringValue())
+	assert.Equal(t, "model", run["error.type"].GetStringValue())
 }

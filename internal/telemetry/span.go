@@ -43,8 +43,12 @@ type FinishedSpan struct {
 	Kind       trace.SpanKind
 	Start, End time.Time
 	Attributes []attribute.KeyValue
-	Err        error // must hold no text of a user's or a model's
+	Err        error  // must hold no text of a user's or a model's
+	ErrType    string // one of a few fixed words for the kind of Err
 }
+
+// ToolError is the ErrType of any tool call that failed.
+const ToolError = "tool_error"
 
 // Export adds the span to its run's trace.
 func (s FinishedSpan) Export() {
@@ -65,6 +69,7 @@ func (s FinishedSpan) Export() {
 		trace.WithAttributes(append(s.Attributes, attribute.String("brood.run.id", s.Run.GetId()))...))
 	if s.Err != nil {
 		span.SetStatus(codes.Error, s.Err.Error())
+		span.SetAttributes(attribute.String("error.type", s.ErrType))
 	}
 	span.End(trace.WithTimestamp(s.End))
 }
@@ -94,6 +99,8 @@ func UsageAttributes(u *broodv1.Usage) []attribute.KeyValue {
 	return []attribute.KeyValue{
 		attribute.Int64("gen_ai.usage.input_tokens", input),
 		attribute.Int64("gen_ai.usage.output_tokens", u.GetOutputTokens()),
+		attribute.Int64("gen_ai.usage.cache_read.input_tokens", u.GetCacheReadTokens()),
+		attribute.Int64("gen_ai.usage.cache_creation.input_tokens", u.GetCacheWriteTokens()),
 		attribute.Float64("brood.cost_usd", u.GetCostUsd()),
 		attribute.Float64("brood.estimated_cost_usd", u.GetEstimatedCostUsd()),
 		attribute.Int("brood.unpriced_calls", int(u.GetUnpricedCalls())),

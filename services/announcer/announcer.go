@@ -104,6 +104,7 @@ func (a *Announcer) observe(rec *storev1.DeliveryRecord, start time.Time, report
 	}
 	if failure := report.GetError(); failure != "" {
 		span.Err = errors.New(failure)
+		span.ErrType = "delivery_failed"
 		telemetry.ForRun(a.Log, run).Info("a delivery failed", "to", delivery.GetDestination(), "error", failure)
 	}
 	span.Export()

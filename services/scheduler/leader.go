@@ -177,7 +177,7 @@ func (l *leader) publish(ctx context.Context, batch []request, answers []*busv1.
 	for i, req := range batch {
 		l.answer(ctx, req, answers[i])
 	}
-	l.observer.observe(ctx, out, l.core)
+	l.observer.observe(ctx, l.Config.Current(), out, l.core)
 }
 
 func (l *leader) answer(ctx context.Context, req request, answer *busv1.Answer) {

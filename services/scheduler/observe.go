@@ -6,6 +6,7 @@ import (
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/telemetry"
 	"github.com/brood-agents/brood/services/scheduler/core"
@@ -23,11 +24,11 @@ func newObserver(log *slog.Logger) (*observer, error) {
 	return &observer{metrics: m, log: log, gatesInTrouble: map[string]bool{}}, err
 }
 
-func (o *observer) observe(ctx context.Context, out *core.Output, c *core.Core) {
+func (o *observer) observe(ctx context.Context, cfg *config.Config, out *core.Output, c *core.Core) {
 	for _, span := range out.Spans {
 		o.logSpan(ctx, span)
 		if telemetry.Tracing() {
-			traceSpan(span, out.Time)
+			traceSpan(cfg, span, out.Time)
 		}
 	}
 	for _, gate := range out.Gates {

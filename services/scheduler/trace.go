@@ -7,6 +7,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/telemetry"
 	"github.com/brood-agents/brood/services/scheduler/core"
@@ -14,7 +15,7 @@ import (
 
 // traceSpan exports a span once it is over. The scheduler does it for turns
 // too, so a worker that dies leaves no hole in the trace.
-func traceSpan(span core.Span, end time.Time) {
+func traceSpan(cfg *config.Config, span core.Span, end time.Time) {
 	run := span.Record.GetRun()
 	finished := telemetry.FinishedSpan{Run: run, Parent: telemetry.RunSpan(run.GetId()), Start: span.Start, End: end}
 	switch span.Kind {
@@ -27,6 +28,7 @@ func traceSpan(span core.Span, end time.Time) {
 		finished.Attributes = []attribute.KeyValue{attribute.Int("brood.attempt", int(span.Attempt))}
 		if span.Lost {
 			finished.Err = errors.New("the worker was lost")
+			finished.ErrType = "worker_lost"
 		}
 	case core.SpanAnnounce:
 		finished.Name = "announce"
@@ -38,18 +40,25 @@ func traceSpan(span core.Span, end time.Time) {
 		if run.GetParentRunId() == "" {
 			copy(finished.Parent[:], span.Record.GetSpec().GetParentSpanId())
 		}
-		finished.Attributes = runAttributes(run)
+		finished.Attributes = runAttributes(cfg, run)
 		if run.GetState() != record.OK {
-			finished.Err = errors.New(record.Word(run.GetEndReason()))
+			finished.ErrType = record.Word(run.GetEndReason())
+			finished.Err = errors.New(finished.ErrType)
 		}
 	}
 	finished.Export()
 }
 
-func runAttributes(run *broodv1.Run) []attribute.KeyValue {
+func runAttributes(cfg *config.Config, run *broodv1.Run) []attribute.KeyValue {
+	name := run.GetAgentId()
+	agent := cfg.Agent(run.GetAgentId())
+	if agent != nil && agent.Name != "" {
+		name = agent.Name
+	}
 	return append(telemetry.UsageAttributes(run.GetUsage()),
 		attribute.String("gen_ai.operation.name", "invoke_agent"),
 		attribute.String("gen_ai.agent.id", run.GetAgentId()),
+		attribute.String("gen_ai.agent.name", name),
 		attribute.String("gen_ai.conversation.id", run.GetSessionKey()),
 		attribute.String("brood.run.label", run.GetLabel()),
 		attribute.String("brood.run.state", record.Word(run.GetState())),

@@ -10,6 +10,7 @@ type messagesEvent struct {
 	Type    string `json:"type"`
 	Index   int    `json:"index"`
 	Message struct {
+		Model string        `json:"model"`
 		Usage messagesUsage `json:"usage"`
 	} `json:"message"`
 	Block messagesPiece   `json:"content_block"`
@@ -68,6 +69,7 @@ func (m *messagesDecoder) decode(data []byte) (bool, error) {
 	m.answering = m.answering || event.Type != "ping"
 	switch event.Type {
 	case "message_start":
+		m.answeredBy = event.Message.Model
 		m.count(event.Message.Usage)
 	case "content_block_start":
 		m.start(event.Index, &event.Block)

@@ -50,6 +50,8 @@ type Reply struct {
 	Stop    Stop
 	// StopDetail is the provider's reason for StopFiltered, as one short line. It is empty for other stops.
 	StopDetail string
+	// AnsweredBy is the model that the provider says has answered. It is empty if it named none.
+	AnsweredBy string
 }
 
 // Stop is why a reply ended.

@@ -43,15 +43,16 @@ type block struct {
 
 // A draft gathers a streaming reply.
 type draft struct {
-	req      *Request
-	blocks   []*block
-	lastText *block
-	calls    int
-	size     int // bytes kept so far
-	usage    tokens
-	cost     *float64 // in dollars, if the provider has stated it
-	limits   RateLimits
-	server   string // the response's Server header
+	req        *Request
+	blocks     []*block
+	lastText   *block
+	calls      int
+	size       int // bytes kept so far
+	usage      tokens
+	cost       *float64 // in dollars, if the provider has stated it
+	limits     RateLimits
+	server     string // the response's Server header
+	answeredBy string // the model that the response names
 
 	accepted  bool // the provider answered with status 200
 	answering bool // it has read the prompt, and the reply has begun
@@ -206,7 +207,7 @@ func (d *draft) reply() *Reply {
 		}
 	}
 	message.Usage = d.finalUsage()
-	reply := &Reply{Message: message, Stop: d.stop}
+	reply := &Reply{Message: message, Stop: d.stop, AnsweredBy: record.Clip(record.Clean(d.answeredBy), maxMessage)}
 	if d.stop == StopFiltered {
 		reply.StopDetail = presentable(string(d.stopDetail), d.req)
 	}

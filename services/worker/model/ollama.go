@@ -112,6 +112,7 @@ func ollamaThink(m *config.Model, level config.Thinking) json.RawMessage {
 }
 
 type ollamaChunk struct {
+	Model      string          `json:"model"`
 	Message    ollamaMessage   `json:"message"`
 	Done       bool            `json:"done"`
 	DoneReason string          `json:"done_reason"`
@@ -149,6 +150,7 @@ func (o *ollamaDecoder) decode(data []byte) (bool, error) {
 		o.write(o.open(callBlock, call.Function.Name), string(call.Function.Arguments))
 	}
 	if chunk.Done {
+		o.answeredBy = chunk.Model
 		o.usage = cachedTokens{Read: chunk.Cached}.within(chunk.Prompt, chunk.Output)
 		o.finish(cmp.Or(chunk.DoneReason, "stop"))
 	}

@@ -10,6 +10,7 @@ import (
 )
 
 type chatChunk struct {
+	Model   string `json:"model"`
 	Choices []struct {
 		Delta        chatDelta       `json:"delta"`
 		FinishReason string          `json:"finish_reason"`
@@ -103,6 +104,7 @@ func (c *chatDecoder) decode(data []byte) (bool, error) {
 	if err != nil {
 		return false, err
 	}
+	c.answeredBy = cmp.Or(chunk.Model, c.answeredBy)
 	c.count(chunk.Usage)
 	if present(chunk.Error) {
 		return false, streamError(chunk.Error)

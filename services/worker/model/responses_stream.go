@@ -30,6 +30,7 @@ type outputItem struct {
 func (item *outputItem) key() string { return cmp.Or(item.ID, item.CallID) }
 
 type responseResult struct {
+	Model      string          `json:"model"`
 	Status     string          `json:"status"`
 	Output     []outputItem    `json:"output"`
 	Error      json.RawMessage `json:"error"`
@@ -167,6 +168,7 @@ func (r *responsesDecoder) complete(whole *outputItem) {
 }
 
 func (r *responsesDecoder) end(status string, result *responseResult) error {
+	r.answeredBy = result.Model
 	if usage := result.Usage; usage != nil {
 		r.usage = usage.Details.within(usage.Input, usage.Output)
 		r.noteCost(&usage.statedCost)

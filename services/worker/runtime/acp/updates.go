@@ -149,6 +149,7 @@ func (m *stepMaker) endCall(agentsID sdk.ToolCallId) {
 	span.Attributes = []attribute.KeyValue{attribute.String("gen_ai.tool.name", name)}
 	if failed {
 		span.Err = errors.New("the tool call did not complete")
+		span.ErrType = telemetry.ToolError
 	}
 	m.turn.Span(span)
 }

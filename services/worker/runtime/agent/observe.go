@@ -37,8 +37,12 @@ func (s *stepMaker) observeCall(m *config.Model, start time.Time, reply *model.R
 	}
 	if err != nil {
 		span.Err = errors.New(outcome)
+		span.ErrType = outcome
 	} else {
 		span.Attributes = append(span.Attributes, telemetry.UsageAttributes(reply.Message.GetUsage())...)
+		if reply.AnsweredBy != "" {
+			span.Attributes = append(span.Attributes, attribute.String("gen_ai.response.model", reply.AnsweredBy))
+		}
 	}
 	s.turn.Span(span)
 }
@@ -54,6 +58,7 @@ func (s *stepMaker) observeTool(call *broodv1.ToolCall, start time.Time, err err
 	if err != nil {
 		outcome = "error"
 		span.Err = errors.New("the tool returned an error")
+		span.ErrType = telemetry.ToolError
 	}
 	s.turn.Span(span)
 	s.toolCalls.Add(s.ctx, 1,

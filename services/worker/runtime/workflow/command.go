@@ -107,6 +107,7 @@ func (m *move) launch(key string, intent *tools.Call) {
 		text, err := intent.Run(ctx)
 		if err != nil {
 			span.Err = errors.New("the command failed")
+			span.ErrType = telemetry.ToolError
 		}
 		d.Span(span)
 		if ctx.Err() != nil {
