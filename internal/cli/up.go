@@ -110,6 +110,7 @@ type hostOptions struct {
 	configPath    func() string
 	data          *string
 	listen        string
+	proxyProtocol bool
 	metricsListen string
 	capacity      string
 	memory        string
@@ -120,6 +121,8 @@ func hostFlags(cmd *cobra.Command) *hostOptions {
 	flags := cmd.Flags()
 	flags.StringVar(&o.listen, "listen", "",
 		"the router's `host:port` (default "+local.DefaultListen+", or a free port if that is taken)")
+	flags.BoolVar(&o.proxyProtocol, "proxy-protocol", false,
+		"believe the caller's address in a PROXY header, for a router that only a load balancer can reach")
 	flags.StringVar(&o.metricsListen, "metrics-listen", "",
 		"serve /metrics on this `host:port` (default $BROOD_METRICS_LISTEN)")
 	flags.StringVar(&o.capacity, "capacity", "",
@@ -153,6 +156,7 @@ func (o *hostOptions) newHost(cmd *cobra.Command, services []node.Service) (*hos
 		Folder:        folder,
 		ConfigPath:    o.configPath(),
 		Listen:        o.listen,
+		ProxyProtocol: o.proxyProtocol,
 		MetricsListen: cmp.Or(o.metricsListen, os.Getenv("BROOD_METRICS_LISTEN")),
 	}, nil
 }

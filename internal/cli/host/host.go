@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/pires/go-proxyproto"
+
 	"github.com/brood-agents/brood/internal/cli/clierr"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/config/reload"
@@ -26,6 +28,7 @@ type Host struct {
 	Folder        local.Folder
 	ConfigPath    string
 	Listen        string // the router's address; "" is the default, or a free port if that is taken
+	ProxyProtocol bool   // a connection to the router may begin with a PROXY header that names its caller
 	MetricsListen string // "" serves no metrics
 
 	joined bool // it uses the servers of the `brood up` on the folder
@@ -92,6 +95,19 @@ func (h *Host) openListeners() (err error) {
 	if !h.runs(node.Router) {
 		return nil
 	}
+	err = h.openAPIListener()
+	if err == nil && h.ProxyProtocol {
+		h.Listener = &proxyproto.Listener{Listener: h.Listener, ConnPolicy: headerIsOptional}
+	}
+	return err
+}
+
+// headerIsOptional lets health checks, and commands on the router's own machine, connect directly.
+func headerIsOptional(proxyproto.ConnPolicyOptions) (proxyproto.Policy, error) {
+	return proxyproto.USE, nil
+}
+
+func (h *Host) openAPIListener() (err error) {
 	h.Listener, err = listenTCP("--listen", cmp.Or(h.Listen, local.DefaultListen))
 	defaultIsTaken := h.Listen == "" && errors.Is(err, syscall.EADDRINUSE)
 	if !defaultIsTaken {
