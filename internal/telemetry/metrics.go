@@ -8,7 +8,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"go.opentelemetry.io/otel"
 	otelprometheus "go.opentelemetry.io/otel/exporters/prometheus"
 	"go.opentelemetry.io/otel/metric"
@@ -41,7 +40,7 @@ func StartMetrics(ctx context.Context, service string) (http.Handler, error) {
 	otel.SetMeterProvider(sdkmetric.NewMeterProvider(
 		sdkmetric.WithReader(exporter), sdkmetric.WithResource(about), sdkmetric.WithCardinalityLimit(maxSeries)))
 	measuring.Store(true)
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), nil
+	return newMetricsHandler(registry), nil
 }
 
 // Instruments makes metrics, and gathers the errors of doing so.
@@ -76,6 +75,16 @@ func (m *Instruments) Seconds(name, help string) metric.Float64Histogram {
 		metric.WithExplicitBucketBoundaries(secondsBuckets...))
 	m.err = errors.Join(m.err, err)
 	return histogram
+}
+
+// Amount makes a gauge that is read at each scrape, and whose series add up. Those past maxSeries are summed as one.
+func (m *Instruments) Amount(name, help string, read func(metric.Float64Observer)) {
+	_, err := m.meter.Float64ObservableUpDownCounter(name, metric.WithDescription(help),
+		metric.WithFloat64Callback(func(_ context.Context, to metric.Float64Observer) error {
+			read(to)
+			return nil
+		}))
+	m.err = errors.Join(m.err, err)
 }
 
 // Gauge makes a gauge that is read at each scrape.
