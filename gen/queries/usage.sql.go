@@ -135,6 +135,54 @@ func (q *Queries) SpentSince(ctx context.Context, midnight pgtype.Timestamptz, d
 	return items, nil
 }
 
+const usageByAgentAndModel = `-- name: UsageByAgentAndModel :many
+SELECT agent_id, model, sum(input_tokens)::bigint AS input_tokens, sum(output_tokens)::bigint AS output_tokens,
+    sum(cache_read_tokens)::bigint AS cache_read_tokens, sum(cache_write_tokens)::bigint AS cache_write_tokens,
+    sum(cost_usd)::float8 AS cost_usd, sum(model_calls)::bigint AS model_calls
+FROM usage WHERE hour >= $1::timestamptz
+GROUP BY agent_id, model
+`
+
+type UsageByAgentAndModelRow struct {
+	AgentID          string
+	Model            string
+	InputTokens      int64
+	OutputTokens     int64
+	CacheReadTokens  int64
+	CacheWriteTokens int64
+	CostUsd          float64
+	ModelCalls       int64
+}
+
+func (q *Queries) UsageByAgentAndModel(ctx context.Context, since pgtype.Timestamptz) ([]UsageByAgentAndModelRow, error) {
+	rows, err := q.db.Query(ctx, usageByAgentAndModel, since)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []UsageByAgentAndModelRow
+	for rows.Next() {
+		var i UsageByAgentAndModelRow
+		if err := rows.Scan(
+			&i.AgentID,
+			&i.Model,
+			&i.InputTokens,
+			&i.OutputTokens,
+			&i.CacheReadTokens,
+			&i.CacheWriteTokens,
+			&i.CostUsd,
+			&i.ModelCalls,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const usageOfSessions = `-- name: UsageOfSessions :many
 SELECT session_key, user_id, sum(input_tokens)::bigint AS input_tokens, sum(output_tokens)::bigint AS output_tokens,
     sum(cache_read_tokens)::bigint AS cache_read_tokens, sum(cache_write_tokens)::bigint AS cache_write_tokens,

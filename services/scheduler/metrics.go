@@ -18,7 +18,8 @@ type load = broodv1.GetLanesResponse
 // metrics are the scheduler's instruments.
 type metrics struct {
 	*telemetry.Instruments
-	load atomic.Pointer[load] // nil on a standby
+	load  atomic.Pointer[load] // nil on a standby
+	usage *usageGauges
 
 	takeovers, runs, lostTurns, tokens, deliveries metric.Int64Counter
 	cost, estimatedCost                            metric.Float64Counter
@@ -27,6 +28,7 @@ type metrics struct {
 
 func newMetrics() (*metrics, error) {
 	m := &metrics{Instruments: telemetry.NewInstruments()}
+	m.usage = newUsageGauges(m.Instruments)
 	m.takeovers = m.Counter("brood.leader.changes", "Times this scheduler began to lead, reloads included")
 	m.runs = m.Counter("brood.runs.ended", "Runs that ended, by agent and state")
 	m.lostTurns = m.Counter("brood.turns.lost", "Turns taken back from a worker")
@@ -52,7 +54,7 @@ func newMetrics() (*metrics, error) {
 	m.perGate("brood.gate.until", "When a closed gate next lets a call through, in Unix seconds",
 		func(g *broodv1.Gate) int64 { return g.GetUntil().GetSeconds() })
 
-	// A counter must start at 0 for its first rise to show.
+	// These show as 0, and not as missing, until they first rise.
 	ctx := context.Background()
 	m.takeovers.Add(ctx, 0)
 	m.lostTurns.Add(ctx, 0)
@@ -127,12 +129,14 @@ func (m *metrics) measureUsage(ctx context.Context, key core.SpendKey, usage *br
 	model := attribute.String("model", key.Model)
 	m.cost.Add(ctx, usage.GetCostUsd(), metric.WithAttributes(agent, model))
 	m.estimatedCost.Add(ctx, usage.GetEstimatedCostUsd(), metric.WithAttributes(agent, model))
-	for kind, count := range map[string]int64{
-		"input":       usage.GetInputTokens(),
-		"output":      usage.GetOutputTokens(),
-		"cache_read":  usage.GetCacheReadTokens(),
-		"cache_write": usage.GetCacheWriteTokens(),
-	} {
+	byKind := tokensByKind(
+		usage.GetInputTokens(), usage.GetOutputTokens(), usage.GetCacheReadTokens(), usage.GetCacheWriteTokens())
+	for kind, count := range byKind {
 		m.tokens.Add(ctx, count, metric.WithAttributes(agent, model, attribute.String("kind", kind)))
 	}
+}
+
+// tokensByKind keys the counts by the values of the label "kind".
+func tokensByKind(input, output, cacheRead, cacheWrite int64) map[string]int64 {
+	return map[string]int64{"input": input, "output": output, "cache_read": cacheRead, "cache_write": cacheWrite}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/folder/stored"
 	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/telemetry"
 	"github.com/brood-agents/brood/services/scheduler/ledger"
 )
 
@@ -99,6 +100,9 @@ func (s *Scheduler) lead(parent context.Context, term *ledger.Ledger) error {
 	helpers.Go(func() { l.tick(ctx) })
 	helpers.Go(func() { l.chores(ctx) })
 	helpers.Go(func() { l.collectFiles(ctx) })
+	if telemetry.Measuring() {
+		helpers.Go(func() { l.followUsage(ctx) })
+	}
 	if err := l.serve(ctx); ctx.Err() == nil {
 		return err
 	}

@@ -49,3 +49,10 @@ FROM runs
 WHERE (session_key, user_id) IN (SELECT unnest(@keys::text[]), unnest(@user_ids::uuid[]))
     AND coalesce(ended_at, 'infinity') >= @since::timestamptz
 GROUP BY session_key, user_id;
+
+-- name: UsageByAgentAndModel :many
+SELECT agent_id, model, sum(input_tokens)::bigint AS input_tokens, sum(output_tokens)::bigint AS output_tokens,
+    sum(cache_read_tokens)::bigint AS cache_read_tokens, sum(cache_write_tokens)::bigint AS cache_write_tokens,
+    sum(cost_usd)::float8 AS cost_usd, sum(model_calls)::bigint AS model_calls
+FROM usage WHERE hour >= @since::timestamptz
+GROUP BY agent_id, model;
