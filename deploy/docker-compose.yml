@@ -2,12 +2,16 @@
 name: brood
 
 x-image: &image
-  image: brood:local
+  image: ${BROOD_IMAGE:-brood:compose}
   pull_policy: never
 
+# These win over .env, all of which the five services get too.
 x-environment: &environment
   BROOD_CONFIG: /etc/brood/brood.json5
   BROOD_DATA: /var/lib/brood
+  BROOD_WORKSPACE_STORE: ${BROOD_WORKSPACE_STORE:-postgres}
+  BROOD_CACHE: /var/cache/brood
+  BROOD_URL: http://127.0.0.1:${BROOD_PORT:-18790}
   BROOD_METRICS_LISTEN: :9464
   BROOD_TOKEN: ${BROOD_TOKEN:-}
   # A URL that names a user and no password takes the password from its file.
@@ -20,6 +24,7 @@ x-environment: &environment
   ANTHROPIC_API_KEY: ${ANTHROPIC_API_KEY:-}
   OPENAI_API_KEY: ${OPENAI_API_KEY:-}
   SCRIPTED_MODEL_URL: http://model:8080/v1
+  # For a config from before workspaces were kept in Postgres.
   WORKSPACES: /workspaces
 
 x-check: &check
@@ -33,12 +38,13 @@ x-service: &service
   init: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+  env_file:
+    - { path: .env, required: false }
+    - { path: ../.env, required: false }
   environment: *environment
   volumes:
-    - ./config:/etc/brood:ro
-    - secrets:/secrets:ro
-    - data:/var/lib/brood
-    - workspaces:/workspaces
+    - &config ./config:/etc/brood:ro
+    - &secrets secrets:/secrets:ro
   depends_on: &infrastructure
     postgres: { condition: service_healthy }
     nats: { condition: service_healthy }
@@ -46,7 +52,7 @@ x-service: &service
   stop_grace_period: 40s
   healthcheck:
     <<: *check
-    test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9464/healthz"]
+    test: [CMD, wget, -Y, "off", -q, -O, /dev/null, "http://127.0.0.1:9464/healthz"]
 
 # These stop before the schedulers do, so that they can hand their work over.
 x-needs-scheduler: &needs-scheduler
@@ -58,24 +64,48 @@ x-after-secrets: &after-secrets
 
 services:
   secrets:
-    image: brood:local
-    pull_policy: build
-    build: { context: .., dockerfile: deploy/Dockerfile }
+    <<: *image
+    # It is built if it is missing, and after that only when you ask, so that scaling is no upgrade.
+    build:
+      context: ..
+      dockerfile: deploy/Dockerfile
+      args: { BROOD_PACKAGES: "${BROOD_PACKAGES:-}" }
     entrypoint: [make-secrets, /secrets]
     network_mode: none
-    volumes: ["secrets:/secrets"]
+    volumes: ["secrets:/secrets", &data "data:/var/lib/brood"]
+
+  front:
+    image: haproxy:3.2.4-alpine
+    restart: unless-stopped
+    stop_signal: SIGTERM
+    cap_drop: [ALL]
+    ports: ["${BROOD_BIND:-127.0.0.1}:${BROOD_PORT:-18790}:${BROOD_PORT:-18790}"]
+    environment:
+      BROOD_PORT: ${BROOD_PORT:-18790}
+    volumes: ["./haproxy.cfg:/usr/local/etc/haproxy/haproxy.cfg:ro"]
+    # An older installation's router holds the port until it is replaced.
+    depends_on: [router]
+    healthcheck:
+      <<: *check
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8404/healthz"]
 
   router:
     <<: *service
-    command: [serve, router, --listen, ":18790"]
-    ports: ["127.0.0.1:18790-18799:18790"]
+    # It has the front's port, so that the links which it prints work outside.
+    command: [serve, router, --listen, ":${BROOD_PORT:-18790}", --proxy-protocol]
+    volumes: [*config, *secrets, *data]
     healthcheck:
       <<: *check
-      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:18790/readyz"]
+      test: [CMD, wget, -Y, "off", -q, -O, /dev/null, "http://127.0.0.1:${BROOD_PORT:-18790}/readyz"]
 
   scheduler:
     <<: *service
     command: [serve, scheduler]
+    # The workspaces that an older installation left in this volume are taken into Postgres, once.
+    environment:
+      <<: *environment
+      BROOD_IMPORT_FROM: /workspaces
+    volumes: [*config, *secrets, "workspaces:/workspaces:ro"]
     deploy: { replicas: 2 }
 
   worker:
@@ -90,6 +120,7 @@ services:
   announcer:
     <<: *service
     command: [serve, announcer]
+    volumes: [*config, *secrets, *data]
     depends_on: *needs-scheduler
 
   heartbeat:
@@ -147,10 +178,22 @@ services:
       <<: *check
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
 
+  alertmanager:
+    image: prom/alertmanager:v0.28.1
+    entrypoint: [sh, /etc/alertmanager/start, --storage.path=/alertmanager]
+    restart: unless-stopped
+    environment:
+      BROOD_ALERT_WEBHOOK_URL: ${BROOD_ALERT_WEBHOOK_URL:-}
+      BROOD_ALERT_SLACK_URL: ${BROOD_ALERT_SLACK_URL:-}
+    volumes: ["./alertmanager:/etc/alertmanager:ro", "alertmanager:/alertmanager"]
+    healthcheck:
+      <<: *check
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9093/-/ready"]
+
   grafana:
     image: grafana/grafana:12.1.1
     restart: unless-stopped
-    ports: ["127.0.0.1:3000:3000"]
+    ports: ["127.0.0.1:${GRAFANA_PORT:-3000}:3000"]
     environment:
       GF_SECURITY_ADMIN_PASSWORD__FILE: /secrets/grafana
       GF_ANALYTICS_REPORTING_ENABLED: "false"
@@ -160,7 +203,8 @@ services:
       - ./grafana/provisioning:/etc/grafana/provisioning:ro
       - ./grafana/dashboards:/etc/grafana/dashboards:ro
       - grafana:/var/lib/grafana
-    depends_on: *after-secrets
+    # Compose gives up at the first container that cannot start. This one is last, since its port is often taken.
+    depends_on: [front, worker, announcer, heartbeat, model, tempo, prometheus, alertmanager]
     healthcheck:
       <<: *check
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
@@ -172,4 +216,5 @@ volumes:
   postgres:
   tempo:
   prometheus:
+  alertmanager:
   grafana:

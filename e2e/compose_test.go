@@ -19,6 +19,7 @@ import (
 
 	"github.com/brood-agents/brood/e2e/rig"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/config/reload"
 	"github.com/brood-agents/brood/internal/node"
 )
 
@@ -37,7 +38,8 @@ func readCompose(t *testing.T) map[string]composeService {
 	require.NoError(t, err)
 	var file struct{ Services map[string]composeService }
 	// No variable is set, so each takes its default.
-	require.NoError(t, yaml.Unmarshal(regexp.MustCompile(`\$\{\w+:-([^}]*)\}`).ReplaceAll(data, []byte(`"$1"`)), &file))
+	data = regexp.MustCompile(`\$\{\w+:-([^}]*)\}`).ReplaceAll(data, []byte("$1"))
+	require.NoError(t, yaml.Unmarshal(data, &file))
 	return file.Services
 }
 
@@ -49,8 +51,8 @@ type composed struct {
 }
 
 // compose starts them with the file's own commands, environment and replica
-// counts. Only the names of hosts, ports and mounted folders are replaced.
-func compose(t *testing.T, binary string) composed {
+// counts, on the config in a folder. Only the names of hosts, ports and mounted folders are replaced.
+func compose(t *testing.T, binary, config string) composed {
 	c := composed{rig.Start(t, rig.Options{Idle: true}), map[string][]string{}, rig.FreeAddress(t)}
 	secrets := t.TempDir()
 	require.NoError(t, exec.Command("../deploy/make-secrets", secrets).Run())
@@ -61,7 +63,7 @@ func compose(t *testing.T, binary string) composed {
 	require.NoError(t, err)
 	password, _ := database.User.Password()
 	require.NoError(t, os.WriteFile(filepath.Join(secrets, "postgres"), []byte(password), 0o600))
-	config, err := filepath.Abs("../deploy/config")
+	config, err = filepath.Abs(config)
 	require.NoError(t, err)
 	_, tracing := startCollector(t, "http/protobuf")
 	api, model := strings.TrimPrefix(c.URL, "http://"), c.model
@@ -69,12 +71,12 @@ func compose(t *testing.T, binary string) composed {
 	var checks []string
 	for name, service := range readCompose(t) {
 		for range max(service.Deploy.Replicas, 1) {
-			if service.Image != "brood:local" || service.Command == nil {
+			if service.Image != "brood:compose" || service.Command == nil {
 				continue
 			}
 			metrics := rig.FreeAddress(t)
 			here := strings.NewReplacer("/etc/brood", config, "/secrets", secrets, "/var/lib/brood",
-				filepath.Join(c.Dir, "data"), "/workspaces", filepath.Join(c.Dir, "work"),
+				filepath.Join(c.Dir, "data"), "/workspaces", filepath.Join(c.Dir, "work"), "/var/cache/brood", t.TempDir(),
 				"postgres:5432/brood", database.Host+database.Path, "nats:4222", bus.Addr().String(),
 				"http://tempo:4318", strings.SplitN(tracing[0], "=", 2)[1],
 				"127.0.0.1:9464", metrics, ":9464", metrics, "127.0.0.1:18790", api, ":18790", api, "model:8080",
@@ -119,7 +121,7 @@ func startNATS(t *testing.T, options *server.Options) *server.Server {
 
 func TestComposeFileRunsATree(t *testing.T) {
 	t.Parallel()
-	c := compose(t, "")
+	c := compose(t, "", "../deploy/config")
 	root := c.Ask("Hello")
 	assert.Contains(t, root.GetReply(), "I am a script")
 	assert.Len(t, c.Tree(root), 4)
@@ -135,12 +137,12 @@ func TestComposeFileIsPinnedAndPrivate(t *testing.T) {
 	for name, service := range readCompose(t) {
 		published = append(published, service.Ports...)
 		if name != "secrets" {
-			assert.Regexp(t, `^brood:local$|:v?\d+\.\d+`, service.Image)
+			assert.Regexp(t, `^brood:compose$|:v?\d+\.\d+`, service.Image)
 			assert.NotEmpty(t, service.Healthcheck.Test, name)
 			assert.Equal(t, "unless-stopped", service.Restart, name)
 		}
 	}
-	assert.ElementsMatch(t, []string{"127.0.0.1:18790-18799:18790", "127.0.0.1:3000:3000"}, published)
+	assert.ElementsMatch(t, []string{"127.0.0.1:18790:18790", "127.0.0.1:3000:3000"}, published)
 }
 
 func TestComposeConfigTakesARealModelOnceItHasAKey(t *testing.T) {
@@ -149,10 +151,25 @@ func TestComposeConfigTakesARealModelOnceItHasAKey(t *testing.T) {
 		"UNRELATED": "scripted/stand-in", "ANTHROPIC_API_KEY": "anthropic/", "OPENAI_API_KEY": "openai/",
 	} {
 		cmd := rig.Brood(t.Context(), "config", "check", "--config", "../deploy/config/brood.json5")
-		cmd.Env = append(cmd.Env, key+"=a-key-that-is-not-used", "WORKSPACES="+t.TempDir(),
-			"SCRIPTED_MODEL_URL=http://127.0.0.1:1/v1")
+		cmd.Env = append(cmd.Env, key+"=a-key-that-is-not-used", "SCRIPTED_MODEL_URL=http://127.0.0.1:1/v1")
 		out, err := cmd.Output()
 		require.NoError(t, err)
 		assert.Regexp(t, `main \(default\) +`+want, string(out))
+	}
+}
+
+func TestASecondAgentInComposeLeavesTheFirstsWorkspace(t *testing.T) {
+	t.Parallel()
+	shipped, err := os.ReadFile("../deploy/config/brood.json5")
+	require.NoError(t, err)
+	path := filepath.Join(t.TempDir(), "brood.json5")
+	withSecond := strings.Replace(string(shipped), "entries: {", "entries: { second: {},", 1)
+	for agents, text := range map[int]string{1: string(shipped), 2: withSecond} {
+		text = strings.Replace(text, "${SCRIPTED_MODEL_URL}", "http://127.0.0.1:1/v1", 1)
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		source, err := reload.Open(path)
+		require.NoError(t, err)
+		require.Len(t, source.Current().Agents, agents)
+		assert.Equal(t, filepath.Join(filepath.Dir(path), "workspace"), source.Current().Agent("main").Workspace)
 	}
 }
