@@ -98,6 +98,7 @@ func TestAnInstallationThroughItsLife(t *testing.T) {
 	}{
 		{"up, with Grafana's port taken", func() { s.startBeside(busy, busyPort) }},
 		{"a config that uses .env, commands and files", s.workOnFiles},
+		{"a new image", s.rebuild},
 		{"scale", s.scale},
 		{"callers' addresses", s.sendWrongTokens},
 		{"a tree through killed containers", s.killContainers},
@@ -150,6 +151,13 @@ func (s *story) checkFiles() {
 	assert.Equal(s.t, note, s.get(notePath))
 	assert.True(s.t, s.get(uploadPath) == upload, "the upload has changed")
 	assert.Contains(s.t, s.execute("cat note.txt AGENTS.md"), note+"Shipped instructions.")
+}
+
+func (s *story) rebuild() {
+	s.edit("deploy/Dockerfile", "USER brood", "RUN touch /rebuilt\nUSER brood")
+	s.compose("up -d --build")
+	s.compose("exec -T worker ls /rebuilt")
+	s.awaitReady()
 }
 
 func (s *story) scale() {
@@ -208,7 +216,7 @@ func (s *story) restart() {
 	s.awaitReady()
 	assert.Equal(s.t, note, s.get(notePath))
 	// This also throws away each worker's disk.
-	s.compose("down")
+	s.down()
 	s.compose("up -d")
 	s.awaitReady()
 	s.checkFiles()
@@ -229,7 +237,7 @@ func (s *story) backUpAndRestore() {
 	assert.Equal(s.t, note, s.get(notePath), "a broken backup changes nothing")
 
 	// All is lost, and someone has started a new installation, with other passwords.
-	s.compose("down --volumes")
+	s.down("--volumes")
 	s.compose("up -d")
 	s.awaitReady()
 	require.NotEqual(s.t, keys, s.compose(printKeys))

@@ -21,7 +21,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/brood-agents/brood/client"
@@ -85,9 +84,18 @@ func (in *installation) remove() {
 		logs, _ := in.try("docker", "compose", "logs", "--tail=25")
 		in.t.Log(logs)
 	}
-	out, err := in.try("docker", "compose", "down", "--volumes", "--timeout=1")
-	assert.NoError(in.t, err, out)
+	in.down("--volumes", "--timeout=1")
 	_, _ = in.try("docker", "image", "rm", "--no-prune", in.project) // it may never have been built
+}
+
+// down lets the network stay. Docker 20.10 can miscount a network's containers, and then refuses to remove it.
+func (in *installation) down(flags ...string) {
+	in.t.Helper()
+	out, err := in.try("docker", append([]string{"compose", "down"}, flags...)...)
+	if !strings.Contains(out, "has active endpoints") {
+		require.NoError(in.t, err, out)
+	}
+	require.Empty(in.t, in.compose("ps --all --quiet"))
 }
 
 func (in *installation) read(path string) string {
