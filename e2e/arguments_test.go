@@ -31,7 +31,7 @@ func TestArgumentsAreHonouredOrRefused(t *testing.T) {
 		{`exec {"command":"ls","cwd":"sub","description":"Look around"}`, "here.txt"},
 		{`exec {"command":"cat e.txt | grep nowhere"}`, "[No match"},
 		{`exec {"command":"grep x missing.txt"}`, "Error: exit code 2"},
-		{`sessions_spawn {"task":"t","cwd":"sub"}`, "cwd is only for runtime"},
+		{`sessions_spawn {"task":"t","cwd":"../sub"}`, "cwd must lie in the workspace"},
 		{`sessions_spawn {"task":"t","attachments":[{"name":"a"}]}`, "attachments is not supported"},
 		{`session_status {"model":"mock/other"}`, "only the user can change"},
 		{reminder(`{"at":"2031-03-04T15:00:00","tz":"Europe/Paris"}`), "2031-03-04T23:00:00+09:00"},
@@ -107,7 +107,7 @@ func TestOnlyWhatIsSwitchedOnIsOffered(t *testing.T) {
 		{id: "guest", sandbox: {mode: "all"}}]}`})
 	c.Reply(c.Post("go"))
 	usual := []string{"task", "label", "model", "thinking", "context", "tools", "runTimeoutSeconds", "budget",
-		"cleanup"}
+		"cleanup", "cwd", "workspace"}
 	assert.ElementsMatch(t, usual, offeredParams(t, c.Model.Calls()[0], "sessions_spawn"))
 	assert.NotContains(t, c.Model.Calls()[1].Tools, "sessions_yield", "a leaf has nothing to wait for")
 	c.Reply(c.Submit(&broodv1.SendRequest{Text: "go", AgentId: "boss"}))

@@ -117,12 +117,10 @@ func TestGitMergesCommitsAndWhatWasLeftUncommitted(t *testing.T) {
 
 func TestAMergeKeepsToThePolicy(t *testing.T) {
 	t.Parallel()
-	p := startPuppet(t, rig.Options{
-		Config: `tools: {deny: ["write"]}`,
-		Files:  map[string]string{"workspace/MEMORY.md": "The key is under the pot."},
-	})
-	search := toolCall("sessions_spawn", "task", order("exec", "command", "true"), "label", "shared", "cwd", "sub")
-	p.use(copyRunning("a", "touch made"), search, scripted.Yield())
+	p := startPuppet(t, rig.Options{Config: `tools: {deny: ["write"]}`})
+	sharer := toolCall("sessions_spawn", "task", order("exec", "command", "touch own"), "label", "shared", "cwd", "sub")
+	p.use(copyRunning("a", "touch made"), sharer, scripted.Yield())
+	assert.Equal(t, "sub/own\n", p.sh("find * -type f"))
 	assert.Contains(t, p.subagent("merge", "a"), "policy does not allow write")
 	assert.Contains(t, p.subagent("merge", "shared"), "has no copy of your folder")
 
@@ -136,6 +134,23 @@ func TestAMergeKeepsToThePolicy(t *testing.T) {
 	assert.Contains(t, prompts, "It is yours alone")
 	assert.Contains(t, prompts, "Other agents may be working in this folder too")
 	assert.Contains(t, prompts, `start in the subfolder "sub"`)
+}
+
+func TestAChildInACopyHasItsAgentsNotes(t *testing.T) {
+	inEachStore(t, func(t *testing.T, storeKeys string) {
+		p := startPuppet(t, rig.Options{Config: storeKeys})
+		p.use(copyRunning("a", "echo unmerged > ../MEMORY.md", "cwd", "sub"), scripted.Yield())
+		p.sh("echo later > MEMORY.md")
+		note := p.do("sessions_send", "label", "a", "message", order("memory_get", "path", "MEMORY.md"))
+		assert.Contains(t, note, "later")
+	})
+}
+
+func TestTheCopyOfARefusedChildIsRemoved(t *testing.T) {
+	t.Parallel()
+	p := startPuppet(t, rig.Options{Config: `agents: {defaults: {budget: {maxRuns: 1}}}`})
+	assert.NotContains(t, p.use(copyRunning("a", "true")), "accepted")
+	assert.Zero(t, p.countCopies())
 }
 
 func TestACopyLeavesOutWhatIsHiddenInItsSource(t *testing.T) {

@@ -116,6 +116,16 @@ s.serve_forever()'`)
 	p.Eventually("the process has ended", files.allEnded)
 }
 
+func TestWhatABackgroundProcessWroteIsStoredWhenItIsAwaited(t *testing.T) {
+	t.Parallel()
+	p := startPuppet(t, rig.Options{Config: inPostgres})
+	job := p.background("until [ -e go ]; do sleep 0.02; done; sleep 0.2; echo built > out")
+	p.sh("touch go")
+	assert.Contains(t, p.do("process", "action", "wait", "id", job), "exit code 0")
+	_, stored := p.HTTP("GET", "/v1/agents/main/files/out", "")
+	assert.Equal(t, "built\n", stored)
+}
+
 func TestATreeHasOnlySoManyBackgroundProcesses(t *testing.T) {
 	t.Parallel()
 	p := startPuppet(t, rig.Options{})
@@ -139,6 +149,8 @@ func TestTheModelIsToldOfAProcessThatWentWithItsWorker(t *testing.T) {
 	p.replies <- scripted.Say("to the worker that died")
 	p.Serve(node.Worker)
 	p.next()
+	assert.Regexp(t, `^next\n+\[These background processes were lost.*: `+id, p.sh("echo next"))
+	assert.Equal(t, "once\n", p.sh("echo once"))
 	assert.Contains(t, p.do("process", "action", "wait", "id", id), "are lost")
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -45,6 +46,7 @@ func (e *Env) processScope() processScope {
 type backgroundProcess struct {
 	*shell.Process
 	id, line string
+	runID    string // of the run that started it
 	scope    processScope
 	log      *shell.Log
 	files    FileWatch
@@ -112,6 +114,7 @@ func (e *Env) startProcess(
 	output := e.newCommandOutput(p.log)
 	p.id = output.id
 	p.files = WatchFiles()
+	p.runID = e.Record.GetRun().GetId()
 	command.Stdout = output
 	command.Stderr = output
 	var err error
@@ -124,6 +127,25 @@ func (e *Env) startProcess(
 	e.processes.list = append(e.processes.list, p)
 	e.followTrees.Do(func() { go e.Box.endProcessesWithTheirTrees() })
 	return p, nil
+}
+
+// FollowProcesses returns the ids of the running processes that the run has started. If some
+// of those that it returned before are not on this worker, the note says that they are lost.
+func (e *Env) FollowProcesses(before []string) (running []string, note string) {
+	lost := slices.Clone(before)
+	isOwn := func(p *backgroundProcess) bool { return p.runID == e.Record.GetRun().GetId() }
+	for _, p := range e.processes.matching(isOwn) {
+		lost = slices.DeleteFunc(lost, func(id string) bool { return id == p.id })
+		if p.IsRunning() {
+			running = append(running, p.id)
+		}
+	}
+	if len(lost) > 0 {
+		const format = "\n[These background processes were lost, as happens when the work moves to another worker: %s. " +
+			"Start again those that you need.]"
+		note = fmt.Sprintf(format, strings.Join(lost, ", "))
+	}
+	return running, note
 }
 
 func (b *Box) endProcessesWithTheirTrees() {

@@ -84,7 +84,9 @@ type Checkpoint struct {
 	// Summaries in a row that were cut off or empty.
 	FailedSummaries int32 `protobuf:"varint,11,opt,name=failed_summaries,json=failedSummaries,proto3" json:"failed_summaries,omitempty"`
 	// The last call spent all its output on thinking.
-	ThinkLess     bool `protobuf:"varint,12,opt,name=think_less,json=thinkLess,proto3" json:"think_less,omitempty"`
+	ThinkLess bool `protobuf:"varint,12,opt,name=think_less,json=thinkLess,proto3" json:"think_less,omitempty"`
+	// The ids of the background processes that the run has started, and that were running after its last command.
+	Processes     []string `protobuf:"bytes,80,rep,name=processes,proto3" json:"processes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -159,6 +161,13 @@ func (x *Checkpoint) GetThinkLess() bool {
 		return x.ThinkLess
 	}
 	return false
+}
+
+func (x *Checkpoint) GetProcesses() []string {
+	if x != nil {
+		return x.Processes
+	}
+	return nil
 }
 
 // Fitting is how a run's requests are changed so that one model takes them.
@@ -289,7 +298,7 @@ var File_brood_store_v1_checkpoint_proto protoreflect.FileDescriptor
 
 const file_brood_store_v1_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x1fbrood/store/v1/checkpoint.proto\x12\x0ebrood.store.v1\x1a\x19brood/v1/transcript.proto\"\xf2\x01\n" +
+	"\x1fbrood/store/v1/checkpoint.proto\x12\x0ebrood.store.v1\x1a\x19brood/v1/transcript.proto\"\x90\x02\n" +
 	"\n" +
 	"Checkpoint\x12#\n" +
 	"\rempty_replies\x18\x04 \x01(\x05R\femptyReplies\x12\x1a\n" +
@@ -299,7 +308,8 @@ const file_brood_store_v1_checkpoint_proto_rawDesc = "" +
 	" \x01(\v2\x17.brood.store.v1.FittingR\afitting\x12)\n" +
 	"\x10failed_summaries\x18\v \x01(\x05R\x0ffailedSummaries\x12\x1d\n" +
 	"\n" +
-	"think_less\x18\f \x01(\bR\tthinkLessJ\x04\b\x01\x10\x04J\x04\b\x05\x10\b\"\xda\x02\n" +
+	"think_less\x18\f \x01(\bR\tthinkLess\x12\x1c\n" +
+	"\tprocesses\x18P \x03(\tR\tprocessesJ\x04\b\x01\x10\x04J\x04\b\x05\x10\b\"\xda\x02\n" +
 	"\aFitting\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x16\n" +
 	"\x06window\x18\x02 \x01(\x05R\x06window\x12\x1d\n" +

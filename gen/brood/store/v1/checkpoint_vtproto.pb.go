@@ -44,6 +44,15 @@ func (this *Checkpoint) EqualVT(that *Checkpoint) bool {
 	if this.ThinkLess != that.ThinkLess {
 		return false
 	}
+	if len(this.Processes) != len(that.Processes) {
+		return false
+	}
+	for i, vx := range this.Processes {
+		vy := that.Processes[i]
+		if vx != vy {
+			return false
+		}
+	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
 
@@ -129,6 +138,17 @@ func (m *Checkpoint) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if len(m.Processes) > 0 {
+		for iNdEx := len(m.Processes) - 1; iNdEx >= 0; iNdEx-- {
+			i -= len(m.Processes[iNdEx])
+			copy(dAtA[i:], m.Processes[iNdEx])
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Processes[iNdEx])))
+			i--
+			dAtA[i] = 0x5
+			i--
+			dAtA[i] = 0x82
+		}
 	}
 	if m.ThinkLess {
 		i--
@@ -297,6 +317,12 @@ func (m *Checkpoint) SizeVT() (n int) {
 	}
 	if m.ThinkLess {
 		n += 2
+	}
+	if len(m.Processes) > 0 {
+		for _, s := range m.Processes {
+			l = len(s)
+			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
 	}
 	n += len(m.unknownFields)
 	return n
@@ -506,6 +532,38 @@ func (m *Checkpoint) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.ThinkLess = bool(v != 0)
+		case 80:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Processes", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Processes = append(m.Processes, string(dAtA[iNdEx:postIndex]))
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -46,6 +46,7 @@ func (s *stepMaker) takeReply(step *busv1.Step, reply *model.Reply, cut cutReply
 	step.Message = message
 	step.Checkpoint = &storev1.Checkpoint{
 		Fitting: lasting(s.fitting()), FailedSummaries: s.Record.GetCheckpoint().GetFailedSummaries(),
+		Processes: s.Record.GetCheckpoint().GetProcesses(),
 	}
 	switch {
 	case len(calls) > 0:

@@ -108,9 +108,23 @@ func (b *callBatch) runStarted(call *broodv1.ToolCall, intent *tools.Call) error
 		b.ran = append(b.ran, intent)
 		err := b.run(call, intent, result)
 		b.step.FileChanges = intent.FileChanges
+		if intent.Command {
+			b.followProcesses(result)
+		}
 		return err
 	}
 	return nil
+}
+
+// followProcesses keeps the run's background processes in its checkpoint, so that another worker can name those lost.
+func (b *callBatch) followProcesses(result *broodv1.ToolResult) {
+	before := b.Record.GetCheckpoint().GetProcesses()
+	running, note := b.FollowProcesses(before)
+	result.Text += note
+	if !slices.Equal(running, before) {
+		b.step.Checkpoint = b.checkpoint()
+		b.step.Checkpoint.Processes = running
+	}
 }
 
 // add puts a call in the step if it can, and reports whether the step takes no more.
