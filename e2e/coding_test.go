@@ -165,7 +165,9 @@ func checkCodingResult(c *rig.Cluster, run *broodv1.Run) {
 func TestTheCodingExampleMergesThreeCodersWork(t *testing.T) {
 	inEachStore(t, func(t *testing.T, storeKeys string) {
 		c := rig.Start(t, codingExample(t, storeKeys))
-		checkCodingResult(c, c.Post(codingRequest))
+		run := c.Post(codingRequest)
+		checkCodingResult(c, run)
+		assert.Len(t, c.Wait(run).GetFiles(), 1+2*len(measures), "the merged files are the tree's")
 		for _, call := range c.Model.Calls() {
 			assert.NotContains(t, string(call.Body), "data/cache", "a worker's cache is named")
 		}

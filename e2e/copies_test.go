@@ -186,13 +186,29 @@ func TestAUsersCopyIsMergedIntoTheirOwnFolder(t *testing.T) {
 func TestTheAPISpawnsIntoACopy(t *testing.T) {
 	inEachStore(t, func(t *testing.T, storeKeys string) {
 		p := startPuppet(t, rig.Options{Config: storeKeys, Files: map[string]string{"workspace/src/f": "text"}})
-		spawned, err := p.Spawn(p.Ctx, &broodv1.SpawnRequest{
-			Task: order("exec", "command", "cat f; rm f"), Workspace: "copy", Cwd: "src",
-		})
-		require.NoError(t, err)
-		assert.True(t, spawned.GetRun().GetHasOwnCopy())
-		assert.Equal(t, "text", p.Reply(spawned.GetRun()))
+		request := &broodv1.SpawnRequest{
+			Task: order("exec", "command", "cat f; rm f"), Workspace: "copy", Cwd: "src", IdempotencyKey: "once",
+		}
+		for range 2 {
+			spawned, err := p.Spawn(p.Ctx, request)
+			require.NoError(t, err)
+			assert.True(t, spawned.GetRun().GetHasOwnCopy())
+			assert.Equal(t, "text", p.Reply(spawned.GetRun()))
+		}
 		assert.Equal(t, "text", p.sh("cat src/f"))
+		assert.Equal(t, 1, p.countCopies())
+	})
+}
+
+func TestAnOutsideAgentWorksInACopy(t *testing.T) {
+	inEachStore(t, func(t *testing.T, storeKeys string) {
+		p := startPuppet(t, rig.Options{Config: storeKeys + outsiders(t, "")})
+		p.sh("mkdir src")
+		p.use(toolCall("sessions_spawn",
+			"task", "work", "label", "a", "runtime", "acp", "agentId", "able", "workspace", "copy", "cwd", "src",
+		), scripted.Yield())
+		assert.Equal(t, "[No output.]", p.sh("ls src"))
+		assert.Contains(t, p.subagent("merge", "a"), "src/pids")
 	})
 }
 

@@ -172,11 +172,25 @@ func (s *Server) Spawn(ctx context.Context, req *broodv1.SpawnRequest) (*broodv1
 	if err != nil {
 		return nil, err
 	}
+	if err := auth.From(ctx).CheckStart(submission); err != nil {
+		return nil, err
+	}
 	if err := folder.EnsureCopy(ctx, s.Copies, submission.GetSpec()); err != nil {
 		return nil, err
 	}
 	run, err := s.start(ctx, req, submission, req.GetAttachments()...)
+	if submission.GetRun().GetHasOwnCopy() && (err == nil || refusal.Reason(err) != 0) {
+		s.removeCopyIfUnused(ctx, submission)
+	}
 	return &broodv1.SpawnResponse{Run: run}, err
+}
+
+// removeCopyIfUnused removes the copy of a spawn that was refused, or that repeated an earlier one.
+func (s *Server) removeCopyIfUnused(ctx context.Context, submission *busv1.Submit) {
+	if _, err := s.Trees.DB.Run(ctx, submission.GetRun().GetId()); refusal.Reason(err) == refusal.NotFound {
+		id, _ := folder.CopyOf(submission.GetSpec())
+		_ = s.Copies.Delete(ctx, id) // what is left, the workers remove
+	}
 }
 
 // spawnWithinKey refuses what a caller's key does not allow, and fills in the key's default agent.

@@ -68,7 +68,7 @@ func (m Merge) diffOf(ctx context.Context, change folder.Change) (string, error)
 	}
 	ourLabel := "yours/" + name
 	if !ours.IsSameAs(change.Before) {
-		ourLabel += " (has changed too, since the copy was made)"
+		ourLabel += " (has changed too: your newer lines show as removed, but a merge keeps them)"
 	}
 	return udiff.Unified(ourLabel, "theirs/"+name, ourText, theirText), nil
 }

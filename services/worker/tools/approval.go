@@ -22,7 +22,7 @@ const (
 // PrepareCall is a tool's Prepare, with a wait for approval if the config asks for that.
 func (e *Env) PrepareCall(ctx context.Context, tool *Tool, arguments string) (*Call, error) {
 	call, err := tool.Prepare(ctx, e, arguments)
-	if err == nil && tool.UsesFolder {
+	if err == nil && (tool.UsesFolder || call.UsesFolder) {
 		e.watchCall(call)
 		e.addFolderNote(call)
 	}
