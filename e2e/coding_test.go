@@ -119,7 +119,8 @@ func coderMoves(m measure) []move {
 		commandMove("git checkout -qB " + m.name),
 		write(m.name+".py", fmt.Sprintf(code, m.name, m.expression)),
 		write("test_"+m.name+".py", fmt.Sprintf(test, m.name, m.want)),
-		commandMove(fmt.Sprintf("grep -q %s CHANGES.md || echo '- Add %[1]s.' >> CHANGES.md; python3 -m unittest", m.name)),
+		commandMove(fmt.Sprintf("grep -q %s CHANGES.md || echo '- Add %[1]s.' >> CHANGES.md", m.name)),
+		commandMove("python3 -m unittest"),
 		commandMove(fmt.Sprintf("git add -A; git diff --cached --quiet || git commit -qm 'Add %s'", m.name)),
 	}
 }

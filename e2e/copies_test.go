@@ -110,7 +110,8 @@ func TestGitMergesCommitsAndWhatWasLeftUncommitted(t *testing.T) {
 		p.sh("sed -i 's/^20$/twenty/' f; git commit -qam twenty")
 		report := p.subagent("merge", "a")
 		assert.Regexp(t, `(?s)^Git merged.*kept as refs/copies/\w+/heads/side\nLeft in the copy.*: out\.$`, report)
-		assert.Equal(t, "one\ntwenty\nnew\n?? plan\n", p.sh("grep '[a-z]' f; cat new; git status -s; git fsck --no-dangling"))
+		assert.Equal(t, "one\ntwenty\nnew\n?? plan\n",
+			p.sh("grep '[a-z]' f; cat new; git status -s; git fsck --no-dangling"))
 		assert.Contains(t, p.subagent("merge", "a"), "Already up to date")
 	})
 }

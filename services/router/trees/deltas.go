@@ -10,7 +10,8 @@ const (
 	maxQueuedDeltaBytes = 256 << 10
 )
 
-// A deltaQueue holds the deltas, or the output of commands, that one watcher has not been sent yet. Adding to it never blocks.
+// A deltaQueue holds the deltas, or the output of commands, that one watcher has not been sent yet.
+// Adding to it never blocks.
 type deltaQueue[T interface{ GetText() string }] struct {
 	deltas chan T
 	bytes  atomic.Int64

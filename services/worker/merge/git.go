@@ -80,7 +80,8 @@ func (m Merge) mergeRepository(ctx context.Context, repository *Repository, repo
 		return err
 	}
 	if code != 0 {
-		report.addFault("Git could not fetch the commits in %q, so nothing there was merged:\n%s", repository.Dir, said())
+		const format = "Git could not fetch the commits in %q, so nothing there was merged:\n%s"
+		report.addFault(format, repository.Dir, said())
 		return nil
 	}
 

@@ -50,7 +50,7 @@ func (m Merge) Apply(ctx context.Context, plan Plan) (*Report, error) {
 	for _, repository := range plan.Repositories {
 		if m.Git == nil {
 			files = append(files, repository.Changes...)
-			report.addFault("The commits in %q were not merged, only its files, since you have no exec.", repository.Dir)
+			report.addFault("Without exec, only the files in %q are merged, and not its commits.", repository.Dir)
 		} else if err := m.mergeRepository(ctx, repository, report); err != nil {
 			return report, err
 		}

@@ -10,7 +10,10 @@ import (
 
 func TestAPlanGivesGitOnlyTheOldRepositoriesWithNewCommits(t *testing.T) {
 	change := func(path string, before, after folder.Kind) folder.Change {
-		return folder.Change{Before: folder.Entry{Path: path, Kind: before}, After: folder.Entry{Path: path, Kind: after}}
+		return folder.Change{
+			Before: folder.Entry{Path: path, Kind: before},
+			After:  folder.Entry{Path: path, Kind: after},
+		}
 	}
 	edit := func(path string) folder.Change { return change(path, folder.File, folder.File) }
 	plan := NewPlan([]folder.Change{
@@ -18,7 +21,8 @@ func TestAPlanGivesGitOnlyTheOldRepositoriesWithNewCommits(t *testing.T) {
 		change("committed/made/.git", folder.Absent, folder.Directory),
 		change("committed/made/.git/HEAD", folder.Absent, folder.File),
 		edit("edited/.git/config"), edit("edited/.git/index"), edit("edited/b"),
-		change("removed/.git", folder.Directory, folder.Absent), change("removed/.git/HEAD", folder.File, folder.Absent),
+		change("removed/.git", folder.Directory, folder.Absent),
+		change("removed/.git/HEAD", folder.File, folder.Absent),
 	})
 	assert.Equal(t, []*Repository{{Dir: "committed", Changes: []folder.Change{edit("committed/a")}}}, plan.Repositories)
 	var files []string

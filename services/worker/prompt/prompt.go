@@ -190,6 +190,7 @@ func (r role) sections(env *tools.Env) []string {
 		}
 		return ""
 	}
+	company := when(r.ownCopy, ownCopyPlace) + when(r.sharesFolder(), sharedPlace)
 	return []string{
 		identity(r.agent),
 		when(r.child && !r.chat, subagentRole+when(r.chatTree, skipRole)),
@@ -201,7 +202,7 @@ func (r role) sections(env *tools.Env) []string {
 		when(r.spawns, modelRoster(env)),
 		r.limits(),
 		safety,
-		when(r.reads || r.writes || r.runs, r.place(env)+when(r.ownCopy, ownCopyPlace)+when(r.sharesFolder(), sharedPlace)),
+		when(r.reads || r.writes || r.runs, r.place(env)+company),
 		when(r.full && r.recall, recall+when(r.writes && r.private, keep)),
 		clock + when(r.full, " The user's time zone is "+zoneName(r.agent.UserTimezone)+"."),
 	}
@@ -225,7 +226,8 @@ func (r role) place(env *tools.Env) string {
 	case r.ownFolder: // and so does this one's
 		return ownFolderPlace
 	case isReadOnly:
-		return "You work in a sandbox. Relative paths start at your workspace, which is read-only: " + env.WorkspaceName()
+		return "You work in a sandbox. Relative paths start at your workspace, which is read-only: " +
+			env.WorkspaceName()
 	default:
 		return "Relative paths start at your workspace: " + env.WorkspaceName()
 	}

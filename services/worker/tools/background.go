@@ -125,7 +125,7 @@ func (e *Env) startProcess(
 	e.processes.mu.Lock()
 	defer e.processes.mu.Unlock()
 	e.processes.list = append(e.processes.list, p)
-	e.followTrees.Do(func() { go e.Box.endProcessesWithTheirTrees() })
+	e.followTrees.Do(func() { go e.endProcessesWithTheirTrees() })
 	return p, nil
 }
 
@@ -141,8 +141,8 @@ func (e *Env) FollowProcesses(before []string) (running []string, note string) {
 		}
 	}
 	if len(lost) > 0 {
-		const format = "\n[These background processes were lost, as happens when the work moves to another worker: %s. " +
-			"Start again those that you need.]"
+		const format = "\n[These background processes were lost, as happens when the work moves " +
+			"to another worker: %s. Start again those that you need.]"
 		note = fmt.Sprintf(format, strings.Join(lost, ", "))
 	}
 	return running, note
@@ -165,7 +165,8 @@ func (b *Box) dropProcessesOfEndedTrees(ctx context.Context) {
 	for _, p := range b.processes.matching(everyProcess) {
 		if _, known := hasEnded[p.scope.treeID]; !known {
 			root, err := b.DB.Run(ctx, p.scope.treeID)
-			hasEnded[p.scope.treeID] = refusal.Reason(err) == refusal.NotFound || err == nil && record.Ended(root.GetRun())
+			isGone := refusal.Reason(err) == refusal.NotFound
+			hasEnded[p.scope.treeID] = isGone || err == nil && record.Ended(root.GetRun())
 		}
 	}
 	b.processes.drop(func(p *backgroundProcess) bool { return hasEnded[p.scope.treeID] })

@@ -136,7 +136,8 @@ func (e *Env) reportOn(p *backgroundProcess, offset *int64) string {
 	text, start, end := p.log.Read(seen, most, true)
 	p.readUpTo.Store(e.Session.GetKey(), end)
 	if start > seen {
-		report += fmt.Sprintf("[%d bytes left out; for what is kept of them, call log with offset %d.]\n", start-seen, seen)
+		const format = "[%d bytes left out; for what is kept of them, call log with offset %d.]\n"
+		report += fmt.Sprintf(format, start-seen, seen)
 	}
 	return report + cmp.Or(text, "[No new output.]")
 }
