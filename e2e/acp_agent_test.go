@@ -121,6 +121,8 @@ func (a *outsideAgent) Prompt(ctx context.Context, req acp.PromptRequest) (acp.P
 		cost(0.25)
 		say("done.")
 		cost(0.5)
+	case "make":
+		_ = os.WriteFile("made", []byte("x"), 0o600) // its test misses the file
 	case "env":
 		say(strings.Join(os.Environ(), " "))
 	case "model":

@@ -89,7 +89,8 @@ func TestAttachmentsOfOneNameThatArriveTogetherAreAllKept(t *testing.T) {
 		for i := range 12 {
 			senders.Go(func() {
 				own := fmt.Sprint("s", i)
-				sent, err := c.Send(c.Ctx, &broodv1.SendRequest{SessionKey: own, Wait: true, Attachments: attached("a", own)})
+				request := &broodv1.SendRequest{SessionKey: own, Wait: true, Attachments: attached("a", own)}
+				sent, err := c.Send(c.Ctx, request)
 				assert.NoError(t, err)
 				assert.Equal(t, own, sent.GetRun().GetReply())
 			})

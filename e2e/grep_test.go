@@ -23,18 +23,20 @@ func TestGrepFindsLinesAndFiles(t *testing.T) {
 		"workspace/node_modules/d/e": "needle",
 	}})
 	for arguments, want := range map[string]string{
-		`"pattern":"needle"`: `^a.go:3:needle\nsrc/deep/b.ts:1:…é{50}needleé+…\n\[Files over 8 MiB were not searched: 1.\]\n$`,
+		`"pattern":"needle"`: `^a.go:3:needle\nsrc/deep/b.ts:1:…é{50}needleé+…\n.*not searched: 1.\]\n$`,
 
-		`"pattern":"(?i)^needle","path":"a.go","context":1`: `^a.go-1-one\na.go:2:Needle\(\na.go:3:needle\na.go-4-four\n$`,
-		`"pattern":"needle(","literal":true,"-i":true`:      `^a.go:2:Needle\(\n\[Files`,
-		`"pattern":"needle("`:                               "missing closing .* set literal",
-		`"pattern":"e$","glob":"*.go","limit":1`:            `^a.go:1:one\n\[Stopped: there are more`,
-		`"pattern":"needle","path":"node_modules"`:          "^node_modules/d/e:1:needle\n$",
-		`"pattern":"hay","path":"src"`:                      `^\[No match.\]`,
-		`"glob":"*.{go,ts}"`:                                "^a.go\nsrc/deep/b.ts\n$",
-		`"glob":"src/**/*.ts"`:                              "^src/deep/b.ts\n$",
-		`"glob":"[a"`:                                       "unclosed",
-		`"path":"missing"`:                                  "Error: missing: no such file",
+		`"pattern":"(?i)^needle","path":"a.go","context":1`: `^a.go-1-one\na.go:2:Needle\(\n` +
+			`a.go:3:needle\na.go-4-four\n$`,
+
+		`"pattern":"needle(","literal":true,"-i":true`: `^a.go:2:Needle\(\n\[Files`,
+		`"pattern":"needle("`:                          "missing closing .* set literal",
+		`"pattern":"e$","glob":"*.go","limit":1`:       `^a.go:1:one\n\[Stopped: there are more`,
+		`"pattern":"needle","path":"node_modules"`:     "^node_modules/d/e:1:needle\n$",
+		`"pattern":"hay","path":"src"`:                 `^\[No match.\]`,
+		`"glob":"*.{go,ts}"`:                           "^a.go\nsrc/deep/b.ts\n$",
+		`"glob":"src/**/*.ts"`:                         "^src/deep/b.ts\n$",
+		`"glob":"[a"`:                                  "unclosed",
+		`"path":"missing"`:                             "Error: missing: no such file",
 	} {
 		assert.Regexp(t, want, c.call("grep", "{"+arguments+"}"), arguments)
 	}

@@ -2,9 +2,11 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -64,6 +66,39 @@ func TestARunListsWhatItsTreeMade(t *testing.T) {
 	})
 }
 
+func TestARunListsWhatItMergedAndWhatItMadeBeforeARetry(t *testing.T) {
+	t.Parallel()
+	var mended atomic.Bool
+	c := startRelay(t, rig.Options{Script: func(call *scripted.Call) scripted.Response {
+		switch {
+		case call.Task() != "work" && call.Replies() == 0:
+			return scripted.Use(writeCall(call.Task(), "x"))
+		case call.Task() != "work":
+			return scripted.Say("done")
+		case call.Replies() == 0:
+			return scripted.Use(
+				scripted.Tool("sessions_spawn", `{"task":"taken","label":"taken","workspace":"copy"}`),
+				scripted.Tool("sessions_spawn", `{"task":"left","workspace":"copy"}`),
+				scripted.Yield(),
+			)
+		case call.Replies() == 1:
+			return scripted.Use(scripted.Tool("subagents", `{"action":"merge","target":"taken"}`))
+		case !mended.Load():
+			return scripted.Fail(http.StatusBadRequest, "refused")
+		default:
+			return scripted.Say("done")
+		}
+	}})
+	failed := c.Ask("work")
+	require.NotEmpty(t, failed.GetError())
+	assert.Equal(t, []string{"taken 1"}, madeBy(failed))
+
+	mended.Store(true)
+	retried, err := c.Retry(c.Ctx, &broodv1.RetryRequest{Id: failed.GetId()})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"taken 1"}, madeBy(c.Wait(retried.GetRun())))
+}
+
 func TestTheListOfFilesIsBounded(t *testing.T) {
 	t.Parallel()
 	c := startRelay(t, rig.Options{})
@@ -96,6 +131,12 @@ func TestARunListsWhatItsBackgroundProcessMadeBetweenCalls(t *testing.T) {
 		}
 	}})
 	assert.Equal(t, []string{"late 1"}, madeBy(c.Ask("work")))
+}
+
+func TestARunListsWhatAnOutsideAgentMade(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: outsiders(t, ""), Script: spawnAsTold})
+	assert.Contains(t, madeBy(c.Ask(`{"runtime":"acp","agentId":"able","task":"make"}`)), "made 1")
 }
 
 func TestAWorkflowListsWhatItsCommandsMade(t *testing.T) {

@@ -120,7 +120,8 @@ func TestReadShowsAPDFAsTextAndAsImages(t *testing.T) {
 			"workspace/text":       "text",
 		},
 	})
-	whole := "[Page 1 of 3.]\nThe rent is due\n[Page 2 of 3. Its image follows the results.]\n\n[Page 3 of 3.]\nSigned, Ann\n"
+	whole := "[Page 1 of 3.]\nThe rent is due\n[Page 2 of 3. Its image follows the results.]\n\n" +
+		"[Page 3 of 3.]\nSigned, Ann\n"
 	assert.Equal(t, "1: "+whole, c.read("a.pdf"))
 	assert.Regexp(t, "(?s)^0: .*The rent is due.*image is not shown", c.as("blind", "").read("a.pdf"))
 	for arguments, want := range map[string]string{
@@ -155,7 +156,8 @@ func TestTheImagesOfAnMCPToolReachTheModel(t *testing.T) {
 	server := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return camera }, nil))
 	t.Cleanup(server.Close)
 	c := startRelay(t, rig.Options{
-		Config: `mcp: {servers: {camera: {url: "` + server.URL + `", transport: "streamable-http"}}}`, Script: countImages,
+		Config: `mcp: {servers: {camera: {url: "` + server.URL + `", transport: "streamable-http"}}}`,
+		Script: countImages,
 	})
 	assert.Regexp(t, `(?s)^2: .*1x10 pixels.*shot://2.*2x10 pixels.*left out: the image is broken`,
 		c.call("camera__shoot", "{}"))

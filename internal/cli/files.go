@@ -84,8 +84,8 @@ func filesGetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "get PATH [LOCAL]",
 		Short: "Fetch a file, or a folder with all that is in it",
-		Long: `Fetch a file, or a folder with all that is in it. LOCAL becomes a copy of PATH, and by default has its name.
-A LOCAL of - is standard output. Files of the same name are replaced, and none is removed.`,
+		Long: `Fetch a file, or a folder with all that is in it. LOCAL becomes a copy of PATH, and by default
+has its name. A LOCAL of - is standard output. Files of the same name are replaced, and none is removed.`,
 		Example: examples("brood files get report.md -", "brood files get --user ann results ./ann"),
 		Args:    cobra.MatchAll(atLeastArgs(1, "PATH"), cobra.MaximumNArgs(2)),
 	}
@@ -110,8 +110,8 @@ func filesPutCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "put LOCAL [PATH]",
 		Short: "Hand an agent a file, or a folder with all that is in it",
-		Long: `Hand an agent a file, or a folder with all that is in it. PATH becomes a copy of LOCAL, and by default has its
-name. A PATH that ends in / is the folder to put it in. A LOCAL of - is standard input.
+		Long: `Hand an agent a file, or a folder with all that is in it. PATH becomes a copy of LOCAL, and by
+default has its name. A PATH that ends in / is the folder to put it in. A LOCAL of - is standard input.
 Files of the same name are replaced, and none is removed.`,
 		Example: examples("brood files put prices.csv shared/", "brood files put --user ann ./contracts"),
 		Args:    cobra.MatchAll(atLeastArgs(1, "LOCAL"), cobra.MaximumNArgs(2)),

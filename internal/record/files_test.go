@@ -26,7 +26,8 @@ func TestAFullListOfFilesKeepsTheFirstUpToDate(t *testing.T) {
 		assert.Len(t, root.GetFiles(), fit)
 		assert.EqualValues(t, 7, root.GetFiles()[0].GetSize())
 
-		ApplyFileChanges(root, &busv1.FileChanges{Removed: []string{name(5)}, Made: []*broodv1.MadeFile{{Path: name(0)}}})
+		swap := &busv1.FileChanges{Removed: []string{name(5)}, Made: []*broodv1.MadeFile{{Path: name(0)}}}
+		ApplyFileChanges(root, swap)
 		assert.Equal(t, name(0), root.GetFiles()[0].GetPath())
 	}
 }

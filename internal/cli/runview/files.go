@@ -22,7 +22,8 @@ func FileLines(root *broodv1.Run) []string {
 	}
 	lines := []string{fmt.Sprintf("Made or changed %s, for `brood files get`:", count)}
 	for _, file := range files[:min(len(files), shownFiles)] {
-		lines = append(lines, fmt.Sprintf("  %s (%s)", terminal.OneLine(file.GetPath()), humanize.Bytes(file.GetSize())))
+		path := terminal.OneLine(file.GetPath())
+		lines = append(lines, fmt.Sprintf("  %s (%s)", path, humanize.Bytes(file.GetSize())))
 	}
 	if len(files) > shownFiles {
 		lines = append(lines, fmt.Sprintf("  and %d more, which `brood tree --json` lists", len(files)-shownFiles))

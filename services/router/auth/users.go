@@ -107,7 +107,9 @@ func (c *Caller) FindUser(ctx context.Context, db *store.Store, project, name st
 
 // Owner returns the rights of the user in a project whom a request names, as FindUser finds them. It makes no
 // user, unless create is set and the project is the caller's. It is nil if the caller can see no such user.
-func (c *Caller) Owner(ctx context.Context, db *store.Store, project, name string, create bool) (*storev1.Rights, error) {
+func (c *Caller) Owner(
+	ctx context.Context, db *store.Store, project, name string, create bool,
+) (*storev1.Rights, error) {
 	project, err := c.ProjectNamed(project)
 	if err != nil {
 		return nil, err

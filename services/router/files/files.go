@@ -51,7 +51,9 @@ func (s *Server) ListFiles(ctx context.Context, req *broodv1.ListFilesRequest) (
 	return s.list(ctx, at, req)
 }
 
-func (s *Server) list(ctx context.Context, at place, req *broodv1.ListFilesRequest) (*broodv1.ListFilesResponse, error) {
+func (s *Server) list(
+	ctx context.Context, at place, req *broodv1.ListFilesRequest,
+) (*broodv1.ListFilesResponse, error) {
 	after, err := base64.RawURLEncoding.DecodeString(req.GetPageToken())
 	if err != nil {
 		return nil, refusal.New(refusal.Invalid, "pageToken is not one that this list gave")

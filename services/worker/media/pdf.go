@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"time"
@@ -34,6 +35,7 @@ var errSlowPDF = errors.New("the PDF took more than a minute to read")
 // pdfReaders compiles PDFium when the first PDF is read, since that takes seconds. It
 // runs as WebAssembly with no files and no network, and each PDF gets a fresh instance.
 var pdfReaders = sync.OnceValues(func() (pdfium.Pool, error) {
+	defer debug.FreeOSMemory() // compiling takes many times what its result does
 	runtime := wazero.NewRuntimeConfig().
 		WithCoreFeatures(api.CoreFeaturesV2 | experimental.CoreFeaturesExceptionHandling).
 		WithMemoryLimitPages(pdfMemoryPages).

@@ -87,6 +87,7 @@ func prepareGrep(_ context.Context, env *Env, args grepArgs) (*Call, error) {
 		ctx, cancel := context.WithTimeoutCause(ctx, searchTimeout, tooSlow)
 		defer cancel()
 		s := &search{grepArgs: args, pattern: pattern, hide: env.HideSecrets, room: env.ResultLimit() - noteRoom}
+		s.filter = newPrefilter(pattern)
 		err := s.searchFrom(ctx, env.reach())
 		if errors.Is(err, errEnoughMatches) || errors.Is(err, tooSlow) {
 			return s.report() + fmt.Sprintf("[Stopped: %v.]", err), nil
@@ -105,6 +106,7 @@ func prepareGrep(_ context.Context, env *Env, args grepArgs) (*Call, error) {
 type search struct {
 	grepArgs
 	pattern *regexp.Regexp
+	filter  prefilter
 	// hide takes secrets out before a file is matched, so that no pattern can spell one out.
 	hide func(string) string
 	room int
@@ -176,7 +178,7 @@ func (s *search) searchFile(below string, open func() (*os.File, error)) error {
 		return s.add(name + "\n")
 	}
 	content := s.textOf(open)
-	if prefix, _ := s.pattern.LiteralPrefix(); content == "" || !strings.Contains(content, prefix) {
+	if content == "" || !s.filter.mayMatch(content) {
 		return nil
 	}
 	return s.searchLines(name, strings.Split(strings.TrimSuffix(withLF(content), "\n"), "\n"))
