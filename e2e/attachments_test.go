@@ -35,9 +35,10 @@ func readAttachments(call *scripted.Call) scripted.Response {
 func lastResults(call *scripted.Call) []string {
 	var results []string
 	for _, m := range call.Messages {
-		if m.Role == scripted.RoleAssistant {
+		switch m.Role {
+		case scripted.RoleAssistant:
 			results = nil
-		} else if m.Role == scripted.RoleTool {
+		case scripted.RoleTool:
 			results = append(results, m.Text)
 		}
 	}

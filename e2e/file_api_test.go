@@ -107,6 +107,7 @@ func TestFilesGoInAndOutOverHTTP(t *testing.T) {
 		c.write("a.txt", "made by the agent")
 		assert.Equal(t, "made by the agent", admin.getFile("a.txt"))
 
+		//nolint:bodyclose // the test's end closes it
 		part := admin.rawFileCall(http.MethodGet, "a/page.html", nil, 0, "Range", "bytes=1-6")
 		text, err := io.ReadAll(part.Body)
 		require.NoError(t, err)
@@ -156,7 +157,9 @@ func TestAPathStaysAPath(t *testing.T) {
 				assert.Contains(t, admin.answersFile(http.StatusBadRequest, method, path, ""), "the path")
 			}
 		}
-		names := []string{"%2e%2e", "-rf", `..\up`, "a b?#&.txt", "e\u0301", "line\nbreak", strings.Repeat("n", 255), "é", "報告"}
+		names := []string{
+			"%2e%2e", "-rf", `..\up`, "a b?#&.txt", "e\u0301", "line\nbreak", strings.Repeat("n", 255), "é", "報告",
+		}
 		for _, name := range names {
 			admin.putFile(url.PathEscape(name), name)
 			assert.Equal(t, name, admin.getFile(url.PathEscape(name)))
@@ -166,7 +169,8 @@ func TestAPathStaysAPath(t *testing.T) {
 		c.Write("outside/secret.txt", "outside")
 		admin.putFile("out?target="+url.QueryEscape(c.path("outside")), "")
 		admin.putFile("secret?target="+url.QueryEscape(c.path("outside/secret.txt")), "")
-		for _, call := range []string{"GET secret", "GET out/", "GET out/secret.txt", "PUT out/new", "DELETE out/secret.txt"} {
+		calls := []string{"GET secret", "GET out/", "GET out/secret.txt", "PUT out/new", "DELETE out/secret.txt"}
+		for _, call := range calls {
 			method, path, _ := strings.Cut(call, " ")
 			code, answer := admin.fileCall(method, path, "")
 			assert.Contains(t, []int{http.StatusBadRequest, http.StatusNotFound}, code, "%s: %s", call, answer)
@@ -205,7 +209,8 @@ func TestOnlyAnAdminPutsWhatSteersGitOrTheAgent(t *testing.T) {
 		admin, app := holderOf(c.Cluster, rig.Token), appOf(c.Cluster, "shop")
 		for _, path := range []string{
 			"repo/.git/hooks/pre-commit?mode=755&", "repo/.GIT/config?", "repo/.git?", "bare/HEAD?", "bare/config?",
-			"bare/hooks/update?mode=755&", "link?target=x&", "AGENTS.md?", "agents.md?", "skills/x/SKILL.md?", "shared/x?",
+			"bare/hooks/update?mode=755&", "link?target=x&", "AGENTS.md?", "agents.md?",
+			"skills/x/SKILL.md?", "shared/x?",
 		} {
 			app.answersFile(http.StatusForbidden, http.MethodPut, path+"user=ann", "")
 		}
@@ -236,6 +241,7 @@ func TestAFileThatDoesNotFitOrBreaksOffChangesNothing(t *testing.T) {
 	onEachStore(t, rig.Options{Config: `limits: {user: {filesMiB: 2}},`}, func(t *testing.T, c caller) {
 		admin := holderOf(c.Cluster, rig.Token)
 		neverSent, _ := io.Pipe()
+		//nolint:bodyclose // the test's end closes it
 		resp := admin.rawFileCall(http.MethodPut, "huge", neverSent, 1<<30+1, "Expect", "100-continue")
 		assert.Equal(t, http.StatusRequestEntityTooLarge, resp.StatusCode)
 
@@ -255,7 +261,8 @@ func TestAFileThatDoesNotFitOrBreaksOffChangesNothing(t *testing.T) {
 		broken := io.MultiReader(strings.NewReader(most), iotest.ErrReader(errors.New("the source failed")))
 		_, err = admin.Upload(c.Ctx, &broodv1.PutFileRequest{Path: "kept"}, broken)
 		assert.ErrorContains(t, err, "the source failed")
-		_, err = admin.Upload(c.Ctx, &broodv1.PutFileRequest{Path: "kept", Size: new(int64(9))}, strings.NewReader("new"))
+		wrongSize := &broodv1.PutFileRequest{Path: "kept", Size: new(int64(9))}
+		_, err = admin.Upload(c.Ctx, wrongSize, strings.NewReader("new"))
 		assert.ErrorIs(t, err, client.ErrInvalidArgument)
 		assert.Equal(t, "old", admin.getFile("kept"))
 	})
@@ -312,11 +319,13 @@ func TestTheCommandCopiesARepositoryThereAndBack(t *testing.T) {
 			git -c user.name=A -c user.email=a@example.com commit -qm first`)
 		setUp.Dir = local
 		exits(t, 0, setUp)
-		assert.Regexp(t, `^Put \d+ files \(.*\): repo\n$`, prints(c.Cluster, "files", "put", filepath.Join(local, "repo")))
+		assert.Regexp(t, `^Put \d+ files \(.*\): repo\n$`,
+			prints(c.Cluster, "files", "put", filepath.Join(local, "repo")))
 		assert.Equal(t, "hi\n", c.sh("cd repo && git fsck --strict --no-progress && ./link"))
 		assert.Regexp(t, `(?s)repo/empty/.*repo/link -> src/run.sh`, prints(c.Cluster, "files", "ls", "repo"))
 
-		fetched := printsJSON(c.Cluster, &broodv1.ListFilesResponse{}, "files", "get", "repo", filepath.Join(local, "back"))
+		fetched := printsJSON(c.Cluster, &broodv1.ListFilesResponse{},
+			"files", "get", "repo", filepath.Join(local, "back"))
 		tree := describeTree(t, filepath.Join(local, "repo"))
 		assert.Equal(t, tree, describeTree(t, filepath.Join(local, "back")))
 		assert.Len(t, fetched.GetFiles(), len(tree))
