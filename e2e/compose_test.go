@@ -76,7 +76,8 @@ func compose(t *testing.T, binary, config string) composed {
 			}
 			metrics := rig.FreeAddress(t)
 			here := strings.NewReplacer("/etc/brood", config, "/secrets", secrets, "/var/lib/brood",
-				filepath.Join(c.Dir, "data"), "/workspaces", filepath.Join(c.Dir, "work"), "/var/cache/brood", t.TempDir(),
+				filepath.Join(c.Dir, "data"), "/workspaces", filepath.Join(c.Dir, "work"),
+				"/var/cache/brood", t.TempDir(),
 				"postgres:5432/brood", database.Host+database.Path, "nats:4222", bus.Addr().String(),
 				"http://tempo:4318", strings.SplitN(tracing[0], "=", 2)[1],
 				"127.0.0.1:9464", metrics, ":9464", metrics, "127.0.0.1:18790", api, ":18790", api, "model:8080",

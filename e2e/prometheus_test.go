@@ -196,9 +196,10 @@ func TestTheDashboardsFiguresEqualBroodUsage(t *testing.T) {
 	}
 	total := byModel.GetTotal()
 	require.Positive(t, costByAgent["main"])
+	isClose := func(a, b float64) bool { return math.Abs(a-b) < 1e-9 }
 	awaitFigures := func(query string, want map[string]float64) {
 		c.Eventually(fmt.Sprint(query, " gives ", want), func() bool {
-			return maps.EqualFunc(prometheus.query(query), want, func(a, b float64) bool { return math.Abs(a-b) < 1e-9 })
+			return maps.EqualFunc(prometheus.query(query), want, isClose)
 		})
 	}
 	awaitFigures(panels["Cost in the last $since"][0], map[string]float64{"": total.GetCostUsd()})
