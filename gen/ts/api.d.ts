@@ -25,6 +25,11 @@ export interface Webhook {
   secret: string
 }
 
+export type Priority =
+  | "PRIORITY_UNSPECIFIED"
+  | "PRIORITY_INTERACTIVE"
+  | "PRIORITY_BACKGROUND"
+
 export type RunState =
   | "RUN_STATE_UNSPECIFIED"
   | "RUN_STATE_QUEUED"
@@ -45,6 +50,8 @@ export type WaitReason =
   | "WAIT_REASON_PEER"
   | "WAIT_REASON_RETRY"
   | "WAIT_REASON_PROVIDER"
+  | "WAIT_REASON_CALLER"
+  | "WAIT_REASON_QUESTION"
 
 export type EndReason =
   | "END_REASON_UNSPECIFIED"
@@ -61,6 +68,7 @@ export type EndReason =
   | "END_REASON_RUNTIME"
   | "END_REASON_REPEATED_FAILURE"
   | "END_REASON_SET_ASIDE"
+  | "END_REASON_OUTPUT"
 
 export type Lane =
   | "LANE_UNSPECIFIED"
@@ -108,6 +116,27 @@ export interface Run {
   hasOwnCopy: boolean
   files: MadeFile[]
   filesCut: boolean
+  pendingCalls: PendingCall[]
+  morePendingCalls: boolean
+  metadata: Record<string, string>
+  output?: unknown
+}
+
+export interface PendingCall {
+  id: string
+  runId: string
+  agentId: string
+  label: string
+  name: string
+  arguments: string
+  expiresAt?: string
+  question?: Question
+}
+
+export interface Question {
+  text: string
+  options: string[]
+  inChat: boolean
 }
 
 export interface MadeFile {
@@ -409,6 +438,43 @@ export interface SendRequest {
   label: string
   user: string
   attachments: Attachment[]
+  model: string
+  metadata: Record<string, string>
+  priority: Priority
+  tools: CallerTool[]
+  askUser: boolean
+  outputSchema?: unknown
+}
+
+export interface CallerTool {
+  name: string
+  description: string
+  parameters?: unknown
+  timeoutSeconds: number
+}
+
+export interface ListPendingCallsRequest {
+  pageSize: number
+  pageToken: string
+  questions: boolean
+  user: string
+  project: string
+}
+
+export interface ListPendingCallsResponse {
+  calls: PendingCall[]
+  nextPageToken: string
+}
+
+export interface AnswerCallRequest {
+  id: string
+  output?: string
+  error?: string
+  wait: boolean
+}
+
+export interface AnswerCallResponse {
+  run?: Run
 }
 
 export interface SendResponse {
@@ -436,6 +502,8 @@ export interface SpawnRequest {
   workspace: string
   user: string
   attachments: Attachment[]
+  metadata: Record<string, string>
+  outputSchema?: unknown
 }
 
 export interface SpawnResponse {
@@ -1236,6 +1304,7 @@ export interface GetRoutes {
   "/v1/agents": { request: ListAgentsRequest; answer: ListAgentsResponse }
   "/v1/usage": { request: GetUsageRequest; answer: GetUsageResponse }
   "/v1/approvals": { request: ListApprovalsRequest; answer: ListApprovalsResponse }
+  "/v1/tool-calls": { request: ListPendingCallsRequest; answer: ListPendingCallsResponse }
   "/v1/grants": { request: ListGrantsRequest; answer: ListGrantsResponse }
   "/v1/deliveries": { request: ListDeliveriesRequest; answer: ListDeliveriesResponse }
   "/v1/jobs": { request: ListJobsRequest; answer: ListJobsResponse }
@@ -1262,6 +1331,7 @@ export interface PostRoutes {
   "/v1/sessions/reset": { request: ResetSessionRequest; answer: ResetSessionResponse }
   "/v1/sessions/delete": { request: DeleteSessionRequest; answer: DeleteSessionResponse }
   "/v1/approvals/{id}": { request: DecideRequest; answer: DecideResponse }
+  "/v1/tool-calls/{id}/result": { request: AnswerCallRequest; answer: AnswerCallResponse }
   "/v1/deliveries/resend": { request: ResendRequest; answer: ResendResponse }
   "/v1/jobs": { request: AddJobRequest; answer: AddJobResponse }
   "/v1/jobs/{id}/switch": { request: SwitchJobRequest; answer: SwitchJobResponse }

@@ -4,6 +4,7 @@ package policy
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
@@ -85,6 +86,13 @@ type filter func(declaration) bool
 
 // Allows says whether the run may use the tool, which need not be a built-in one.
 func (p *Policy) Allows(name string) bool { return p.RemovedBy(name) == "" }
+
+// AllowsCallers is Allows for a tool that the tree's caller carries out. That gives a run nothing of
+// the operator's, so the config has no say, and only a spawn's own list of tools can leave it out.
+func (p *Policy) AllowsCallers(name string) bool {
+	tool := lookUp(name)
+	return !slices.ContainsFunc(p.checks, func(c check) bool { return c.layer == LayerSpawn && !c.passes(tool) })
+}
 
 // RemovedBy returns the first layer that removes the tool, or "".
 func (p *Policy) RemovedBy(name string) Layer {

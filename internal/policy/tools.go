@@ -30,6 +30,7 @@ const (
 	SessionStatus   Tool = "session_status"
 	AgentsList      Tool = "agents_list"
 	Message         Tool = "message"
+	AskUser         Tool = "ask_user"
 )
 
 // declarations hold all that the policy knows of the built-in tools, in the order in which a model is offered
@@ -56,6 +57,7 @@ var declarations = []declaration{
 	{name: SessionStatus, group: groupSessions, profiles: minimal | messaging | coding, lostBy: anySubagent},
 	{name: AgentsList, group: groupAgents, lostBy: anySubagent},
 	{name: Message, group: groupMessaging, profiles: messaging, lostBy: anySubagent},
+	{name: AskUser, group: groupAgents, profiles: messaging | coding},
 }
 
 type declaration struct {

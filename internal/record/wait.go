@@ -25,6 +25,9 @@ func NameWait(wait *storev1.Wait, id string) {
 	if approval := wait.GetApproval(); approval != nil {
 		approval.Id = id
 	}
+	if call := wait.GetPendingCall(); call != nil {
+		call.Id = id
+	}
 }
 
 // WaitOn returns a run's wait for a call, open or answered, or nil.

@@ -154,7 +154,7 @@ func (t *oldTree) successor(old *storev1.RunRecord, after string) (*busv1.Submit
 			Id: uid.After(max(after, run.GetId())), ParentRunId: after, RetryOf: run.GetId(),
 			SessionKey: run.GetSessionKey(), AgentId: agent.ID, Depth: run.GetDepth(), Lane: run.GetLane(),
 			Label: run.GetLabel(), Task: run.GetTask(), Budget: run.GetBudget(), HasOwnCopy: run.GetHasOwnCopy(),
-			Files: run.GetFiles(), FilesCut: run.GetFilesCut(),
+			Files: run.GetFiles(), FilesCut: run.GetFilesCut(), Metadata: run.GetMetadata(),
 		},
 		Spec:  proto.CloneOf(old.GetSpec()),
 		Input: old.GetUnread(),

@@ -81,6 +81,7 @@ func showSetAside(run *broodv1.Run, at pgtype.Timestamptz) {
 	run.EndedAt = timestamppb.New(at.Time)
 	run.WaitReason = broodv1.WaitReason_WAIT_REASON_UNSPECIFIED
 	run.WaitUntil = nil
+	run.PendingCalls = nil
 }
 
 // A versionedRun is a run with the commit that last changed it.

@@ -94,6 +94,9 @@ func (s *spawn) checkFields() error {
 	if err := validate.Budget(s.GetBudget()); err != nil {
 		return err
 	}
+	if err := validate.Metadata(s.GetMetadata()); err != nil {
+		return err
+	}
 	if s.GetRunTimeoutSeconds() < 0 {
 		return refusal.New(refusal.Invalid, "runTimeoutSeconds cannot be negative")
 	}
@@ -187,6 +190,7 @@ func (s *spawn) run() *broodv1.Run {
 		Lane:        broodv1.Lane_LANE_SUBAGENT,
 		Budget:      s.GetBudget(),
 		HasOwnCopy:  s.ownCopy,
+		Metadata:    s.GetMetadata(),
 	}
 }
 

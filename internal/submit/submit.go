@@ -17,6 +17,7 @@ import (
 	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/telemetry"
 	"github.com/brood-agents/brood/internal/uid"
@@ -42,6 +43,11 @@ type Message struct {
 	Model      string            // in place of the session's or the agent's
 	Thinking   string            // likewise
 	Caller     trace.SpanContext // the trace to continue, if valid
+	Metadata   map[string]string
+	Priority   broodv1.Priority
+	Asking     storev1.Asking // where a person can answer a question
+	// OutputSchema is a JSON Schema that the reply must fit.
+	OutputSchema string
 }
 
 // SessionName names the session that the message is for.
@@ -66,14 +72,20 @@ func root(cfg *config.Config, m Message, inherited *storev1.Rights) (*busv1.Subm
 			Label:      m.Label,
 			Task:       preview(m.Text),
 			Lane:       cmp.Or(m.Lane, broodv1.Lane_LANE_MAIN),
+			Metadata:   m.Metadata,
 		},
 		Spec: &storev1.Spec{
 			TimeoutSeconds: seconds(m.Agent.Timeout),
 			ReplyTo:        m.ReplyTo,
 			Chat:           m.ReplyTo.GetChat(),
 			Rights:         rights.Narrow(inherited, own, rights.AskedBudget(m.Budget)),
+			LowPriority:    m.Priority == broodv1.Priority_PRIORITY_BACKGROUND,
+			OutputSchema:   m.OutputSchema,
 		},
 		Input: []*broodv1.Message{m.input()},
+	}
+	if m.Asking != storev1.Asking_ASKING_UNSPECIFIED {
+		submit.Spec.Caller = &storev1.Caller{Asking: m.Asking}
 	}
 	budget, err := requestedBudget(m.Agent, m.Budget)
 	if err != nil {
@@ -95,6 +107,15 @@ func (m Message) check() error {
 		return err
 	}
 	if err := validate.Origin(m.Origin); err != nil {
+		return err
+	}
+	if err := validate.Metadata(m.Metadata); err != nil {
+		return err
+	}
+	if broodv1.Priority_name[int32(m.Priority)] == "" {
+		return refusal.New(refusal.Invalid, "priority must be PRIORITY_INTERACTIVE or PRIORITY_BACKGROUND")
+	}
+	if err := validate.Schema("outputSchema", m.OutputSchema); err != nil {
 		return err
 	}
 	if m.Text == "" && (len(m.Images) > 0 || m.HasFiles) {

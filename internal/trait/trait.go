@@ -23,6 +23,9 @@ func Unforeseeable(spec *storev1.Spec) bool { return spec.GetRuntime() == storev
 // Background reports whether nobody waits for a run, as a schedule has started it.
 func Background(spec *storev1.Spec) bool { return spec.GetScheduled() != nil }
 
+// Urgent reports whether a root run goes before background work.
+func Urgent(spec *storev1.Spec) bool { return !Background(spec) && !spec.GetLowPriority() }
+
 // Transient reports whether a run leaves its session as it found it, unless it has something
 // to say. Another like it will soon come, so it does not wait long for a provider.
 func Transient(spec *storev1.Spec) bool { return spec.GetScheduled().GetHeartbeat() }
@@ -61,6 +64,7 @@ func Source(spec *storev1.Spec) string { return spec.GetRights().GetOrigin().Get
 func Role(rec *storev1.RunRecord) string {
 	held := rec.GetSpec().GetRights()
 	role := fmt.Sprintln(held.GetUserId(), rec.GetRun().GetAgentId(), rec.GetRun().GetDepth(), held.GetSandboxed())
+	role += string(rec.GetSpec().GetCaller().GetToolsDigest())
 	for _, list := range held.GetTools() {
 		role += fmt.Sprintln(list.GetAllow())
 	}

@@ -113,6 +113,8 @@ func chatText(rec *storev1.DeliveryRecord) string {
 	switch {
 	case rec.GetEvent() == storev1.Event_EVENT_APPROVAL_REQUESTED:
 		return approvalText(run)
+	case rec.GetEvent() == storev1.Event_EVENT_CALL_PENDING:
+		return questionText(run)
 	case rec.GetEvent() == storev1.Event_EVENT_PROVIDER_TROUBLE:
 		return "The model's provider is down or busy. Your message is kept, and will be answered once it is back."
 	case rec.GetEvent() != storev1.Event_EVENT_RUN_ENDED:
@@ -123,6 +125,20 @@ func chatText(rec *storev1.DeliveryRecord) string {
 		oneLine := strings.Join(strings.Fields(run.GetError()), " ")
 		return fmt.Sprintf("Run %s failed: %s", record.ShortID(run.GetId()), record.Clip(oneLine, maxErrorBytes))
 	}
+}
+
+// questionText says who asks, if that is a sub-agent, since the person has not heard of it.
+func questionText(run *broodv1.Run) string {
+	question := run.GetPendingCalls()[0].GetQuestion()
+	lines := []string{question.GetText(), ""}
+	for i, option := range question.GetOptions() {
+		lines = append(lines, fmt.Sprintf("%d. %s", i+1, option))
+	}
+	text := strings.TrimSpace(strings.Join(lines, "\n"))
+	if run.GetParentRunId() != "" {
+		text = fmt.Sprintf("The sub-agent %s asks:\n\n%s", cmp.Or(run.GetLabel(), run.GetAgentId()), text)
+	}
+	return text + "\n\nYour next message is the answer."
 }
 
 func approvalText(run *broodv1.Run) string {

@@ -194,6 +194,9 @@ func noticeOf(changed []*storev1.RunRecord) *busv1.Changes {
 			seen[root] = true
 			notice.RootRunIds = append(notice.RootRunIds, root)
 		}
+		if record.NeedsCaller(run) {
+			notice.CallingRootIds = append(notice.CallingRootIds, run.GetId())
+		}
 		if run.GetParentRunId() == "" && record.Ended(run) {
 			if len(run.GetReply())+len(run.GetPartial()) > maxNoticeReply {
 				run = &broodv1.Run{Id: run.GetId()}

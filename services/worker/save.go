@@ -89,10 +89,10 @@ func failUnsaved(step *busv1.Step, callID string, cause error) {
 }
 
 // shownError keeps the words of a database or a disk, which can name hosts and paths, from a model.
-func (f *turnFolders) shownError(what string, err error) error {
+func (t *turn) shownError(what string, err error) error {
 	if refusal.Reason(err) != 0 {
 		return fmt.Errorf("%s: %w", what, err)
 	}
-	f.Log().Error(what, "error", err)
+	t.Log().Error(what, "error", err)
 	return fmt.Errorf("%s, because of a fault of brood's store or disk; the worker's log has it", what)
 }

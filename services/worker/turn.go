@@ -101,6 +101,13 @@ func (t *turn) nextStep(steps runtime.Runtime) (step *busv1.Step) {
 	if err != nil {
 		return runtime.Fail(&busv1.Step{}, broodv1.EndReason_END_REASON_CONFIG, "%v", err)
 	}
+	isAway := func(err error) bool { return refusal.Reason(err) == 0 && store.IsAway(err) }
+	switch err := t.outwait(isAway, env.LoadCallerTools); {
+	case err != nil && isAway(err):
+		return nil
+	case err != nil:
+		return runtime.Fail(&busv1.Step{}, faultOfBrood, "%v", t.shownError("the caller's tools cannot be read", err))
+	}
 	if t.folders != nil {
 		env.Cache = t.folders
 		err = t.folders.preparePrompt(env)

@@ -10,6 +10,7 @@ import (
 	_ "google.golang.org/genproto/googleapis/api/annotations"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	structpb "google.golang.org/protobuf/types/known/structpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -108,7 +109,7 @@ type SendRequest struct {
 	Origin     *Origin `protobuf:"bytes,4,opt,name=origin,proto3" json:"origin,omitempty"`
 	// The same key gives the same run for as long as that run is stored.
 	IdempotencyKey string `protobuf:"bytes,5,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
-	// Answer only once the run has ended.
+	// Answer only once the run has ended, or has pending calls.
 	Wait    bool     `protobuf:"varint,6,opt,name=wait,proto3" json:"wait,omitempty"`
 	Webhook *Webhook `protobuf:"bytes,7,opt,name=webhook,proto3" json:"webhook,omitempty"`
 	// Each limit that is set takes the place of the agent's, for this tree.
@@ -118,7 +119,18 @@ type SendRequest struct {
 	// of their own. With none it is the operator's work, or for a key below admin the project's own.
 	User string `protobuf:"bytes,10,opt,name=user,proto3" json:"user,omitempty"`
 	// Up to 50 files, of 5 MiB in all. They land in inbox/ in the user's folder, and the model is told their paths.
-	Attachments   []*Attachment `protobuf:"bytes,90,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	Attachments []*Attachment `protobuf:"bytes,90,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	// provider/model, or an alias, in place of the session's or the agent's.
+	Model string `protobuf:"bytes,110,opt,name=model,proto3" json:"model,omitempty"`
+	// Up to 16 pairs, with keys of up to 64 characters and values of up to 512. No model sees them.
+	Metadata map[string]string `protobuf:"bytes,111,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Priority Priority          `protobuf:"varint,112,opt,name=priority,proto3,enum=brood.v1.Priority" json:"priority,omitempty"`
+	// Up to 100 tools that the caller carries out itself, for every run of the tree.
+	Tools []*CallerTool `protobuf:"bytes,113,rep,name=tools,proto3" json:"tools,omitempty"`
+	// A person can be asked, so every run of the tree is offered ask_user.
+	AskUser bool `protobuf:"varint,114,opt,name=ask_user,json=askUser,proto3" json:"ask_user,omitempty"`
+	// A JSON Schema that the reply must fit. See Run.output.
+	OutputSchema  *structpb.Struct `protobuf:"bytes,115,opt,name=output_schema,json=outputSchema,proto3" json:"output_schema,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -230,6 +242,400 @@ func (x *SendRequest) GetAttachments() []*Attachment {
 	return nil
 }
 
+func (x *SendRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *SendRequest) GetMetadata() map[string]string {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
+func (x *SendRequest) GetPriority() Priority {
+	if x != nil {
+		return x.Priority
+	}
+	return Priority_PRIORITY_UNSPECIFIED
+}
+
+func (x *SendRequest) GetTools() []*CallerTool {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+func (x *SendRequest) GetAskUser() bool {
+	if x != nil {
+		return x.AskUser
+	}
+	return false
+}
+
+func (x *SendRequest) GetOutputSchema() *structpb.Struct {
+	if x != nil {
+		return x.OutputSchema
+	}
+	return nil
+}
+
+// A CallerTool is a function of the program that sends a message.
+type CallerTool struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Up to 64 letters, digits, _ and -. It takes the place of any tool of brood's with this name.
+	Name        string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Description string `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
+	// The JSON Schema of its arguments. A call that does not fit goes back to the model.
+	Parameters *structpb.Struct `protobuf:"bytes,3,opt,name=parameters,proto3" json:"parameters,omitempty"`
+	// How long a call waits for its result: an hour by default, and at most 30 days.
+	TimeoutSeconds int32 `protobuf:"varint,4,opt,name=timeout_seconds,json=timeoutSeconds,proto3" json:"timeout_seconds,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *CallerTool) Reset() {
+	*x = CallerTool{}
+	mi := &file_brood_v1_brood_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CallerTool) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CallerTool) ProtoMessage() {}
+
+func (x *CallerTool) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_brood_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CallerTool.ProtoReflect.Descriptor instead.
+func (*CallerTool) Descriptor() ([]byte, []int) {
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *CallerTool) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *CallerTool) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *CallerTool) GetParameters() *structpb.Struct {
+	if x != nil {
+		return x.Parameters
+	}
+	return nil
+}
+
+func (x *CallerTool) GetTimeoutSeconds() int32 {
+	if x != nil {
+		return x.TimeoutSeconds
+	}
+	return 0
+}
+
+// ListPendingCallsRequest filters pending calls.
+type ListPendingCallsRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	PageSize  int32                  `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken string                 `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only those of ask_user.
+	Questions bool `protobuf:"varint,3,opt,name=questions,proto3" json:"questions,omitempty"`
+	// Only this user's. An admin may also name the project that they lie in, or only a project.
+	User          string `protobuf:"bytes,4,opt,name=user,proto3" json:"user,omitempty"`
+	Project       string `protobuf:"bytes,5,opt,name=project,proto3" json:"project,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListPendingCallsRequest) Reset() {
+	*x = ListPendingCallsRequest{}
+	mi := &file_brood_v1_brood_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListPendingCallsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListPendingCallsRequest) ProtoMessage() {}
+
+func (x *ListPendingCallsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_brood_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListPendingCallsRequest.ProtoReflect.Descriptor instead.
+func (*ListPendingCallsRequest) Descriptor() ([]byte, []int) {
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ListPendingCallsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListPendingCallsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListPendingCallsRequest) GetQuestions() bool {
+	if x != nil {
+		return x.Questions
+	}
+	return false
+}
+
+func (x *ListPendingCallsRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *ListPendingCallsRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+// ListPendingCallsResponse is one page of pending calls.
+type ListPendingCallsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Calls         []*PendingCall         `protobuf:"bytes,1,rep,name=calls,proto3" json:"calls,omitempty"`
+	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListPendingCallsResponse) Reset() {
+	*x = ListPendingCallsResponse{}
+	mi := &file_brood_v1_brood_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListPendingCallsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListPendingCallsResponse) ProtoMessage() {}
+
+func (x *ListPendingCallsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_brood_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListPendingCallsResponse.ProtoReflect.Descriptor instead.
+func (*ListPendingCallsResponse) Descriptor() ([]byte, []int) {
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ListPendingCallsResponse) GetCalls() []*PendingCall {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+func (x *ListPendingCallsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// AnswerCallRequest has the result of the pending call with this id.
+type AnswerCallRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Either is text of at most 1 MiB.
+	//
+	// Types that are valid to be assigned to Result:
+	//
+	//	*AnswerCallRequest_Output
+	//	*AnswerCallRequest_Error
+	Result isAnswerCallRequest_Result `protobuf_oneof:"result"`
+	// Answer only once the tree has ended, or has pending calls.
+	Wait          bool `protobuf:"varint,4,opt,name=wait,proto3" json:"wait,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AnswerCallRequest) Reset() {
+	*x = AnswerCallRequest{}
+	mi := &file_brood_v1_brood_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AnswerCallRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AnswerCallRequest) ProtoMessage() {}
+
+func (x *AnswerCallRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_brood_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AnswerCallRequest.ProtoReflect.Descriptor instead.
+func (*AnswerCallRequest) Descriptor() ([]byte, []int) {
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *AnswerCallRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *AnswerCallRequest) GetResult() isAnswerCallRequest_Result {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+func (x *AnswerCallRequest) GetOutput() string {
+	if x != nil {
+		if x, ok := x.Result.(*AnswerCallRequest_Output); ok {
+			return x.Output
+		}
+	}
+	return ""
+}
+
+func (x *AnswerCallRequest) GetError() string {
+	if x != nil {
+		if x, ok := x.Result.(*AnswerCallRequest_Error); ok {
+			return x.Error
+		}
+	}
+	return ""
+}
+
+func (x *AnswerCallRequest) GetWait() bool {
+	if x != nil {
+		return x.Wait
+	}
+	return false
+}
+
+type isAnswerCallRequest_Result interface {
+	isAnswerCallRequest_Result()
+}
+
+type AnswerCallRequest_Output struct {
+	Output string `protobuf:"bytes,2,opt,name=output,proto3,oneof"`
+}
+
+type AnswerCallRequest_Error struct {
+	// Why the tool failed, for the model.
+	Error string `protobuf:"bytes,3,opt,name=error,proto3,oneof"`
+}
+
+func (*AnswerCallRequest_Output) isAnswerCallRequest_Result() {}
+
+func (*AnswerCallRequest_Error) isAnswerCallRequest_Result() {}
+
+// AnswerCallResponse holds the root of the call's tree.
+type AnswerCallResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Run           *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AnswerCallResponse) Reset() {
+	*x = AnswerCallResponse{}
+	mi := &file_brood_v1_brood_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AnswerCallResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AnswerCallResponse) ProtoMessage() {}
+
+func (x *AnswerCallResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_brood_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AnswerCallResponse.ProtoReflect.Descriptor instead.
+func (*AnswerCallResponse) Descriptor() ([]byte, []int) {
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *AnswerCallResponse) GetRun() *Run {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
 // SendResponse holds the message's run.
 type SendResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -240,7 +646,7 @@ type SendResponse struct {
 
 func (x *SendResponse) Reset() {
 	*x = SendResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[1]
+	mi := &file_brood_v1_brood_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -252,7 +658,7 @@ func (x *SendResponse) String() string {
 func (*SendResponse) ProtoMessage() {}
 
 func (x *SendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[1]
+	mi := &file_brood_v1_brood_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -265,7 +671,7 @@ func (x *SendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendResponse.ProtoReflect.Descriptor instead.
 func (*SendResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{1}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SendResponse) GetRun() *Run {
@@ -310,14 +716,16 @@ type SpawnRequest struct {
 	// As in SendRequest. Below a parent, it is the parent's user.
 	User string `protobuf:"bytes,18,opt,name=user,proto3" json:"user,omitempty"`
 	// As in SendRequest.
-	Attachments   []*Attachment `protobuf:"bytes,90,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	Attachments   []*Attachment     `protobuf:"bytes,90,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	Metadata      map[string]string `protobuf:"bytes,111,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	OutputSchema  *structpb.Struct  `protobuf:"bytes,115,opt,name=output_schema,json=outputSchema,proto3" json:"output_schema,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SpawnRequest) Reset() {
 	*x = SpawnRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[2]
+	mi := &file_brood_v1_brood_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -329,7 +737,7 @@ func (x *SpawnRequest) String() string {
 func (*SpawnRequest) ProtoMessage() {}
 
 func (x *SpawnRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[2]
+	mi := &file_brood_v1_brood_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -342,7 +750,7 @@ func (x *SpawnRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpawnRequest.ProtoReflect.Descriptor instead.
 func (*SpawnRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{2}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SpawnRequest) GetTask() string {
@@ -485,6 +893,20 @@ func (x *SpawnRequest) GetAttachments() []*Attachment {
 	return nil
 }
 
+func (x *SpawnRequest) GetMetadata() map[string]string {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
+func (x *SpawnRequest) GetOutputSchema() *structpb.Struct {
+	if x != nil {
+		return x.OutputSchema
+	}
+	return nil
+}
+
 // SpawnResponse holds the new run.
 type SpawnResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -495,7 +917,7 @@ type SpawnResponse struct {
 
 func (x *SpawnResponse) Reset() {
 	*x = SpawnResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[3]
+	mi := &file_brood_v1_brood_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -507,7 +929,7 @@ func (x *SpawnResponse) String() string {
 func (*SpawnResponse) ProtoMessage() {}
 
 func (x *SpawnResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[3]
+	mi := &file_brood_v1_brood_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -520,7 +942,7 @@ func (x *SpawnResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpawnResponse.ProtoReflect.Descriptor instead.
 func (*SpawnResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{3}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SpawnResponse) GetRun() *Run {
@@ -535,7 +957,7 @@ type GetRunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Here and in every other call, the last 8 characters of an id also name its run.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// Answer only once the run has ended.
+	// Answer only once the run has ended, or has pending calls.
 	Wait          bool `protobuf:"varint,2,opt,name=wait,proto3" json:"wait,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -543,7 +965,7 @@ type GetRunRequest struct {
 
 func (x *GetRunRequest) Reset() {
 	*x = GetRunRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[4]
+	mi := &file_brood_v1_brood_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -555,7 +977,7 @@ func (x *GetRunRequest) String() string {
 func (*GetRunRequest) ProtoMessage() {}
 
 func (x *GetRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[4]
+	mi := &file_brood_v1_brood_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -568,7 +990,7 @@ func (x *GetRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunRequest.ProtoReflect.Descriptor instead.
 func (*GetRunRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{4}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetRunRequest) GetId() string {
@@ -595,7 +1017,7 @@ type GetRunResponse struct {
 
 func (x *GetRunResponse) Reset() {
 	*x = GetRunResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[5]
+	mi := &file_brood_v1_brood_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -607,7 +1029,7 @@ func (x *GetRunResponse) String() string {
 func (*GetRunResponse) ProtoMessage() {}
 
 func (x *GetRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[5]
+	mi := &file_brood_v1_brood_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -620,7 +1042,7 @@ func (x *GetRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunResponse.ProtoReflect.Descriptor instead.
 func (*GetRunResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{5}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetRunResponse) GetRun() *Run {
@@ -651,7 +1073,7 @@ type ListRunsRequest struct {
 
 func (x *ListRunsRequest) Reset() {
 	*x = ListRunsRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[6]
+	mi := &file_brood_v1_brood_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -663,7 +1085,7 @@ func (x *ListRunsRequest) String() string {
 func (*ListRunsRequest) ProtoMessage() {}
 
 func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[6]
+	mi := &file_brood_v1_brood_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -676,7 +1098,7 @@ func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsRequest.ProtoReflect.Descriptor instead.
 func (*ListRunsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{6}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListRunsRequest) GetPageSize() int32 {
@@ -753,7 +1175,7 @@ type ListRunsResponse struct {
 
 func (x *ListRunsResponse) Reset() {
 	*x = ListRunsResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[7]
+	mi := &file_brood_v1_brood_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -765,7 +1187,7 @@ func (x *ListRunsResponse) String() string {
 func (*ListRunsResponse) ProtoMessage() {}
 
 func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[7]
+	mi := &file_brood_v1_brood_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -778,7 +1200,7 @@ func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsResponse.ProtoReflect.Descriptor instead.
 func (*ListRunsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{7}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListRunsResponse) GetRuns() []*Run {
@@ -808,7 +1230,7 @@ type GetTreeRequest struct {
 
 func (x *GetTreeRequest) Reset() {
 	*x = GetTreeRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[8]
+	mi := &file_brood_v1_brood_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -820,7 +1242,7 @@ func (x *GetTreeRequest) String() string {
 func (*GetTreeRequest) ProtoMessage() {}
 
 func (x *GetTreeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[8]
+	mi := &file_brood_v1_brood_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -833,7 +1255,7 @@ func (x *GetTreeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTreeRequest.ProtoReflect.Descriptor instead.
 func (*GetTreeRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{8}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GetTreeRequest) GetId() string {
@@ -868,7 +1290,7 @@ type GetTreeResponse struct {
 
 func (x *GetTreeResponse) Reset() {
 	*x = GetTreeResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[9]
+	mi := &file_brood_v1_brood_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -880,7 +1302,7 @@ func (x *GetTreeResponse) String() string {
 func (*GetTreeResponse) ProtoMessage() {}
 
 func (x *GetTreeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[9]
+	mi := &file_brood_v1_brood_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -893,7 +1315,7 @@ func (x *GetTreeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTreeResponse.ProtoReflect.Descriptor instead.
 func (*GetTreeResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{9}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetTreeResponse) GetRuns() []*Run {
@@ -924,7 +1346,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[10]
+	mi := &file_brood_v1_brood_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +1358,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[10]
+	mi := &file_brood_v1_brood_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1371,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{10}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *WatchRequest) GetId() string {
@@ -989,7 +1411,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[11]
+	mi := &file_brood_v1_brood_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1001,7 +1423,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[11]
+	mi := &file_brood_v1_brood_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1014,7 +1436,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{11}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *WatchResponse) GetRuns() []*Run {
@@ -1072,7 +1494,7 @@ type CommandOutput struct {
 
 func (x *CommandOutput) Reset() {
 	*x = CommandOutput{}
-	mi := &file_brood_v1_brood_proto_msgTypes[12]
+	mi := &file_brood_v1_brood_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1084,7 +1506,7 @@ func (x *CommandOutput) String() string {
 func (*CommandOutput) ProtoMessage() {}
 
 func (x *CommandOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[12]
+	mi := &file_brood_v1_brood_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1097,7 +1519,7 @@ func (x *CommandOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandOutput.ProtoReflect.Descriptor instead.
 func (*CommandOutput) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{12}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CommandOutput) GetRunId() string {
@@ -1158,7 +1580,7 @@ type TextDelta struct {
 
 func (x *TextDelta) Reset() {
 	*x = TextDelta{}
-	mi := &file_brood_v1_brood_proto_msgTypes[13]
+	mi := &file_brood_v1_brood_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1170,7 +1592,7 @@ func (x *TextDelta) String() string {
 func (*TextDelta) ProtoMessage() {}
 
 func (x *TextDelta) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[13]
+	mi := &file_brood_v1_brood_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1183,7 +1605,7 @@ func (x *TextDelta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TextDelta.ProtoReflect.Descriptor instead.
 func (*TextDelta) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{13}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *TextDelta) GetRunId() string {
@@ -1231,7 +1653,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[14]
+	mi := &file_brood_v1_brood_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +1665,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[14]
+	mi := &file_brood_v1_brood_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +1678,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{14}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CancelRequest) GetId() string {
@@ -1276,7 +1698,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[15]
+	mi := &file_brood_v1_brood_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1288,7 +1710,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[15]
+	mi := &file_brood_v1_brood_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1301,7 +1723,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{15}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *CancelResponse) GetRun() *Run {
@@ -1323,7 +1745,7 @@ type SteerRequest struct {
 
 func (x *SteerRequest) Reset() {
 	*x = SteerRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[16]
+	mi := &file_brood_v1_brood_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1335,7 +1757,7 @@ func (x *SteerRequest) String() string {
 func (*SteerRequest) ProtoMessage() {}
 
 func (x *SteerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[16]
+	mi := &file_brood_v1_brood_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1348,7 +1770,7 @@ func (x *SteerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SteerRequest.ProtoReflect.Descriptor instead.
 func (*SteerRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{16}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SteerRequest) GetId() string {
@@ -1382,7 +1804,7 @@ type SteerResponse struct {
 
 func (x *SteerResponse) Reset() {
 	*x = SteerResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[17]
+	mi := &file_brood_v1_brood_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1394,7 +1816,7 @@ func (x *SteerResponse) String() string {
 func (*SteerResponse) ProtoMessage() {}
 
 func (x *SteerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[17]
+	mi := &file_brood_v1_brood_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1407,7 +1829,7 @@ func (x *SteerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SteerResponse.ProtoReflect.Descriptor instead.
 func (*SteerResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{17}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SteerResponse) GetRun() *Run {
@@ -1430,7 +1852,7 @@ type RetryRequest struct {
 
 func (x *RetryRequest) Reset() {
 	*x = RetryRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[18]
+	mi := &file_brood_v1_brood_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1442,7 +1864,7 @@ func (x *RetryRequest) String() string {
 func (*RetryRequest) ProtoMessage() {}
 
 func (x *RetryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[18]
+	mi := &file_brood_v1_brood_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1455,7 +1877,7 @@ func (x *RetryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryRequest.ProtoReflect.Descriptor instead.
 func (*RetryRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{18}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RetryRequest) GetId() string {
@@ -1489,7 +1911,7 @@ type RetryResponse struct {
 
 func (x *RetryResponse) Reset() {
 	*x = RetryResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[19]
+	mi := &file_brood_v1_brood_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1501,7 +1923,7 @@ func (x *RetryResponse) String() string {
 func (*RetryResponse) ProtoMessage() {}
 
 func (x *RetryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[19]
+	mi := &file_brood_v1_brood_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1514,7 +1936,7 @@ func (x *RetryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryResponse.ProtoReflect.Descriptor instead.
 func (*RetryResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{19}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *RetryResponse) GetRun() *Run {
@@ -1541,7 +1963,7 @@ type RetryFailedRequest struct {
 
 func (x *RetryFailedRequest) Reset() {
 	*x = RetryFailedRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[20]
+	mi := &file_brood_v1_brood_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1553,7 +1975,7 @@ func (x *RetryFailedRequest) String() string {
 func (*RetryFailedRequest) ProtoMessage() {}
 
 func (x *RetryFailedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[20]
+	mi := &file_brood_v1_brood_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1566,7 +1988,7 @@ func (x *RetryFailedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryFailedRequest.ProtoReflect.Descriptor instead.
 func (*RetryFailedRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{20}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *RetryFailedRequest) GetSince() *timestamppb.Timestamp {
@@ -1619,7 +2041,7 @@ type RetryFailedResponse struct {
 
 func (x *RetryFailedResponse) Reset() {
 	*x = RetryFailedResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[21]
+	mi := &file_brood_v1_brood_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1631,7 +2053,7 @@ func (x *RetryFailedResponse) String() string {
 func (*RetryFailedResponse) ProtoMessage() {}
 
 func (x *RetryFailedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[21]
+	mi := &file_brood_v1_brood_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1644,7 +2066,7 @@ func (x *RetryFailedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryFailedResponse.ProtoReflect.Descriptor instead.
 func (*RetryFailedResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{21}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *RetryFailedResponse) GetRuns() []*Run {
@@ -1686,7 +2108,7 @@ type RetryRefusal struct {
 
 func (x *RetryRefusal) Reset() {
 	*x = RetryRefusal{}
-	mi := &file_brood_v1_brood_proto_msgTypes[22]
+	mi := &file_brood_v1_brood_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1698,7 +2120,7 @@ func (x *RetryRefusal) String() string {
 func (*RetryRefusal) ProtoMessage() {}
 
 func (x *RetryRefusal) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[22]
+	mi := &file_brood_v1_brood_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1711,7 +2133,7 @@ func (x *RetryRefusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryRefusal.ProtoReflect.Descriptor instead.
 func (*RetryRefusal) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{22}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RetryRefusal) GetRunId() string {
@@ -1743,7 +2165,7 @@ type ResetSessionRequest struct {
 
 func (x *ResetSessionRequest) Reset() {
 	*x = ResetSessionRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[23]
+	mi := &file_brood_v1_brood_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1755,7 +2177,7 @@ func (x *ResetSessionRequest) String() string {
 func (*ResetSessionRequest) ProtoMessage() {}
 
 func (x *ResetSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[23]
+	mi := &file_brood_v1_brood_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1768,7 +2190,7 @@ func (x *ResetSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetSessionRequest.ProtoReflect.Descriptor instead.
 func (*ResetSessionRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{23}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ResetSessionRequest) GetSessionKey() string {
@@ -1809,7 +2231,7 @@ type ResetSessionResponse struct {
 
 func (x *ResetSessionResponse) Reset() {
 	*x = ResetSessionResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[24]
+	mi := &file_brood_v1_brood_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1821,7 +2243,7 @@ func (x *ResetSessionResponse) String() string {
 func (*ResetSessionResponse) ProtoMessage() {}
 
 func (x *ResetSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[24]
+	mi := &file_brood_v1_brood_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1834,7 +2256,7 @@ func (x *ResetSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetSessionResponse.ProtoReflect.Descriptor instead.
 func (*ResetSessionResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{24}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ResetSessionResponse) GetSession() *Session {
@@ -1859,7 +2281,7 @@ type DeleteSessionRequest struct {
 
 func (x *DeleteSessionRequest) Reset() {
 	*x = DeleteSessionRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[25]
+	mi := &file_brood_v1_brood_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1871,7 +2293,7 @@ func (x *DeleteSessionRequest) String() string {
 func (*DeleteSessionRequest) ProtoMessage() {}
 
 func (x *DeleteSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[25]
+	mi := &file_brood_v1_brood_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1884,7 +2306,7 @@ func (x *DeleteSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSessionRequest.ProtoReflect.Descriptor instead.
 func (*DeleteSessionRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{25}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *DeleteSessionRequest) GetSessionKey() string {
@@ -1925,7 +2347,7 @@ type DeleteSessionResponse struct {
 
 func (x *DeleteSessionResponse) Reset() {
 	*x = DeleteSessionResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[26]
+	mi := &file_brood_v1_brood_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1937,7 +2359,7 @@ func (x *DeleteSessionResponse) String() string {
 func (*DeleteSessionResponse) ProtoMessage() {}
 
 func (x *DeleteSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[26]
+	mi := &file_brood_v1_brood_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1950,7 +2372,7 @@ func (x *DeleteSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSessionResponse.ProtoReflect.Descriptor instead.
 func (*DeleteSessionResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{26}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *DeleteSessionResponse) GetSession() *Session {
@@ -1977,7 +2399,7 @@ type ListSessionsRequest struct {
 
 func (x *ListSessionsRequest) Reset() {
 	*x = ListSessionsRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[27]
+	mi := &file_brood_v1_brood_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1989,7 +2411,7 @@ func (x *ListSessionsRequest) String() string {
 func (*ListSessionsRequest) ProtoMessage() {}
 
 func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[27]
+	mi := &file_brood_v1_brood_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2002,7 +2424,7 @@ func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsRequest.ProtoReflect.Descriptor instead.
 func (*ListSessionsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{27}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListSessionsRequest) GetPageSize() int32 {
@@ -2058,7 +2480,7 @@ type ListSessionsResponse struct {
 
 func (x *ListSessionsResponse) Reset() {
 	*x = ListSessionsResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[28]
+	mi := &file_brood_v1_brood_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2070,7 +2492,7 @@ func (x *ListSessionsResponse) String() string {
 func (*ListSessionsResponse) ProtoMessage() {}
 
 func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[28]
+	mi := &file_brood_v1_brood_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2083,7 +2505,7 @@ func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsResponse.ProtoReflect.Descriptor instead.
 func (*ListSessionsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{28}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListSessionsResponse) GetSessions() []*Session {
@@ -2118,7 +2540,7 @@ type GetHistoryRequest struct {
 
 func (x *GetHistoryRequest) Reset() {
 	*x = GetHistoryRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[29]
+	mi := &file_brood_v1_brood_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2130,7 +2552,7 @@ func (x *GetHistoryRequest) String() string {
 func (*GetHistoryRequest) ProtoMessage() {}
 
 func (x *GetHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[29]
+	mi := &file_brood_v1_brood_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2143,7 +2565,7 @@ func (x *GetHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetHistoryRequest.ProtoReflect.Descriptor instead.
 func (*GetHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{29}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *GetHistoryRequest) GetSessionKey() string {
@@ -2206,7 +2628,7 @@ type GetHistoryResponse struct {
 
 func (x *GetHistoryResponse) Reset() {
 	*x = GetHistoryResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[30]
+	mi := &file_brood_v1_brood_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2218,7 +2640,7 @@ func (x *GetHistoryResponse) String() string {
 func (*GetHistoryResponse) ProtoMessage() {}
 
 func (x *GetHistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[30]
+	mi := &file_brood_v1_brood_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2231,7 +2653,7 @@ func (x *GetHistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetHistoryResponse.ProtoReflect.Descriptor instead.
 func (*GetHistoryResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{30}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *GetHistoryResponse) GetMessages() []*Message {
@@ -2257,7 +2679,7 @@ type GetLanesRequest struct {
 
 func (x *GetLanesRequest) Reset() {
 	*x = GetLanesRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[31]
+	mi := &file_brood_v1_brood_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2269,7 +2691,7 @@ func (x *GetLanesRequest) String() string {
 func (*GetLanesRequest) ProtoMessage() {}
 
 func (x *GetLanesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[31]
+	mi := &file_brood_v1_brood_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2282,7 +2704,7 @@ func (x *GetLanesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetLanesRequest.ProtoReflect.Descriptor instead.
 func (*GetLanesRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{31}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{36}
 }
 
 // GetLanesResponse is the leading scheduler's view.
@@ -2301,7 +2723,7 @@ type GetLanesResponse struct {
 
 func (x *GetLanesResponse) Reset() {
 	*x = GetLanesResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[32]
+	mi := &file_brood_v1_brood_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2313,7 +2735,7 @@ func (x *GetLanesResponse) String() string {
 func (*GetLanesResponse) ProtoMessage() {}
 
 func (x *GetLanesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[32]
+	mi := &file_brood_v1_brood_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2326,7 +2748,7 @@ func (x *GetLanesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetLanesResponse.ProtoReflect.Descriptor instead.
 func (*GetLanesResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{32}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *GetLanesResponse) GetLanes() []*LaneLoad {
@@ -2384,7 +2806,7 @@ type LaneLoad struct {
 
 func (x *LaneLoad) Reset() {
 	*x = LaneLoad{}
-	mi := &file_brood_v1_brood_proto_msgTypes[33]
+	mi := &file_brood_v1_brood_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2396,7 +2818,7 @@ func (x *LaneLoad) String() string {
 func (*LaneLoad) ProtoMessage() {}
 
 func (x *LaneLoad) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[33]
+	mi := &file_brood_v1_brood_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2409,7 +2831,7 @@ func (x *LaneLoad) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LaneLoad.ProtoReflect.Descriptor instead.
 func (*LaneLoad) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{33}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *LaneLoad) GetLane() Lane {
@@ -2455,7 +2877,7 @@ type WorkerLoad struct {
 
 func (x *WorkerLoad) Reset() {
 	*x = WorkerLoad{}
-	mi := &file_brood_v1_brood_proto_msgTypes[34]
+	mi := &file_brood_v1_brood_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2467,7 +2889,7 @@ func (x *WorkerLoad) String() string {
 func (*WorkerLoad) ProtoMessage() {}
 
 func (x *WorkerLoad) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[34]
+	mi := &file_brood_v1_brood_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2480,7 +2902,7 @@ func (x *WorkerLoad) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerLoad.ProtoReflect.Descriptor instead.
 func (*WorkerLoad) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{34}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *WorkerLoad) GetId() string {
@@ -2527,7 +2949,7 @@ type ListAgentsRequest struct {
 
 func (x *ListAgentsRequest) Reset() {
 	*x = ListAgentsRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[35]
+	mi := &file_brood_v1_brood_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2539,7 +2961,7 @@ func (x *ListAgentsRequest) String() string {
 func (*ListAgentsRequest) ProtoMessage() {}
 
 func (x *ListAgentsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[35]
+	mi := &file_brood_v1_brood_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2552,7 +2974,7 @@ func (x *ListAgentsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAgentsRequest.ProtoReflect.Descriptor instead.
 func (*ListAgentsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{35}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{40}
 }
 
 // ListAgentsResponse lists agents in the config's order.
@@ -2565,7 +2987,7 @@ type ListAgentsResponse struct {
 
 func (x *ListAgentsResponse) Reset() {
 	*x = ListAgentsResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[36]
+	mi := &file_brood_v1_brood_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2577,7 +2999,7 @@ func (x *ListAgentsResponse) String() string {
 func (*ListAgentsResponse) ProtoMessage() {}
 
 func (x *ListAgentsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[36]
+	mi := &file_brood_v1_brood_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2590,7 +3012,7 @@ func (x *ListAgentsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAgentsResponse.ProtoReflect.Descriptor instead.
 func (*ListAgentsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{36}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ListAgentsResponse) GetAgents() []*Agent {
@@ -2613,7 +3035,7 @@ type Agent struct {
 
 func (x *Agent) Reset() {
 	*x = Agent{}
-	mi := &file_brood_v1_brood_proto_msgTypes[37]
+	mi := &file_brood_v1_brood_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2625,7 +3047,7 @@ func (x *Agent) String() string {
 func (*Agent) ProtoMessage() {}
 
 func (x *Agent) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[37]
+	mi := &file_brood_v1_brood_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2638,7 +3060,7 @@ func (x *Agent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Agent.ProtoReflect.Descriptor instead.
 func (*Agent) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{37}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Agent) GetId() string {
@@ -2687,7 +3109,7 @@ type GetUsageRequest struct {
 
 func (x *GetUsageRequest) Reset() {
 	*x = GetUsageRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[38]
+	mi := &file_brood_v1_brood_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2699,7 +3121,7 @@ func (x *GetUsageRequest) String() string {
 func (*GetUsageRequest) ProtoMessage() {}
 
 func (x *GetUsageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[38]
+	mi := &file_brood_v1_brood_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2712,7 +3134,7 @@ func (x *GetUsageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUsageRequest.ProtoReflect.Descriptor instead.
 func (*GetUsageRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{38}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *GetUsageRequest) GetBy() UsageGroup {
@@ -2778,7 +3200,7 @@ type GetUsageResponse struct {
 
 func (x *GetUsageResponse) Reset() {
 	*x = GetUsageResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[39]
+	mi := &file_brood_v1_brood_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2790,7 +3212,7 @@ func (x *GetUsageResponse) String() string {
 func (*GetUsageResponse) ProtoMessage() {}
 
 func (x *GetUsageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[39]
+	mi := &file_brood_v1_brood_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2803,7 +3225,7 @@ func (x *GetUsageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUsageResponse.ProtoReflect.Descriptor instead.
 func (*GetUsageResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{39}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *GetUsageResponse) GetRows() []*UsageRow {
@@ -2840,7 +3262,7 @@ type UsageRow struct {
 
 func (x *UsageRow) Reset() {
 	*x = UsageRow{}
-	mi := &file_brood_v1_brood_proto_msgTypes[40]
+	mi := &file_brood_v1_brood_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2852,7 +3274,7 @@ func (x *UsageRow) String() string {
 func (*UsageRow) ProtoMessage() {}
 
 func (x *UsageRow) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[40]
+	mi := &file_brood_v1_brood_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2865,7 +3287,7 @@ func (x *UsageRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UsageRow.ProtoReflect.Descriptor instead.
 func (*UsageRow) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{40}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *UsageRow) GetKey() string {
@@ -2900,7 +3322,7 @@ type ListApprovalsRequest struct {
 
 func (x *ListApprovalsRequest) Reset() {
 	*x = ListApprovalsRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[41]
+	mi := &file_brood_v1_brood_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2912,7 +3334,7 @@ func (x *ListApprovalsRequest) String() string {
 func (*ListApprovalsRequest) ProtoMessage() {}
 
 func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[41]
+	mi := &file_brood_v1_brood_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2925,7 +3347,7 @@ func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApprovalsRequest.ProtoReflect.Descriptor instead.
 func (*ListApprovalsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{41}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *ListApprovalsRequest) GetPageSize() int32 {
@@ -2953,7 +3375,7 @@ type ListApprovalsResponse struct {
 
 func (x *ListApprovalsResponse) Reset() {
 	*x = ListApprovalsResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[42]
+	mi := &file_brood_v1_brood_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2965,7 +3387,7 @@ func (x *ListApprovalsResponse) String() string {
 func (*ListApprovalsResponse) ProtoMessage() {}
 
 func (x *ListApprovalsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[42]
+	mi := &file_brood_v1_brood_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2978,7 +3400,7 @@ func (x *ListApprovalsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApprovalsResponse.ProtoReflect.Descriptor instead.
 func (*ListApprovalsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{42}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *ListApprovalsResponse) GetRuns() []*Run {
@@ -3014,7 +3436,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_brood_v1_brood_proto_msgTypes[43]
+	mi := &file_brood_v1_brood_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3026,7 +3448,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[43]
+	mi := &file_brood_v1_brood_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3039,7 +3461,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{43}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Grant) GetId() string {
@@ -3095,7 +3517,7 @@ type ListGrantsRequest struct {
 
 func (x *ListGrantsRequest) Reset() {
 	*x = ListGrantsRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[44]
+	mi := &file_brood_v1_brood_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3107,7 +3529,7 @@ func (x *ListGrantsRequest) String() string {
 func (*ListGrantsRequest) ProtoMessage() {}
 
 func (x *ListGrantsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[44]
+	mi := &file_brood_v1_brood_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3120,7 +3542,7 @@ func (x *ListGrantsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGrantsRequest.ProtoReflect.Descriptor instead.
 func (*ListGrantsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{44}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *ListGrantsRequest) GetPageSize() int32 {
@@ -3148,7 +3570,7 @@ type ListGrantsResponse struct {
 
 func (x *ListGrantsResponse) Reset() {
 	*x = ListGrantsResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[45]
+	mi := &file_brood_v1_brood_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3160,7 +3582,7 @@ func (x *ListGrantsResponse) String() string {
 func (*ListGrantsResponse) ProtoMessage() {}
 
 func (x *ListGrantsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[45]
+	mi := &file_brood_v1_brood_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3173,7 +3595,7 @@ func (x *ListGrantsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGrantsResponse.ProtoReflect.Descriptor instead.
 func (*ListGrantsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{45}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ListGrantsResponse) GetGrants() []*Grant {
@@ -3200,7 +3622,7 @@ type RevokeGrantRequest struct {
 
 func (x *RevokeGrantRequest) Reset() {
 	*x = RevokeGrantRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[46]
+	mi := &file_brood_v1_brood_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3212,7 +3634,7 @@ func (x *RevokeGrantRequest) String() string {
 func (*RevokeGrantRequest) ProtoMessage() {}
 
 func (x *RevokeGrantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[46]
+	mi := &file_brood_v1_brood_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3225,7 +3647,7 @@ func (x *RevokeGrantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeGrantRequest.ProtoReflect.Descriptor instead.
 func (*RevokeGrantRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{46}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *RevokeGrantRequest) GetId() string {
@@ -3245,7 +3667,7 @@ type RevokeGrantResponse struct {
 
 func (x *RevokeGrantResponse) Reset() {
 	*x = RevokeGrantResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[47]
+	mi := &file_brood_v1_brood_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3257,7 +3679,7 @@ func (x *RevokeGrantResponse) String() string {
 func (*RevokeGrantResponse) ProtoMessage() {}
 
 func (x *RevokeGrantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[47]
+	mi := &file_brood_v1_brood_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3270,7 +3692,7 @@ func (x *RevokeGrantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeGrantResponse.ProtoReflect.Descriptor instead.
 func (*RevokeGrantResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{47}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *RevokeGrantResponse) GetGrant() *Grant {
@@ -3293,7 +3715,7 @@ type DecideRequest struct {
 
 func (x *DecideRequest) Reset() {
 	*x = DecideRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[48]
+	mi := &file_brood_v1_brood_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3305,7 +3727,7 @@ func (x *DecideRequest) String() string {
 func (*DecideRequest) ProtoMessage() {}
 
 func (x *DecideRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[48]
+	mi := &file_brood_v1_brood_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3318,7 +3740,7 @@ func (x *DecideRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecideRequest.ProtoReflect.Descriptor instead.
 func (*DecideRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{48}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *DecideRequest) GetId() string {
@@ -3352,7 +3774,7 @@ type DecideResponse struct {
 
 func (x *DecideResponse) Reset() {
 	*x = DecideResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[49]
+	mi := &file_brood_v1_brood_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3364,7 +3786,7 @@ func (x *DecideResponse) String() string {
 func (*DecideResponse) ProtoMessage() {}
 
 func (x *DecideResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[49]
+	mi := &file_brood_v1_brood_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3377,7 +3799,7 @@ func (x *DecideResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecideResponse.ProtoReflect.Descriptor instead.
 func (*DecideResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{49}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *DecideResponse) GetRun() *Run {
@@ -3400,7 +3822,7 @@ type ListDeliveriesRequest struct {
 
 func (x *ListDeliveriesRequest) Reset() {
 	*x = ListDeliveriesRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[50]
+	mi := &file_brood_v1_brood_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3412,7 +3834,7 @@ func (x *ListDeliveriesRequest) String() string {
 func (*ListDeliveriesRequest) ProtoMessage() {}
 
 func (x *ListDeliveriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[50]
+	mi := &file_brood_v1_brood_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3425,7 +3847,7 @@ func (x *ListDeliveriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeliveriesRequest.ProtoReflect.Descriptor instead.
 func (*ListDeliveriesRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{50}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *ListDeliveriesRequest) GetPageSize() int32 {
@@ -3460,7 +3882,7 @@ type ListDeliveriesResponse struct {
 
 func (x *ListDeliveriesResponse) Reset() {
 	*x = ListDeliveriesResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[51]
+	mi := &file_brood_v1_brood_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3472,7 +3894,7 @@ func (x *ListDeliveriesResponse) String() string {
 func (*ListDeliveriesResponse) ProtoMessage() {}
 
 func (x *ListDeliveriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[51]
+	mi := &file_brood_v1_brood_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3485,7 +3907,7 @@ func (x *ListDeliveriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeliveriesResponse.ProtoReflect.Descriptor instead.
 func (*ListDeliveriesResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{51}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *ListDeliveriesResponse) GetDeliveries() []*Delivery {
@@ -3512,7 +3934,7 @@ type ResendRequest struct {
 
 func (x *ResendRequest) Reset() {
 	*x = ResendRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[52]
+	mi := &file_brood_v1_brood_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3524,7 +3946,7 @@ func (x *ResendRequest) String() string {
 func (*ResendRequest) ProtoMessage() {}
 
 func (x *ResendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[52]
+	mi := &file_brood_v1_brood_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3537,7 +3959,7 @@ func (x *ResendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResendRequest.ProtoReflect.Descriptor instead.
 func (*ResendRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{52}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *ResendRequest) GetId() string {
@@ -3557,7 +3979,7 @@ type ResendResponse struct {
 
 func (x *ResendResponse) Reset() {
 	*x = ResendResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[53]
+	mi := &file_brood_v1_brood_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3569,7 +3991,7 @@ func (x *ResendResponse) String() string {
 func (*ResendResponse) ProtoMessage() {}
 
 func (x *ResendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[53]
+	mi := &file_brood_v1_brood_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3582,7 +4004,7 @@ func (x *ResendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResendResponse.ProtoReflect.Descriptor instead.
 func (*ResendResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{53}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *ResendResponse) GetDelivery() *Delivery {
@@ -3596,7 +4018,7 @@ var File_brood_v1_brood_proto protoreflect.FileDescriptor
 
 const file_brood_v1_brood_proto_rawDesc = "" +
 	"\n" +
-	"\x14brood/v1/brood.proto\x12\bbrood.v1\x1a\x17brood/v1/delivery.proto\x1a\x14brood/v1/files.proto\x1a\x13brood/v1/gate.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfd\x02\n" +
+	"\x14brood/v1/brood.proto\x12\bbrood.v1\x1a\x17brood/v1/delivery.proto\x1a\x14brood/v1/files.proto\x1a\x13brood/v1/gate.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc6\x05\n" +
 	"\vSendRequest\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x19\n" +
 	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x1f\n" +
@@ -3610,9 +4032,44 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x05label\x18\t \x01(\tR\x05label\x12\x12\n" +
 	"\x04user\x18\n" +
 	" \x01(\tR\x04user\x126\n" +
-	"\vattachments\x18Z \x03(\v2\x14.brood.v1.AttachmentR\vattachments\"/\n" +
+	"\vattachments\x18Z \x03(\v2\x14.brood.v1.AttachmentR\vattachments\x12\x14\n" +
+	"\x05model\x18n \x01(\tR\x05model\x12?\n" +
+	"\bmetadata\x18o \x03(\v2#.brood.v1.SendRequest.MetadataEntryR\bmetadata\x12.\n" +
+	"\bpriority\x18p \x01(\x0e2\x12.brood.v1.PriorityR\bpriority\x12*\n" +
+	"\x05tools\x18q \x03(\v2\x14.brood.v1.CallerToolR\x05tools\x12\x19\n" +
+	"\bask_user\x18r \x01(\bR\aaskUser\x12<\n" +
+	"\routput_schema\x18s \x01(\v2\x17.google.protobuf.StructR\foutputSchema\x1a;\n" +
+	"\rMetadataEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa4\x01\n" +
+	"\n" +
+	"CallerTool\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
+	"\vdescription\x18\x02 \x01(\tR\vdescription\x127\n" +
+	"\n" +
+	"parameters\x18\x03 \x01(\v2\x17.google.protobuf.StructR\n" +
+	"parameters\x12'\n" +
+	"\x0ftimeout_seconds\x18\x04 \x01(\x05R\x0etimeoutSeconds\"\xa1\x01\n" +
+	"\x17ListPendingCallsRequest\x12\x1b\n" +
+	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\x12\x1c\n" +
+	"\tquestions\x18\x03 \x01(\bR\tquestions\x12\x12\n" +
+	"\x04user\x18\x04 \x01(\tR\x04user\x12\x18\n" +
+	"\aproject\x18\x05 \x01(\tR\aproject\"o\n" +
+	"\x18ListPendingCallsResponse\x12+\n" +
+	"\x05calls\x18\x01 \x03(\v2\x15.brood.v1.PendingCallR\x05calls\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"s\n" +
+	"\x11AnswerCallRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
+	"\x06output\x18\x02 \x01(\tH\x00R\x06output\x12\x16\n" +
+	"\x05error\x18\x03 \x01(\tH\x00R\x05error\x12\x12\n" +
+	"\x04wait\x18\x04 \x01(\bR\x04waitB\b\n" +
+	"\x06result\"5\n" +
+	"\x12AnswerCallResponse\x12\x1f\n" +
+	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"/\n" +
 	"\fSendResponse\x12\x1f\n" +
-	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"\x84\x05\n" +
+	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"\xc1\x06\n" +
 	"\fSpawnRequest\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\tR\x04task\x12\x14\n" +
 	"\x05label\x18\x02 \x01(\tR\x05label\x12\x19\n" +
@@ -3634,7 +4091,12 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x03cwd\x18\x11 \x01(\tR\x03cwd\x12\x1c\n" +
 	"\tworkspace\x18P \x01(\tR\tworkspace\x12\x12\n" +
 	"\x04user\x18\x12 \x01(\tR\x04user\x126\n" +
-	"\vattachments\x18Z \x03(\v2\x14.brood.v1.AttachmentR\vattachmentsB\x16\n" +
+	"\vattachments\x18Z \x03(\v2\x14.brood.v1.AttachmentR\vattachments\x12@\n" +
+	"\bmetadata\x18o \x03(\v2$.brood.v1.SpawnRequest.MetadataEntryR\bmetadata\x12<\n" +
+	"\routput_schema\x18s \x01(\v2\x17.google.protobuf.StructR\foutputSchema\x1a;\n" +
+	"\rMetadataEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x16\n" +
 	"\x14_run_timeout_seconds\"0\n" +
 	"\rSpawnResponse\x12\x1f\n" +
 	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"3\n" +
@@ -3867,7 +4329,7 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x10USAGE_GROUP_TREE\x10\x06\x12\x17\n" +
 	"\x13USAGE_GROUP_SESSION\x10\a\x12\x14\n" +
 	"\x10USAGE_GROUP_USER\x10\b\x12\x17\n" +
-	"\x13USAGE_GROUP_PROJECT\x10\t2\x81\x11\n" +
+	"\x13USAGE_GROUP_PROJECT\x10\t2\xe4\x12\n" +
 	"\fBroodService\x12N\n" +
 	"\x04Send\x12\x15.brood.v1.SendRequest\x1a\x16.brood.v1.SendResponse\"\x17\x82\xd3\xe4\x93\x02\x11:\x01*\"\f/v1/messages\x12M\n" +
 	"\x05Spawn\x12\x16.brood.v1.SpawnRequest\x1a\x17.brood.v1.SpawnResponse\"\x13\x82\xd3\xe4\x93\x02\r:\x01*\"\b/v1/runs\x12R\n" +
@@ -3891,7 +4353,10 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"/v1/agents\x12T\n" +
 	"\bGetUsage\x12\x19.brood.v1.GetUsageRequest\x1a\x1a.brood.v1.GetUsageResponse\"\x11\x82\xd3\xe4\x93\x02\v\x12\t/v1/usage\x12g\n" +
 	"\rListApprovals\x12\x1e.brood.v1.ListApprovalsRequest\x1a\x1f.brood.v1.ListApprovalsResponse\"\x15\x82\xd3\xe4\x93\x02\x0f\x12\r/v1/approvals\x12Z\n" +
-	"\x06Decide\x12\x17.brood.v1.DecideRequest\x1a\x18.brood.v1.DecideResponse\"\x1d\x82\xd3\xe4\x93\x02\x17:\x01*\"\x12/v1/approvals/{id}\x12[\n" +
+	"\x06Decide\x12\x17.brood.v1.DecideRequest\x1a\x18.brood.v1.DecideResponse\"\x1d\x82\xd3\xe4\x93\x02\x17:\x01*\"\x12/v1/approvals/{id}\x12q\n" +
+	"\x10ListPendingCalls\x12!.brood.v1.ListPendingCallsRequest\x1a\".brood.v1.ListPendingCallsResponse\"\x16\x82\xd3\xe4\x93\x02\x10\x12\x0e/v1/tool-calls\x12n\n" +
+	"\n" +
+	"AnswerCall\x12\x1b.brood.v1.AnswerCallRequest\x1a\x1c.brood.v1.AnswerCallResponse\"%\x82\xd3\xe4\x93\x02\x1f:\x01*\"\x1a/v1/tool-calls/{id}/result\x12[\n" +
 	"\n" +
 	"ListGrants\x12\x1b.brood.v1.ListGrantsRequest\x1a\x1c.brood.v1.ListGrantsResponse\"\x12\x82\xd3\xe4\x93\x02\f\x12\n" +
 	"/v1/grants\x12c\n" +
@@ -3912,176 +4377,199 @@ func file_brood_v1_brood_proto_rawDescGZIP() []byte {
 }
 
 var file_brood_v1_brood_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_brood_v1_brood_proto_msgTypes = make([]protoimpl.MessageInfo, 54)
+var file_brood_v1_brood_proto_msgTypes = make([]protoimpl.MessageInfo, 61)
 var file_brood_v1_brood_proto_goTypes = []any{
-	(UsageGroup)(0),                // 0: brood.v1.UsageGroup
-	(*SendRequest)(nil),            // 1: brood.v1.SendRequest
-	(*SendResponse)(nil),           // 2: brood.v1.SendResponse
-	(*SpawnRequest)(nil),           // 3: brood.v1.SpawnRequest
-	(*SpawnResponse)(nil),          // 4: brood.v1.SpawnResponse
-	(*GetRunRequest)(nil),          // 5: brood.v1.GetRunRequest
-	(*GetRunResponse)(nil),         // 6: brood.v1.GetRunResponse
-	(*ListRunsRequest)(nil),        // 7: brood.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),       // 8: brood.v1.ListRunsResponse
-	(*GetTreeRequest)(nil),         // 9: brood.v1.GetTreeRequest
-	(*GetTreeResponse)(nil),        // 10: brood.v1.GetTreeResponse
-	(*WatchRequest)(nil),           // 11: brood.v1.WatchRequest
-	(*WatchResponse)(nil),          // 12: brood.v1.WatchResponse
-	(*CommandOutput)(nil),          // 13: brood.v1.CommandOutput
-	(*TextDelta)(nil),              // 14: brood.v1.TextDelta
-	(*CancelRequest)(nil),          // 15: brood.v1.CancelRequest
-	(*CancelResponse)(nil),         // 16: brood.v1.CancelResponse
-	(*SteerRequest)(nil),           // 17: brood.v1.SteerRequest
-	(*SteerResponse)(nil),          // 18: brood.v1.SteerResponse
-	(*RetryRequest)(nil),           // 19: brood.v1.RetryRequest
-	(*RetryResponse)(nil),          // 20: brood.v1.RetryResponse
-	(*RetryFailedRequest)(nil),     // 21: brood.v1.RetryFailedRequest
-	(*RetryFailedResponse)(nil),    // 22: brood.v1.RetryFailedResponse
-	(*RetryRefusal)(nil),           // 23: brood.v1.RetryRefusal
-	(*ResetSessionRequest)(nil),    // 24: brood.v1.ResetSessionRequest
-	(*ResetSessionResponse)(nil),   // 25: brood.v1.ResetSessionResponse
-	(*DeleteSessionRequest)(nil),   // 26: brood.v1.DeleteSessionRequest
-	(*DeleteSessionResponse)(nil),  // 27: brood.v1.DeleteSessionResponse
-	(*ListSessionsRequest)(nil),    // 28: brood.v1.ListSessionsRequest
-	(*ListSessionsResponse)(nil),   // 29: brood.v1.ListSessionsResponse
-	(*GetHistoryRequest)(nil),      // 30: brood.v1.GetHistoryRequest
-	(*GetHistoryResponse)(nil),     // 31: brood.v1.GetHistoryResponse
-	(*GetLanesRequest)(nil),        // 32: brood.v1.GetLanesRequest
-	(*GetLanesResponse)(nil),       // 33: brood.v1.GetLanesResponse
-	(*LaneLoad)(nil),               // 34: brood.v1.LaneLoad
-	(*WorkerLoad)(nil),             // 35: brood.v1.WorkerLoad
-	(*ListAgentsRequest)(nil),      // 36: brood.v1.ListAgentsRequest
-	(*ListAgentsResponse)(nil),     // 37: brood.v1.ListAgentsResponse
-	(*Agent)(nil),                  // 38: brood.v1.Agent
-	(*GetUsageRequest)(nil),        // 39: brood.v1.GetUsageRequest
-	(*GetUsageResponse)(nil),       // 40: brood.v1.GetUsageResponse
-	(*UsageRow)(nil),               // 41: brood.v1.UsageRow
-	(*ListApprovalsRequest)(nil),   // 42: brood.v1.ListApprovalsRequest
-	(*ListApprovalsResponse)(nil),  // 43: brood.v1.ListApprovalsResponse
-	(*Grant)(nil),                  // 44: brood.v1.Grant
-	(*ListGrantsRequest)(nil),      // 45: brood.v1.ListGrantsRequest
-	(*ListGrantsResponse)(nil),     // 46: brood.v1.ListGrantsResponse
-	(*RevokeGrantRequest)(nil),     // 47: brood.v1.RevokeGrantRequest
-	(*RevokeGrantResponse)(nil),    // 48: brood.v1.RevokeGrantResponse
-	(*DecideRequest)(nil),          // 49: brood.v1.DecideRequest
-	(*DecideResponse)(nil),         // 50: brood.v1.DecideResponse
-	(*ListDeliveriesRequest)(nil),  // 51: brood.v1.ListDeliveriesRequest
-	(*ListDeliveriesResponse)(nil), // 52: brood.v1.ListDeliveriesResponse
-	(*ResendRequest)(nil),          // 53: brood.v1.ResendRequest
-	(*ResendResponse)(nil),         // 54: brood.v1.ResendResponse
-	(*Origin)(nil),                 // 55: brood.v1.Origin
-	(*Webhook)(nil),                // 56: brood.v1.Webhook
-	(*Budget)(nil),                 // 57: brood.v1.Budget
-	(*Attachment)(nil),             // 58: brood.v1.Attachment
-	(*Run)(nil),                    // 59: brood.v1.Run
-	(RunState)(0),                  // 60: brood.v1.RunState
-	(*Message)(nil),                // 61: brood.v1.Message
-	(*timestamppb.Timestamp)(nil),  // 62: google.protobuf.Timestamp
-	(*Session)(nil),                // 63: brood.v1.Session
-	(*Gate)(nil),                   // 64: brood.v1.Gate
-	(Lane)(0),                      // 65: brood.v1.Lane
-	(*Usage)(nil),                  // 66: brood.v1.Usage
-	(Decision)(0),                  // 67: brood.v1.Decision
-	(*Delivery)(nil),               // 68: brood.v1.Delivery
+	(UsageGroup)(0),                  // 0: brood.v1.UsageGroup
+	(*SendRequest)(nil),              // 1: brood.v1.SendRequest
+	(*CallerTool)(nil),               // 2: brood.v1.CallerTool
+	(*ListPendingCallsRequest)(nil),  // 3: brood.v1.ListPendingCallsRequest
+	(*ListPendingCallsResponse)(nil), // 4: brood.v1.ListPendingCallsResponse
+	(*AnswerCallRequest)(nil),        // 5: brood.v1.AnswerCallRequest
+	(*AnswerCallResponse)(nil),       // 6: brood.v1.AnswerCallResponse
+	(*SendResponse)(nil),             // 7: brood.v1.SendResponse
+	(*SpawnRequest)(nil),             // 8: brood.v1.SpawnRequest
+	(*SpawnResponse)(nil),            // 9: brood.v1.SpawnResponse
+	(*GetRunRequest)(nil),            // 10: brood.v1.GetRunRequest
+	(*GetRunResponse)(nil),           // 11: brood.v1.GetRunResponse
+	(*ListRunsRequest)(nil),          // 12: brood.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),         // 13: brood.v1.ListRunsResponse
+	(*GetTreeRequest)(nil),           // 14: brood.v1.GetTreeRequest
+	(*GetTreeResponse)(nil),          // 15: brood.v1.GetTreeResponse
+	(*WatchRequest)(nil),             // 16: brood.v1.WatchRequest
+	(*WatchResponse)(nil),            // 17: brood.v1.WatchResponse
+	(*CommandOutput)(nil),            // 18: brood.v1.CommandOutput
+	(*TextDelta)(nil),                // 19: brood.v1.TextDelta
+	(*CancelRequest)(nil),            // 20: brood.v1.CancelRequest
+	(*CancelResponse)(nil),           // 21: brood.v1.CancelResponse
+	(*SteerRequest)(nil),             // 22: brood.v1.SteerRequest
+	(*SteerResponse)(nil),            // 23: brood.v1.SteerResponse
+	(*RetryRequest)(nil),             // 24: brood.v1.RetryRequest
+	(*RetryResponse)(nil),            // 25: brood.v1.RetryResponse
+	(*RetryFailedRequest)(nil),       // 26: brood.v1.RetryFailedRequest
+	(*RetryFailedResponse)(nil),      // 27: brood.v1.RetryFailedResponse
+	(*RetryRefusal)(nil),             // 28: brood.v1.RetryRefusal
+	(*ResetSessionRequest)(nil),      // 29: brood.v1.ResetSessionRequest
+	(*ResetSessionResponse)(nil),     // 30: brood.v1.ResetSessionResponse
+	(*DeleteSessionRequest)(nil),     // 31: brood.v1.DeleteSessionRequest
+	(*DeleteSessionResponse)(nil),    // 32: brood.v1.DeleteSessionResponse
+	(*ListSessionsRequest)(nil),      // 33: brood.v1.ListSessionsRequest
+	(*ListSessionsResponse)(nil),     // 34: brood.v1.ListSessionsResponse
+	(*GetHistoryRequest)(nil),        // 35: brood.v1.GetHistoryRequest
+	(*GetHistoryResponse)(nil),       // 36: brood.v1.GetHistoryResponse
+	(*GetLanesRequest)(nil),          // 37: brood.v1.GetLanesRequest
+	(*GetLanesResponse)(nil),         // 38: brood.v1.GetLanesResponse
+	(*LaneLoad)(nil),                 // 39: brood.v1.LaneLoad
+	(*WorkerLoad)(nil),               // 40: brood.v1.WorkerLoad
+	(*ListAgentsRequest)(nil),        // 41: brood.v1.ListAgentsRequest
+	(*ListAgentsResponse)(nil),       // 42: brood.v1.ListAgentsResponse
+	(*Agent)(nil),                    // 43: brood.v1.Agent
+	(*GetUsageRequest)(nil),          // 44: brood.v1.GetUsageRequest
+	(*GetUsageResponse)(nil),         // 45: brood.v1.GetUsageResponse
+	(*UsageRow)(nil),                 // 46: brood.v1.UsageRow
+	(*ListApprovalsRequest)(nil),     // 47: brood.v1.ListApprovalsRequest
+	(*ListApprovalsResponse)(nil),    // 48: brood.v1.ListApprovalsResponse
+	(*Grant)(nil),                    // 49: brood.v1.Grant
+	(*ListGrantsRequest)(nil),        // 50: brood.v1.ListGrantsRequest
+	(*ListGrantsResponse)(nil),       // 51: brood.v1.ListGrantsResponse
+	(*RevokeGrantRequest)(nil),       // 52: brood.v1.RevokeGrantRequest
+	(*RevokeGrantResponse)(nil),      // 53: brood.v1.RevokeGrantResponse
+	(*DecideRequest)(nil),            // 54: brood.v1.DecideRequest
+	(*DecideResponse)(nil),           // 55: brood.v1.DecideResponse
+	(*ListDeliveriesRequest)(nil),    // 56: brood.v1.ListDeliveriesRequest
+	(*ListDeliveriesResponse)(nil),   // 57: brood.v1.ListDeliveriesResponse
+	(*ResendRequest)(nil),            // 58: brood.v1.ResendRequest
+	(*ResendResponse)(nil),           // 59: brood.v1.ResendResponse
+	nil,                              // 60: brood.v1.SendRequest.MetadataEntry
+	nil,                              // 61: brood.v1.SpawnRequest.MetadataEntry
+	(*Origin)(nil),                   // 62: brood.v1.Origin
+	(*Webhook)(nil),                  // 63: brood.v1.Webhook
+	(*Budget)(nil),                   // 64: brood.v1.Budget
+	(*Attachment)(nil),               // 65: brood.v1.Attachment
+	(Priority)(0),                    // 66: brood.v1.Priority
+	(*structpb.Struct)(nil),          // 67: google.protobuf.Struct
+	(*PendingCall)(nil),              // 68: brood.v1.PendingCall
+	(*Run)(nil),                      // 69: brood.v1.Run
+	(RunState)(0),                    // 70: brood.v1.RunState
+	(*Message)(nil),                  // 71: brood.v1.Message
+	(*timestamppb.Timestamp)(nil),    // 72: google.protobuf.Timestamp
+	(*Session)(nil),                  // 73: brood.v1.Session
+	(*Gate)(nil),                     // 74: brood.v1.Gate
+	(Lane)(0),                        // 75: brood.v1.Lane
+	(*Usage)(nil),                    // 76: brood.v1.Usage
+	(Decision)(0),                    // 77: brood.v1.Decision
+	(*Delivery)(nil),                 // 78: brood.v1.Delivery
 }
 var file_brood_v1_brood_proto_depIdxs = []int32{
-	55, // 0: brood.v1.SendRequest.origin:type_name -> brood.v1.Origin
-	56, // 1: brood.v1.SendRequest.webhook:type_name -> brood.v1.Webhook
-	57, // 2: brood.v1.SendRequest.budget:type_name -> brood.v1.Budget
-	58, // 3: brood.v1.SendRequest.attachments:type_name -> brood.v1.Attachment
-	59, // 4: brood.v1.SendResponse.run:type_name -> brood.v1.Run
-	57, // 5: brood.v1.SpawnRequest.budget:type_name -> brood.v1.Budget
-	56, // 6: brood.v1.SpawnRequest.webhook:type_name -> brood.v1.Webhook
-	58, // 7: brood.v1.SpawnRequest.attachments:type_name -> brood.v1.Attachment
-	59, // 8: brood.v1.SpawnResponse.run:type_name -> brood.v1.Run
-	59, // 9: brood.v1.GetRunResponse.run:type_name -> brood.v1.Run
-	60, // 10: brood.v1.ListRunsRequest.state:type_name -> brood.v1.RunState
-	59, // 11: brood.v1.ListRunsResponse.runs:type_name -> brood.v1.Run
-	59, // 12: brood.v1.GetTreeResponse.runs:type_name -> brood.v1.Run
-	59, // 13: brood.v1.WatchResponse.runs:type_name -> brood.v1.Run
-	61, // 14: brood.v1.WatchResponse.messages:type_name -> brood.v1.Message
-	14, // 15: brood.v1.WatchResponse.delta:type_name -> brood.v1.TextDelta
-	13, // 16: brood.v1.WatchResponse.output:type_name -> brood.v1.CommandOutput
-	59, // 17: brood.v1.CancelResponse.run:type_name -> brood.v1.Run
-	59, // 18: brood.v1.SteerResponse.run:type_name -> brood.v1.Run
-	59, // 19: brood.v1.RetryResponse.run:type_name -> brood.v1.Run
-	62, // 20: brood.v1.RetryFailedRequest.since:type_name -> google.protobuf.Timestamp
-	59, // 21: brood.v1.RetryFailedResponse.runs:type_name -> brood.v1.Run
-	59, // 22: brood.v1.RetryFailedResponse.failed_runs:type_name -> brood.v1.Run
-	23, // 23: brood.v1.RetryFailedResponse.refusals:type_name -> brood.v1.RetryRefusal
-	63, // 24: brood.v1.ResetSessionResponse.session:type_name -> brood.v1.Session
-	63, // 25: brood.v1.DeleteSessionResponse.session:type_name -> brood.v1.Session
-	63, // 26: brood.v1.ListSessionsResponse.sessions:type_name -> brood.v1.Session
-	61, // 27: brood.v1.GetHistoryResponse.messages:type_name -> brood.v1.Message
-	34, // 28: brood.v1.GetLanesResponse.lanes:type_name -> brood.v1.LaneLoad
-	35, // 29: brood.v1.GetLanesResponse.workers:type_name -> brood.v1.WorkerLoad
-	35, // 30: brood.v1.GetLanesResponse.announcers:type_name -> brood.v1.WorkerLoad
-	64, // 31: brood.v1.GetLanesResponse.gates:type_name -> brood.v1.Gate
-	65, // 32: brood.v1.LaneLoad.lane:type_name -> brood.v1.Lane
-	38, // 33: brood.v1.ListAgentsResponse.agents:type_name -> brood.v1.Agent
-	0,  // 34: brood.v1.GetUsageRequest.by:type_name -> brood.v1.UsageGroup
-	62, // 35: brood.v1.GetUsageRequest.since:type_name -> google.protobuf.Timestamp
-	41, // 36: brood.v1.GetUsageResponse.rows:type_name -> brood.v1.UsageRow
-	66, // 37: brood.v1.GetUsageResponse.total:type_name -> brood.v1.Usage
-	66, // 38: brood.v1.UsageRow.usage:type_name -> brood.v1.Usage
-	59, // 39: brood.v1.ListApprovalsResponse.runs:type_name -> brood.v1.Run
-	44, // 40: brood.v1.ListGrantsResponse.grants:type_name -> brood.v1.Grant
-	44, // 41: brood.v1.RevokeGrantResponse.grant:type_name -> brood.v1.Grant
-	67, // 42: brood.v1.DecideRequest.decision:type_name -> brood.v1.Decision
-	59, // 43: brood.v1.DecideResponse.run:type_name -> brood.v1.Run
-	68, // 44: brood.v1.ListDeliveriesResponse.deliveries:type_name -> brood.v1.Delivery
-	68, // 45: brood.v1.ResendResponse.delivery:type_name -> brood.v1.Delivery
-	1,  // 46: brood.v1.BroodService.Send:input_type -> brood.v1.SendRequest
-	3,  // 47: brood.v1.BroodService.Spawn:input_type -> brood.v1.SpawnRequest
-	5,  // 48: brood.v1.BroodService.GetRun:input_type -> brood.v1.GetRunRequest
-	7,  // 49: brood.v1.BroodService.ListRuns:input_type -> brood.v1.ListRunsRequest
-	9,  // 50: brood.v1.BroodService.GetTree:input_type -> brood.v1.GetTreeRequest
-	11, // 51: brood.v1.BroodService.Watch:input_type -> brood.v1.WatchRequest
-	15, // 52: brood.v1.BroodService.Cancel:input_type -> brood.v1.CancelRequest
-	17, // 53: brood.v1.BroodService.Steer:input_type -> brood.v1.SteerRequest
-	19, // 54: brood.v1.BroodService.Retry:input_type -> brood.v1.RetryRequest
-	21, // 55: brood.v1.BroodService.RetryFailed:input_type -> brood.v1.RetryFailedRequest
-	24, // 56: brood.v1.BroodService.ResetSession:input_type -> brood.v1.ResetSessionRequest
-	26, // 57: brood.v1.BroodService.DeleteSession:input_type -> brood.v1.DeleteSessionRequest
-	28, // 58: brood.v1.BroodService.ListSessions:input_type -> brood.v1.ListSessionsRequest
-	30, // 59: brood.v1.BroodService.GetHistory:input_type -> brood.v1.GetHistoryRequest
-	32, // 60: brood.v1.BroodService.GetLanes:input_type -> brood.v1.GetLanesRequest
-	36, // 61: brood.v1.BroodService.ListAgents:input_type -> brood.v1.ListAgentsRequest
-	39, // 62: brood.v1.BroodService.GetUsage:input_type -> brood.v1.GetUsageRequest
-	42, // 63: brood.v1.BroodService.ListApprovals:input_type -> brood.v1.ListApprovalsRequest
-	49, // 64: brood.v1.BroodService.Decide:input_type -> brood.v1.DecideRequest
-	45, // 65: brood.v1.BroodService.ListGrants:input_type -> brood.v1.ListGrantsRequest
-	47, // 66: brood.v1.BroodService.RevokeGrant:input_type -> brood.v1.RevokeGrantRequest
-	51, // 67: brood.v1.BroodService.ListDeliveries:input_type -> brood.v1.ListDeliveriesRequest
-	53, // 68: brood.v1.BroodService.Resend:input_type -> brood.v1.ResendRequest
-	2,  // 69: brood.v1.BroodService.Send:output_type -> brood.v1.SendResponse
-	4,  // 70: brood.v1.BroodService.Spawn:output_type -> brood.v1.SpawnResponse
-	6,  // 71: brood.v1.BroodService.GetRun:output_type -> brood.v1.GetRunResponse
-	8,  // 72: brood.v1.BroodService.ListRuns:output_type -> brood.v1.ListRunsResponse
-	10, // 73: brood.v1.BroodService.GetTree:output_type -> brood.v1.GetTreeResponse
-	12, // 74: brood.v1.BroodService.Watch:output_type -> brood.v1.WatchResponse
-	16, // 75: brood.v1.BroodService.Cancel:output_type -> brood.v1.CancelResponse
-	18, // 76: brood.v1.BroodService.Steer:output_type -> brood.v1.SteerResponse
-	20, // 77: brood.v1.BroodService.Retry:output_type -> brood.v1.RetryResponse
-	22, // 78: brood.v1.BroodService.RetryFailed:output_type -> brood.v1.RetryFailedResponse
-	25, // 79: brood.v1.BroodService.ResetSession:output_type -> brood.v1.ResetSessionResponse
-	27, // 80: brood.v1.BroodService.DeleteSession:output_type -> brood.v1.DeleteSessionResponse
-	29, // 81: brood.v1.BroodService.ListSessions:output_type -> brood.v1.ListSessionsResponse
-	31, // 82: brood.v1.BroodService.GetHistory:output_type -> brood.v1.GetHistoryResponse
-	33, // 83: brood.v1.BroodService.GetLanes:output_type -> brood.v1.GetLanesResponse
-	37, // 84: brood.v1.BroodService.ListAgents:output_type -> brood.v1.ListAgentsResponse
-	40, // 85: brood.v1.BroodService.GetUsage:output_type -> brood.v1.GetUsageResponse
-	43, // 86: brood.v1.BroodService.ListApprovals:output_type -> brood.v1.ListApprovalsResponse
-	50, // 87: brood.v1.BroodService.Decide:output_type -> brood.v1.DecideResponse
-	46, // 88: brood.v1.BroodService.ListGrants:output_type -> brood.v1.ListGrantsResponse
-	48, // 89: brood.v1.BroodService.RevokeGrant:output_type -> brood.v1.RevokeGrantResponse
-	52, // 90: brood.v1.BroodService.ListDeliveries:output_type -> brood.v1.ListDeliveriesResponse
-	54, // 91: brood.v1.BroodService.Resend:output_type -> brood.v1.ResendResponse
-	69, // [69:92] is the sub-list for method output_type
-	46, // [46:69] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	62, // 0: brood.v1.SendRequest.origin:type_name -> brood.v1.Origin
+	63, // 1: brood.v1.SendRequest.webhook:type_name -> brood.v1.Webhook
+	64, // 2: brood.v1.SendRequest.budget:type_name -> brood.v1.Budget
+	65, // 3: brood.v1.SendRequest.attachments:type_name -> brood.v1.Attachment
+	60, // 4: brood.v1.SendRequest.metadata:type_name -> brood.v1.SendRequest.MetadataEntry
+	66, // 5: brood.v1.SendRequest.priority:type_name -> brood.v1.Priority
+	2,  // 6: brood.v1.SendRequest.tools:type_name -> brood.v1.CallerTool
+	67, // 7: brood.v1.SendRequest.output_schema:type_name -> google.protobuf.Struct
+	67, // 8: brood.v1.CallerTool.parameters:type_name -> google.protobuf.Struct
+	68, // 9: brood.v1.ListPendingCallsResponse.calls:type_name -> brood.v1.PendingCall
+	69, // 10: brood.v1.AnswerCallResponse.run:type_name -> brood.v1.Run
+	69, // 11: brood.v1.SendResponse.run:type_name -> brood.v1.Run
+	64, // 12: brood.v1.SpawnRequest.budget:type_name -> brood.v1.Budget
+	63, // 13: brood.v1.SpawnRequest.webhook:type_name -> brood.v1.Webhook
+	65, // 14: brood.v1.SpawnRequest.attachments:type_name -> brood.v1.Attachment
+	61, // 15: brood.v1.SpawnRequest.metadata:type_name -> brood.v1.SpawnRequest.MetadataEntry
+	67, // 16: brood.v1.SpawnRequest.output_schema:type_name -> google.protobuf.Struct
+	69, // 17: brood.v1.SpawnResponse.run:type_name -> brood.v1.Run
+	69, // 18: brood.v1.GetRunResponse.run:type_name -> brood.v1.Run
+	70, // 19: brood.v1.ListRunsRequest.state:type_name -> brood.v1.RunState
+	69, // 20: brood.v1.ListRunsResponse.runs:type_name -> brood.v1.Run
+	69, // 21: brood.v1.GetTreeResponse.runs:type_name -> brood.v1.Run
+	69, // 22: brood.v1.WatchResponse.runs:type_name -> brood.v1.Run
+	71, // 23: brood.v1.WatchResponse.messages:type_name -> brood.v1.Message
+	19, // 24: brood.v1.WatchResponse.delta:type_name -> brood.v1.TextDelta
+	18, // 25: brood.v1.WatchResponse.output:type_name -> brood.v1.CommandOutput
+	69, // 26: brood.v1.CancelResponse.run:type_name -> brood.v1.Run
+	69, // 27: brood.v1.SteerResponse.run:type_name -> brood.v1.Run
+	69, // 28: brood.v1.RetryResponse.run:type_name -> brood.v1.Run
+	72, // 29: brood.v1.RetryFailedRequest.since:type_name -> google.protobuf.Timestamp
+	69, // 30: brood.v1.RetryFailedResponse.runs:type_name -> brood.v1.Run
+	69, // 31: brood.v1.RetryFailedResponse.failed_runs:type_name -> brood.v1.Run
+	28, // 32: brood.v1.RetryFailedResponse.refusals:type_name -> brood.v1.RetryRefusal
+	73, // 33: brood.v1.ResetSessionResponse.session:type_name -> brood.v1.Session
+	73, // 34: brood.v1.DeleteSessionResponse.session:type_name -> brood.v1.Session
+	73, // 35: brood.v1.ListSessionsResponse.sessions:type_name -> brood.v1.Session
+	71, // 36: brood.v1.GetHistoryResponse.messages:type_name -> brood.v1.Message
+	39, // 37: brood.v1.GetLanesResponse.lanes:type_name -> brood.v1.LaneLoad
+	40, // 38: brood.v1.GetLanesResponse.workers:type_name -> brood.v1.WorkerLoad
+	40, // 39: brood.v1.GetLanesResponse.announcers:type_name -> brood.v1.WorkerLoad
+	74, // 40: brood.v1.GetLanesResponse.gates:type_name -> brood.v1.Gate
+	75, // 41: brood.v1.LaneLoad.lane:type_name -> brood.v1.Lane
+	43, // 42: brood.v1.ListAgentsResponse.agents:type_name -> brood.v1.Agent
+	0,  // 43: brood.v1.GetUsageRequest.by:type_name -> brood.v1.UsageGroup
+	72, // 44: brood.v1.GetUsageRequest.since:type_name -> google.protobuf.Timestamp
+	46, // 45: brood.v1.GetUsageResponse.rows:type_name -> brood.v1.UsageRow
+	76, // 46: brood.v1.GetUsageResponse.total:type_name -> brood.v1.Usage
+	76, // 47: brood.v1.UsageRow.usage:type_name -> brood.v1.Usage
+	69, // 48: brood.v1.ListApprovalsResponse.runs:type_name -> brood.v1.Run
+	49, // 49: brood.v1.ListGrantsResponse.grants:type_name -> brood.v1.Grant
+	49, // 50: brood.v1.RevokeGrantResponse.grant:type_name -> brood.v1.Grant
+	77, // 51: brood.v1.DecideRequest.decision:type_name -> brood.v1.Decision
+	69, // 52: brood.v1.DecideResponse.run:type_name -> brood.v1.Run
+	78, // 53: brood.v1.ListDeliveriesResponse.deliveries:type_name -> brood.v1.Delivery
+	78, // 54: brood.v1.ResendResponse.delivery:type_name -> brood.v1.Delivery
+	1,  // 55: brood.v1.BroodService.Send:input_type -> brood.v1.SendRequest
+	8,  // 56: brood.v1.BroodService.Spawn:input_type -> brood.v1.SpawnRequest
+	10, // 57: brood.v1.BroodService.GetRun:input_type -> brood.v1.GetRunRequest
+	12, // 58: brood.v1.BroodService.ListRuns:input_type -> brood.v1.ListRunsRequest
+	14, // 59: brood.v1.BroodService.GetTree:input_type -> brood.v1.GetTreeRequest
+	16, // 60: brood.v1.BroodService.Watch:input_type -> brood.v1.WatchRequest
+	20, // 61: brood.v1.BroodService.Cancel:input_type -> brood.v1.CancelRequest
+	22, // 62: brood.v1.BroodService.Steer:input_type -> brood.v1.SteerRequest
+	24, // 63: brood.v1.BroodService.Retry:input_type -> brood.v1.RetryRequest
+	26, // 64: brood.v1.BroodService.RetryFailed:input_type -> brood.v1.RetryFailedRequest
+	29, // 65: brood.v1.BroodService.ResetSession:input_type -> brood.v1.ResetSessionRequest
+	31, // 66: brood.v1.BroodService.DeleteSession:input_type -> brood.v1.DeleteSessionRequest
+	33, // 67: brood.v1.BroodService.ListSessions:input_type -> brood.v1.ListSessionsRequest
+	35, // 68: brood.v1.BroodService.GetHistory:input_type -> brood.v1.GetHistoryRequest
+	37, // 69: brood.v1.BroodService.GetLanes:input_type -> brood.v1.GetLanesRequest
+	41, // 70: brood.v1.BroodService.ListAgents:input_type -> brood.v1.ListAgentsRequest
+	44, // 71: brood.v1.BroodService.GetUsage:input_type -> brood.v1.GetUsageRequest
+	47, // 72: brood.v1.BroodService.ListApprovals:input_type -> brood.v1.ListApprovalsRequest
+	54, // 73: brood.v1.BroodService.Decide:input_type -> brood.v1.DecideRequest
+	3,  // 74: brood.v1.BroodService.ListPendingCalls:input_type -> brood.v1.ListPendingCallsRequest
+	5,  // 75: brood.v1.BroodService.AnswerCall:input_type -> brood.v1.AnswerCallRequest
+	50, // 76: brood.v1.BroodService.ListGrants:input_type -> brood.v1.ListGrantsRequest
+	52, // 77: brood.v1.BroodService.RevokeGrant:input_type -> brood.v1.RevokeGrantRequest
+	56, // 78: brood.v1.BroodService.ListDeliveries:input_type -> brood.v1.ListDeliveriesRequest
+	58, // 79: brood.v1.BroodService.Resend:input_type -> brood.v1.ResendRequest
+	7,  // 80: brood.v1.BroodService.Send:output_type -> brood.v1.SendResponse
+	9,  // 81: brood.v1.BroodService.Spawn:output_type -> brood.v1.SpawnResponse
+	11, // 82: brood.v1.BroodService.GetRun:output_type -> brood.v1.GetRunResponse
+	13, // 83: brood.v1.BroodService.ListRuns:output_type -> brood.v1.ListRunsResponse
+	15, // 84: brood.v1.BroodService.GetTree:output_type -> brood.v1.GetTreeResponse
+	17, // 85: brood.v1.BroodService.Watch:output_type -> brood.v1.WatchResponse
+	21, // 86: brood.v1.BroodService.Cancel:output_type -> brood.v1.CancelResponse
+	23, // 87: brood.v1.BroodService.Steer:output_type -> brood.v1.SteerResponse
+	25, // 88: brood.v1.BroodService.Retry:output_type -> brood.v1.RetryResponse
+	27, // 89: brood.v1.BroodService.RetryFailed:output_type -> brood.v1.RetryFailedResponse
+	30, // 90: brood.v1.BroodService.ResetSession:output_type -> brood.v1.ResetSessionResponse
+	32, // 91: brood.v1.BroodService.DeleteSession:output_type -> brood.v1.DeleteSessionResponse
+	34, // 92: brood.v1.BroodService.ListSessions:output_type -> brood.v1.ListSessionsResponse
+	36, // 93: brood.v1.BroodService.GetHistory:output_type -> brood.v1.GetHistoryResponse
+	38, // 94: brood.v1.BroodService.GetLanes:output_type -> brood.v1.GetLanesResponse
+	42, // 95: brood.v1.BroodService.ListAgents:output_type -> brood.v1.ListAgentsResponse
+	45, // 96: brood.v1.BroodService.GetUsage:output_type -> brood.v1.GetUsageResponse
+	48, // 97: brood.v1.BroodService.ListApprovals:output_type -> brood.v1.ListApprovalsResponse
+	55, // 98: brood.v1.BroodService.Decide:output_type -> brood.v1.DecideResponse
+	4,  // 99: brood.v1.BroodService.ListPendingCalls:output_type -> brood.v1.ListPendingCallsResponse
+	6,  // 100: brood.v1.BroodService.AnswerCall:output_type -> brood.v1.AnswerCallResponse
+	51, // 101: brood.v1.BroodService.ListGrants:output_type -> brood.v1.ListGrantsResponse
+	53, // 102: brood.v1.BroodService.RevokeGrant:output_type -> brood.v1.RevokeGrantResponse
+	57, // 103: brood.v1.BroodService.ListDeliveries:output_type -> brood.v1.ListDeliveriesResponse
+	59, // 104: brood.v1.BroodService.Resend:output_type -> brood.v1.ResendResponse
+	80, // [80:105] is the sub-list for method output_type
+	55, // [55:80] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_brood_v1_brood_proto_init() }
@@ -4094,14 +4582,18 @@ func file_brood_v1_brood_proto_init() {
 	file_brood_v1_gate_proto_init()
 	file_brood_v1_run_proto_init()
 	file_brood_v1_transcript_proto_init()
-	file_brood_v1_brood_proto_msgTypes[2].OneofWrappers = []any{}
+	file_brood_v1_brood_proto_msgTypes[4].OneofWrappers = []any{
+		(*AnswerCallRequest_Output)(nil),
+		(*AnswerCallRequest_Error)(nil),
+	}
+	file_brood_v1_brood_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_v1_brood_proto_rawDesc), len(file_brood_v1_brood_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   54,
+			NumMessages:   61,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

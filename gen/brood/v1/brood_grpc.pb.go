@@ -19,29 +19,31 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	BroodService_Send_FullMethodName           = "/brood.v1.BroodService/Send"
-	BroodService_Spawn_FullMethodName          = "/brood.v1.BroodService/Spawn"
-	BroodService_GetRun_FullMethodName         = "/brood.v1.BroodService/GetRun"
-	BroodService_ListRuns_FullMethodName       = "/brood.v1.BroodService/ListRuns"
-	BroodService_GetTree_FullMethodName        = "/brood.v1.BroodService/GetTree"
-	BroodService_Watch_FullMethodName          = "/brood.v1.BroodService/Watch"
-	BroodService_Cancel_FullMethodName         = "/brood.v1.BroodService/Cancel"
-	BroodService_Steer_FullMethodName          = "/brood.v1.BroodService/Steer"
-	BroodService_Retry_FullMethodName          = "/brood.v1.BroodService/Retry"
-	BroodService_RetryFailed_FullMethodName    = "/brood.v1.BroodService/RetryFailed"
-	BroodService_ResetSession_FullMethodName   = "/brood.v1.BroodService/ResetSession"
-	BroodService_DeleteSession_FullMethodName  = "/brood.v1.BroodService/DeleteSession"
-	BroodService_ListSessions_FullMethodName   = "/brood.v1.BroodService/ListSessions"
-	BroodService_GetHistory_FullMethodName     = "/brood.v1.BroodService/GetHistory"
-	BroodService_GetLanes_FullMethodName       = "/brood.v1.BroodService/GetLanes"
-	BroodService_ListAgents_FullMethodName     = "/brood.v1.BroodService/ListAgents"
-	BroodService_GetUsage_FullMethodName       = "/brood.v1.BroodService/GetUsage"
-	BroodService_ListApprovals_FullMethodName  = "/brood.v1.BroodService/ListApprovals"
-	BroodService_Decide_FullMethodName         = "/brood.v1.BroodService/Decide"
-	BroodService_ListGrants_FullMethodName     = "/brood.v1.BroodService/ListGrants"
-	BroodService_RevokeGrant_FullMethodName    = "/brood.v1.BroodService/RevokeGrant"
-	BroodService_ListDeliveries_FullMethodName = "/brood.v1.BroodService/ListDeliveries"
-	BroodService_Resend_FullMethodName         = "/brood.v1.BroodService/Resend"
+	BroodService_Send_FullMethodName             = "/brood.v1.BroodService/Send"
+	BroodService_Spawn_FullMethodName            = "/brood.v1.BroodService/Spawn"
+	BroodService_GetRun_FullMethodName           = "/brood.v1.BroodService/GetRun"
+	BroodService_ListRuns_FullMethodName         = "/brood.v1.BroodService/ListRuns"
+	BroodService_GetTree_FullMethodName          = "/brood.v1.BroodService/GetTree"
+	BroodService_Watch_FullMethodName            = "/brood.v1.BroodService/Watch"
+	BroodService_Cancel_FullMethodName           = "/brood.v1.BroodService/Cancel"
+	BroodService_Steer_FullMethodName            = "/brood.v1.BroodService/Steer"
+	BroodService_Retry_FullMethodName            = "/brood.v1.BroodService/Retry"
+	BroodService_RetryFailed_FullMethodName      = "/brood.v1.BroodService/RetryFailed"
+	BroodService_ResetSession_FullMethodName     = "/brood.v1.BroodService/ResetSession"
+	BroodService_DeleteSession_FullMethodName    = "/brood.v1.BroodService/DeleteSession"
+	BroodService_ListSessions_FullMethodName     = "/brood.v1.BroodService/ListSessions"
+	BroodService_GetHistory_FullMethodName       = "/brood.v1.BroodService/GetHistory"
+	BroodService_GetLanes_FullMethodName         = "/brood.v1.BroodService/GetLanes"
+	BroodService_ListAgents_FullMethodName       = "/brood.v1.BroodService/ListAgents"
+	BroodService_GetUsage_FullMethodName         = "/brood.v1.BroodService/GetUsage"
+	BroodService_ListApprovals_FullMethodName    = "/brood.v1.BroodService/ListApprovals"
+	BroodService_Decide_FullMethodName           = "/brood.v1.BroodService/Decide"
+	BroodService_ListPendingCalls_FullMethodName = "/brood.v1.BroodService/ListPendingCalls"
+	BroodService_AnswerCall_FullMethodName       = "/brood.v1.BroodService/AnswerCall"
+	BroodService_ListGrants_FullMethodName       = "/brood.v1.BroodService/ListGrants"
+	BroodService_RevokeGrant_FullMethodName      = "/brood.v1.BroodService/RevokeGrant"
+	BroodService_ListDeliveries_FullMethodName   = "/brood.v1.BroodService/ListDeliveries"
+	BroodService_Resend_FullMethodName           = "/brood.v1.BroodService/Resend"
 )
 
 // BroodServiceClient is the client API for BroodService service.
@@ -92,6 +94,10 @@ type BroodServiceClient interface {
 	ListApprovals(ctx context.Context, in *ListApprovalsRequest, opts ...grpc.CallOption) (*ListApprovalsResponse, error)
 	// Decide answers an approval. Repeating the same decision changes nothing.
 	Decide(ctx context.Context, in *DecideRequest, opts ...grpc.CallOption) (*DecideResponse, error)
+	// ListPendingCalls lists the calls of callers' tools, and the questions, that wait for an answer, oldest first.
+	ListPendingCalls(ctx context.Context, in *ListPendingCallsRequest, opts ...grpc.CallOption) (*ListPendingCallsResponse, error)
+	// AnswerCall gives a pending call its result. Repeating the same result changes nothing.
+	AnswerCall(ctx context.Context, in *AnswerCallRequest, opts ...grpc.CallOption) (*AnswerCallResponse, error)
 	// ListGrants lists the commands that were allowed always, in the order of their ids.
 	ListGrants(ctx context.Context, in *ListGrantsRequest, opts ...grpc.CallOption) (*ListGrantsResponse, error)
 	// RevokeGrant makes a command need approval again.
@@ -309,6 +315,26 @@ func (c *broodServiceClient) Decide(ctx context.Context, in *DecideRequest, opts
 	return out, nil
 }
 
+func (c *broodServiceClient) ListPendingCalls(ctx context.Context, in *ListPendingCallsRequest, opts ...grpc.CallOption) (*ListPendingCallsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListPendingCallsResponse)
+	err := c.cc.Invoke(ctx, BroodService_ListPendingCalls_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *broodServiceClient) AnswerCall(ctx context.Context, in *AnswerCallRequest, opts ...grpc.CallOption) (*AnswerCallResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AnswerCallResponse)
+	err := c.cc.Invoke(ctx, BroodService_AnswerCall_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *broodServiceClient) ListGrants(ctx context.Context, in *ListGrantsRequest, opts ...grpc.CallOption) (*ListGrantsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListGrantsResponse)
@@ -397,6 +423,10 @@ type BroodServiceServer interface {
 	ListApprovals(context.Context, *ListApprovalsRequest) (*ListApprovalsResponse, error)
 	// Decide answers an approval. Repeating the same decision changes nothing.
 	Decide(context.Context, *DecideRequest) (*DecideResponse, error)
+	// ListPendingCalls lists the calls of callers' tools, and the questions, that wait for an answer, oldest first.
+	ListPendingCalls(context.Context, *ListPendingCallsRequest) (*ListPendingCallsResponse, error)
+	// AnswerCall gives a pending call its result. Repeating the same result changes nothing.
+	AnswerCall(context.Context, *AnswerCallRequest) (*AnswerCallResponse, error)
 	// ListGrants lists the commands that were allowed always, in the order of their ids.
 	ListGrants(context.Context, *ListGrantsRequest) (*ListGrantsResponse, error)
 	// RevokeGrant makes a command need approval again.
@@ -471,6 +501,12 @@ func (UnimplementedBroodServiceServer) ListApprovals(context.Context, *ListAppro
 }
 func (UnimplementedBroodServiceServer) Decide(context.Context, *DecideRequest) (*DecideResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Decide not implemented")
+}
+func (UnimplementedBroodServiceServer) ListPendingCalls(context.Context, *ListPendingCallsRequest) (*ListPendingCallsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListPendingCalls not implemented")
+}
+func (UnimplementedBroodServiceServer) AnswerCall(context.Context, *AnswerCallRequest) (*AnswerCallResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method AnswerCall not implemented")
 }
 func (UnimplementedBroodServiceServer) ListGrants(context.Context, *ListGrantsRequest) (*ListGrantsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListGrants not implemented")
@@ -840,6 +876,42 @@ func _BroodService_Decide_Handler(srv interface{}, ctx context.Context, dec func
 	return interceptor(ctx, in, info, handler)
 }
 
+func _BroodService_ListPendingCalls_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListPendingCallsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BroodServiceServer).ListPendingCalls(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: BroodService_ListPendingCalls_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BroodServiceServer).ListPendingCalls(ctx, req.(*ListPendingCallsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _BroodService_AnswerCall_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AnswerCallRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BroodServiceServer).AnswerCall(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: BroodService_AnswerCall_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BroodServiceServer).AnswerCall(ctx, req.(*AnswerCallRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _BroodService_ListGrants_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListGrantsRequest)
 	if err := dec(in); err != nil {
@@ -990,6 +1062,14 @@ var BroodService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Decide",
 			Handler:    _BroodService_Decide_Handler,
+		},
+		{
+			MethodName: "ListPendingCalls",
+			Handler:    _BroodService_ListPendingCalls_Handler,
+		},
+		{
+			MethodName: "AnswerCall",
+			Handler:    _BroodService_AnswerCall_Handler,
 		},
 		{
 			MethodName: "ListGrants",

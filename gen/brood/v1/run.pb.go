@@ -9,6 +9,7 @@ package broodv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	structpb "google.golang.org/protobuf/types/known/structpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -21,6 +22,58 @@ const (
 	// Verify that runtime/protoimpl is sufficiently up-to-date.
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
+
+// Priority says whose turn comes first where runs wait for a lane or a provider.
+type Priority int32
+
+const (
+	// Interactive for a message's own run. Children and jobs are background work.
+	Priority_PRIORITY_UNSPECIFIED Priority = 0
+	Priority_PRIORITY_INTERACTIVE Priority = 1
+	// It gets one turn in five while interactive runs wait.
+	Priority_PRIORITY_BACKGROUND Priority = 2
+)
+
+// Enum value maps for Priority.
+var (
+	Priority_name = map[int32]string{
+		0: "PRIORITY_UNSPECIFIED",
+		1: "PRIORITY_INTERACTIVE",
+		2: "PRIORITY_BACKGROUND",
+	}
+	Priority_value = map[string]int32{
+		"PRIORITY_UNSPECIFIED": 0,
+		"PRIORITY_INTERACTIVE": 1,
+		"PRIORITY_BACKGROUND":  2,
+	}
+)
+
+func (x Priority) Enum() *Priority {
+	p := new(Priority)
+	*p = x
+	return p
+}
+
+func (x Priority) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Priority) Descriptor() protoreflect.EnumDescriptor {
+	return file_brood_v1_run_proto_enumTypes[0].Descriptor()
+}
+
+func (Priority) Type() protoreflect.EnumType {
+	return &file_brood_v1_run_proto_enumTypes[0]
+}
+
+func (x Priority) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Priority.Descriptor instead.
+func (Priority) EnumDescriptor() ([]byte, []int) {
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{0}
+}
 
 // RunState is where a run stands. The last four are final.
 type RunState int32
@@ -74,11 +127,11 @@ func (x RunState) String() string {
 }
 
 func (RunState) Descriptor() protoreflect.EnumDescriptor {
-	return file_brood_v1_run_proto_enumTypes[0].Descriptor()
+	return file_brood_v1_run_proto_enumTypes[1].Descriptor()
 }
 
 func (RunState) Type() protoreflect.EnumType {
-	return &file_brood_v1_run_proto_enumTypes[0]
+	return &file_brood_v1_run_proto_enumTypes[1]
 }
 
 func (x RunState) Number() protoreflect.EnumNumber {
@@ -87,7 +140,7 @@ func (x RunState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RunState.Descriptor instead.
 func (RunState) EnumDescriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{0}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{1}
 }
 
 // WaitReason is what keeps a run from running.
@@ -109,20 +162,26 @@ const (
 	WaitReason_WAIT_REASON_RETRY WaitReason = 7
 	// A model provider that is down or at its rate limit. The run's activity says which, and why.
 	WaitReason_WAIT_REASON_PROVIDER WaitReason = 8
+	// The result of one of the caller's tools.
+	WaitReason_WAIT_REASON_CALLER WaitReason = 9
+	// A person's answer to ask_user.
+	WaitReason_WAIT_REASON_QUESTION WaitReason = 10
 )
 
 // Enum value maps for WaitReason.
 var (
 	WaitReason_name = map[int32]string{
-		0: "WAIT_REASON_UNSPECIFIED",
-		1: "WAIT_REASON_SESSION",
-		2: "WAIT_REASON_LANE",
-		3: "WAIT_REASON_BUDGET",
-		4: "WAIT_REASON_CHILDREN",
-		5: "WAIT_REASON_APPROVAL",
-		6: "WAIT_REASON_PEER",
-		7: "WAIT_REASON_RETRY",
-		8: "WAIT_REASON_PROVIDER",
+		0:  "WAIT_REASON_UNSPECIFIED",
+		1:  "WAIT_REASON_SESSION",
+		2:  "WAIT_REASON_LANE",
+		3:  "WAIT_REASON_BUDGET",
+		4:  "WAIT_REASON_CHILDREN",
+		5:  "WAIT_REASON_APPROVAL",
+		6:  "WAIT_REASON_PEER",
+		7:  "WAIT_REASON_RETRY",
+		8:  "WAIT_REASON_PROVIDER",
+		9:  "WAIT_REASON_CALLER",
+		10: "WAIT_REASON_QUESTION",
 	}
 	WaitReason_value = map[string]int32{
 		"WAIT_REASON_UNSPECIFIED": 0,
@@ -134,6 +193,8 @@ var (
 		"WAIT_REASON_PEER":        6,
 		"WAIT_REASON_RETRY":       7,
 		"WAIT_REASON_PROVIDER":    8,
+		"WAIT_REASON_CALLER":      9,
+		"WAIT_REASON_QUESTION":    10,
 	}
 )
 
@@ -148,11 +209,11 @@ func (x WaitReason) String() string {
 }
 
 func (WaitReason) Descriptor() protoreflect.EnumDescriptor {
-	return file_brood_v1_run_proto_enumTypes[1].Descriptor()
+	return file_brood_v1_run_proto_enumTypes[2].Descriptor()
 }
 
 func (WaitReason) Type() protoreflect.EnumType {
-	return &file_brood_v1_run_proto_enumTypes[1]
+	return &file_brood_v1_run_proto_enumTypes[2]
 }
 
 func (x WaitReason) Number() protoreflect.EnumNumber {
@@ -161,7 +222,7 @@ func (x WaitReason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use WaitReason.Descriptor instead.
 func (WaitReason) EnumDescriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{1}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{2}
 }
 
 // EndReason is why a run did not end OK.
@@ -193,6 +254,8 @@ const (
 	EndReason_END_REASON_REPEATED_FAILURE EndReason = 12
 	// The scheduler could not store or handle its tree, and set that aside. Its log has the cause.
 	EndReason_END_REASON_SET_ASIDE EndReason = 13
+	// The model gave no reply that fits the run's outputSchema.
+	EndReason_END_REASON_OUTPUT EndReason = 14
 )
 
 // Enum value maps for EndReason.
@@ -212,6 +275,7 @@ var (
 		11: "END_REASON_RUNTIME",
 		12: "END_REASON_REPEATED_FAILURE",
 		13: "END_REASON_SET_ASIDE",
+		14: "END_REASON_OUTPUT",
 	}
 	EndReason_value = map[string]int32{
 		"END_REASON_UNSPECIFIED":      0,
@@ -228,6 +292,7 @@ var (
 		"END_REASON_RUNTIME":          11,
 		"END_REASON_REPEATED_FAILURE": 12,
 		"END_REASON_SET_ASIDE":        13,
+		"END_REASON_OUTPUT":           14,
 	}
 )
 
@@ -242,11 +307,11 @@ func (x EndReason) String() string {
 }
 
 func (EndReason) Descriptor() protoreflect.EnumDescriptor {
-	return file_brood_v1_run_proto_enumTypes[2].Descriptor()
+	return file_brood_v1_run_proto_enumTypes[3].Descriptor()
 }
 
 func (EndReason) Type() protoreflect.EnumType {
-	return &file_brood_v1_run_proto_enumTypes[2]
+	return &file_brood_v1_run_proto_enumTypes[3]
 }
 
 func (x EndReason) Number() protoreflect.EnumNumber {
@@ -255,7 +320,7 @@ func (x EndReason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use EndReason.Descriptor instead.
 func (EndReason) EnumDescriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{2}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{3}
 }
 
 // A Lane caps how many turns run at once across the cluster.
@@ -295,11 +360,11 @@ func (x Lane) String() string {
 }
 
 func (Lane) Descriptor() protoreflect.EnumDescriptor {
-	return file_brood_v1_run_proto_enumTypes[3].Descriptor()
+	return file_brood_v1_run_proto_enumTypes[4].Descriptor()
 }
 
 func (Lane) Type() protoreflect.EnumType {
-	return &file_brood_v1_run_proto_enumTypes[3]
+	return &file_brood_v1_run_proto_enumTypes[4]
 }
 
 func (x Lane) Number() protoreflect.EnumNumber {
@@ -308,7 +373,7 @@ func (x Lane) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Lane.Descriptor instead.
 func (Lane) EnumDescriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{4}
 }
 
 // Decision answers an approval.
@@ -352,11 +417,11 @@ func (x Decision) String() string {
 }
 
 func (Decision) Descriptor() protoreflect.EnumDescriptor {
-	return file_brood_v1_run_proto_enumTypes[4].Descriptor()
+	return file_brood_v1_run_proto_enumTypes[5].Descriptor()
 }
 
 func (Decision) Type() protoreflect.EnumType {
-	return &file_brood_v1_run_proto_enumTypes[4]
+	return &file_brood_v1_run_proto_enumTypes[5]
 }
 
 func (x Decision) Number() protoreflect.EnumNumber {
@@ -365,7 +430,7 @@ func (x Decision) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Decision.Descriptor instead.
 func (Decision) EnumDescriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{4}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{5}
 }
 
 // A Run is one task, from accepted to its result. A message starts a root run
@@ -426,7 +491,15 @@ type Run struct {
 	// On the root of a tree: the files that the tree has made or changed in its caller's folder, by path.
 	Files []*MadeFile `protobuf:"bytes,90,rep,name=files,proto3" json:"files,omitempty"`
 	// The tree made more than files can list: 1,000, or 64 KiB of paths.
-	FilesCut      bool `protobuf:"varint,91,opt,name=files_cut,json=filesCut,proto3" json:"files_cut,omitempty"`
+	FilesCut bool `protobuf:"varint,91,opt,name=files_cut,json=filesCut,proto3" json:"files_cut,omitempty"`
+	// On the root of a tree: the calls of the caller's tools, and the questions, that wait for an answer at any depth.
+	PendingCalls []*PendingCall `protobuf:"bytes,110,rep,name=pending_calls,json=pendingCalls,proto3" json:"pending_calls,omitempty"`
+	// More calls wait than pending_calls lists: 100, or 512 KiB of arguments. They follow as those are answered.
+	MorePendingCalls bool `protobuf:"varint,111,opt,name=more_pending_calls,json=morePendingCalls,proto3" json:"more_pending_calls,omitempty"`
+	// What the request that started the run gave.
+	Metadata map[string]string `protobuf:"bytes,112,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The reply as a value that fits the run's outputSchema. Set only in state OK.
+	Output        *structpb.Value `protobuf:"bytes,113,opt,name=output,proto3" json:"output,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -685,6 +758,203 @@ func (x *Run) GetFilesCut() bool {
 	return false
 }
 
+func (x *Run) GetPendingCalls() []*PendingCall {
+	if x != nil {
+		return x.PendingCalls
+	}
+	return nil
+}
+
+func (x *Run) GetMorePendingCalls() bool {
+	if x != nil {
+		return x.MorePendingCalls
+	}
+	return false
+}
+
+func (x *Run) GetMetadata() map[string]string {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
+func (x *Run) GetOutput() *structpb.Value {
+	if x != nil {
+		return x.Output
+	}
+	return nil
+}
+
+// A PendingCall waits for a result from outside brood.
+type PendingCall struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The run that made it, and that run's agent and label.
+	RunId   string `protobuf:"bytes,2,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	AgentId string `protobuf:"bytes,7,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
+	Label   string `protobuf:"bytes,8,opt,name=label,proto3" json:"label,omitempty"`
+	// One of the caller's tools, or ask_user.
+	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	// A JSON object, as text.
+	Arguments string `protobuf:"bytes,4,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	// When the model is told that no result has come.
+	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// Set for ask_user, whose result is the person's answer.
+	Question      *Question `protobuf:"bytes,6,opt,name=question,proto3" json:"question,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PendingCall) Reset() {
+	*x = PendingCall{}
+	mi := &file_brood_v1_run_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PendingCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PendingCall) ProtoMessage() {}
+
+func (x *PendingCall) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_run_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PendingCall.ProtoReflect.Descriptor instead.
+func (*PendingCall) Descriptor() ([]byte, []int) {
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *PendingCall) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *PendingCall) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *PendingCall) GetAgentId() string {
+	if x != nil {
+		return x.AgentId
+	}
+	return ""
+}
+
+func (x *PendingCall) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
+}
+
+func (x *PendingCall) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *PendingCall) GetArguments() string {
+	if x != nil {
+		return x.Arguments
+	}
+	return ""
+}
+
+func (x *PendingCall) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
+func (x *PendingCall) GetQuestion() *Question {
+	if x != nil {
+		return x.Question
+	}
+	return nil
+}
+
+// A Question is for the person whom a tree works for.
+type Question struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Text  string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// Answers to choose from. Any other text is an answer too.
+	Options []string `protobuf:"bytes,2,rep,name=options,proto3" json:"options,omitempty"`
+	// It has been put in a chat, where the next message answers it. It does not end a wait for the run.
+	InChat        bool `protobuf:"varint,3,opt,name=in_chat,json=inChat,proto3" json:"in_chat,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Question) Reset() {
+	*x = Question{}
+	mi := &file_brood_v1_run_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Question) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Question) ProtoMessage() {}
+
+func (x *Question) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_run_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Question.ProtoReflect.Descriptor instead.
+func (*Question) Descriptor() ([]byte, []int) {
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Question) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Question) GetOptions() []string {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+func (x *Question) GetInChat() bool {
+	if x != nil {
+		return x.InChat
+	}
+	return false
+}
+
 // A MadeFile is a file as a tree last left it.
 type MadeFile struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -696,7 +966,7 @@ type MadeFile struct {
 
 func (x *MadeFile) Reset() {
 	*x = MadeFile{}
-	mi := &file_brood_v1_run_proto_msgTypes[1]
+	mi := &file_brood_v1_run_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -708,7 +978,7 @@ func (x *MadeFile) String() string {
 func (*MadeFile) ProtoMessage() {}
 
 func (x *MadeFile) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_run_proto_msgTypes[1]
+	mi := &file_brood_v1_run_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -721,7 +991,7 @@ func (x *MadeFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MadeFile.ProtoReflect.Descriptor instead.
 func (*MadeFile) Descriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{1}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *MadeFile) GetPath() string {
@@ -757,7 +1027,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_brood_v1_run_proto_msgTypes[2]
+	mi := &file_brood_v1_run_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -769,7 +1039,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_run_proto_msgTypes[2]
+	mi := &file_brood_v1_run_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -782,7 +1052,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{2}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Usage) GetInputTokens() int64 {
@@ -858,7 +1128,7 @@ type Budget struct {
 
 func (x *Budget) Reset() {
 	*x = Budget{}
-	mi := &file_brood_v1_run_proto_msgTypes[3]
+	mi := &file_brood_v1_run_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -870,7 +1140,7 @@ func (x *Budget) String() string {
 func (*Budget) ProtoMessage() {}
 
 func (x *Budget) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_run_proto_msgTypes[3]
+	mi := &file_brood_v1_run_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -883,7 +1153,7 @@ func (x *Budget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Budget.ProtoReflect.Descriptor instead.
 func (*Budget) Descriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Budget) GetMaxRuns() int32 {
@@ -936,7 +1206,7 @@ type Approval struct {
 
 func (x *Approval) Reset() {
 	*x = Approval{}
-	mi := &file_brood_v1_run_proto_msgTypes[4]
+	mi := &file_brood_v1_run_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -948,7 +1218,7 @@ func (x *Approval) String() string {
 func (*Approval) ProtoMessage() {}
 
 func (x *Approval) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_run_proto_msgTypes[4]
+	mi := &file_brood_v1_run_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -961,7 +1231,7 @@ func (x *Approval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Approval.ProtoReflect.Descriptor instead.
 func (*Approval) Descriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{4}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Approval) GetId() string {
@@ -1030,7 +1300,7 @@ type Origin struct {
 
 func (x *Origin) Reset() {
 	*x = Origin{}
-	mi := &file_brood_v1_run_proto_msgTypes[5]
+	mi := &file_brood_v1_run_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1042,7 +1312,7 @@ func (x *Origin) String() string {
 func (*Origin) ProtoMessage() {}
 
 func (x *Origin) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_run_proto_msgTypes[5]
+	mi := &file_brood_v1_run_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1055,7 +1325,7 @@ func (x *Origin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Origin.ProtoReflect.Descriptor instead.
 func (*Origin) Descriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{5}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Origin) GetChannel() string {
@@ -1119,7 +1389,7 @@ type Peer struct {
 
 func (x *Peer) Reset() {
 	*x = Peer{}
-	mi := &file_brood_v1_run_proto_msgTypes[6]
+	mi := &file_brood_v1_run_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1131,7 +1401,7 @@ func (x *Peer) String() string {
 func (*Peer) ProtoMessage() {}
 
 func (x *Peer) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_run_proto_msgTypes[6]
+	mi := &file_brood_v1_run_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1144,7 +1414,7 @@ func (x *Peer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Peer.ProtoReflect.Descriptor instead.
 func (*Peer) Descriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{6}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Peer) GetKind() string {
@@ -1165,7 +1435,8 @@ var File_brood_v1_run_proto protoreflect.FileDescriptor
 
 const file_brood_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x12brood/v1/run.proto\x12\bbrood.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xec\b\n" +
+	"\x12brood/v1/run.proto\x12\bbrood.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfc\n" +
+	"\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1f\n" +
 	"\vsession_key\x18\x02 \x01(\tR\n" +
@@ -1207,7 +1478,28 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\fhas_own_copy\x18P \x01(\bR\n" +
 	"hasOwnCopy\x12(\n" +
 	"\x05files\x18Z \x03(\v2\x12.brood.v1.MadeFileR\x05files\x12\x1b\n" +
-	"\tfiles_cut\x18[ \x01(\bR\bfilesCut\"2\n" +
+	"\tfiles_cut\x18[ \x01(\bR\bfilesCut\x12:\n" +
+	"\rpending_calls\x18n \x03(\v2\x15.brood.v1.PendingCallR\fpendingCalls\x12,\n" +
+	"\x12more_pending_calls\x18o \x01(\bR\x10morePendingCalls\x127\n" +
+	"\bmetadata\x18p \x03(\v2\x1b.brood.v1.Run.MetadataEntryR\bmetadata\x12.\n" +
+	"\x06output\x18q \x01(\v2\x16.google.protobuf.ValueR\x06output\x1a;\n" +
+	"\rMetadataEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x82\x02\n" +
+	"\vPendingCall\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
+	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x19\n" +
+	"\bagent_id\x18\a \x01(\tR\aagentId\x12\x14\n" +
+	"\x05label\x18\b \x01(\tR\x05label\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12\x1c\n" +
+	"\targuments\x18\x04 \x01(\tR\targuments\x129\n" +
+	"\n" +
+	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12.\n" +
+	"\bquestion\x18\x06 \x01(\v2\x12.brood.v1.QuestionR\bquestion\"Q\n" +
+	"\bQuestion\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12\x18\n" +
+	"\aoptions\x18\x02 \x03(\tR\aoptions\x12\x17\n" +
+	"\ain_chat\x18\x03 \x01(\bR\x06inChat\"2\n" +
 	"\bMadeFile\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\"\xba\x02\n" +
@@ -1249,7 +1541,11 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\x05roles\x18\a \x03(\tR\x05roles\"*\n" +
 	"\x04Peer\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id*\xc0\x01\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id*W\n" +
+	"\bPriority\x12\x18\n" +
+	"\x14PRIORITY_UNSPECIFIED\x10\x00\x12\x18\n" +
+	"\x14PRIORITY_INTERACTIVE\x10\x01\x12\x17\n" +
+	"\x13PRIORITY_BACKGROUND\x10\x02*\xc0\x01\n" +
 	"\bRunState\x12\x19\n" +
 	"\x15RUN_STATE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10RUN_STATE_QUEUED\x10\x01\x12\x15\n" +
@@ -1258,7 +1554,7 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\fRUN_STATE_OK\x10\x04\x12\x13\n" +
 	"\x0fRUN_STATE_ERROR\x10\x05\x12\x15\n" +
 	"\x11RUN_STATE_TIMEOUT\x10\x06\x12\x17\n" +
-	"\x13RUN_STATE_CANCELLED\x10\a*\xeb\x01\n" +
+	"\x13RUN_STATE_CANCELLED\x10\a*\x9d\x02\n" +
 	"\n" +
 	"WaitReason\x12\x1b\n" +
 	"\x17WAIT_REASON_UNSPECIFIED\x10\x00\x12\x17\n" +
@@ -1269,7 +1565,10 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\x14WAIT_REASON_APPROVAL\x10\x05\x12\x14\n" +
 	"\x10WAIT_REASON_PEER\x10\x06\x12\x15\n" +
 	"\x11WAIT_REASON_RETRY\x10\a\x12\x18\n" +
-	"\x14WAIT_REASON_PROVIDER\x10\b*\xf6\x02\n" +
+	"\x14WAIT_REASON_PROVIDER\x10\b\x12\x16\n" +
+	"\x12WAIT_REASON_CALLER\x10\t\x12\x18\n" +
+	"\x14WAIT_REASON_QUESTION\x10\n" +
+	"*\x8d\x03\n" +
 	"\tEndReason\x12\x1a\n" +
 	"\x16END_REASON_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12END_REASON_STOPPED\x10\x01\x12\x1b\n" +
@@ -1285,7 +1584,8 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\x12\x16\n" +
 	"\x12END_REASON_RUNTIME\x10\v\x12\x1f\n" +
 	"\x1bEND_REASON_REPEATED_FAILURE\x10\f\x12\x18\n" +
-	"\x14END_REASON_SET_ASIDE\x10\r*M\n" +
+	"\x14END_REASON_SET_ASIDE\x10\r\x12\x15\n" +
+	"\x11END_REASON_OUTPUT\x10\x0e*M\n" +
 	"\x04Lane\x12\x14\n" +
 	"\x10LANE_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tLANE_MAIN\x10\x01\x12\x11\n" +
@@ -1310,45 +1610,55 @@ func file_brood_v1_run_proto_rawDescGZIP() []byte {
 	return file_brood_v1_run_proto_rawDescData
 }
 
-var file_brood_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_brood_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_brood_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
+var file_brood_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_brood_v1_run_proto_goTypes = []any{
-	(RunState)(0),                 // 0: brood.v1.RunState
-	(WaitReason)(0),               // 1: brood.v1.WaitReason
-	(EndReason)(0),                // 2: brood.v1.EndReason
-	(Lane)(0),                     // 3: brood.v1.Lane
-	(Decision)(0),                 // 4: brood.v1.Decision
-	(*Run)(nil),                   // 5: brood.v1.Run
-	(*MadeFile)(nil),              // 6: brood.v1.MadeFile
-	(*Usage)(nil),                 // 7: brood.v1.Usage
-	(*Budget)(nil),                // 8: brood.v1.Budget
-	(*Approval)(nil),              // 9: brood.v1.Approval
-	(*Origin)(nil),                // 10: brood.v1.Origin
-	(*Peer)(nil),                  // 11: brood.v1.Peer
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(Priority)(0),                 // 0: brood.v1.Priority
+	(RunState)(0),                 // 1: brood.v1.RunState
+	(WaitReason)(0),               // 2: brood.v1.WaitReason
+	(EndReason)(0),                // 3: brood.v1.EndReason
+	(Lane)(0),                     // 4: brood.v1.Lane
+	(Decision)(0),                 // 5: brood.v1.Decision
+	(*Run)(nil),                   // 6: brood.v1.Run
+	(*PendingCall)(nil),           // 7: brood.v1.PendingCall
+	(*Question)(nil),              // 8: brood.v1.Question
+	(*MadeFile)(nil),              // 9: brood.v1.MadeFile
+	(*Usage)(nil),                 // 10: brood.v1.Usage
+	(*Budget)(nil),                // 11: brood.v1.Budget
+	(*Approval)(nil),              // 12: brood.v1.Approval
+	(*Origin)(nil),                // 13: brood.v1.Origin
+	(*Peer)(nil),                  // 14: brood.v1.Peer
+	nil,                           // 15: brood.v1.Run.MetadataEntry
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*structpb.Value)(nil),        // 17: google.protobuf.Value
 }
 var file_brood_v1_run_proto_depIdxs = []int32{
-	0,  // 0: brood.v1.Run.state:type_name -> brood.v1.RunState
-	7,  // 1: brood.v1.Run.usage:type_name -> brood.v1.Usage
-	12, // 2: brood.v1.Run.created_at:type_name -> google.protobuf.Timestamp
-	12, // 3: brood.v1.Run.started_at:type_name -> google.protobuf.Timestamp
-	12, // 4: brood.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
-	1,  // 5: brood.v1.Run.wait_reason:type_name -> brood.v1.WaitReason
-	12, // 6: brood.v1.Run.wait_until:type_name -> google.protobuf.Timestamp
-	2,  // 7: brood.v1.Run.end_reason:type_name -> brood.v1.EndReason
-	7,  // 8: brood.v1.Run.tree_usage:type_name -> brood.v1.Usage
-	3,  // 9: brood.v1.Run.lane:type_name -> brood.v1.Lane
-	8,  // 10: brood.v1.Run.budget:type_name -> brood.v1.Budget
-	9,  // 11: brood.v1.Run.approval:type_name -> brood.v1.Approval
-	6,  // 12: brood.v1.Run.files:type_name -> brood.v1.MadeFile
-	4,  // 13: brood.v1.Approval.decision:type_name -> brood.v1.Decision
-	11, // 14: brood.v1.Origin.peer:type_name -> brood.v1.Peer
-	11, // 15: brood.v1.Origin.parent_peer:type_name -> brood.v1.Peer
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	1,  // 0: brood.v1.Run.state:type_name -> brood.v1.RunState
+	10, // 1: brood.v1.Run.usage:type_name -> brood.v1.Usage
+	16, // 2: brood.v1.Run.created_at:type_name -> google.protobuf.Timestamp
+	16, // 3: brood.v1.Run.started_at:type_name -> google.protobuf.Timestamp
+	16, // 4: brood.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
+	2,  // 5: brood.v1.Run.wait_reason:type_name -> brood.v1.WaitReason
+	16, // 6: brood.v1.Run.wait_until:type_name -> google.protobuf.Timestamp
+	3,  // 7: brood.v1.Run.end_reason:type_name -> brood.v1.EndReason
+	10, // 8: brood.v1.Run.tree_usage:type_name -> brood.v1.Usage
+	4,  // 9: brood.v1.Run.lane:type_name -> brood.v1.Lane
+	11, // 10: brood.v1.Run.budget:type_name -> brood.v1.Budget
+	12, // 11: brood.v1.Run.approval:type_name -> brood.v1.Approval
+	9,  // 12: brood.v1.Run.files:type_name -> brood.v1.MadeFile
+	7,  // 13: brood.v1.Run.pending_calls:type_name -> brood.v1.PendingCall
+	15, // 14: brood.v1.Run.metadata:type_name -> brood.v1.Run.MetadataEntry
+	17, // 15: brood.v1.Run.output:type_name -> google.protobuf.Value
+	16, // 16: brood.v1.PendingCall.expires_at:type_name -> google.protobuf.Timestamp
+	8,  // 17: brood.v1.PendingCall.question:type_name -> brood.v1.Question
+	5,  // 18: brood.v1.Approval.decision:type_name -> brood.v1.Decision
+	14, // 19: brood.v1.Origin.peer:type_name -> brood.v1.Peer
+	14, // 20: brood.v1.Origin.parent_peer:type_name -> brood.v1.Peer
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_brood_v1_run_proto_init() }
@@ -1361,8 +1671,8 @@ func file_brood_v1_run_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_v1_run_proto_rawDesc), len(file_brood_v1_run_proto_rawDesc)),
-			NumEnums:      5,
-			NumMessages:   7,
+			NumEnums:      6,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

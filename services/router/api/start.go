@@ -16,6 +16,7 @@ import (
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/route"
+	"github.com/brood-agents/brood/internal/schema"
 	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/internal/validate"
 	"github.com/brood-agents/brood/services/router/auth"
@@ -72,6 +73,14 @@ func (s *Server) Send(ctx context.Context, req *broodv1.SendRequest) (*broodv1.S
 		Origin:     origin,
 		Budget:     req.GetBudget(),
 		Caller:     callerSpan(ctx),
+		Model:      req.GetModel(),
+		Metadata:   req.GetMetadata(),
+		Priority:   req.GetPriority(),
+
+		OutputSchema: schema.Text(req.GetOutputSchema()),
+	}
+	if req.GetAskUser() {
+		message.Asking = storev1.Asking_ASKING_THROUGH_API
 	}
 	if req.GetBudget().GetMaxCostUsd() > 0 { // a dollar limit needs the price of the session's own model
 		message.Session, err = s.Trees.Session(ctx, message.SessionName())
@@ -81,6 +90,9 @@ func (s *Server) Send(ctx context.Context, req *broodv1.SendRequest) (*broodv1.S
 	}
 	submission, err := submit.Root(cfg, message)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.Trees.OfferTools(ctx, submission, callerTools(req.GetTools())); err != nil {
 		return nil, err
 	}
 	run, err := s.start(ctx, req, submission, req.GetAttachments()...)

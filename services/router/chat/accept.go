@@ -138,10 +138,12 @@ func (r *request) handle(ctx context.Context, account *config.Account, m *channe
 
 func (r *request) startRun(ctx context.Context, account *config.Account, m *channel.Message) error {
 	r.message.Text, r.message.Images = contentOf(ctx, m)
+	r.message.Asking = storev1.Asking_ASKING_IN_CHAT
 	submission, err := r.submission(ctx)
 	if err != nil {
 		return err
 	}
+	submission.Answer = cmp.Or(r.message.Text, "[The answer is the image that follows.]")
 	submission.Mode = r.cfg.Messages.Queue(account.Platform)
 	submission.QueueCap = int32(r.cfg.Messages.QueueCap)
 	answer, err := r.trees.Do(ctx, r.submitCommand(submission))

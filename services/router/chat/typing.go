@@ -58,5 +58,6 @@ func (c *Chats) keepTyping(ctx context.Context, platform channel.Channel, m *cha
 // isHeldUp reports whether a run waits for something that may take hours.
 func isHeldUp(run *broodv1.Run) bool {
 	reason := run.GetWaitReason()
-	return reason == broodv1.WaitReason_WAIT_REASON_APPROVAL || reason == broodv1.WaitReason_WAIT_REASON_PROVIDER
+	return reason == broodv1.WaitReason_WAIT_REASON_APPROVAL || reason == broodv1.WaitReason_WAIT_REASON_PROVIDER ||
+		len(run.GetPendingCalls()) > 0
 }

@@ -33,7 +33,7 @@ func (t *Trees) Decide(ctx context.Context, req *broodv1.DecideRequest) (*broodv
 	if err != nil {
 		return nil, err
 	}
-	if wait.GetRunId() != "" { // only that run's end answers it, so the scheduler is left to refuse
+	if wait.GetRunId() != "" || wait.GetPendingCall() != nil { // no decision answers it, so the scheduler is left to refuse
 		runID = ""
 	}
 	err = checkResponse(wait, req)

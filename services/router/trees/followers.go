@@ -16,6 +16,7 @@ type follower struct {
 	rootID  string
 	alone   bool // nobody else followed the tree when it began to
 	changed chan struct{}
+	calling chan struct{}     // the root has calls for its caller
 	ended   chan *broodv1.Run // the root; only its id if the store must be read
 }
 
@@ -26,7 +27,9 @@ type followers struct {
 }
 
 func (all *followers) add(rootID string) *follower {
-	f := &follower{rootID: rootID, changed: make(chan struct{}, 1), ended: make(chan *broodv1.Run, 1)}
+	f := &follower{
+		rootID: rootID, changed: make(chan struct{}, 1), calling: make(chan struct{}, 1), ended: make(chan *broodv1.Run, 1),
+	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if all.byRoot == nil {
@@ -55,6 +58,11 @@ func (all *followers) notify(changes *busv1.Changes) {
 	for _, root := range changes.GetEnded() {
 		for f := range all.byRoot[root.GetId()] {
 			sendIfRoom(f.ended, root)
+		}
+	}
+	for _, id := range changes.GetCallingRootIds() {
+		for f := range all.byRoot[id] {
+			sendIfRoom(f.calling, struct{}{})
 		}
 	}
 	for _, id := range changes.GetRootRunIds() {

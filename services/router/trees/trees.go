@@ -57,17 +57,20 @@ func (t *Trees) Do(ctx context.Context, cmd *busv1.Command) (*busv1.Answer, erro
 			return nil, err
 		}
 	}
-	err := t.storeImages(ctx, cmd.GetSubmit())
+	submission := cmd.GetSubmit()
+	err := outwaitStore(ctx, func() error {
+		return t.DB.StoreImages(ctx, submission.GetSpec().GetRights(), submission.GetInput()...)
+	})
 	if err != nil {
 		return nil, err
 	}
 	return t.Commands.Do(ctx, cmd)
 }
 
-// storeImages waits out a database that is away, as the scheduler would.
-func (t *Trees) storeImages(ctx context.Context, submission *busv1.Submit) error {
+// outwaitStore waits out a database that is away, as the scheduler would.
+func outwaitStore(ctx context.Context, write func() error) error {
 	for {
-		err := t.DB.StoreImages(ctx, submission.GetSpec().GetRights(), submission.GetInput()...)
+		err := write()
 		if err == nil || !store.IsAway(err) {
 			return err
 		}
@@ -139,7 +142,7 @@ func KeyPrefix(user *storev1.Rights) string {
 	return "user:" + user.GetUserId() + ":"
 }
 
-// Start submits a run. With wait it returns once the run has ended.
+// Start submits a run. With wait it returns as Wait does.
 func (t *Trees) Start(ctx context.Context, key Key, submission *busv1.Submit, wait bool) (*broodv1.Run, error) {
 	id := submission.GetRun().GetId()
 	cmd := &busv1.Command{
@@ -155,7 +158,7 @@ func (t *Trees) Start(ctx context.Context, key Key, submission *busv1.Submit, wa
 	defer t.followers.remove(f)
 	run, err := t.RunOf(ctx, cmd)
 	switch {
-	case err != nil || record.Ended(run):
+	case err != nil || isSettled(run):
 		return run, err
 	case run.GetId() == id && run.GetParentRunId() == "":
 		return t.awaitEnd(ctx, f, run)
@@ -164,9 +167,11 @@ func (t *Trees) Start(ctx context.Context, key Key, submission *busv1.Submit, wa
 	}
 }
 
-// Wait returns once the run has ended.
+func isSettled(run *broodv1.Run) bool { return record.Ended(run) || record.NeedsCaller(run) }
+
+// Wait returns once the run has ended, or lists calls for its caller to answer.
 func (t *Trees) Wait(ctx context.Context, run *broodv1.Run) (*broodv1.Run, error) {
-	if record.Ended(run) {
+	if isSettled(run) {
 		return run, nil
 	}
 	f := t.followers.add(run.GetRootRunId())
@@ -181,7 +186,7 @@ func (t *Trees) Wait(ctx context.Context, run *broodv1.Run) (*broodv1.Run, error
 
 // endsWait is false for an error of the database, which is waited out.
 func endsWait(run *broodv1.Run, err error) bool {
-	return IsFinalRefusal(err) || record.Ended(run)
+	return IsFinalRefusal(err) || isSettled(run)
 }
 
 func (t *Trees) awaitEnd(ctx context.Context, f *follower, run *broodv1.Run) (*broodv1.Run, error) {
@@ -201,6 +206,7 @@ func (t *Trees) awaitEnd(ctx context.Context, f *follower, run *broodv1.Run) (*b
 			if root.GetId() == run.GetId() && record.Ended(root) {
 				return root, nil
 			}
+		case <-f.calling:
 		case <-changed:
 		case <-unprompted.C:
 		}

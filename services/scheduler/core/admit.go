@@ -31,7 +31,7 @@ func (r *run) isInteractive() bool {
 }
 
 func (r *run) answersPerson() bool {
-	return r.view.GetParentRunId() == "" && !trait.Background(r.rec.GetSpec())
+	return r.view.GetParentRunId() == "" && trait.Urgent(r.rec.GetSpec())
 }
 
 // admit starts turns until no queue's first run can start.

@@ -32,6 +32,10 @@ func (c *Core) publish(event storev1.Event, r *run) {
 
 // deliverAbout tells an address of an event in r's life.
 func (c *Core) deliverAbout(r *run, id string, event storev1.Event, to *storev1.Address, text string) {
+	c.deliver(id, r.deliveryAbout(event, to), r.rec.GetSpec().GetRights(), text)
+}
+
+func (r *run) deliveryAbout(event storev1.Event, to *storev1.Address) *storev1.DeliveryRecord {
 	rec := &storev1.DeliveryRecord{Address: to, Event: event, Run: r.view}
 	if !record.Ended(r.view) {
 		rec.Run = proto.CloneOf(r.view)
@@ -40,7 +44,7 @@ func (c *Core) deliverAbout(r *run, id string, event storev1.Event, to *storev1.
 	if root := r.root(); root != r && to == root.rec.GetSpec().GetReplyTo() {
 		rec.SessionKey = root.view.GetSessionKey()
 	}
-	c.deliver(id, rec, r.rec.GetSpec().GetRights(), text)
+	return rec
 }
 
 // deliver completes a record and makes it pending, unless a delivery with that id is.

@@ -74,6 +74,7 @@ func (c *Core) retire(r *run, reason broodv1.EndReason, message string) {
 	r.rec.ModelRoutes = nil
 	r.rec.ModelCall = nil
 	r.rec.Waits = nil
+	r.view.MorePendingCalls = false
 	r.updateShare()
 
 	delete(c.runs, r.view.GetId())

@@ -39,6 +39,9 @@ func (c *Core) submit(submit *busv1.Submit) (*broodv1.Run, error) {
 	}
 	if s := c.sessions[record.SessionOf(submit)]; s != nil && len(s.runs) > 0 && parent == nil {
 		s.narrow(submit.GetSpec())
+		if root := c.answerWith(s, submit); root != nil {
+			return root.view, nil
+		}
 		if submit.GetMode() == busv1.QueueMode_QUEUE_MODE_IF_IDLE {
 			return nil, refusal.New(refusal.Busy, "the session has work in progress")
 		}
@@ -113,6 +116,7 @@ func (c *Core) create(submit *busv1.Submit, parent *run) *run {
 	view.User = submit.GetSpec().GetRights().GetUserName()
 	if parent != nil {
 		view.ParentRunId = parent.view.GetId()
+		submit.Spec.Caller = parent.rec.GetSpec().GetCaller()
 	}
 	r := c.addRun(&storev1.RunRecord{
 		Run: view, Spec: submit.GetSpec(),

@@ -100,7 +100,12 @@ func (c *Core) tellOfWait(r *run, wait *storev1.Wait, others []*storev1.Address)
 	}
 	record.ShowWait(r.view, wait)
 	if replyTo != nil {
-		c.deliverAbout(r, r.eventID(wait.GetId()), wait.GetEvent(), replyTo, "")
+		rec := r.deliveryAbout(wait.GetEvent(), replyTo)
+		if call := wait.GetPendingCall(); call != nil {
+			rec.Run.PendingCalls = []*broodv1.PendingCall{call}
+			rec.Run.MorePendingCalls = false
+		}
+		c.deliver(r.eventID(wait.GetId()), rec, r.rec.GetSpec().GetRights(), "")
 	}
 	for i, to := range others {
 		c.deliverAbout(r, r.eventID(fmt.Sprint(wait.GetId(), ":", i)), wait.GetEvent(), to, "")
@@ -169,6 +174,8 @@ func (c *Core) endWait(r *run, wait *storev1.Wait, resolution *storev1.Resolutio
 		c.wake(r)
 	case !wasHeld:
 		c.armTimer(r)
+	case slices.ContainsFunc(r.rec.GetWaits(), isOpenCall): // a turn could do nothing but wait for those
+		c.showWaits(r, record.Waiting)
 	case r.yields(): // in the reply that made the call
 		c.park(r, forChildren, 0)
 	default:
@@ -208,6 +215,7 @@ func (c *Core) forgetWaitOn(r *run, callID string) {
 // touchWait marks a wait to be stored, and shows it in its run.
 func (c *Core) touchWait(r *run, wait *storev1.Wait) {
 	record.ShowWait(r.view, wait)
+	c.showPendingCall(r, wait)
 	c.touch(r)
 	c.batch.waits[wait.GetId()] = Wait{Run: r.rec, Wait: wait}
 }

@@ -54,17 +54,23 @@ func (w *writer) messages(ctx context.Context) error {
 	return w.queries.AddMessages(ctx, p)
 }
 
-// blobUses keeps the blobs that new messages name for as long as their sessions last.
+// blobUses keeps the blobs that new messages name, and the tools of their trees, for as long as their sessions last.
 func (w *writer) blobUses(ctx context.Context) error {
 	var sessionIDs, userIDs []string
 	var digests [][]byte
 	for _, entry := range w.Entries {
-		for part := range record.ImageParts(entry.Message) {
-			if digest := part.GetImage().GetSha256(); len(digest) > 0 {
+		use := func(digest []byte) {
+			if len(digest) > 0 {
 				sessionIDs = append(sessionIDs, entry.SessionID)
 				userIDs = append(userIDs, entry.Run.GetSpec().GetRights().GetUserId())
 				digests = append(digests, digest)
 			}
+		}
+		for part := range record.ImageParts(entry.Message) {
+			use(part.GetImage().GetSha256())
+		}
+		if entry.Run.GetRun().GetParentRunId() == "" && entry.Message.GetSeq() == entry.Run.GetFirstSeq() {
+			use(entry.Run.GetSpec().GetCaller().GetToolsDigest())
 		}
 	}
 	if len(digests) == 0 {

@@ -8,8 +8,11 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
@@ -38,6 +41,8 @@ type Tool struct {
 	// UsesFolder marks a tool that touches the run's folder. With a store, the run moves to the worker
 	// that has the folder before the tool is prepared, and what a call with Effects changes is saved.
 	UsesFolder bool
+	// IsCallers marks a tool that whoever started the tree carries out.
+	IsCallers bool
 	// Prepare checks the arguments, a JSON object. It changes nothing, and may
 	// be called again for the same call. Its error, like Run's, is shown to the model.
 	Prepare prepareFunc
@@ -127,6 +132,7 @@ type Box struct {
 	mcp      *mcp.Pool
 	skills   skills.Library
 	memory   memory.Searcher
+	toolSets *lru.Cache[string, []*Tool] // of callers, by digest
 
 	processes   processTable
 	followTrees sync.Once
@@ -137,6 +143,7 @@ type Box struct {
 // NewBox returns a worker's tools.
 func NewBox(host Host) *Box {
 	b := &Box{Host: host, mcp: &mcp.Pool{Log: host.Log}}
+	b.toolSets, _ = lru.New[string, []*Tool](cachedToolSets) // it fails only for a size below 1
 	b.open, b.close = context.WithCancel(context.Background())
 	return b
 }
@@ -152,6 +159,7 @@ func (b *Box) Close() {
 func (b *Box) ForgetUser(cfg *config.Config, userID string) {
 	b.processes.drop(func(p *backgroundProcess) bool { return p.scope.userID == userID })
 	b.mcp.ForgetUser(userID)
+	b.toolSets.Purge()
 	b.memory.Forget(cfg.UserRoot(userID))
 }
 
@@ -163,7 +171,14 @@ func (b *Box) Offered(env *Env) []*Tool {
 			offered = append(offered, tool)
 		}
 	}
-	return append(offered, env.mcpTools(len(offered))...)
+	offered = append(offered, env.mcpTools(len(offered)+len(env.callerTools))...)
+	for _, tool := range env.callerTools {
+		if env.Policy.AllowsCallers(tool.Name) {
+			offered = slices.DeleteFunc(offered, func(other *Tool) bool { return other.Name == tool.Name })
+			offered = append(offered, tool)
+		}
+	}
+	return offered
 }
 
 // Env is the run that a tool is called for.
@@ -177,6 +192,8 @@ type Env struct {
 	Session   *broodv1.Session
 	Sandboxed bool
 	Cache     FolderCache // nil with plain folders
+
+	callerTools []*Tool
 }
 
 // SessionName names the run's own session.

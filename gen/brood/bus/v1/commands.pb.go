@@ -561,7 +561,9 @@ type Submit struct {
 	Carried        *v11.Amount `protobuf:"bytes,11,opt,name=carried,proto3" json:"carried,omitempty"`
 	EarlierCostUsd float64     `protobuf:"fixed64,12,opt,name=earlier_cost_usd,json=earlierCostUsd,proto3" json:"earlier_cost_usd,omitempty"`
 	// For the session, if this run makes it.
-	SessionLinks  *v11.SessionLinks `protobuf:"bytes,13,opt,name=session_links,json=sessionLinks,proto3" json:"session_links,omitempty"`
+	SessionLinks *v11.SessionLinks `protobuf:"bytes,13,opt,name=session_links,json=sessionLinks,proto3" json:"session_links,omitempty"`
+	// If a tree of the session has put a question to the same reply address, this answers that, and no run starts.
+	Answer        string `protobuf:"bytes,110,opt,name=answer,proto3" json:"answer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -685,6 +687,13 @@ func (x *Submit) GetSessionLinks() *v11.SessionLinks {
 		return x.SessionLinks
 	}
 	return nil
+}
+
+func (x *Submit) GetAnswer() string {
+	if x != nil {
+		return x.Answer
+	}
+	return ""
 }
 
 // Cancel stops a run, or every run of a session, and all below.
@@ -2200,9 +2209,11 @@ type Changes struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	RootRunIds []string               `protobuf:"bytes,1,rep,name=root_run_ids,json=rootRunIds,proto3" json:"root_run_ids,omitempty"`
 	// The roots that ended. One with a long reply has only its id.
-	Ended         []*v1.Run `protobuf:"bytes,2,rep,name=ended,proto3" json:"ended,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Ended []*v1.Run `protobuf:"bytes,2,rep,name=ended,proto3" json:"ended,omitempty"`
+	// The roots that have pending calls.
+	CallingRootIds []string `protobuf:"bytes,3,rep,name=calling_root_ids,json=callingRootIds,proto3" json:"calling_root_ids,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Changes) Reset() {
@@ -2249,6 +2260,13 @@ func (x *Changes) GetEnded() []*v1.Run {
 	return nil
 }
 
+func (x *Changes) GetCallingRootIds() []string {
+	if x != nil {
+		return x.CallingRootIds
+	}
+	return nil
+}
+
 var File_brood_bus_v1_commands_proto protoreflect.FileDescriptor
 
 const file_brood_bus_v1_commands_proto_rawDesc = "" +
@@ -2283,7 +2301,7 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\x05lanes\x18\x06 \x01(\v2\x1a.brood.v1.GetLanesResponseR\x05lanes\"R\n" +
 	"\aRefusal\x12-\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x15.brood.v1.ErrorReasonR\x06reason\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xc7\x04\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xdf\x04\n" +
 	"\x06Submit\x12\x1f\n" +
 	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\x12(\n" +
 	"\x04spec\x18\x02 \x01(\v2\x14.brood.store.v1.SpecR\x04spec\x12'\n" +
@@ -2298,7 +2316,8 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	" \x03(\v2\x14.brood.bus.v1.SubmitR\x05below\x120\n" +
 	"\acarried\x18\v \x01(\v2\x16.brood.store.v1.AmountR\acarried\x12(\n" +
 	"\x10earlier_cost_usd\x18\f \x01(\x01R\x0eearlierCostUsd\x12A\n" +
-	"\rsession_links\x18\r \x01(\v2\x1c.brood.store.v1.SessionLinksR\fsessionLinks\"9\n" +
+	"\rsession_links\x18\r \x01(\v2\x1c.brood.store.v1.SessionLinksR\fsessionLinks\x12\x16\n" +
+	"\x06answer\x18n \x01(\tR\x06answer\"9\n" +
 	"\x06Cancel\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\" \n" +
@@ -2409,11 +2428,12 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\x05waits\x18\x01 \x03(\v2\x14.brood.store.v1.WaitR\x05waits\x12>\n" +
 	"\rexpires_after\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\fexpiresAfter\x12\x1b\n" +
 	"\tkeep_turn\x18\x03 \x01(\bR\bkeepTurn\x124\n" +
-	"\talso_tell\x18\x04 \x03(\v2\x17.brood.store.v1.AddressR\balsoTell\"P\n" +
+	"\talso_tell\x18\x04 \x03(\v2\x17.brood.store.v1.AddressR\balsoTell\"z\n" +
 	"\aChanges\x12 \n" +
 	"\froot_run_ids\x18\x01 \x03(\tR\n" +
 	"rootRunIds\x12#\n" +
-	"\x05ended\x18\x02 \x03(\v2\r.brood.v1.RunR\x05ended*\x87\x01\n" +
+	"\x05ended\x18\x02 \x03(\v2\r.brood.v1.RunR\x05ended\x12(\n" +
+	"\x10calling_root_ids\x18\x03 \x03(\tR\x0ecallingRootIds*\x87\x01\n" +
 	"\tQueueMode\x12\x1a\n" +
 	"\x16QUEUE_MODE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12QUEUE_MODE_COLLECT\x10\x01\x12\x14\n" +

@@ -563,6 +563,9 @@ func (this *Submit) EqualVT(that *Submit) bool {
 	if !this.SessionLinks.EqualVT(that.SessionLinks) {
 		return false
 	}
+	if this.Answer != that.Answer {
+		return false
+	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
 
@@ -1569,6 +1572,15 @@ func (this *Changes) EqualVT(that *Changes) bool {
 			}
 		}
 	}
+	if len(this.CallingRootIds) != len(that.CallingRootIds) {
+		return false
+	}
+	for i, vx := range this.CallingRootIds {
+		vy := that.CallingRootIds[i]
+		if vx != vy {
+			return false
+		}
+	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
 
@@ -2155,6 +2167,15 @@ func (m *Submit) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if len(m.Answer) > 0 {
+		i -= len(m.Answer)
+		copy(dAtA[i:], m.Answer)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Answer)))
+		i--
+		dAtA[i] = 0x6
+		i--
+		dAtA[i] = 0xf2
 	}
 	if m.SessionLinks != nil {
 		size, err := m.SessionLinks.MarshalToSizedBufferVT(dAtA[:i])
@@ -3842,6 +3863,15 @@ func (m *Changes) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if len(m.CallingRootIds) > 0 {
+		for iNdEx := len(m.CallingRootIds) - 1; iNdEx >= 0; iNdEx-- {
+			i -= len(m.CallingRootIds[iNdEx])
+			copy(dAtA[i:], m.CallingRootIds[iNdEx])
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.CallingRootIds[iNdEx])))
+			i--
+			dAtA[i] = 0x1a
+		}
+	}
 	if len(m.Ended) > 0 {
 		for iNdEx := len(m.Ended) - 1; iNdEx >= 0; iNdEx-- {
 			size, err := m.Ended[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
@@ -4204,6 +4234,10 @@ func (m *Submit) SizeVT() (n int) {
 	if m.SessionLinks != nil {
 		l = m.SessionLinks.SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	l = len(m.Answer)
+	if l > 0 {
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -4873,6 +4907,12 @@ func (m *Changes) SizeVT() (n int) {
 	if len(m.Ended) > 0 {
 		for _, e := range m.Ended {
 			l = e.SizeVT()
+			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
+	}
+	if len(m.CallingRootIds) > 0 {
+		for _, s := range m.CallingRootIds {
+			l = len(s)
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
 	}
@@ -6382,6 +6422,38 @@ func (m *Submit) UnmarshalVT(dAtA []byte) error {
 			if err := m.SessionLinks.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
 			}
+			iNdEx = postIndex
+		case 110:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Answer", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Answer = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
@@ -10022,6 +10094,38 @@ func (m *Changes) UnmarshalVT(dAtA []byte) error {
 			if err := m.Ended[len(m.Ended)-1].UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
 			}
+			iNdEx = postIndex
+		case 3:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field CallingRootIds", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.CallingRootIds = append(m.CallingRootIds, string(dAtA[iNdEx:postIndex]))
 			iNdEx = postIndex
 		default:
 			iNdEx = preIndex

@@ -33,6 +33,8 @@ const (
 	Event_EVENT_APPROVAL_REQUESTED Event = 3
 	// The run waits for a provider that is in trouble.
 	Event_EVENT_PROVIDER_TROUBLE Event = 4
+	// The run waits for the result of one of the caller's tools, or for a person's answer.
+	Event_EVENT_CALL_PENDING     Event = 5
 	Event_EVENT_SUBAGENT_SPAWNED Event = 10
 	Event_EVENT_SUBAGENT_ENDED   Event = 11
 )
@@ -45,6 +47,7 @@ var (
 		2:  "EVENT_TEXT",
 		3:  "EVENT_APPROVAL_REQUESTED",
 		4:  "EVENT_PROVIDER_TROUBLE",
+		5:  "EVENT_CALL_PENDING",
 		10: "EVENT_SUBAGENT_SPAWNED",
 		11: "EVENT_SUBAGENT_ENDED",
 	}
@@ -54,6 +57,7 @@ var (
 		"EVENT_TEXT":               2,
 		"EVENT_APPROVAL_REQUESTED": 3,
 		"EVENT_PROVIDER_TROUBLE":   4,
+		"EVENT_CALL_PENDING":       5,
 		"EVENT_SUBAGENT_SPAWNED":   10,
 		"EVENT_SUBAGENT_ENDED":     11,
 	}
@@ -428,14 +432,15 @@ const file_brood_store_v1_delivery_proto_rawDesc = "" +
 	"sessionKey\x12\x18\n" +
 	"\aproject\x18\n" +
 	" \x01(\tR\aproject\x12\x17\n" +
-	"\auser_id\x18\v \x01(\tR\x06userId*\xb3\x01\n" +
+	"\auser_id\x18\v \x01(\tR\x06userId*\xcb\x01\n" +
 	"\x05Event\x12\x15\n" +
 	"\x11EVENT_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fEVENT_RUN_ENDED\x10\x01\x12\x0e\n" +
 	"\n" +
 	"EVENT_TEXT\x10\x02\x12\x1c\n" +
 	"\x18EVENT_APPROVAL_REQUESTED\x10\x03\x12\x1a\n" +
-	"\x16EVENT_PROVIDER_TROUBLE\x10\x04\x12\x1a\n" +
+	"\x16EVENT_PROVIDER_TROUBLE\x10\x04\x12\x16\n" +
+	"\x12EVENT_CALL_PENDING\x10\x05\x12\x1a\n" +
 	"\x16EVENT_SUBAGENT_SPAWNED\x10\n" +
 	"\x12\x18\n" +
 	"\x14EVENT_SUBAGENT_ENDED\x10\vB:Z8github.com/brood-agents/brood/gen/brood/store/v1;storev1b\x06proto3"

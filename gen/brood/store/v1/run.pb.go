@@ -23,6 +23,58 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Asking says where a person can be asked.
+type Asking int32
+
+const (
+	// Nowhere.
+	Asking_ASKING_UNSPECIFIED Asking = 0
+	Asking_ASKING_THROUGH_API Asking = 1
+	// In the chat that the root replies to.
+	Asking_ASKING_IN_CHAT Asking = 2
+)
+
+// Enum value maps for Asking.
+var (
+	Asking_name = map[int32]string{
+		0: "ASKING_UNSPECIFIED",
+		1: "ASKING_THROUGH_API",
+		2: "ASKING_IN_CHAT",
+	}
+	Asking_value = map[string]int32{
+		"ASKING_UNSPECIFIED": 0,
+		"ASKING_THROUGH_API": 1,
+		"ASKING_IN_CHAT":     2,
+	}
+)
+
+func (x Asking) Enum() *Asking {
+	p := new(Asking)
+	*p = x
+	return p
+}
+
+func (x Asking) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Asking) Descriptor() protoreflect.EnumDescriptor {
+	return file_brood_store_v1_run_proto_enumTypes[0].Descriptor()
+}
+
+func (Asking) Type() protoreflect.EnumType {
+	return &file_brood_store_v1_run_proto_enumTypes[0]
+}
+
+func (x Asking) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Asking.Descriptor instead.
+func (Asking) EnumDescriptor() ([]byte, []int) {
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{0}
+}
+
 // Runtime is what decides a run's steps.
 type Runtime int32
 
@@ -64,11 +116,11 @@ func (x Runtime) String() string {
 }
 
 func (Runtime) Descriptor() protoreflect.EnumDescriptor {
-	return file_brood_store_v1_run_proto_enumTypes[0].Descriptor()
+	return file_brood_store_v1_run_proto_enumTypes[1].Descriptor()
 }
 
 func (Runtime) Type() protoreflect.EnumType {
-	return &file_brood_store_v1_run_proto_enumTypes[0]
+	return &file_brood_store_v1_run_proto_enumTypes[1]
 }
 
 func (x Runtime) Number() protoreflect.EnumNumber {
@@ -77,7 +129,7 @@ func (x Runtime) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Runtime.Descriptor instead.
 func (Runtime) EnumDescriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{0}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{1}
 }
 
 // Wake says which results end a wait for children.
@@ -114,11 +166,11 @@ func (x Wake) String() string {
 }
 
 func (Wake) Descriptor() protoreflect.EnumDescriptor {
-	return file_brood_store_v1_run_proto_enumTypes[1].Descriptor()
+	return file_brood_store_v1_run_proto_enumTypes[2].Descriptor()
 }
 
 func (Wake) Type() protoreflect.EnumType {
-	return &file_brood_store_v1_run_proto_enumTypes[1]
+	return &file_brood_store_v1_run_proto_enumTypes[2]
 }
 
 func (x Wake) Number() protoreflect.EnumNumber {
@@ -127,7 +179,7 @@ func (x Wake) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Wake.Descriptor instead.
 func (Wake) EnumDescriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{1}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{2}
 }
 
 // RunRecord is a run as it is stored: what users see, what was asked for, and
@@ -539,7 +591,13 @@ type Spec struct {
 	// For RUNTIME_COMPACT: what the user wants the summary to keep.
 	SummaryGuidance string `protobuf:"bytes,60,opt,name=summary_guidance,json=summaryGuidance,proto3" json:"summary_guidance,omitempty"`
 	// Unset for a run that works at the top of its agent's folder.
-	Place         *Place `protobuf:"bytes,80,opt,name=place,proto3" json:"place,omitempty"`
+	Place *Place `protobuf:"bytes,80,opt,name=place,proto3" json:"place,omitempty"`
+	// What can be asked of whoever started the tree. The scheduler gives each run its parent's.
+	Caller *Caller `protobuf:"bytes,110,opt,name=caller,proto3" json:"caller,omitempty"`
+	// On a root: others go first, though no schedule has started it.
+	LowPriority bool `protobuf:"varint,111,opt,name=low_priority,json=lowPriority,proto3" json:"low_priority,omitempty"`
+	// A JSON Schema that the run's reply must fit.
+	OutputSchema  string `protobuf:"bytes,112,opt,name=output_schema,json=outputSchema,proto3" json:"output_schema,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -686,6 +744,195 @@ func (x *Spec) GetPlace() *Place {
 	return nil
 }
 
+func (x *Spec) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+func (x *Spec) GetLowPriority() bool {
+	if x != nil {
+		return x.LowPriority
+	}
+	return false
+}
+
+func (x *Spec) GetOutputSchema() string {
+	if x != nil {
+		return x.OutputSchema
+	}
+	return ""
+}
+
+// Caller is what the runs of a tree can ask of whoever started it.
+type Caller struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The digest of a CallerTools among the blobs of the tree's user. Empty if there are none.
+	ToolsDigest   []byte `protobuf:"bytes,1,opt,name=tools_digest,json=toolsDigest,proto3" json:"tools_digest,omitempty"`
+	Asking        Asking `protobuf:"varint,2,opt,name=asking,proto3,enum=brood.store.v1.Asking" json:"asking,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Caller) Reset() {
+	*x = Caller{}
+	mi := &file_brood_store_v1_run_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Caller) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Caller) ProtoMessage() {}
+
+func (x *Caller) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_store_v1_run_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Caller.ProtoReflect.Descriptor instead.
+func (*Caller) Descriptor() ([]byte, []int) {
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Caller) GetToolsDigest() []byte {
+	if x != nil {
+		return x.ToolsDigest
+	}
+	return nil
+}
+
+func (x *Caller) GetAsking() Asking {
+	if x != nil {
+		return x.Asking
+	}
+	return Asking_ASKING_UNSPECIFIED
+}
+
+// CallerTools are kept as a blob, so that a run's record stays small.
+type CallerTools struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tools         []*CallerTool          `protobuf:"bytes,1,rep,name=tools,proto3" json:"tools,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CallerTools) Reset() {
+	*x = CallerTools{}
+	mi := &file_brood_store_v1_run_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CallerTools) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CallerTools) ProtoMessage() {}
+
+func (x *CallerTools) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_store_v1_run_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CallerTools.ProtoReflect.Descriptor instead.
+func (*CallerTools) Descriptor() ([]byte, []int) {
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *CallerTools) GetTools() []*CallerTool {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+// A CallerTool is as in the API, but its schema keeps the order of its keys.
+type CallerTool struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Name           string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Description    string                 `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
+	Schema         string                 `protobuf:"bytes,3,opt,name=schema,proto3" json:"schema,omitempty"`
+	TimeoutSeconds int32                  `protobuf:"varint,4,opt,name=timeout_seconds,json=timeoutSeconds,proto3" json:"timeout_seconds,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *CallerTool) Reset() {
+	*x = CallerTool{}
+	mi := &file_brood_store_v1_run_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CallerTool) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CallerTool) ProtoMessage() {}
+
+func (x *CallerTool) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_store_v1_run_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CallerTool.ProtoReflect.Descriptor instead.
+func (*CallerTool) Descriptor() ([]byte, []int) {
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *CallerTool) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *CallerTool) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *CallerTool) GetSchema() string {
+	if x != nil {
+		return x.Schema
+	}
+	return ""
+}
+
+func (x *CallerTool) GetTimeoutSeconds() int32 {
+	if x != nil {
+		return x.TimeoutSeconds
+	}
+	return 0
+}
+
 // Place is where a child works. It lasts for the child's session, and its own children inherit it.
 type Place struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -702,7 +949,7 @@ type Place struct {
 
 func (x *Place) Reset() {
 	*x = Place{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[3]
+	mi := &file_brood_store_v1_run_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -714,7 +961,7 @@ func (x *Place) String() string {
 func (*Place) ProtoMessage() {}
 
 func (x *Place) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[3]
+	mi := &file_brood_store_v1_run_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -727,7 +974,7 @@ func (x *Place) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Place.ProtoReflect.Descriptor instead.
 func (*Place) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Place) GetCwd() string {
@@ -771,7 +1018,7 @@ type Scheduled struct {
 
 func (x *Scheduled) Reset() {
 	*x = Scheduled{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[4]
+	mi := &file_brood_store_v1_run_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -783,7 +1030,7 @@ func (x *Scheduled) String() string {
 func (*Scheduled) ProtoMessage() {}
 
 func (x *Scheduled) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[4]
+	mi := &file_brood_store_v1_run_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -796,7 +1043,7 @@ func (x *Scheduled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scheduled.ProtoReflect.Descriptor instead.
 func (*Scheduled) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{4}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Scheduled) GetHeartbeat() bool {
@@ -830,7 +1077,7 @@ type AcpAgent struct {
 
 func (x *AcpAgent) Reset() {
 	*x = AcpAgent{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[5]
+	mi := &file_brood_store_v1_run_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -842,7 +1089,7 @@ func (x *AcpAgent) String() string {
 func (*AcpAgent) ProtoMessage() {}
 
 func (x *AcpAgent) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[5]
+	mi := &file_brood_store_v1_run_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -855,7 +1102,7 @@ func (x *AcpAgent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcpAgent.ProtoReflect.Descriptor instead.
 func (*AcpAgent) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{5}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *AcpAgent) GetName() string {
@@ -897,7 +1144,7 @@ type Amount struct {
 
 func (x *Amount) Reset() {
 	*x = Amount{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[6]
+	mi := &file_brood_store_v1_run_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -909,7 +1156,7 @@ func (x *Amount) String() string {
 func (*Amount) ProtoMessage() {}
 
 func (x *Amount) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[6]
+	mi := &file_brood_store_v1_run_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -922,7 +1169,7 @@ func (x *Amount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Amount.ProtoReflect.Descriptor instead.
 func (*Amount) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{6}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Amount) GetTokens() int64 {
@@ -987,7 +1234,7 @@ const file_brood_store_v1_run_proto_rawDesc = "" +
 	"J\x04\b\v\x10\fJ\x04\b\f\x10\r\".\n" +
 	"\bOpenCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
-	"\x04tool\x18\x02 \x01(\tR\x04tool\"\xc0\x05\n" +
+	"\x04tool\x18\x02 \x01(\tR\x04tool\"\xb8\x06\n" +
 	"\x04Spec\x121\n" +
 	"\aruntime\x18\x01 \x01(\x0e2\x17.brood.store.v1.RuntimeR\aruntime\x12.\n" +
 	"\x06rights\x18F \x01(\v2\x16.brood.store.v1.RightsR\x06rights\x12\x16\n" +
@@ -1005,8 +1252,22 @@ const file_brood_store_v1_run_proto_rawDesc = "" +
 	"\tscheduled\x18\x1e \x01(\v2\x19.brood.store.v1.ScheduledR\tscheduled\x12*\n" +
 	"\x03acp\x18( \x01(\v2\x18.brood.store.v1.AcpAgentR\x03acp\x12)\n" +
 	"\x10summary_guidance\x18< \x01(\tR\x0fsummaryGuidance\x12+\n" +
-	"\x05place\x18P \x01(\v2\x15.brood.store.v1.PlaceR\x05placeB\x0e\n" +
-	"\f_temperatureJ\x04\b\x05\x10\x06J\x04\b\x06\x10\aJ\x04\b\b\x10\t\"y\n" +
+	"\x05place\x18P \x01(\v2\x15.brood.store.v1.PlaceR\x05place\x12.\n" +
+	"\x06caller\x18n \x01(\v2\x16.brood.store.v1.CallerR\x06caller\x12!\n" +
+	"\flow_priority\x18o \x01(\bR\vlowPriority\x12#\n" +
+	"\routput_schema\x18p \x01(\tR\foutputSchemaB\x0e\n" +
+	"\f_temperatureJ\x04\b\x05\x10\x06J\x04\b\x06\x10\aJ\x04\b\b\x10\t\"[\n" +
+	"\x06Caller\x12!\n" +
+	"\ftools_digest\x18\x01 \x01(\fR\vtoolsDigest\x12.\n" +
+	"\x06asking\x18\x02 \x01(\x0e2\x16.brood.store.v1.AskingR\x06asking\"?\n" +
+	"\vCallerTools\x120\n" +
+	"\x05tools\x18\x01 \x03(\v2\x1a.brood.store.v1.CallerToolR\x05tools\"\x83\x01\n" +
+	"\n" +
+	"CallerTool\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
+	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x16\n" +
+	"\x06schema\x18\x03 \x01(\tR\x06schema\x12'\n" +
+	"\x0ftimeout_seconds\x18\x04 \x01(\x05R\x0etimeoutSeconds\"y\n" +
 	"\x05Place\x12\x10\n" +
 	"\x03cwd\x18\x01 \x01(\tR\x03cwd\x12\x17\n" +
 	"\acopy_id\x18\x02 \x01(\tR\x06copyId\x12$\n" +
@@ -1023,7 +1284,11 @@ const file_brood_store_v1_run_proto_rawDesc = "" +
 	"\aoneshot\x18\x04 \x01(\bR\aoneshot\"2\n" +
 	"\x06Amount\x12\x16\n" +
 	"\x06tokens\x18\x01 \x01(\x03R\x06tokens\x12\x10\n" +
-	"\x03usd\x18\x02 \x01(\x01R\x03usd*^\n" +
+	"\x03usd\x18\x02 \x01(\x01R\x03usd*L\n" +
+	"\x06Asking\x12\x16\n" +
+	"\x12ASKING_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12ASKING_THROUGH_API\x10\x01\x12\x12\n" +
+	"\x0eASKING_IN_CHAT\x10\x02*^\n" +
 	"\aRuntime\x12\x17\n" +
 	"\x13RUNTIME_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fRUNTIME_COMPACT\x10\x01\x12\x14\n" +
@@ -1046,57 +1311,64 @@ func file_brood_store_v1_run_proto_rawDescGZIP() []byte {
 	return file_brood_store_v1_run_proto_rawDescData
 }
 
-var file_brood_store_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_brood_store_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_brood_store_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_brood_store_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_brood_store_v1_run_proto_goTypes = []any{
-	(Runtime)(0),                  // 0: brood.store.v1.Runtime
-	(Wake)(0),                     // 1: brood.store.v1.Wake
-	(*RunRecord)(nil),             // 2: brood.store.v1.RunRecord
-	(*OpenCall)(nil),              // 3: brood.store.v1.OpenCall
-	(*Spec)(nil),                  // 4: brood.store.v1.Spec
-	(*Place)(nil),                 // 5: brood.store.v1.Place
-	(*Scheduled)(nil),             // 6: brood.store.v1.Scheduled
-	(*AcpAgent)(nil),              // 7: brood.store.v1.AcpAgent
-	(*Amount)(nil),                // 8: brood.store.v1.Amount
-	(*v1.Run)(nil),                // 9: brood.v1.Run
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*Wait)(nil),                  // 11: brood.store.v1.Wait
-	(*v1.Message)(nil),            // 12: brood.v1.Message
-	(*RouteList)(nil),             // 13: brood.store.v1.RouteList
-	(*PromptSize)(nil),            // 14: brood.store.v1.PromptSize
-	(*ModelCallState)(nil),        // 15: brood.store.v1.ModelCallState
-	(*Checkpoint)(nil),            // 16: brood.store.v1.Checkpoint
-	(*Rights)(nil),                // 17: brood.store.v1.Rights
-	(*Address)(nil),               // 18: brood.store.v1.Address
-	(*ChatAddress)(nil),           // 19: brood.store.v1.ChatAddress
+	(Asking)(0),                   // 0: brood.store.v1.Asking
+	(Runtime)(0),                  // 1: brood.store.v1.Runtime
+	(Wake)(0),                     // 2: brood.store.v1.Wake
+	(*RunRecord)(nil),             // 3: brood.store.v1.RunRecord
+	(*OpenCall)(nil),              // 4: brood.store.v1.OpenCall
+	(*Spec)(nil),                  // 5: brood.store.v1.Spec
+	(*Caller)(nil),                // 6: brood.store.v1.Caller
+	(*CallerTools)(nil),           // 7: brood.store.v1.CallerTools
+	(*CallerTool)(nil),            // 8: brood.store.v1.CallerTool
+	(*Place)(nil),                 // 9: brood.store.v1.Place
+	(*Scheduled)(nil),             // 10: brood.store.v1.Scheduled
+	(*AcpAgent)(nil),              // 11: brood.store.v1.AcpAgent
+	(*Amount)(nil),                // 12: brood.store.v1.Amount
+	(*v1.Run)(nil),                // 13: brood.v1.Run
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*Wait)(nil),                  // 15: brood.store.v1.Wait
+	(*v1.Message)(nil),            // 16: brood.v1.Message
+	(*RouteList)(nil),             // 17: brood.store.v1.RouteList
+	(*PromptSize)(nil),            // 18: brood.store.v1.PromptSize
+	(*ModelCallState)(nil),        // 19: brood.store.v1.ModelCallState
+	(*Checkpoint)(nil),            // 20: brood.store.v1.Checkpoint
+	(*Rights)(nil),                // 21: brood.store.v1.Rights
+	(*Address)(nil),               // 22: brood.store.v1.Address
+	(*ChatAddress)(nil),           // 23: brood.store.v1.ChatAddress
 }
 var file_brood_store_v1_run_proto_depIdxs = []int32{
-	9,  // 0: brood.store.v1.RunRecord.run:type_name -> brood.v1.Run
-	4,  // 1: brood.store.v1.RunRecord.spec:type_name -> brood.store.v1.Spec
-	10, // 2: brood.store.v1.RunRecord.since:type_name -> google.protobuf.Timestamp
-	3,  // 3: brood.store.v1.RunRecord.open_calls:type_name -> brood.store.v1.OpenCall
-	11, // 4: brood.store.v1.RunRecord.waits:type_name -> brood.store.v1.Wait
-	1,  // 5: brood.store.v1.RunRecord.wake:type_name -> brood.store.v1.Wake
-	12, // 6: brood.store.v1.RunRecord.unread:type_name -> brood.v1.Message
-	8,  // 7: brood.store.v1.RunRecord.needed:type_name -> brood.store.v1.Amount
-	8,  // 8: brood.store.v1.RunRecord.reservation:type_name -> brood.store.v1.Amount
-	8,  // 9: brood.store.v1.RunRecord.carried:type_name -> brood.store.v1.Amount
-	13, // 10: brood.store.v1.RunRecord.model_routes:type_name -> brood.store.v1.RouteList
-	14, // 11: brood.store.v1.RunRecord.prompt:type_name -> brood.store.v1.PromptSize
-	15, // 12: brood.store.v1.RunRecord.model_call:type_name -> brood.store.v1.ModelCallState
-	16, // 13: brood.store.v1.RunRecord.checkpoint:type_name -> brood.store.v1.Checkpoint
-	0,  // 14: brood.store.v1.Spec.runtime:type_name -> brood.store.v1.Runtime
-	17, // 15: brood.store.v1.Spec.rights:type_name -> brood.store.v1.Rights
-	18, // 16: brood.store.v1.Spec.reply_to:type_name -> brood.store.v1.Address
-	19, // 17: brood.store.v1.Spec.chat:type_name -> brood.store.v1.ChatAddress
-	6,  // 18: brood.store.v1.Spec.scheduled:type_name -> brood.store.v1.Scheduled
-	7,  // 19: brood.store.v1.Spec.acp:type_name -> brood.store.v1.AcpAgent
-	5,  // 20: brood.store.v1.Spec.place:type_name -> brood.store.v1.Place
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	13, // 0: brood.store.v1.RunRecord.run:type_name -> brood.v1.Run
+	5,  // 1: brood.store.v1.RunRecord.spec:type_name -> brood.store.v1.Spec
+	14, // 2: brood.store.v1.RunRecord.since:type_name -> google.protobuf.Timestamp
+	4,  // 3: brood.store.v1.RunRecord.open_calls:type_name -> brood.store.v1.OpenCall
+	15, // 4: brood.store.v1.RunRecord.waits:type_name -> brood.store.v1.Wait
+	2,  // 5: brood.store.v1.RunRecord.wake:type_name -> brood.store.v1.Wake
+	16, // 6: brood.store.v1.RunRecord.unread:type_name -> brood.v1.Message
+	12, // 7: brood.store.v1.RunRecord.needed:type_name -> brood.store.v1.Amount
+	12, // 8: brood.store.v1.RunRecord.reservation:type_name -> brood.store.v1.Amount
+	12, // 9: brood.store.v1.RunRecord.carried:type_name -> brood.store.v1.Amount
+	17, // 10: brood.store.v1.RunRecord.model_routes:type_name -> brood.store.v1.RouteList
+	18, // 11: brood.store.v1.RunRecord.prompt:type_name -> brood.store.v1.PromptSize
+	19, // 12: brood.store.v1.RunRecord.model_call:type_name -> brood.store.v1.ModelCallState
+	20, // 13: brood.store.v1.RunRecord.checkpoint:type_name -> brood.store.v1.Checkpoint
+	1,  // 14: brood.store.v1.Spec.runtime:type_name -> brood.store.v1.Runtime
+	21, // 15: brood.store.v1.Spec.rights:type_name -> brood.store.v1.Rights
+	22, // 16: brood.store.v1.Spec.reply_to:type_name -> brood.store.v1.Address
+	23, // 17: brood.store.v1.Spec.chat:type_name -> brood.store.v1.ChatAddress
+	10, // 18: brood.store.v1.Spec.scheduled:type_name -> brood.store.v1.Scheduled
+	11, // 19: brood.store.v1.Spec.acp:type_name -> brood.store.v1.AcpAgent
+	9,  // 20: brood.store.v1.Spec.place:type_name -> brood.store.v1.Place
+	6,  // 21: brood.store.v1.Spec.caller:type_name -> brood.store.v1.Caller
+	0,  // 22: brood.store.v1.Caller.asking:type_name -> brood.store.v1.Asking
+	8,  // 23: brood.store.v1.CallerTools.tools:type_name -> brood.store.v1.CallerTool
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_brood_store_v1_run_proto_init() }
@@ -1115,8 +1387,8 @@ func file_brood_store_v1_run_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_store_v1_run_proto_rawDesc), len(file_brood_store_v1_run_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   7,
+			NumEnums:      3,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

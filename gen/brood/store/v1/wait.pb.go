@@ -89,7 +89,7 @@ type Wait struct {
 	// If set, the tree's reply address is told of this event when the wait opens.
 	Event     Event                  `protobuf:"varint,4,opt,name=event,proto3,enum=brood.store.v1.Event" json:"event,omitempty"`
 	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
-	// Absent means never.
+	// Absent means never. A worker may set it, in place of WaitFor.expires_after.
 	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	// Absent while the wait is open.
 	Resolution *Resolution `protobuf:"bytes,7,opt,name=resolution,proto3" json:"resolution,omitempty"`
@@ -97,6 +97,7 @@ type Wait struct {
 	//
 	//	*Wait_Approval
 	//	*Wait_RunId
+	//	*Wait_PendingCall
 	Subject       isWait_Subject `protobuf_oneof:"subject"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -206,6 +207,15 @@ func (x *Wait) GetRunId() string {
 	return ""
 }
 
+func (x *Wait) GetPendingCall() *v1.PendingCall {
+	if x != nil {
+		if x, ok := x.Subject.(*Wait_PendingCall); ok {
+			return x.PendingCall
+		}
+	}
+	return nil
+}
+
 type isWait_Subject interface {
 	isWait_Subject()
 }
@@ -219,9 +229,16 @@ type Wait_RunId struct {
 	RunId string `protobuf:"bytes,11,opt,name=run_id,json=runId,proto3,oneof"`
 }
 
+type Wait_PendingCall struct {
+	// The root of the tree lists it. The run goes on only once all its waits of this kind have ended.
+	PendingCall *v1.PendingCall `protobuf:"bytes,12,opt,name=pending_call,json=pendingCall,proto3,oneof"`
+}
+
 func (*Wait_Approval) isWait_Subject() {}
 
 func (*Wait_RunId) isWait_Subject() {}
+
+func (*Wait_PendingCall) isWait_Subject() {}
 
 // A Resolution is how a wait ended.
 type Resolution struct {
@@ -231,8 +248,11 @@ type Resolution struct {
 	// If set, this closes the wait's call. Otherwise the run's worker reads the answer, and acts on it.
 	Result *v1.ToolResult `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
 	// The answer to an approval.
-	Decision      v1.Decision `protobuf:"varint,10,opt,name=decision,proto3,enum=brood.v1.Decision" json:"decision,omitempty"`
-	Response      string      `protobuf:"bytes,11,opt,name=response,proto3" json:"response,omitempty"`
+	Decision v1.Decision `protobuf:"varint,10,opt,name=decision,proto3,enum=brood.v1.Decision" json:"decision,omitempty"`
+	// What came with that, or the result of a pending call.
+	Response string `protobuf:"bytes,11,opt,name=response,proto3" json:"response,omitempty"`
+	// That result says why the tool failed.
+	Failed        bool `protobuf:"varint,12,opt,name=failed,proto3" json:"failed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -302,11 +322,18 @@ func (x *Resolution) GetResponse() string {
 	return ""
 }
 
+func (x *Resolution) GetFailed() bool {
+	if x != nil {
+		return x.Failed
+	}
+	return false
+}
+
 var File_brood_store_v1_wait_proto protoreflect.FileDescriptor
 
 const file_brood_store_v1_wait_proto_rawDesc = "" +
 	"\n" +
-	"\x19brood/store/v1/wait.proto\x12\x0ebrood.store.v1\x1a\x1dbrood/store/v1/delivery.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x92\x03\n" +
+	"\x19brood/store/v1/wait.proto\x12\x0ebrood.store.v1\x1a\x1dbrood/store/v1/delivery.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xce\x03\n" +
 	"\x04Wait\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x17\n" +
 	"\acall_id\x18\x02 \x01(\tR\x06callId\x12,\n" +
@@ -321,8 +348,9 @@ const file_brood_store_v1_wait_proto_rawDesc = "" +
 	"resolution\x120\n" +
 	"\bapproval\x18\n" +
 	" \x01(\v2\x12.brood.v1.ApprovalH\x00R\bapproval\x12\x17\n" +
-	"\x06run_id\x18\v \x01(\tH\x00R\x05runIdB\t\n" +
-	"\asubject\"\xdd\x01\n" +
+	"\x06run_id\x18\v \x01(\tH\x00R\x05runId\x12:\n" +
+	"\fpending_call\x18\f \x01(\v2\x15.brood.v1.PendingCallH\x00R\vpendingCallB\t\n" +
+	"\asubject\"\xf5\x01\n" +
 	"\n" +
 	"Resolution\x12)\n" +
 	"\x03end\x18\x01 \x01(\x0e2\x17.brood.store.v1.WaitEndR\x03end\x12*\n" +
@@ -330,7 +358,8 @@ const file_brood_store_v1_wait_proto_rawDesc = "" +
 	"\x06result\x18\x03 \x01(\v2\x14.brood.v1.ToolResultR\x06result\x12.\n" +
 	"\bdecision\x18\n" +
 	" \x01(\x0e2\x12.brood.v1.DecisionR\bdecision\x12\x1a\n" +
-	"\bresponse\x18\v \x01(\tR\bresponse*h\n" +
+	"\bresponse\x18\v \x01(\tR\bresponse\x12\x16\n" +
+	"\x06failed\x18\f \x01(\bR\x06failed*h\n" +
 	"\aWaitEnd\x12\x18\n" +
 	"\x14WAIT_END_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11WAIT_END_ANSWERED\x10\x01\x12\x14\n" +
@@ -359,8 +388,9 @@ var file_brood_store_v1_wait_proto_goTypes = []any{
 	(Event)(0),                    // 4: brood.store.v1.Event
 	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
 	(*v1.Approval)(nil),           // 6: brood.v1.Approval
-	(*v1.ToolResult)(nil),         // 7: brood.v1.ToolResult
-	(v1.Decision)(0),              // 8: brood.v1.Decision
+	(*v1.PendingCall)(nil),        // 7: brood.v1.PendingCall
+	(*v1.ToolResult)(nil),         // 8: brood.v1.ToolResult
+	(v1.Decision)(0),              // 9: brood.v1.Decision
 }
 var file_brood_store_v1_wait_proto_depIdxs = []int32{
 	3,  // 0: brood.store.v1.Wait.reason:type_name -> brood.v1.WaitReason
@@ -369,15 +399,16 @@ var file_brood_store_v1_wait_proto_depIdxs = []int32{
 	5,  // 3: brood.store.v1.Wait.expires_at:type_name -> google.protobuf.Timestamp
 	2,  // 4: brood.store.v1.Wait.resolution:type_name -> brood.store.v1.Resolution
 	6,  // 5: brood.store.v1.Wait.approval:type_name -> brood.v1.Approval
-	0,  // 6: brood.store.v1.Resolution.end:type_name -> brood.store.v1.WaitEnd
-	5,  // 7: brood.store.v1.Resolution.at:type_name -> google.protobuf.Timestamp
-	7,  // 8: brood.store.v1.Resolution.result:type_name -> brood.v1.ToolResult
-	8,  // 9: brood.store.v1.Resolution.decision:type_name -> brood.v1.Decision
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	7,  // 6: brood.store.v1.Wait.pending_call:type_name -> brood.v1.PendingCall
+	0,  // 7: brood.store.v1.Resolution.end:type_name -> brood.store.v1.WaitEnd
+	5,  // 8: brood.store.v1.Resolution.at:type_name -> google.protobuf.Timestamp
+	8,  // 9: brood.store.v1.Resolution.result:type_name -> brood.v1.ToolResult
+	9,  // 10: brood.store.v1.Resolution.decision:type_name -> brood.v1.Decision
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_brood_store_v1_wait_proto_init() }
@@ -389,6 +420,7 @@ func file_brood_store_v1_wait_proto_init() {
 	file_brood_store_v1_wait_proto_msgTypes[0].OneofWrappers = []any{
 		(*Wait_Approval)(nil),
 		(*Wait_RunId)(nil),
+		(*Wait_PendingCall)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

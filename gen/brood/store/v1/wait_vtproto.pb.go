@@ -111,6 +111,31 @@ func (this *Wait_RunId) EqualVT(thatIface isWait_Subject) bool {
 	return true
 }
 
+func (this *Wait_PendingCall) EqualVT(thatIface isWait_Subject) bool {
+	that, ok := thatIface.(*Wait_PendingCall)
+	if !ok {
+		return false
+	}
+	if this == that {
+		return true
+	}
+	if this == nil && that != nil || this != nil && that == nil {
+		return false
+	}
+	if p, q := this.PendingCall, that.PendingCall; p != q {
+		if p == nil {
+			p = &v1.PendingCall{}
+		}
+		if q == nil {
+			q = &v1.PendingCall{}
+		}
+		if !p.EqualVT(q) {
+			return false
+		}
+	}
+	return true
+}
+
 func (this *Resolution) EqualVT(that *Resolution) bool {
 	if this == that {
 		return true
@@ -130,6 +155,9 @@ func (this *Resolution) EqualVT(that *Resolution) bool {
 		return false
 	}
 	if this.Response != that.Response {
+		return false
+	}
+	if this.Failed != that.Failed {
 		return false
 	}
 	return string(this.unknownFields) == string(that.unknownFields)
@@ -275,6 +303,29 @@ func (m *Wait_RunId) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	dAtA[i] = 0x5a
 	return len(dAtA) - i, nil
 }
+func (m *Wait_PendingCall) MarshalToVT(dAtA []byte) (int, error) {
+	size := m.SizeVT()
+	return m.MarshalToSizedBufferVT(dAtA[:size])
+}
+
+func (m *Wait_PendingCall) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
+	i := len(dAtA)
+	if m.PendingCall != nil {
+		size, err := m.PendingCall.MarshalToSizedBufferVT(dAtA[:i])
+		if err != nil {
+			return 0, err
+		}
+		i -= size
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+		i--
+		dAtA[i] = 0x62
+	} else {
+		i = protohelpers.EncodeVarint(dAtA, i, 0)
+		i--
+		dAtA[i] = 0x62
+	}
+	return len(dAtA) - i, nil
+}
 func (m *Resolution) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
 		return nil, nil
@@ -304,6 +355,16 @@ func (m *Resolution) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.Failed {
+		i--
+		if m.Failed {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x60
 	}
 	if len(m.Response) > 0 {
 		i -= len(m.Response)
@@ -408,6 +469,20 @@ func (m *Wait_RunId) SizeVT() (n int) {
 	n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	return n
 }
+func (m *Wait_PendingCall) SizeVT() (n int) {
+	if m == nil {
+		return 0
+	}
+	var l int
+	_ = l
+	if m.PendingCall != nil {
+		l = m.PendingCall.SizeVT()
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	} else {
+		n += 3
+	}
+	return n
+}
 func (m *Resolution) SizeVT() (n int) {
 	if m == nil {
 		return 0
@@ -431,6 +506,9 @@ func (m *Resolution) SizeVT() (n int) {
 	l = len(m.Response)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Failed {
+		n += 2
 	}
 	n += len(m.unknownFields)
 	return n
@@ -748,6 +826,47 @@ func (m *Wait) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Subject = &Wait_RunId{RunId: string(dAtA[iNdEx:postIndex])}
 			iNdEx = postIndex
+		case 12:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field PendingCall", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			if oneof, ok := m.Subject.(*Wait_PendingCall); ok {
+				if err := oneof.PendingCall.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+					return err
+				}
+			} else {
+				v := &v1.PendingCall{}
+				if err := v.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+					return err
+				}
+				m.Subject = &Wait_PendingCall{PendingCall: v}
+			}
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -941,6 +1060,26 @@ func (m *Resolution) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Response = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
+		case 12:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Failed", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Failed = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -35,8 +35,11 @@ func (s *stepMaker) setUp() error {
 	}
 	s.Model = model.CapFor(s.fit(s.Model), s.thinking())
 	s.Policy = policy.For(cfg, policy.QueryFor(agent, run, spec.GetRights(), s.Model.Ref()))
-	if !s.Model.NoTools {
+	switch {
+	case !s.Model.NoTools:
 		s.offered = s.Offered(s.Env)
+	case s.HasCallerTools() && run.GetParentRunId() == "":
+		return fmt.Errorf("the message came with tools, and the model %s takes none", s.Model.Ref())
 	}
 	return nil
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
@@ -21,7 +20,6 @@ import (
 
 const (
 	parallelReads = 8
-	waitLife      = 30 * time.Minute
 	errorPrefix   = "Error: "
 )
 
@@ -62,7 +60,7 @@ func (s *stepMaker) addCalls(step *busv1.Step, calls []*broodv1.ToolCall) *busv1
 	b.reads.SetLimit(parallelReads)
 	intent := s.intent
 	s.intent = nil
-	for _, call := range calls {
+	for i, call := range calls {
 		if call.GetId() == s.Record.GetStartedCall() {
 			err := b.runStarted(call, intent)
 			if s.wasCutOff(err) {
@@ -72,6 +70,7 @@ func (s *stepMaker) addCalls(step *busv1.Step, calls []*broodv1.ToolCall) *busv1
 		}
 		full := b.add(call)
 		if full {
+			b.addWaitsBeside(calls[i+1:])
 			break
 		}
 	}
@@ -142,12 +141,7 @@ func (b *callBatch) add(call *broodv1.ToolCall) (full bool) {
 		b.fill(b.newResult(call), "", err)
 		return false
 	case prepared.Wait != nil:
-		prepared.Wait.CallId = call.GetId()
-		record.NameWait(prepared.Wait, b.NewWaitID(b.ctx))
-		step.Next = &busv1.Step_WaitFor{WaitFor: &busv1.WaitFor{
-			Waits:        []*storev1.Wait{prepared.Wait},
-			ExpiresAfter: durationpb.New(waitLife),
-		}}
+		b.addWait(call, prepared.Wait)
 		return true
 	case b.repeatsToChat(step, prepared.Action.GetPost()):
 		b.fill(b.newResult(call), "Not sent again: the chat already has this text.", nil)
