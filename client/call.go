@@ -115,6 +115,7 @@ func repeatChangesNothing(method string) bool {
 	switch method {
 	case broodv1.BroodService_Cancel_FullMethodName,
 		broodv1.BroodService_Decide_FullMethodName,
+		broodv1.BroodService_AnswerCall_FullMethodName,
 		broodv1.BroodService_Retry_FullMethodName,
 		broodv1.BroodService_RetryFailed_FullMethodName,
 		broodv1.JobService_SwitchJob_FullMethodName,

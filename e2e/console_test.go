@@ -93,6 +93,26 @@ func TestConsoleApprovesAndKeepsTextAsText(t *testing.T) {
 	assert.False(t, evaluate[bool](b, `"ran" in window || document.querySelector("main script, main img") !== null`))
 }
 
+func TestConsoleAnswersQuestions(t *testing.T) {
+	t.Parallel()
+	b := openBrowser(rig.Start(t, rig.Options{Script: callFromBelow}))
+	b.signIn()
+	run := b.Submit(&broodv1.SendRequest{Text: askFromBelow, AskUser: true})
+	b.visit("trees/" + run.GetId())
+	b.see(".approval", "Which <b>size</b>?")
+	b.see("#asking", "1")
+	b.click("button", "large")
+	b.see(".reply", "large")
+	b.count(".approval", 0)
+
+	run = b.Submit(&broodv1.SendRequest{Text: askFromBelow, AskUser: true, SessionKey: "other"})
+	b.click("nav a", "Approvals")
+	b.fill("answer", "medium")
+	b.click("button", "Answer")
+	b.count(".approval", 0)
+	assert.Equal(t, "medium", b.Reply(run))
+}
+
 func TestConsoleGoesOnAfterTheRouterIsKilled(t *testing.T) {
 	t.Parallel()
 	answer := rig.NewLatch()

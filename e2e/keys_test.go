@@ -95,6 +95,8 @@ func commandOrFailure(call *scripted.Call) scripted.Response {
 		return scripted.Use(scripted.Tool("exec", fmt.Sprintf(`{"command": %q}`, rest)))
 	case "fail":
 		return scripted.Fail(http.StatusBadRequest, `{"error": {"message": "no"}}`)
+	case "call":
+		return scripted.Use(scripted.Tool(rest, "{}"))
 	case "hang":
 		return rig.Hang(call)
 	default:

@@ -77,6 +77,7 @@ var routeCases = []routeCase{
 	{"BroodService/GetUsage", anyKey, `{"by": "USAGE_GROUP_USER"}`, lists},
 	{"BroodService/GetUsage", anyKey, `{"by": "USAGE_GROUP_SESSION"}`, lists},
 	{"BroodService/ListApprovals", anyKey, `{}`, lists},
+	{"BroodService/ListPendingCalls", anyKey, `{}`, lists},
 	{"BroodService/ListGrants", anyKey, `{}`, lists},
 	{"BroodService/ListDeliveries", anyKey, `{"all": true}`, lists},
 	{"BroodService/ListAgents", anyKey, `{}`, unrelated},
@@ -88,6 +89,7 @@ var routeCases = []routeCase{
 	{"BroodService/Retry", appKeys, `{"id": "$FAILED"}`, changes},
 	{"BroodService/Resend", appKeys, `{"id": "$DELIVERY"}`, changes},
 	{"BroodService/Decide", "approver", `{"id": "$APPROVAL", "decision": "DECISION_DENY"}`, changes},
+	{"BroodService/AnswerCall", appKeys, `{"id": "$CALL", "output": "done"}`, changes},
 	{"BroodService/Cancel", appKeys, `{"id": "$WAITING"}`, changes},
 	{"BroodService/RevokeGrant", "approver", `{"id": "$GRANT"}`, changes},
 	{"BroodService/ResetSession", appKeys, `{"sessionKey": "agent:main:MARK", "user": "$USER"}`, changes},
@@ -345,6 +347,9 @@ func (w *routeWalk) giveAliceOneOfEverything(app keyHolder) *strings.Replacer {
 	ended := app.send(&broodv1.SendRequest{User: alice, SessionKey: mark, Text: mark, Webhook: hook, Wait: true})
 	failed := w.Wait(send("failed", "fail "+mark))
 	waiting := send("waiting", "run date +"+mark)
+	calling := app.send(&broodv1.SendRequest{
+		User: alice, SessionKey: "calling", Text: "call " + mark, Tools: []*broodv1.CallerTool{{Name: mark}}, Wait: true,
+	})
 	granted := send("granted", "run echo "+mark)
 	always := &broodv1.DecideRequest{Id: asked(granted), Decision: broodv1.Decision_DECISION_ALLOW_ALWAYS}
 	_, err := w.Decide(w.Ctx, always)
@@ -366,6 +371,7 @@ func (w *routeWalk) giveAliceOneOfEverything(app keyHolder) *strings.Replacer {
 		"$FAILED", failed.GetId(),
 		"$WAITING", waiting.GetId(),
 		"$APPROVAL", asked(waiting),
+		"$CALL", calling.GetPendingCalls()[0].GetId(),
 		"$DELIVERY", "announce:v1:"+ended.GetSessionKey()+":"+ended.GetId(),
 		"$GRANT", grants.GetGrants()[0].GetId(),
 		"$JOB", "shop:"+job.GetId(),

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +16,6 @@ import (
 	"github.com/brood-agents/brood/internal/cli/runview"
 	"github.com/brood-agents/brood/internal/cli/terminal"
 	"github.com/brood-agents/brood/internal/record"
-	"github.com/brood-agents/brood/internal/validate"
 )
 
 func chatCommand() *cobra.Command {
@@ -58,20 +56,26 @@ func (c *conversation) run(ctx context.Context, in io.Reader) error {
 	if typing {
 		c.note("Ctrl-C stops a run. Ctrl-D leaves.")
 	}
-	lines := bufio.NewScanner(in)
-	lines.Buffer(nil, validate.MaxTextBytes+len("\r\n"))
+	lines := newLineReader(in)
+	if typing {
+		c.keyboard = lines
+		defer fmt.Fprintln(c.log)
+	}
 	for {
 		if typing {
 			fmt.Fprint(c.log, "\n> ")
 		}
-		if !lines.Scan() {
-			break
+		text, err := lines.next(ctx)
+		if errors.Is(err, io.EOF) {
+			return nil
 		}
-		text := cleanInput(lines.Text())
+		if err != nil {
+			return err
+		}
 		if strings.TrimSpace(text) == "" {
 			continue
 		}
-		err := c.exchange(ctx, text)
+		err = c.exchange(ctx, text)
 		if err != nil && !typing {
 			return err
 		}
@@ -79,13 +83,6 @@ func (c *conversation) run(ctx context.Context, in io.Reader) error {
 			c.note(clierr.Describe(err))
 		}
 	}
-	if typing {
-		fmt.Fprintln(c.log)
-	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return clierr.Usagef("a line is longer than the limit of 1 MiB")
-	}
-	return lines.Err()
 }
 
 // exchange sends one message and streams its reply. The first Ctrl-C stops the run; a second ends the process.
@@ -100,8 +97,10 @@ func (c *conversation) exchange(ctx context.Context, text string) error {
 	}
 	reply := runview.NewReplyPrinter(c.out, c.log, started.GetId())
 	watch := &broodv1.WatchRequest{Id: started.GetId(), Messages: true}
-	run, err := runview.Watch(untilInterrupt, c.patient, watch, reply.Handle)
-	reply.EndLine()
+	run, err := c.followAndAnswer(untilInterrupt, func(pauses func(*broodv1.Run) bool) (*broodv1.Run, error) {
+		defer reply.EndLine()
+		return runview.Watch(untilInterrupt, c.patient, watch, reply.Handle, pauses)
+	})
 	if untilInterrupt.Err() != nil {
 		_, err := c.patient.Cancel(ctx, &broodv1.CancelRequest{Id: started.GetId()})
 		if err != nil {
@@ -131,6 +130,8 @@ func (c *conversation) send(ctx context.Context, text string) (*broodv1.Run, err
 			return nil, terminal.PrintText(c.out, answer.GetText())
 		}
 	}
-	sent, err := c.patient.Send(ctx, &broodv1.SendRequest{Text: text, AgentId: c.agentID, SessionKey: c.sessionKey})
+	sent, err := c.patient.Send(ctx, &broodv1.SendRequest{
+		Text: text, AgentId: c.agentID, SessionKey: c.sessionKey, AskUser: c.keyboard != nil,
+	})
 	return sent.GetRun(), err
 }

@@ -121,7 +121,7 @@ func (r *remote) followDemoTask(ctx context.Context) (*broodv1.Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	run, err := runview.Follow(ctx, r.patient, sent.GetRun(), r.log)
+	run, err := runview.Follow(ctx, r.patient, sent.GetRun(), r.log, runview.Never)
 	if err != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()

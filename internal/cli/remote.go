@@ -16,6 +16,7 @@ import (
 
 // A remote is one command's use of the server.
 type remote struct {
+	keyboard *lineReader // nil unless a person is there to answer questions
 	*printer
 	finder *locate.Finder
 	// patient rides out a restart of the server. It is for calls that start, follow or decide work.

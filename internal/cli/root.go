@@ -29,7 +29,7 @@ func groups() []group {
 		}},
 		{"Give agents work:", []*cobra.Command{
 			sendCommand(), chatCommand(), spawnCommand(), workflowCommand(), mcpCommand(), acpCommand(),
-			filesCommand(), steerCommand(), stopCommand(), retryCommand(), approvalsCommand(),
+			filesCommand(), steerCommand(), stopCommand(), retryCommand(), approvalsCommand(), questionsCommand(),
 		}},
 		{"Schedule work:", []*cobra.Command{
 			cronCommand(), heartbeatCommand(),

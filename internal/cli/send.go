@@ -9,6 +9,7 @@ import (
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/cli/clierr"
+	"github.com/brood-agents/brood/internal/cli/terminal"
 )
 
 func sendCommand() *cobra.Command {
@@ -27,6 +28,8 @@ Progress goes to standard error. Ctrl-C, or a restart of the server, does not st
 	request := &broodv1.SendRequest{}
 	conversationFlags(cmd, &request.AgentId, &request.SessionKey)
 	cmd.Flags().StringVar(&request.Label, "label", "", "a `name` for the run in lists")
+	cmd.Flags().StringVar(&request.Model, "model", "", "the `provider/model`, or an alias")
+	cmd.Flags().StringToStringVar(&request.Metadata, "metadata", nil, "`key=value` pairs to keep with the run")
 	readAttachments := attachFlag(cmd)
 	options := startFlags(cmd)
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
@@ -38,6 +41,10 @@ Progress goes to standard error. Ctrl-C, or a restart of the server, does not st
 		if err != nil {
 			return err
 		}
+		if terminal.IsTerminal(cmd.InOrStdin()) && terminal.IsTerminal(r.log) && !options.detach {
+			r.keyboard = newLineReader(cmd.InOrStdin())
+		}
+		request.AskUser = r.keyboard != nil
 		request.Text = text
 		request.IdempotencyKey = options.idempotencyKey
 		request.User = options.user

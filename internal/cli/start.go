@@ -74,7 +74,9 @@ func (r *remote) showStarted(ctx context.Context, started *broodv1.Run, detach b
 	if detach {
 		return r.report(&broodv1.GetRunResponse{Run: started}, "%s", id)
 	}
-	run, err := runview.Follow(ctx, r.patient, started, r.log)
+	run, err := r.followAndAnswer(ctx, func(pauses func(*broodv1.Run) bool) (*broodv1.Run, error) {
+		return runview.Follow(ctx, r.patient, started, r.log, pauses)
+	})
 	if err != nil {
 		const format = "%s; run %s was not stopped: see `brood tree %[2]s` or `brood stop %[2]s`"
 		return fmt.Errorf(format, clierr.Describe(err), id)

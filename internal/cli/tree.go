@@ -31,7 +31,7 @@ On a terminal the view is live until the run ends. Ctrl-C leaves the run going.`
 		if *once || r.json || !terminal.IsTerminal(r.out) || record.Ended(top) {
 			return r.printTree(ctx, top)
 		}
-		_, err = runview.Follow(ctx, r.patient, top, r.out)
+		_, err = runview.Follow(ctx, r.patient, top, r.out, runview.Never)
 		if errors.Is(err, context.Canceled) {
 			return nil
 		}

@@ -1,7 +1,10 @@
 package record
 
 import (
+	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -30,4 +33,23 @@ func NeedsCaller(root *broodv1.Run) bool {
 	return slices.ContainsFunc(root.GetPendingCalls(), func(call *broodv1.PendingCall) bool {
 		return !call.GetQuestion().GetInChat()
 	})
+}
+
+// QuestionText is a question as a person reads it, with its options by number.
+func QuestionText(question *broodv1.Question) string {
+	text := question.GetText() + "\n"
+	for i, option := range question.GetOptions() {
+		text += fmt.Sprintf("\n%d. %s", i+1, option)
+	}
+	return strings.TrimSpace(text)
+}
+
+// AnswerTo returns what a person means by an answer: an option for its number, unless that number is an option itself.
+func AnswerTo(question *broodv1.Question, answer string) string {
+	options := question.GetOptions()
+	number, err := strconv.Atoi(strings.TrimSpace(answer))
+	if err != nil || number < 1 || number > len(options) || slices.Contains(options, strconv.Itoa(number)) {
+		return answer
+	}
+	return options[number-1]
 }

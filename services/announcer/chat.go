@@ -129,12 +129,7 @@ func chatText(rec *storev1.DeliveryRecord) string {
 
 // questionText says who asks, if that is a sub-agent, since the person has not heard of it.
 func questionText(run *broodv1.Run) string {
-	question := run.GetPendingCalls()[0].GetQuestion()
-	lines := []string{question.GetText(), ""}
-	for i, option := range question.GetOptions() {
-		lines = append(lines, fmt.Sprintf("%d. %s", i+1, option))
-	}
-	text := strings.TrimSpace(strings.Join(lines, "\n"))
+	text := record.QuestionText(run.GetPendingCalls()[0].GetQuestion())
 	if run.GetParentRunId() != "" {
 		text = fmt.Sprintf("The sub-agent %s asks:\n\n%s", cmp.Or(run.GetLabel(), run.GetAgentId()), text)
 	}

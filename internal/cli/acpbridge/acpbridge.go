@@ -188,7 +188,8 @@ func (b *bridge) prompt(
 	runID := sent.GetRun().GetId()
 	view := newView(ctx, b.editor, api, req.SessionId)
 	view.promptRunID = runID
-	run, err := runview.Watch(ctx, api, &broodv1.WatchRequest{Id: runID, Messages: true}, view.show)
+	request := &broodv1.WatchRequest{Id: runID, Messages: true}
+	run, err := runview.Watch(ctx, api, request, view.show, runview.Never)
 	view.withdrawQuestions()
 	switch {
 	case b.editorHasLeft(): // that stops nothing

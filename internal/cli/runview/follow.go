@@ -18,10 +18,11 @@ const (
 	shownOutputLines = 6
 )
 
-// Watch passes a tree's events to handle until its top run ends, and returns that run as it ended.
-// The request must have the run's full id.
+// Watch passes a tree's events to handle until its top run ends, or pauses is true
+// of that, and returns it as it then is. The request must have the run's full id.
 func Watch(
-	ctx context.Context, api *client.Client, request *broodv1.WatchRequest, handle func(*broodv1.WatchResponse),
+	ctx context.Context, api *client.Client, request *broodv1.WatchRequest,
+	handle func(*broodv1.WatchResponse), pauses func(top *broodv1.Run) bool,
 ) (*broodv1.Run, error) {
 	var top *broodv1.Run
 	for event, err := range api.Events(ctx, request) {
@@ -34,13 +35,21 @@ func Watch(
 				top = run
 			}
 		}
+		if pauses(top) {
+			break
+		}
 	}
 	return top, nil
 }
 
-// Follow shows a tree on w until its top run ends: live on a terminal, and otherwise as a line for each change
-// and for each line that a command prints.
-func Follow(ctx context.Context, api *client.Client, top *broodv1.Run, w io.Writer) (*broodv1.Run, error) {
+// Never is the pauses of a Watch that goes on to the end.
+func Never(*broodv1.Run) bool { return false }
+
+// Follow shows a tree on w for as long as Watch goes on: live on a terminal, and otherwise
+// as a line for each change and for each line that a command prints.
+func Follow(
+	ctx context.Context, api *client.Client, top *broodv1.Run, w io.Writer, pauses func(*broodv1.Run) bool,
+) (*broodv1.Run, error) {
 	request := &broodv1.WatchRequest{Id: top.GetId()}
 	if !terminal.IsTerminal(w) {
 		changes := ChangeLog{}
@@ -51,12 +60,12 @@ func Follow(ctx context.Context, api *client.Client, top *broodv1.Run, w io.Writ
 			for _, line := range output.add(event.GetOutput()) {
 				fmt.Fprintln(w, line)
 			}
-		})
+		}, pauses)
 	}
 	live := &liveTree{tree: NewTree(top), screen: terminal.Screen{Out: w}, output: outputLines{}}
 	stop := live.start()
 	defer stop()
-	return Watch(ctx, api.WithOutageHandler(live.showOutage), request, live.update)
+	return Watch(ctx, api.WithOutageHandler(live.showOutage), request, live.update, pauses)
 }
 
 // OutageNotice is what a person is told while a call waits for the server. It is "" once that is over.

@@ -56,6 +56,13 @@ func Approval(run *broodv1.Run) string {
 	return strings.Join(lines, "\n")
 }
 
+// Question shows who asks what, with the options by number.
+func Question(call *broodv1.PendingCall) string {
+	asker := terminal.OneLine(cmp.Or(call.GetLabel(), call.GetAgentId()))
+	heading := fmt.Sprintf("%s (run %s) asks:\n", asker, record.ShortID(call.GetRunId()))
+	return heading + terminal.Indent(terminal.Printable(record.QuestionText(call.GetQuestion())))
+}
+
 // List has a row for each run, with its agent and task.
 func List(runs []*broodv1.Run, now time.Time) *terminal.Table {
 	table := newRunTable(terminal.Column{Title: "AGENT", DropOrder: 1}, terminal.Column{Title: "TASK", MinWidth: 22})
@@ -142,6 +149,10 @@ func detailOf(run *broodv1.Run) string {
 		return "for children"
 	case broodv1.WaitReason_WAIT_REASON_APPROVAL:
 		return "for approval " + run.GetApproval().GetId() + ": " + run.GetApproval().GetPrompt()
+	case broodv1.WaitReason_WAIT_REASON_CALLER:
+		return "for the result of its caller's tool"
+	case broodv1.WaitReason_WAIT_REASON_QUESTION:
+		return "for the answer to a question"
 	case broodv1.WaitReason_WAIT_REASON_PEER:
 		return "for another session's reply"
 	case broodv1.WaitReason_WAIT_REASON_RETRY:

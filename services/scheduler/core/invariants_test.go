@@ -19,7 +19,10 @@ import (
 
 // check returns every way in which the stored state breaks a promise, or differs from the core's.
 func (w *world) check() error {
-	return errors.Join(w.checkLimits(), w.checkFolders(), w.checkTranscripts(), w.checkSideTables(), w.checkReload())
+	return errors.Join(
+		w.checkLimits(), w.checkFolders(), w.checkPendingCalls(),
+		w.checkTranscripts(), w.checkSideTables(), w.checkReload(),
+	)
 }
 
 func (w *world) checkLimits() (err error) {
@@ -75,6 +78,25 @@ func (w *world) checkLimits() (err error) {
 		}
 	}
 	return err
+}
+
+// checkPendingCalls is for trees that have fewer than a root can list.
+func (w *world) checkPendingCalls() error {
+	open, listed := map[string]string{}, map[string]string{}
+	for id, rec := range w.runs {
+		for _, call := range rec.GetRun().GetPendingCalls() {
+			listed[call.GetId()] = id
+		}
+		for _, wait := range rec.GetWaits() {
+			if isOpenCall(wait) {
+				open[wait.GetId()] = rec.GetRun().GetRootRunId()
+			}
+		}
+	}
+	if !maps.Equal(open, listed) {
+		return fmt.Errorf("the roots list %v, and the pending calls are %v", listed, open)
+	}
+	return nil
 }
 
 func (w *world) checkFolders() error {

@@ -214,6 +214,12 @@ func (s *script) command(verb string, a args) *busv1.Command {
 	return cmd
 }
 
+func pendingWait(runID, callID, waitID string) *storev1.Wait {
+	wait := record.PendingCallWait(&broodv1.PendingCall{Id: waitID, RunId: runID})
+	wait.CallId = callID
+	return wait
+}
+
 func approve(runID, waitID string) *busv1.Command_Resolve {
 	resolution := &storev1.Resolution{Decision: broodv1.Decision_DECISION_ALLOW_ONCE}
 	return &busv1.Command_Resolve{Resolve: &busv1.Resolve{RunId: runID, WaitId: waitID, Resolution: resolution}}
@@ -351,10 +357,13 @@ func (s *script) step(id string, a args) *busv1.Step {
 		step.Next = &busv1.Step_ClaimFolder{ClaimFolder: a.text("claim")}
 	case a.has("sleep"):
 		step.Next = &busv1.Step_Sleep{Sleep: a.duration("sleep")}
-	case a.has("ask"):
+	case a.has("ask"), a.has("pend"):
 		request := &busv1.WaitFor{ExpiresAfter: a.duration("expires"), KeepTurn: a.has("keep")}
 		for _, id := range a.list("ask") {
 			request.Waits = append(request.Waits, record.ApprovalWait(id, &broodv1.Approval{Id: id}))
+		}
+		for _, callID := range a.list("pend") {
+			request.Waits = append(request.Waits, pendingWait(id, callID, callID))
 		}
 		for _, peer := range a.list("tell") {
 			chat := &storev1.Address_Chat{Chat: &storev1.ChatAddress{Channel: "chat", AccountId: "a", PeerId: peer}}
@@ -444,6 +453,9 @@ func describeRun(rec *storev1.RunRecord) string {
 	note(run.GetState() == record.Running, "on %s#%d", rec.GetHolder(), rec.GetAttempt())
 	note(rec.GetFolder() != "", "in=%s", rec.GetFolder())
 	note(len(rec.GetOpenCalls()) > 0, "open=%v", openCallIDs(rec))
+	for _, call := range run.GetPendingCalls() {
+		words = append(words, "pending="+call.GetId())
+	}
 	note(rec.GetStartedCall() != "", "started=%s", rec.GetStartedCall())
 	for _, wait := range rec.GetWaits() {
 		note(record.DecisionOf(wait) != 0, "decision=%s", record.Word(record.DecisionOf(wait)))

@@ -40,6 +40,9 @@ func (s *simulation) workOnCall(step *busv1.Step, t *simTask, call string) {
 		step.Next = &busv1.Step_ClaimFolder{ClaimFolder: pick(s, "f", "g")}
 	case record.WaitOn(rec, call) == nil && s.chance(25):
 		wait := record.ApprovalWait(call, &broodv1.Approval{Id: s.name("q")})
+		if s.chance(50) {
+			wait = pendingWait(rec.GetRun().GetId(), call, wait.GetId())
+		}
 		step.Next = &busv1.Step_WaitFor{WaitFor: &busv1.WaitFor{
 			Waits: []*storev1.Wait{wait}, ExpiresAfter: durationpb.New(3 * time.Second),
 		}}

@@ -88,7 +88,7 @@ func (e *Env) awaitOutside(pending *broodv1.PendingCall, patience time.Duration,
 		case call.Answer.GetFailed():
 			return "", errors.New(call.Answer.GetResponse())
 		default:
-			return cmp.Or(call.Answer.GetResponse(), "[Empty.]"), nil
+			return cmp.Or(record.AnswerTo(pending.GetQuestion(), call.Answer.GetResponse()), "[Empty.]"), nil
 		}
 	}
 	return call

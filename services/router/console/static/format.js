@@ -106,7 +106,10 @@ export const runLink = (id, content = shortId(id)) => h("a", { href: `#/trees/${
  * The state that colours a run. Waiting for a person stands out as "approval".
  * @param {Run} run
  */
-export const toneOf = (run) => (run.waitReason === "WAIT_REASON_APPROVAL" ? "approval" : word(run.state));
+export function toneOf(run) {
+  const waitsForPerson = run.waitReason === "WAIT_REASON_APPROVAL" || run.waitReason === "WAIT_REASON_QUESTION";
+  return waitsForPerson ? "approval" : word(run.state);
+}
 
 /** @param {string} tone */
 export const badge = (tone, text = tone) => h("span.badge", { "data-tone": tone }, text);
@@ -128,6 +131,10 @@ export function statusOf(run) {
       return "waits for its children";
     case "WAIT_REASON_APPROVAL":
       return `needs approval: ${run.approval?.prompt}`;
+    case "WAIT_REASON_CALLER":
+      return "waits for its caller's tool";
+    case "WAIT_REASON_QUESTION":
+      return "has a question";
     case "WAIT_REASON_PEER":
       return "waits for another session";
     case "WAIT_REASON_RETRY":

@@ -34,8 +34,13 @@ let leaving = new AbortController();
 /** @param {AbortSignal} signal */
 function keepCountingApprovals(signal) {
   async function count() {
-    const { runs, nextPageToken } = await get("/v1/approvals", { pageSize: MOST_APPROVALS_COUNTED }, signal);
-    setText(find("#asking"), `${runs.length || ""}${nextPageToken ? "+" : ""}`);
+    const page = { pageSize: MOST_APPROVALS_COUNTED };
+    const [approvals, questions] = await Promise.all([
+      get("/v1/approvals", page, signal),
+      get("/v1/tool-calls", { ...page, questions: true }, signal),
+    ]);
+    const more = approvals.nextPageToken || questions.nextPageToken;
+    setText(find("#asking"), `${approvals.runs.length + questions.calls.length || ""}${more ? "+" : ""}`);
   }
   poll(signal, count, () => {}); // the page itself reports an outage
 }

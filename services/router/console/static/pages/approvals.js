@@ -2,6 +2,7 @@ import { get, post, required } from "../api.js";
 import { button, empty, field, h, heading, keyedList, spelledOut, toast } from "../dom.js";
 import { badge, runLink, titleOf, when } from "../format.js";
 import { pagedList } from "../list.js";
+import { questionCards } from "./questions.js";
 
 /** @import { Decision, Run } from "brood/api" */
 
@@ -56,6 +57,13 @@ export function approvalCard(run, afterDecision = async () => {}) {
 export function approvalsPage(main, signal) {
   main.classList.add("reading");
   main.append(heading("Approvals"));
+  /** @type {{refresh: () => Promise<void>}} */
+  const questions = pagedList(main, signal, {
+    load: (page) => get("/v1/tool-calls", { ...page, questions: true }, signal),
+    itemsOf: (answer) => answer.calls,
+    view: questionCards(() => questions.refresh()),
+    ifEmpty: h("div"),
+  });
   const element = h("div.stack");
   /** @type {(runs: Run[]) => void} */
   const show = keyedList(
@@ -68,7 +76,7 @@ export function approvalsPage(main, signal) {
     itemsOf: (answer) => answer.runs,
     view: { element, show },
     ifEmpty: empty(
-      "Nothing waits for you",
+      "Nothing waits for approval",
       "A run that needs a decision appears here. It holds no slot while it waits.",
     ),
   });

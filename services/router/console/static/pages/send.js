@@ -31,7 +31,7 @@ export async function sendPage(main, signal, agentId, sessionKey) {
   let idempotencyKey = newKey();
   async function send() {
     const message = { text: text.value, agentId: agent.value, sessionKey: session.value.trim(), idempotencyKey };
-    const { run } = await post("/v1/messages", message);
+    const { run } = await post("/v1/messages", { ...message, askUser: true });
     location.hash = `#/trees/${required(run).id}`;
   }
   form.addEventListener("submit", actionListener(send));

@@ -2,6 +2,7 @@
 import { get, required, watch } from "../api.js";
 import { h, problemLine } from "../dom.js";
 import { titleOf, toneOf } from "../format.js";
+import { questionCards } from "../pages/questions.js";
 import { Tree } from "./model.js";
 import { runPanel } from "./panel.js";
 import { Summary } from "./summary.js";
@@ -38,6 +39,7 @@ export async function treePage(main, signal, id) {
   const tree = new Tree(named.parentRunId ? await loadRun(named.rootRunId, signal) : named);
   const summary = new Summary(toggleTone);
   const timeline = new Timeline(tree, openPanel);
+  const questions = questionCards();
   /** The run to open as soon as the stream has brought it. */
   let idToOpen = named.parentRunId ? named.id : "";
   /** @type {ReturnType<typeof runPanel> | undefined} */
@@ -48,7 +50,7 @@ export async function treePage(main, signal, id) {
   main.classList.add("tree");
   main.append(summary.title);
   const report = problemLine(main);
-  main.append(summary.overview, summary.reply, toolbar(timeline), timeline.element);
+  main.append(summary.overview, questions.element, summary.reply, toolbar(timeline), timeline.element);
   document.title = `${titleOf(tree.root.run).slice(0, 60)} · brood`;
 
   /** @param {string} tone */
@@ -81,6 +83,8 @@ export async function treePage(main, signal, id) {
     timeline.update(tree.changed);
     timeline.advanceClock();
     if (panel && tree.changed.has(panel.branch)) panel.update();
+    if (tree.changed.has(tree.root)) questions.show(tree.root.run.pendingCalls.filter((call) => call.question));
+    questions.element.hidden = questions.element.childElementCount === 0;
     tree.changed.clear();
     summary.draw(tree, chosenTone);
     main.classList.toggle("small", tree.branches.size <= SMALL_TREE);

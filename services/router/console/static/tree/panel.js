@@ -27,7 +27,7 @@ function factList(run) {
 
 /** @param {Run} run */
 function statusBlock(run) {
-  if (toneOf(run) === "approval") return approvalCard(run);
+  if (run.waitReason === "WAIT_REASON_APPROVAL") return approvalCard(run);
   const status = statusOf(run);
   if (!status) return false;
   return h(run.error ? "p.problem" : "p.muted", status);
