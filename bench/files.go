@@ -24,7 +24,7 @@ const (
 func files() {
 	header("Files", "Import", "A command that changes one", "The same on plain folders", "A new worker's first command",
 		"A child's first command in a copy", "The same on plain folders")
-	for _, count := range []int{usualFiles / 10, usualFiles, 10 * usualFiles} {
+	for _, count := range []int{filesInAFolder, usualFiles / 10, usualFiles, 10 * usualFiles} {
 		if strings.HasPrefix(fmt.Sprint(count, " "), *only) {
 			measureRepository(count)
 		}

@@ -168,10 +168,7 @@ func TestTheCodingExampleMergesThreeCodersWork(t *testing.T) {
 		c := rig.Start(t, codingExample(t, storeKeys))
 		run := c.Post(codingRequest)
 		checkCodingResult(c, run)
-		made := fmt.Sprint(c.Wait(run).GetFiles())
-		for _, m := range measures {
-			assert.Contains(t, made, "project/"+m.name+".py", "the merged files are the tree's")
-		}
+		assert.Len(t, c.Wait(run).GetFiles(), 1+2*len(measures), "the merged files are the tree's")
 		for _, call := range c.Model.Calls() {
 			assert.NotContains(t, string(call.Body), "data/cache", "a worker's cache is named")
 		}

@@ -23,10 +23,6 @@ const (
 	maxMeters       = 4096
 )
 
-// CountedBytes is what an entry of this size takes of its user's limit. An empty file or a directory counts
-// too, so that the limit bounds their number.
-func CountedBytes(size int64) int64 { return max(size, 4<<10) }
-
 var errOverMaxPut = refusal.New(refusal.TooLarge, "a file can have at most 1 GiB")
 
 // Limited returns files whose Put keeps to MaxPutBytes and to limits.user.filesMiB. If the entry has a Size, one that

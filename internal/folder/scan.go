@@ -4,74 +4,15 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path"
-	"slices"
-	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// cacheTag marks a directory as a cache: https://bford.info/cachedir/
-const cacheTag = "CACHEDIR.TAG"
+// readAhead is how many of a directory's subdirectories are being read while the first is visited.
+const readAhead = 8
 
-// IsRebuildable reports whether a directory, given by its path and the names in it, holds only what a command
-// can make again.
-func IsRebuildable(dir string, names []string) bool {
-	if dir == "." || InGitDirectory(dir) { // where a branch may have any name
-		return false
-	}
-	return HasRebuildableName(dir) || slices.Contains(names, cacheTag)
-}
-
-// HasRebuildableName is the part of IsRebuildable that the name alone decides.
-func HasRebuildableName(dir string) bool {
-	name := path.Base(dir)
-	return name == "node_modules" || name == ".venv" || name == "__pycache__"
-}
-
-// InGitDirectory reports whether a path lies below one named .git.
-func InGitDirectory(path string) bool {
-	return strings.HasPrefix(path, ".git/") || strings.Contains(path, "/.git/")
-}
-
-// A Stamp changes whenever its entry does, but for two changes within one tick of the file system's clock.
-type Stamp struct {
-	Inode             uint64
-	Size              int64
-	Modified, Changed int64 // in nanoseconds since 1970
-	Mode              uint32
-}
-
-// StampOf returns the stamp of an entry on the disk. It follows no link at the end of the path.
-func StampOf(path string) (Stamp, error) {
-	var stat unix.Stat_t
-	err := unix.Lstat(path, &stat)
-	return StampFrom(&stat), err
-}
-
-// StampFrom returns the stamp of what has this status.
-func StampFrom(stat *unix.Stat_t) Stamp {
-	mode := uint32(stat.Mode) //nolint:unconvert // it has 16 bits on macOS
-	return Stamp{Inode: stat.Ino, Size: stat.Size, Modified: stat.Mtim.Nano(), Changed: stat.Ctim.Nano(), Mode: mode}
-}
-
-// Entry describes what has this stamp. A socket, a pipe or a device is Absent.
-func (s Stamp) Entry(path string) Entry {
-	entry := Entry{Path: path, Mode: fs.FileMode(s.Mode).Perm(), ModifiedAt: time.Unix(0, s.Modified)}
-	switch s.Mode & unix.S_IFMT {
-	case unix.S_IFREG:
-		entry.Kind = File
-		entry.Size = s.Size
-	case unix.S_IFDIR:
-		entry.Kind = Directory
-	case unix.S_IFLNK:
-		entry.Kind = Link
-	}
-	return entry
-}
-
-// A Scanner walks a folder on the disk at the cost of one system call an entry. It follows no link.
+// A Scanner walks a folder on the disk at the cost of one system call an entry, which it
+// spreads over the cores. It follows no link, and calls its functions one at a time.
 type Scanner struct {
 	// Visit gets each entry, a directory before what is in it. The path is relative, as in Entry.
 	Visit func(path string, stamp Stamp)
@@ -85,43 +26,103 @@ func (s Scanner) Scan(root string) error {
 	if err != nil {
 		return err
 	}
-	return s.walk(dir, ".")
+	return s.walk(readDirectory(dir, "."))
 }
 
-// walk closes dir.
-func (s Scanner) walk(dir *os.File, dirPath string) error {
-	defer dir.Close()
-	names, err := dir.Readdirnames(-1)
-	if err != nil || !s.Enter(dirPath, names) {
-		return unlessVanished(err)
-	}
-	prefix := dirPath + "/"
-	if dirPath == "." {
-		prefix = ""
-	}
-	at := int(dir.Fd())
+// A directory is open, and has been read.
+type directory struct {
+	file   *os.File
+	path   string
+	names  []string
+	stamps []Stamp
+	err    error
+}
+
+func readDirectory(file *os.File, dirPath string) *directory {
+	d := &directory{file: file, path: dirPath}
+	names, err := file.Readdirnames(-1)
+	d.err = err
+	d.names = names[:0]
+	d.stamps = make([]Stamp, 0, len(names))
+	at := int(file.Fd())
 	for _, name := range names {
-		if err := s.visit(at, name, prefix+name); unlessVanished(err) != nil {
+		var stat unix.Stat_t
+		switch err := unix.Fstatat(at, name, &stat, unix.AT_SYMLINK_NOFOLLOW); {
+		case err == nil:
+			d.names = append(d.names, name)
+			d.stamps = append(d.stamps, StampFrom(&stat))
+		case unlessVanished(err) != nil:
+			d.err = &fs.PathError{Op: "stat", Path: d.pathOf(name), Err: err}
+		}
+	}
+	return d
+}
+
+func (d *directory) pathOf(name string) string {
+	if d.path == "." {
+		return name
+	}
+	return d.path + "/" + name
+}
+
+func (d *directory) readBelow(name string) *directory {
+	const flags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
+	fd, err := unix.Openat(int(d.file.Fd()), name, flags, 0)
+	if err != nil {
+		return &directory{err: &fs.PathError{Op: "open", Path: d.pathOf(name), Err: err}}
+	}
+	return readDirectory(os.NewFile(uintptr(fd), name), d.pathOf(name))
+}
+
+// walk closes d.
+func (s Scanner) walk(d *directory) error {
+	defer d.file.Close()
+	if d.err != nil || !s.Enter(d.path, d.names) {
+		return unlessVanished(d.err)
+	}
+	below := &subdirectories{parent: d}
+	defer below.close()
+	for i, name := range d.names {
+		s.Visit(d.pathOf(name), d.stamps[i])
+		if !d.stamps[i].isDirectory() {
+			continue
+		}
+		next := below.next()
+		if next.err != nil { // Visit may have opened it up since
+			next.file.Close()
+			next = d.readBelow(name)
+		}
+		if err := s.walk(next); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s Scanner) visit(at int, name, path string) error {
-	var stat unix.Stat_t
-	if err := unix.Fstatat(at, name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
-		return &fs.PathError{Op: "stat", Path: path, Err: err}
+// subdirectories reads those of one directory, in its order.
+type subdirectories struct {
+	parent  *directory
+	passed  int // of the parent's entries
+	reading []chan *directory
+}
+
+func (s *subdirectories) next() *directory {
+	for ; s.passed < len(s.parent.names) && len(s.reading) < readAhead; s.passed++ {
+		if name := s.parent.names[s.passed]; s.parent.stamps[s.passed].isDirectory() {
+			read := make(chan *directory, 1)
+			go func() { read <- s.parent.readBelow(name) }()
+			s.reading = append(s.reading, read)
+		}
 	}
-	s.Visit(path, StampFrom(&stat))
-	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
-		return nil
+	first := s.reading[0]
+	s.reading = s.reading[1:]
+	return <-first
+}
+
+func (s *subdirectories) close() {
+	for _, read := range s.reading {
+		(<-read).file.Close()
 	}
-	fd, err := unix.Openat(at, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return &fs.PathError{Op: "open", Path: path, Err: err}
-	}
-	return s.walk(os.NewFile(uintptr(fd), path), path)
 }
 
 func unlessVanished(err error) error {

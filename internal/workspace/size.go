@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
+	"github.com/brood-agents/brood/internal/folder"
 	"github.com/brood-agents/brood/internal/rights"
 )
 
@@ -16,8 +16,6 @@ import (
 var ErrFull = errors.New("there is no room in this user's limit")
 
 const (
-	// leastEntryBytes is what an empty file or a folder counts as, so that the limit bounds their number too.
-	leastEntryBytes = 4 << 10
 	// A command's files are measured this often, but for no more than a tenth of the time.
 	sizeCheckInterval = time.Second
 	sizeCheckRest     = 10
@@ -39,20 +37,11 @@ func (w *Workspace) errFull() error {
 // who is beyond the limit. It looks at each of the user's files. A subfolder that cannot be listed might hold
 // any amount, so it leaves no room.
 func (w *Workspace) room() int64 {
-	room := w.sizeLimit()
-	_ = filepath.WalkDir(resolve(w.UserRoot()), func(_ string, entry fs.DirEntry, err error) error {
-		if errors.Is(err, fs.ErrPermission) {
-			room -= w.sizeLimit()
-		}
-		if err != nil {
-			return nil //nolint:nilerr // what has vanished takes no room
-		}
-		if info, err := entry.Info(); err == nil {
-			room -= max(info.Size(), leastEntryBytes)
-		}
-		return nil
-	})
-	return room
+	used, err := folder.CountedBytesBelow(resolve(w.UserRoot()))
+	if errors.Is(err, fs.ErrPermission) {
+		used += w.sizeLimit()
+	}
+	return w.sizeLimit() - used
 }
 
 // checkGrowth refuses to let a file grow beyond the limit. A file may always shrink.
@@ -60,9 +49,9 @@ func (w *Workspace) checkGrowth(path string, newSize int64) error {
 	if w.sizeLimit() == 0 || !Within(resolve(w.UserRoot()), path) {
 		return nil
 	}
-	growth := max(newSize, leastEntryBytes)
+	growth := folder.CountedBytes(newSize)
 	if old, err := os.Lstat(path); err == nil {
-		growth -= max(old.Size(), leastEntryBytes)
+		growth -= folder.CountedBytes(old.Size())
 	}
 	if growth > 0 && growth > w.room() {
 		return w.errFull()

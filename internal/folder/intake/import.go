@@ -25,14 +25,17 @@ const (
 	oldUsers     = "user-folders"
 )
 
+// placeholder keeps an empty folder in git.
+const placeholder = ".gitkeep"
+
 func hasEntries(dir string) bool {
 	file, err := os.Open(dir)
 	if err != nil {
 		return errors.Is(err, os.ErrPermission) // which the import then reports
 	}
 	defer file.Close()
-	_, err = file.Readdirnames(1)
-	return err == nil
+	names, _ := file.Readdirnames(2)
+	return slices.ContainsFunc(names, func(name string) bool { return name != placeholder })
 }
 
 // once runs an import, unless one of this name has been done or dir holds nothing.

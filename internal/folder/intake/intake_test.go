@@ -19,6 +19,8 @@ import (
 
 func TestMain(m *testing.M) { localtest.Main(m) }
 
+const placeholder = ".gitkeep"
+
 type files = map[string]string
 
 type installation struct {
@@ -58,6 +60,9 @@ func (i *installation) write(dir string, contents files) {
 func TestFoldersOnTheDiskAreImportedOnce(t *testing.T) {
 	i := install(t, "")
 	ann := i.store.FolderOf("ann")
+	i.write(i.cfg.DefaultAgent.Workspace, files{placeholder: ""})
+	assert.Empty(t, i.take(i.newProcess()))
+	require.NoError(t, os.Remove(filepath.Join(i.cfg.DefaultAgent.Workspace, placeholder)))
 	i.write(i.cfg.DefaultAgent.Workspace, files{"notes": "old", "src/a": "old", "node_modules/x": "rebuilt"})
 	i.write(i.cfg.UsersDir, files{ann.String() + "/own": "ann's"})
 	assert.Equal(t, files{"notes": "old", "src/a": "old"}, i.take(i.newProcess()))

@@ -123,15 +123,7 @@ func removeAt(parent *os.File, name string) error {
 
 // UserBytes implements folder.Files. It counts the HOME of the user's commands too.
 func (f *Files) UserBytes(_ context.Context, userID string) (int64, error) {
-	var bytes int64
-	scanner := folder.Scanner{
-		Visit: func(_ string, stamp folder.Stamp) { bytes += folder.CountedBytes(stamp.Size) },
-		Enter: func(string, []string) bool { return true },
-	}
-	err := scanner.Scan(f.Config().UserRoot(userID))
-	if errors.Is(err, fs.ErrNotExist) {
-		return 0, nil
-	}
+	bytes, err := folder.CountedBytesBelow(f.Config().UserRoot(userID))
 	return bytes, explain("a directory of this user's", err)
 }
 

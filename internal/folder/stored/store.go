@@ -23,9 +23,6 @@ import (
 	"github.com/brood-agents/brood/internal/store/column"
 )
 
-// leastEntryBytes is what an empty file or a directory counts as, so that a user's limit bounds their number too.
-const leastEntryBytes = 4 << 10
-
 // A Store implements folder.Files and folder.Copies. It is safe for concurrent use.
 type Store struct {
 	db     *store.Store
@@ -96,7 +93,8 @@ func (s *Store) Make(ctx context.Context, id folder.ID) (Head, error) {
 func (s *Store) settle(ctx context.Context, folderID int64) error {
 	batch := &store.Batch{}
 	q := queries.New(batch)
-	err := errors.Join(q.Lock(ctx, fmt.Sprint("folder ", folderID)), q.SettleFolder(ctx, folderID, leastEntryBytes))
+	leastBytes := folder.CountedBytes(0)
+	err := errors.Join(q.Lock(ctx, fmt.Sprint("folder ", folderID)), q.SettleFolder(ctx, folderID, leastBytes))
 	if err != nil {
 		return err
 	}

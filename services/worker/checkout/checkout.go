@@ -41,6 +41,7 @@ type Checkout struct {
 	mustRestore  bool
 	lastStepSave stored.SaveID // as of the last pull of the whole
 	missing      missing
+	wroteAt      time.Time // when a pull or a restore last did
 }
 
 // placed is one life of a checkout on the disk.
@@ -150,7 +151,9 @@ func (k *Checkout) update(ctx context.Context, part Part, isFirstUse bool) error
 		}
 		k.mustRestore = false
 	}
-	return k.pull(ctx, head, Whole)
+	err = k.pull(ctx, head, Whole)
+	time.Sleep(time.Until(k.wroteAt.Add(clockTick))) // so that its times tell what a tool makes from what was fetched
+	return err
 }
 
 // hasMissedRemovals reports whether the store may have forgotten removals that the checkout has not pulled.

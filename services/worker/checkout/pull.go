@@ -80,6 +80,7 @@ func (k *Checkout) apply(ctx context.Context, entries []stored.Entry) error {
 	}
 	_, resume := shell.Pause(k.dir)
 	defer resume()
+	defer func() { k.wroteAt = time.Now() }()
 	slices.SortFunc(entries, func(a, b stored.Entry) int { return strings.Compare(a.Path, b.Path) })
 	w := &writer{Checkout: k, root: k.onDisk.Load().root, directories: map[string]bool{".": true}}
 	var files []stored.Entry
