@@ -19,7 +19,8 @@ func chaosUserOf(tree int64) string { return chaosUsers[tree%int64(len(chaosUser
 
 // writeSlowly is a command that is half way through a file for most of its time. At its end it notes that it ran.
 func writeSlowly(task string) scripted.Response {
-	const line = `mkdir -p out && { seq 5000; sleep 0.2; echo %[1]s; } > out/%[1]s && echo %[1]s >> effects && echo saved`
+	const line = `mkdir -p out && { seq 5000; sleep 0.2; echo %[1]s; } > out/%[1]s &&
+		echo %[1]s >> effects && echo saved`
 	return scripted.Use(scripted.Tool("exec", `{"command":`+jsonText(fmt.Sprintf(line, task))+`}`))
 }
 
@@ -41,7 +42,9 @@ func (ch *chaos) checkFiles() (commands int) {
 			continue
 		}
 		effects = append(effects, strings.Fields(admin.getFile("effects?user="+user))...)
-		for paths, next := admin.listed("out" + query); ; paths, next = admin.listed("out" + query + "&pageToken=" + next) {
+		for token := ""; ; {
+			paths, next := admin.listed("out" + query + "&pageToken=" + token)
+			token = next
 			for _, path := range paths {
 				task := strings.TrimPrefix(path, "out/")
 				isWhole := admin.getFile(path+"?user="+user) == wholeFileOf(task)

@@ -60,8 +60,9 @@ func startS3(t *testing.T) *s3Server {
 	keys := filepath.Join(dir, "keys.json")
 	require.NoError(t, os.WriteFile(keys, fmt.Appendf(nil, identities, s3KeyID, s3SecretKey), 0o600))
 	args := []string{
-		"server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-s3.config=" + keys, "-s3.port.iceberg=0",
-		"-master.volumeSizeLimitMB=64", "-volume.max=20", "-volume.preStopSeconds=0", "-s3.port=" + portOf(address),
+		"server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-s3.config=" + keys,
+		"-master.volumeSizeLimitMB=64", "-volume.max=20", "-volume.preStopSeconds=0",
+		"-s3.port=" + portOf(address), "-s3.port.iceberg=0",
 	}
 	for _, port := range []string{"master.port", "volume.port", "filer.port"} {
 		args = append(args, "-"+port+"="+portOf(rig.FreeAddress(t)))
@@ -99,7 +100,8 @@ func (s *s3Server) variables() []string {
 }
 
 func (s *s3Server) countObjects(prefix string) (count int) {
-	for object := range s.client.ListObjectsIter(s.t.Context(), "brood", minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
+	below := minio.ListObjectsOptions{Prefix: prefix, Recursive: true}
+	for object := range s.client.ListObjectsIter(s.t.Context(), "brood", below) {
 		require.NoError(s.t, object.Err)
 		count++
 	}

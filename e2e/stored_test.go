@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"strings"
@@ -54,7 +55,8 @@ func awaitFile(c *rig.Cluster, path string) {
 
 func TestTheNextWorkerSeesWhatTheTranscriptSays(t *testing.T) {
 	t.Parallel()
-	c := startOnPrivateDisks(t, 1, rig.Options{Config: inPostgres, Files: map[string]string{"workspace/old": "imported"}})
+	files := map[string]string{"workspace/old": "imported"}
+	c := startOnPrivateDisks(t, 1, rig.Options{Config: inPostgres, Files: files})
 	c.write("dir/written", "by a tool")
 	c.sh(`echo 'echo ran' > tool && chmod +x tool && ln -s dir/written link && mkdir -p node_modules/x && rm old`)
 	cutOff := c.beginSh(`echo changed > dir/written; echo half > half; sleep 100`)
@@ -98,10 +100,8 @@ func TestRunsThatShareAFolderShareAMachine(t *testing.T) {
 
 func TestPromptsAreReadFromTheStore(t *testing.T) {
 	t.Parallel()
-	files := map[string]string{"workspace/.agents/skills/sort/SKILL.md": "---\nname: sort\ndescription: Sorts\n---\nSORTING"}
-	for name, content := range operatorsFiles {
-		files[name] = content
-	}
+	files := maps.Clone(operatorsFiles)
+	files["workspace/.agents/skills/sort/SKILL.md"] = "---\nname: sort\ndescription: Sorts\n---\nSORTING"
 	c := startOnPrivateDisks(t, 1, rig.Options{Config: inPostgres, Script: obey, Files: files}).Cluster
 	tellAs(c, "alice", orderWrite("MEMORY.md", "The salary is OF-ALICE"))
 	tellAs(c, "alice", "hello")

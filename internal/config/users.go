@@ -156,7 +156,7 @@ func (l *loader) readGrants(agent *Agent) {
 	}
 	for _, path := range writePaths.forUsers {
 		if l.cfg.Workspaces.IsStored() && document.Within(agent.Workspace, path) {
-			const format = "lends %s to every user, but with a workspaces.store their runs cannot write in the workspace"
+			const format = "lends %s to every user, but with a workspaces.store they cannot write in the workspace"
 			l.Fail(document.Value{Key: "tools.fs.writePaths"}, format, path)
 		}
 	}

@@ -32,6 +32,8 @@ type Workspaces struct {
 // IsStored reports whether folders are kept in a store, of which workers hold only cached copies.
 func (w Workspaces) IsStored() bool { return w.Store != OnDisk }
 
+const awsEndpoint = "https://s3.amazonaws.com"
+
 // S3 is a place in a bucket, and how to reach it.
 type S3 struct {
 	Bucket, Prefix string
@@ -70,7 +72,7 @@ func (l *loader) readS3(at document.Value, address *url.URL) S3 {
 	s3 := S3{
 		Bucket:          address.Host,
 		Prefix:          strings.Trim(address.Path, "/"),
-		Endpoint:        cmp.Or(l.Getenv("AWS_ENDPOINT_URL_S3"), l.Getenv("AWS_ENDPOINT_URL"), "https://s3.amazonaws.com"),
+		Endpoint:        cmp.Or(l.Getenv("AWS_ENDPOINT_URL_S3"), l.Getenv("AWS_ENDPOINT_URL"), awsEndpoint),
 		Region:          cmp.Or(l.Getenv("AWS_REGION"), l.Getenv("AWS_DEFAULT_REGION")),
 		AccessKeyID:     Secret(l.Getenv("AWS_ACCESS_KEY_ID")),
 		SecretAccessKey: Secret(l.Getenv("AWS_SECRET_ACCESS_KEY")),

@@ -15,7 +15,7 @@ func TestTheStoreOfWorkspaces(t *testing.T) {
 	assert.False(t, configtest.Parse(t, `{}`).Workspaces.IsStored())
 	assert.Equal(t, config.InPostgres, configtest.Parse(t, `{workspaces: {store: " Postgres"}}`).Workspaces.Store)
 	s3 := configtest.Parse(t, `{workspaces: {store: "S3://bucket/Some/Prefix/"}}`).Workspaces.S3
-	assert.Equal(t, []string{"bucket", "Some/Prefix", "http://127.0.0.1:8333"}, []string{s3.Bucket, s3.Prefix, s3.Endpoint})
+	assert.Equal(t, "http://127.0.0.1:8333 bucket Some/Prefix", s3.Endpoint+" "+s3.Bucket+" "+s3.Prefix)
 
 	for _, wrong := range []string{`"postgresql"`, `"s3://"`, `"s3://key:secret@bucket"`, `"gs://bucket"`} {
 		assert.ErrorContains(t, parseAt(t, "workspaces.store", wrong), "workspaces.store: must be", wrong)

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -17,6 +18,10 @@ func (n *node) openStore(ctx context.Context) error {
 	if !n.Config.Current().Workspaces.IsStored() {
 		return nil
 	}
+	const leastConnections = 4 // whoever holds a lock on files needs a second for their content
+	if n.db.Config().MaxConns < leastConnections {
+		return fmt.Errorf("workspaces.store needs pool_max_conns=%d or more in the database's URL", leastConnections)
+	}
 	var err error
 	n.stored, err = stored.Open(n.db, n.Config.Current)
 	if err != nil {
@@ -27,7 +32,8 @@ func (n *node) openStore(ctx context.Context) error {
 		return nil
 	}
 	in := &intake.Intake{
-		DB: n.db, Store: n.stored, Config: n.Config.Current, Private: append(slices.Clip(n.Private), n.CacheDir), Log: n.Log,
+		DB: n.db, Store: n.stored, Config: n.Config.Current, Log: n.Log,
+		Private: append(slices.Clip(n.Private), n.CacheDir),
 	}
 	if settings := n.Config.Current().Workspaces; settings.Store == config.InS3 {
 		// An outage of S3 holds up only the calls that need it.

@@ -95,7 +95,8 @@ func readStoredChecklist(ctx context.Context, files folder.Files, workspace fold
 	if err != nil {
 		return "", err
 	}
-	i := slices.IndexFunc(entries, func(entry folder.Entry) bool { return strings.EqualFold(entry.Path, checklistName) })
+	isChecklist := func(entry folder.Entry) bool { return strings.EqualFold(entry.Path, checklistName) }
+	i := slices.IndexFunc(entries, isChecklist)
 	if i < 0 {
 		return "", &fs.PathError{Op: "open", Path: checklistName, Err: fs.ErrNotExist}
 	}

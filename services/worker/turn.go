@@ -116,7 +116,8 @@ func (t *turn) nextStep(steps runtime.Runtime) (step *busv1.Step) {
 	case err != nil && stored.MayPass(err):
 		return nil
 	case err != nil:
-		return runtime.Fail(&busv1.Step{}, faultOfBrood, "%v", t.folders.shownError("the instructions cannot be read", err))
+		err = t.folders.shownError("the instructions cannot be read", err)
+		return runtime.Fail(&busv1.Step{}, faultOfBrood, "%v", err)
 	}
 	step = steps.Step(t.lease.Context(), env, t.transcript.messages)
 	t.tellOwners(env, step.GetWaitFor())

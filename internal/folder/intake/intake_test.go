@@ -32,7 +32,8 @@ type installation struct {
 
 func install(t *testing.T, keys string) *installation {
 	t.Parallel()
-	cfg := configtest.Parse(t, `{agents: {defaults: {workspace: "shipped"}}, workspaces: {store: "postgres", `+keys+`}}`)
+	cfg := configtest.Parse(t, `{agents: {defaults: {workspace: "shipped"}},
+		workspaces: {store: "postgres", `+keys+`}}`)
 	cfg.UsersDir = t.TempDir()
 	return &installation{t, cfg, storedtest.Open(t, cfg), folder.WorkspaceOf(cfg, cfg.DefaultAgent)}
 }

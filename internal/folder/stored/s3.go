@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
-	"net/http"
 	"net/url"
 	"path"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/retryafter"
 )
 
 // requestTimeout bounds one block's way to or from S3.
@@ -53,7 +53,8 @@ func (b *bucket) put(ctx context.Context, userID string, id, data []byte) error 
 	defer cancel()
 	// A file's own digest is checked when it is read, so the request's body needs none.
 	options := minio.PutObjectOptions{DisableContentSha256: true}
-	_, err := b.client.PutObject(ctx, b.name, b.key(userID, id), bytes.NewReader(data), int64(len(data)), "", "", options)
+	body := bytes.NewReader(data)
+	_, err := b.client.PutObject(ctx, b.name, b.key(userID, id), body, int64(len(data)), "", "", options)
 	return b.explain(err)
 }
 
@@ -111,7 +112,7 @@ func (b *bucket) explain(err error) error {
 	}
 	answer := minio.ToErrorResponse(err)
 	status := answer.StatusCode
-	isBusy := status == http.StatusTooManyRequests || status == http.StatusRequestTimeout || answer.Code == "RequestTimeout"
+	isBusy := retryafter.Passing(status) || answer.Code == "RequestTimeout"
 	if status >= 300 && status < 500 && !isBusy {
 		return fmt.Errorf("%w: the bucket %s answers %s: %s", errLasting, b.name, answer.Code, answer.Message)
 	}

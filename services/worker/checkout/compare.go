@@ -120,8 +120,10 @@ func (k *Checkout) isLeftOut(entry folder.Entry) bool {
 	name := path.Base(entry.Path)
 	isDraft := len(name) == draftLength && strings.HasPrefix(name, draftPrefix)
 	// A lock of a git that was at work would stop every later one.
-	isGitsOwn := folder.InGitDirectory(entry.Path) && (strings.HasSuffix(name, ".lock") || strings.HasPrefix(name, "tmp_obj_"))
-	isLent := entry.Kind == folder.Link && workspace.IsLentName(entry.Path) && workspace.Within(k.cache.Dir, entry.Target)
+	isGitsOwn := folder.InGitDirectory(entry.Path) &&
+		(strings.HasSuffix(name, ".lock") || strings.HasPrefix(name, "tmp_obj_"))
+	isLent := entry.Kind == folder.Link && workspace.IsLentName(entry.Path) &&
+		workspace.Within(k.cache.Dir, entry.Target)
 	return isDraft || isGitsOwn || isLent
 }
 

@@ -40,7 +40,8 @@ func Open(t *testing.T, cfg *config.Config) *Store {
 // FolderOf returns a user's folder with the agent main. It makes a user who is new.
 func (s *Store) FolderOf(name string) folder.ID {
 	s.t.Helper()
-	user, err := s.DB.RightsOf(s.t.Context(), rights.User{Project: rights.DefaultProject, Kind: rights.KindNamed, Name: name})
+	named := rights.User{Project: rights.DefaultProject, Kind: rights.KindNamed, Name: name}
+	user, err := s.DB.RightsOf(s.t.Context(), named)
 	require.NoError(s.t, err)
 	return folder.ID{UserID: user.GetUserId(), Name: "agents/main"}
 }
