@@ -3,6 +3,7 @@
 //	go run . peers    brood, River and DBOS on the same tree
 //	go run . shapes   each interface and shape, at one size and at ten times that
 //	go run . scale    many calls in flight, many runs queued, start-up and idling
+//	go run . waiting  a hundred thousand runs that wait for their callers
 //	go run . readers  readers that never read, and many watchers on a distant database
 //	go run . stored   a million finished runs
 //	go run . users    a hundred thousand users, and the erasure of one
@@ -51,6 +52,7 @@ func main() {
 		"peers":     peers,
 		"shapes":    shapes,
 		"scale":     scale,
+		"waiting":   waiting,
 		"readers":   readers,
 		"stored":    stored,
 		"users":     users,
@@ -61,7 +63,7 @@ func main() {
 	}
 	suite := suites[flag.Arg(0)]
 	if suite == nil {
-		log.Fatal("usage: bench [FLAGS] [peers|shapes|scale|readers|stored|users|files|migration|soak|profile]")
+		log.Fatal("usage: bench [FLAGS] [peers|shapes|scale|waiting|readers|stored|users|files|migration|soak|profile]")
 	}
 	scratch = must(os.MkdirTemp("", "brood-bench-"))
 	defer os.RemoveAll(scratch)
