@@ -123,6 +123,8 @@ func (a *outsideAgent) Prompt(ctx context.Context, req acp.PromptRequest) (acp.P
 		cost(0.5)
 	case "make":
 		_ = os.WriteFile("made", []byte("x"), 0o600) // its test misses the file
+	case "json":
+		say("[1, 2]")
 	case "env":
 		say(strings.Join(os.Environ(), " "))
 	case "model":

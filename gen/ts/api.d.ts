@@ -202,6 +202,7 @@ export type NoteKind =
   | "NOTE_KIND_REPEATED_FAILURE"
   | "NOTE_KIND_LIMITS"
   | "NOTE_KIND_SENT_TO_CHAT"
+  | "NOTE_KIND_REPAIR"
 
 export type WorkflowPhase =
   | "WORKFLOW_PHASE_UNSPECIFIED"
@@ -444,6 +445,7 @@ export interface SendRequest {
   tools: CallerTool[]
   askUser: boolean
   outputSchema?: unknown
+  outputSchemaJson: string
 }
 
 export interface CallerTool {
@@ -504,6 +506,7 @@ export interface SpawnRequest {
   attachments: Attachment[]
   metadata: Record<string, string>
   outputSchema?: unknown
+  outputSchemaJson: string
 }
 
 export interface SpawnResponse {

@@ -31,9 +31,14 @@ Progress goes to standard error. Ctrl-C, or a restart of the server, does not st
 	cmd.Flags().StringVar(&request.Model, "model", "", "the `provider/model`, or an alias")
 	cmd.Flags().StringToStringVar(&request.Metadata, "metadata", nil, "`key=value` pairs to keep with the run")
 	readAttachments := attachFlag(cmd)
+	readSchema := schemaFlag(cmd)
 	options := startFlags(cmd)
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
 		text, err := readText(ctx, cmd, args)
+		if err != nil {
+			return err
+		}
+		request.OutputSchemaJson, err = readSchema()
 		if err != nil {
 			return err
 		}
@@ -86,6 +91,7 @@ With --parent, that live run gets the result too.`,
 	flags.StringSliceVar(&request.Tools, "tools", nil, "allow only these `tools`")
 	timeout := flags.Duration("timeout", 0, "end the run after this long; 0 is no limit (default the config's)")
 	readAttachments := attachFlag(cmd)
+	readSchema := schemaFlag(cmd)
 	options := startFlags(cmd)
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
 		if *timeout < 0 || *timeout > math.MaxInt32*time.Second {
@@ -95,6 +101,10 @@ With --parent, that live run gets the result too.`,
 			request.RunTimeoutSeconds = new(int32(math.Ceil(timeout.Seconds())))
 		}
 		task, err := readText(ctx, cmd, args)
+		if err != nil {
+			return err
+		}
+		request.OutputSchemaJson, err = readSchema()
 		if err != nil {
 			return err
 		}

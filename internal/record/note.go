@@ -9,6 +9,7 @@ const (
 	NoteContinue        = broodv1.NoteKind_NOTE_KIND_CONTINUE
 	NoteRepeatedFailure = broodv1.NoteKind_NOTE_KIND_REPEATED_FAILURE
 	NoteLimits          = broodv1.NoteKind_NOTE_KIND_LIMITS
+	NoteRepair          = broodv1.NoteKind_NOTE_KIND_REPAIR
 	NoteSentToChat      = broodv1.NoteKind_NOTE_KIND_SENT_TO_CHAT
 )
 

@@ -28,6 +28,7 @@ type spawn struct {
 	parent Maker
 
 	label                                     string
+	outputSchema                              string
 	fork, deleteSession, mustSandbox, ownCopy bool
 
 	spawner *config.Agent // nil for a caller of the API
@@ -105,6 +106,13 @@ func (s *spawn) checkFields() error {
 
 func (s *spawn) readOptions() error {
 	var err error
+	s.outputSchema, err = OutputSchema(s.SpawnRequest)
+	if err != nil {
+		return err
+	}
+	if err := validate.Schema("outputSchema", s.outputSchema); err != nil {
+		return err
+	}
 	s.fork, err = isSecondChoice("context", s.GetContext(), "isolated", "fork")
 	if err != nil {
 		return err
@@ -211,6 +219,7 @@ func (s *spawn) spec(sessionKey string) (*storev1.Spec, error) {
 		DeleteSession:  s.deleteSession,
 		Chat:           above.GetChat(),
 		Hops:           above.GetHops(),
+		OutputSchema:   s.outputSchema,
 	}
 	if s.RunTimeoutSeconds != nil {
 		spec.TimeoutSeconds = s.GetRunTimeoutSeconds()

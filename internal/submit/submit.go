@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
@@ -19,6 +20,7 @@ import (
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
+	"github.com/brood-agents/brood/internal/schema"
 	"github.com/brood-agents/brood/internal/telemetry"
 	"github.com/brood-agents/brood/internal/uid"
 	"github.com/brood-agents/brood/internal/validate"
@@ -48,6 +50,10 @@ type Message struct {
 	Asking     storev1.Asking // where a person can answer a question
 	// OutputSchema is a JSON Schema that the reply must fit.
 	OutputSchema string
+	// These three hold for the root's own model calls. See storev1.Spec.
+	ToolChoice      *storev1.ToolChoice
+	MaxOutputTokens int32
+	MinimalPrompt   bool
 }
 
 // SessionName names the session that the message is for.
@@ -75,12 +81,15 @@ func root(cfg *config.Config, m Message, inherited *storev1.Rights) (*busv1.Subm
 			Metadata:   m.Metadata,
 		},
 		Spec: &storev1.Spec{
-			TimeoutSeconds: seconds(m.Agent.Timeout),
-			ReplyTo:        m.ReplyTo,
-			Chat:           m.ReplyTo.GetChat(),
-			Rights:         rights.Narrow(inherited, own, rights.AskedBudget(m.Budget)),
-			LowPriority:    m.Priority == broodv1.Priority_PRIORITY_BACKGROUND,
-			OutputSchema:   m.OutputSchema,
+			TimeoutSeconds:  seconds(m.Agent.Timeout),
+			ReplyTo:         m.ReplyTo,
+			Chat:            m.ReplyTo.GetChat(),
+			Rights:          rights.Narrow(inherited, own, rights.AskedBudget(m.Budget)),
+			LowPriority:     m.Priority == broodv1.Priority_PRIORITY_BACKGROUND,
+			OutputSchema:    m.OutputSchema,
+			ToolChoice:      m.ToolChoice,
+			MaxOutputTokens: m.MaxOutputTokens,
+			MinimalPrompt:   m.MinimalPrompt,
 		},
 		Input: []*broodv1.Message{m.input()},
 	}
@@ -93,13 +102,25 @@ func root(cfg *config.Config, m Message, inherited *storev1.Rights) (*busv1.Subm
 	}
 	StartTree(submit, budget, m.Caller)
 	useACP(submit, ACPOf(cfg, m.Agent, m.SessionKey, m.Origin))
+	if m.steersModel() && submit.GetSpec().GetRuntime() != storev1.Runtime_RUNTIME_UNSPECIFIED {
+		const format = "agent %s is an outside agent, with its own tools and settings, so a choice of tools, " +
+			"a limit on output tokens and a minimal prompt cannot apply"
+		return nil, refusal.New(refusal.Invalid, format, m.Agent.ID)
+	}
 	if err := chooseModel(cfg, m.Agent, submit, m.Model, m.Thinking); err != nil {
 		return nil, err
 	}
 	return submit, modelroute.CheckPrices(cfg, m.Agent, submit.GetSpec(), m.Session)
 }
 
+func (m Message) steersModel() bool {
+	return m.ToolChoice.GetMode() != storev1.ToolMode_TOOL_MODE_UNSPECIFIED || m.MaxOutputTokens > 0 || m.MinimalPrompt
+}
+
 func (m Message) check() error {
+	if m.MaxOutputTokens < 0 {
+		return refusal.New(refusal.Invalid, "the limit on output tokens cannot be negative")
+	}
 	if err := validate.Key("label", m.Label); err != nil {
 		return err
 	}
@@ -156,4 +177,18 @@ func oneLine(text string) string { return strings.Join(strings.Fields(text), " "
 
 func preview(text string) string {
 	return record.Clip(oneLine(record.Clip(text, 2*previewBytes)), previewBytes)
+}
+
+// A SchemaRequest may give an output schema, in either of two forms.
+type SchemaRequest interface {
+	GetOutputSchema() *structpb.Struct
+	GetOutputSchemaJson() string
+}
+
+// OutputSchema returns the JSON text of a request's schema, or "" for none.
+func OutputSchema(req SchemaRequest) (string, error) {
+	if req.GetOutputSchema() != nil && req.GetOutputSchemaJson() != "" {
+		return "", refusal.New(refusal.Invalid, "give outputSchema or outputSchemaJson, and not both")
+	}
+	return cmp.Or(schema.Text(req.GetOutputSchema()), req.GetOutputSchemaJson()), nil
 }

@@ -64,7 +64,7 @@ func Source(spec *storev1.Spec) string { return spec.GetRights().GetOrigin().Get
 func Role(rec *storev1.RunRecord) string {
 	held := rec.GetSpec().GetRights()
 	role := fmt.Sprintln(held.GetUserId(), rec.GetRun().GetAgentId(), rec.GetRun().GetDepth(), held.GetSandboxed())
-	role += string(rec.GetSpec().GetCaller().GetToolsDigest())
+	role += string(rec.GetSpec().GetCaller().GetToolsDigest()) + rec.GetSpec().GetOutputSchema()
 	for _, list := range held.GetTools() {
 		role += fmt.Sprintln(list.GetAllow())
 	}

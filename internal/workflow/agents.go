@@ -10,37 +10,11 @@ import (
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/schema"
 )
 
-const (
-	schemaRequest = "\n\nReply with one JSON value and nothing else. It must fit this JSON Schema:\n"
-	misfitNote    = "\n\nAn earlier reply to this task did not fit (%v). Its work may be done already. It was:\n%s"
-)
-
-// ask has an agent do a task. With a schema, a reply that does not fit gets one more try.
-func (f *frame) ask(req *broodv1.SpawnRequest, input Value, wanted *schema) (*result, error) {
-	reply, err := f.askOnce(req, input, wanted, "")
-	if err != nil || wanted == nil {
-		return reply, err
-	}
-	misfit := wanted.check(unfence(reply.stdout.Text))
-	if misfit == nil {
-		return reply, nil
-	}
-	again := f.within("/again")
-	note := fmt.Sprintf(misfitNote, misfit, record.Clip(reply.stdout.Text, 16<<10))
-	reply, err = again.askOnce(req, input, wanted, note)
-	if err != nil {
-		return nil, err
-	}
-	misfit = wanted.check(unfence(reply.stdout.Text))
-	if misfit != nil {
-		return nil, &Failure{Message: "the reply does not fit the schema: " + misfit.Error(), Cause: again.key}
-	}
-	return reply, nil
-}
-
-func (f *frame) askOnce(req *broodv1.SpawnRequest, input Value, wanted *schema, note string) (*result, error) {
+// ask has an agent do a task. With a schema, its run repairs a reply that does not fit, or fails.
+func (f *frame) ask(req *broodv1.SpawnRequest, input, wanted Value) (*result, error) {
 	outcome, err := f.do(func(op *Operation) error {
 		op.Agent = proto.CloneOf(req)
 		op.Agent.Label = record.Clip(f.key, 200)
@@ -48,7 +22,7 @@ func (f *frame) askOnce(req *broodv1.SpawnRequest, input Value, wanted *schema, 
 			op.Agent.Task += "\n\nInput:\n" + text(input)
 		}
 		if wanted != nil {
-			op.Agent.Task += schemaRequest + Encode(wanted.source) + note
+			op.Agent.OutputSchemaJson = Encode(wanted)
 		}
 		return nil
 	})
@@ -57,19 +31,9 @@ func (f *frame) askOnce(req *broodv1.SpawnRequest, input Value, wanted *schema, 
 	}
 	reply := outcome.result()
 	if reply.json == nil {
-		reply.json = ParseJSON(unfence(outcome.Text))
+		reply.json = ParseJSON(schema.Unfence(outcome.Text))
 	}
 	return reply, nil
-}
-
-// unfence returns what stands in a reply's code block, since models like to put JSON in one.
-func unfence(reply string) string {
-	_, rest, fenced := strings.Cut(reply, "```")
-	if !fenced || ParseJSON(reply) != nil {
-		return reply
-	}
-	_, rest, _ = strings.Cut(rest, "\n")
-	return rest[:max(strings.LastIndex(rest, "```"), 0)]
 }
 
 func (s stage) request() *broodv1.SpawnRequest {
@@ -90,17 +54,15 @@ func stageInput(in []Value) Value {
 
 // invokeModel is a sub-agent with no tools, so that it has a budget, failover and a place in the trace.
 func invokeModel(f *frame, s stage, in []Value) ([]Value, error) {
-	var wanted *schema
-	if source := s.options["output-schema"]; source != "" {
-		parsed, err := newSchema(ParseJSON(source))
-		if err != nil {
+	source := s.options["output-schema"]
+	if source != "" {
+		if _, err := schema.Compile(source); err != nil {
 			return nil, fmt.Errorf("--output-schema is not a JSON Schema: %w", err)
 		}
-		wanted = parsed
 	}
 	req := s.request()
 	req.Tools = []string{"none"}
-	reply, err := f.ask(req, stageInput(in), wanted)
+	reply, err := f.ask(req, stageInput(in), ParseJSON(source))
 	if err != nil {
 		return nil, err
 	}

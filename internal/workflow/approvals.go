@@ -85,7 +85,7 @@ func (f *frame) input(in *inputStep, subject Value) (*result, error) {
 		return object(
 			named("type", str("input_request")),
 			named("prompt", str(prompt)),
-			named("responseSchema", in.schema.source),
+			named("responseSchema", in.schema),
 			named("defaults", in.defaults),
 			named("subject", cmp.Or(subject, null())),
 		), nil

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/brood-agents/brood/internal/json5"
+	"github.com/brood-agents/brood/internal/schema"
 	"github.com/brood-agents/brood/internal/suggest"
 )
 
@@ -185,15 +186,14 @@ func (r *reader) approval(node Value) *approval {
 	return &approval{prompt: f.string("prompt"), items: f.typed(json5.Array, "items"), preview: f.string("preview")}
 }
 
-func (r *reader) schema(key string, node Value) *schema {
+func (r *reader) schema(key string, node Value) Value {
 	if node == nil {
 		return nil
 	}
-	s, err := newSchema(node)
-	if err != nil {
+	if _, err := schema.Compile(Encode(node)); err != nil {
 		r.fault(node.Pos, "%s is not a JSON Schema: %v", key, err)
 	}
-	return s
+	return node
 }
 
 // noteAgent records a step that runs an agent. With no id it is the workflow's own.

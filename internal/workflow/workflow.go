@@ -4,7 +4,6 @@
 package workflow
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,10 +11,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/google/jsonschema-go/jsonschema"
-
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/json5"
+	"github.com/brood-agents/brood/internal/schema"
 )
 
 // Limits on a workflow.
@@ -88,12 +85,12 @@ type approval struct{ prompt, items, preview Value }
 
 type agentStep struct {
 	id, prompt, model, thinking string
-	schema                      *schema
+	schema                      Value
 }
 
 type inputStep struct {
 	prompt   string
-	schema   *schema
+	schema   Value
 	defaults Value
 }
 
@@ -214,37 +211,11 @@ func (l *loader) load(name string) (*file, error) {
 	return l.files[name], nil
 }
 
-// A schema is a JSON Schema that refers to nothing outside itself.
-type schema struct {
-	source   Value
-	resolved *jsonschema.Resolved
-}
-
-func newSchema(source Value) (*schema, error) {
-	var parsed jsonschema.Schema
-	if !is(source, json5.Object) {
-		return nil, errors.New("it must be an object")
-	}
-	if err := json.Unmarshal([]byte(Encode(with(source, "$schema", nil))), &parsed); err != nil {
-		return nil, err
-	}
-	resolved, err := parsed.Resolve(nil)
-	return &schema{source, resolved}, err
-}
-
-func (s *schema) check(text string) error {
-	var instance any // what the validator takes
-	if err := json.Unmarshal([]byte(text), &instance); err != nil {
-		return fmt.Errorf("it is not JSON: %w", err)
-	}
-	return s.resolved.Validate(instance)
-}
-
 // CheckResponse validates the response to an input step. Both are JSON.
 func CheckResponse(responseSchema, response string) error {
-	s, err := newSchema(ParseJSON(responseSchema))
+	s, err := schema.Compile(responseSchema)
 	if err != nil {
 		return err
 	}
-	return s.check(response)
+	return s.Check(response)
 }

@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -198,7 +200,7 @@ func noticeOf(changed []*storev1.RunRecord) *busv1.Changes {
 			notice.CallingRootIds = append(notice.CallingRootIds, run.GetId())
 		}
 		if run.GetParentRunId() == "" && record.Ended(run) {
-			if len(run.GetReply())+len(run.GetPartial()) > maxNoticeReply {
+			if len(run.GetReply())+len(run.GetPartial())+proto.Size(run.GetOutput()) > maxNoticeReply {
 				run = &broodv1.Run{Id: run.GetId()}
 			}
 			notice.Ended = append(notice.Ended, run)

@@ -130,9 +130,11 @@ type SendRequest struct {
 	// A person can be asked, so every run of the tree is offered ask_user.
 	AskUser bool `protobuf:"varint,114,opt,name=ask_user,json=askUser,proto3" json:"ask_user,omitempty"`
 	// A JSON Schema that the reply must fit. See Run.output.
-	OutputSchema  *structpb.Struct `protobuf:"bytes,115,opt,name=output_schema,json=outputSchema,proto3" json:"output_schema,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	OutputSchema *structpb.Struct `protobuf:"bytes,115,opt,name=output_schema,json=outputSchema,proto3" json:"output_schema,omitempty"`
+	// In place of output_schema: its JSON text, which keeps the order of its properties.
+	OutputSchemaJson string `protobuf:"bytes,130,opt,name=output_schema_json,json=outputSchemaJson,proto3" json:"output_schema_json,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *SendRequest) Reset() {
@@ -282,6 +284,13 @@ func (x *SendRequest) GetOutputSchema() *structpb.Struct {
 		return x.OutputSchema
 	}
 	return nil
+}
+
+func (x *SendRequest) GetOutputSchemaJson() string {
+	if x != nil {
+		return x.OutputSchemaJson
+	}
+	return ""
 }
 
 // A CallerTool is a function of the program that sends a message.
@@ -716,11 +725,13 @@ type SpawnRequest struct {
 	// As in SendRequest. Below a parent, it is the parent's user.
 	User string `protobuf:"bytes,18,opt,name=user,proto3" json:"user,omitempty"`
 	// As in SendRequest.
-	Attachments   []*Attachment     `protobuf:"bytes,90,rep,name=attachments,proto3" json:"attachments,omitempty"`
-	Metadata      map[string]string `protobuf:"bytes,111,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	OutputSchema  *structpb.Struct  `protobuf:"bytes,115,opt,name=output_schema,json=outputSchema,proto3" json:"output_schema,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Attachments  []*Attachment     `protobuf:"bytes,90,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	Metadata     map[string]string `protobuf:"bytes,111,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	OutputSchema *structpb.Struct  `protobuf:"bytes,115,opt,name=output_schema,json=outputSchema,proto3" json:"output_schema,omitempty"`
+	// In place of output_schema: its JSON text, which keeps the order of its properties.
+	OutputSchemaJson string `protobuf:"bytes,130,opt,name=output_schema_json,json=outputSchemaJson,proto3" json:"output_schema_json,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *SpawnRequest) Reset() {
@@ -905,6 +916,13 @@ func (x *SpawnRequest) GetOutputSchema() *structpb.Struct {
 		return x.OutputSchema
 	}
 	return nil
+}
+
+func (x *SpawnRequest) GetOutputSchemaJson() string {
+	if x != nil {
+		return x.OutputSchemaJson
+	}
+	return ""
 }
 
 // SpawnResponse holds the new run.
@@ -4018,7 +4036,7 @@ var File_brood_v1_brood_proto protoreflect.FileDescriptor
 
 const file_brood_v1_brood_proto_rawDesc = "" +
 	"\n" +
-	"\x14brood/v1/brood.proto\x12\bbrood.v1\x1a\x17brood/v1/delivery.proto\x1a\x14brood/v1/files.proto\x1a\x13brood/v1/gate.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc6\x05\n" +
+	"\x14brood/v1/brood.proto\x12\bbrood.v1\x1a\x17brood/v1/delivery.proto\x1a\x14brood/v1/files.proto\x1a\x13brood/v1/gate.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf5\x05\n" +
 	"\vSendRequest\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x19\n" +
 	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x1f\n" +
@@ -4038,7 +4056,8 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\bpriority\x18p \x01(\x0e2\x12.brood.v1.PriorityR\bpriority\x12*\n" +
 	"\x05tools\x18q \x03(\v2\x14.brood.v1.CallerToolR\x05tools\x12\x19\n" +
 	"\bask_user\x18r \x01(\bR\aaskUser\x12<\n" +
-	"\routput_schema\x18s \x01(\v2\x17.google.protobuf.StructR\foutputSchema\x1a;\n" +
+	"\routput_schema\x18s \x01(\v2\x17.google.protobuf.StructR\foutputSchema\x12-\n" +
+	"\x12output_schema_json\x18\x82\x01 \x01(\tR\x10outputSchemaJson\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa4\x01\n" +
@@ -4069,7 +4088,7 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x12AnswerCallResponse\x12\x1f\n" +
 	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"/\n" +
 	"\fSendResponse\x12\x1f\n" +
-	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"\xc1\x06\n" +
+	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"\xf0\x06\n" +
 	"\fSpawnRequest\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\tR\x04task\x12\x14\n" +
 	"\x05label\x18\x02 \x01(\tR\x05label\x12\x19\n" +
@@ -4093,7 +4112,8 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x04user\x18\x12 \x01(\tR\x04user\x126\n" +
 	"\vattachments\x18Z \x03(\v2\x14.brood.v1.AttachmentR\vattachments\x12@\n" +
 	"\bmetadata\x18o \x03(\v2$.brood.v1.SpawnRequest.MetadataEntryR\bmetadata\x12<\n" +
-	"\routput_schema\x18s \x01(\v2\x17.google.protobuf.StructR\foutputSchema\x1a;\n" +
+	"\routput_schema\x18s \x01(\v2\x17.google.protobuf.StructR\foutputSchema\x12-\n" +
+	"\x12output_schema_json\x18\x82\x01 \x01(\tR\x10outputSchemaJson\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x16\n" +

@@ -96,6 +96,8 @@ const (
 	NoteKind_NOTE_KIND_LIMITS NoteKind = 5
 	// A run in another session, such as a job's, has sent this to the session's chat.
 	NoteKind_NOTE_KIND_SENT_TO_CHAT NoteKind = 6
+	// Its last reply did not fit the output schema, or lacked a call that was demanded.
+	NoteKind_NOTE_KIND_REPAIR NoteKind = 7
 )
 
 // Enum value maps for NoteKind.
@@ -108,6 +110,7 @@ var (
 		4: "NOTE_KIND_REPEATED_FAILURE",
 		5: "NOTE_KIND_LIMITS",
 		6: "NOTE_KIND_SENT_TO_CHAT",
+		7: "NOTE_KIND_REPAIR",
 	}
 	NoteKind_value = map[string]int32{
 		"NOTE_KIND_UNSPECIFIED":      0,
@@ -117,6 +120,7 @@ var (
 		"NOTE_KIND_REPEATED_FAILURE": 4,
 		"NOTE_KIND_LIMITS":           5,
 		"NOTE_KIND_SENT_TO_CHAT":     6,
+		"NOTE_KIND_REPAIR":           7,
 	}
 )
 
@@ -1415,7 +1419,7 @@ const file_brood_v1_transcript_proto_rawDesc = "" +
 	"\tROLE_USER\x10\x01\x12\x12\n" +
 	"\x0eROLE_ASSISTANT\x10\x02\x12\r\n" +
 	"\tROLE_TOOL\x10\x03\x12\x10\n" +
-	"\fROLE_RUNTIME\x10\x04*\xc4\x01\n" +
+	"\fROLE_RUNTIME\x10\x04*\xda\x01\n" +
 	"\bNoteKind\x12\x19\n" +
 	"\x15NOTE_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15NOTE_KIND_RUN_STOPPED\x10\x01\x12\x18\n" +
@@ -1423,7 +1427,8 @@ const file_brood_v1_transcript_proto_rawDesc = "" +
 	"\x12NOTE_KIND_CONTINUE\x10\x03\x12\x1e\n" +
 	"\x1aNOTE_KIND_REPEATED_FAILURE\x10\x04\x12\x14\n" +
 	"\x10NOTE_KIND_LIMITS\x10\x05\x12\x1a\n" +
-	"\x16NOTE_KIND_SENT_TO_CHAT\x10\x06*\x7f\n" +
+	"\x16NOTE_KIND_SENT_TO_CHAT\x10\x06\x12\x14\n" +
+	"\x10NOTE_KIND_REPAIR\x10\a*\x7f\n" +
 	"\rWorkflowPhase\x12\x1e\n" +
 	"\x1aWORKFLOW_PHASE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16WORKFLOW_PHASE_STARTED\x10\x01\x12\x17\n" +

@@ -16,7 +16,6 @@ import (
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/route"
-	"github.com/brood-agents/brood/internal/schema"
 	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/internal/validate"
 	"github.com/brood-agents/brood/services/router/auth"
@@ -76,8 +75,10 @@ func (s *Server) Send(ctx context.Context, req *broodv1.SendRequest) (*broodv1.S
 		Model:      req.GetModel(),
 		Metadata:   req.GetMetadata(),
 		Priority:   req.GetPriority(),
-
-		OutputSchema: schema.Text(req.GetOutputSchema()),
+	}
+	message.OutputSchema, err = submit.OutputSchema(req)
+	if err != nil {
+		return nil, err
 	}
 	if req.GetAskUser() {
 		message.Asking = storev1.Asking_ASKING_THROUGH_API

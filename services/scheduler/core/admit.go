@@ -230,5 +230,8 @@ func (c *Core) giveUpSlot(r *run, l *lease) {
 }
 
 func (c *Core) turnOf(r *run) *busv1.Turn {
-	return &busv1.Turn{Record: r.rec, Session: r.session.rec, Tail: r.session.shortTail(), Steered: r.steered()}
+	return &busv1.Turn{
+		Record: r.rec, Session: r.session.rec, Tail: r.session.shortTail(), Steered: r.steered(),
+		Children: int32(len(r.children)), Unread: len(r.inbox) > 0,
+	}
 }

@@ -119,8 +119,9 @@ func (c *Core) announce(r *run, finish *busv1.Finish) {
 		Run:        r.view,
 		ReplyBytes: int64(len(r.view.GetReply())),
 	}
-	if result.GetReplyBytes() > outcome.MaxReplyBytes {
+	if result.GetReplyBytes() > outcome.MaxReplyBytes || r.view.GetOutput() != nil {
 		result.Run = proto.CloneOf(r.view)
+		result.Run.Output = nil // the reply says the same
 		result.Run.Reply = record.Clip(r.view.GetReply(), outcome.MaxReplyBytes)
 	}
 	c.tell(parent, &broodv1.Message{

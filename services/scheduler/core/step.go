@@ -202,6 +202,7 @@ func (c *Core) advance(r *run, step *busv1.Step) {
 func (c *Core) finish(r *run, finish *busv1.Finish) {
 	if len(r.children) == 0 && len(r.inbox) == 0 {
 		r.view.Reply = finish.GetReply()
+		r.view.Output = finish.GetOutput()
 		r.view.Partial = ""
 		c.endTurn(r)
 		if finish.GetSilent() {

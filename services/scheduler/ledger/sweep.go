@@ -75,6 +75,7 @@ func eraseText(rec *storev1.RunRecord) {
 	rec.Unread = nil
 	rec.Run.Task = ""
 	rec.Run.Reply = ""
+	rec.Run.Output = nil
 	rec.Run.Partial = ""
 	rec.Run.Approval = nil
 }

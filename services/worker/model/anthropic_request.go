@@ -59,8 +59,10 @@ type messagesRequest struct {
 	MaxTokens    int            `json:"max_tokens"`
 	Temperature  *float64       `json:"temperature,omitempty"`
 	Thinking     thinking       `json:"thinking,omitzero"`
+	ToolChoice   *namedTool     `json:"tool_choice,omitempty"`
 	OutputConfig struct {
-		Effort effort `json:"effort"`
+		Effort effort       `json:"effort,omitempty"`
+		Format *namedSchema `json:"format,omitempty"`
 	} `json:"output_config,omitzero"`
 }
 
@@ -124,6 +126,10 @@ func encodeMessages(req *Request) ([]byte, error) {
 		body.Messages[i] = sent
 	}
 	body.think(req)
+	body.ToolChoice = req.enforced.demand.forMessages()
+	if schema := req.enforced.schema; schema != nil {
+		body.OutputConfig.Format = &namedSchema{Type: formatType, Schema: schema}
+	}
 	return encodeBody(req, describeForMessages, body)
 }
 

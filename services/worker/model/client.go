@@ -14,6 +14,8 @@ import (
 	"time"
 	"unicode"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 )
@@ -30,6 +32,11 @@ type Request struct {
 	Thinking config.Thinking
 	// MaxTokens caps the output, thinking included. Zero means the model's own cap.
 	MaxTokens int
+	// Format and Demand, if set, are enforced where the provider can do that. The caller must check the reply.
+	Format *Format
+	Demand *ToolDemand
+	// FormatBeforeTools leaves the tools out if the format cannot be enforced beside them.
+	FormatBeforeTools bool
 	// Seq is the reply's place in the transcript. The ids of its tool calls are made from it.
 	Seq int32
 	// OnText, if set, gets the visible text as it streams, on the caller's goroutine.
@@ -42,6 +49,7 @@ type Request struct {
 
 	// withoutReasoning leaves the model's own earlier reasoning out of the history.
 	withoutReasoning bool
+	enforced         constraint
 }
 
 // A Reply is a complete answer. It may have no text and no calls.
@@ -69,11 +77,13 @@ const (
 type Client struct {
 	transport *http.Transport
 	ollama    ollamaModels
+	refusals  *lru.Cache[refusalKey, time.Time]
 }
 
 // NewClient returns a client with its own pool of connections.
 func NewClient() *Client {
-	return &Client{transport: &http.Transport{
+	refusals, _ := lru.New[refusalKey, time.Time](rememberedRefusals) // it fails only for a size below 1
+	return &Client{refusals: refusals, transport: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 		TLSHandshakeTimeout: 30 * time.Second,
@@ -107,6 +117,21 @@ func (c *Client) Call(ctx context.Context, req Request) (*Reply, error) {
 		return nil, &Error{Kind: Auth, Message: "the key holds a line break or another control character"}
 	}
 
+	attempt := c.attempt
+	if req.Format != nil || req.Demand != nil {
+		attempt = c.attemptConstrained
+	}
+	d, err := attempt(ctx, req)
+	if err == nil {
+		return d.reply(), nil
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return nil, d.failure(err)
+}
+
+func (c *Client) attempt(ctx context.Context, req Request) (*draft, error) {
 	d := &draft{req: &req}
 	err := c.exchange(ctx, d)
 	if refusesReasoning(err) && !d.answering {
@@ -115,13 +140,7 @@ func (c *Client) Call(ctx context.Context, req Request) (*Reply, error) {
 		d = &draft{req: &req}
 		err = c.exchange(ctx, d)
 	}
-	if err == nil {
-		return d.reply(), nil
-	}
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	return nil, d.failure(err)
+	return d, err
 }
 
 // failure describes the error that ended a draft, with what the call used.

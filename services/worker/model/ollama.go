@@ -26,6 +26,7 @@ type ollamaRequest struct {
 	Shift    bool `json:"shift"`
 	// Think is a boolean or an effort.
 	Think   json.RawMessage `json:"think,omitempty"`
+	Format  json.RawMessage `json:"format,omitempty"`
 	Options struct {
 		Window      int      `json:"num_ctx,omitempty"`
 		MaxTokens   int      `json:"num_predict,omitempty"`
@@ -54,6 +55,7 @@ type ollamaCall struct {
 
 func encodeOllama(req *Request) ([]byte, error) {
 	body := &ollamaRequest{Model: req.Model.ID, Stream: true, Think: ollamaThink(req.Model, req.Thinking)}
+	body.Format = req.enforced.schema
 	body.Options.Window = req.Model.OllamaWindow
 	body.Options.MaxTokens = req.MaxTokens
 	body.Options.Temperature = req.Model.Temperature

@@ -47,6 +47,13 @@ type chatRequest struct {
 	Reasoning           reasoningEffort `json:"reasoning,omitzero"`
 	Thinking            thinking        `json:"thinking,omitzero"`
 	CacheControl        cacheControl    `json:"cache_control,omitzero"`
+	ToolChoice          json.RawMessage `json:"tool_choice,omitempty"`
+	ResponseFormat      *chatFormat     `json:"response_format,omitempty"`
+}
+
+type chatFormat struct {
+	Type   string      `json:"type"`
+	Schema namedSchema `json:"json_schema"`
 }
 
 type chatMessage struct {
@@ -83,6 +90,10 @@ func encodeChat(req *Request) ([]byte, error) {
 	body := &chatRequest{Model: req.Model.RequestID(), Stream: true}
 	body.Messages = make([]chatMessage, 0, len(req.Messages))
 	server.tune(body, req)
+	body.ToolChoice = req.enforced.demand.forOpenAI(req.Model.API)
+	if schema := req.enforced.schema; schema != nil {
+		body.ResponseFormat = &chatFormat{formatType, namedSchema{Name: formatName, Strict: true, Schema: schema}}
+	}
 	for _, t := range turns(req) {
 		if t.assistant {
 			body.Messages = append(body.Messages, chatReply(t.parts, server, req.Model.Reasoning))

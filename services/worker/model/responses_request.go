@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"encoding/json"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 )
@@ -58,6 +59,10 @@ type responsesRequest struct {
 	MaxOutputTokens int             `json:"max_output_tokens,omitempty"`
 	Temperature     *float64        `json:"temperature,omitempty"`
 	Reasoning       reasoningEffort `json:"reasoning,omitzero"`
+	ToolChoice      json.RawMessage `json:"tool_choice,omitempty"`
+	Text            struct {
+		Format *namedSchema `json:"format"`
+	} `json:"text,omitzero"`
 }
 
 type inputItem struct {
@@ -89,6 +94,10 @@ func encodeResponses(req *Request) ([]byte, error) {
 	body := &responsesRequest{Model: m.RequestID(), Stream: true, Input: make([]inputItem, 0, len(req.Messages))}
 	if req.MaxTokens > 0 {
 		body.MaxOutputTokens = max(req.MaxTokens, minOutputTokens)
+	}
+	body.ToolChoice = req.enforced.demand.forOpenAI(m.API)
+	if schema := req.enforced.schema; schema != nil {
+		body.Text.Format = &namedSchema{Type: formatType, Name: formatName, Strict: true, Schema: schema}
 	}
 	if m.Reasoning {
 		body.Include = []string{"reasoning.encrypted_content"}

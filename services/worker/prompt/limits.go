@@ -49,7 +49,7 @@ func (r role) spawnLimits() string {
 // message, so that the run keeps the prompt that its siblings, and the earlier runs of its session, have.
 func OwnLimits(env *tools.Env) string {
 	spec, usual := env.Record.GetSpec(), env.Agent.Budget
-	if env.Agent.Prompt.Mode == config.PromptNone || spec.GetScheduled().GetHeartbeat() {
+	if IsMinimal(env) || spec.GetScheduled().GetHeartbeat() {
 		return ""
 	}
 	var limits []string

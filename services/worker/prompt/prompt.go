@@ -46,6 +46,9 @@ const (
 	clock   = `The date and time in brackets above a message are when it came.`
 	recall  = `Before you answer about earlier work, people or decisions, try memory_search.`
 	keep    = ` Save what is worth keeping in memory/YYYY-MM-DD.md, and lasting facts in MEMORY.md.`
+
+	outputFormat = `A program reads your final reply. It must be one JSON value, with no other text and no code block, ` +
+		"that fits this JSON Schema:\n"
 )
 
 // A role is all that a prompt depends on, besides the config and the files.
@@ -143,7 +146,28 @@ func (p Prompt) String() string {
 // System returns the prompt for a run that is offered the named tools.
 // While no file has changed it costs a stat for each.
 func System(env *tools.Env, offered []string) Prompt {
-	if env.Agent.Prompt.Mode == config.PromptNone {
+	system := forRole(env, offered)
+	if asked := OfRequest(env.Record.GetSpec()); asked != "" {
+		system.Shared += "\n\n" + asked
+	}
+	return system
+}
+
+// IsMinimal reports whether a run's prompt only names its agent.
+func IsMinimal(env *tools.Env) bool {
+	return env.Agent.Prompt.Mode == config.PromptNone || env.Record.GetSpec().GetMinimalPrompt()
+}
+
+// OfRequest returns what a run's request adds to its prompt. As a rule it is empty.
+func OfRequest(spec *storev1.Spec) string {
+	if spec.GetOutputSchema() == "" {
+		return ""
+	}
+	return outputFormat + spec.GetOutputSchema()
+}
+
+func forRole(env *tools.Env, offered []string) Prompt {
+	if IsMinimal(env) {
 		return Prompt{Shared: identity(env.Agent)}
 	}
 	r := roleOf(env, offered)

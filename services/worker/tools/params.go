@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/brood-agents/brood/internal/schema"
 	"github.com/brood-agents/brood/services/worker/toolargs"
 )
 
@@ -40,6 +41,8 @@ type param struct {
 	fields params
 	// keepsEmpty marks a param for which "" is a value. For others it counts as absent.
 	keepsEmpty bool
+	// isSchema marks the text of a JSON Schema, which models also send as an object.
+	isSchema bool
 
 	// harmless lists the values that ask for no more than the tool does anyway. Others are refused.
 	harmless []string
@@ -159,6 +162,9 @@ func (ps params) read(members map[string]any, path string, features Features) (m
 }
 
 func (p param) read(value any, path string, features Features) (any, error) {
+	if members, isObject := value.(map[string]any); isObject && p.isSchema {
+		return schema.TextOf(members), nil
+	}
 	if _, isText := value.(string); !isText || p.kind != aString { // the usual case needs no schema
 		value = toolargs.CoerceValue(p.schema(features), value)
 	}

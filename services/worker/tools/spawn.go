@@ -38,6 +38,7 @@ var _ = register(&Tool{
 			about: "fork also gives it this conversation",
 		},
 		{name: "tools", kind: aList, about: "Limit it to the tools with these names"},
+		outputSchemaParam,
 		{
 			name: "runTimeoutSeconds", kind: anInteger, about: "Stop it after this long",
 			aliases: []string{"timeoutSeconds"},
@@ -70,9 +71,14 @@ var _ = register(&Tool{
 	Prepare:   typed(prepareSpawn),
 })
 
+var outputSchemaParam = param{
+	name: "outputSchema", kind: aString, isSchema: true, aliases: []string{"schema"},
+	about: "A JSON Schema, as text, that the result must fit",
+}
+
 type spawnArgs struct {
 	Task, Label, TaskName, AgentID, Model, Thinking string
-	Workspace                                       string
+	Workspace, OutputSchema                         string
 	Thread                                          bool
 	Mode, Cleanup, Context, Sandbox, Runtime, Cwd   string
 	RunTimeoutSeconds                               *float64
@@ -110,6 +116,7 @@ func prepareSpawn(_ context.Context, env *Env, args spawnArgs) (*Call, error) {
 		Task: args.Task, Label: cmp.Or(args.Label, args.TaskName), AgentId: args.AgentID,
 		Model: args.Model, Thinking: args.Thinking, Cleanup: args.Cleanup, Context: args.Context,
 		Sandbox: args.Sandbox, Tools: args.Tools, Runtime: args.Runtime, Cwd: args.Cwd, Workspace: args.Workspace,
+		OutputSchemaJson: args.OutputSchema,
 	}
 	if seconds := args.RunTimeoutSeconds; seconds != nil {
 		req.RunTimeoutSeconds = new(toInt32(*seconds))

@@ -12,6 +12,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	structpb "google.golang.org/protobuf/types/known/structpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -2021,7 +2022,9 @@ type Finish struct {
 	// Send nothing to a person.
 	Silent bool `protobuf:"varint,2,opt,name=silent,proto3" json:"silent,omitempty"`
 	// What a person is sent, if that is not the reply.
-	Say           string `protobuf:"bytes,3,opt,name=say,proto3" json:"say,omitempty"`
+	Say string `protobuf:"bytes,3,opt,name=say,proto3" json:"say,omitempty"`
+	// The reply as a value, if it has been checked against the run's output schema.
+	Output        *structpb.Value `protobuf:"bytes,130,opt,name=output,proto3" json:"output,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2075,6 +2078,13 @@ func (x *Finish) GetSay() string {
 		return x.Say
 	}
 	return ""
+}
+
+func (x *Finish) GetOutput() *structpb.Value {
+	if x != nil {
+		return x.Output
+	}
+	return nil
 }
 
 // Fail ends the run in error.
@@ -2271,7 +2281,7 @@ var File_brood_bus_v1_commands_proto protoreflect.FileDescriptor
 
 const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\n" +
-	"\x1bbrood/bus/v1/commands.proto\x12\fbrood.bus.v1\x1a\x19brood/bus/v1/leases.proto\x1a\x18brood/bus/v1/model.proto\x1a\x1fbrood/store/v1/checkpoint.proto\x1a\x1dbrood/store/v1/delivery.proto\x1a\x1abrood/store/v1/model.proto\x1a\x1bbrood/store/v1/rights.proto\x1a\x18brood/store/v1/run.proto\x1a\x1cbrood/store/v1/session.proto\x1a\x19brood/store/v1/wait.proto\x1a\x14brood/v1/brood.proto\x1a\x17brood/v1/delivery.proto\x1a\x15brood/v1/errors.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x98\x06\n" +
+	"\x1bbrood/bus/v1/commands.proto\x12\fbrood.bus.v1\x1a\x19brood/bus/v1/leases.proto\x1a\x18brood/bus/v1/model.proto\x1a\x1fbrood/store/v1/checkpoint.proto\x1a\x1dbrood/store/v1/delivery.proto\x1a\x1abrood/store/v1/model.proto\x1a\x1bbrood/store/v1/rights.proto\x1a\x18brood/store/v1/run.proto\x1a\x1cbrood/store/v1/session.proto\x1a\x19brood/store/v1/wait.proto\x1a\x14brood/v1/brood.proto\x1a\x17brood/v1/delivery.proto\x1a\x15brood/v1/errors.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x98\x06\n" +
 	"\aCommand\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\fR\x06digest\x12.\n" +
@@ -2416,11 +2426,12 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\x04kind\"c\n" +
 	"\x04Send\x12,\n" +
 	"\x06submit\x18\x01 \x01(\v2\x14.brood.bus.v1.SubmitR\x06submit\x12-\n" +
-	"\x04wait\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x04wait\"H\n" +
+	"\x04wait\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x04wait\"y\n" +
 	"\x06Finish\x12\x14\n" +
 	"\x05reply\x18\x01 \x01(\tR\x05reply\x12\x16\n" +
 	"\x06silent\x18\x02 \x01(\bR\x06silent\x12\x10\n" +
-	"\x03say\x18\x03 \x01(\tR\x03say\"M\n" +
+	"\x03say\x18\x03 \x01(\tR\x03say\x12/\n" +
+	"\x06output\x18\x82\x01 \x01(\v2\x16.google.protobuf.ValueR\x06output\"M\n" +
 	"\x04Fail\x12+\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x13.brood.v1.EndReasonR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\"\xc8\x01\n" +
@@ -2508,8 +2519,9 @@ var file_brood_bus_v1_commands_proto_goTypes = []any{
 	(*v1.Part)(nil),               // 49: brood.v1.Part
 	(*v1.MadeFile)(nil),           // 50: brood.v1.MadeFile
 	(v11.Wake)(0),                 // 51: brood.store.v1.Wake
-	(v1.EndReason)(0),             // 52: brood.v1.EndReason
-	(*v11.Wait)(nil),              // 53: brood.store.v1.Wait
+	(*structpb.Value)(nil),        // 52: google.protobuf.Value
+	(v1.EndReason)(0),             // 53: brood.v1.EndReason
+	(*v11.Wait)(nil),              // 54: brood.store.v1.Wait
 }
 var file_brood_bus_v1_commands_proto_depIdxs = []int32{
 	4,  // 0: brood.bus.v1.Command.submit:type_name -> brood.bus.v1.Submit
@@ -2581,16 +2593,17 @@ var file_brood_bus_v1_commands_proto_depIdxs = []int32{
 	3,  // 66: brood.bus.v1.Action.refuse:type_name -> brood.bus.v1.Refusal
 	4,  // 67: brood.bus.v1.Send.submit:type_name -> brood.bus.v1.Submit
 	43, // 68: brood.bus.v1.Send.wait:type_name -> google.protobuf.Duration
-	52, // 69: brood.bus.v1.Fail.reason:type_name -> brood.v1.EndReason
-	53, // 70: brood.bus.v1.WaitFor.waits:type_name -> brood.store.v1.Wait
-	43, // 71: brood.bus.v1.WaitFor.expires_after:type_name -> google.protobuf.Duration
-	41, // 72: brood.bus.v1.WaitFor.also_tell:type_name -> brood.store.v1.Address
-	27, // 73: brood.bus.v1.Changes.ended:type_name -> brood.v1.Run
-	74, // [74:74] is the sub-list for method output_type
-	74, // [74:74] is the sub-list for method input_type
-	74, // [74:74] is the sub-list for extension type_name
-	74, // [74:74] is the sub-list for extension extendee
-	0,  // [0:74] is the sub-list for field type_name
+	52, // 69: brood.bus.v1.Finish.output:type_name -> google.protobuf.Value
+	53, // 70: brood.bus.v1.Fail.reason:type_name -> brood.v1.EndReason
+	54, // 71: brood.bus.v1.WaitFor.waits:type_name -> brood.store.v1.Wait
+	43, // 72: brood.bus.v1.WaitFor.expires_after:type_name -> google.protobuf.Duration
+	41, // 73: brood.bus.v1.WaitFor.also_tell:type_name -> brood.store.v1.Address
+	27, // 74: brood.bus.v1.Changes.ended:type_name -> brood.v1.Run
+	75, // [75:75] is the sub-list for method output_type
+	75, // [75:75] is the sub-list for method input_type
+	75, // [75:75] is the sub-list for extension type_name
+	75, // [75:75] is the sub-list for extension extendee
+	0,  // [0:75] is the sub-list for field type_name
 }
 
 func init() { file_brood_bus_v1_commands_proto_init() }

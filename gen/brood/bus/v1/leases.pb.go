@@ -391,7 +391,11 @@ type Turn struct {
 	// The newest messages of the transcript, which often saves a read.
 	Tail []*v11.Message `protobuf:"bytes,3,rep,name=tail,proto3" json:"tail,omitempty"`
 	// Whether a message from a user waits in the inbox.
-	Steered       bool `protobuf:"varint,4,opt,name=steered,proto3" json:"steered,omitempty"`
+	Steered bool `protobuf:"varint,4,opt,name=steered,proto3" json:"steered,omitempty"`
+	// How many live runs lie just below the run, and whether its inbox holds anything.
+	// With either, a Finish is not its end.
+	Children      int32 `protobuf:"varint,130,opt,name=children,proto3" json:"children,omitempty"`
+	Unread        bool  `protobuf:"varint,131,opt,name=unread,proto3" json:"unread,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -454,6 +458,20 @@ func (x *Turn) GetSteered() bool {
 	return false
 }
 
+func (x *Turn) GetChildren() int32 {
+	if x != nil {
+		return x.Children
+	}
+	return 0
+}
+
+func (x *Turn) GetUnread() bool {
+	if x != nil {
+		return x.Unread
+	}
+	return false
+}
+
 var File_brood_bus_v1_leases_proto protoreflect.FileDescriptor
 
 const file_brood_bus_v1_leases_proto_rawDesc = "" +
@@ -484,12 +502,14 @@ const file_brood_bus_v1_leases_proto_rawDesc = "" +
 	"deliveries\x18\x05 \x03(\v2\x1e.brood.store.v1.DeliveryRecordR\n" +
 	"deliveries\x12,\n" +
 	"\x04kind\x18\x06 \x01(\x0e2\x18.brood.bus.v1.HolderKindR\x04kind\x12'\n" +
-	"\x04wake\x18\a \x03(\v2\x13.brood.bus.v1.LeaseR\x04wake\"\xb3\x01\n" +
+	"\x04wake\x18\a \x03(\v2\x13.brood.bus.v1.LeaseR\x04wake\"\xe9\x01\n" +
 	"\x04Turn\x121\n" +
 	"\x06record\x18\x01 \x01(\v2\x19.brood.store.v1.RunRecordR\x06record\x127\n" +
 	"\asession\x18\x02 \x01(\v2\x1d.brood.store.v1.SessionRecordR\asession\x12%\n" +
 	"\x04tail\x18\x03 \x03(\v2\x11.brood.v1.MessageR\x04tail\x12\x18\n" +
-	"\asteered\x18\x04 \x01(\bR\asteered*\\\n" +
+	"\asteered\x18\x04 \x01(\bR\asteered\x12\x1b\n" +
+	"\bchildren\x18\x82\x01 \x01(\x05R\bchildren\x12\x17\n" +
+	"\x06unread\x18\x83\x01 \x01(\bR\x06unread*\\\n" +
 	"\n" +
 	"HolderKind\x12\x1b\n" +
 	"\x17HOLDER_KIND_UNSPECIFIED\x10\x00\x12\x16\n" +

@@ -244,6 +244,12 @@ func (this *Turn) EqualVT(that *Turn) bool {
 	if this.Steered != that.Steered {
 		return false
 	}
+	if this.Children != that.Children {
+		return false
+	}
+	if this.Unread != that.Unread {
+		return false
+	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
 
@@ -550,6 +556,25 @@ func (m *Turn) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Unread {
+		i--
+		if m.Unread {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x8
+		i--
+		dAtA[i] = 0x98
+	}
+	if m.Children != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Children))
+		i--
+		dAtA[i] = 0x8
+		i--
+		dAtA[i] = 0x90
+	}
 	if m.Steered {
 		i--
 		if m.Steered {
@@ -731,6 +756,12 @@ func (m *Turn) SizeVT() (n int) {
 	}
 	if m.Steered {
 		n += 2
+	}
+	if m.Children != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.Children))
+	}
+	if m.Unread {
+		n += 3
 	}
 	n += len(m.unknownFields)
 	return n
@@ -1557,6 +1588,45 @@ func (m *Turn) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Steered = bool(v != 0)
+		case 130:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Children", wireType)
+			}
+			m.Children = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Children |= int32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 131:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Unread", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Unread = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -86,7 +86,10 @@ type Checkpoint struct {
 	// The last call spent all its output on thinking.
 	ThinkLess bool `protobuf:"varint,12,opt,name=think_less,json=thinkLess,proto3" json:"think_less,omitempty"`
 	// The ids of the background processes that the run has started, and that were running after its last command.
-	Processes     []string `protobuf:"bytes,80,rep,name=processes,proto3" json:"processes,omitempty"`
+	Processes []string `protobuf:"bytes,80,rep,name=processes,proto3" json:"processes,omitempty"`
+	// Replies that were not what the run's caller asked for, and what the model has yet to be told of the last.
+	Repairs       int32  `protobuf:"varint,130,opt,name=repairs,proto3" json:"repairs,omitempty"`
+	RepairAdvice  string `protobuf:"bytes,131,opt,name=repair_advice,json=repairAdvice,proto3" json:"repair_advice,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -168,6 +171,20 @@ func (x *Checkpoint) GetProcesses() []string {
 		return x.Processes
 	}
 	return nil
+}
+
+func (x *Checkpoint) GetRepairs() int32 {
+	if x != nil {
+		return x.Repairs
+	}
+	return 0
+}
+
+func (x *Checkpoint) GetRepairAdvice() string {
+	if x != nil {
+		return x.RepairAdvice
+	}
+	return ""
 }
 
 // Fitting is how a run's requests are changed so that one model takes them.
@@ -298,7 +315,7 @@ var File_brood_store_v1_checkpoint_proto protoreflect.FileDescriptor
 
 const file_brood_store_v1_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x1fbrood/store/v1/checkpoint.proto\x12\x0ebrood.store.v1\x1a\x19brood/v1/transcript.proto\"\x90\x02\n" +
+	"\x1fbrood/store/v1/checkpoint.proto\x12\x0ebrood.store.v1\x1a\x19brood/v1/transcript.proto\"\xd1\x02\n" +
 	"\n" +
 	"Checkpoint\x12#\n" +
 	"\rempty_replies\x18\x04 \x01(\x05R\femptyReplies\x12\x1a\n" +
@@ -309,7 +326,9 @@ const file_brood_store_v1_checkpoint_proto_rawDesc = "" +
 	"\x10failed_summaries\x18\v \x01(\x05R\x0ffailedSummaries\x12\x1d\n" +
 	"\n" +
 	"think_less\x18\f \x01(\bR\tthinkLess\x12\x1c\n" +
-	"\tprocesses\x18P \x03(\tR\tprocessesJ\x04\b\x01\x10\x04J\x04\b\x05\x10\b\"\xda\x02\n" +
+	"\tprocesses\x18P \x03(\tR\tprocesses\x12\x19\n" +
+	"\arepairs\x18\x82\x01 \x01(\x05R\arepairs\x12$\n" +
+	"\rrepair_advice\x18\x83\x01 \x01(\tR\frepairAdviceJ\x04\b\x01\x10\x04J\x04\b\x05\x10\b\"\xda\x02\n" +
 	"\aFitting\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x16\n" +
 	"\x06window\x18\x02 \x01(\x05R\x06window\x12\x1d\n" +

@@ -23,6 +23,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// ToolMode says whether a run may, or must, call tools.
+type ToolMode int32
+
+const (
+	// The model decides.
+	ToolMode_TOOL_MODE_UNSPECIFIED ToolMode = 0
+	// The run is offered none.
+	ToolMode_TOOL_MODE_NONE ToolMode = 1
+	// Its first reply must call one. After that the model decides.
+	ToolMode_TOOL_MODE_REQUIRED ToolMode = 2
+)
+
+// Enum value maps for ToolMode.
+var (
+	ToolMode_name = map[int32]string{
+		0: "TOOL_MODE_UNSPECIFIED",
+		1: "TOOL_MODE_NONE",
+		2: "TOOL_MODE_REQUIRED",
+	}
+	ToolMode_value = map[string]int32{
+		"TOOL_MODE_UNSPECIFIED": 0,
+		"TOOL_MODE_NONE":        1,
+		"TOOL_MODE_REQUIRED":    2,
+	}
+)
+
+func (x ToolMode) Enum() *ToolMode {
+	p := new(ToolMode)
+	*p = x
+	return p
+}
+
+func (x ToolMode) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ToolMode) Descriptor() protoreflect.EnumDescriptor {
+	return file_brood_store_v1_run_proto_enumTypes[0].Descriptor()
+}
+
+func (ToolMode) Type() protoreflect.EnumType {
+	return &file_brood_store_v1_run_proto_enumTypes[0]
+}
+
+func (x ToolMode) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ToolMode.Descriptor instead.
+func (ToolMode) EnumDescriptor() ([]byte, []int) {
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{0}
+}
+
 // Asking says where a person can be asked.
 type Asking int32
 
@@ -59,11 +112,11 @@ func (x Asking) String() string {
 }
 
 func (Asking) Descriptor() protoreflect.EnumDescriptor {
-	return file_brood_store_v1_run_proto_enumTypes[0].Descriptor()
+	return file_brood_store_v1_run_proto_enumTypes[1].Descriptor()
 }
 
 func (Asking) Type() protoreflect.EnumType {
-	return &file_brood_store_v1_run_proto_enumTypes[0]
+	return &file_brood_store_v1_run_proto_enumTypes[1]
 }
 
 func (x Asking) Number() protoreflect.EnumNumber {
@@ -72,7 +125,7 @@ func (x Asking) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Asking.Descriptor instead.
 func (Asking) EnumDescriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{0}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{1}
 }
 
 // Runtime is what decides a run's steps.
@@ -116,11 +169,11 @@ func (x Runtime) String() string {
 }
 
 func (Runtime) Descriptor() protoreflect.EnumDescriptor {
-	return file_brood_store_v1_run_proto_enumTypes[1].Descriptor()
+	return file_brood_store_v1_run_proto_enumTypes[2].Descriptor()
 }
 
 func (Runtime) Type() protoreflect.EnumType {
-	return &file_brood_store_v1_run_proto_enumTypes[1]
+	return &file_brood_store_v1_run_proto_enumTypes[2]
 }
 
 func (x Runtime) Number() protoreflect.EnumNumber {
@@ -129,7 +182,7 @@ func (x Runtime) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Runtime.Descriptor instead.
 func (Runtime) EnumDescriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{1}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{2}
 }
 
 // Wake says which results end a wait for children.
@@ -166,11 +219,11 @@ func (x Wake) String() string {
 }
 
 func (Wake) Descriptor() protoreflect.EnumDescriptor {
-	return file_brood_store_v1_run_proto_enumTypes[2].Descriptor()
+	return file_brood_store_v1_run_proto_enumTypes[3].Descriptor()
 }
 
 func (Wake) Type() protoreflect.EnumType {
-	return &file_brood_store_v1_run_proto_enumTypes[2]
+	return &file_brood_store_v1_run_proto_enumTypes[3]
 }
 
 func (x Wake) Number() protoreflect.EnumNumber {
@@ -179,7 +232,7 @@ func (x Wake) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Wake.Descriptor instead.
 func (Wake) EnumDescriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{2}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{3}
 }
 
 // RunRecord is a run as it is stored: what users see, what was asked for, and
@@ -597,7 +650,13 @@ type Spec struct {
 	// On a root: others go first, though no schedule has started it.
 	LowPriority bool `protobuf:"varint,111,opt,name=low_priority,json=lowPriority,proto3" json:"low_priority,omitempty"`
 	// A JSON Schema that the run's reply must fit.
-	OutputSchema  string `protobuf:"bytes,112,opt,name=output_schema,json=outputSchema,proto3" json:"output_schema,omitempty"`
+	OutputSchema string `protobuf:"bytes,112,opt,name=output_schema,json=outputSchema,proto3" json:"output_schema,omitempty"`
+	// These three hold for the run's own model calls, and not for its children's.
+	ToolChoice *ToolChoice `protobuf:"bytes,130,opt,name=tool_choice,json=toolChoice,proto3" json:"tool_choice,omitempty"`
+	// A reply that reaches it is not continued.
+	MaxOutputTokens int32 `protobuf:"varint,131,opt,name=max_output_tokens,json=maxOutputTokens,proto3" json:"max_output_tokens,omitempty"`
+	// The system prompt only names the agent, as with the prompt mode "none".
+	MinimalPrompt bool `protobuf:"varint,132,opt,name=minimal_prompt,json=minimalPrompt,proto3" json:"minimal_prompt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -765,6 +824,81 @@ func (x *Spec) GetOutputSchema() string {
 	return ""
 }
 
+func (x *Spec) GetToolChoice() *ToolChoice {
+	if x != nil {
+		return x.ToolChoice
+	}
+	return nil
+}
+
+func (x *Spec) GetMaxOutputTokens() int32 {
+	if x != nil {
+		return x.MaxOutputTokens
+	}
+	return 0
+}
+
+func (x *Spec) GetMinimalPrompt() bool {
+	if x != nil {
+		return x.MinimalPrompt
+	}
+	return false
+}
+
+// ToolChoice is what a caller demands of a run's use of tools.
+type ToolChoice struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Mode  ToolMode               `protobuf:"varint,1,opt,name=mode,proto3,enum=brood.store.v1.ToolMode" json:"mode,omitempty"`
+	// For TOOL_MODE_REQUIRED: the tool to call. Empty means any.
+	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ToolChoice) Reset() {
+	*x = ToolChoice{}
+	mi := &file_brood_store_v1_run_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ToolChoice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ToolChoice) ProtoMessage() {}
+
+func (x *ToolChoice) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_store_v1_run_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ToolChoice.ProtoReflect.Descriptor instead.
+func (*ToolChoice) Descriptor() ([]byte, []int) {
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ToolChoice) GetMode() ToolMode {
+	if x != nil {
+		return x.Mode
+	}
+	return ToolMode_TOOL_MODE_UNSPECIFIED
+}
+
+func (x *ToolChoice) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 // Caller is what the runs of a tree can ask of whoever started it.
 type Caller struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -777,7 +911,7 @@ type Caller struct {
 
 func (x *Caller) Reset() {
 	*x = Caller{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[3]
+	mi := &file_brood_store_v1_run_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -789,7 +923,7 @@ func (x *Caller) String() string {
 func (*Caller) ProtoMessage() {}
 
 func (x *Caller) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[3]
+	mi := &file_brood_store_v1_run_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -802,7 +936,7 @@ func (x *Caller) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Caller.ProtoReflect.Descriptor instead.
 func (*Caller) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Caller) GetToolsDigest() []byte {
@@ -829,7 +963,7 @@ type CallerTools struct {
 
 func (x *CallerTools) Reset() {
 	*x = CallerTools{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[4]
+	mi := &file_brood_store_v1_run_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -841,7 +975,7 @@ func (x *CallerTools) String() string {
 func (*CallerTools) ProtoMessage() {}
 
 func (x *CallerTools) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[4]
+	mi := &file_brood_store_v1_run_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -854,7 +988,7 @@ func (x *CallerTools) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallerTools.ProtoReflect.Descriptor instead.
 func (*CallerTools) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{4}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *CallerTools) GetTools() []*CallerTool {
@@ -877,7 +1011,7 @@ type CallerTool struct {
 
 func (x *CallerTool) Reset() {
 	*x = CallerTool{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[5]
+	mi := &file_brood_store_v1_run_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -889,7 +1023,7 @@ func (x *CallerTool) String() string {
 func (*CallerTool) ProtoMessage() {}
 
 func (x *CallerTool) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[5]
+	mi := &file_brood_store_v1_run_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -902,7 +1036,7 @@ func (x *CallerTool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallerTool.ProtoReflect.Descriptor instead.
 func (*CallerTool) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{5}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CallerTool) GetName() string {
@@ -949,7 +1083,7 @@ type Place struct {
 
 func (x *Place) Reset() {
 	*x = Place{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[6]
+	mi := &file_brood_store_v1_run_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -961,7 +1095,7 @@ func (x *Place) String() string {
 func (*Place) ProtoMessage() {}
 
 func (x *Place) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[6]
+	mi := &file_brood_store_v1_run_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -974,7 +1108,7 @@ func (x *Place) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Place.ProtoReflect.Descriptor instead.
 func (*Place) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{6}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Place) GetCwd() string {
@@ -1018,7 +1152,7 @@ type Scheduled struct {
 
 func (x *Scheduled) Reset() {
 	*x = Scheduled{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[7]
+	mi := &file_brood_store_v1_run_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1030,7 +1164,7 @@ func (x *Scheduled) String() string {
 func (*Scheduled) ProtoMessage() {}
 
 func (x *Scheduled) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[7]
+	mi := &file_brood_store_v1_run_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1043,7 +1177,7 @@ func (x *Scheduled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scheduled.ProtoReflect.Descriptor instead.
 func (*Scheduled) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{7}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Scheduled) GetHeartbeat() bool {
@@ -1077,7 +1211,7 @@ type AcpAgent struct {
 
 func (x *AcpAgent) Reset() {
 	*x = AcpAgent{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[8]
+	mi := &file_brood_store_v1_run_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1089,7 +1223,7 @@ func (x *AcpAgent) String() string {
 func (*AcpAgent) ProtoMessage() {}
 
 func (x *AcpAgent) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[8]
+	mi := &file_brood_store_v1_run_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1102,7 +1236,7 @@ func (x *AcpAgent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcpAgent.ProtoReflect.Descriptor instead.
 func (*AcpAgent) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{8}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *AcpAgent) GetName() string {
@@ -1144,7 +1278,7 @@ type Amount struct {
 
 func (x *Amount) Reset() {
 	*x = Amount{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[9]
+	mi := &file_brood_store_v1_run_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1156,7 +1290,7 @@ func (x *Amount) String() string {
 func (*Amount) ProtoMessage() {}
 
 func (x *Amount) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[9]
+	mi := &file_brood_store_v1_run_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1169,7 +1303,7 @@ func (x *Amount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Amount.ProtoReflect.Descriptor instead.
 func (*Amount) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{9}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Amount) GetTokens() int64 {
@@ -1234,7 +1368,7 @@ const file_brood_store_v1_run_proto_rawDesc = "" +
 	"J\x04\b\v\x10\fJ\x04\b\f\x10\r\".\n" +
 	"\bOpenCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
-	"\x04tool\x18\x02 \x01(\tR\x04tool\"\xb8\x06\n" +
+	"\x04tool\x18\x02 \x01(\tR\x04tool\"\xcb\a\n" +
 	"\x04Spec\x121\n" +
 	"\aruntime\x18\x01 \x01(\x0e2\x17.brood.store.v1.RuntimeR\aruntime\x12.\n" +
 	"\x06rights\x18F \x01(\v2\x16.brood.store.v1.RightsR\x06rights\x12\x16\n" +
@@ -1255,8 +1389,16 @@ const file_brood_store_v1_run_proto_rawDesc = "" +
 	"\x05place\x18P \x01(\v2\x15.brood.store.v1.PlaceR\x05place\x12.\n" +
 	"\x06caller\x18n \x01(\v2\x16.brood.store.v1.CallerR\x06caller\x12!\n" +
 	"\flow_priority\x18o \x01(\bR\vlowPriority\x12#\n" +
-	"\routput_schema\x18p \x01(\tR\foutputSchemaB\x0e\n" +
-	"\f_temperatureJ\x04\b\x05\x10\x06J\x04\b\x06\x10\aJ\x04\b\b\x10\t\"[\n" +
+	"\routput_schema\x18p \x01(\tR\foutputSchema\x12<\n" +
+	"\vtool_choice\x18\x82\x01 \x01(\v2\x1a.brood.store.v1.ToolChoiceR\n" +
+	"toolChoice\x12+\n" +
+	"\x11max_output_tokens\x18\x83\x01 \x01(\x05R\x0fmaxOutputTokens\x12&\n" +
+	"\x0eminimal_prompt\x18\x84\x01 \x01(\bR\rminimalPromptB\x0e\n" +
+	"\f_temperatureJ\x04\b\x05\x10\x06J\x04\b\x06\x10\aJ\x04\b\b\x10\t\"N\n" +
+	"\n" +
+	"ToolChoice\x12,\n" +
+	"\x04mode\x18\x01 \x01(\x0e2\x18.brood.store.v1.ToolModeR\x04mode\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"[\n" +
 	"\x06Caller\x12!\n" +
 	"\ftools_digest\x18\x01 \x01(\fR\vtoolsDigest\x12.\n" +
 	"\x06asking\x18\x02 \x01(\x0e2\x16.brood.store.v1.AskingR\x06asking\"?\n" +
@@ -1284,7 +1426,11 @@ const file_brood_store_v1_run_proto_rawDesc = "" +
 	"\aoneshot\x18\x04 \x01(\bR\aoneshot\"2\n" +
 	"\x06Amount\x12\x16\n" +
 	"\x06tokens\x18\x01 \x01(\x03R\x06tokens\x12\x10\n" +
-	"\x03usd\x18\x02 \x01(\x01R\x03usd*L\n" +
+	"\x03usd\x18\x02 \x01(\x01R\x03usd*Q\n" +
+	"\bToolMode\x12\x19\n" +
+	"\x15TOOL_MODE_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eTOOL_MODE_NONE\x10\x01\x12\x16\n" +
+	"\x12TOOL_MODE_REQUIRED\x10\x02*L\n" +
 	"\x06Asking\x12\x16\n" +
 	"\x12ASKING_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12ASKING_THROUGH_API\x10\x01\x12\x12\n" +
@@ -1311,64 +1457,68 @@ func file_brood_store_v1_run_proto_rawDescGZIP() []byte {
 	return file_brood_store_v1_run_proto_rawDescData
 }
 
-var file_brood_store_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_brood_store_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_brood_store_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_brood_store_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_brood_store_v1_run_proto_goTypes = []any{
-	(Asking)(0),                   // 0: brood.store.v1.Asking
-	(Runtime)(0),                  // 1: brood.store.v1.Runtime
-	(Wake)(0),                     // 2: brood.store.v1.Wake
-	(*RunRecord)(nil),             // 3: brood.store.v1.RunRecord
-	(*OpenCall)(nil),              // 4: brood.store.v1.OpenCall
-	(*Spec)(nil),                  // 5: brood.store.v1.Spec
-	(*Caller)(nil),                // 6: brood.store.v1.Caller
-	(*CallerTools)(nil),           // 7: brood.store.v1.CallerTools
-	(*CallerTool)(nil),            // 8: brood.store.v1.CallerTool
-	(*Place)(nil),                 // 9: brood.store.v1.Place
-	(*Scheduled)(nil),             // 10: brood.store.v1.Scheduled
-	(*AcpAgent)(nil),              // 11: brood.store.v1.AcpAgent
-	(*Amount)(nil),                // 12: brood.store.v1.Amount
-	(*v1.Run)(nil),                // 13: brood.v1.Run
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*Wait)(nil),                  // 15: brood.store.v1.Wait
-	(*v1.Message)(nil),            // 16: brood.v1.Message
-	(*RouteList)(nil),             // 17: brood.store.v1.RouteList
-	(*PromptSize)(nil),            // 18: brood.store.v1.PromptSize
-	(*ModelCallState)(nil),        // 19: brood.store.v1.ModelCallState
-	(*Checkpoint)(nil),            // 20: brood.store.v1.Checkpoint
-	(*Rights)(nil),                // 21: brood.store.v1.Rights
-	(*Address)(nil),               // 22: brood.store.v1.Address
-	(*ChatAddress)(nil),           // 23: brood.store.v1.ChatAddress
+	(ToolMode)(0),                 // 0: brood.store.v1.ToolMode
+	(Asking)(0),                   // 1: brood.store.v1.Asking
+	(Runtime)(0),                  // 2: brood.store.v1.Runtime
+	(Wake)(0),                     // 3: brood.store.v1.Wake
+	(*RunRecord)(nil),             // 4: brood.store.v1.RunRecord
+	(*OpenCall)(nil),              // 5: brood.store.v1.OpenCall
+	(*Spec)(nil),                  // 6: brood.store.v1.Spec
+	(*ToolChoice)(nil),            // 7: brood.store.v1.ToolChoice
+	(*Caller)(nil),                // 8: brood.store.v1.Caller
+	(*CallerTools)(nil),           // 9: brood.store.v1.CallerTools
+	(*CallerTool)(nil),            // 10: brood.store.v1.CallerTool
+	(*Place)(nil),                 // 11: brood.store.v1.Place
+	(*Scheduled)(nil),             // 12: brood.store.v1.Scheduled
+	(*AcpAgent)(nil),              // 13: brood.store.v1.AcpAgent
+	(*Amount)(nil),                // 14: brood.store.v1.Amount
+	(*v1.Run)(nil),                // 15: brood.v1.Run
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*Wait)(nil),                  // 17: brood.store.v1.Wait
+	(*v1.Message)(nil),            // 18: brood.v1.Message
+	(*RouteList)(nil),             // 19: brood.store.v1.RouteList
+	(*PromptSize)(nil),            // 20: brood.store.v1.PromptSize
+	(*ModelCallState)(nil),        // 21: brood.store.v1.ModelCallState
+	(*Checkpoint)(nil),            // 22: brood.store.v1.Checkpoint
+	(*Rights)(nil),                // 23: brood.store.v1.Rights
+	(*Address)(nil),               // 24: brood.store.v1.Address
+	(*ChatAddress)(nil),           // 25: brood.store.v1.ChatAddress
 }
 var file_brood_store_v1_run_proto_depIdxs = []int32{
-	13, // 0: brood.store.v1.RunRecord.run:type_name -> brood.v1.Run
-	5,  // 1: brood.store.v1.RunRecord.spec:type_name -> brood.store.v1.Spec
-	14, // 2: brood.store.v1.RunRecord.since:type_name -> google.protobuf.Timestamp
-	4,  // 3: brood.store.v1.RunRecord.open_calls:type_name -> brood.store.v1.OpenCall
-	15, // 4: brood.store.v1.RunRecord.waits:type_name -> brood.store.v1.Wait
-	2,  // 5: brood.store.v1.RunRecord.wake:type_name -> brood.store.v1.Wake
-	16, // 6: brood.store.v1.RunRecord.unread:type_name -> brood.v1.Message
-	12, // 7: brood.store.v1.RunRecord.needed:type_name -> brood.store.v1.Amount
-	12, // 8: brood.store.v1.RunRecord.reservation:type_name -> brood.store.v1.Amount
-	12, // 9: brood.store.v1.RunRecord.carried:type_name -> brood.store.v1.Amount
-	17, // 10: brood.store.v1.RunRecord.model_routes:type_name -> brood.store.v1.RouteList
-	18, // 11: brood.store.v1.RunRecord.prompt:type_name -> brood.store.v1.PromptSize
-	19, // 12: brood.store.v1.RunRecord.model_call:type_name -> brood.store.v1.ModelCallState
-	20, // 13: brood.store.v1.RunRecord.checkpoint:type_name -> brood.store.v1.Checkpoint
-	1,  // 14: brood.store.v1.Spec.runtime:type_name -> brood.store.v1.Runtime
-	21, // 15: brood.store.v1.Spec.rights:type_name -> brood.store.v1.Rights
-	22, // 16: brood.store.v1.Spec.reply_to:type_name -> brood.store.v1.Address
-	23, // 17: brood.store.v1.Spec.chat:type_name -> brood.store.v1.ChatAddress
-	10, // 18: brood.store.v1.Spec.scheduled:type_name -> brood.store.v1.Scheduled
-	11, // 19: brood.store.v1.Spec.acp:type_name -> brood.store.v1.AcpAgent
-	9,  // 20: brood.store.v1.Spec.place:type_name -> brood.store.v1.Place
-	6,  // 21: brood.store.v1.Spec.caller:type_name -> brood.store.v1.Caller
-	0,  // 22: brood.store.v1.Caller.asking:type_name -> brood.store.v1.Asking
-	8,  // 23: brood.store.v1.CallerTools.tools:type_name -> brood.store.v1.CallerTool
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	15, // 0: brood.store.v1.RunRecord.run:type_name -> brood.v1.Run
+	6,  // 1: brood.store.v1.RunRecord.spec:type_name -> brood.store.v1.Spec
+	16, // 2: brood.store.v1.RunRecord.since:type_name -> google.protobuf.Timestamp
+	5,  // 3: brood.store.v1.RunRecord.open_calls:type_name -> brood.store.v1.OpenCall
+	17, // 4: brood.store.v1.RunRecord.waits:type_name -> brood.store.v1.Wait
+	3,  // 5: brood.store.v1.RunRecord.wake:type_name -> brood.store.v1.Wake
+	18, // 6: brood.store.v1.RunRecord.unread:type_name -> brood.v1.Message
+	14, // 7: brood.store.v1.RunRecord.needed:type_name -> brood.store.v1.Amount
+	14, // 8: brood.store.v1.RunRecord.reservation:type_name -> brood.store.v1.Amount
+	14, // 9: brood.store.v1.RunRecord.carried:type_name -> brood.store.v1.Amount
+	19, // 10: brood.store.v1.RunRecord.model_routes:type_name -> brood.store.v1.RouteList
+	20, // 11: brood.store.v1.RunRecord.prompt:type_name -> brood.store.v1.PromptSize
+	21, // 12: brood.store.v1.RunRecord.model_call:type_name -> brood.store.v1.ModelCallState
+	22, // 13: brood.store.v1.RunRecord.checkpoint:type_name -> brood.store.v1.Checkpoint
+	2,  // 14: brood.store.v1.Spec.runtime:type_name -> brood.store.v1.Runtime
+	23, // 15: brood.store.v1.Spec.rights:type_name -> brood.store.v1.Rights
+	24, // 16: brood.store.v1.Spec.reply_to:type_name -> brood.store.v1.Address
+	25, // 17: brood.store.v1.Spec.chat:type_name -> brood.store.v1.ChatAddress
+	12, // 18: brood.store.v1.Spec.scheduled:type_name -> brood.store.v1.Scheduled
+	13, // 19: brood.store.v1.Spec.acp:type_name -> brood.store.v1.AcpAgent
+	11, // 20: brood.store.v1.Spec.place:type_name -> brood.store.v1.Place
+	8,  // 21: brood.store.v1.Spec.caller:type_name -> brood.store.v1.Caller
+	7,  // 22: brood.store.v1.Spec.tool_choice:type_name -> brood.store.v1.ToolChoice
+	0,  // 23: brood.store.v1.ToolChoice.mode:type_name -> brood.store.v1.ToolMode
+	1,  // 24: brood.store.v1.Caller.asking:type_name -> brood.store.v1.Asking
+	10, // 25: brood.store.v1.CallerTools.tools:type_name -> brood.store.v1.CallerTool
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_brood_store_v1_run_proto_init() }
@@ -1387,8 +1537,8 @@ func file_brood_store_v1_run_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_store_v1_run_proto_rawDesc), len(file_brood_store_v1_run_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   10,
+			NumEnums:      4,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

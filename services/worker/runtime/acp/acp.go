@@ -88,6 +88,10 @@ type stepMaker struct {
 
 // Step does the work of one step. It returns nil if ctx ended first.
 func (r *Runtime) Step(ctx context.Context, env *tools.Env, transcript []*broodv1.Message) *busv1.Step {
+	if note := runtime.RepairNote(env.Record.GetCheckpoint()); note != nil {
+		note.Next = &busv1.Step_Stay{Stay: true}
+		return note
+	}
 	m := &stepMaker{Runtime: r, ctx: ctx, env: env, transcript: transcript}
 	// The process cannot move to another worker, so a draining one keeps the turn.
 	m.step = &busv1.Step{Next: &busv1.Step_Stay{Stay: true}}
@@ -143,7 +147,9 @@ func (m *stepMaker) advance() error {
 	case opened || !checkpoint.GetPrompted():
 		// This is committed before the prompt is sent, so that the next worker knows of both.
 		m.step.RuntimeState = &storev1.RuntimeState{Acp: m.session}
-		m.step.Checkpoint = &storev1.Checkpoint{Prompted: true, Answered: checkpoint.GetAnswered()}
+		m.step.Checkpoint = &storev1.Checkpoint{
+			Prompted: true, Answered: checkpoint.GetAnswered(), Repairs: checkpoint.GetRepairs(),
+		}
 		return nil
 	case m.prompt == nil:
 		m.files = tools.WatchFiles()
@@ -229,6 +235,9 @@ func (m *stepMaker) conclude(got answer[sdk.PromptResponse]) error {
 			"the outside agent %s stopped early: %s", m.name(), got.value.StopReason)
 	case reply == "":
 		m.fail(broodv1.EndReason_END_REASON_EMPTY_REPLY, "the outside agent %s gave no text", m.name())
+	case m.env.Record.GetSpec().GetOutputSchema() != "":
+		m.step.Checkpoint = &storev1.Checkpoint{Answered: m.sent, Repairs: m.env.Record.GetCheckpoint().GetRepairs()}
+		runtime.FinishWithOutput(m.step, m.turn.State(), reply)
 	default:
 		m.finish(reply)
 	}

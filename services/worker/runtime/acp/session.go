@@ -17,6 +17,7 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
+	systemprompt "github.com/brood-agents/brood/services/worker/prompt"
 	"github.com/brood-agents/brood/services/worker/window"
 )
 
@@ -214,6 +215,9 @@ func (m *stepMaker) sendPrompt(messages []*broodv1.Message) {
 	var blocks []sdk.ContentBlock
 	if m.interrupted {
 		blocks = append(blocks, sdk.TextBlock(noteInterrupted))
+	}
+	if asked := systemprompt.OfRequest(m.env.Record.GetSpec()); asked != "" {
+		blocks = append(blocks, sdk.TextBlock(asked))
 	}
 	for _, message := range messages {
 		m.sent = message.GetSeq() + 1

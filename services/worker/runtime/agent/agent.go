@@ -17,12 +17,16 @@ import (
 	"github.com/brood-agents/brood/services/worker/tools"
 )
 
-const cachedPreambles = 512
+const (
+	cachedPreambles = 512
+	cachedFormats   = 64
+)
 
 // Shared is what all the model loops of one worker have in common.
 type Shared struct {
 	client    *model.Client
 	preambles *lru.Cache[preambleKey, *model.Preamble]
+	formats   *lru.Cache[string, *model.Format] // by schema
 	callTime  metric.Float64Histogram
 	toolCalls metric.Int64Counter
 }
@@ -33,10 +37,15 @@ func NewShared() (*Shared, error) {
 	if err != nil {
 		return nil, err
 	}
+	formats, err := lru.New[string, *model.Format](cachedFormats)
+	if err != nil {
+		return nil, err
+	}
 	instruments := telemetry.NewInstruments()
 	shared := &Shared{
 		client:    model.NewClient(),
 		preambles: preambles,
+		formats:   formats,
 		callTime:  instruments.Seconds("brood.model.call.duration", "Model calls, by model and outcome"),
 		toolCalls: instruments.Counter("brood.tool.calls", "Tool calls that a worker ran, by tool and outcome"),
 	}

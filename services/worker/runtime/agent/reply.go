@@ -19,7 +19,9 @@ const maxEmptyRetries = 2
 func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
 
 // takeReply completes the step of a model call that has been answered.
-func (s *stepMaker) takeReply(step *busv1.Step, reply *model.Reply, cut cutReply) *busv1.Step {
+func (s *stepMaker) takeReply(
+	step *busv1.Step, reply *model.Reply, cut cutReply, demand *model.ToolDemand,
+) *busv1.Step {
 	message := reply.Message
 	calls := record.Calls(message)
 	written := record.Text(message)
@@ -46,9 +48,14 @@ func (s *stepMaker) takeReply(step *busv1.Step, reply *model.Reply, cut cutReply
 	step.Message = message
 	step.Checkpoint = &storev1.Checkpoint{
 		Fitting: lasting(s.fitting()), FailedSummaries: s.Record.GetCheckpoint().GetFailedSummaries(),
-		Processes: s.Record.GetCheckpoint().GetProcesses(),
+		Processes: s.Record.GetCheckpoint().GetProcesses(), Repairs: s.Record.GetCheckpoint().GetRepairs(),
 	}
 	switch {
+	case cutOff && s.isAtAskedCap():
+		runtime.Fail(step, broodv1.EndReason_END_REASON_CUT_SHORT,
+			"the reply reached the limit of %d tokens (%s)", s.Model.MaxTokens, s.capName())
+	case demand != nil && !cutOff && !meets(calls, demand):
+		refuseReply(step, demand)
 	case len(calls) > 0:
 		step.Say = s.aside(text)
 		if last := calls[len(calls)-1]; cutOff && last.GetFault() != "" {
@@ -59,6 +66,8 @@ func (s *stepMaker) takeReply(step *busv1.Step, reply *model.Reply, cut cutReply
 		message.CutOff = true
 	case s.escalates(written):
 		step.Message = s.escalationMessage(written)
+	case s.Record.GetSpec().GetOutputSchema() != "":
+		runtime.FinishWithOutput(step, s.turn.State(), text)
 	default:
 		step.Next = &busv1.Step_Finish{Finish: s.reader().Finish(text)}
 	}
@@ -83,7 +92,7 @@ func (s *stepMaker) thinkLess(step *busv1.Step) *busv1.Step {
 	least := s.thinking() == config.ThinkingOff || s.thinking() == config.ThinkingMinimal
 	if least || !s.Model.Reasoning || s.Record.GetCheckpoint().GetThinkLess() {
 		return runtime.Fail(step, broodv1.EndReason_END_REASON_CUT_SHORT,
-			"the model used its limit of %d tokens (params.maxTokens) before it wrote any reply", s.Model.MaxTokens)
+			"the model used its limit of %d tokens (%s) before it wrote any reply", s.Model.MaxTokens, s.capName())
 	}
 	step.Checkpoint = s.checkpoint()
 	step.Checkpoint.ThinkLess = true

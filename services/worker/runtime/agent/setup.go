@@ -36,6 +36,7 @@ func (s *stepMaker) setUp() error {
 	s.Model = model.CapFor(s.fit(s.Model), s.thinking())
 	s.Policy = policy.For(cfg, policy.QueryFor(agent, run, spec.GetRights(), s.Model.Ref()))
 	switch {
+	case s.takesNoTools():
 	case !s.Model.NoTools:
 		s.offered = s.Offered(s.Env)
 	case s.HasCallerTools() && run.GetParentRunId() == "":

@@ -34,6 +34,9 @@ func (s *stepMaker) noteFirst(cut cutReply) *busv1.Step {
 	if cut.needsNote {
 		return s.askForTheRest(cut)
 	}
+	if step := runtime.RepairNote(s.Record.GetCheckpoint()); step != nil {
+		return step
+	}
 	if step := stopRepeating(s.transcript); step != nil {
 		return step
 	}
@@ -65,6 +68,10 @@ func (s *stepMaker) askModel(cut cutReply) *busv1.Step {
 		return runtime.Fail(&busv1.Step{}, broodv1.EndReason_END_REASON_BUDGET,
 			"the run's budget of %d model calls (maxSteps) is spent", limit)
 	}
+	demand := s.toolDemand()
+	if err := s.checkDemand(demand); err != nil {
+		return runtime.Fail(&busv1.Step{}, broodv1.EndReason_END_REASON_CONFIG, "%v", err)
+	}
 	s.Model = fitted(s.Model, s.fitting())
 	preamble := s.preamble()
 	if s.fitting().GetProbe() == storev1.ProbeState_PROBE_STATE_DUE {
@@ -75,6 +82,7 @@ func (s *stepMaker) askModel(cut cutReply) *busv1.Step {
 	if needed {
 		return summaryStep
 	}
+	s.Model = s.withAskedCap()
 	view.Trim(s.limit())
 	thinking := s.thinking()
 	if s.Record.GetCheckpoint().GetThinkLess() {
@@ -84,18 +92,20 @@ func (s *stepMaker) askModel(cut cutReply) *busv1.Step {
 	step, reply := s.call(view, model.Request{
 		Model: s.Model, Preamble: preamble, Messages: view.Messages(), Thinking: thinking,
 		Seq: s.turn.State().GetSession().GetLength(), OnText: addText,
+		Format: s.format(), Demand: demand,
+		FormatBeforeTools: s.Record.GetCheckpoint().GetRepairs() == runtime.MaxRepairs,
 	})
 	endText()
 	if reply == nil {
 		return step
 	}
-	return s.takeReply(step, reply, cut)
+	return s.takeReply(step, reply, cut, demand)
 }
 
 // view is the transcript as the run's model sees it.
 func (s *stepMaker) view(preambleBytes int) *window.View {
 	options := window.Options{PreambleBytes: preambleBytes, Model: s.Model.Ref(), LeftOut: s.fitting().GetLeftOut()}
-	if s.Agent.Prompt.Mode != config.PromptNone {
+	if !prompt.IsMinimal(s.Env) {
 		options.Zone = s.Agent.Zone()
 	}
 	return window.Of(s.transcript, options)
