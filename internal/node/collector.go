@@ -17,7 +17,7 @@ import (
 // maxHeadroom, less its own size, and a large one by a quarter. A process with neither a scheduler nor a
 // worker has little that is live, and gets less.
 const (
-	maxHeadroom   = 256 << 20
+	maxHeadroom   = 192 << 20
 	lightHeadroom = 96 << 20
 	minGCPercent  = 25
 	maxGCPercent  = 700

@@ -54,7 +54,7 @@ func (c *Core) beginBatch() {
 // Need adds to needs what cmd names and memory lacks.
 func (c *Core) Need(needs *Needs, cmd *busv1.Command) {
 	session := func(name record.SessionName) {
-		if name.Key != "" && c.sessions[name] == nil {
+		if name.Key != "" && c.sessionInMemory(name) == nil {
 			needs.Sessions = append(needs.Sessions, name)
 		}
 	}
@@ -88,7 +88,7 @@ func (c *Core) Need(needs *Needs, cmd *busv1.Command) {
 // Recall lends the core stored state for the coming batch.
 func (c *Core) Recall(recalled Recalled) {
 	for _, rec := range recalled.Sessions {
-		if c.sessions[record.NameOf(rec)] == nil {
+		if c.sessionInMemory(record.NameOf(rec)) == nil {
 			c.review(c.addSession(rec))
 		}
 	}
@@ -107,6 +107,7 @@ func (c *Core) endBatch() *Output {
 		c.focus = r.view.GetRootRunId()
 		r.dirty = false
 		r.updateShare()
+		c.noteIdle(r)
 		out.Runs = append(out.Runs, r.rec)
 	}
 	c.focus = ""
@@ -134,6 +135,7 @@ func (c *Core) endBatch() *Output {
 		}
 	}
 	out.Queued = unread
+	c.packIdleTrees()
 	c.beginBatch()
 	return out
 }

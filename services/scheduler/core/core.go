@@ -57,6 +57,7 @@ type Core struct {
 
 	runs       map[string]*run
 	sessions   map[record.SessionName]*session
+	dormant    dormancy
 	lanes      []lane         // by number; the first is unused
 	longCalls  map[string]int // by owner
 	folders    map[string]*folderLease
@@ -178,7 +179,7 @@ func (c *Core) apply(cmd *busv1.Command) (*busv1.Answer, error) {
 
 // viewOf returns a live run, or only the id of one that has left memory.
 func (c *Core) viewOf(id string) *broodv1.Run {
-	if r := c.runs[id]; r != nil {
+	if r := c.liveRun(id); r != nil {
 		return r.view
 	}
 	if id == "" {

@@ -137,7 +137,7 @@ func (c *Core) cancel(cancel *busv1.Cancel) *broodv1.Run {
 		return r.view
 	}
 	name := record.SessionName{UserID: cancel.GetUserId(), Key: cancel.GetTarget()}
-	if s := c.sessions[name]; s != nil && len(s.runs) > 0 {
+	if s := c.sessionInMemory(name); s != nil && len(s.runs) > 0 {
 		oldest := s.runs[0].view
 		c.stopSession(s)
 		return oldest

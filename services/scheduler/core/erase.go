@@ -38,6 +38,7 @@ func (c *Core) erase(userID string) error {
 	c.erased[userID] = true
 	c.batch.out.Erased = append(c.batch.out.Erased, userID)
 
+	c.rouseTreesOf(userID)
 	var sessions []*session
 	for name, s := range c.sessions {
 		if name.UserID == userID {

@@ -202,6 +202,11 @@ func (w *world) checkSideTables() (err error) {
 }
 
 func (w *world) checkReload() error {
+	for _, id := range slices.Sorted(maps.Keys(w.core.dormant.byRun)) {
+		w.core.liveRun(id)
+	}
+	w.core.dormant.maxAwake = 0 // so that every command which can meets a dormant tree
+	defer w.core.packIdleTrees()
 	for id, r := range w.core.runs {
 		if !proto.Equal(r.rec, w.runs[id]) {
 			return fmt.Errorf("run %s in memory:\n%v\nstored:\n%v", id, r.rec, w.runs[id])

@@ -38,6 +38,7 @@ func New(limits Limits, snap Snapshot, now time.Time) *Core {
 		loads:    map[Tenant]load{},
 		erased:   map[string]bool{},
 		outbox:   newOutbox(),
+		dormant:  newDormancy(),
 
 		longCalls: map[string]int{},
 		folders:   map[string]*folderLease{},
@@ -65,6 +66,7 @@ func New(limits Limits, snap Snapshot, now time.Time) *Core {
 	for _, r := range runs {
 		c.focus = r.view.GetRootRunId()
 		r.updateShare()
+		c.noteIdle(r)
 		c.admitWriter(r.session) // its writer may have been set aside
 	}
 	return c

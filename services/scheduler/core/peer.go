@@ -23,7 +23,7 @@ func (c *Core) send(r *run, callID string, send *busv1.Send) (outcome.Outcome, e
 	}
 	// The last edge of any cycle of waits is a send to a session whose writer
 	// itself waits for a peer. Ending that wait breaks the cycle.
-	c.stopWaitingForPeers(c.sessions[record.SessionOf(submit)].writer)
+	c.stopWaitingForPeers(c.sessionInMemory(record.SessionOf(submit)).writer)
 
 	if length := send.GetWait().AsDuration(); length > 0 {
 		subject := &storev1.Wait_RunId{RunId: peer.GetId()}

@@ -14,7 +14,7 @@ const listIdleGateFor = 24 * time.Hour
 // Load reports the use of lanes, holders and gates.
 func (c *Core) Load() *broodv1.GetLanesResponse {
 	load := &broodv1.GetLanesResponse{
-		LiveRuns: int32(len(c.runs)), PendingDeliveries: int32(len(c.outbox.pending)), Gates: c.gateViews(),
+		LiveRuns: int32(c.countLiveRuns()), PendingDeliveries: int32(len(c.outbox.pending)), Gates: c.gateViews(),
 	}
 	atGates := map[broodv1.Lane]int{}
 	for _, q := range c.waiting {

@@ -39,7 +39,7 @@ func (c *Core) retry(top *busv1.Submit, parent *run) (*broodv1.Run, error) {
 	runs := make([]*run, len(submits))
 	for i, submit := range submits {
 		if i > 0 {
-			parent = c.runs[submit.GetRun().GetParentRunId()]
+			parent = c.liveRun(submit.GetRun().GetParentRunId())
 		}
 		submit.Input = slices.DeleteFunc(submit.Input, superseded)
 		runs[i] = c.create(submit, parent)

@@ -52,6 +52,7 @@ type run struct {
 	sharesBelow amount  // its own, and those of all below it
 	timer       timer
 	dirty       bool
+	notedIdle   bool // see dormant.go
 }
 
 func (c *Core) addRun(rec *storev1.RunRecord, s *session) *run {

@@ -170,7 +170,7 @@ func (c *Core) patch(patch *busv1.Patch) error {
 	if err := c.checkUser(patch.GetRights()); err != nil {
 		return err
 	}
-	s := c.sessions[record.SessionNamed(patch.GetRights(), patch.GetSessionKey())]
+	s := c.sessionInMemory(record.SessionNamed(patch.GetRights(), patch.GetSessionKey()))
 	switch {
 	case s != nil:
 	case patch.GetDelete():
@@ -202,7 +202,7 @@ func (c *Core) patch(patch *busv1.Patch) error {
 
 func (c *Core) expire(expire *busv1.Expire) {
 	for _, name := range expire.GetSessions() {
-		s := c.sessions[record.SessionNameFrom(name)]
+		s := c.sessionInMemory(record.SessionNameFrom(name))
 		if s != nil && s.rec.GetSession().GetUpdatedAt().AsTime().Before(expire.GetIdleSince().AsTime()) {
 			s.toDelete = true
 			c.review(s)

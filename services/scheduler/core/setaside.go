@@ -28,7 +28,7 @@ func (c *Core) namePanic() {
 
 // focusOn returns a live run or nil, and blames its tree for any panic from here on.
 func (c *Core) focusOn(id string) *run {
-	r := c.runs[id]
+	r := c.liveRun(id)
 	if r != nil {
 		c.focus = r.view.GetRootRunId()
 	}

@@ -47,7 +47,8 @@ func (s *simulation) someUser() *storev1.Rights {
 }
 
 func (s *simulation) playClients() {
-	live := slices.Sorted(maps.Keys(s.core.runs))
+	live := slices.AppendSeq(slices.Collect(maps.Keys(s.core.runs)), maps.Keys(s.core.dormant.byRun))
+	slices.Sort(live)
 	if cmd := s.someCommand(live); cmd.GetKind() != nil {
 		s.unanswered = append(s.unanswered, cmd)
 	}
@@ -55,8 +56,8 @@ func (s *simulation) playClients() {
 		s.send(cmd, func(answer *busv1.Answer) { s.takeAnswer(cmd, answer) })
 	}
 	for _, id := range live {
-		for _, wait := range s.core.runs[id].rec.GetWaits() {
-			if isOpen(wait) && wait.GetApproval() != nil && s.chance(30) {
+		for _, wait := range s.runs[id].GetWaits() {
+			if isOpen(wait) && wait.GetRunId() == "" && s.chance(30) {
 				s.send(&busv1.Command{Key: wait.GetId(), Kind: approve(id, wait.GetId())}, nil)
 			}
 		}
@@ -127,7 +128,7 @@ func (s *simulation) someRetry() *busv1.Submit {
 		return nil
 	}
 	parentID := s.runs[oldID].GetRun().GetParentRunId()
-	if s.core.runs[parentID] == nil {
+	if s.core.liveRun(parentID) == nil {
 		parentID = ""
 	}
 	top := s.retryOf(oldID, s.name("r"), parentID)

@@ -229,7 +229,7 @@ func (s *simulation) commit() {
 
 // isIdle reports whether all work is over, and the scheduler and the holders both know it.
 func (s *simulation) isIdle() bool {
-	busy := len(s.core.runs) + len(s.core.outbox.pending) + len(s.unanswered) + len(s.delayed)
+	busy := s.core.countLiveRuns() + len(s.core.outbox.pending) + len(s.unanswered) + len(s.delayed)
 	for _, h := range s.holders {
 		busy += len(h.tasks)
 	}

@@ -32,12 +32,12 @@ func (c *Core) submit(submit *busv1.Submit) (*broodv1.Run, error) {
 	}
 	var parent *run
 	if id := submit.GetRun().GetParentRunId(); id != "" {
-		parent = c.runs[id]
+		parent = c.liveRun(id)
 		if parent == nil {
 			return nil, refusal.New(refusal.RunEnded, "the parent run %s has ended", id)
 		}
 	}
-	if s := c.sessions[record.SessionOf(submit)]; s != nil && len(s.runs) > 0 && parent == nil {
+	if s := c.sessionInMemory(record.SessionOf(submit)); s != nil && len(s.runs) > 0 && parent == nil {
 		s.narrow(submit.GetSpec())
 		if root := c.answerWith(s, submit); root != nil {
 			return root.view, nil
@@ -96,7 +96,7 @@ func (c *Core) start(submit *busv1.Submit, parent *run) (*broodv1.Run, error) {
 // create makes a run that has no state yet.
 func (c *Core) create(submit *busv1.Submit, parent *run) *run {
 	view := submit.GetRun()
-	s := c.sessions[record.SessionOf(submit)]
+	s := c.sessionInMemory(record.SessionOf(submit))
 	if s == nil {
 		s = c.newSession(submit, parent)
 	} else if submit.GetMode() == busv1.QueueMode_QUEUE_MODE_INTERRUPT && len(s.runs) > 0 {
@@ -150,12 +150,12 @@ func (c *Core) checkStart(submit *busv1.Submit, parent *run) error {
 		return errNoUser
 	case parent != nil && parent.rec.GetSpec().GetRights().GetUserId() != submit.GetSpec().GetRights().GetUserId():
 		return refusal.New(refusal.Forbidden, "a run belongs to the user of its parent")
-	case c.runs[view.GetId()] != nil:
+	case c.liveRun(view.GetId()) != nil:
 		return refusal.New(refusal.KeyReused, "run %s exists", view.GetId())
-	case len(c.runs) >= maxLiveRuns:
+	case c.countLiveRuns() >= maxLiveRuns:
 		return refusal.New(refusal.QueueFull, "%d runs are already queued or running; try again later", maxLiveRuns)
 	}
-	s := c.sessions[record.SessionOf(submit)]
+	s := c.sessionInMemory(record.SessionOf(submit))
 	if s != nil && s.rec.GetSealed() && !trait.Sealed(submit.GetSpec()) {
 		return errSealed
 	}

@@ -2277,6 +2277,59 @@ func (x *Changes) GetCallingRootIds() []string {
 	return nil
 }
 
+// A DormantTree is how the scheduler keeps a tree in memory that only waits.
+type DormantTree struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Runs          []*v11.RunRecord       `protobuf:"bytes,1,rep,name=runs,proto3" json:"runs,omitempty"`
+	Sessions      []*v11.SessionRecord   `protobuf:"bytes,2,rep,name=sessions,proto3" json:"sessions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DormantTree) Reset() {
+	*x = DormantTree{}
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DormantTree) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DormantTree) ProtoMessage() {}
+
+func (x *DormantTree) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DormantTree.ProtoReflect.Descriptor instead.
+func (*DormantTree) Descriptor() ([]byte, []int) {
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *DormantTree) GetRuns() []*v11.RunRecord {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
+func (x *DormantTree) GetSessions() []*v11.SessionRecord {
+	if x != nil {
+		return x.Sessions
+	}
+	return nil
+}
+
 var File_brood_bus_v1_commands_proto protoreflect.FileDescriptor
 
 const file_brood_bus_v1_commands_proto_rawDesc = "" +
@@ -2444,7 +2497,10 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\froot_run_ids\x18\x01 \x03(\tR\n" +
 	"rootRunIds\x12#\n" +
 	"\x05ended\x18\x02 \x03(\v2\r.brood.v1.RunR\x05ended\x12(\n" +
-	"\x10calling_root_ids\x18\x03 \x03(\tR\x0ecallingRootIds*\x87\x01\n" +
+	"\x10calling_root_ids\x18\x03 \x03(\tR\x0ecallingRootIds\"w\n" +
+	"\vDormantTree\x12-\n" +
+	"\x04runs\x18\x01 \x03(\v2\x19.brood.store.v1.RunRecordR\x04runs\x129\n" +
+	"\bsessions\x18\x02 \x03(\v2\x1d.brood.store.v1.SessionRecordR\bsessions*\x87\x01\n" +
 	"\tQueueMode\x12\x1a\n" +
 	"\x16QUEUE_MODE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12QUEUE_MODE_COLLECT\x10\x01\x12\x14\n" +
@@ -2465,7 +2521,7 @@ func file_brood_bus_v1_commands_proto_rawDescGZIP() []byte {
 }
 
 var file_brood_bus_v1_commands_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_brood_bus_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_brood_bus_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_brood_bus_v1_commands_proto_goTypes = []any{
 	(QueueMode)(0),                // 0: brood.bus.v1.QueueMode
 	(*Command)(nil),               // 1: brood.bus.v1.Command
@@ -2491,37 +2547,40 @@ var file_brood_bus_v1_commands_proto_goTypes = []any{
 	(*Fail)(nil),                  // 21: brood.bus.v1.Fail
 	(*WaitFor)(nil),               // 22: brood.bus.v1.WaitFor
 	(*Changes)(nil),               // 23: brood.bus.v1.Changes
-	(*Renewal)(nil),               // 24: brood.bus.v1.Renewal
-	(*Tick)(nil),                  // 25: brood.bus.v1.Tick
-	(*Progress)(nil),              // 26: brood.bus.v1.Progress
-	(*v1.Run)(nil),                // 27: brood.v1.Run
-	(*Turn)(nil),                  // 28: brood.bus.v1.Turn
-	(*v1.Delivery)(nil),           // 29: brood.v1.Delivery
-	(*v1.GetLanesResponse)(nil),   // 30: brood.v1.GetLanesResponse
-	(v1.ErrorReason)(0),           // 31: brood.v1.ErrorReason
-	(*v11.Spec)(nil),              // 32: brood.store.v1.Spec
-	(*v1.Message)(nil),            // 33: brood.v1.Message
-	(*v11.Amount)(nil),            // 34: brood.store.v1.Amount
-	(*v11.RouteList)(nil),         // 35: brood.store.v1.RouteList
-	(*v11.PromptSize)(nil),        // 36: brood.store.v1.PromptSize
-	(*v11.SessionLinks)(nil),      // 37: brood.store.v1.SessionLinks
-	(*v11.Resolution)(nil),        // 38: brood.store.v1.Resolution
-	(*v11.Rights)(nil),            // 39: brood.store.v1.Rights
-	(*timestamppb.Timestamp)(nil), // 40: google.protobuf.Timestamp
-	(*v11.Address)(nil),           // 41: brood.store.v1.Address
-	(*Lease)(nil),                 // 42: brood.bus.v1.Lease
-	(*durationpb.Duration)(nil),   // 43: google.protobuf.Duration
-	(*v1.Usage)(nil),              // 44: brood.v1.Usage
-	(*ModelReport)(nil),           // 45: brood.bus.v1.ModelReport
-	(*v1.ToolResult)(nil),         // 46: brood.v1.ToolResult
-	(*v11.Checkpoint)(nil),        // 47: brood.store.v1.Checkpoint
-	(*v11.RuntimeState)(nil),      // 48: brood.store.v1.RuntimeState
-	(*v1.Part)(nil),               // 49: brood.v1.Part
-	(*v1.MadeFile)(nil),           // 50: brood.v1.MadeFile
-	(v11.Wake)(0),                 // 51: brood.store.v1.Wake
-	(*structpb.Value)(nil),        // 52: google.protobuf.Value
-	(v1.EndReason)(0),             // 53: brood.v1.EndReason
-	(*v11.Wait)(nil),              // 54: brood.store.v1.Wait
+	(*DormantTree)(nil),           // 24: brood.bus.v1.DormantTree
+	(*Renewal)(nil),               // 25: brood.bus.v1.Renewal
+	(*Tick)(nil),                  // 26: brood.bus.v1.Tick
+	(*Progress)(nil),              // 27: brood.bus.v1.Progress
+	(*v1.Run)(nil),                // 28: brood.v1.Run
+	(*Turn)(nil),                  // 29: brood.bus.v1.Turn
+	(*v1.Delivery)(nil),           // 30: brood.v1.Delivery
+	(*v1.GetLanesResponse)(nil),   // 31: brood.v1.GetLanesResponse
+	(v1.ErrorReason)(0),           // 32: brood.v1.ErrorReason
+	(*v11.Spec)(nil),              // 33: brood.store.v1.Spec
+	(*v1.Message)(nil),            // 34: brood.v1.Message
+	(*v11.Amount)(nil),            // 35: brood.store.v1.Amount
+	(*v11.RouteList)(nil),         // 36: brood.store.v1.RouteList
+	(*v11.PromptSize)(nil),        // 37: brood.store.v1.PromptSize
+	(*v11.SessionLinks)(nil),      // 38: brood.store.v1.SessionLinks
+	(*v11.Resolution)(nil),        // 39: brood.store.v1.Resolution
+	(*v11.Rights)(nil),            // 40: brood.store.v1.Rights
+	(*timestamppb.Timestamp)(nil), // 41: google.protobuf.Timestamp
+	(*v11.Address)(nil),           // 42: brood.store.v1.Address
+	(*Lease)(nil),                 // 43: brood.bus.v1.Lease
+	(*durationpb.Duration)(nil),   // 44: google.protobuf.Duration
+	(*v1.Usage)(nil),              // 45: brood.v1.Usage
+	(*ModelReport)(nil),           // 46: brood.bus.v1.ModelReport
+	(*v1.ToolResult)(nil),         // 47: brood.v1.ToolResult
+	(*v11.Checkpoint)(nil),        // 48: brood.store.v1.Checkpoint
+	(*v11.RuntimeState)(nil),      // 49: brood.store.v1.RuntimeState
+	(*v1.Part)(nil),               // 50: brood.v1.Part
+	(*v1.MadeFile)(nil),           // 51: brood.v1.MadeFile
+	(v11.Wake)(0),                 // 52: brood.store.v1.Wake
+	(*structpb.Value)(nil),        // 53: google.protobuf.Value
+	(v1.EndReason)(0),             // 54: brood.v1.EndReason
+	(*v11.Wait)(nil),              // 55: brood.store.v1.Wait
+	(*v11.RunRecord)(nil),         // 56: brood.store.v1.RunRecord
+	(*v11.SessionRecord)(nil),     // 57: brood.store.v1.SessionRecord
 }
 var file_brood_bus_v1_commands_proto_depIdxs = []int32{
 	4,  // 0: brood.bus.v1.Command.submit:type_name -> brood.bus.v1.Submit
@@ -2533,77 +2592,79 @@ var file_brood_bus_v1_commands_proto_depIdxs = []int32{
 	12, // 6: brood.bus.v1.Command.post:type_name -> brood.bus.v1.Post
 	13, // 7: brood.bus.v1.Command.delivery_report:type_name -> brood.bus.v1.DeliveryReport
 	14, // 8: brood.bus.v1.Command.resend:type_name -> brood.bus.v1.Resend
-	24, // 9: brood.bus.v1.Command.renewal:type_name -> brood.bus.v1.Renewal
-	25, // 10: brood.bus.v1.Command.tick:type_name -> brood.bus.v1.Tick
+	25, // 9: brood.bus.v1.Command.renewal:type_name -> brood.bus.v1.Renewal
+	26, // 10: brood.bus.v1.Command.tick:type_name -> brood.bus.v1.Tick
 	15, // 11: brood.bus.v1.Command.inspect:type_name -> brood.bus.v1.Inspect
 	11, // 12: brood.bus.v1.Command.expire:type_name -> brood.bus.v1.Expire
-	26, // 13: brood.bus.v1.Command.progress:type_name -> brood.bus.v1.Progress
+	27, // 13: brood.bus.v1.Command.progress:type_name -> brood.bus.v1.Progress
 	6,  // 14: brood.bus.v1.Command.erase:type_name -> brood.bus.v1.Erase
 	3,  // 15: brood.bus.v1.Answer.refusal:type_name -> brood.bus.v1.Refusal
-	27, // 16: brood.bus.v1.Answer.run:type_name -> brood.v1.Run
-	28, // 17: brood.bus.v1.Answer.turn:type_name -> brood.bus.v1.Turn
-	29, // 18: brood.bus.v1.Answer.delivery:type_name -> brood.v1.Delivery
-	30, // 19: brood.bus.v1.Answer.lanes:type_name -> brood.v1.GetLanesResponse
-	31, // 20: brood.bus.v1.Refusal.reason:type_name -> brood.v1.ErrorReason
-	27, // 21: brood.bus.v1.Submit.run:type_name -> brood.v1.Run
-	32, // 22: brood.bus.v1.Submit.spec:type_name -> brood.store.v1.Spec
-	33, // 23: brood.bus.v1.Submit.input:type_name -> brood.v1.Message
-	34, // 24: brood.bus.v1.Submit.needed:type_name -> brood.store.v1.Amount
+	28, // 16: brood.bus.v1.Answer.run:type_name -> brood.v1.Run
+	29, // 17: brood.bus.v1.Answer.turn:type_name -> brood.bus.v1.Turn
+	30, // 18: brood.bus.v1.Answer.delivery:type_name -> brood.v1.Delivery
+	31, // 19: brood.bus.v1.Answer.lanes:type_name -> brood.v1.GetLanesResponse
+	32, // 20: brood.bus.v1.Refusal.reason:type_name -> brood.v1.ErrorReason
+	28, // 21: brood.bus.v1.Submit.run:type_name -> brood.v1.Run
+	33, // 22: brood.bus.v1.Submit.spec:type_name -> brood.store.v1.Spec
+	34, // 23: brood.bus.v1.Submit.input:type_name -> brood.v1.Message
+	35, // 24: brood.bus.v1.Submit.needed:type_name -> brood.store.v1.Amount
 	0,  // 25: brood.bus.v1.Submit.mode:type_name -> brood.bus.v1.QueueMode
-	35, // 26: brood.bus.v1.Submit.model_routes:type_name -> brood.store.v1.RouteList
-	36, // 27: brood.bus.v1.Submit.prompt:type_name -> brood.store.v1.PromptSize
+	36, // 26: brood.bus.v1.Submit.model_routes:type_name -> brood.store.v1.RouteList
+	37, // 27: brood.bus.v1.Submit.prompt:type_name -> brood.store.v1.PromptSize
 	4,  // 28: brood.bus.v1.Submit.below:type_name -> brood.bus.v1.Submit
-	34, // 29: brood.bus.v1.Submit.carried:type_name -> brood.store.v1.Amount
-	37, // 30: brood.bus.v1.Submit.session_links:type_name -> brood.store.v1.SessionLinks
-	38, // 31: brood.bus.v1.Resolve.resolution:type_name -> brood.store.v1.Resolution
-	33, // 32: brood.bus.v1.Patch.note:type_name -> brood.v1.Message
-	39, // 33: brood.bus.v1.Patch.rights:type_name -> brood.store.v1.Rights
+	35, // 29: brood.bus.v1.Submit.carried:type_name -> brood.store.v1.Amount
+	38, // 30: brood.bus.v1.Submit.session_links:type_name -> brood.store.v1.SessionLinks
+	39, // 31: brood.bus.v1.Resolve.resolution:type_name -> brood.store.v1.Resolution
+	34, // 32: brood.bus.v1.Patch.note:type_name -> brood.v1.Message
+	40, // 33: brood.bus.v1.Patch.rights:type_name -> brood.store.v1.Rights
 	7,  // 34: brood.bus.v1.Expire.sessions:type_name -> brood.bus.v1.SessionName
-	40, // 35: brood.bus.v1.Expire.idle_since:type_name -> google.protobuf.Timestamp
-	41, // 36: brood.bus.v1.Post.address:type_name -> brood.store.v1.Address
-	27, // 37: brood.bus.v1.Post.run:type_name -> brood.v1.Run
-	39, // 38: brood.bus.v1.Post.rights:type_name -> brood.store.v1.Rights
-	42, // 39: brood.bus.v1.DeliveryReport.lease:type_name -> brood.bus.v1.Lease
-	43, // 40: brood.bus.v1.DeliveryReport.retry_after:type_name -> google.protobuf.Duration
-	42, // 41: brood.bus.v1.Step.lease:type_name -> brood.bus.v1.Lease
-	44, // 42: brood.bus.v1.Step.usage:type_name -> brood.v1.Usage
-	45, // 43: brood.bus.v1.Step.model_report:type_name -> brood.bus.v1.ModelReport
-	33, // 44: brood.bus.v1.Step.message:type_name -> brood.v1.Message
-	46, // 45: brood.bus.v1.Step.results:type_name -> brood.v1.ToolResult
+	41, // 35: brood.bus.v1.Expire.idle_since:type_name -> google.protobuf.Timestamp
+	42, // 36: brood.bus.v1.Post.address:type_name -> brood.store.v1.Address
+	28, // 37: brood.bus.v1.Post.run:type_name -> brood.v1.Run
+	40, // 38: brood.bus.v1.Post.rights:type_name -> brood.store.v1.Rights
+	43, // 39: brood.bus.v1.DeliveryReport.lease:type_name -> brood.bus.v1.Lease
+	44, // 40: brood.bus.v1.DeliveryReport.retry_after:type_name -> google.protobuf.Duration
+	43, // 41: brood.bus.v1.Step.lease:type_name -> brood.bus.v1.Lease
+	45, // 42: brood.bus.v1.Step.usage:type_name -> brood.v1.Usage
+	46, // 43: brood.bus.v1.Step.model_report:type_name -> brood.bus.v1.ModelReport
+	34, // 44: brood.bus.v1.Step.message:type_name -> brood.v1.Message
+	47, // 45: brood.bus.v1.Step.results:type_name -> brood.v1.ToolResult
 	18, // 46: brood.bus.v1.Step.actions:type_name -> brood.bus.v1.Action
-	47, // 47: brood.bus.v1.Step.checkpoint:type_name -> brood.store.v1.Checkpoint
-	34, // 48: brood.bus.v1.Step.needed:type_name -> brood.store.v1.Amount
-	35, // 49: brood.bus.v1.Step.model_routes:type_name -> brood.store.v1.RouteList
-	36, // 50: brood.bus.v1.Step.prompt:type_name -> brood.store.v1.PromptSize
-	48, // 51: brood.bus.v1.Step.runtime_state:type_name -> brood.store.v1.RuntimeState
+	48, // 47: brood.bus.v1.Step.checkpoint:type_name -> brood.store.v1.Checkpoint
+	35, // 48: brood.bus.v1.Step.needed:type_name -> brood.store.v1.Amount
+	36, // 49: brood.bus.v1.Step.model_routes:type_name -> brood.store.v1.RouteList
+	37, // 50: brood.bus.v1.Step.prompt:type_name -> brood.store.v1.PromptSize
+	49, // 51: brood.bus.v1.Step.runtime_state:type_name -> brood.store.v1.RuntimeState
 	17, // 52: brood.bus.v1.Step.file_changes:type_name -> brood.bus.v1.FileChanges
-	49, // 53: brood.bus.v1.Step.result_images:type_name -> brood.v1.Part
+	50, // 53: brood.bus.v1.Step.result_images:type_name -> brood.v1.Part
 	20, // 54: brood.bus.v1.Step.finish:type_name -> brood.bus.v1.Finish
 	21, // 55: brood.bus.v1.Step.fail:type_name -> brood.bus.v1.Fail
-	43, // 56: brood.bus.v1.Step.sleep:type_name -> google.protobuf.Duration
+	44, // 56: brood.bus.v1.Step.sleep:type_name -> google.protobuf.Duration
 	22, // 57: brood.bus.v1.Step.wait_for:type_name -> brood.bus.v1.WaitFor
-	43, // 58: brood.bus.v1.Step.await:type_name -> google.protobuf.Duration
-	50, // 59: brood.bus.v1.FileChanges.made:type_name -> brood.v1.MadeFile
+	44, // 58: brood.bus.v1.Step.await:type_name -> google.protobuf.Duration
+	51, // 59: brood.bus.v1.FileChanges.made:type_name -> brood.v1.MadeFile
 	4,  // 60: brood.bus.v1.Action.spawn:type_name -> brood.bus.v1.Submit
-	51, // 61: brood.bus.v1.Action.yield:type_name -> brood.store.v1.Wake
+	52, // 61: brood.bus.v1.Action.yield:type_name -> brood.store.v1.Wake
 	5,  // 62: brood.bus.v1.Action.kill:type_name -> brood.bus.v1.Cancel
 	8,  // 63: brood.bus.v1.Action.steer:type_name -> brood.bus.v1.Steer
 	19, // 64: brood.bus.v1.Action.send:type_name -> brood.bus.v1.Send
 	12, // 65: brood.bus.v1.Action.post:type_name -> brood.bus.v1.Post
 	3,  // 66: brood.bus.v1.Action.refuse:type_name -> brood.bus.v1.Refusal
 	4,  // 67: brood.bus.v1.Send.submit:type_name -> brood.bus.v1.Submit
-	43, // 68: brood.bus.v1.Send.wait:type_name -> google.protobuf.Duration
-	52, // 69: brood.bus.v1.Finish.output:type_name -> google.protobuf.Value
-	53, // 70: brood.bus.v1.Fail.reason:type_name -> brood.v1.EndReason
-	54, // 71: brood.bus.v1.WaitFor.waits:type_name -> brood.store.v1.Wait
-	43, // 72: brood.bus.v1.WaitFor.expires_after:type_name -> google.protobuf.Duration
-	41, // 73: brood.bus.v1.WaitFor.also_tell:type_name -> brood.store.v1.Address
-	27, // 74: brood.bus.v1.Changes.ended:type_name -> brood.v1.Run
-	75, // [75:75] is the sub-list for method output_type
-	75, // [75:75] is the sub-list for method input_type
-	75, // [75:75] is the sub-list for extension type_name
-	75, // [75:75] is the sub-list for extension extendee
-	0,  // [0:75] is the sub-list for field type_name
+	44, // 68: brood.bus.v1.Send.wait:type_name -> google.protobuf.Duration
+	53, // 69: brood.bus.v1.Finish.output:type_name -> google.protobuf.Value
+	54, // 70: brood.bus.v1.Fail.reason:type_name -> brood.v1.EndReason
+	55, // 71: brood.bus.v1.WaitFor.waits:type_name -> brood.store.v1.Wait
+	44, // 72: brood.bus.v1.WaitFor.expires_after:type_name -> google.protobuf.Duration
+	42, // 73: brood.bus.v1.WaitFor.also_tell:type_name -> brood.store.v1.Address
+	28, // 74: brood.bus.v1.Changes.ended:type_name -> brood.v1.Run
+	56, // 75: brood.bus.v1.DormantTree.runs:type_name -> brood.store.v1.RunRecord
+	57, // 76: brood.bus.v1.DormantTree.sessions:type_name -> brood.store.v1.SessionRecord
+	77, // [77:77] is the sub-list for method output_type
+	77, // [77:77] is the sub-list for method input_type
+	77, // [77:77] is the sub-list for extension type_name
+	77, // [77:77] is the sub-list for extension extendee
+	0,  // [0:77] is the sub-list for field type_name
 }
 
 func init() { file_brood_bus_v1_commands_proto_init() }
@@ -2657,7 +2718,7 @@ func file_brood_bus_v1_commands_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_bus_v1_commands_proto_rawDesc), len(file_brood_bus_v1_commands_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   23,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
