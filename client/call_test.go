@@ -36,8 +36,8 @@ func TestTheClientHasEveryCallAndItsNameTellsWhetherItOnlyReads(t *testing.T) {
 		name := string(method.Name())
 		_, exists := reflect.TypeFor[*Client]().MethodByName(name)
 		assert.True(t, exists, "Client lacks %s", method.FullName())
-		if strings.HasPrefix(name, "Get") || strings.HasPrefix(name, "List") {
-			rule := proto.GetExtension(method.Options(), annotations.E_Http).(*annotations.HttpRule)
+		rule := proto.GetExtension(method.Options(), annotations.E_Http).(*annotations.HttpRule)
+		if rule != nil && (strings.HasPrefix(name, "Get") || strings.HasPrefix(name, "List")) { // files have plain routes
 			assert.NotEmpty(t, rule.GetGet(), "%s would be repeated as a read, but is no GET", name)
 		}
 	}

@@ -21,9 +21,9 @@ import (
 
 const (
 	subagentRole = `You are a sub-agent. The agent that spawned you gives you a task, and may follow it up later. ` +
-		`Keep to what it asks. Nobody can answer questions, so decide for yourself. ` +
-		`Only your last message goes back: put the whole result in it.`
-	chatRole = `All that you write, beside tool calls too, is sent to a chat at once, ` +
+		`Keep to what it asks. Only your last message goes back: put the whole result in it.`
+	aloneRole = ` Nobody can answer questions, so decide for yourself.`
+	chatRole  = `All that you write, beside tool calls too, is sent to a chat at once, ` +
 		`so do not narrate or repeat yourself. Markdown works. If nothing needs saying, reply with only NO_REPLY.`
 	scheduledRole = `Only your last message is sent, to a chat; Markdown works. ` +
 		`If nothing needs saying, reply with only NO_REPLY.`
@@ -65,7 +65,7 @@ type role struct {
 	private         bool // and the files that only the user should see
 
 	// Which tools it is offered.
-	spawns, reads, writes, runs, recall bool
+	spawns, reads, writes, runs, recall, asks bool
 
 	chat      bool // its reply goes to a chat
 	group     bool // which several people share
@@ -91,6 +91,7 @@ func roleOf(env *tools.Env, offered []string) role {
 		writes:     has(policy.Write),
 		runs:       has(policy.Exec),
 		recall:     has(policy.MemorySearch),
+		asks:       has(policy.AskUser),
 		chat:       spec.GetReplyTo().GetChat() != nil,
 		chatTree:   spec.GetChat() != nil,
 	}
@@ -217,7 +218,7 @@ func (r role) sections(env *tools.Env) []string {
 	company := when(r.ownCopy, ownCopyPlace) + when(r.sharesFolder(), sharedPlace)
 	return []string{
 		identity(r.agent),
-		when(r.child && !r.chat, subagentRole+when(r.chatTree, skipRole)),
+		when(r.child && !r.chat, subagentRole+when(!r.asks, aloneRole)+when(r.chatTree, skipRole)),
 		when(r.chat && !r.scheduled, chatRole+when(r.group, groupRole)),
 		when(r.scheduled, scheduledRole),
 		when(r.child && !r.spawns, leafRole),
