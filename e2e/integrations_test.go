@@ -71,8 +71,7 @@ func TestChatCompletionsAnswerOnceWithTheWholeTree(t *testing.T) {
 	assert.Equal(t, plain, again)
 
 	_, stream := completeChat(c, ask+`, "stream": true, "stream_options": {"include_usage": true}`)
-	assert.Regexp(t, `(?s)"content":"2 parts".*"finish_reason":"stop".*"total_tokens".*data: \[DONE\]\n\n$`, stream)
-	assert.NotContains(t, stream, "narration")
+	assert.Regexp(t, `(?s)Finished: part 1.*parts".*"finish_reason":"stop".*"total_tokens".*data: \[DONE\]\n\n$`, stream)
 	_, repeat := completeChat(c, ask, "X-Stainless-Retry-Count", "1")
 	assert.Contains(t, repeat, "2 parts")
 	assert.Equal(t, 2, countRoots(c), "a client's own repeat finds its run")
@@ -118,9 +117,9 @@ func TestChatCompletionsHonourAFieldOrRefuseIt(t *testing.T) {
 	c := rig.Start(t, rig.Options{})
 	const hello = `"messages": [{"role": "user", "content": "hello"}], `
 	for _, field := range []string{
-		`"top_p": 0.1`, `"seed": 1`, `"stop": ["END"]`, `"max_tokens": 5`, `"max_completion_tokens": 5`, `"n": 2`,
-		`"logprobs": true`, `"response_format": {"type": "json_object"}`, `"tool_choice": "required"`,
-		`"tools": [{"type": "function", "function": {"name": "get_weather"}}]`, `"temperature": 3`, `"new_field": 1`,
+		`"top_p": 0.1`, `"seed": 1`, `"stop": ["END"]`, `"max_tokens": 0`, `"max_completion_tokens": "5"`, `"n": 2`,
+		`"logprobs": true`, `"response_format": {"type": "json_schema"}`, `"tool_choice": "required"`, `"store": true`,
+		`"tools": [{"type": "custom", "custom": {"name": "get_weather"}}]`, `"temperature": 3`, `"new_field": 1`,
 	} {
 		status, body := completeChat(c, hello+field)
 		assert.Equal(t, http.StatusBadRequest, status, field)

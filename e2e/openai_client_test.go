@@ -19,7 +19,7 @@ func TestTheOfficialOpenAIClientGetsATreesAnswer(t *testing.T) {
 	cmd.Env = append(os.Environ(), "OPENAI_BASE_URL="+c.URL+"/v1", "OPENAI_API_KEY="+rig.Token)
 	out, _ := exits(t, 0, cmd)
 	assert.JSONEq(t,
-		`{"models": ["brood", "brood/main"], "plain": "2 parts", "streamed": "2 parts", "assembled": "2 parts",
+		`{"models": ["brood", "brood/main", "brood-plain"], "plain": "2 parts", "streamed": "fine", "assembled": "fine",
 		"failed": "424 model", "failedStream": "undefined model"}`, out)
 	assert.Equal(t, 5, countRoots(c), "a failed run is not retried")
 }

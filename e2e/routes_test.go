@@ -128,6 +128,26 @@ var routeCases = []routeCase{
 	{"KeyService/GetWebhookSecret", "project-app", `{}`, unrelated},
 	{"KeyService/RevokeKey", "project-app", `{"id": "$KEY"}`, changes},
 	{"KeyService/ListAudit", adminOnly, `{}`, unrelated},
+
+	{"POST /v1/responses", appKeys, `/v1/responses {"input": "hi"}`, unrelated},
+	{"GET /v1/responses/{id}", anyKey, "/v1/responses/$RESPONSE", reads},
+	{"GET /v1/responses/{id}/input_items", anyKey, "/v1/responses/$RESPONSE/input_items", reads},
+	{"POST /v1/responses/{id}/cancel", appKeys, "/v1/responses/$RESPONSE/cancel", changes},
+	{"DELETE /v1/responses/{id}", appKeys, "/v1/responses/$RESPONSE", changes},
+	{"POST /v1/conversations", appKeys, "/v1/conversations", unrelated},
+	{"GET /v1/conversations/{id}", anyKey, "/v1/conversations/$THREAD", reads},
+	{"GET /v1/conversations/{id}/items", anyKey, "/v1/conversations/$THREAD/items", reads},
+	{"GET /v1/conversations/{id}/items/{item}", anyKey, "/v1/conversations/$THREAD/items/first", reads},
+	{"POST /v1/conversations/{id}", appKeys, "/v1/conversations/$THREAD", changes},
+	{"POST /v1/conversations/{id}/items", appKeys, "/v1/conversations/$THREAD/items", changes},
+	{"DELETE /v1/conversations/{id}/items/{item}", appKeys, "/v1/conversations/$THREAD/items/first", changes},
+	{"DELETE /v1/conversations/{id}", appKeys, "/v1/conversations/$THREAD", changes},
+	{"POST /v1/files", appKeys, "/v1/files", unrelated},
+	{"GET /v1/files", anyKey, "/v1/files", lists},
+	{"GET /v1/files/{id}", anyKey, "/v1/files/$UPLOAD", reads},
+	{"GET /v1/files/{id}/content", anyKey, "/v1/files/$UPLOAD/content", reads},
+	{"DELETE /v1/files/{id}", appKeys, "/v1/files/$UPLOAD", changes},
+
 	{"UserService/ListUsers", "project-app", `{}`, lists},
 	{"UserService/EraseUser", "project-app", `{"id": "$USER"}`, changes},
 
@@ -365,7 +385,13 @@ func (w *routeWalk) giveAliceOneOfEverything(app keyHolder) *strings.Replacer {
 	job := app.addJob(&broodv1.AddJobRequest{User: alice, Job: hourlyJob("", mark)})
 	app.fire(job.GetId())
 	key := app.makeKey(&broodv1.CreateKeyRequest{Name: mark, Role: auth.Viewer, User: alice})
+	openAI := openAIClient{w.Cluster, w.URL, app.secret}
+	thread := openAI.must("POST", "/v1/conversations?user="+alice,
+		`{"metadata": {"k": "MARK"}, "items": [{"id": "first", "role": "user", "content": "MARK"}]}`)
 	return strings.NewReplacer(
+		"$RESPONSE", openAI.respond(`"user": %q, "input": "MARK"`, alice).ID,
+		"$THREAD", thread.ID,
+		"$UPLOAD", openAI.upload("?user="+alice, mark, mark).ID,
 		"$USER", alice,
 		"$ENDED", ended.GetId(),
 		"$FAILED", failed.GetId(),

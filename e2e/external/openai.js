@@ -14,8 +14,8 @@ async function streamed(content) {
 console.log(JSON.stringify({
   models: (await client.models.list()).data.map((model) => model.id),
   plain: (await ask("go")).choices[0].message.content,
-  streamed: await streamed("go"),
-  assembled: await client.chat.completions.stream({ model: "brood", messages: [{ role: "user", content: "go" }] }).finalContent(),
+  streamed: await streamed("hi"),
+  assembled: await client.chat.completions.stream({ model: "brood", messages: [{ role: "user", content: "hi" }] }).finalContent(),
   failed: await failure(ask("fail")),
   failedStream: await failure(streamed("fail")),
 }));

@@ -96,20 +96,6 @@ func (q *Queries) Gates(ctx context.Context) ([][]byte, error) {
 	return items, nil
 }
 
-const latestReceiptKey = `-- name: LatestReceiptKey :one
-SELECT latest.key FROM (
-    SELECT r.key, r.run_id FROM receipts r WHERE r.key > $1 AND r.key < $1 || '~' ORDER BY r.key DESC LIMIT 1
-) latest JOIN runs ON runs.id = latest.run_id
-WHERE coalesce(runs.ended_at >= $2, true)
-`
-
-func (q *Queries) LatestReceiptKey(ctx context.Context, prefix string, since pgtype.Timestamptz) (string, error) {
-	row := q.db.QueryRow(ctx, latestReceiptKey, prefix, since)
-	var key string
-	err := row.Scan(&key)
-	return key, err
-}
-
 const putGates = `-- name: PutGates :exec
 INSERT INTO gates (id, record) SELECT unnest($1::text[]), unnest($2::bytea[])
 ON CONFLICT (id) DO UPDATE SET record = excluded.record

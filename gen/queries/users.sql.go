@@ -84,6 +84,14 @@ UPDATE users SET changed_since_count = users.stored_bytes <> seen.stored_bytes,
     ) + (
         SELECT coalesce(sum(octet_length(b.data)), 0) FROM blobs b
         WHERE b.user_id = $1 AND b.sha256 IN (SELECT u.sha256 FROM blob_uses u WHERE u.user_id = $1)
+    ) + (
+        SELECT coalesce(sum(octet_length(f.record) + octet_length(f.data)), 0)
+        FROM uploads f WHERE f.user_id = $1
+    ) + (
+        SELECT coalesce(sum(octet_length(c.record)), 0) FROM conversations c WHERE c.user_id = $1
+    ) + (
+        SELECT coalesce(sum(octet_length(i.record)), 0)
+        FROM conversations c JOIN conversation_items i ON i.conversation_id = c.id WHERE c.user_id = $1
     )
 FROM (SELECT old.stored_bytes FROM users old WHERE old.id = $1) seen
 WHERE users.id = $1
@@ -113,8 +121,8 @@ WITH calls AS (
 DELETE FROM users WHERE users.id = $1
 `
 
-// Blobs, grants, jobs and workflows' values go with the user's row. Large
-// messages have no owner, so all go: their senders repeat any that is still needed.
+// Blobs, grants, jobs, workflows' values, responses, conversations and uploads go with the user's row.
+// Large messages have no owner, so all go: their senders repeat any that is still needed.
 func (q *Queries) DeleteRestOfUser(ctx context.Context, id pgtype.UUID) error {
 	_, err := q.db.Exec(ctx, deleteRestOfUser, id)
 	return err

@@ -13,5 +13,8 @@ const Changes = SubjectPrefix + "changes"
 // Deltas is the subject for the text that one tree's models are writing.
 func Deltas(rootRunID string) string { return SubjectPrefix + "deltas." + rootRunID }
 
+// Attending is the subject on which one router says which requests it is still answering.
+func Attending(routerID string) string { return SubjectPrefix + "attending." + routerID }
+
 // Output is the subject for what one tree's commands are printing.
 func Output(rootRunID string) string { return SubjectPrefix + "output." + rootRunID }

@@ -79,6 +79,7 @@ type Lanes struct{ Main, Subagent, Cron int }
 // Gateway configures the API's listener.
 type Gateway struct {
 	NoChatCompletions bool // the file switches OpenAI's endpoint off
+	NoResponses       bool // likewise its responses, conversations and files
 	Token             Secret
 	CertFile, KeyFile string // both or neither
 }

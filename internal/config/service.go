@@ -32,6 +32,9 @@ func (l *loader) readService() {
 					ChatCompletions struct {
 						Enabled bool `key:"enabled"`
 					} `key:"chatCompletions"`
+					Responses struct {
+						Enabled document.Located[bool] `key:"enabled"`
+					} `key:"responses"`
 				} `key:"endpoints"`
 			} `key:"http"`
 		} `key:"gateway"`
@@ -56,6 +59,10 @@ func (l *loader) readService() {
 	cfg.ArchiveAfter = defaults.Subagents.ArchiveAfter
 	cfg.Retention = file.Retention.Days
 	cfg.Gateway.NoChatCompletions = !file.Gateway.HTTP.Endpoints.ChatCompletions.Enabled
+	cfg.Gateway.NoResponses = cfg.Gateway.NoChatCompletions
+	if enabled := file.Gateway.HTTP.Endpoints.Responses.Enabled; enabled.At.IsSet() {
+		cfg.Gateway.NoResponses = !enabled.V
+	}
 	cfg.Gateway.Token = file.Gateway.Auth.Token
 	if mode := file.Gateway.Auth.Mode; mode.At.IsSet() && fold(mode.V) != "token" {
 		l.Warn(mode.At, "brood always asks for a token")

@@ -55,6 +55,10 @@ var (
 	grantsTable     = scopedTable{"grants", byAgentColumn}
 	waitsTable      = scopedTable{"waits", byAgentOfTree}
 	deliveriesTable = scopedTable{"deliveries", byAgentOfTree}
+
+	responsesTable     = scopedTable{"responses", byAgentColumn}
+	conversationsTable = scopedTable{"conversations", byAgentColumn}
+	uploadsTable       = scopedTable{"uploads", byAgentColumn}
 )
 
 // inScope keeps the rows of a table that the context's scope shows.

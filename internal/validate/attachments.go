@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -25,13 +26,21 @@ func Attachments(attachments []*broodv1.Attachment) error {
 	}
 	size := 0
 	for i, attachment := range attachments {
-		if fault := faultOfFileName(attachment.GetName()); fault != "" {
-			return refusal.New(refusal.Invalid, "attachments[%d].name, %.64q, %s", i, attachment.GetName(), fault)
+		if err := FileName(fmt.Sprintf("attachments[%d].name", i), attachment.GetName()); err != nil {
+			return err
 		}
 		size += len(attachment.GetData())
 	}
 	if size > MaxAttachedBytes {
 		return refusal.New(refusal.TooLarge, "a message's attachments can have 5 MiB in all; %s", instead)
+	}
+	return nil
+}
+
+// FileName refuses a name that an attached file cannot have.
+func FileName(field, name string) error {
+	if fault := faultOfFileName(name); fault != "" {
+		return refusal.New(refusal.Invalid, "%s, %.64q, %s", field, name, fault)
 	}
 	return nil
 }

@@ -66,7 +66,7 @@ func (r *Router) entranceOf(req *http.Request) entrance {
 func (r *Router) serveHTTP(w http.ResponseWriter, req *http.Request) {
 	if req.ContentLength > maxRequestBytes {
 		const tooLarge = "the request has %d bytes, and the limit is 8 MiB"
-		r.writeError(w, req, refusal.New(refusal.Invalid, tooLarge, req.ContentLength))
+		r.entranceOf(req).refuse(w, req, refusal.New(refusal.Invalid, tooLarge, req.ContentLength))
 		return
 	}
 	req.Body = http.MaxBytesReader(w, req.Body, maxRequestBytes)

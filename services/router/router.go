@@ -131,7 +131,7 @@ func (r *Router) register(ctx context.Context, checks *readiness) error {
 		WrongTokens: &auth.WrongTokens{Log: r.Log, Of: "the hooks"},
 		Explain:     r.explain,
 	}
-	r.openAI = &openai.Server{Config: r.Config, Trees: r.trees, Explain: r.explain}
+	r.openAI = &openai.Server{Config: r.Config, DB: r.DB, Trees: r.trees, API: service, Explain: r.explain}
 	r.jsonRoutes = jsonRoutes()
 	r.gateway = r.newGateway()
 
@@ -140,7 +140,6 @@ func (r *Router) register(ctx context.Context, checks *readiness) error {
 	r.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "alive") })
 	r.mux.Handle(chat.WebhookPattern, r.chats)
 	webConsole.Register(r.mux)
-	r.openAI.Register(r.mux)
 	inboundHooks.Register(r.mux)
 	r.mux.HandleFunc("GET /debug/pprof/", pprof.Index)
 	r.mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
@@ -163,6 +162,7 @@ func (r *Router) register(ctx context.Context, checks *readiness) error {
 	broodv1.RegisterUserServiceServer(r.grpc, users)
 	broodv1.RegisterWorkflowServiceServer(r.grpc, workflows)
 	return errors.Join(
+		r.openAI.Register(ctx, r.mux),
 		broodv1.RegisterBroodServiceHandlerServer(ctx, r.gateway, service),
 		broodv1.RegisterChatServiceHandlerServer(ctx, r.gateway, chats),
 		broodv1.RegisterJobServiceHandlerServer(ctx, r.gateway, jobs),

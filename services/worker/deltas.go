@@ -10,8 +10,12 @@ import (
 	"github.com/brood-agents/brood/internal/record"
 )
 
-// deltaGap is how long text gathers before it is sent. A reply that is whole by then sends none.
-const deltaGap = 30 * time.Millisecond
+const (
+	// firstDeltaAfter is how long a message's first text gathers. A reply that is whole by then sends no delta.
+	firstDeltaAfter = 30 * time.Millisecond
+	// deltaGap is the least time between two deltas. Text that comes after a longer pause is sent at once.
+	deltaGap = 20 * time.Millisecond
+)
 
 // StreamText is part of runtime.Turn.
 func (t *turn) StreamText() (add func(string), end func()) {
@@ -38,22 +42,34 @@ type deltas struct {
 	timer   *time.Timer // nil unless text is gathering
 	pending []byte
 	sent    int
+	flushed time.Time
 }
 
 func (d *deltas) add(text string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.pending = append(d.pending, text...)
-	if d.timer == nil {
-		d.timer = time.AfterFunc(deltaGap, d.flush)
+	switch wait := deltaGap - time.Since(d.flushed); {
+	case d.timer != nil:
+	case d.flushed.IsZero():
+		d.timer = time.AfterFunc(firstDeltaAfter, d.flushLater)
+	case wait > 0:
+		d.timer = time.AfterFunc(wait, d.flushLater)
+	default:
+		d.flush()
 	}
+}
+
+func (d *deltas) flushLater() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.timer = nil
+	d.flush()
 }
 
 // flush sends what has gathered, short of anything that may turn out to be a control word.
 func (d *deltas) flush() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.timer = nil
+	d.flushed = time.Now()
 	d.send(outgoing.Streamable(string(d.pending), d.sent == 0))
 }
 

@@ -38,12 +38,6 @@ SELECT @created_at, unnest(@keys::text[]), unnest(@digests::bytea[]), unnest(@ru
 -- name: Receipts :many
 SELECT key, digest, run_id FROM receipts WHERE key = ANY (@keys::text[]);
 
--- name: LatestReceiptKey :one
-SELECT latest.key FROM (
-    SELECT r.key, r.run_id FROM receipts r WHERE r.key > @prefix AND r.key < @prefix || '~' ORDER BY r.key DESC LIMIT 1
-) latest JOIN runs ON runs.id = latest.run_id
-WHERE coalesce(runs.ended_at >= @since, true);
-
 -- name: DeleteOldReceipts :execrows
 DELETE FROM receipts WHERE key = ANY (ARRAY(
     SELECT r.key FROM receipts r

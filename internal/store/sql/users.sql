@@ -66,8 +66,8 @@ WITH gone AS (
 DELETE FROM messages WHERE session_id = ANY (ARRAY(SELECT id FROM gone));
 
 -- name: DeleteRestOfUser :exec
--- Blobs, grants, jobs and workflows' values go with the user's row. Large
--- messages have no owner, so all go: their senders repeat any that is still needed.
+-- Blobs, grants, jobs, workflows' values, responses, conversations and uploads go with the user's row.
+-- Large messages have no owner, so all go: their senders repeat any that is still needed.
 WITH calls AS (
     DELETE FROM tool_calls WHERE user_id = @id AND user_id <> '00000000-0000-0000-0000-000000000001'
 ), firings AS (
@@ -111,6 +111,14 @@ UPDATE users SET changed_since_count = users.stored_bytes <> seen.stored_bytes,
     ) + (
         SELECT coalesce(sum(octet_length(b.data)), 0) FROM blobs b
         WHERE b.user_id = @id AND b.sha256 IN (SELECT u.sha256 FROM blob_uses u WHERE u.user_id = @id)
+    ) + (
+        SELECT coalesce(sum(octet_length(f.record) + octet_length(f.data)), 0)
+        FROM uploads f WHERE f.user_id = @id
+    ) + (
+        SELECT coalesce(sum(octet_length(c.record)), 0) FROM conversations c WHERE c.user_id = @id
+    ) + (
+        SELECT coalesce(sum(octet_length(i.record)), 0)
+        FROM conversations c JOIN conversation_items i ON i.conversation_id = c.id WHERE c.user_id = @id
     )
 FROM (SELECT old.stored_bytes FROM users old WHERE old.id = @id) seen
 WHERE users.id = @id;

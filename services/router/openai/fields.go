@@ -2,16 +2,19 @@ package openai
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
+	"io"
 	"maps"
+	"net/http"
+	"reflect"
 	"slices"
 	"strconv"
-)
+	"strings"
 
-// honouredFields are those of a request that take effect, whatever their values.
-var honouredFields = []string{
-	"model", "messages", "user", "safety_identifier", "stream", "stream_options", "temperature", "reasoning_effort",
-}
+	"github.com/brood-agents/brood/internal/record"
+)
 
 // A refusedField is one of OpenAI's that brood cannot honour.
 type refusedField struct {
@@ -21,54 +24,102 @@ type refusedField struct {
 }
 
 const (
-	noSampling    = "of the settings for sampling, brood passes on only temperature"
-	noCallerTools = "an agent uses its own tools, not the caller's"
-	noReplyLimit  = "the agent's params.maxTokens limits each of its calls, and its budget limits the whole"
-	onlyText      = "an agent gives one reply, in plain text"
+	noSampling  = "of the settings for sampling, brood passes on only temperature"
+	onlyText    = "an agent gives one reply, as text"
+	noFunctions = "tools and tool_choice have taken its place"
+	noPadding   = "brood does not pad its streams"
 )
 
+// refusedFields are named by their paths, with no index.
 var refusedFields = map[string]refusedField{
-	"top_p":                 {[]string{"1"}, noSampling},
-	"frequency_penalty":     {[]string{"0"}, noSampling},
-	"presence_penalty":      {[]string{"0"}, noSampling},
-	"logit_bias":            {[]string{"{}"}, noSampling},
-	"seed":                  {nil, noSampling},
-	"stop":                  {[]string{"[]", `""`}, noSampling},
-	"verbosity":             {[]string{`"medium"`}, noSampling},
-	"max_tokens":            {nil, noReplyLimit},
-	"max_completion_tokens": {nil, noReplyLimit},
-	"tools":                 {[]string{"[]"}, noCallerTools},
-	"functions":             {[]string{"[]"}, noCallerTools},
-	"tool_choice":           {[]string{`"auto"`, `"none"`}, noCallerTools},
-	"function_call":         {[]string{`"auto"`, `"none"`}, noCallerTools},
-	"parallel_tool_calls":   {[]string{"true", "false"}, noCallerTools},
-	"n":                     {[]string{"1"}, onlyText},
-	"logprobs":              {[]string{"false"}, onlyText},
-	"top_logprobs":          {[]string{"0"}, onlyText},
-	"modalities":            {[]string{`["text"]`}, onlyText},
-	"response_format":       {[]string{`{"type":"text"}`}, onlyText},
-	"service_tier":          {[]string{`"auto"`, `"default"`}, "brood has no tiers"},
-	"store":                 {[]string{"false"}, "completions cannot be fetched later, but their runs can"},
-	"metadata":              {[]string{"{}"}, "brood keeps none"},
+	"top_p":                              {[]string{"1"}, noSampling},
+	"frequency_penalty":                  {[]string{"0"}, noSampling},
+	"presence_penalty":                   {[]string{"0"}, noSampling},
+	"logit_bias":                         {[]string{"{}"}, noSampling},
+	"seed":                               {nil, noSampling},
+	"stop":                               {[]string{"[]", `""`}, noSampling},
+	"verbosity":                          {[]string{`"medium"`}, noSampling},
+	"text.verbosity":                     {[]string{`"medium"`}, noSampling},
+	"functions":                          {[]string{"[]"}, noFunctions},
+	"function_call":                      {[]string{`"auto"`, `"none"`}, noFunctions},
+	"n":                                  {[]string{"1"}, onlyText},
+	"logprobs":                           {[]string{"false"}, onlyText},
+	"top_logprobs":                       {[]string{"0"}, onlyText},
+	"modalities":                         {[]string{`["text"]`}, onlyText},
+	"service_tier":                       {[]string{`"auto"`, `"default"`}, "brood has no tiers"},
+	"max_tool_calls":                     {nil, "the agent's budget limits a tree"},
+	"stream_options.include_obfuscation": {[]string{"false"}, noPadding},
+	"tools.defer_loading":                {[]string{"false"}, "every function is offered from the start"},
+	"store":                              {[]string{"false"}, "completions cannot be fetched later, but responses can"},
+	"truncation": {
+		[]string{`"auto"`, `"disabled"`}, "brood summarises a conversation that outgrows its model's window",
+	},
+	// A client asks for this in order to send it back, which brood does not need.
+	"include": {[]string{"[]", `["reasoning.encrypted_content"]`}, "a response has nothing more to include"},
 }
 
-// checkFields refuses each field of a request that would otherwise have no effect. A null is no field.
-func checkFields(fields map[string]json.RawMessage) error {
+// readBody decodes a request's JSON, as decodeObject does. No body is an empty object.
+func readBody(req *http.Request, into any) error {
+	body, err := io.ReadAll(req.Body)
+	if err != nil {
+		return invalid("the body is cut short, or longer than the limit of 8 MiB")
+	}
+	return decodeObject("", body, into)
+}
+
+// decodeObject fills a struct from the object at a path. The struct's tags name the fields that are honoured.
+// Any other is refused, unless it is null or asks for nothing.
+func decodeObject(path string, data []byte, into any) error {
+	if len(data) == 0 {
+		return nil
+	}
+	var fields map[string]json.RawMessage
+	err := json.Unmarshal(data, &fields)
+	if err == nil {
+		err = json.Unmarshal(data, into)
+	}
+	if err != nil {
+		return explainDecoding(path, err)
+	}
+	for _, field := range reflect.VisibleFields(reflect.TypeOf(into).Elem()) {
+		delete(fields, field.Tag.Get("json"))
+	}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		if slices.Contains(honouredFields, name) {
-			continue
-		}
-		value := compact(fields[name])
-		field, known := refusedFields[name]
-		switch {
-		case value == "null" || slices.Contains(field.harmless, value):
-		case known:
-			return invalid("%s cannot be honoured: %s. Leave it out", name, field.why)
-		default:
-			return invalid("the field %.64q cannot be honoured. Leave it out", name)
+		err = refuseField(below(path, name), compact(fields[name]))
+		if err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func below(path, name string) string { return strings.Trim(path+"."+name, ".") }
+
+func explainDecoding(path string, err error) error {
+	mismatch, isMismatch := errors.AsType[*json.UnmarshalTypeError](err)
+	if !isMismatch {
+		return invalid("the body is not JSON: %v", err)
+	}
+	// Go's name for an embedded struct is no part of the path.
+	field := strings.TrimPrefix(mismatch.Field, "sharedFields.")
+	return invalid("%s cannot be this %s", cmp.Or(below(path, field), "the body"), mismatch.Value)
+}
+
+func refuseField(path, value string) error {
+	list, afterIndex, isInList := strings.Cut(path, "[")
+	general := path
+	if isInList {
+		general = list + strings.TrimLeft(afterIndex, "0123456789]")
+	}
+	field, known := refusedFields[general]
+	switch {
+	case value == "null" || slices.Contains(field.harmless, value):
+		return nil
+	case known:
+		return invalid("%s cannot be honoured: %s. Leave it out", path, field.why)
+	default:
+		return invalid("the field %.100q cannot be honoured. Leave it out", path)
+	}
 }
 
 // compact writes a valid JSON value with no spaces, and a number in its shortest form.
@@ -79,5 +130,22 @@ func compact(value json.RawMessage) string {
 	}
 	var out bytes.Buffer
 	_ = json.Compact(&out, value) // it has been parsed before
-	return out.String()
+	return record.Clean(out.String())
+}
+
+// given is compact for a value that may be absent or null, for which it returns "".
+func given(value json.RawMessage) string {
+	text := compact(value)
+	if text == "null" {
+		return ""
+	}
+	return text
+}
+
+func isString(value []byte) bool { return bytes.HasPrefix(value, []byte(`"`)) }
+
+// textOf returns a JSON string's text.
+func textOf(value []byte) (text string) {
+	_ = json.Unmarshal(value, &text) // it has been parsed before
+	return text
 }

@@ -5,25 +5,13 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
+	"slices"
 	"strings"
-	"time"
 
-	"go.opentelemetry.io/otel/propagation"
-	"go.opentelemetry.io/otel/trace"
-
-	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
-	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
-	"github.com/brood-agents/brood/internal/config"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/record"
-	"github.com/brood-agents/brood/internal/refusal"
-	"github.com/brood-agents/brood/internal/submit"
-	"github.com/brood-agents/brood/internal/uid"
 	"github.com/brood-agents/brood/internal/validate"
-	"github.com/brood-agents/brood/services/router/api"
-	"github.com/brood-agents/brood/services/router/auth"
-	"github.com/brood-agents/brood/services/router/trees"
 )
 
 const (
@@ -32,175 +20,249 @@ const (
 	sessionHeader = "X-Openclaw-Session-Key"
 	modelHeader   = "X-Openclaw-Model"
 	channelHeader = "X-Openclaw-Message-Channel"
-	// retryHeader is how the official clients count their own repeats of a request.
-	retryHeader = "X-Stainless-Retry-Count"
-	// retryWindow is how long after a run's end such a repeat can still be meant for it.
-	retryWindow    = 2 * time.Minute
+
 	maxTemperature = 2
+	anyObject      = `{"type":"object"}`
 )
 
+// A request is what a call to create a response or a chat completion asks for. Its exported fields are what it
+// means, and make its digest. Digests are stored, so a new field must be left out of the JSON while it is empty.
 type request struct {
-	Model, User      string
-	SafetyIdentifier string `json:"safety_identifier"` // the newer name of user
-	Messages         []message
-	Temperature      *float64
-	ReasoningEffort  string `json:"reasoning_effort"`
-	Stream           bool
-	StreamOptions    struct {
-		IncludeUsage bool `json:"include_usage"`
-	} `json:"stream_options"`
+	Options    *storev1.ResponseOptions
+	Items      []*storev1.Item
+	Tools      []*storev1.CallerTool `json:",omitempty"`
+	ToolChoice *storev1.ToolChoice   `json:",omitempty"`
+	// Schema is what the reply must fit, and SchemaAbout what the model is told of it.
+	Schema, SchemaAbout string `json:",omitempty"`
+	Thinking            string `json:",omitempty"`
+	// These come from headers.
+	AgentID, Session, RealModel, Channel string `json:",omitempty"`
+
+	stream bool
 }
 
-func invalid(format string, args ...any) error { return refusal.New(refusal.Invalid, format, args...) }
+// sharedFields are the same in both kinds of request.
+type sharedFields struct {
+	Model             string            `json:"model"`
+	User              string            `json:"user"`
+	SafetyIdentifier  string            `json:"safety_identifier"` // the newer name of user
+	Temperature       *float64          `json:"temperature"`
+	Metadata          map[string]string `json:"metadata"`
+	Tools             []json.RawMessage `json:"tools"`
+	ToolChoice        json.RawMessage   `json:"tool_choice"`
+	ParallelToolCalls *bool             `json:"parallel_tool_calls"`
+	Stream            bool              `json:"stream"`
+	StreamOptions     json.RawMessage   `json:"stream_options"`
+	// PromptCacheKey asks that requests share a cache, which those of one agent do anyway.
+	PromptCacheKey string `json:"prompt_cache_key"`
+}
 
 func header(req *http.Request, name string) string { return record.Clean(req.Header.Get(name)) }
 
-func readRequest(req *http.Request) (*request, error) {
-	body, err := io.ReadAll(req.Body)
-	if err != nil {
-		return nil, invalid("the body is cut short, or longer than the limit of 8 MiB")
-	}
-	in := &request{}
-	var fields map[string]json.RawMessage
-	for _, into := range []any{&fields, in} {
-		err = json.Unmarshal(body, into)
-		if err != nil {
-			return nil, invalid("the body is not a chat completion request: %v", err)
-		}
-	}
-	in.User = cmp.Or(in.User, in.SafetyIdentifier)
+func newRequest(req *http.Request, fields sharedFields) (*request, error) {
+	names := []string{fields.User, fields.SafetyIdentifier, namedUser(req)}
+	user := cmp.Or(names...)
 	switch {
-	case in.SafetyIdentifier != "" && in.SafetyIdentifier != in.User:
+	case slices.ContainsFunc(names, func(name string) bool { return name != "" && name != user }):
 		return nil, invalid("user and safety_identifier name two users; give one of them")
-	case in.Temperature != nil && (*in.Temperature < 0 || *in.Temperature > maxTemperature):
+	case fields.Temperature != nil && (*fields.Temperature < 0 || *fields.Temperature > maxTemperature):
 		return nil, invalid("temperature must be from 0 to %d", maxTemperature)
 	}
-	return in, checkFields(fields)
-}
-
-// thinking translates OpenAI's reasoning_effort.
-func (in *request) thinking() string {
-	if in.ReasoningEffort == "none" {
-		return "off"
+	in := &request{
+		Options: &storev1.ResponseOptions{
+			Model:          cmp.Or(fields.Model, defaultModel),
+			User:           user,
+			Temperature:    fields.Temperature,
+			Metadata:       fields.Metadata,
+			OneCallAtATime: fields.ParallelToolCalls != nil && !*fields.ParallelToolCalls,
+			PromptCacheKey: fields.PromptCacheKey,
+		},
+		AgentID:   header(req, agentHeader),
+		Session:   header(req, sessionHeader),
+		RealModel: header(req, modelHeader),
+		Channel:   header(req, channelHeader),
+		stream:    fields.Stream,
 	}
-	return in.ReasoningEffort
+	if isPlain(fields.Model) {
+		in.Session = "" // a front end sends its chat's headers with its requests for titles too
+	}
+	if err := validate.Metadata(fields.Metadata); err != nil {
+		return nil, err
+	}
+	if err := in.setTools(fields.Tools); err != nil {
+		return nil, err
+	}
+	return in, in.setToolChoice(fields.ToolChoice)
 }
 
-// agentOf finds the agent that a model's name stands for. It is nil where the name leaves that open.
-func agentOf(caller *auth.Caller, cfg *config.Config, model string) (*config.Agent, error) {
-	name := strings.ToLower(strings.TrimSpace(model))
-	prefix, id, _ := strings.Cut(strings.Replace(name, ":", "/", 1), "/")
+// A function is written into its tool in a response's request, and one level below in a completion's.
+type function struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Parameters  json.RawMessage `json:"parameters"`
+	Strict      bool            `json:"strict"` // arguments are always checked
+}
+
+func (in *request) setTools(tools []json.RawMessage) error {
+	for i, data := range tools {
+		path := fmt.Sprintf("tools[%d]", i)
+		var tool struct {
+			function
+			Type     string          `json:"type"`
+			Function json.RawMessage `json:"function"`
+		}
+		err := decodeObject(path, data, &tool)
+		if tool.Type != "function" {
+			return invalid(`%s.type must be "function": an agent has its own tools for the rest`, path)
+		}
+		if err != nil {
+			return err
+		}
+		err = decodeObject(path+".function", tool.Function, &tool.function)
+		if err != nil {
+			return err
+		}
+		described := &storev1.CallerTool{Name: tool.Name, Description: tool.Description, Schema: given(tool.Parameters)}
+		in.Tools = append(in.Tools, described)
+	}
+	if len(in.Tools) > 0 && isPlain(in.Options.GetModel()) {
+		return invalid("tools cannot be honoured: the model %s has none", plainModel)
+	}
+	return validate.CallerTools(&storev1.CallerTools{Tools: in.Tools})
+}
+
+func (in *request) toolNames() (names []string) {
+	for _, tool := range in.Tools {
+		names = append(names, tool.GetName())
+	}
+	return names
+}
+
+var noTools = &storev1.ToolChoice{Mode: storev1.ToolMode_TOOL_MODE_NONE}
+
+func (in *request) setToolChoice(data json.RawMessage) error {
+	switch given(data) {
+	case "", `"auto"`:
+	case `"none"`:
+		in.ToolChoice = noTools
+	case `"required"`:
+		in.ToolChoice = &storev1.ToolChoice{Mode: storev1.ToolMode_TOOL_MODE_REQUIRED}
+		if len(in.Tools) == 0 {
+			return invalid(`tool_choice "required" needs tools`)
+		}
+	default:
+		var named struct {
+			Type, Name string
+			Function   struct{ Name string }
+		}
+		err := json.Unmarshal(data, &named)
+		name := cmp.Or(named.Name, named.Function.Name)
+		in.ToolChoice = &storev1.ToolChoice{Mode: storev1.ToolMode_TOOL_MODE_REQUIRED, Name: name}
+		if err != nil || named.Type != "function" || !slices.Contains(in.toolNames(), name) {
+			return invalid(`tool_choice must be "auto", "none" or "required", or name one of the functions in tools`)
+		}
+	}
+	return nil
+}
+
+// A namedSchema is written into its format in a response's request, and one level below in a completion's.
+type namedSchema struct {
+	Name        string          `json:"name"` // only a label
+	Description string          `json:"description"`
+	Schema      json.RawMessage `json:"schema"`
+	Strict      bool            `json:"strict"` // the reply is always checked
+}
+
+func (in *request) setFormat(path string, data json.RawMessage) error {
+	if given(data) == "" {
+		return nil
+	}
+	var format struct {
+		namedSchema
+		Type       string          `json:"type"`
+		JSONSchema json.RawMessage `json:"json_schema"`
+	}
+	if err := decodeObject(path, data, &format); err != nil {
+		return err
+	}
+	if err := decodeObject(path+".json_schema", format.JSONSchema, &format.namedSchema); err != nil {
+		return err
+	}
+	in.Schema = given(format.Schema)
+	in.SchemaAbout = format.Description
 	switch {
-	case prefix != "" && prefix != "brood" && prefix != "openclaw" && prefix != "agent":
-		return nil, refusal.New(refusal.NotFound, "there is no model %.100q; use brood, or brood/AGENT", model)
-	case id == "default" && cfg.Agent(id) == nil:
-		return nil, nil
+	case format.Type == "text" && in.Schema == "":
+		return nil
+	case format.Type == "json_object" && in.Schema == "":
+		in.Schema = anyObject
+		return nil
+	case format.Type == "json_schema" && in.Schema != "":
+		return validate.Schema(path+".schema", in.Schema)
+	default:
+		return invalid("%s must have the type text or json_object, or the type json_schema and a schema", path)
 	}
-	return caller.Agent(cfg, id)
 }
 
-// destination finds the agent and the session, which is a new one unless the caller names it.
-func destination(cfg *config.Config, req *http.Request, in *request) (*config.Agent, string, error) {
-	caller := auth.From(req.Context())
-	named, err := agentOf(caller, cfg, in.Model)
-	if err != nil {
-		return nil, "", err
+func (in *request) setEffort(effort string) {
+	in.Thinking = effort
+	if effort == "none" {
+		in.Thinking = "off"
 	}
-	agentID := header(req, agentHeader)
-	if agentID == "" && named != nil {
-		agentID = named.ID
-	}
-	session := cmp.Or(header(req, sessionHeader), "openai:"+uid.New())
-	agent, key, err := api.DestinationFor(caller, cfg, agentID, session, nil)
-	if err != nil {
-		return nil, "", err
-	}
-	kind, _, _ := strings.Cut(strings.TrimPrefix(key, "agent:"+agent.ID+":"), ":")
-	if kind == "subagent" || kind == "cron" || kind == "acp" {
-		return nil, "", invalid("%s cannot name a %s session", strings.ToLower(sessionHeader), kind)
-	}
-	return agent, key, nil
 }
 
-// submission describes the run that a request starts.
-func (s *Server) submission(req *http.Request, in *request) (*busv1.Submit, error) {
-	cfg := s.Config.Current()
-	agent, sessionKey, err := destination(cfg, req, in)
-	if err != nil {
-		return nil, err
+func (in *request) setMaxOutput(field string, tokens *int32) error {
+	if tokens == nil {
+		return nil
 	}
-	origin, err := originOf(req)
-	if err != nil {
-		return nil, err
+	if *tokens < 1 {
+		return invalid("%s must be at least 1", field)
 	}
-	held, err := auth.From(req.Context()).RightsFor(req.Context(), s.Trees.DB, in.User)
-	if err != nil {
-		return nil, err
-	}
-	session, err := s.Trees.Session(req.Context(), record.SessionNamed(held, sessionKey))
-	if err != nil {
-		return nil, err
-	}
-	input, err := convert(in.Messages, session == nil)
-	if err != nil {
-		return nil, err
-	}
-	lastText := strings.TrimSpace(record.Text(input[len(input)-1]))
-	traced := propagation.TraceContext{}.Extract(req.Context(), propagation.HeaderCarrier(req.Header))
-	message := submit.Message{
-		Rights:     held,
-		Agent:      agent,
-		SessionKey: sessionKey,
-		Text:       cmp.Or(lastText, "(an image)"),
-		Model:      header(req, modelHeader),
-		Thinking:   in.thinking(),
-		Origin:     origin,
-		Caller:     trace.SpanContextFromContext(traced),
-	}
-	submission, err := submit.Root(cfg, message)
-	if err != nil {
-		return nil, err
-	}
-	submission.Input = input
-	submission.Spec.Temperature = in.Temperature
-	return submission, nil
+	in.Options.MaxOutputTokens = *tokens
+	return nil
 }
 
-// originOf returns the channel whose tool policy a request asks for, or nil.
-func originOf(req *http.Request) (*broodv1.Origin, error) {
-	channel := header(req, channelHeader)
-	if channel == "" {
-		return nil, nil
-	}
-	return &broodv1.Origin{Channel: channel}, auth.From(req.Context()).RequireAdmin(strings.ToLower(channelHeader))
+func digestOf(data []byte) []byte {
+	digest := sha256.Sum256(data)
+	return digest[:]
 }
 
-// keyFor gives a request its key, among those of its user. Without one from the caller, the key starts with
-// the request's digest and API key, so that a client's own repeat after a timeout finds the run it started.
-func (s *Server) keyFor(req *http.Request, in *request, submission *busv1.Submit) (trees.Key, error) {
-	parts := []any{
-		in.Model, in.User, in.Messages, header(req, agentHeader), header(req, sessionHeader), header(req, modelHeader),
+func (in *request) digest() ([]byte, error) {
+	meaning, err := json.Marshal(in)
+	return digestOf(meaning), err
+}
+
+// guidance lists the request's instructions and system messages.
+func (in *request) guidance() []string {
+	texts := []string{in.Options.GetInstructions()}
+	for _, item := range in.Items {
+		if isGuidance(item) {
+			texts = append(texts, textOfItem(item))
+		}
 	}
-	if in.Temperature != nil || in.ReasoningEffort != "" { // stored digests of requests without these must still match
-		parts = append(parts, in.Temperature, in.ReasoningEffort)
+	return slices.DeleteFunc(texts, func(text string) bool { return strings.TrimSpace(text) == "" })
+}
+
+// results returns the functions' results that the request ends with, by their calls' ids. It has none
+// if the user has said anything since.
+func (in *request) results() map[string]string {
+	results := map[string]string{}
+	for _, item := range slices.Backward(in.Items) {
+		if item.GetRole() == userRole {
+			break
+		}
+		if item.GetType() == resultItem {
+			results[item.GetCallId()] = textOfItem(item)
+		}
 	}
-	meaning, err := json.Marshal(parts)
-	if err != nil {
-		return trees.Key{}, err
+	return results
+}
+
+// lastCallID names the last function call that the request's items speak of, if any.
+func (in *request) lastCallID() string {
+	for _, item := range slices.Backward(in.Items) {
+		if item.GetCallId() != "" {
+			return item.GetCallId()
+		}
 	}
-	digest := sha256.Sum256(meaning)
-	held := submission.GetSpec().GetRights()
-	ofUser := trees.KeyPrefix(held)
-	name := header(req, keyHeader)
-	if name != "" {
-		return trees.Key{Name: ofUser + "openai:" + name, Digest: digest[:]}, validate.Key(keyHeader, name)
-	}
-	prefix := fmt.Sprintf("%sopenai-digest:%x%s:", ofUser, digest[:16], strings.Join(held.GetKeyIds(), ""))
-	runID := submission.GetRun().GetId()
-	repeats := header(req, retryHeader)
-	if repeats == "" || repeats == "0" {
-		return trees.Key{Name: prefix + runID}, nil
-	}
-	earlier, err := s.Trees.DB.LatestKey(req.Context(), prefix, time.Now().Add(-retryWindow))
-	return trees.Key{Name: cmp.Or(earlier, prefix+runID)}, err
+	return ""
 }

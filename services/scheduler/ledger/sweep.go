@@ -96,14 +96,17 @@ func (l *Ledger) Archive(ctx context.Context, cutoff time.Time) (int64, error) {
 	})
 }
 
-// Expire removes the trees that ended before cutoff, with their calls and keys, and
-// the deliveries made before it that are not pending. It counts the trees.
+// Expire removes the trees that ended before cutoff, with their calls, keys and responses. It also
+// removes older deliveries that are not pending, uploads, and idle conversations. It counts the trees.
 func (l *Ledger) Expire(ctx context.Context, cutoff time.Time) (int64, error) {
 	q := l.db.Queries
 	trees, err := sweep(func() (int64, error) {
 		return q.DeleteOldTrees(ctx, column.UUID(store.FirstID(cutoff)), column.Time(cutoff), sweepLimit)
 	})
-	for _, remove := range []deletion{q.DeleteOldToolCalls, q.DeleteOldReceipts, q.DeleteOldDeliveries} {
+	for _, remove := range []deletion{
+		q.DeleteOldToolCalls, q.DeleteOldReceipts, q.DeleteOldDeliveries,
+		q.DeleteOldResponses, q.DeleteOldConversations, q.DeleteOldUploads,
+	} {
 		err = errors.Join(err, deleteBefore(ctx, cutoff, remove))
 	}
 	return trees, err

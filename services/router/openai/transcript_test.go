@@ -11,9 +11,16 @@ import (
 )
 
 func converted(t *testing.T, text string, withHistory bool) ([]string, error) {
-	var messages []message
+	var messages []json.RawMessage
 	require.NoError(t, json.Unmarshal([]byte(text), &messages))
-	input, err := convert(messages, withHistory)
+	items, err := parseList("messages", messages, chatMessage.parse)
+	if err != nil {
+		return nil, err
+	}
+	if !withHistory {
+		items = afterLastReply(items)
+	}
+	input, _, err := transcriptOf(items)
 	var lines []string
 	for _, m := range input {
 		parts := m.GetParts()
