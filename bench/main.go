@@ -4,6 +4,7 @@
 //	go run . shapes   each interface and shape, at one size and at ten times that
 //	go run . scale    many calls in flight, many runs queued, start-up and idling
 //	go run . waiting  a hundred thousand runs that wait for their callers
+//	go run . map      a map of 1,000 items, and of 10,000
 //	go run . readers  readers that never read, and many watchers on a distant database
 //	go run . stored   a million finished runs
 //	go run . users    a hundred thousand users, and the erasure of one
@@ -53,6 +54,7 @@ func main() {
 		"shapes":    shapes,
 		"scale":     scale,
 		"waiting":   waiting,
+		"map":       mapOfItems,
 		"readers":   readers,
 		"stored":    stored,
 		"users":     users,
@@ -63,7 +65,7 @@ func main() {
 	}
 	suite := suites[flag.Arg(0)]
 	if suite == nil {
-		log.Fatal("usage: bench [FLAGS] [peers|shapes|scale|waiting|readers|stored|users|files|migration|soak|profile]")
+		log.Fatal("usage: bench [FLAGS] [peers|shapes|scale|waiting|map|readers|stored|users|files|migration|soak|profile]")
 	}
 	scratch = must(os.MkdirTemp("", "brood-bench-"))
 	defer os.RemoveAll(scratch)

@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,6 +50,28 @@ func (p process) cpu() time.Duration {
 	user := must(strconv.Atoi(fields[13]))
 	system := must(strconv.Atoi(fields[14]))
 	return time.Duration(user+system) * 10 * time.Millisecond
+}
+
+// cpuWithChildren adds the time of the processes below it, such as Postgres's.
+func (p process) cpuWithChildren() (total time.Duration) {
+	var add func(pid string)
+	add = func(pid string) {
+		stat, err := os.ReadFile("/proc/" + pid + "/stat")
+		if err != nil {
+			return // it has just ended
+		}
+		for _, ticks := range strings.Fields(string(stat))[13:17] { // its own, and its ended children's
+			total += time.Duration(must(strconv.Atoi(ticks))) * 10 * time.Millisecond
+		}
+		for _, list := range must(filepath.Glob("/proc/" + pid + "/task/*/children")) {
+			children, _ := os.ReadFile(list)
+			for _, child := range strings.Fields(string(children)) {
+				add(child)
+			}
+		}
+	}
+	add(strings.Fields(p.proc("stat"))[0])
+	return total
 }
 
 func freeAddress() string {

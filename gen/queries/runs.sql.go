@@ -179,6 +179,35 @@ func (q *Queries) Inbox(ctx context.Context) ([]Inbox, error) {
 	return items, nil
 }
 
+const latestChildren = `-- name: LatestChildren :many
+SELECT latest.record FROM unnest($1::text[]) AS wanted (key), LATERAL (
+    SELECT r.record FROM runs r
+    WHERE r.session_key = wanted.key AND r.user_id = $2
+        AND (SELECT p.session_key FROM runs p WHERE p.id = r.parent_id) = $3::text
+    ORDER BY r.created_at DESC LIMIT 1
+) latest
+`
+
+func (q *Queries) LatestChildren(ctx context.Context, sessionKeys []string, userID pgtype.UUID, parentKey string) ([][]byte, error) {
+	rows, err := q.db.Query(ctx, latestChildren, sessionKeys, userID, parentKey)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items [][]byte
+	for rows.Next() {
+		var record []byte
+		if err := rows.Scan(&record); err != nil {
+			return nil, err
+		}
+		items = append(items, record)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const liveRuns = `-- name: LiveRuns :many
 SELECT root_id, record FROM runs WHERE ended_at IS NULL AND root_id NOT IN (SELECT t.root_id FROM set_aside_trees t)
 `

@@ -239,6 +239,7 @@ export interface Part {
   summary?: Summary
   workflow?: WorkflowSource
   workflowEvent?: WorkflowEvent
+  blobs?: Blobs
 }
 
 export interface Note {
@@ -278,6 +279,10 @@ export interface Image {
   mediaType: string
   data: string
   sha256: string
+}
+
+export interface Blobs {
+  sha256: string[]
 }
 
 export interface Summary {

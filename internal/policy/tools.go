@@ -21,6 +21,7 @@ const (
 	MemoryGet       Tool = "memory_get"
 	Cron            Tool = "cron"
 	SessionsSpawn   Tool = "sessions_spawn"
+	SessionsMap     Tool = "sessions_map"
 	SessionsYield   Tool = "sessions_yield"
 	Subagents       Tool = "subagents"
 	Lobster         Tool = "lobster"
@@ -48,6 +49,7 @@ var declarations = []declaration{
 	{name: MemoryGet, group: groupMemory, profiles: coding},
 	{name: Cron, group: groupAutomation, profiles: coding, lostBy: anySubagent, alias: "automations"},
 	{name: SessionsSpawn, group: groupSessions, profiles: messaging | coding, lostBy: leafSubagent},
+	{name: SessionsMap, group: groupSessions, profiles: coding, lostBy: leafSubagent},
 	{name: SessionsYield, group: groupSessions, profiles: messaging | coding},
 	{name: Subagents, group: groupSessions, profiles: messaging | coding, lostBy: leafSubagent},
 	{name: Lobster, group: groupPlugins, lostBy: anySubagent},

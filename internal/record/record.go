@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 )
 
@@ -41,6 +42,11 @@ func IsNamed(run *broodv1.Run, name string) bool {
 // AnnounceID is the id under which a run's result is announced.
 func AnnounceID(run *broodv1.Run) string {
 	return "announce:v1:" + run.GetSessionKey() + ":" + run.GetId()
+}
+
+// CountedRuns is how much of a run's maxRuns is used: by itself, and by the runs below it.
+func CountedRuns(rec *storev1.RunRecord) int {
+	return 1 + int(rec.GetDescendants()-rec.GetUncountedDescendants())
 }
 
 // RetryKey is the key of the command that retries a run. A run is retried once.

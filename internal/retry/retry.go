@@ -20,6 +20,7 @@ import (
 	"github.com/brood-agents/brood/internal/rights"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/submit"
+	"github.com/brood-agents/brood/internal/trait"
 	"github.com/brood-agents/brood/internal/uid"
 	"github.com/brood-agents/brood/internal/validate"
 )
@@ -51,7 +52,7 @@ func Resume(ctx context.Context, cfg *config.Config, db *store.Store, old *store
 		const format = `run %s cannot be retried: cleanup "delete" removed its transcript`
 		return nil, refusal.New(refusal.WrongState, format, name)
 	}
-	t, err := load(ctx, cfg, db, run)
+	t, err := load(ctx, cfg, db, old)
 	if err != nil {
 		return nil, err
 	}
@@ -71,8 +72,12 @@ func Resume(ctx context.Context, cfg *config.Config, db *store.Store, old *store
 	return top, nil
 }
 
-func load(ctx context.Context, cfg *config.Config, db *store.Store, top *broodv1.Run) (*oldTree, error) {
-	records, err := db.TreeRecords(ctx, top)
+func load(ctx context.Context, cfg *config.Config, db *store.Store, top *storev1.RunRecord) (*oldTree, error) {
+	records := []*storev1.RunRecord{top}
+	var err error
+	if top.GetDescendants() > 0 && !trait.Sealed(top.GetSpec()) { // which spares a map's items a search of their tree
+		records, err = db.TreeRecords(ctx, top.GetRun())
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -96,8 +101,8 @@ func load(ctx context.Context, cfg *config.Config, db *store.Store, top *broodv1
 
 // resumeBelow makes the retries of the runs below old, whose own retry is parent. Parents come before their children.
 func (t *oldTree) resumeBelow(old *storev1.RunRecord, parent *busv1.Submit) []*busv1.Submit {
-	if old.GetSpec().GetRuntime() == storev1.Runtime_RUNTIME_WORKFLOW {
-		return nil // it knows which of its steps are still needed, and retries their agents itself
+	if trait.Sealed(old.GetSpec()) {
+		return nil // it knows which of its steps or items are still needed, and retries their agents itself
 	}
 	var submits []*busv1.Submit
 	for _, child := range t.children[old.GetRun().GetId()] {
@@ -161,7 +166,10 @@ func (t *oldTree) successor(old *storev1.RunRecord, after string) (*busv1.Submit
 	}
 	today := &storev1.Rights{Sandboxed: policy.Sandboxed(agent, run.GetSessionKey())}
 	submission.Spec.Rights = rights.Narrow(old.GetSpec().GetRights(), today)
-	if old.GetSpec().GetRuntime() == storev1.Runtime_RUNTIME_WORKFLOW {
+	if plan := submission.GetSpec().GetMap(); plan != nil {
+		plan.Only = nil
+	}
+	if trait.Sealed(old.GetSpec()) {
 		return submission, nil // it calls no model, so it needs no note and reserves nothing
 	}
 	if note := t.noteFor(old); note != "" {

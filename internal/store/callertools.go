@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 
 	"github.com/jackc/pgx/v5"
@@ -14,12 +13,7 @@ import (
 
 // PutCallerTools keeps tools among their user's blobs, and returns their digest.
 func (s *Store) PutCallerTools(ctx context.Context, owner *storev1.Rights, tools *storev1.CallerTools) ([]byte, error) {
-	data, err := tools.MarshalVT()
-	if err != nil {
-		return nil, err
-	}
-	digest := sha256.Sum256(data)
-	return digest[:], s.Queries.PutBlob(ctx, column.UUID(owner.GetUserId()), digest[:], data)
+	return s.putBlob(ctx, owner, tools)
 }
 
 // CallerTools returns what PutCallerTools kept.

@@ -137,3 +137,13 @@ func (s *Store) SessionUsage(
 		return &broodv1.UsageRow{Key: name.Key, Usage: byName[name]}
 	}), err
 }
+
+// SpentToday returns the dollars that each agent, and each account with a daily budget, has spent on a day in UTC.
+func (s *Store) SpentToday(ctx context.Context, now time.Time) (map[string]float64, error) {
+	rows, err := s.Queries.SpentSince(ctx, column.Time(now.Truncate(24*time.Hour)), column.Day(now))
+	spent := make(map[string]float64, len(rows))
+	for _, row := range rows {
+		spent[row.Account] = row.CostUsd
+	}
+	return spent, err
+}

@@ -12,10 +12,19 @@ import (
 )
 
 // Sealed reports whether a run takes no messages, and nor does its session.
-func Sealed(spec *storev1.Spec) bool { return spec.GetRuntime() == storev1.Runtime_RUNTIME_WORKFLOW }
+func Sealed(spec *storev1.Spec) bool {
+	return spec.GetRuntime() == storev1.Runtime_RUNTIME_WORKFLOW || spec.GetRuntime() == storev1.Runtime_RUNTIME_MAP
+}
+
+// PacesChildren reports whether a run keeps its live children few by itself, so that their agent's limit need not.
+func PacesChildren(spec *storev1.Spec) bool { return spec.GetRuntime() == storev1.Runtime_RUNTIME_MAP }
+
+// Counted reports whether a run counts against the limits on the number of runs above it.
+func Counted(spec *storev1.Spec) bool { return !spec.GetMapItem().GetUncounted() }
 
 // SealedRefusal is what the sender of a message to a sealed run is told.
-const SealedRefusal = "a workflow takes no messages, and nor does its session; it can be stopped, retried or approved"
+const SealedRefusal = "a map or a workflow takes no messages, and nor does its session; " +
+	"it can be stopped, retried or approved"
 
 // Unforeseeable reports whether a run makes model calls of which brood hears only afterwards.
 func Unforeseeable(spec *storev1.Spec) bool { return spec.GetRuntime() == storev1.Runtime_RUNTIME_ACP }
@@ -65,6 +74,7 @@ func Role(rec *storev1.RunRecord) string {
 	held := rec.GetSpec().GetRights()
 	role := fmt.Sprintln(held.GetUserId(), rec.GetRun().GetAgentId(), rec.GetRun().GetDepth(), held.GetSandboxed())
 	role += string(rec.GetSpec().GetCaller().GetToolsDigest()) + rec.GetSpec().GetOutputSchema()
+	role += rec.GetSpec().GetInstructions()
 	for _, list := range held.GetTools() {
 		role += fmt.Sprintln(list.GetAllow())
 	}

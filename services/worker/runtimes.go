@@ -8,6 +8,7 @@ import (
 	"github.com/brood-agents/brood/services/worker/runtime"
 	"github.com/brood-agents/brood/services/worker/runtime/acp"
 	"github.com/brood-agents/brood/services/worker/runtime/agent"
+	"github.com/brood-agents/brood/services/worker/runtime/mapper"
 	"github.com/brood-agents/brood/services/worker/runtime/workflow"
 	"github.com/brood-agents/brood/services/worker/tools"
 )
@@ -22,6 +23,8 @@ func (w *Worker) newRuntime(t *turn) runtime.Runtime {
 			t.transcript.derived = memory
 		}
 		return &workflow.Driver{Memory: memory, Draining: t.mustLeave, News: t.News(), Span: t.Span}
+	case storev1.Runtime_RUNTIME_MAP:
+		return mapper.New(t)
 	case storev1.Runtime_RUNTIME_ACP:
 		return acp.New(t)
 	default:

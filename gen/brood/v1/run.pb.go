@@ -248,7 +248,7 @@ const (
 	EndReason_END_REASON_WORKERS_LOST EndReason = 9
 	// The config lacks something that the run needs.
 	EndReason_END_REASON_CONFIG EndReason = 10
-	// A workflow step or an outside agent failed.
+	// A workflow step, an outside agent or a map's item failed.
 	EndReason_END_REASON_RUNTIME EndReason = 11
 	// The model kept making a call that failed in the same way.
 	EndReason_END_REASON_REPEATED_FAILURE EndReason = 12

@@ -406,6 +406,7 @@ type Part struct {
 	//	*Part_Summary
 	//	*Part_Workflow
 	//	*Part_WorkflowEvent
+	//	*Part_Blobs
 	Kind          isPart_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -529,6 +530,15 @@ func (x *Part) GetWorkflowEvent() *WorkflowEvent {
 	return nil
 }
 
+func (x *Part) GetBlobs() *Blobs {
+	if x != nil {
+		if x, ok := x.Kind.(*Part_Blobs); ok {
+			return x.Blobs
+		}
+	}
+	return nil
+}
+
 type isPart_Kind interface {
 	isPart_Kind()
 }
@@ -569,6 +579,10 @@ type Part_WorkflowEvent struct {
 	WorkflowEvent *WorkflowEvent `protobuf:"bytes,9,opt,name=workflow_event,json=workflowEvent,proto3,oneof"`
 }
 
+type Part_Blobs struct {
+	Blobs *Blobs `protobuf:"bytes,130,opt,name=blobs,proto3,oneof"`
+}
+
 func (*Part_Text) isPart_Kind() {}
 
 func (*Part_Reasoning) isPart_Kind() {}
@@ -586,6 +600,8 @@ func (*Part_Summary) isPart_Kind() {}
 func (*Part_Workflow) isPart_Kind() {}
 
 func (*Part_WorkflowEvent) isPart_Kind() {}
+
+func (*Part_Blobs) isPart_Kind() {}
 
 // A Note says what a message from brood means. The message's text part has the words that the model reads.
 type Note struct {
@@ -989,6 +1005,51 @@ func (x *Image) GetSha256() []byte {
 	return nil
 }
 
+// Blobs names stored data, such as a map's items, that is kept for as long as the session is.
+type Blobs struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Sha256        [][]byte               `protobuf:"bytes,1,rep,name=sha256,proto3" json:"sha256,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Blobs) Reset() {
+	*x = Blobs{}
+	mi := &file_brood_v1_transcript_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Blobs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Blobs) ProtoMessage() {}
+
+func (x *Blobs) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_transcript_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Blobs.ProtoReflect.Descriptor instead.
+func (*Blobs) Descriptor() ([]byte, []int) {
+	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Blobs) GetSha256() [][]byte {
+	if x != nil {
+		return x.Sha256
+	}
+	return nil
+}
+
 // A Summary stands in, for the model, for all messages before kept_from.
 type Summary struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1004,7 +1065,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_brood_v1_transcript_proto_msgTypes[9]
+	mi := &file_brood_v1_transcript_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1016,7 +1077,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_transcript_proto_msgTypes[9]
+	mi := &file_brood_v1_transcript_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1029,7 +1090,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{9}
+	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Summary) GetText() string {
@@ -1075,7 +1136,7 @@ type WorkflowSource struct {
 
 func (x *WorkflowSource) Reset() {
 	*x = WorkflowSource{}
-	mi := &file_brood_v1_transcript_proto_msgTypes[10]
+	mi := &file_brood_v1_transcript_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +1148,7 @@ func (x *WorkflowSource) String() string {
 func (*WorkflowSource) ProtoMessage() {}
 
 func (x *WorkflowSource) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_transcript_proto_msgTypes[10]
+	mi := &file_brood_v1_transcript_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +1161,7 @@ func (x *WorkflowSource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkflowSource.ProtoReflect.Descriptor instead.
 func (*WorkflowSource) Descriptor() ([]byte, []int) {
-	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{10}
+	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WorkflowSource) GetEntry() string {
@@ -1140,7 +1201,7 @@ type WorkflowEvent struct {
 
 func (x *WorkflowEvent) Reset() {
 	*x = WorkflowEvent{}
-	mi := &file_brood_v1_transcript_proto_msgTypes[11]
+	mi := &file_brood_v1_transcript_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1152,7 +1213,7 @@ func (x *WorkflowEvent) String() string {
 func (*WorkflowEvent) ProtoMessage() {}
 
 func (x *WorkflowEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_transcript_proto_msgTypes[11]
+	mi := &file_brood_v1_transcript_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1165,7 +1226,7 @@ func (x *WorkflowEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkflowEvent.ProtoReflect.Descriptor instead.
 func (*WorkflowEvent) Descriptor() ([]byte, []int) {
-	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{11}
+	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *WorkflowEvent) GetKey() string {
@@ -1219,7 +1280,7 @@ type Session struct {
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_brood_v1_transcript_proto_msgTypes[12]
+	mi := &file_brood_v1_transcript_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1231,7 +1292,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_transcript_proto_msgTypes[12]
+	mi := &file_brood_v1_transcript_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1244,7 +1305,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{12}
+	return file_brood_v1_transcript_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Session) GetKey() string {
@@ -1338,7 +1399,7 @@ const file_brood_v1_transcript_proto_rawDesc = "" +
 	"\x04seqs\x18\x01 \x03(\x05R\x04seqs\x12(\n" +
 	"\x10text_only_before\x18\x02 \x01(\x05R\x0etextOnlyBefore\x12\x1d\n" +
 	"\n" +
-	"all_before\x18\x03 \x01(\x05R\tallBefore\"\xd3\x03\n" +
+	"all_before\x18\x03 \x01(\x05R\tallBefore\"\xfd\x03\n" +
 	"\x04Part\x12\x14\n" +
 	"\x04text\x18\x01 \x01(\tH\x00R\x04text\x123\n" +
 	"\treasoning\x18\x02 \x01(\v2\x13.brood.v1.ReasoningH\x00R\treasoning\x121\n" +
@@ -1349,7 +1410,8 @@ const file_brood_v1_transcript_proto_rawDesc = "" +
 	"\x05image\x18\x06 \x01(\v2\x0f.brood.v1.ImageH\x00R\x05image\x12-\n" +
 	"\asummary\x18\a \x01(\v2\x11.brood.v1.SummaryH\x00R\asummary\x126\n" +
 	"\bworkflow\x18\b \x01(\v2\x18.brood.v1.WorkflowSourceH\x00R\bworkflow\x12@\n" +
-	"\x0eworkflow_event\x18\t \x01(\v2\x17.brood.v1.WorkflowEventH\x00R\rworkflowEventB\x06\n" +
+	"\x0eworkflow_event\x18\t \x01(\v2\x17.brood.v1.WorkflowEventH\x00R\rworkflowEvent\x12(\n" +
+	"\x05blobs\x18\x82\x01 \x01(\v2\x0f.brood.v1.BlobsH\x00R\x05blobsB\x06\n" +
 	"\x04kind\"v\n" +
 	"\x04Note\x12&\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x12.brood.v1.NoteKindR\x04kind\x12 \n" +
@@ -1382,7 +1444,9 @@ const file_brood_v1_transcript_proto_rawDesc = "" +
 	"\n" +
 	"media_type\x18\x01 \x01(\tR\tmediaType\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x16\n" +
-	"\x06sha256\x18\x03 \x01(\fR\x06sha256\"\x86\x01\n" +
+	"\x06sha256\x18\x03 \x01(\fR\x06sha256\"\x1f\n" +
+	"\x05Blobs\x12\x16\n" +
+	"\x06sha256\x18\x01 \x03(\fR\x06sha256\"\x86\x01\n" +
 	"\aSummary\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1b\n" +
 	"\tkept_from\x18\x02 \x01(\x05R\bkeptFrom\x12$\n" +
@@ -1448,7 +1512,7 @@ func file_brood_v1_transcript_proto_rawDescGZIP() []byte {
 }
 
 var file_brood_v1_transcript_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_brood_v1_transcript_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_brood_v1_transcript_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_brood_v1_transcript_proto_goTypes = []any{
 	(Role)(0),                     // 0: brood.v1.Role
 	(NoteKind)(0),                 // 1: brood.v1.NoteKind
@@ -1462,20 +1526,21 @@ var file_brood_v1_transcript_proto_goTypes = []any{
 	(*ToolResult)(nil),            // 9: brood.v1.ToolResult
 	(*ChildResult)(nil),           // 10: brood.v1.ChildResult
 	(*Image)(nil),                 // 11: brood.v1.Image
-	(*Summary)(nil),               // 12: brood.v1.Summary
-	(*WorkflowSource)(nil),        // 13: brood.v1.WorkflowSource
-	(*WorkflowEvent)(nil),         // 14: brood.v1.WorkflowEvent
-	(*Session)(nil),               // 15: brood.v1.Session
-	nil,                           // 16: brood.v1.WorkflowSource.FilesEntry
-	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 18: brood.v1.Usage
-	(*Run)(nil),                   // 19: brood.v1.Run
+	(*Blobs)(nil),                 // 12: brood.v1.Blobs
+	(*Summary)(nil),               // 13: brood.v1.Summary
+	(*WorkflowSource)(nil),        // 14: brood.v1.WorkflowSource
+	(*WorkflowEvent)(nil),         // 15: brood.v1.WorkflowEvent
+	(*Session)(nil),               // 16: brood.v1.Session
+	nil,                           // 17: brood.v1.WorkflowSource.FilesEntry
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 19: brood.v1.Usage
+	(*Run)(nil),                   // 20: brood.v1.Run
 }
 var file_brood_v1_transcript_proto_depIdxs = []int32{
 	0,  // 0: brood.v1.Message.role:type_name -> brood.v1.Role
 	5,  // 1: brood.v1.Message.parts:type_name -> brood.v1.Part
-	17, // 2: brood.v1.Message.time:type_name -> google.protobuf.Timestamp
-	18, // 3: brood.v1.Message.usage:type_name -> brood.v1.Usage
+	18, // 2: brood.v1.Message.time:type_name -> google.protobuf.Timestamp
+	19, // 3: brood.v1.Message.usage:type_name -> brood.v1.Usage
 	4,  // 4: brood.v1.Message.left_out:type_name -> brood.v1.LeftOut
 	6,  // 5: brood.v1.Message.note:type_name -> brood.v1.Note
 	7,  // 6: brood.v1.Part.reasoning:type_name -> brood.v1.Reasoning
@@ -1483,19 +1548,20 @@ var file_brood_v1_transcript_proto_depIdxs = []int32{
 	9,  // 8: brood.v1.Part.tool_result:type_name -> brood.v1.ToolResult
 	10, // 9: brood.v1.Part.child_result:type_name -> brood.v1.ChildResult
 	11, // 10: brood.v1.Part.image:type_name -> brood.v1.Image
-	12, // 11: brood.v1.Part.summary:type_name -> brood.v1.Summary
-	13, // 12: brood.v1.Part.workflow:type_name -> brood.v1.WorkflowSource
-	14, // 13: brood.v1.Part.workflow_event:type_name -> brood.v1.WorkflowEvent
-	1,  // 14: brood.v1.Note.kind:type_name -> brood.v1.NoteKind
-	19, // 15: brood.v1.ChildResult.run:type_name -> brood.v1.Run
-	16, // 16: brood.v1.WorkflowSource.files:type_name -> brood.v1.WorkflowSource.FilesEntry
-	2,  // 17: brood.v1.WorkflowEvent.phase:type_name -> brood.v1.WorkflowPhase
-	17, // 18: brood.v1.Session.updated_at:type_name -> google.protobuf.Timestamp
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	13, // 11: brood.v1.Part.summary:type_name -> brood.v1.Summary
+	14, // 12: brood.v1.Part.workflow:type_name -> brood.v1.WorkflowSource
+	15, // 13: brood.v1.Part.workflow_event:type_name -> brood.v1.WorkflowEvent
+	12, // 14: brood.v1.Part.blobs:type_name -> brood.v1.Blobs
+	1,  // 15: brood.v1.Note.kind:type_name -> brood.v1.NoteKind
+	20, // 16: brood.v1.ChildResult.run:type_name -> brood.v1.Run
+	17, // 17: brood.v1.WorkflowSource.files:type_name -> brood.v1.WorkflowSource.FilesEntry
+	2,  // 18: brood.v1.WorkflowEvent.phase:type_name -> brood.v1.WorkflowPhase
+	18, // 19: brood.v1.Session.updated_at:type_name -> google.protobuf.Timestamp
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_brood_v1_transcript_proto_init() }
@@ -1514,6 +1580,7 @@ func file_brood_v1_transcript_proto_init() {
 		(*Part_Summary)(nil),
 		(*Part_Workflow)(nil),
 		(*Part_WorkflowEvent)(nil),
+		(*Part_Blobs)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1521,7 +1588,7 @@ func file_brood_v1_transcript_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_v1_transcript_proto_rawDesc), len(file_brood_v1_transcript_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -43,6 +43,14 @@ SELECT root_id, record FROM runs WHERE ended_at IS NULL AND root_id NOT IN (SELE
 -- name: Retries :many
 SELECT retry_of, id FROM runs WHERE retry_of = ANY (@run_ids::uuid[]);
 
+-- name: LatestChildren :many
+SELECT latest.record FROM unnest(@session_keys::text[]) AS wanted (key), LATERAL (
+    SELECT r.record FROM runs r
+    WHERE r.session_key = wanted.key AND r.user_id = @user_id
+        AND (SELECT p.session_key FROM runs p WHERE p.id = r.parent_id) = @parent_key::text
+    ORDER BY r.created_at DESC LIMIT 1
+) latest;
+
 -- name: RunsToErase :many
 -- A root's reply is kept for a while, for its caller to read.
 SELECT r.id, r.record FROM runs r JOIN runs root ON root.id = r.root_id

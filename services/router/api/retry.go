@@ -46,9 +46,9 @@ func (s *Server) earlierRetry(ctx context.Context, id string, refused error) (*b
 }
 
 // retry resumes a run below its parent if that still lives, and otherwise as a tree of its own.
-func (s *Server) retry(ctx context.Context, old *storev1.RunRecord, totalUSD float64) (*broodv1.Run, error) {
+func (s *Server) retry(ctx context.Context, asked *storev1.RunRecord, totalUSD float64) (*broodv1.Run, error) {
 	cfg := s.Config.Current()
-	submission, err := retry.Resume(ctx, cfg, s.Trees.DB, old)
+	submission, old, err := retry.ResumeAsked(ctx, cfg, s.Trees.DB, asked)
 	if err != nil {
 		return nil, err
 	}
@@ -68,6 +68,9 @@ func (s *Server) retry(ctx context.Context, old *storev1.RunRecord, totalUSD flo
 		if refusal.Reason(err) != refusal.RunEnded {
 			return run, err
 		}
+	}
+	if old.GetSpec().GetMapItem() != nil { // its map has ended just now
+		return s.retry(ctx, asked, totalUSD)
 	}
 	retry.StartTree(cfg, submission, old)
 	return start()

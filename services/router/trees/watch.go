@@ -134,13 +134,20 @@ func (w *watcher) sendDeltasUntilChange(ctx context.Context, f *follower) error 
 			}
 		case <-changed:
 			changed = nil // a later notice stays in the channel, for the read after this one
-			nextSlot = time.After(untilNextSlot())
+			nextSlot = time.After(w.untilNextRead())
 		case <-unprompted:
-			nextSlot = time.After(untilNextSlot())
+			nextSlot = time.After(w.untilNextRead())
 		case <-nextSlot:
 			return w.sendQueuedDeltas()
 		}
 	}
+}
+
+// untilNextRead leaves out more slots as a tree grows. A read looks at each of its runs, so at a fixed
+// rate the work of watching a large map would grow with the square of its items.
+func (w *watcher) untilNextRead() time.Duration {
+	const runsPerSlot = 500
+	return untilNextSlot() + time.Duration(len(w.storedUpTo)/runsPerSlot)*slotLength
 }
 
 func (w *watcher) sendQueuedDeltas() error {

@@ -76,6 +76,7 @@ func (c *Core) Need(needs *Needs, cmd *busv1.Command) {
 	for _, action := range cmd.GetStep().GetActions() {
 		session(record.SessionOf(action.GetSend().GetSubmit()))
 		retry(action.GetSpawn())
+		retry(action.GetSend().GetSubmit())
 	}
 	if key := cmd.GetKey(); key != "" {
 		needs.Receipts = append(needs.Receipts, key)

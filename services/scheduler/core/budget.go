@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
@@ -125,11 +126,17 @@ func (r *run) budgetOwner() string {
 	return "run " + record.ShortID(r.view.GetId()) + "'s"
 }
 
-// checkRunBudget refuses so many new runs below a parent, unless its budget and those above it have room.
-func checkRunBudget(parent *run, runs int) error {
+// checkRunBudget refuses new runs below a parent, unless its budget and those above it have room.
+func checkRunBudget(parent *run, submits ...*busv1.Submit) error {
+	runs := 0
+	for _, submit := range submits {
+		if trait.Counted(submit.GetSpec()) {
+			runs++
+		}
+	}
 	for above := parent; above != nil; above = above.parent {
 		limit := above.view.GetBudget().GetMaxRuns()
-		if limit > 0 && 1+above.rec.GetDescendants()+int32(runs) > limit {
+		if limit > 0 && record.CountedRuns(above.rec)+runs > int(limit) {
 			return refusal.New(refusal.Budget, "%s budget of %d runs (maxRuns) is spent", above.budgetOwner(), limit)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/outcome"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/trait"
 )
 
 // check returns every way in which the stored state breaks a promise, or differs from the core's.
@@ -34,7 +35,9 @@ func (w *world) checkLimits() (err error) {
 	calls := map[string]int32{}
 	for id, rec := range w.runs {
 		run, limits := rec.GetRun(), w.limits.Agents[rec.GetRun().GetAgentId()]
-		size[run.GetRootRunId()]++
+		if trait.Counted(rec.GetSpec()) {
+			size[run.GetRootRunId()]++
+		}
 		if size[run.GetRootRunId()] > cmp.Or(w.runs[run.GetRootRunId()].GetRun().GetBudget().GetMaxRuns(),
 			math.MaxInt32) {
 			complain("tree %s has too many runs", run.GetRootRunId())
@@ -68,7 +71,8 @@ func (w *world) checkLimits() (err error) {
 			}
 		}
 		if parent := w.runs[run.GetParentRunId()]; parent != nil {
-			if rec.GetSpec().GetSenderSessionKey() == "" && run.GetRetryOf() == "" { // retries were admitted once
+			isLimited := rec.GetSpec().GetSenderSessionKey() == "" && !trait.PacesChildren(parent.GetSpec())
+			if isLimited && run.GetRetryOf() == "" { // retries were admitted once
 				children[record.SessionOf(parent)]++
 			}
 			if record.Ended(parent.GetRun()) || children[record.SessionOf(parent)] > limits.MaxChildren ||

@@ -22,7 +22,7 @@ func (c *Core) retry(top *busv1.Submit, parent *run) (*broodv1.Run, error) {
 		return nil, err
 	}
 	submits := c.retriable(top)
-	if err := checkRunBudget(parent, len(submits)); err != nil {
+	if err := checkRunBudget(parent, submits...); err != nil {
 		return nil, err
 	}
 	retried := map[string]bool{}

@@ -273,6 +273,12 @@ func submitOf(id string, lane broodv1.Lane, a args) *busv1.Submit {
 	if a.has("acp") {
 		submit.Spec.Runtime = storev1.Runtime_RUNTIME_ACP
 	}
+	if a.has("map") {
+		submit.Spec.Runtime = storev1.Runtime_RUNTIME_MAP
+	}
+	if a.has("uncounted") {
+		submit.Spec.MapItem = &storev1.MapItem{Uncounted: true}
+	}
 	if a.has("want") {
 		submit.Needed = &storev1.Amount{Usd: a.number("want", 0)}
 	}

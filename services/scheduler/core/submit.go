@@ -129,6 +129,9 @@ func (c *Core) create(submit *busv1.Submit, parent *run) *run {
 		parent.adopt(r)
 		for above := parent; above != nil; above = above.parent {
 			above.rec.Descendants++
+			if !trait.Counted(submit.GetSpec()) {
+				above.rec.UncountedDescendants++
+			}
 			c.touch(above)
 		}
 		parent.updateShare()
@@ -169,7 +172,7 @@ func (c *Core) checkStart(submit *busv1.Submit, parent *run) error {
 			return err
 		}
 	}
-	return cmp.Or(checkRunBudget(parent, 1), c.checkInboxRoom(s))
+	return cmp.Or(checkRunBudget(parent, submit), c.checkInboxRoom(s))
 }
 
 func (c *Core) checkSpawn(parent *run) error {
@@ -178,7 +181,7 @@ func (c *Core) checkSpawn(parent *run) error {
 		return refusal.New(refusal.DepthLimit,
 			"a run at depth %d cannot spawn: maxSpawnDepth is %d", depth, limits.MaxDepth)
 	}
-	if parent.session.children >= limits.MaxChildren {
+	if parent.session.children >= limits.MaxChildren && !trait.PacesChildren(parent.rec.GetSpec()) {
 		return refusal.New(refusal.ChildrenLimit,
 			"this session already has %d live children (maxChildrenPerAgent); wait for one to end", limits.MaxChildren)
 	}

@@ -50,7 +50,7 @@ func (l *Ledger) Load(ctx context.Context, now time.Time) (core.Snapshot, error)
 	if snap.Gates, err = store.DecodeAll[storev1.GateRecord](l.db.Queries.Gates(ctx)); err != nil {
 		return snap, err
 	}
-	if snap.SpentToday, err = l.spentToday(ctx, now); err != nil {
+	if snap.SpentToday, err = l.db.SpentToday(ctx, now); err != nil {
 		return snap, err
 	}
 	erased, err := l.db.Queries.UsersErasedSince(ctx, column.Time(now.Add(-erasedMemory)))
@@ -128,15 +128,6 @@ func rootOf(runs []*storev1.RunRecord, runID string) string {
 		}
 	}
 	return ""
-}
-
-func (l *Ledger) spentToday(ctx context.Context, now time.Time) (map[string]float64, error) {
-	rows, err := l.db.Queries.SpentSince(ctx, column.Time(now.Truncate(24*time.Hour)), column.Day(now))
-	spent := make(map[string]float64, len(rows))
-	for _, row := range rows {
-		spent[row.Account] = row.CostUsd
-	}
-	return spent, err
 }
 
 // Recall looks up what a batch names and the core does not hold. The reads run side by side.

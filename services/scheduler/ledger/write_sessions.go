@@ -69,6 +69,11 @@ func (w *writer) blobUses(ctx context.Context) error {
 		for part := range record.ImageParts(entry.Message) {
 			use(part.GetImage().GetSha256())
 		}
+		for _, part := range entry.Message.GetParts() {
+			for _, digest := range part.GetBlobs().GetSha256() {
+				use(digest)
+			}
+		}
 		if entry.Run.GetRun().GetParentRunId() == "" && entry.Message.GetSeq() == entry.Run.GetFirstSeq() {
 			use(entry.Run.GetSpec().GetCaller().GetToolsDigest())
 		}

@@ -88,8 +88,9 @@ type Checkpoint struct {
 	// The ids of the background processes that the run has started, and that were running after its last command.
 	Processes []string `protobuf:"bytes,80,rep,name=processes,proto3" json:"processes,omitempty"`
 	// Replies that were not what the run's caller asked for, and what the model has yet to be told of the last.
-	Repairs       int32  `protobuf:"varint,130,opt,name=repairs,proto3" json:"repairs,omitempty"`
-	RepairAdvice  string `protobuf:"bytes,131,opt,name=repair_advice,json=repairAdvice,proto3" json:"repair_advice,omitempty"`
+	Repairs       int32        `protobuf:"varint,130,opt,name=repairs,proto3" json:"repairs,omitempty"`
+	RepairAdvice  string       `protobuf:"bytes,131,opt,name=repair_advice,json=repairAdvice,proto3" json:"repair_advice,omitempty"`
+	Map           *MapProgress `protobuf:"bytes,132,opt,name=map,proto3" json:"map,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -187,6 +188,145 @@ func (x *Checkpoint) GetRepairAdvice() string {
 	return ""
 }
 
+func (x *Checkpoint) GetMap() *MapProgress {
+	if x != nil {
+		return x.Map
+	}
+	return nil
+}
+
+// MapProgress is how far one try of a map has come.
+type MapProgress struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The number of the next item to start, and the digest of its page. That is empty after the last.
+	Next int32  `protobuf:"varint,1,opt,name=next,proto3" json:"next,omitempty"`
+	Page []byte `protobuf:"bytes,2,opt,name=page,proto3" json:"page,omitempty"`
+	// The results that have come.
+	Done          int32    `protobuf:"varint,3,opt,name=done,proto3" json:"done,omitempty"`
+	Failed        int32    `protobuf:"varint,4,opt,name=failed,proto3" json:"failed,omitempty"`
+	Halt          *MapHalt `protobuf:"bytes,5,opt,name=halt,proto3" json:"halt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MapProgress) Reset() {
+	*x = MapProgress{}
+	mi := &file_brood_store_v1_checkpoint_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MapProgress) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MapProgress) ProtoMessage() {}
+
+func (x *MapProgress) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_store_v1_checkpoint_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MapProgress.ProtoReflect.Descriptor instead.
+func (*MapProgress) Descriptor() ([]byte, []int) {
+	return file_brood_store_v1_checkpoint_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *MapProgress) GetNext() int32 {
+	if x != nil {
+		return x.Next
+	}
+	return 0
+}
+
+func (x *MapProgress) GetPage() []byte {
+	if x != nil {
+		return x.Page
+	}
+	return nil
+}
+
+func (x *MapProgress) GetDone() int32 {
+	if x != nil {
+		return x.Done
+	}
+	return 0
+}
+
+func (x *MapProgress) GetFailed() int32 {
+	if x != nil {
+		return x.Failed
+	}
+	return 0
+}
+
+func (x *MapProgress) GetHalt() *MapHalt {
+	if x != nil {
+		return x.Halt
+	}
+	return nil
+}
+
+// MapHalt says why a map starts no more items.
+type MapHalt struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Reason        v1.EndReason           `protobuf:"varint,1,opt,name=reason,proto3,enum=brood.v1.EndReason" json:"reason,omitempty"`
+	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MapHalt) Reset() {
+	*x = MapHalt{}
+	mi := &file_brood_store_v1_checkpoint_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MapHalt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MapHalt) ProtoMessage() {}
+
+func (x *MapHalt) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_store_v1_checkpoint_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MapHalt.ProtoReflect.Descriptor instead.
+func (*MapHalt) Descriptor() ([]byte, []int) {
+	return file_brood_store_v1_checkpoint_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *MapHalt) GetReason() v1.EndReason {
+	if x != nil {
+		return x.Reason
+	}
+	return v1.EndReason(0)
+}
+
+func (x *MapHalt) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 // Fitting is how a run's requests are changed so that one model takes them.
 type Fitting struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -213,7 +353,7 @@ type Fitting struct {
 
 func (x *Fitting) Reset() {
 	*x = Fitting{}
-	mi := &file_brood_store_v1_checkpoint_proto_msgTypes[1]
+	mi := &file_brood_store_v1_checkpoint_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -225,7 +365,7 @@ func (x *Fitting) String() string {
 func (*Fitting) ProtoMessage() {}
 
 func (x *Fitting) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_checkpoint_proto_msgTypes[1]
+	mi := &file_brood_store_v1_checkpoint_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -238,7 +378,7 @@ func (x *Fitting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fitting.ProtoReflect.Descriptor instead.
 func (*Fitting) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_checkpoint_proto_rawDescGZIP(), []int{1}
+	return file_brood_store_v1_checkpoint_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Fitting) GetModel() string {
@@ -315,7 +455,7 @@ var File_brood_store_v1_checkpoint_proto protoreflect.FileDescriptor
 
 const file_brood_store_v1_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x1fbrood/store/v1/checkpoint.proto\x12\x0ebrood.store.v1\x1a\x19brood/v1/transcript.proto\"\xd1\x02\n" +
+	"\x1fbrood/store/v1/checkpoint.proto\x12\x0ebrood.store.v1\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\"\x81\x03\n" +
 	"\n" +
 	"Checkpoint\x12#\n" +
 	"\rempty_replies\x18\x04 \x01(\x05R\femptyReplies\x12\x1a\n" +
@@ -328,7 +468,17 @@ const file_brood_store_v1_checkpoint_proto_rawDesc = "" +
 	"think_less\x18\f \x01(\bR\tthinkLess\x12\x1c\n" +
 	"\tprocesses\x18P \x03(\tR\tprocesses\x12\x19\n" +
 	"\arepairs\x18\x82\x01 \x01(\x05R\arepairs\x12$\n" +
-	"\rrepair_advice\x18\x83\x01 \x01(\tR\frepairAdviceJ\x04\b\x01\x10\x04J\x04\b\x05\x10\b\"\xda\x02\n" +
+	"\rrepair_advice\x18\x83\x01 \x01(\tR\frepairAdvice\x12.\n" +
+	"\x03map\x18\x84\x01 \x01(\v2\x1b.brood.store.v1.MapProgressR\x03mapJ\x04\b\x01\x10\x04J\x04\b\x05\x10\b\"\x8e\x01\n" +
+	"\vMapProgress\x12\x12\n" +
+	"\x04next\x18\x01 \x01(\x05R\x04next\x12\x12\n" +
+	"\x04page\x18\x02 \x01(\fR\x04page\x12\x12\n" +
+	"\x04done\x18\x03 \x01(\x05R\x04done\x12\x16\n" +
+	"\x06failed\x18\x04 \x01(\x05R\x06failed\x12+\n" +
+	"\x04halt\x18\x05 \x01(\v2\x17.brood.store.v1.MapHaltR\x04halt\"P\n" +
+	"\aMapHalt\x12+\n" +
+	"\x06reason\x18\x01 \x01(\x0e2\x13.brood.v1.EndReasonR\x06reason\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xda\x02\n" +
 	"\aFitting\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x16\n" +
 	"\x06window\x18\x02 \x01(\x05R\x06window\x12\x1d\n" +
@@ -363,22 +513,28 @@ func file_brood_store_v1_checkpoint_proto_rawDescGZIP() []byte {
 }
 
 var file_brood_store_v1_checkpoint_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_brood_store_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_brood_store_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_brood_store_v1_checkpoint_proto_goTypes = []any{
-	(ProbeState)(0),    // 0: brood.store.v1.ProbeState
-	(*Checkpoint)(nil), // 1: brood.store.v1.Checkpoint
-	(*Fitting)(nil),    // 2: brood.store.v1.Fitting
-	(*v1.LeftOut)(nil), // 3: brood.v1.LeftOut
+	(ProbeState)(0),     // 0: brood.store.v1.ProbeState
+	(*Checkpoint)(nil),  // 1: brood.store.v1.Checkpoint
+	(*MapProgress)(nil), // 2: brood.store.v1.MapProgress
+	(*MapHalt)(nil),     // 3: brood.store.v1.MapHalt
+	(*Fitting)(nil),     // 4: brood.store.v1.Fitting
+	(v1.EndReason)(0),   // 5: brood.v1.EndReason
+	(*v1.LeftOut)(nil),  // 6: brood.v1.LeftOut
 }
 var file_brood_store_v1_checkpoint_proto_depIdxs = []int32{
-	2, // 0: brood.store.v1.Checkpoint.fitting:type_name -> brood.store.v1.Fitting
-	0, // 1: brood.store.v1.Fitting.probe:type_name -> brood.store.v1.ProbeState
-	3, // 2: brood.store.v1.Fitting.left_out:type_name -> brood.v1.LeftOut
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	4, // 0: brood.store.v1.Checkpoint.fitting:type_name -> brood.store.v1.Fitting
+	2, // 1: brood.store.v1.Checkpoint.map:type_name -> brood.store.v1.MapProgress
+	3, // 2: brood.store.v1.MapProgress.halt:type_name -> brood.store.v1.MapHalt
+	5, // 3: brood.store.v1.MapHalt.reason:type_name -> brood.v1.EndReason
+	0, // 4: brood.store.v1.Fitting.probe:type_name -> brood.store.v1.ProbeState
+	6, // 5: brood.store.v1.Fitting.left_out:type_name -> brood.v1.LeftOut
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_brood_store_v1_checkpoint_proto_init() }
@@ -392,7 +548,7 @@ func file_brood_store_v1_checkpoint_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_store_v1_checkpoint_proto_rawDesc), len(file_brood_store_v1_checkpoint_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   2,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

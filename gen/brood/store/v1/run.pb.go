@@ -140,21 +140,25 @@ const (
 	Runtime_RUNTIME_WORKFLOW Runtime = 2
 	// An outside agent, over the Agent Client Protocol.
 	Runtime_RUNTIME_ACP Runtime = 3
+	// The spec's map.
+	Runtime_RUNTIME_MAP Runtime = 130
 )
 
 // Enum value maps for Runtime.
 var (
 	Runtime_name = map[int32]string{
-		0: "RUNTIME_UNSPECIFIED",
-		1: "RUNTIME_COMPACT",
-		2: "RUNTIME_WORKFLOW",
-		3: "RUNTIME_ACP",
+		0:   "RUNTIME_UNSPECIFIED",
+		1:   "RUNTIME_COMPACT",
+		2:   "RUNTIME_WORKFLOW",
+		3:   "RUNTIME_ACP",
+		130: "RUNTIME_MAP",
 	}
 	Runtime_value = map[string]int32{
 		"RUNTIME_UNSPECIFIED": 0,
 		"RUNTIME_COMPACT":     1,
 		"RUNTIME_WORKFLOW":    2,
 		"RUNTIME_ACP":         3,
+		"RUNTIME_MAP":         130,
 	}
 )
 
@@ -285,10 +289,12 @@ type RunRecord struct {
 	// What the trees that this one retries have cost.
 	EarlierCostUsd float64 `protobuf:"fixed64,38,opt,name=earlier_cost_usd,json=earlierCostUsd,proto3" json:"earlier_cost_usd,omitempty"`
 	// Runs started below this one, at any depth.
-	Descendants int32           `protobuf:"varint,18,opt,name=descendants,proto3" json:"descendants,omitempty"`
-	ModelRoutes *RouteList      `protobuf:"bytes,31,opt,name=model_routes,json=modelRoutes,proto3" json:"model_routes,omitempty"`
-	Prompt      *PromptSize     `protobuf:"bytes,32,opt,name=prompt,proto3" json:"prompt,omitempty"`
-	ModelCall   *ModelCallState `protobuf:"bytes,33,opt,name=model_call,json=modelCall,proto3" json:"model_call,omitempty"`
+	Descendants int32 `protobuf:"varint,18,opt,name=descendants,proto3" json:"descendants,omitempty"`
+	// Those of them that do not count against maxRuns.
+	UncountedDescendants int32           `protobuf:"varint,130,opt,name=uncounted_descendants,json=uncountedDescendants,proto3" json:"uncounted_descendants,omitempty"`
+	ModelRoutes          *RouteList      `protobuf:"bytes,31,opt,name=model_routes,json=modelRoutes,proto3" json:"model_routes,omitempty"`
+	Prompt               *PromptSize     `protobuf:"bytes,32,opt,name=prompt,proto3" json:"prompt,omitempty"`
+	ModelCall            *ModelCallState `protobuf:"bytes,33,opt,name=model_call,json=modelCall,proto3" json:"model_call,omitempty"`
 	// Counts the run's model calls, failed ones too.
 	ModelAttempts int32 `protobuf:"varint,40,opt,name=model_attempts,json=modelAttempts,proto3" json:"model_attempts,omitempty"`
 	// On a root: the person who waits for it has been told that a provider is in trouble.
@@ -513,6 +519,13 @@ func (x *RunRecord) GetDescendants() int32 {
 	return 0
 }
 
+func (x *RunRecord) GetUncountedDescendants() int32 {
+	if x != nil {
+		return x.UncountedDescendants
+	}
+	return 0
+}
+
 func (x *RunRecord) GetModelRoutes() *RouteList {
 	if x != nil {
 		return x.ModelRoutes
@@ -657,6 +670,12 @@ type Spec struct {
 	MaxOutputTokens int32 `protobuf:"varint,131,opt,name=max_output_tokens,json=maxOutputTokens,proto3" json:"max_output_tokens,omitempty"`
 	// The system prompt only names the agent, as with the prompt mode "none".
 	MinimalPrompt bool `protobuf:"varint,132,opt,name=minimal_prompt,json=minimalPrompt,proto3" json:"minimal_prompt,omitempty"`
+	// A task that the run shares with its siblings. It is in the system prompt, so that providers cache it.
+	Instructions string `protobuf:"bytes,133,opt,name=instructions,proto3" json:"instructions,omitempty"`
+	// Set for RUNTIME_MAP.
+	Map *Map `protobuf:"bytes,134,opt,name=map,proto3" json:"map,omitempty"`
+	// Set for a child of a map.
+	MapItem       *MapItem `protobuf:"bytes,135,opt,name=map_item,json=mapItem,proto3" json:"map_item,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -845,6 +864,336 @@ func (x *Spec) GetMinimalPrompt() bool {
 	return false
 }
 
+func (x *Spec) GetInstructions() string {
+	if x != nil {
+		return x.Instructions
+	}
+	return ""
+}
+
+func (x *Spec) GetMap() *Map {
+	if x != nil {
+		return x.Map
+	}
+	return nil
+}
+
+func (x *Spec) GetMapItem() *MapItem {
+	if x != nil {
+		return x.MapItem
+	}
+	return nil
+}
+
+// A Map starts a child for each item of a list. Items are numbered from 1.
+type Map struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Count int32                  `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	// The digest of a MapPage among the blobs of the tree's user.
+	FirstPage []byte `protobuf:"bytes,2,opt,name=first_page,json=firstPage,proto3" json:"first_page,omitempty"`
+	// What each item's run is to be. Its session's key is the prefix and the item's number.
+	ItemSpec      *Spec  `protobuf:"bytes,3,opt,name=item_spec,json=itemSpec,proto3" json:"item_spec,omitempty"`
+	ItemAgentId   string `protobuf:"bytes,4,opt,name=item_agent_id,json=itemAgentId,proto3" json:"item_agent_id,omitempty"`
+	ItemKeyPrefix string `protobuf:"bytes,5,opt,name=item_key_prefix,json=itemKeyPrefix,proto3" json:"item_key_prefix,omitempty"`
+	// As in MapItem.
+	Uncounted bool `protobuf:"varint,6,opt,name=uncounted,proto3" json:"uncounted,omitempty"`
+	// From where the run that started the map works.
+	ResultsPath string `protobuf:"bytes,7,opt,name=results_path,json=resultsPath,proto3" json:"results_path,omitempty"`
+	// On a retry: the only items to run. Empty means all that are not done.
+	Only          []int32 `protobuf:"varint,8,rep,packed,name=only,proto3" json:"only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Map) Reset() {
+	*x = Map{}
+	mi := &file_brood_store_v1_run_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Map) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Map) ProtoMessage() {}
+
+func (x *Map) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_store_v1_run_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Map.ProtoReflect.Descriptor instead.
+func (*Map) Descriptor() ([]byte, []int) {
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Map) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Map) GetFirstPage() []byte {
+	if x != nil {
+		return x.FirstPage
+	}
+	return nil
+}
+
+func (x *Map) GetItemSpec() *Spec {
+	if x != nil {
+		return x.ItemSpec
+	}
+	return nil
+}
+
+func (x *Map) GetItemAgentId() string {
+	if x != nil {
+		return x.ItemAgentId
+	}
+	return ""
+}
+
+func (x *Map) GetItemKeyPrefix() string {
+	if x != nil {
+		return x.ItemKeyPrefix
+	}
+	return ""
+}
+
+func (x *Map) GetUncounted() bool {
+	if x != nil {
+		return x.Uncounted
+	}
+	return false
+}
+
+func (x *Map) GetResultsPath() string {
+	if x != nil {
+		return x.ResultsPath
+	}
+	return ""
+}
+
+func (x *Map) GetOnly() []int32 {
+	if x != nil {
+		return x.Only
+	}
+	return nil
+}
+
+// MapItem says which item of which map a run works on.
+type MapItem struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	MapSessionKey string                 `protobuf:"bytes,1,opt,name=map_session_key,json=mapSessionKey,proto3" json:"map_session_key,omitempty"`
+	Number        int32                  `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	// The run does not count against maxRuns.
+	Uncounted     bool `protobuf:"varint,3,opt,name=uncounted,proto3" json:"uncounted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MapItem) Reset() {
+	*x = MapItem{}
+	mi := &file_brood_store_v1_run_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MapItem) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MapItem) ProtoMessage() {}
+
+func (x *MapItem) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_store_v1_run_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MapItem.ProtoReflect.Descriptor instead.
+func (*MapItem) Descriptor() ([]byte, []int) {
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *MapItem) GetMapSessionKey() string {
+	if x != nil {
+		return x.MapSessionKey
+	}
+	return ""
+}
+
+func (x *MapItem) GetNumber() int32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *MapItem) GetUncounted() bool {
+	if x != nil {
+		return x.Uncounted
+	}
+	return false
+}
+
+// A MapPage holds some of a map's items.
+type MapPage struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	FirstNumber int32                  `protobuf:"varint,1,opt,name=first_number,json=firstNumber,proto3" json:"first_number,omitempty"`
+	Inputs      []*MapInput            `protobuf:"bytes,2,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	// The digest of the next page, if there is one.
+	Next          []byte `protobuf:"bytes,3,opt,name=next,proto3" json:"next,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MapPage) Reset() {
+	*x = MapPage{}
+	mi := &file_brood_store_v1_run_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MapPage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MapPage) ProtoMessage() {}
+
+func (x *MapPage) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_store_v1_run_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MapPage.ProtoReflect.Descriptor instead.
+func (*MapPage) Descriptor() ([]byte, []int) {
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *MapPage) GetFirstNumber() int32 {
+	if x != nil {
+		return x.FirstNumber
+	}
+	return 0
+}
+
+func (x *MapPage) GetInputs() []*MapInput {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+func (x *MapPage) GetNext() []byte {
+	if x != nil {
+		return x.Next
+	}
+	return nil
+}
+
+// A MapInput is one item, as it was when its map started.
+type MapInput struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Text   string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	IsJson bool                   `protobuf:"varint,2,opt,name=is_json,json=isJson,proto3" json:"is_json,omitempty"`
+	// For an item that is a file: its path, and whether its child must read it, for want of its text here.
+	File   string `protobuf:"bytes,3,opt,name=file,proto3" json:"file,omitempty"`
+	Unread bool   `protobuf:"varint,4,opt,name=unread,proto3" json:"unread,omitempty"`
+	// The size of an unread file, unless it is an image or a PDF.
+	UnreadBytes   int64 `protobuf:"varint,5,opt,name=unread_bytes,json=unreadBytes,proto3" json:"unread_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MapInput) Reset() {
+	*x = MapInput{}
+	mi := &file_brood_store_v1_run_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MapInput) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MapInput) ProtoMessage() {}
+
+func (x *MapInput) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_store_v1_run_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MapInput.ProtoReflect.Descriptor instead.
+func (*MapInput) Descriptor() ([]byte, []int) {
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *MapInput) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *MapInput) GetIsJson() bool {
+	if x != nil {
+		return x.IsJson
+	}
+	return false
+}
+
+func (x *MapInput) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *MapInput) GetUnread() bool {
+	if x != nil {
+		return x.Unread
+	}
+	return false
+}
+
+func (x *MapInput) GetUnreadBytes() int64 {
+	if x != nil {
+		return x.UnreadBytes
+	}
+	return 0
+}
+
 // ToolChoice is what a caller demands of a run's use of tools.
 type ToolChoice struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -857,7 +1206,7 @@ type ToolChoice struct {
 
 func (x *ToolChoice) Reset() {
 	*x = ToolChoice{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[3]
+	mi := &file_brood_store_v1_run_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -869,7 +1218,7 @@ func (x *ToolChoice) String() string {
 func (*ToolChoice) ProtoMessage() {}
 
 func (x *ToolChoice) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[3]
+	mi := &file_brood_store_v1_run_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -882,7 +1231,7 @@ func (x *ToolChoice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolChoice.ProtoReflect.Descriptor instead.
 func (*ToolChoice) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ToolChoice) GetMode() ToolMode {
@@ -911,7 +1260,7 @@ type Caller struct {
 
 func (x *Caller) Reset() {
 	*x = Caller{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[4]
+	mi := &file_brood_store_v1_run_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -923,7 +1272,7 @@ func (x *Caller) String() string {
 func (*Caller) ProtoMessage() {}
 
 func (x *Caller) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[4]
+	mi := &file_brood_store_v1_run_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -936,7 +1285,7 @@ func (x *Caller) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Caller.ProtoReflect.Descriptor instead.
 func (*Caller) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{4}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Caller) GetToolsDigest() []byte {
@@ -963,7 +1312,7 @@ type CallerTools struct {
 
 func (x *CallerTools) Reset() {
 	*x = CallerTools{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[5]
+	mi := &file_brood_store_v1_run_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -975,7 +1324,7 @@ func (x *CallerTools) String() string {
 func (*CallerTools) ProtoMessage() {}
 
 func (x *CallerTools) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[5]
+	mi := &file_brood_store_v1_run_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -988,7 +1337,7 @@ func (x *CallerTools) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallerTools.ProtoReflect.Descriptor instead.
 func (*CallerTools) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{5}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CallerTools) GetTools() []*CallerTool {
@@ -1011,7 +1360,7 @@ type CallerTool struct {
 
 func (x *CallerTool) Reset() {
 	*x = CallerTool{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[6]
+	mi := &file_brood_store_v1_run_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1023,7 +1372,7 @@ func (x *CallerTool) String() string {
 func (*CallerTool) ProtoMessage() {}
 
 func (x *CallerTool) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[6]
+	mi := &file_brood_store_v1_run_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1036,7 +1385,7 @@ func (x *CallerTool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallerTool.ProtoReflect.Descriptor instead.
 func (*CallerTool) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{6}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CallerTool) GetName() string {
@@ -1083,7 +1432,7 @@ type Place struct {
 
 func (x *Place) Reset() {
 	*x = Place{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[7]
+	mi := &file_brood_store_v1_run_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1095,7 +1444,7 @@ func (x *Place) String() string {
 func (*Place) ProtoMessage() {}
 
 func (x *Place) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[7]
+	mi := &file_brood_store_v1_run_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1108,7 +1457,7 @@ func (x *Place) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Place.ProtoReflect.Descriptor instead.
 func (*Place) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{7}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Place) GetCwd() string {
@@ -1152,7 +1501,7 @@ type Scheduled struct {
 
 func (x *Scheduled) Reset() {
 	*x = Scheduled{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[8]
+	mi := &file_brood_store_v1_run_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1164,7 +1513,7 @@ func (x *Scheduled) String() string {
 func (*Scheduled) ProtoMessage() {}
 
 func (x *Scheduled) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[8]
+	mi := &file_brood_store_v1_run_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1177,7 +1526,7 @@ func (x *Scheduled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scheduled.ProtoReflect.Descriptor instead.
 func (*Scheduled) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{8}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Scheduled) GetHeartbeat() bool {
@@ -1211,7 +1560,7 @@ type AcpAgent struct {
 
 func (x *AcpAgent) Reset() {
 	*x = AcpAgent{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[9]
+	mi := &file_brood_store_v1_run_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1223,7 +1572,7 @@ func (x *AcpAgent) String() string {
 func (*AcpAgent) ProtoMessage() {}
 
 func (x *AcpAgent) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[9]
+	mi := &file_brood_store_v1_run_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1236,7 +1585,7 @@ func (x *AcpAgent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcpAgent.ProtoReflect.Descriptor instead.
 func (*AcpAgent) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{9}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AcpAgent) GetName() string {
@@ -1278,7 +1627,7 @@ type Amount struct {
 
 func (x *Amount) Reset() {
 	*x = Amount{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[10]
+	mi := &file_brood_store_v1_run_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1290,7 +1639,7 @@ func (x *Amount) String() string {
 func (*Amount) ProtoMessage() {}
 
 func (x *Amount) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[10]
+	mi := &file_brood_store_v1_run_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1303,7 +1652,7 @@ func (x *Amount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Amount.ProtoReflect.Descriptor instead.
 func (*Amount) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{10}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Amount) GetTokens() int64 {
@@ -1324,7 +1673,7 @@ var File_brood_store_v1_run_proto protoreflect.FileDescriptor
 
 const file_brood_store_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x18brood/store/v1/run.proto\x12\x0ebrood.store.v1\x1a\x1fbrood/store/v1/checkpoint.proto\x1a\x1dbrood/store/v1/delivery.proto\x1a\x1abrood/store/v1/model.proto\x1a\x1bbrood/store/v1/rights.proto\x1a\x19brood/store/v1/wait.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbe\n" +
+	"\x18brood/store/v1/run.proto\x12\x0ebrood.store.v1\x1a\x1fbrood/store/v1/checkpoint.proto\x1a\x1dbrood/store/v1/delivery.proto\x1a\x1abrood/store/v1/model.proto\x1a\x1bbrood/store/v1/rights.proto\x1a\x19brood/store/v1/wait.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf4\n" +
 	"\n" +
 	"\tRunRecord\x12\x1f\n" +
 	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\x12(\n" +
@@ -1354,7 +1703,8 @@ const file_brood_store_v1_run_proto_rawDesc = "" +
 	"\bshort_of\x18\x10 \x01(\tR\ashortOf\x120\n" +
 	"\acarried\x18\x11 \x01(\v2\x16.brood.store.v1.AmountR\acarried\x12(\n" +
 	"\x10earlier_cost_usd\x18& \x01(\x01R\x0eearlierCostUsd\x12 \n" +
-	"\vdescendants\x18\x12 \x01(\x05R\vdescendants\x12<\n" +
+	"\vdescendants\x18\x12 \x01(\x05R\vdescendants\x124\n" +
+	"\x15uncounted_descendants\x18\x82\x01 \x01(\x05R\x14uncountedDescendants\x12<\n" +
 	"\fmodel_routes\x18\x1f \x01(\v2\x19.brood.store.v1.RouteListR\vmodelRoutes\x122\n" +
 	"\x06prompt\x18  \x01(\v2\x1a.brood.store.v1.PromptSizeR\x06prompt\x12=\n" +
 	"\n" +
@@ -1368,7 +1718,7 @@ const file_brood_store_v1_run_proto_rawDesc = "" +
 	"J\x04\b\v\x10\fJ\x04\b\f\x10\r\".\n" +
 	"\bOpenCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
-	"\x04tool\x18\x02 \x01(\tR\x04tool\"\xcb\a\n" +
+	"\x04tool\x18\x02 \x01(\tR\x04tool\"\xcd\b\n" +
 	"\x04Spec\x121\n" +
 	"\aruntime\x18\x01 \x01(\x0e2\x17.brood.store.v1.RuntimeR\aruntime\x12.\n" +
 	"\x06rights\x18F \x01(\v2\x16.brood.store.v1.RightsR\x06rights\x12\x16\n" +
@@ -1393,8 +1743,35 @@ const file_brood_store_v1_run_proto_rawDesc = "" +
 	"\vtool_choice\x18\x82\x01 \x01(\v2\x1a.brood.store.v1.ToolChoiceR\n" +
 	"toolChoice\x12+\n" +
 	"\x11max_output_tokens\x18\x83\x01 \x01(\x05R\x0fmaxOutputTokens\x12&\n" +
-	"\x0eminimal_prompt\x18\x84\x01 \x01(\bR\rminimalPromptB\x0e\n" +
-	"\f_temperatureJ\x04\b\x05\x10\x06J\x04\b\x06\x10\aJ\x04\b\b\x10\t\"N\n" +
+	"\x0eminimal_prompt\x18\x84\x01 \x01(\bR\rminimalPrompt\x12#\n" +
+	"\finstructions\x18\x85\x01 \x01(\tR\finstructions\x12&\n" +
+	"\x03map\x18\x86\x01 \x01(\v2\x13.brood.store.v1.MapR\x03map\x123\n" +
+	"\bmap_item\x18\x87\x01 \x01(\v2\x17.brood.store.v1.MapItemR\amapItemB\x0e\n" +
+	"\f_temperatureJ\x04\b\x05\x10\x06J\x04\b\x06\x10\aJ\x04\b\b\x10\t\"\x8e\x02\n" +
+	"\x03Map\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x05R\x05count\x12\x1d\n" +
+	"\n" +
+	"first_page\x18\x02 \x01(\fR\tfirstPage\x121\n" +
+	"\titem_spec\x18\x03 \x01(\v2\x14.brood.store.v1.SpecR\bitemSpec\x12\"\n" +
+	"\ritem_agent_id\x18\x04 \x01(\tR\vitemAgentId\x12&\n" +
+	"\x0fitem_key_prefix\x18\x05 \x01(\tR\ritemKeyPrefix\x12\x1c\n" +
+	"\tuncounted\x18\x06 \x01(\bR\tuncounted\x12!\n" +
+	"\fresults_path\x18\a \x01(\tR\vresultsPath\x12\x12\n" +
+	"\x04only\x18\b \x03(\x05R\x04only\"g\n" +
+	"\aMapItem\x12&\n" +
+	"\x0fmap_session_key\x18\x01 \x01(\tR\rmapSessionKey\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x05R\x06number\x12\x1c\n" +
+	"\tuncounted\x18\x03 \x01(\bR\tuncounted\"r\n" +
+	"\aMapPage\x12!\n" +
+	"\ffirst_number\x18\x01 \x01(\x05R\vfirstNumber\x120\n" +
+	"\x06inputs\x18\x02 \x03(\v2\x18.brood.store.v1.MapInputR\x06inputs\x12\x12\n" +
+	"\x04next\x18\x03 \x01(\fR\x04next\"\x86\x01\n" +
+	"\bMapInput\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12\x17\n" +
+	"\ais_json\x18\x02 \x01(\bR\x06isJson\x12\x12\n" +
+	"\x04file\x18\x03 \x01(\tR\x04file\x12\x16\n" +
+	"\x06unread\x18\x04 \x01(\bR\x06unread\x12!\n" +
+	"\funread_bytes\x18\x05 \x01(\x03R\vunreadBytes\"N\n" +
 	"\n" +
 	"ToolChoice\x12,\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x18.brood.store.v1.ToolModeR\x04mode\x12\x12\n" +
@@ -1434,12 +1811,13 @@ const file_brood_store_v1_run_proto_rawDesc = "" +
 	"\x06Asking\x12\x16\n" +
 	"\x12ASKING_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12ASKING_THROUGH_API\x10\x01\x12\x12\n" +
-	"\x0eASKING_IN_CHAT\x10\x02*^\n" +
+	"\x0eASKING_IN_CHAT\x10\x02*p\n" +
 	"\aRuntime\x12\x17\n" +
 	"\x13RUNTIME_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fRUNTIME_COMPACT\x10\x01\x12\x14\n" +
 	"\x10RUNTIME_WORKFLOW\x10\x02\x12\x0f\n" +
-	"\vRUNTIME_ACP\x10\x03*8\n" +
+	"\vRUNTIME_ACP\x10\x03\x12\x10\n" +
+	"\vRUNTIME_MAP\x10\x82\x01*8\n" +
 	"\x04Wake\x12\x14\n" +
 	"\x10WAKE_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bWAKE_ALL\x10\x01\x12\f\n" +
@@ -1458,7 +1836,7 @@ func file_brood_store_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_brood_store_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_brood_store_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_brood_store_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_brood_store_v1_run_proto_goTypes = []any{
 	(ToolMode)(0),                 // 0: brood.store.v1.ToolMode
 	(Asking)(0),                   // 1: brood.store.v1.Asking
@@ -1467,58 +1845,66 @@ var file_brood_store_v1_run_proto_goTypes = []any{
 	(*RunRecord)(nil),             // 4: brood.store.v1.RunRecord
 	(*OpenCall)(nil),              // 5: brood.store.v1.OpenCall
 	(*Spec)(nil),                  // 6: brood.store.v1.Spec
-	(*ToolChoice)(nil),            // 7: brood.store.v1.ToolChoice
-	(*Caller)(nil),                // 8: brood.store.v1.Caller
-	(*CallerTools)(nil),           // 9: brood.store.v1.CallerTools
-	(*CallerTool)(nil),            // 10: brood.store.v1.CallerTool
-	(*Place)(nil),                 // 11: brood.store.v1.Place
-	(*Scheduled)(nil),             // 12: brood.store.v1.Scheduled
-	(*AcpAgent)(nil),              // 13: brood.store.v1.AcpAgent
-	(*Amount)(nil),                // 14: brood.store.v1.Amount
-	(*v1.Run)(nil),                // 15: brood.v1.Run
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
-	(*Wait)(nil),                  // 17: brood.store.v1.Wait
-	(*v1.Message)(nil),            // 18: brood.v1.Message
-	(*RouteList)(nil),             // 19: brood.store.v1.RouteList
-	(*PromptSize)(nil),            // 20: brood.store.v1.PromptSize
-	(*ModelCallState)(nil),        // 21: brood.store.v1.ModelCallState
-	(*Checkpoint)(nil),            // 22: brood.store.v1.Checkpoint
-	(*Rights)(nil),                // 23: brood.store.v1.Rights
-	(*Address)(nil),               // 24: brood.store.v1.Address
-	(*ChatAddress)(nil),           // 25: brood.store.v1.ChatAddress
+	(*Map)(nil),                   // 7: brood.store.v1.Map
+	(*MapItem)(nil),               // 8: brood.store.v1.MapItem
+	(*MapPage)(nil),               // 9: brood.store.v1.MapPage
+	(*MapInput)(nil),              // 10: brood.store.v1.MapInput
+	(*ToolChoice)(nil),            // 11: brood.store.v1.ToolChoice
+	(*Caller)(nil),                // 12: brood.store.v1.Caller
+	(*CallerTools)(nil),           // 13: brood.store.v1.CallerTools
+	(*CallerTool)(nil),            // 14: brood.store.v1.CallerTool
+	(*Place)(nil),                 // 15: brood.store.v1.Place
+	(*Scheduled)(nil),             // 16: brood.store.v1.Scheduled
+	(*AcpAgent)(nil),              // 17: brood.store.v1.AcpAgent
+	(*Amount)(nil),                // 18: brood.store.v1.Amount
+	(*v1.Run)(nil),                // 19: brood.v1.Run
+	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(*Wait)(nil),                  // 21: brood.store.v1.Wait
+	(*v1.Message)(nil),            // 22: brood.v1.Message
+	(*RouteList)(nil),             // 23: brood.store.v1.RouteList
+	(*PromptSize)(nil),            // 24: brood.store.v1.PromptSize
+	(*ModelCallState)(nil),        // 25: brood.store.v1.ModelCallState
+	(*Checkpoint)(nil),            // 26: brood.store.v1.Checkpoint
+	(*Rights)(nil),                // 27: brood.store.v1.Rights
+	(*Address)(nil),               // 28: brood.store.v1.Address
+	(*ChatAddress)(nil),           // 29: brood.store.v1.ChatAddress
 }
 var file_brood_store_v1_run_proto_depIdxs = []int32{
-	15, // 0: brood.store.v1.RunRecord.run:type_name -> brood.v1.Run
+	19, // 0: brood.store.v1.RunRecord.run:type_name -> brood.v1.Run
 	6,  // 1: brood.store.v1.RunRecord.spec:type_name -> brood.store.v1.Spec
-	16, // 2: brood.store.v1.RunRecord.since:type_name -> google.protobuf.Timestamp
+	20, // 2: brood.store.v1.RunRecord.since:type_name -> google.protobuf.Timestamp
 	5,  // 3: brood.store.v1.RunRecord.open_calls:type_name -> brood.store.v1.OpenCall
-	17, // 4: brood.store.v1.RunRecord.waits:type_name -> brood.store.v1.Wait
+	21, // 4: brood.store.v1.RunRecord.waits:type_name -> brood.store.v1.Wait
 	3,  // 5: brood.store.v1.RunRecord.wake:type_name -> brood.store.v1.Wake
-	18, // 6: brood.store.v1.RunRecord.unread:type_name -> brood.v1.Message
-	14, // 7: brood.store.v1.RunRecord.needed:type_name -> brood.store.v1.Amount
-	14, // 8: brood.store.v1.RunRecord.reservation:type_name -> brood.store.v1.Amount
-	14, // 9: brood.store.v1.RunRecord.carried:type_name -> brood.store.v1.Amount
-	19, // 10: brood.store.v1.RunRecord.model_routes:type_name -> brood.store.v1.RouteList
-	20, // 11: brood.store.v1.RunRecord.prompt:type_name -> brood.store.v1.PromptSize
-	21, // 12: brood.store.v1.RunRecord.model_call:type_name -> brood.store.v1.ModelCallState
-	22, // 13: brood.store.v1.RunRecord.checkpoint:type_name -> brood.store.v1.Checkpoint
+	22, // 6: brood.store.v1.RunRecord.unread:type_name -> brood.v1.Message
+	18, // 7: brood.store.v1.RunRecord.needed:type_name -> brood.store.v1.Amount
+	18, // 8: brood.store.v1.RunRecord.reservation:type_name -> brood.store.v1.Amount
+	18, // 9: brood.store.v1.RunRecord.carried:type_name -> brood.store.v1.Amount
+	23, // 10: brood.store.v1.RunRecord.model_routes:type_name -> brood.store.v1.RouteList
+	24, // 11: brood.store.v1.RunRecord.prompt:type_name -> brood.store.v1.PromptSize
+	25, // 12: brood.store.v1.RunRecord.model_call:type_name -> brood.store.v1.ModelCallState
+	26, // 13: brood.store.v1.RunRecord.checkpoint:type_name -> brood.store.v1.Checkpoint
 	2,  // 14: brood.store.v1.Spec.runtime:type_name -> brood.store.v1.Runtime
-	23, // 15: brood.store.v1.Spec.rights:type_name -> brood.store.v1.Rights
-	24, // 16: brood.store.v1.Spec.reply_to:type_name -> brood.store.v1.Address
-	25, // 17: brood.store.v1.Spec.chat:type_name -> brood.store.v1.ChatAddress
-	12, // 18: brood.store.v1.Spec.scheduled:type_name -> brood.store.v1.Scheduled
-	13, // 19: brood.store.v1.Spec.acp:type_name -> brood.store.v1.AcpAgent
-	11, // 20: brood.store.v1.Spec.place:type_name -> brood.store.v1.Place
-	8,  // 21: brood.store.v1.Spec.caller:type_name -> brood.store.v1.Caller
-	7,  // 22: brood.store.v1.Spec.tool_choice:type_name -> brood.store.v1.ToolChoice
-	0,  // 23: brood.store.v1.ToolChoice.mode:type_name -> brood.store.v1.ToolMode
-	1,  // 24: brood.store.v1.Caller.asking:type_name -> brood.store.v1.Asking
-	10, // 25: brood.store.v1.CallerTools.tools:type_name -> brood.store.v1.CallerTool
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	27, // 15: brood.store.v1.Spec.rights:type_name -> brood.store.v1.Rights
+	28, // 16: brood.store.v1.Spec.reply_to:type_name -> brood.store.v1.Address
+	29, // 17: brood.store.v1.Spec.chat:type_name -> brood.store.v1.ChatAddress
+	16, // 18: brood.store.v1.Spec.scheduled:type_name -> brood.store.v1.Scheduled
+	17, // 19: brood.store.v1.Spec.acp:type_name -> brood.store.v1.AcpAgent
+	15, // 20: brood.store.v1.Spec.place:type_name -> brood.store.v1.Place
+	12, // 21: brood.store.v1.Spec.caller:type_name -> brood.store.v1.Caller
+	11, // 22: brood.store.v1.Spec.tool_choice:type_name -> brood.store.v1.ToolChoice
+	7,  // 23: brood.store.v1.Spec.map:type_name -> brood.store.v1.Map
+	8,  // 24: brood.store.v1.Spec.map_item:type_name -> brood.store.v1.MapItem
+	6,  // 25: brood.store.v1.Map.item_spec:type_name -> brood.store.v1.Spec
+	10, // 26: brood.store.v1.MapPage.inputs:type_name -> brood.store.v1.MapInput
+	0,  // 27: brood.store.v1.ToolChoice.mode:type_name -> brood.store.v1.ToolMode
+	1,  // 28: brood.store.v1.Caller.asking:type_name -> brood.store.v1.Asking
+	14, // 29: brood.store.v1.CallerTools.tools:type_name -> brood.store.v1.CallerTool
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_brood_store_v1_run_proto_init() }
@@ -1538,7 +1924,7 @@ func file_brood_store_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_store_v1_run_proto_rawDesc), len(file_brood_store_v1_run_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   11,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

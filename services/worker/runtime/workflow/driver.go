@@ -177,7 +177,7 @@ func (m *move) checkRunBudget(pending []workflow.Operation) error {
 			needed++
 		}
 	}
-	used := 1 + int(rec.GetDescendants())
+	used := record.CountedRuns(rec)
 	if limit == 0 || needed == 0 || used+needed <= limit {
 		return nil
 	}
