@@ -107,7 +107,7 @@ func TestOnlyWhatIsSwitchedOnIsOffered(t *testing.T) {
 		{id: "guest", sandbox: {mode: "all"}}]}`})
 	c.Reply(c.Post("go"))
 	usual := []string{"task", "label", "model", "thinking", "context", "tools", "runTimeoutSeconds", "budget",
-		"cleanup", "cwd", "workspace"}
+		"cleanup", "cwd", "workspace", "outputSchema"}
 	assert.ElementsMatch(t, usual, offeredParams(t, c.Model.Calls()[0], "sessions_spawn"))
 	assert.NotContains(t, c.Model.Calls()[1].Tools, "sessions_yield", "a leaf has nothing to wait for")
 	c.Reply(c.Submit(&broodv1.SendRequest{Text: "go", AgentId: "boss"}))

@@ -49,7 +49,7 @@ func Map(cfg *config.Config, maker Maker, each *broodv1.SpawnRequest) (*busv1.Su
 			AgentId:    agent.ID,
 			Depth:      from.GetDepth(),
 			Lane:       broodv1.Lane_LANE_SUBAGENT,
-			Label:      child.GetRun().GetLabel(),
+			Label:      cmp.Or(child.GetRun().GetLabel(), "map"),
 			Task:       preview("map: " + each.GetTask()),
 		},
 		Spec: &storev1.Spec{
