@@ -67,6 +67,7 @@ require (
 )
 
 require (
+	github.com/a2aproject/a2a-go/v2 v2.7.0 // indirect
 	github.com/jolestar/go-commons-pool/v2 v2.1.2 // indirect
 	github.com/klauspost/cpuid/v2 v2.4.0 // indirect
 	github.com/klauspost/crc32 v1.3.0 // indirect

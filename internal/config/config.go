@@ -82,6 +82,9 @@ type Gateway struct {
 	NoResponses       bool // likewise its responses, conversations and files
 	Token             Secret
 	CertFile, KeyFile string // both or neither
+	// CORSOrigins are those whose pages may call the API. "*" is any.
+	CORSOrigins []string
+	A2A         ServedA2A
 }
 
 // Agent is one persona.

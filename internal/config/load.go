@@ -13,6 +13,7 @@ func (l *loader) sections() []func() {
 	return []func(){
 		l.readService,
 		l.readAgents,
+		l.readOutsideCallers,
 		l.readWorkspaces,
 		l.readUsersDir,
 		l.readWorkspaceStore,

@@ -28,6 +28,15 @@ func PendingCallWait(call *broodv1.PendingCall) *storev1.Wait {
 // IsQuestion reports whether a pending call is for a person, and not for a program.
 func IsQuestion(call *broodv1.PendingCall) bool { return call.GetQuestion() != nil }
 
+// FirstQuestion returns the oldest question that a root lists, or nil.
+func FirstQuestion(root *broodv1.Run) *broodv1.PendingCall {
+	i := slices.IndexFunc(root.GetPendingCalls(), IsQuestion)
+	if i < 0 {
+		return nil
+	}
+	return root.GetPendingCalls()[i]
+}
+
 // NeedsCaller reports whether a root lists calls that whoever started it through the API must answer.
 func NeedsCaller(root *broodv1.Run) bool {
 	return slices.ContainsFunc(root.GetPendingCalls(), func(call *broodv1.PendingCall) bool {

@@ -99,13 +99,9 @@ func scanRunRecord(row pgx.CollectableRow) (versionedRun, error) {
 }
 
 func (s *Store) listRuns(ctx context.Context, w *where, order string, page Page) ([]*broodv1.Run, string, error) {
-	scan := func(row pgx.CollectableRow) (*broodv1.Run, error) {
-		run, err := scanRunRecord(row)
-		return run.rec.GetRun(), err
-	}
 	w.inScope(ctx, runsTable)
 	sql := "SELECT " + runColumns + " FROM runs" + w.String() + " ORDER BY " + order
-	return readPage(ctx, s, page, scan, (*broodv1.Run).GetId, sql, w)
+	return readPage(ctx, s, page, scanRun, (*broodv1.Run).GetId, sql, w)
 }
 
 // RunFilter narrows a list of runs. Its zero value lets all through.

@@ -27,6 +27,7 @@ import (
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/vault"
+	"github.com/brood-agents/brood/services/router/a2a"
 	"github.com/brood-agents/brood/services/router/api"
 	"github.com/brood-agents/brood/services/router/auth"
 	"github.com/brood-agents/brood/services/router/chat"
@@ -141,6 +142,7 @@ func (r *Router) register(ctx context.Context, checks *readiness) error {
 	r.mux.Handle(chat.WebhookPattern, r.chats)
 	webConsole.Register(r.mux)
 	inboundHooks.Register(r.mux)
+	(&a2a.Server{Config: r.Config, API: service, Refuse: r.writeError, Explain: r.explain}).Register(r.mux)
 	r.mux.HandleFunc("GET /debug/pprof/", pprof.Index)
 	r.mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
 	r.mux.HandleFunc(eventsPattern, r.serveEvents)

@@ -135,6 +135,13 @@ var routes = map[string]access{
 	"GET /v1/files/{id}/content":                 anyRole,
 	"DELETE /v1/files/{id}":                      apps,
 
+	// The methods that start or stop work are also authorized as Send and Cancel are.
+	"POST /a2a":         anyRole,
+	"POST /a2a/{agent}": anyRole,
+	"GET /a2a/{agent}":  open,
+	"GET /a2a/{agent}/.well-known/agent-card.json": open,
+	"GET /.well-known/agent-card.json":             open,
+
 	"GET /readyz":                    open,
 	"GET /healthz":                   open,
 	"GET /{$}":                       open,

@@ -77,6 +77,23 @@ func (s *Server) list(
 	return page, nil
 }
 
+// ReadSmall returns a file's content, and refuses a file of more than limit bytes.
+func (s *Server) ReadSmall(ctx context.Context, req *broodv1.GetFileRequest, limit int64) ([]byte, error) {
+	at, _, err := s.find(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	content, entry, err := s.Folders.Open(ctx, at.folder, at.path)
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	if entry.Size > limit {
+		return nil, refusal.New(refusal.TooLarge, "%q has more than %d bytes", at.path, limit)
+	}
+	return io.ReadAll(io.LimitReader(content, entry.Size))
+}
+
 // put stores what a request describes. It does not read the request's data.
 func (s *Server) put(ctx context.Context, req *broodv1.PutFileRequest, content io.Reader) (*broodv1.File, error) {
 	entry, err := entryOf(req)
