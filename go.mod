@@ -52,6 +52,7 @@ require (
 
 require (
 	github.com/KimMachineGun/automemlimit v1.0.2
+	github.com/a2aproject/a2a-go/v2 v2.7.0
 	github.com/aymanbagabas/go-udiff v0.4.1
 	github.com/bmatcuk/doublestar/v4 v4.10.9
 	github.com/coder/acp-go-sdk v0.20.0
@@ -67,7 +68,6 @@ require (
 )
 
 require (
-	github.com/a2aproject/a2a-go/v2 v2.7.0 // indirect
 	github.com/jolestar/go-commons-pool/v2 v2.1.2 // indirect
 	github.com/klauspost/cpuid/v2 v2.4.0 // indirect
 	github.com/klauspost/crc32 v1.3.0 // indirect
@@ -80,6 +80,7 @@ require (
 	github.com/tinylib/msgp v1.6.4 // indirect
 	github.com/zeebo/xxh3 v1.1.0 // indirect
 	go.uber.org/multierr v1.11.0 // indirect
+	golang.org/x/mod v0.42.0 // indirect
 	gopkg.in/ini.v1 v1.67.3 // indirect
 )
 

@@ -52,6 +52,7 @@ export type WaitReason =
   | "WAIT_REASON_PROVIDER"
   | "WAIT_REASON_CALLER"
   | "WAIT_REASON_QUESTION"
+  | "WAIT_REASON_REMOTE"
 
 export type EndReason =
   | "END_REASON_UNSPECIFIED"

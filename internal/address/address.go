@@ -21,6 +21,9 @@ func Key(to *storev1.Address) string {
 	if to.GetWebhook() != nil {
 		return to.GetWebhook().GetUrl()
 	}
+	if task := to.GetRemoteTask(); task != nil {
+		return Shown(to) + ":" + task.GetTaskId()
+	}
 	return Shown(to)
 }
 
@@ -32,6 +35,9 @@ func Shown(to *storev1.Address) string {
 			name += ":thread:" + chat.GetThreadId()
 		}
 		return name
+	}
+	if task := to.GetRemoteTask(); task != nil {
+		return "a2a:" + task.GetAgentId()
 	}
 	if IsSubscriber(to) {
 		return "webhooks." + to.GetSubscriber()

@@ -123,12 +123,15 @@ func (l *loader) readACP() {
 	}
 	for _, agent := range l.cfg.Agents {
 		var runtime struct {
-			Type string     `key:"type" enum:"embedded,acp"`
+			Type string     `key:"type" enum:"embedded,acp,a2a"`
 			ACP  ACPRuntime `key:"acp"`
 		}
 		l.Decode(l.Get(l.entries[agent], "runtime"), &runtime)
 		if runtime.Type == "acp" {
 			agent.ACP = l.completeACP(l.entries[agent], agent, runtime.ACP)
+		}
+		if runtime.Type == "a2a" {
+			agent.Remote = l.readRemote(l.Get(l.entries[agent], "runtime"))
 		}
 	}
 }

@@ -119,6 +119,7 @@ type Agent struct {
 	Reach      Reach
 	Heartbeat  Heartbeat
 	ACP        *ACPRuntime // set if an outside agent does its work
+	Remote     *Remote     // set if an agent on another server does
 
 	models   *models.Agent
 	lent     lent
@@ -192,6 +193,14 @@ func (c *Config) Files() []string { return slices.Clone(c.files) }
 
 // Secrets returns every secret value known, longest first, for masking.
 func (c *Config) Secrets() []Secret { return slices.Clone(c.secrets) }
+
+// Mask replaces each known secret in a text.
+func (c *Config) Mask(text string) string {
+	for _, secret := range c.secrets {
+		text = strings.ReplaceAll(text, string(secret), secret.String())
+	}
+	return text
+}
 
 // Getenv looks in the process's environment as it was at load, then .env files, then env.vars.
 func (c *Config) Getenv(name string) string { return c.env[name] }

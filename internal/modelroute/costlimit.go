@@ -7,6 +7,7 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/trait"
 )
 
 // A caller who sets a dollar limit is promised that it holds, and it cannot hold for a model with no price.
@@ -28,7 +29,7 @@ func CheckPrice(spec *storev1.Spec, model *config.Model) error {
 // CheckPrices applies CheckPrice to a run's model, its fallbacks and the model that would compact it.
 // The session may be nil.
 func CheckPrices(cfg *config.Config, agent *config.Agent, spec *storev1.Spec, session *broodv1.Session) error {
-	if !spec.GetRights().GetCostLimited() || spec.GetRuntime() == storev1.Runtime_RUNTIME_ACP {
+	if !spec.GetRights().GetCostLimited() || trait.Unforeseeable(spec) {
 		return nil
 	}
 	refs := Models(agent, spec, session)

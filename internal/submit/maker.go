@@ -9,6 +9,7 @@ import (
 	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/rights"
+	"github.com/brood-agents/brood/internal/trait"
 	"github.com/brood-agents/brood/internal/validate"
 )
 
@@ -33,7 +34,7 @@ func (m Maker) agent(cfg *config.Config) (*config.Agent, error) {
 // model returns the model that the run uses, or "" for a run that calls none of brood's.
 func (m Maker) model(agent *config.Agent) string {
 	spec := m.Record.GetSpec()
-	if spec.GetRuntime() == storev1.Runtime_RUNTIME_WORKFLOW || spec.GetRuntime() == storev1.Runtime_RUNTIME_ACP {
+	if spec.GetRuntime() == storev1.Runtime_RUNTIME_WORKFLOW || trait.Unforeseeable(spec) {
 		return ""
 	}
 	return cmp.Or(m.Model, m.Record.GetModelCall().GetModel(), cmp.Or(modelroute.Models(agent, spec, m.Session)...))

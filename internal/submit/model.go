@@ -9,6 +9,7 @@ import (
 	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/trait"
 	"github.com/brood-agents/brood/internal/validate"
 )
 
@@ -22,6 +23,9 @@ const (
 func chooseModel(cfg *config.Config, agent *config.Agent, submit *busv1.Submit, ref, thinking string) error {
 	if submit.GetSpec().GetRuntime() == storev1.Runtime_RUNTIME_ACP { // it has models of its own
 		return nil
+	}
+	if agent.Remote != nil {
+		return useRemote(agent, submit, ref, thinking)
 	}
 	level, err := config.ParseThinking(thinking)
 	if err != nil {
@@ -51,7 +55,7 @@ func chooseModel(cfg *config.Config, agent *config.Agent, submit *busv1.Submit, 
 // ExpectFirstCall estimates what a run's first model call will need.
 func ExpectFirstCall(cfg *config.Config, agent *config.Agent, submit *busv1.Submit) error {
 	refs := modelroute.Models(agent, submit.GetSpec(), nil)
-	if submit.GetSpec().GetRuntime() == storev1.Runtime_RUNTIME_ACP || len(refs) == 0 {
+	if trait.Unforeseeable(submit.GetSpec()) || len(refs) == 0 {
 		return nil
 	}
 	inputBytes := 0

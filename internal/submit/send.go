@@ -80,6 +80,9 @@ func Send(cfg *config.Config, m PeerMessage) (*busv1.Submit, error) {
 		useACP(submit, outside)
 		return submit, mayCallACP(cfg, sender, m.From)
 	}
+	if agent.Remote != nil {
+		return submit, useRemote(agent, submit, "", "")
+	}
 	if err := modelroute.CheckPrices(cfg, agent, spec, m.To); err != nil {
 		return nil, err
 	}

@@ -148,6 +148,9 @@ func (s *spawn) findAgents() error {
 	if err != nil {
 		return err
 	}
+	if s.agent.Remote != nil {
+		return s.checkForRemote()
+	}
 	if s.agent.ACP == nil {
 		return nil
 	}

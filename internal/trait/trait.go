@@ -27,7 +27,20 @@ const SealedRefusal = "a map or a workflow takes no messages, and nor does its s
 	"it can be stopped, retried or approved"
 
 // Unforeseeable reports whether a run makes model calls of which brood hears only afterwards.
-func Unforeseeable(spec *storev1.Spec) bool { return spec.GetRuntime() == storev1.Runtime_RUNTIME_ACP }
+func Unforeseeable(spec *storev1.Spec) bool {
+	return spec.GetRuntime() == storev1.Runtime_RUNTIME_ACP || spec.GetRuntime() == storev1.Runtime_RUNTIME_A2A
+}
+
+// WorkElsewhere returns the address of work that would go on outside brood if a run ended now, or nil.
+func WorkElsewhere(rec *storev1.RunRecord) *storev1.Address {
+	taskID := rec.GetCheckpoint().GetRemote().GetTaskId()
+	if taskID == "" {
+		return nil
+	}
+	return &storev1.Address{Kind: &storev1.Address_RemoteTask{RemoteTask: &storev1.RemoteTask{
+		AgentId: rec.GetRun().GetAgentId(), TaskId: taskID, UserId: rec.GetSpec().GetRights().GetUserId(),
+	}}}
+}
 
 // Background reports whether nobody waits for a run, as a schedule has started it.
 func Background(spec *storev1.Spec) bool { return spec.GetScheduled() != nil }

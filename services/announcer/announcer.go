@@ -76,6 +76,8 @@ func (a *Announcer) attempt(ctx context.Context, rec *storev1.DeliveryRecord) *b
 		return a.postWebhook(ctx, &broodv1.Webhook{Url: to.GetWebhook().GetUrl(), Secret: secret}, rec)
 	case to.GetChat() != nil:
 		return a.postChat(ctx, to.GetChat(), rec)
+	case to.GetRemoteTask() != nil:
+		return a.cancelRemoteTask(ctx, rec)
 	case to.GetSubscriber() != "":
 		hook, known := a.Config.Current().Webhooks[to.GetSubscriber()]
 		if !known {

@@ -6,6 +6,7 @@ import (
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/validate"
 	"github.com/brood-agents/brood/services/worker/runtime"
+	"github.com/brood-agents/brood/services/worker/runtime/a2a"
 	"github.com/brood-agents/brood/services/worker/runtime/acp"
 	"github.com/brood-agents/brood/services/worker/runtime/agent"
 	"github.com/brood-agents/brood/services/worker/runtime/mapper"
@@ -27,6 +28,8 @@ func (w *Worker) newRuntime(t *turn) runtime.Runtime {
 		return mapper.New(t)
 	case storev1.Runtime_RUNTIME_ACP:
 		return acp.New(t)
+	case storev1.Runtime_RUNTIME_A2A:
+		return a2a.New(t)
 	default:
 		return agent.New(w.agents, t)
 	}

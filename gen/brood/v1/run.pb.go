@@ -166,22 +166,25 @@ const (
 	WaitReason_WAIT_REASON_CALLER WaitReason = 9
 	// A person's answer to ask_user.
 	WaitReason_WAIT_REASON_QUESTION WaitReason = 10
+	// A remote agent that works on its task. wait_until is when brood next asks it.
+	WaitReason_WAIT_REASON_REMOTE WaitReason = 140
 )
 
 // Enum value maps for WaitReason.
 var (
 	WaitReason_name = map[int32]string{
-		0:  "WAIT_REASON_UNSPECIFIED",
-		1:  "WAIT_REASON_SESSION",
-		2:  "WAIT_REASON_LANE",
-		3:  "WAIT_REASON_BUDGET",
-		4:  "WAIT_REASON_CHILDREN",
-		5:  "WAIT_REASON_APPROVAL",
-		6:  "WAIT_REASON_PEER",
-		7:  "WAIT_REASON_RETRY",
-		8:  "WAIT_REASON_PROVIDER",
-		9:  "WAIT_REASON_CALLER",
-		10: "WAIT_REASON_QUESTION",
+		0:   "WAIT_REASON_UNSPECIFIED",
+		1:   "WAIT_REASON_SESSION",
+		2:   "WAIT_REASON_LANE",
+		3:   "WAIT_REASON_BUDGET",
+		4:   "WAIT_REASON_CHILDREN",
+		5:   "WAIT_REASON_APPROVAL",
+		6:   "WAIT_REASON_PEER",
+		7:   "WAIT_REASON_RETRY",
+		8:   "WAIT_REASON_PROVIDER",
+		9:   "WAIT_REASON_CALLER",
+		10:  "WAIT_REASON_QUESTION",
+		140: "WAIT_REASON_REMOTE",
 	}
 	WaitReason_value = map[string]int32{
 		"WAIT_REASON_UNSPECIFIED": 0,
@@ -195,6 +198,7 @@ var (
 		"WAIT_REASON_PROVIDER":    8,
 		"WAIT_REASON_CALLER":      9,
 		"WAIT_REASON_QUESTION":    10,
+		"WAIT_REASON_REMOTE":      140,
 	}
 )
 
@@ -1554,7 +1558,7 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\fRUN_STATE_OK\x10\x04\x12\x13\n" +
 	"\x0fRUN_STATE_ERROR\x10\x05\x12\x15\n" +
 	"\x11RUN_STATE_TIMEOUT\x10\x06\x12\x17\n" +
-	"\x13RUN_STATE_CANCELLED\x10\a*\x9d\x02\n" +
+	"\x13RUN_STATE_CANCELLED\x10\a*\xb6\x02\n" +
 	"\n" +
 	"WaitReason\x12\x1b\n" +
 	"\x17WAIT_REASON_UNSPECIFIED\x10\x00\x12\x17\n" +
@@ -1568,7 +1572,8 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\x14WAIT_REASON_PROVIDER\x10\b\x12\x16\n" +
 	"\x12WAIT_REASON_CALLER\x10\t\x12\x18\n" +
 	"\x14WAIT_REASON_QUESTION\x10\n" +
-	"*\x8d\x03\n" +
+	"\x12\x17\n" +
+	"\x12WAIT_REASON_REMOTE\x10\x8c\x01*\x8d\x03\n" +
 	"\tEndReason\x12\x1a\n" +
 	"\x16END_REASON_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12END_REASON_STOPPED\x10\x01\x12\x1b\n" +

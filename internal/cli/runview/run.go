@@ -153,6 +153,8 @@ func detailOf(run *broodv1.Run) string {
 		return "for the result of its caller's tool"
 	case broodv1.WaitReason_WAIT_REASON_QUESTION:
 		return "for the answer to a question"
+	case broodv1.WaitReason_WAIT_REASON_REMOTE:
+		return strings.TrimSuffix("for its remote agent: "+run.GetActivity(), ": ")
 	case broodv1.WaitReason_WAIT_REASON_PEER:
 		return "for another session's reply"
 	case broodv1.WaitReason_WAIT_REASON_RETRY:

@@ -93,6 +93,9 @@ func inboxOf(cfg *config.Config, submission *busv1.Submit) (inbox, error) {
 		Config: cfg, Agent: agent, Rights: spec.GetRights(), SessionKey: sessionKey,
 		Sandboxed: spec.GetRights().GetSandboxed() || policy.Sandboxed(agent, sessionKey),
 	})
+	if agent.Remote != nil {
+		return inbox{}, refusal.New(refusal.Invalid, "%s is a remote agent, and cannot be given attachments", agent.ID)
+	}
 	cwd := cmp.Or(spec.GetAcp().GetCwd(), spec.GetPlace().GetCwd(), ".")
 	if !filepath.IsLocal(cwd) {
 		return inbox{}, refusal.New(refusal.Invalid, "an outside agent whose cwd is elsewhere can have no attachments")

@@ -33,7 +33,9 @@ func (t *Trees) Decide(ctx context.Context, req *broodv1.DecideRequest) (*broodv
 	if err != nil {
 		return nil, err
 	}
-	if wait.GetRunId() != "" || wait.GetPendingCall() != nil { // no decision answers it, so the scheduler is left to refuse
+	isPause := wait.GetReason() == broodv1.WaitReason_WAIT_REASON_REMOTE
+	if wait.GetRunId() != "" || wait.GetPendingCall() != nil || isPause {
+		// no decision answers it, so the scheduler is left to refuse
 		runID = ""
 	}
 	err = checkResponse(wait, req)

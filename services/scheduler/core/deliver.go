@@ -9,6 +9,8 @@ import (
 	"github.com/brood-agents/brood/internal/address"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
+	"github.com/brood-agents/brood/internal/trait"
 )
 
 func (c *Core) post(post *busv1.Post) (*broodv1.Delivery, error) {
@@ -27,6 +29,16 @@ func (c *Core) publish(event storev1.Event, r *run) {
 	for _, name := range c.limits.Subscribers[event] {
 		to := &storev1.Address{Kind: &storev1.Address_Subscriber{Subscriber: name}}
 		c.deliverAbout(r, r.eventID(record.Word(event)+":"+name), event, to, "")
+	}
+}
+
+// stopWorkElsewhere tells whoever works for r outside brood that r ends. The delivery holds
+// only ids, and is the operator's, so that it goes out even if r's user is being erased.
+func (c *Core) stopWorkElsewhere(r *run) {
+	if to := trait.WorkElsewhere(r.rec); to != nil {
+		ids := &broodv1.Run{Id: r.view.GetId(), TraceId: r.view.GetTraceId()}
+		rec := &storev1.DeliveryRecord{Address: to, Event: storev1.Event_EVENT_RUN_ENDED, Run: ids}
+		c.deliver("cancel:"+ids.GetId(), rec, rights.Operator(), "")
 	}
 }
 

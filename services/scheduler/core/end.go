@@ -34,6 +34,7 @@ func stateFor(reason broodv1.EndReason) broodv1.RunState {
 // end ends r and all below it, and announces the result.
 func (c *Core) end(r *run, reason broodv1.EndReason, message string) {
 	c.rewind(r)
+	c.stopWorkElsewhere(r)
 	c.retire(r, reason, message)
 	c.announce(r, nil)
 }

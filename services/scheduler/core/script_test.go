@@ -346,6 +346,9 @@ func (s *script) step(id string, a args) *busv1.Step {
 	}
 	reportCall(step, rec, a)
 	step.Command = a.has("command")
+	if a.has("remote") {
+		step.Checkpoint = &storev1.Checkpoint{Remote: &storev1.RemoteProgress{TaskId: a.text("remote")}}
+	}
 	step.SaveId = int64(a.number("save", 0))
 	for _, id := range a.list("result") {
 		step.Results = append(step.Results, &broodv1.ToolResult{CallId: id, Text: "done"})

@@ -1,5 +1,5 @@
 // Package runtime is the contract between a worker's turns and the ways to run a run:
-// an agent's model loop, a workflow, a map, and an outside agent over ACP.
+// an agent's model loop, a workflow, a map, an outside agent over ACP, and a remote one over A2A.
 //
 // A turn knows leases, steps and transcripts. It asks its Runtime for a step, commits that, and
 // asks again for as long as the run stays on this worker. A Runtime decides what each step says.

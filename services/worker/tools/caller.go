@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -101,15 +102,25 @@ var _ = register(&Tool{
 		{name: "question", kind: aString, required: true, about: "It must be clear without your conversation"},
 		{name: "options", kind: aList, about: "Answers to choose from"},
 	},
-	Available: func(env *Env) bool { return env.asking() != storev1.Asking_ASKING_UNSPECIFIED },
+	Available: (*Env).CanAsk,
 	Prepare:   prepareQuestion,
 })
 
 func (e *Env) asking() storev1.Asking { return e.Record.GetSpec().GetCaller().GetAsking() }
 
+// CanAsk reports whether the run's tree has a person who can answer.
+func (e *Env) CanAsk() bool { return e.asking() != storev1.Asking_ASKING_UNSPECIFIED }
+
+// QuestionWait is the wait of ask_user, for a question that no model of brood's has asked. It has no id yet.
+func (e *Env) QuestionWait(text string) *storev1.Wait {
+	args := questionArgs{Question: text}
+	arguments, _ := json.Marshal(args) // text always can be
+	return e.question(args, string(arguments)).Wait
+}
+
 type questionArgs struct {
-	Question string
-	Options  []string
+	Question string   `json:"question"`
+	Options  []string `json:"options,omitempty"`
 }
 
 func prepareQuestion(ctx context.Context, env *Env, arguments string) (*Call, error) {
@@ -117,11 +128,15 @@ func prepareQuestion(ctx context.Context, env *Env, arguments string) (*Call, er
 		if strings.TrimSpace(args.Question) == "" || len(arguments) > maxQuestionBytes {
 			return nil, fmt.Errorf("a question needs a text, and may have %d bytes with its options", maxQuestionBytes)
 		}
-		question := &broodv1.Question{
-			Text: args.Question, Options: args.Options, InChat: env.asking() == storev1.Asking_ASKING_IN_CHAT,
-		}
-		pending := &broodv1.PendingCall{Name: string(policy.AskUser), Arguments: arguments, Question: question}
-		late := errors.New("nobody has answered. Go on as best you can, and say what you assumed")
-		return env.awaitOutside(pending, questionTime, late), nil
+		return env.question(args, arguments), nil
 	})(ctx, env, arguments)
+}
+
+func (e *Env) question(args questionArgs, arguments string) *Call {
+	question := &broodv1.Question{
+		Text: args.Question, Options: args.Options, InChat: e.asking() == storev1.Asking_ASKING_IN_CHAT,
+	}
+	pending := &broodv1.PendingCall{Name: string(policy.AskUser), Arguments: arguments, Question: question}
+	late := errors.New("nobody has answered. Go on as best you can, and say what you assumed")
+	return e.awaitOutside(pending, questionTime, late)
 }

@@ -86,7 +86,8 @@ type Checkpoint struct {
 	// The last call spent all its output on thinking.
 	ThinkLess bool `protobuf:"varint,12,opt,name=think_less,json=thinkLess,proto3" json:"think_less,omitempty"`
 	// The ids of the background processes that the run has started, and that were running after its last command.
-	Processes []string `protobuf:"bytes,80,rep,name=processes,proto3" json:"processes,omitempty"`
+	Processes []string        `protobuf:"bytes,80,rep,name=processes,proto3" json:"processes,omitempty"`
+	Remote    *RemoteProgress `protobuf:"bytes,140,opt,name=remote,proto3" json:"remote,omitempty"`
 	// Replies that were not what the run's caller asked for, and what the model has yet to be told of the last.
 	Repairs       int32        `protobuf:"varint,130,opt,name=repairs,proto3" json:"repairs,omitempty"`
 	RepairAdvice  string       `protobuf:"bytes,131,opt,name=repair_advice,json=repairAdvice,proto3" json:"repair_advice,omitempty"`
@@ -170,6 +171,13 @@ func (x *Checkpoint) GetThinkLess() bool {
 func (x *Checkpoint) GetProcesses() []string {
 	if x != nil {
 		return x.Processes
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetRemote() *RemoteProgress {
+	if x != nil {
+		return x.Remote
 	}
 	return nil
 }
@@ -455,7 +463,7 @@ var File_brood_store_v1_checkpoint_proto protoreflect.FileDescriptor
 
 const file_brood_store_v1_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x1fbrood/store/v1/checkpoint.proto\x12\x0ebrood.store.v1\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\"\x81\x03\n" +
+	"\x1fbrood/store/v1/checkpoint.proto\x12\x0ebrood.store.v1\x1a\x1bbrood/store/v1/remote.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\"\xba\x03\n" +
 	"\n" +
 	"Checkpoint\x12#\n" +
 	"\rempty_replies\x18\x04 \x01(\x05R\femptyReplies\x12\x1a\n" +
@@ -466,7 +474,8 @@ const file_brood_store_v1_checkpoint_proto_rawDesc = "" +
 	"\x10failed_summaries\x18\v \x01(\x05R\x0ffailedSummaries\x12\x1d\n" +
 	"\n" +
 	"think_less\x18\f \x01(\bR\tthinkLess\x12\x1c\n" +
-	"\tprocesses\x18P \x03(\tR\tprocesses\x12\x19\n" +
+	"\tprocesses\x18P \x03(\tR\tprocesses\x127\n" +
+	"\x06remote\x18\x8c\x01 \x01(\v2\x1e.brood.store.v1.RemoteProgressR\x06remote\x12\x19\n" +
 	"\arepairs\x18\x82\x01 \x01(\x05R\arepairs\x12$\n" +
 	"\rrepair_advice\x18\x83\x01 \x01(\tR\frepairAdvice\x12.\n" +
 	"\x03map\x18\x84\x01 \x01(\v2\x1b.brood.store.v1.MapProgressR\x03mapJ\x04\b\x01\x10\x04J\x04\b\x05\x10\b\"\x8e\x01\n" +
@@ -515,26 +524,28 @@ func file_brood_store_v1_checkpoint_proto_rawDescGZIP() []byte {
 var file_brood_store_v1_checkpoint_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_brood_store_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_brood_store_v1_checkpoint_proto_goTypes = []any{
-	(ProbeState)(0),     // 0: brood.store.v1.ProbeState
-	(*Checkpoint)(nil),  // 1: brood.store.v1.Checkpoint
-	(*MapProgress)(nil), // 2: brood.store.v1.MapProgress
-	(*MapHalt)(nil),     // 3: brood.store.v1.MapHalt
-	(*Fitting)(nil),     // 4: brood.store.v1.Fitting
-	(v1.EndReason)(0),   // 5: brood.v1.EndReason
-	(*v1.LeftOut)(nil),  // 6: brood.v1.LeftOut
+	(ProbeState)(0),        // 0: brood.store.v1.ProbeState
+	(*Checkpoint)(nil),     // 1: brood.store.v1.Checkpoint
+	(*MapProgress)(nil),    // 2: brood.store.v1.MapProgress
+	(*MapHalt)(nil),        // 3: brood.store.v1.MapHalt
+	(*Fitting)(nil),        // 4: brood.store.v1.Fitting
+	(*RemoteProgress)(nil), // 5: brood.store.v1.RemoteProgress
+	(v1.EndReason)(0),      // 6: brood.v1.EndReason
+	(*v1.LeftOut)(nil),     // 7: brood.v1.LeftOut
 }
 var file_brood_store_v1_checkpoint_proto_depIdxs = []int32{
 	4, // 0: brood.store.v1.Checkpoint.fitting:type_name -> brood.store.v1.Fitting
-	2, // 1: brood.store.v1.Checkpoint.map:type_name -> brood.store.v1.MapProgress
-	3, // 2: brood.store.v1.MapProgress.halt:type_name -> brood.store.v1.MapHalt
-	5, // 3: brood.store.v1.MapHalt.reason:type_name -> brood.v1.EndReason
-	0, // 4: brood.store.v1.Fitting.probe:type_name -> brood.store.v1.ProbeState
-	6, // 5: brood.store.v1.Fitting.left_out:type_name -> brood.v1.LeftOut
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	5, // 1: brood.store.v1.Checkpoint.remote:type_name -> brood.store.v1.RemoteProgress
+	2, // 2: brood.store.v1.Checkpoint.map:type_name -> brood.store.v1.MapProgress
+	3, // 3: brood.store.v1.MapProgress.halt:type_name -> brood.store.v1.MapHalt
+	6, // 4: brood.store.v1.MapHalt.reason:type_name -> brood.v1.EndReason
+	0, // 5: brood.store.v1.Fitting.probe:type_name -> brood.store.v1.ProbeState
+	7, // 6: brood.store.v1.Fitting.left_out:type_name -> brood.v1.LeftOut
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_brood_store_v1_checkpoint_proto_init() }
@@ -542,6 +553,7 @@ func file_brood_store_v1_checkpoint_proto_init() {
 	if File_brood_store_v1_checkpoint_proto != nil {
 		return
 	}
+	file_brood_store_v1_remote_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

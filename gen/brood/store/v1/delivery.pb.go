@@ -98,6 +98,7 @@ type Address struct {
 	//	*Address_Webhook
 	//	*Address_Chat
 	//	*Address_Subscriber
+	//	*Address_RemoteTask
 	Kind isAddress_Kind `protobuf_oneof:"kind"`
 	// A key below admin named the webhook, so it may lead only to a public address.
 	PublicOnly    bool `protobuf:"varint,4,opt,name=public_only,json=publicOnly,proto3" json:"public_only,omitempty"`
@@ -169,6 +170,15 @@ func (x *Address) GetSubscriber() string {
 	return ""
 }
 
+func (x *Address) GetRemoteTask() *RemoteTask {
+	if x != nil {
+		if x, ok := x.Kind.(*Address_RemoteTask); ok {
+			return x.RemoteTask
+		}
+	}
+	return nil
+}
+
 func (x *Address) GetPublicOnly() bool {
 	if x != nil {
 		return x.PublicOnly
@@ -194,11 +204,17 @@ type Address_Subscriber struct {
 	Subscriber string `protobuf:"bytes,3,opt,name=subscriber,proto3,oneof"`
 }
 
+type Address_RemoteTask struct {
+	RemoteTask *RemoteTask `protobuf:"bytes,140,opt,name=remote_task,json=remoteTask,proto3,oneof"`
+}
+
 func (*Address_Webhook) isAddress_Kind() {}
 
 func (*Address_Chat) isAddress_Kind() {}
 
 func (*Address_Subscriber) isAddress_Kind() {}
+
+func (*Address_RemoteTask) isAddress_Kind() {}
 
 // ChatAddress is a conversation on a chat platform. Its ids are the platform's own bytes.
 type ChatAddress struct {
@@ -403,13 +419,15 @@ var File_brood_store_v1_delivery_proto protoreflect.FileDescriptor
 
 const file_brood_store_v1_delivery_proto_rawDesc = "" +
 	"\n" +
-	"\x1dbrood/store/v1/delivery.proto\x12\x0ebrood.store.v1\x1a\x17brood/v1/delivery.proto\x1a\x12brood/v1/run.proto\"\xb6\x01\n" +
+	"\x1dbrood/store/v1/delivery.proto\x12\x0ebrood.store.v1\x1a\x1bbrood/store/v1/remote.proto\x1a\x17brood/v1/delivery.proto\x1a\x12brood/v1/run.proto\"\xf6\x01\n" +
 	"\aAddress\x12-\n" +
 	"\awebhook\x18\x01 \x01(\v2\x11.brood.v1.WebhookH\x00R\awebhook\x121\n" +
 	"\x04chat\x18\x02 \x01(\v2\x1b.brood.store.v1.ChatAddressH\x00R\x04chat\x12 \n" +
 	"\n" +
 	"subscriber\x18\x03 \x01(\tH\x00R\n" +
-	"subscriber\x12\x1f\n" +
+	"subscriber\x12>\n" +
+	"\vremote_task\x18\x8c\x01 \x01(\v2\x1a.brood.store.v1.RemoteTaskH\x00R\n" +
+	"remoteTask\x12\x1f\n" +
 	"\vpublic_only\x18\x04 \x01(\bR\n" +
 	"publicOnlyB\x06\n" +
 	"\x04kind\"|\n" +
@@ -465,21 +483,23 @@ var file_brood_store_v1_delivery_proto_goTypes = []any{
 	(*ChatAddress)(nil),    // 2: brood.store.v1.ChatAddress
 	(*DeliveryRecord)(nil), // 3: brood.store.v1.DeliveryRecord
 	(*v1.Webhook)(nil),     // 4: brood.v1.Webhook
-	(*v1.Delivery)(nil),    // 5: brood.v1.Delivery
-	(*v1.Run)(nil),         // 6: brood.v1.Run
+	(*RemoteTask)(nil),     // 5: brood.store.v1.RemoteTask
+	(*v1.Delivery)(nil),    // 6: brood.v1.Delivery
+	(*v1.Run)(nil),         // 7: brood.v1.Run
 }
 var file_brood_store_v1_delivery_proto_depIdxs = []int32{
 	4, // 0: brood.store.v1.Address.webhook:type_name -> brood.v1.Webhook
 	2, // 1: brood.store.v1.Address.chat:type_name -> brood.store.v1.ChatAddress
-	5, // 2: brood.store.v1.DeliveryRecord.delivery:type_name -> brood.v1.Delivery
-	1, // 3: brood.store.v1.DeliveryRecord.address:type_name -> brood.store.v1.Address
-	0, // 4: brood.store.v1.DeliveryRecord.event:type_name -> brood.store.v1.Event
-	6, // 5: brood.store.v1.DeliveryRecord.run:type_name -> brood.v1.Run
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	5, // 2: brood.store.v1.Address.remote_task:type_name -> brood.store.v1.RemoteTask
+	6, // 3: brood.store.v1.DeliveryRecord.delivery:type_name -> brood.v1.Delivery
+	1, // 4: brood.store.v1.DeliveryRecord.address:type_name -> brood.store.v1.Address
+	0, // 5: brood.store.v1.DeliveryRecord.event:type_name -> brood.store.v1.Event
+	7, // 6: brood.store.v1.DeliveryRecord.run:type_name -> brood.v1.Run
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_brood_store_v1_delivery_proto_init() }
@@ -487,10 +507,12 @@ func file_brood_store_v1_delivery_proto_init() {
 	if File_brood_store_v1_delivery_proto != nil {
 		return
 	}
+	file_brood_store_v1_remote_proto_init()
 	file_brood_store_v1_delivery_proto_msgTypes[0].OneofWrappers = []any{
 		(*Address_Webhook)(nil),
 		(*Address_Chat)(nil),
 		(*Address_Subscriber)(nil),
+		(*Address_RemoteTask)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -116,6 +116,31 @@ func (this *Address_Subscriber) EqualVT(thatIface isAddress_Kind) bool {
 	return true
 }
 
+func (this *Address_RemoteTask) EqualVT(thatIface isAddress_Kind) bool {
+	that, ok := thatIface.(*Address_RemoteTask)
+	if !ok {
+		return false
+	}
+	if this == that {
+		return true
+	}
+	if this == nil && that != nil || this != nil && that == nil {
+		return false
+	}
+	if p, q := this.RemoteTask, that.RemoteTask; p != q {
+		if p == nil {
+			p = &RemoteTask{}
+		}
+		if q == nil {
+			q = &RemoteTask{}
+		}
+		if !p.EqualVT(q) {
+			return false
+		}
+	}
+	return true
+}
+
 func (this *ChatAddress) EqualVT(that *ChatAddress) bool {
 	if this == that {
 		return true
@@ -303,6 +328,33 @@ func (m *Address_Subscriber) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Subscriber)))
 	i--
 	dAtA[i] = 0x1a
+	return len(dAtA) - i, nil
+}
+func (m *Address_RemoteTask) MarshalToVT(dAtA []byte) (int, error) {
+	size := m.SizeVT()
+	return m.MarshalToSizedBufferVT(dAtA[:size])
+}
+
+func (m *Address_RemoteTask) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
+	i := len(dAtA)
+	if m.RemoteTask != nil {
+		size, err := m.RemoteTask.MarshalToSizedBufferVT(dAtA[:i])
+		if err != nil {
+			return 0, err
+		}
+		i -= size
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+		i--
+		dAtA[i] = 0x8
+		i--
+		dAtA[i] = 0xe2
+	} else {
+		i = protohelpers.EncodeVarint(dAtA, i, 0)
+		i--
+		dAtA[i] = 0x8
+		i--
+		dAtA[i] = 0xe2
+	}
 	return len(dAtA) - i, nil
 }
 func (m *ChatAddress) MarshalVT() (dAtA []byte, err error) {
@@ -529,6 +581,20 @@ func (m *Address_Subscriber) SizeVT() (n int) {
 	_ = l
 	l = len(m.Subscriber)
 	n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	return n
+}
+func (m *Address_RemoteTask) SizeVT() (n int) {
+	if m == nil {
+		return 0
+	}
+	var l int
+	_ = l
+	if m.RemoteTask != nil {
+		l = m.RemoteTask.SizeVT()
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	} else {
+		n += 3
+	}
 	return n
 }
 func (m *ChatAddress) SizeVT() (n int) {
@@ -770,6 +836,47 @@ func (m *Address) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.PublicOnly = bool(v != 0)
+		case 140:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field RemoteTask", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			if oneof, ok := m.Kind.(*Address_RemoteTask); ok {
+				if err := oneof.RemoteTask.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+					return err
+				}
+			} else {
+				v := &RemoteTask{}
+				if err := v.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+					return err
+				}
+				m.Kind = &Address_RemoteTask{RemoteTask: v}
+			}
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

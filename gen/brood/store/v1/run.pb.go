@@ -142,6 +142,8 @@ const (
 	Runtime_RUNTIME_ACP Runtime = 3
 	// The spec's map.
 	Runtime_RUNTIME_MAP Runtime = 130
+	// An agent on another server, over A2A.
+	Runtime_RUNTIME_A2A Runtime = 140
 )
 
 // Enum value maps for Runtime.
@@ -152,6 +154,7 @@ var (
 		2:   "RUNTIME_WORKFLOW",
 		3:   "RUNTIME_ACP",
 		130: "RUNTIME_MAP",
+		140: "RUNTIME_A2A",
 	}
 	Runtime_value = map[string]int32{
 		"RUNTIME_UNSPECIFIED": 0,
@@ -159,6 +162,7 @@ var (
 		"RUNTIME_WORKFLOW":    2,
 		"RUNTIME_ACP":         3,
 		"RUNTIME_MAP":         130,
+		"RUNTIME_A2A":         140,
 	}
 )
 
@@ -301,7 +305,7 @@ type RunRecord struct {
 	ToldOfTrouble bool `protobuf:"varint,36,opt,name=told_of_trouble,json=toldOfTrouble,proto3" json:"told_of_trouble,omitempty"`
 	// The run ended because it, or one below it, had waited too long for a provider.
 	EndedInOutage bool `protobuf:"varint,37,opt,name=ended_in_outage,json=endedInOutage,proto3" json:"ended_in_outage,omitempty"`
-	// Kept for the worker between turns. The scheduler does not read it.
+	// Kept for the worker between turns. Only package trait reads it for the scheduler.
 	Checkpoint    *Checkpoint `protobuf:"bytes,19,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1811,13 +1815,14 @@ const file_brood_store_v1_run_proto_rawDesc = "" +
 	"\x06Asking\x12\x16\n" +
 	"\x12ASKING_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12ASKING_THROUGH_API\x10\x01\x12\x12\n" +
-	"\x0eASKING_IN_CHAT\x10\x02*p\n" +
+	"\x0eASKING_IN_CHAT\x10\x02*\x82\x01\n" +
 	"\aRuntime\x12\x17\n" +
 	"\x13RUNTIME_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fRUNTIME_COMPACT\x10\x01\x12\x14\n" +
 	"\x10RUNTIME_WORKFLOW\x10\x02\x12\x0f\n" +
 	"\vRUNTIME_ACP\x10\x03\x12\x10\n" +
-	"\vRUNTIME_MAP\x10\x82\x01*8\n" +
+	"\vRUNTIME_MAP\x10\x82\x01\x12\x10\n" +
+	"\vRUNTIME_A2A\x10\x8c\x01*8\n" +
 	"\x04Wake\x12\x14\n" +
 	"\x10WAKE_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bWAKE_ALL\x10\x01\x12\f\n" +

@@ -248,6 +248,7 @@ func (x *SessionLinks) GetBoundThread() string {
 type RuntimeState struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Acp           *AcpSession            `protobuf:"bytes,1,opt,name=acp,proto3" json:"acp,omitempty"`
+	Remote        *RemoteSession         `protobuf:"bytes,140,opt,name=remote,proto3" json:"remote,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -285,6 +286,13 @@ func (*RuntimeState) Descriptor() ([]byte, []int) {
 func (x *RuntimeState) GetAcp() *AcpSession {
 	if x != nil {
 		return x.Acp
+	}
+	return nil
+}
+
+func (x *RuntimeState) GetRemote() *RemoteSession {
+	if x != nil {
+		return x.Remote
 	}
 	return nil
 }
@@ -363,7 +371,7 @@ var File_brood_store_v1_session_proto protoreflect.FileDescriptor
 
 const file_brood_store_v1_session_proto_rawDesc = "" +
 	"\n" +
-	"\x1cbrood/store/v1/session.proto\x12\x0ebrood.store.v1\x1a\x1bbrood/store/v1/rights.proto\x1a\x19brood/v1/transcript.proto\"\xda\x04\n" +
+	"\x1cbrood/store/v1/session.proto\x12\x0ebrood.store.v1\x1a\x1bbrood/store/v1/remote.proto\x1a\x1bbrood/store/v1/rights.proto\x1a\x19brood/v1/transcript.proto\"\xda\x04\n" +
 	"\rSessionRecord\x12+\n" +
 	"\asession\x18\x01 \x01(\v2\x11.brood.v1.SessionR\asession\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12.\n" +
@@ -382,9 +390,10 @@ const file_brood_store_v1_session_proto_rawDesc = "" +
 	"\rruntime_state\x18K \x01(\v2\x1c.brood.store.v1.RuntimeStateR\fruntimeStateJ\x04\b(\x10)J\x04\b2\x103\"H\n" +
 	"\fSessionLinks\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12!\n" +
-	"\fbound_thread\x18\x02 \x01(\tR\vboundThread\"<\n" +
+	"\fbound_thread\x18\x02 \x01(\tR\vboundThread\"t\n" +
 	"\fRuntimeState\x12,\n" +
-	"\x03acp\x18\x01 \x01(\v2\x1a.brood.store.v1.AcpSessionR\x03acp\"_\n" +
+	"\x03acp\x18\x01 \x01(\v2\x1a.brood.store.v1.AcpSessionR\x03acp\x126\n" +
+	"\x06remote\x18\x8c\x01 \x01(\v2\x1d.brood.store.v1.RemoteSessionR\x06remote\"_\n" +
 	"\n" +
 	"AcpSession\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x0e\n" +
@@ -413,6 +422,7 @@ var file_brood_store_v1_session_proto_goTypes = []any{
 	(*v1.Session)(nil),    // 4: brood.v1.Session
 	(*Rights)(nil),        // 5: brood.store.v1.Rights
 	(*v1.Message)(nil),    // 6: brood.v1.Message
+	(*RemoteSession)(nil), // 7: brood.store.v1.RemoteSession
 }
 var file_brood_store_v1_session_proto_depIdxs = []int32{
 	4, // 0: brood.store.v1.SessionRecord.session:type_name -> brood.v1.Session
@@ -421,11 +431,12 @@ var file_brood_store_v1_session_proto_depIdxs = []int32{
 	6, // 3: brood.store.v1.SessionRecord.pending_notes:type_name -> brood.v1.Message
 	2, // 4: brood.store.v1.SessionRecord.runtime_state:type_name -> brood.store.v1.RuntimeState
 	3, // 5: brood.store.v1.RuntimeState.acp:type_name -> brood.store.v1.AcpSession
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	7, // 6: brood.store.v1.RuntimeState.remote:type_name -> brood.store.v1.RemoteSession
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_brood_store_v1_session_proto_init() }
@@ -433,6 +444,7 @@ func file_brood_store_v1_session_proto_init() {
 	if File_brood_store_v1_session_proto != nil {
 		return
 	}
+	file_brood_store_v1_remote_proto_init()
 	file_brood_store_v1_rights_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

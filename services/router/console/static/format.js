@@ -135,6 +135,8 @@ export function statusOf(run) {
       return "waits for its caller's tool";
     case "WAIT_REASON_QUESTION":
       return "has a question";
+    case "WAIT_REASON_REMOTE":
+      return run.activity || "waits for its remote agent";
     case "WAIT_REASON_PEER":
       return "waits for another session";
     case "WAIT_REASON_RETRY":

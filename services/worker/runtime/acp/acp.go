@@ -138,7 +138,7 @@ func (m *stepMaker) advance() error {
 			return err
 		}
 	}
-	news := m.unsent()
+	news := runtime.MessagesFrom(m.transcript, m.sent)
 	checkpoint := m.env.Record.GetCheckpoint()
 	switch {
 	case m.prompt == nil && len(news) == 0:

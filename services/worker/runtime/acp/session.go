@@ -18,6 +18,7 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 	systemprompt "github.com/brood-agents/brood/services/worker/prompt"
+	"github.com/brood-agents/brood/services/worker/runtime"
 	"github.com/brood-agents/brood/services/worker/window"
 )
 
@@ -178,37 +179,11 @@ func isModelChoice(option sdk.SessionConfigOption) bool {
 }
 
 // firstUnanswered returns the seq from which the agent has to hear the messages.
-// For a retry that is where the task was first given, which may be several tries ago.
 func (m *stepMaker) firstUnanswered() int32 {
-	rec := m.env.Record
-	if answered := rec.GetCheckpoint().GetAnswered(); answered > 0 {
+	if answered := m.env.Record.GetCheckpoint().GetAnswered(); answered > 0 {
 		return answered
 	}
-	first := rec.GetFirstSeq()
-	reachedLastTry := false
-	taskRunID := "" // the run that was given the task
-	for _, message := range slices.Backward(m.transcript) {
-		reachedLastTry = reachedLastTry || message.GetRunId() == rec.GetRun().GetRetryOf()
-		if reachedLastTry && taskRunID == "" && message.GetRole() == record.User {
-			taskRunID = message.GetRunId()
-		}
-		if message.GetRunId() == taskRunID {
-			first = message.GetSeq()
-		}
-	}
-	return first
-}
-
-// unsent returns the messages for the agent that it has not been given.
-func (m *stepMaker) unsent() (messages []*broodv1.Message) {
-	compareSeq := func(message *broodv1.Message, seq int32) int { return cmp.Compare(message.GetSeq(), seq) }
-	from, _ := slices.BinarySearchFunc(m.transcript, m.sent, compareSeq)
-	for _, message := range m.transcript[from:] {
-		if message.GetRole() == record.User || message.GetRole() == record.Runtime {
-			messages = append(messages, message)
-		}
-	}
-	return messages
+	return runtime.FirstOfTask(m.env.Record, m.transcript)
 }
 
 func (m *stepMaker) sendPrompt(messages []*broodv1.Message) {
