@@ -127,7 +127,7 @@ func (far *farAgent) Cancel(_ context.Context, asked *a2asrv.ExecutorContext) it
 	}
 }
 
-func receive[T any](c *rig.Cluster, from <-chan T) (value T) {
+func nextFrom[T any](c *rig.Cluster, from <-chan T) (value T) {
 	c.T.Helper()
 	select {
 	case value = <-from:
@@ -157,7 +157,7 @@ func TestARemoteAgentIsAChildOrARoot(t *testing.T) {
 			root := c.Wait(c.Submit(&broodv1.SendRequest{Text: `{"agentId": "far", "task": "this"}`, User: "ann"}))
 			assert.Contains(t, root.GetReply(), "did this")
 			assert.InDelta(t, 0.25, c.Tree(root)[1].GetUsage().GetCostUsd(), 1e-9)
-			receive(c, far.heard)
+			nextFrom(c, far.heard)
 			far.mu.Lock()
 			for _, header := range far.headers {
 				assert.Contains(t, header.Get("Traceparent"), "00-"+root.GetTraceId()+"-")
@@ -168,20 +168,20 @@ func TestARemoteAgentIsAChildOrARoot(t *testing.T) {
 			// The lane has one slot, which a task at work does not hold. A steer follows the task, in its context.
 			slow := tellFar(c, "one", "slow")
 			c.AwaitTree(slow, func(runs []*broodv1.Run) bool { return runs[0].GetActivity() == "On it" })
-			first := receive(c, far.heard)
+			first := nextFrom(c, far.heard)
 			assert.Equal(t, "no task, and [secret]", c.Reply(tellFar(c, "two", "chat")))
-			receive(c, far.heard)
+			nextFrom(c, far.heard)
 			_, err := c.Steer(c.Ctx, &broodv1.SteerRequest{Id: slow.GetId(), Text: "that"})
 			require.NoError(t, err)
 			far.latch.Open()
 			assert.Equal(t, "did that", c.Reply(slow))
-			steered := receive(c, far.heard)
+			steered := nextFrom(c, far.heard)
 			assert.NotEqual(t, first.ID, steered.ID)
 			assert.NotEmpty(t, steered.ContextID)
 
 			refused := c.Wait(tellFar(c, "one", "refuse"))
 			assert.Equal(t, "the remote agent far: its task ended as rejected: not with [secret]", refused.GetError())
-			assert.Equal(t, steered.ContextID, receive(c, far.heard).ContextID)
+			assert.Equal(t, steered.ContextID, nextFrom(c, far.heard).ContextID)
 			assert.Empty(t, far.cancelled)
 			assertNotStored(c, farSecret)
 			assert.NotContains(t, c.Log().String(), farSecret)
@@ -199,19 +199,19 @@ func TestAStopATimeoutOrAnErasureCancelsTheRemoteTask(t *testing.T) {
 	c.Stop(root)
 	require.NoError(t, c.Log().Await(c.Ctx, "a delivery failed"))
 	far.down.Store(false)
-	receive(c, far.cancelled)
+	nextFrom(c, far.cancelled)
 
 	timed, err := c.Spawn(c.Ctx, &broodv1.SpawnRequest{
 		AgentId: "far", Task: "slow", RunTimeoutSeconds: new(int32(2)), Wait: true,
 	})
 	require.NoError(t, err)
 	assert.Equal(t, record.Timeout, timed.GetRun().GetState())
-	receive(c, far.cancelled)
+	nextFrom(c, far.cancelled)
 
 	c.AwaitReason(c.Submit(&broodv1.SendRequest{AgentId: "far", Text: "slow", User: "ann"}), forRemote)
 	_, err = holderOf(c, rig.Token).EraseUser(c.Ctx, &broodv1.EraseUserRequest{Id: "ann"})
 	require.NoError(t, err)
-	receive(c, far.cancelled)
+	nextFrom(c, far.cancelled)
 
 	// This stop comes before brood has heard of the task.
 	arrived, stopped := make(chan struct{}), make(chan struct{})
@@ -221,10 +221,10 @@ func TestAStopATimeoutOrAnErasureCancelsTheRemoteTask(t *testing.T) {
 		next.ServeHTTP(w, req)
 	}))
 	early := tellFar(c, "early", "slow")
-	receive(c, arrived)
+	nextFrom(c, arrived)
 	c.Stop(early)
 	close(stopped)
-	receive(c, far.cancelled)
+	nextFrom(c, far.cancelled)
 }
 
 func TestARemoteTaskIsFoundAgainAndNotSentTwice(t *testing.T) {
@@ -238,7 +238,7 @@ func TestARemoteTaskIsFoundAgainAndNotSentTwice(t *testing.T) {
 		<-req.Context().Done()
 	}))
 	run := tellFar(c, "one", "slow")
-	receive(c, taken)
+	nextFrom(c, taken)
 	c.Live(node.Worker)[0].Kill()
 	c.Serve(node.Worker)
 	c.AwaitReason(run, forRemote)
@@ -345,5 +345,8 @@ func TestOneBroodCallsAnother(t *testing.T) {
 		root = giveResult(c, root.GetPendingCalls()[0], answer)
 	}
 	assert.Equal(t, "Ann,Bob", root.GetReply())
-	assert.Equal(t, []string{root.GetTraceId()}, textsOf(other, "SELECT DISTINCT trace_id::text FROM runs"))
+	theirs, err := other.ListRuns(c.Ctx, &broodv1.ListRunsRequest{Roots: true})
+	require.NoError(t, err)
+	require.Len(t, theirs.GetRuns(), 1)
+	assert.Equal(t, root.GetTraceId(), theirs.GetRuns()[0].GetTraceId())
 }

@@ -102,13 +102,13 @@ func root(cfg *config.Config, m Message, inherited *storev1.Rights) (*busv1.Subm
 	}
 	StartTree(submit, budget, m.Caller)
 	useACP(submit, ACPOf(cfg, m.Agent, m.SessionKey, m.Origin))
+	if err := chooseModel(cfg, m.Agent, submit, m.Model, m.Thinking); err != nil {
+		return nil, err
+	}
 	if m.steersModel() && submit.GetSpec().GetRuntime() != storev1.Runtime_RUNTIME_UNSPECIFIED {
 		const format = "agent %s is an outside agent, with its own tools and settings, so a choice of tools, " +
 			"a limit on output tokens and a minimal prompt cannot apply"
 		return nil, refusal.New(refusal.Invalid, format, m.Agent.ID)
-	}
-	if err := chooseModel(cfg, m.Agent, submit, m.Model, m.Thinking); err != nil {
-		return nil, err
 	}
 	return submit, modelroute.CheckPrices(cfg, m.Agent, submit.GetSpec(), m.Session)
 }
