@@ -25,3 +25,6 @@ plugins:
   - local: [go, -C, tools, run, ./protoc-gen-console-types]
     out: gen
     strategy: all
+  - local: [go, -C, tools, run, ./protoc-gen-openapi]
+    out: gen
+    strategy: all

@@ -63,6 +63,7 @@ require (
 	github.com/pires/go-proxyproto v0.15.0
 	github.com/planetscale/vtprotobuf v0.6.1-0.20240319094008-0393e58bdf10
 	github.com/pressly/goose/v3 v3.30.2
+	github.com/rs/cors v1.11.1
 	github.com/tetratelabs/wazero v1.12.0
 	golang.org/x/image v0.48.0
 )

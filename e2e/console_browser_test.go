@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
@@ -25,6 +26,8 @@ type browser struct {
 	*rig.Cluster
 	tab      context.Context
 	expected []string
+	// otherOrigins start the URLs that it may also ask for.
+	otherOrigins []string
 
 	mu               sync.Mutex
 	errors, requests []string
@@ -66,7 +69,9 @@ func (b *browser) check() {
 	defer b.mu.Unlock()
 	assert.NotEmpty(b.T, b.requests)
 	for _, url := range b.requests {
-		assert.True(b.T, strings.HasPrefix(url, b.URL+"/"), "a request went to %s", url)
+		startsURL := func(prefix string) bool { return strings.HasPrefix(url, prefix) }
+		isAllowed := startsURL(b.URL+"/") || slices.ContainsFunc(b.otherOrigins, startsURL)
+		assert.True(b.T, isAllowed, "a request went to %s", url)
 	}
 	for _, text := range b.errors {
 		expected := false

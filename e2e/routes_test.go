@@ -173,6 +173,7 @@ var routeCases = []routeCase{
 	{"GET /a2a/{agent}/.well-known/agent-card.json", everyone, "/a2a/main/.well-known/agent-card.json", unrelated},
 	{"GET /.well-known/agent-card.json", everyone, "/.well-known/agent-card.json", unrelated},
 	{"GET /readyz", everyone, "/readyz", unrelated},
+	{"GET /openapi.json", everyone, "/openapi.json", unrelated},
 	{"GET /healthz", everyone, "/healthz", unrelated},
 	{"GET /{$}", everyone, "/", unrelated},
 	{"GET /console/{file...}", everyone, "/console/main.js", unrelated},
@@ -186,8 +187,9 @@ var routeCases = []routeCase{
 // A routeWalk has a router, and all the ways to call it.
 type routeWalk struct {
 	*rig.Cluster
-	conn    *grpc.ClientConn                           // sends no token by itself
-	methods map[string][]protoreflect.MethodDescriptor // by SERVICE/METHOD; reflection has two versions
+	conn      *grpc.ClientConn                           // sends no token by itself
+	methods   map[string][]protoreflect.MethodDescriptor // by SERVICE/METHOD; reflection has two versions
+	described *apiDescription
 }
 
 func startRouteWalk(t *testing.T) *routeWalk {
@@ -199,7 +201,7 @@ func startRouteWalk(t *testing.T) *routeWalk {
 		grpc.WithTransportCredentials(insecure.NewCredentials()))
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	return &routeWalk{Cluster: c, conn: conn, methods: servedMethods(c)}
+	return &routeWalk{Cluster: c, conn: conn, methods: servedMethods(c), described: readAPIDescription(c)}
 }
 
 // servedMethods asks the router what it serves.
@@ -272,14 +274,17 @@ func (w *routeWalk) callJSON(method protoreflect.MethodDescriptor, token, reques
 		return url.PathEscape(fmt.Sprint(fields[name]))
 	})
 	verb := strings.ToUpper(string(pattern.Name()))
-	if rule.GetBody() != "" {
-		return w.HTTPAs(token, verb, w.URL+path, request)
+	if rule.GetBody() == "" {
+		query := url.Values{}
+		for name, value := range fields {
+			query.Set(name, fmt.Sprint(value))
+		}
+		path += "?" + query.Encode()
+		request = ""
 	}
-	query := url.Values{}
-	for name, value := range fields {
-		query.Set(name, fmt.Sprint(value))
-	}
-	return w.HTTPAs(token, verb, w.URL+path+"?"+query.Encode(), "")
+	code, answer := w.HTTPAs(token, verb, w.URL+path, request)
+	w.described.check(w.T, verb, rule.ProtoReflect().Get(pattern).String(), code, answer)
+	return code, answer
 }
 
 // A visitor calls every route.
@@ -304,13 +309,16 @@ func (w *routeWalk) visit(v visitor, alice *strings.Replacer) {
 		switch {
 		case slices.Contains(strings.Fields(v.skips), test.route):
 		case !isMethod && !v.overGRPC:
-			verb, _, hasVerb := strings.Cut(test.route, " ")
+			verb, route, hasVerb := strings.Cut(test.route, " ")
 			if !hasVerb {
 				verb = http.MethodGet
 			}
 			path, body, _ := strings.Cut(test.request, " ")
 			code, answer := w.HTTPAs(v.token, verb, w.URL+path, body)
 			w.judge(v, test, code, answer)
+			if strings.HasPrefix(route, "/v1/agents/") {
+				w.described.check(w.T, verb, route, code, answer)
+			}
 		case isMethod:
 			w.visitMethods(v, test, methods)
 		}

@@ -91,6 +91,24 @@ func (q *Queries) AddPass(ctx context.Context, iD string, expiresAt pgtype.Times
 	return result.RowsAffected(), nil
 }
 
+const countShortLivedKeys = `-- name: CountShortLivedKeys :one
+SELECT count(*) AS of_project, count(*) FILTER (WHERE user_id = $1) AS of_user FROM keys
+WHERE least(expires_at, revoked_at) > now() AND revoked_at IS NULL AND project = $2 AND user_id IS NOT NULL
+`
+
+type CountShortLivedKeysRow struct {
+	OfProject int64
+	OfUser    int64
+}
+
+// The index keys_by_end spares it those that have ended.
+func (q *Queries) CountShortLivedKeys(ctx context.Context, userID pgtype.UUID, project string) (CountShortLivedKeysRow, error) {
+	row := q.db.QueryRow(ctx, countShortLivedKeys, userID, project)
+	var i CountShortLivedKeysRow
+	err := row.Scan(&i.OfProject, &i.OfUser)
+	return i, err
+}
+
 const deleteKeysThatEndedBefore = `-- name: DeleteKeysThatEndedBefore :exec
 DELETE FROM keys WHERE id IN (
     SELECT k.id FROM keys k WHERE least(k.expires_at, k.revoked_at) < $1::timestamptz FOR UPDATE SKIP LOCKED

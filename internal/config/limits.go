@@ -14,6 +14,8 @@ type Allowance struct {
 	QueuedTrees int `key:"queuedTrees"`
 	// Jobs bounds those that the API adds. An agent can make only a few for each user.
 	Jobs int64 `key:"jobs" range:"0,1e9"`
+	// Keys bounds the live short-lived keys beside which an app key can make another.
+	Keys int64 `key:"keys" range:"0,1e9"`
 }
 
 // UserLimits bound one user.
@@ -25,8 +27,8 @@ type UserLimits struct {
 
 func (l *loader) readTenantLimits() {
 	limits := &l.cfg.Limits
-	limits.User.Allowance = Allowance{StoredMiB: 1 << 10, QueuedTrees: 10_000, Jobs: 1000}
+	limits.User.Allowance = Allowance{StoredMiB: 1 << 10, QueuedTrees: 10_000, Jobs: 1000, Keys: 100}
 	limits.User.FilesMiB = 4 << 10
-	limits.Project = Allowance{StoredMiB: 100 << 10, QueuedTrees: 100_000, Jobs: 100_000}
+	limits.Project = Allowance{StoredMiB: 100 << 10, QueuedTrees: 100_000, Jobs: 100_000, Keys: 100_000}
 	l.Decode(l.Get(l.Root, "limits"), limits)
 }

@@ -64,13 +64,41 @@ func enumOfWord[E interface {
 	return 0
 }
 
+// KeyLimits bound the live keys that are for one user and expire. Zero lifts a limit.
+type KeyLimits struct{ PerUser, PerProject int64 }
+
+// check holds a lock until the transaction ends, so that routers cannot pass a limit together.
+func (limits KeyLimits) check(ctx context.Context, q *queries.Queries, key Key) error {
+	if limits == (KeyLimits{}) {
+		return nil
+	}
+	if err := q.Lock(ctx, "keys of "+key.GetProject()); err != nil {
+		return err
+	}
+	live, err := q.CountShortLivedKeys(ctx, column.UUID(key.UserID), key.GetProject())
+	const full = "this %s has %d live keys (limits.%[1]s.keys); use one again, revoke one, or let them end sooner"
+	switch {
+	case err != nil:
+		return err
+	case limits.PerUser > 0 && live.OfUser >= limits.PerUser:
+		return refusal.New(refusal.Budget, full, "user", live.OfUser)
+	case limits.PerProject > 0 && live.OfProject >= limits.PerProject:
+		return refusal.New(refusal.Budget, full, "project", live.OfProject)
+	default:
+		return nil
+	}
+}
+
 // AddKey stores a key with its entry in the audit log, and sets its time. It also clears out keys that ended long ago.
-func (s *Store) AddKey(ctx context.Context, key Key, secretSHA256 []byte, actor string) error {
+func (s *Store) AddKey(ctx context.Context, key Key, secretSHA256 []byte, actor string, limits KeyLimits) error {
 	err := s.Queries.DeleteKeysThatEndedBefore(ctx, column.Time(time.Now().Add(-endedKeysStay)))
 	if err != nil {
 		return err
 	}
 	return s.inTransaction(ctx, func(q *queries.Queries) error {
+		if err := limits.check(ctx, q, key); err != nil {
+			return err
+		}
 		createdAt, err := q.AddKey(ctx, queries.AddKeyParams{
 			ID:           key.GetId(),
 			SecretSha256: secretSHA256,

@@ -31,6 +31,9 @@ type entrance struct {
 func (r *Router) guard(w http.ResponseWriter, req *http.Request) {
 	way := r.entranceOf(req)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if way.route == eventsPattern {
+		req = takeKeyFromQuery(req)
+	}
 	if !auth.IsOpen(way.route) {
 		ctx, leave, err := r.gate.Enter(req)
 		if err != nil {

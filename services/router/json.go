@@ -6,15 +6,12 @@ import (
 	"strings"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
-	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
 
-	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/gen/openapi"
 	"github.com/brood-agents/brood/internal/refusal"
 )
-
-const eventsPattern = "GET /v1/runs/{id}/events"
 
 // jsonForm refuses a field that it does not know, so that a misspelt one is not silently dropped.
 var jsonForm = &runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}
@@ -52,47 +49,7 @@ func (r *Router) explain(req *http.Request, err error) (int, string) {
 	return runtime.HTTPStatusFromCode(told.Code()), told.Message()
 }
 
-// serveEvents is Watch in its JSON form: a line of {"result": ...} for each
-// response, and a last line of {"error": ...} if the stream breaks.
-func (r *Router) serveEvents(w http.ResponseWriter, req *http.Request) {
-	err := r.jsonRoutes[eventsPattern].checkQuery(req.URL.RawQuery)
-	if err != nil {
-		r.writeError(w, req, err)
-		return
-	}
-	watch := &broodv1.WatchRequest{}
-	err = runtime.PopulateQueryParameters(watch, req.URL.Query(), &utilities.DoubleArray{})
-	if err != nil {
-		r.writeError(w, req, refusal.New(refusal.Invalid, "%v", err))
-		return
-	}
-	watch.Id = req.PathValue("id")
-	started := false
-	err = r.trees.Watch(req.Context(), watch, func(event *broodv1.WatchResponse) error {
-		started = true
-		return writeLine(w, "result", event)
-	})
-	switch {
-	case err == nil:
-	case started:
-		_ = writeLine(w, "error", status.Convert(r.statusOf(req.Context(), err)).Proto()) // the reader may be gone
-	default:
-		r.writeError(w, req, err)
-	}
-}
-
-// writeLine sends a JSON object of one field. It writes the value by itself, so as not to copy it.
-func writeLine(w http.ResponseWriter, field string, value any) error {
-	data, err := jsonForm.Marshal(value)
-	if err != nil {
-		return err
-	}
-	w.Header().Set("Content-Type", "application/x-ndjson")
-	for _, part := range [][]byte{[]byte(`{"` + field + `":`), data, []byte("}\n")} {
-		_, err := w.Write(part)
-		if err != nil {
-			return err
-		}
-	}
-	return http.NewResponseController(w).Flush()
+func serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = w.Write(openapi.Document) // the reader may be gone
 }

@@ -145,6 +145,7 @@ func (r *Router) register(ctx context.Context, checks *readiness) error {
 	(&a2a.Server{Config: r.Config, API: service, Refuse: r.writeError, Explain: r.explain}).Register(r.mux)
 	r.mux.HandleFunc("GET /debug/pprof/", pprof.Index)
 	r.mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+	r.mux.HandleFunc("GET /openapi.json", serveOpenAPI)
 	r.mux.HandleFunc(eventsPattern, r.serveEvents)
 	r.mux.Handle(auth.GatewayPattern, r.gateway)
 
@@ -183,7 +184,7 @@ func (r *Router) newServer(base context.Context) *http.Server {
 	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
 	return &http.Server{
-		Handler:           stalls.Wrap(http.HandlerFunc(r.guard)),
+		Handler:           stalls.Wrap(r.allowOrigins(http.HandlerFunc(r.guard))),
 		BaseContext:       func(net.Listener) context.Context { return base },
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       5 * time.Minute,

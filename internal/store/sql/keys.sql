@@ -7,6 +7,11 @@ INSERT INTO keys (
 )
 RETURNING created_at;
 
+-- name: CountShortLivedKeys :one
+-- The index keys_by_end spares it those that have ended.
+SELECT count(*) AS of_project, count(*) FILTER (WHERE user_id = @user_id) AS of_user FROM keys
+WHERE least(expires_at, revoked_at) > now() AND revoked_at IS NULL AND project = @project AND user_id IS NOT NULL;
+
 -- name: DeleteKeysThatEndedBefore :exec
 DELETE FROM keys WHERE id IN (
     SELECT k.id FROM keys k WHERE least(k.expires_at, k.revoked_at) < @cutoff::timestamptz FOR UPDATE SKIP LOCKED

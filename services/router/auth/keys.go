@@ -49,6 +49,12 @@ func expiryOf(key *broodv1.Key) time.Time {
 	return key.GetExpiresAt().AsTime()
 }
 
+// IsShortLived reports whether the caller has a key for one user that ends within a day, as a browser's does.
+func (c *Caller) IsShortLived() bool {
+	expiry := expiryOf(c.key())
+	return c.UserID != "" && !expiry.IsZero() && time.Until(expiry) <= longestUserKeyLife
+}
+
 func invalid(format string, args ...any) error { return refusal.New(refusal.Invalid, format, args...) }
 
 func forbidden(format string, args ...any) error {
@@ -72,7 +78,11 @@ func (g *Gate) CreateKey(
 		}
 	}
 	secret := keyPrefix + rand.Text()
-	err = g.db.AddKey(ctx, key, digestOf(secret), maker.actor)
+	var limits store.KeyLimits
+	if !maker.IsAdmin() {
+		limits = store.KeyLimits{PerUser: cfg.Limits.User.Keys, PerProject: cfg.Limits.Project.Keys}
+	}
+	err = g.db.AddKey(ctx, key, digestOf(secret), maker.actor, limits)
 	return &broodv1.CreateKeyResponse{Key: described, Secret: secret}, err
 }
 

@@ -143,6 +143,7 @@ var routes = map[string]access{
 	"GET /.well-known/agent-card.json":             open,
 
 	"GET /readyz":                    open,
+	"GET /openapi.json":              open,
 	"GET /healthz":                   open,
 	"GET /{$}":                       open,
 	"GET /console/{file...}":         open,
