@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,7 +16,8 @@ import (
 	"github.com/coder/acp-go-sdk"
 )
 
-// The test binary is also an outside agent. AS_OUTSIDE_AGENT is its temper: "able", "forgetful" or "mute".
+// The test binary is also an outside agent. AS_OUTSIDE_AGENT is its temper:
+// "able", "forgetful", "mute", or "locked" for one that must be authenticated.
 func init() {
 	if temper := os.Getenv("AS_OUTSIDE_AGENT"); temper != "" {
 		a := &outsideAgent{temper: temper, cancelled: make(chan struct{}, 8)}
@@ -54,7 +56,19 @@ func (a *outsideAgent) Initialize(_ context.Context, req acp.InitializeRequest) 
 	}
 	return acp.InitializeResponse{
 		ProtocolVersion: 1, AgentCapabilities: acp.AgentCapabilities{LoadSession: a.temper == "able"},
+		AuthMethods: []acp.AuthMethod{
+			{Agent: &acp.AuthMethodAgent{Id: "browser", Name: "Sign in"}},
+			{Agent: &acp.AuthMethodAgent{Id: "its-api-key", Name: "Use a key"}},
+		},
 	}, nil
+}
+
+func (a *outsideAgent) Authenticate(_ context.Context, req acp.AuthenticateRequest) (acp.AuthenticateResponse, error) {
+	if a.temper != "locked" || req.MethodId != "its-api-key" {
+		return acp.AuthenticateResponse{}, errors.New("nobody has signed in")
+	}
+	a.temper = "forgetful"
+	return acp.AuthenticateResponse{}, nil
 }
 
 func modelChoice() []acp.SessionConfigOption {
@@ -68,7 +82,10 @@ func modelChoice() []acp.SessionConfigOption {
 	return []acp.SessionConfigOption{option}
 }
 
-func (*outsideAgent) NewSession(context.Context, acp.NewSessionRequest) (acp.NewSessionResponse, error) {
+func (a *outsideAgent) NewSession(context.Context, acp.NewSessionRequest) (acp.NewSessionResponse, error) {
+	if a.temper == "locked" {
+		return acp.NewSessionResponse{}, acp.NewAuthRequired(nil)
+	}
 	return acp.NewSessionResponse{SessionId: acp.SessionId(rand.Text()), ConfigOptions: modelChoice()}, nil
 }
 

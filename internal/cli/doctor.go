@@ -17,6 +17,7 @@ func doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check the config, database, bus, provider keys and confinement",
 		Long: `Check the config, database, bus, provider keys and confinement, and say how to fix each.
+It also lists the tools of each MCP server, starting its program, and reads each remote agent's card.
 Run it where a worker runs, with the same environment. It changes nothing.`,
 		Example: examples("brood doctor", "brood doctor --call"),
 		Args:    cobra.NoArgs,

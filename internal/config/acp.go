@@ -53,6 +53,8 @@ type ACPProgram struct {
 	Args    []string          `key:"args"`
 	Env     map[string]Secret `key:"env" as:"setting"`
 	Users   Audience          `key:"users"`
+	// AuthMethod is the id of one of the ways to authenticate that the program offers.
+	AuthMethod string `key:"authMethod"`
 }
 
 // Serves reports whether an agent may hand the work of a run's user to the program, which is not confined.

@@ -21,6 +21,8 @@ type MCPServer struct {
 	Users Audience `key:"users"`
 	// SkipApproval has globs of the tools that need no approval for calling themselves destructive.
 	SkipApproval []string `key:"skipApproval"`
+	// Instructions says whether what the server says of its tools goes into the prompt.
+	Instructions bool `key:"instructions"`
 
 	ConnectTimeout time.Duration `key:"connectionTimeoutMs" unit:"1ms" range:"1,1e9"`
 	RequestTimeout time.Duration `key:"requestTimeoutMs" unit:"1ms" range:"1,1e9"`
@@ -55,6 +57,7 @@ func (l *loader) readMCP() {
 		}
 		file.MCPServer = MCPServer{Name: name, ConnectTimeout: 30 * time.Second, RequestTimeout: time.Minute}
 		file.Enabled = true
+		file.Instructions = true
 		l.Decode(entry, &file)
 		file.Dir = cmp.Or(file.Dir, l.cfg.Dir)
 		if file.Command != "" {

@@ -1,4 +1,4 @@
-// Package doctor checks the config, provider keys, database, bus and confinement, and says how to fix each.
+// Package doctor checks the config and all that it names, the database, the bus and confinement.
 package doctor
 
 import (
@@ -65,6 +65,8 @@ func Examine(ctx context.Context, o Options) Report {
 		report.add("config", checkConfig(cfg))
 		report.add("folders", checkFolders(ctx, cfg))
 		report.add("keys", checkKeys(ctx, cfg, o.CallModels)...)
+		report.add("mcp", checkMCPServers(ctx, cfg)...)
+		report.add("a2a", checkRemoteAgents(ctx, cfg)...)
 	}
 	report.add("database", checkDatabase(ctx, o.DatabaseURL))
 	busFinding, services := checkBus(ctx, o.NATSURL)

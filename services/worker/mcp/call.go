@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
+
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -17,11 +19,17 @@ import (
 // An ImageHandler takes an image of a result, and returns the text that stands in its place.
 type ImageHandler func(data []byte) string
 
-// Call runs the tool in the caller's session, and returns its result as text.
-func (t Tool) Call(ctx context.Context, caller Caller, arguments string, takeImage ImageHandler) (string, error) {
+// Call runs the tool for a run, in its agent's and its user's session, and returns the result as text.
+func (t Tool) Call(
+	ctx context.Context, rec *storev1.RunRecord, arguments string, takeImage ImageHandler,
+) (string, error) {
+	run := rec.GetRun()
+	caller := Caller{AgentID: run.GetAgentId(), UserID: rec.GetSpec().GetRights().GetUserId()}
+	ctx = context.WithValue(ctx, runKey{}, run)
 	var result *sdk.CallToolResult
 	call := func(ctx context.Context, session *sdk.ClientSession) (err error) {
-		result, err = session.CallTool(ctx, &sdk.CallToolParams{Name: t.remote, Arguments: json.RawMessage(arguments)})
+		params := &sdk.CallToolParams{Meta: metaOf(run), Name: t.remote, Arguments: json.RawMessage(arguments)}
+		result, err = session.CallTool(ctx, params)
 		return err
 	}
 	err := t.server.request(ctx, caller, t.server.RequestTimeout, call)

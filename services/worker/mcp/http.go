@@ -10,6 +10,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 )
 
@@ -51,6 +52,9 @@ func (t httpTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	req = req.Clone(req.Context())
 	for name, value := range t.headers {
 		req.Header.Set(name, string(value))
+	}
+	if run, isCall := req.Context().Value(runKey{}).(*broodv1.Run); isCall {
+		addHeadersOf(run, req.Header)
 	}
 	sent, _ := req.Context().Value(receiptKey{}).(*receipt)
 	// Only the first post is the request itself. Any other answers the server, or cancels the request.

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/glob"
+	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/rights"
 )
 
@@ -23,12 +25,15 @@ const (
 	listLife   = 5 * time.Minute
 	retryAfter = 10 * time.Second
 	maxTools   = 10_000 // of one server
+
+	maxInstructionBytes = 4000
 )
 
 // A Tool is one that a server offers.
 type Tool struct {
 	Name, Description, Schema string // Name is server__tool
 	Server                    string // its name in the config
+	Instructions              string // what that server says of all its tools
 	ReadOnly                  bool
 	OperatorOnly              bool // it serves only those whom the agent trusts as the operator
 	NeedsApproval             bool // it calls itself destructive, and the config does not waive that
@@ -55,6 +60,8 @@ type server struct {
 	first sync.Once
 	log   *slog.Logger
 	mask  func(string) string
+	// programEnded is told of a program that brood has not ended itself.
+	programEnded func(how, wrote string)
 
 	config *config.Config
 	tools  []Tool // guarded by the pool's mu
@@ -62,6 +69,16 @@ type server struct {
 	mu          sync.Mutex // guards the rest
 	due         time.Time  // of the next listing
 	connections map[Caller]*connection
+}
+
+func newServer(
+	ctx context.Context, cfg *config.Config, settings *config.MCPServer, mask func(string) string, log *slog.Logger,
+) *server {
+	s := &server{MCPServer: settings, config: cfg, mask: mask, connections: map[Caller]*connection{}}
+	s.log = log.With("server", s.Name)
+	s.life, s.end = context.WithCancel(ctx)
+	s.programEnded = func(how, wrote string) { s.log.Warn("an MCP server's program ended", "how", how, "wrote", wrote) }
+	return s
 }
 
 // serversOf keeps the servers whose settings have not changed, and ends the rest.
@@ -82,10 +99,7 @@ func (p *Pool) serversOf(cfg *config.Config, mask func(string) string) []*server
 			old = slices.Delete(old, kept, kept+1)
 			continue
 		}
-		s := &server{MCPServer: settings, config: cfg, mask: mask, connections: map[Caller]*connection{}}
-		s.log = p.Log.With("server", s.Name)
-		s.life, s.end = context.WithCancel(context.Background())
-		p.servers = append(p.servers, s)
+		p.servers = append(p.servers, newServer(context.Background(), cfg, settings, mask, p.Log))
 	}
 	for _, s := range old {
 		time.AfterFunc(s.RequestTimeout, s.end) // calls under way may finish
@@ -141,12 +155,7 @@ func (p *Pool) Tools(cfg *config.Config, agent string, mask func(string) string)
 
 // relist keeps a server's earlier tools if it cannot be listed.
 func (p *Pool) relist(s *server, agent string) {
-	var tools []Tool
-	list := func(ctx context.Context, session *sdk.ClientSession) (err error) {
-		tools, err = s.list(ctx, session)
-		return err
-	}
-	err := s.request(s.life, Caller{agent, rights.OperatorID}, s.ConnectTimeout, list)
+	tools, err := s.fetchTools(agent)
 	wait := listLife
 	if err == nil {
 		p.mu.Lock()
@@ -162,7 +171,25 @@ func (p *Pool) relist(s *server, agent string) {
 	s.due = time.Now().Add(wait)
 }
 
+func (s *server) fetchTools(agent string) (tools []Tool, err error) {
+	list := func(ctx context.Context, session *sdk.ClientSession) (err error) {
+		tools, err = s.list(ctx, session)
+		return err
+	}
+	err = s.request(s.life, Caller{agent, rights.OperatorID}, s.ConnectTimeout, list)
+	return tools, err
+}
+
+func (s *server) instructionsOf(session *sdk.ClientSession) string {
+	hello := session.InitializeResult()
+	if hello == nil || !s.Instructions {
+		return ""
+	}
+	return record.Clip(strings.TrimSpace(record.Clean(s.mask(hello.Instructions))), maxInstructionBytes)
+}
+
 func (s *server) list(ctx context.Context, session *sdk.ClientSession) ([]Tool, error) {
+	instructions := s.instructionsOf(session)
 	var tools []Tool
 	for tool, err := range session.Tools(ctx, nil) {
 		if err != nil {
@@ -183,6 +210,7 @@ func (s *server) list(ctx context.Context, session *sdk.ClientSession) ([]Tool, 
 			Description:   describe(s.Name, tool.Name, tool.Description),
 			Schema:        string(schema),
 			Server:        s.Name,
+			Instructions:  instructions,
 			ReadOnly:      tool.Annotations != nil && tool.Annotations.ReadOnlyHint,
 			NeedsApproval: callsItselfDestructive(tool) && !glob.MatchAny(s.SkipApproval, tool.Name),
 			OperatorOnly:  s.Users != config.ForAll,

@@ -61,7 +61,7 @@ func (s *server) startProgram(life context.Context, kill context.CancelFunc) (sd
 		_ = cmd.Wait() // ProcessState says how it ended
 		if !errors.Is(context.Cause(life), errClosed) && s.life.Err() == nil {
 			wrote := cmp.Or(strings.TrimSpace(stderr.String()), strings.TrimSpace(stray.String()))
-			s.log.Warn("an MCP server's program ended", "how", cmd.ProcessState.String(), "wrote", s.redact(wrote))
+			s.programEnded(cmd.ProcessState.String(), s.redact(wrote))
 		}
 	}()
 	return &sdk.IOTransport{Reader: messages, Writer: p}, nil

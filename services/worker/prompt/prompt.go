@@ -149,6 +149,9 @@ func (p Prompt) String() string {
 // While no file has changed it costs a stat for each.
 func System(env *tools.Env, offered []string) Prompt {
 	system := forRole(env, offered)
+	if ofServers := env.MCPInstructions(); ofServers != "" && !IsMinimal(env) {
+		system.Shared += "\n\n" + ofServers
+	}
 	if asked := OfRequest(env.Record.GetSpec()); asked != "" {
 		system.Shared += "\n\n" + asked
 	}

@@ -29,6 +29,7 @@ func (e *Env) mcpTools(builtIn int) []*Tool {
 			allowed = append(allowed, tool)
 		}
 	}
+	e.mcpInstructions = instructionsOf(allowed)
 	direct := e.fitting(allowed, maxOffered-builtIn)
 	var offered []*Tool
 	if len(direct) < len(allowed) {
@@ -45,6 +46,22 @@ func (e *Env) mcpTools(builtIn int) []*Tool {
 		})
 	}
 	return offered
+}
+
+// MCPInstructions is what the servers of the tools that Offered has allowed say of them, for the prompt.
+func (e *Env) MCPInstructions() string { return e.mcpInstructions }
+
+// instructionsOf quotes every line, so that a server cannot pass its words off as the operator's.
+func instructionsOf(tools []mcp.Tool) string {
+	var servers, sections []string
+	for _, tool := range tools {
+		if tool.Instructions != "" && !slices.Contains(servers, tool.Server) {
+			servers = append(servers, tool.Server)
+			quoted := strings.ReplaceAll(tool.Instructions, "\n", "\n> ")
+			sections = append(sections, "The MCP server "+tool.Server+" says of its own tools:\n> "+quoted)
+		}
+	}
+	return strings.Join(sections, "\n\n")
 }
 
 // surplusNotes holds the ids of the agents that noteSurplus has logged under one config.
@@ -94,8 +111,7 @@ func takesName(model *config.Model, name string) bool {
 func (e *Env) mcpCall(ctx context.Context, tool mcp.Tool, arguments string) (*Call, error) {
 	call := &Call{approvalChecked: true, Effects: !tool.ReadOnly}
 	call.Run = func(ctx context.Context) (string, error) {
-		caller := mcp.Caller{AgentID: e.Agent.ID, UserID: e.Rights().GetUserId()}
-		return tool.Call(ctx, caller, toolargs.Coerce(tool.Schema, arguments), func(image []byte) string {
+		return tool.Call(ctx, e.Record, toolargs.Coerce(tool.Schema, arguments), func(image []byte) string {
 			text, err := e.showImage(ctx, call, tool.Name, image)
 			if err != nil {
 				return "[An image is left out: " + err.Error() + ".]"

@@ -193,7 +193,8 @@ type Env struct {
 	Sandboxed bool
 	Cache     FolderCache // nil with plain folders
 
-	callerTools []*Tool
+	callerTools     []*Tool
+	mcpInstructions string
 }
 
 // SessionName names the run's own session.

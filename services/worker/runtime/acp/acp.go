@@ -37,6 +37,7 @@ type Runtime struct {
 	agent       *process
 	session     *storev1.AcpSession
 	seesImages  bool
+	authMethods []string  // the ids of those that it offers
 	sent        int32     // the agent has been given the messages below this seq
 	interrupted bool      // an earlier turn or run may have worked on them
 	prompt      *prompt   // nil between prompts

@@ -203,10 +203,7 @@ func (p *process) stop() {
 // explain stops an agent whose request has failed, and says why it did.
 func (p *process) explain(method string, err error) error {
 	p.stop()
-	if refused, ok := errors.AsType[*sdk.RequestError](err); ok {
-		err = errors.New(strings.TrimSpace(refused.Message + " " + string(refused.Data)))
-	}
-	err = fmt.Errorf("%s failed: %w", method, err)
+	err = fmt.Errorf("%s failed: %s", method, wordsOf(err))
 	if p.exit != nil {
 		err = fmt.Errorf("%w; it ended with %w", err, p.exit)
 	}
@@ -214,6 +211,14 @@ func (p *process) explain(method string, err error) error {
 		err = fmt.Errorf("%w; it last wrote: %s", err, words)
 	}
 	return err
+}
+
+// wordsOf spares a reader the JSON in which the SDK prints an agent's refusal.
+func wordsOf(err error) string {
+	if refused, ok := errors.AsType[*sdk.RequestError](err); ok {
+		return strings.TrimSpace(refused.Message + " " + string(refused.Data))
+	}
+	return err.Error()
 }
 
 // A tail keeps the end of what is written to it.

@@ -112,6 +112,7 @@ func (m *stepMaker) initialize(ctx context.Context) (sdk.AgentCapabilities, erro
 		const mismatch = "it speaks version %d of the protocol, and brood speaks %d"
 		err = fmt.Errorf(mismatch, hello.ProtocolVersion, sdk.ProtocolVersionNumber)
 	}
+	m.authMethods = authMethodsOf(hello)
 	return hello.AgentCapabilities, err
 }
 
@@ -122,7 +123,7 @@ func (m *stepMaker) openSession(
 	loadErr := errors.New("it does not offer that")
 	if earlier != nil && canLoad {
 		load := sdk.LoadSessionRequest{SessionId: sdk.SessionId(earlier.GetId()), Cwd: dir, McpServers: noServers}
-		loaded, err := await[sdk.LoadSessionResponse](ctx, m.agent, sdk.AgentMethodSessionLoad, load)
+		loaded, err := awaitSignedIn[sdk.LoadSessionResponse](ctx, m, sdk.AgentMethodSessionLoad, load)
 		if err == nil {
 			m.session = proto.CloneOf(earlier)
 			return loaded.ConfigOptions, nil
@@ -135,7 +136,7 @@ func (m *stepMaker) openSession(
 	}
 
 	params := sdk.NewSessionRequest{Cwd: dir, McpServers: noServers}
-	made, err := await[sdk.NewSessionResponse](ctx, m.agent, sdk.AgentMethodSessionNew, params)
+	made, err := awaitSignedIn[sdk.NewSessionResponse](ctx, m, sdk.AgentMethodSessionNew, params)
 	if err != nil {
 		return nil, m.agent.explain(sdk.AgentMethodSessionNew, err)
 	}
