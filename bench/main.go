@@ -20,9 +20,11 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -65,7 +67,7 @@ func main() {
 	}
 	suite := suites[flag.Arg(0)]
 	if suite == nil {
-		log.Fatal("usage: bench [FLAGS] [peers|shapes|scale|waiting|map|readers|stored|users|files|migration|soak|profile]")
+		log.Fatal("usage: bench [FLAGS] ", slices.Sorted(maps.Keys(suites))[1:])
 	}
 	scratch = must(os.MkdirTemp("", "brood-bench-"))
 	defer os.RemoveAll(scratch)

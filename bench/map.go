@@ -16,10 +16,10 @@ import (
 const mapArguments = `{"task": "Say how the writer of this review feels.", "from": "reviews.txt", "outputSchema":
 	{"type": "object", "properties": {"mood": {"enum": ["good", "bad"]}}, "required": ["mood"]}}`
 
-// mapOfItems maps short reviews, with the default tools, lanes and budgets. Its model counts a token for every
+// mapOfItems maps short reviews, with the default tools and lanes. Its model counts a token for every
 // four bytes and has no cache, so that the parent's share of the cost is what a provider would make of it.
 func mapOfItems() {
-	header("Items", "Watched", "Time", "CPU for each, with Postgres", "Cost", "The parent's share", "`brood up`, peak MiB")
+	header("Items", "Watched", "Time", "CPU an item", "Cost", "The parent's share", "`brood up`, peak MiB")
 	for _, watched := range []bool{false, true} {
 		for _, count := range []int{1000, 10_000} {
 			measureMap(count, watched)
@@ -31,9 +31,10 @@ func measureMap(count int, watched bool) {
 	model := httptest.NewServer(scripted.New(playMap))
 	defer model.Close()
 	b := install(fmt.Sprintf(`models: {providers: {mock: {baseUrl: "%s/v1"}}}, tools: {allow: ["*"]},
-		agents: {defaults: {workspace: "work", subagents: {maxConcurrent: 8, maxChildrenPerAgent: 5}}}`, model.URL), nil)
+		agents: {defaults: {workspace: "work", subagents: {maxConcurrent: 8}}}`, model.URL), nil)
 	defer b.stop()
-	reviews := strings.Repeat("It came a day early, and works as the listing said it would. I would buy it again.\n", count)
+	const review = "It came a day early, and works as the listing said it would. I would buy it again.\n"
+	reviews := strings.Repeat(review, count)
 	check(os.MkdirAll(filepath.Join(b.dir, "work"), 0o700))
 	check(os.WriteFile(filepath.Join(b.dir, "work", "reviews.txt"), []byte(reviews), 0o600))
 

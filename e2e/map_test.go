@@ -180,7 +180,7 @@ func TestAMapIsCheckedAgainstItsBudgetBeforeItStarts(t *testing.T) {
 
 	// These items cost far more than was estimated.
 	root := within(&broodv1.Budget{MaxCostUsd: 1})
-	assert.Regexp(t, `status="error".*stopped early: the tree's budget of \$1.*Not started: items \d+-300`, root.GetReply())
+	assert.Regexp(t, `stopped early: the tree's budget of \$1.*Not started: items \d+-300`, root.GetReply())
 	assert.Equal(t, "not_started", mapRows(c, root.GetReply())[299].Status)
 	retried, err := c.Retry(c.Ctx, &broodv1.RetryRequest{Id: root.GetId(), MaxCostUsd: 5, Wait: true})
 	require.NoError(t, err)
@@ -253,7 +253,8 @@ func TestAMapOnStoredFoldersSurvivesAKillOfEverything(t *testing.T) {
 	var heldFrom atomic.Int32
 	var started atomic.Int32
 	c := rig.Start(t, rig.Options{
-		Config: inPostgres, Processes: rig.OneOfEach(), Files: map[string]string{"workspace/words.txt": wordLines(count)},
+		Config: inPostgres, Processes: rig.OneOfEach(),
+		Files: map[string]string{"workspace/words.txt": wordLines(count)},
 		Script: mapping(func(call *scripted.Call) scripted.Response {
 			if from := heldFrom.Load(); started.Add(1) > from && from > 0 {
 				return rig.Hang(call)
@@ -274,4 +275,57 @@ func TestAMapOnStoredFoldersSurvivesAKillOfEverything(t *testing.T) {
 	assert.Equal(t, wordLines(count), wordsOf(mapRows(c, c.Reply(root))))
 	assert.Len(t, itemCalls(c), count+8, "only the calls in flight are made again")
 	assert.Len(t, c.Tree(root), count+2)
+}
+
+func TestAMapIsHeldToItsMakersRules(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{
+		Config: `agents: {list: [{id: "main", sandbox: {mode: "non-main"}, tools: {approve: ["sessions_spawn"]}},
+			{id: "blind", tools: {deny: ["read"]}}]}`,
+		Script: mapping(lastWord),
+	})
+	root := c.Post(mapOver(`"items": ["w1", "w2"]`))
+	approval := c.AwaitReason(root, broodv1.WaitReason_WAIT_REASON_APPROVAL).GetApproval()
+	assert.Empty(t, itemCalls(c))
+	allow := &broodv1.DecideRequest{Id: approval.GetId(), Decision: broodv1.Decision_DECISION_ALLOW_ONCE}
+	_, err := c.Decide(c.Ctx, allow)
+	require.NoError(t, err)
+	assert.Equal(t, wordLines(2), wordsOf(mapRows(c, c.Reply(root))), "in its maker's folder")
+
+	blind := c.Submit(&broodv1.SendRequest{Text: mapOver(`"from": "words.txt"`), AgentId: "blind"})
+	assert.Contains(t, c.Reply(blind), "policy does not allow read")
+}
+
+func TestAnItemIsRetriedWhileItsMapRuns(t *testing.T) {
+	t.Parallel()
+	slow := rig.NewLatch()
+	var mended atomic.Bool
+	c := rig.Start(t, rig.Options{Script: mapping(func(call *scripted.Call) scripted.Response {
+		switch {
+		case call.Task() == "w2":
+			return slow.Then(call, lastWord(call))
+		case mended.Load():
+			return lastWord(call)
+		}
+		return scripted.Say("no JSON")
+	})})
+	root := c.Post(mapOver(`"items": ["w1", "w2"]`))
+	failed := c.AwaitTree(root, func(runs []*broodv1.Run) bool { return len(runs) == 4 && record.Ended(runs[2]) })[2]
+	mended.Store(true)
+	retried, err := c.Retry(c.Ctx, &broodv1.RetryRequest{Id: failed.GetId(), Wait: true})
+	require.NoError(t, err)
+	assert.Equal(t, failed.GetParentRunId(), retried.GetRun().GetParentRunId())
+	slow.Open()
+	assert.Contains(t, c.Reply(root), `status="ok"`)
+	assert.Equal(t, wordLines(2), wordsOf(mapRows(c, c.Reply(root))))
+}
+
+func TestAnOutsideAgentIsGivenTheTaskWithItsItem(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Script: mapping(lastWord), Config: outsiders(t, "") + `agents: {list: [
+		{id: "main", subagents: {allowAgents: ["coder"]}},
+		{id: "coder", runtime: {type: "acp", acp: {agent: "able"}}}]}`})
+	root := c.Ask(`{"task": "Count", "items": ["w1"], "agentId": "coder"}`)
+	require.Contains(t, root.GetReply(), "1 of 1")
+	assert.Equal(t, "heard Count,The,item:,w1", c.Tree(root)[2].GetReply())
 }

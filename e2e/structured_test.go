@@ -55,7 +55,7 @@ func TestAReplyIsRepairedUntilItFits(t *testing.T) {
 
 func TestAFormatIsEnforcedBesideToolsUntilTheProviderRefusesIt(t *testing.T) {
 	for model, field := range map[string]string{
-		`api: "openai-completions", models: [{id: "gpt-4o"}]`:        `"response_format":{"type":"json_schema","json_schema":{"name"`,
+		`api: "openai-completions", models: [{id: "gpt-4o"}]`:        `"response_format":{"type":"json_schema"`,
 		`api: "openai-responses", models: [{id: "gpt-4o"}]`:          `"text":{"format":{"type":"json_schema","name"`,
 		`api: "anthropic-messages", models: [{id: "claude-opus-5"}]`: `"format":{"type":"json_schema","schema"`,
 	} {

@@ -37,13 +37,15 @@ func runMessage(c *rig.Cluster, message submit.Message) *broodv1.Run {
 	defer connection.Close()
 	scheduler, err := commands.NewClient(connection)
 	require.NoError(c.T, err)
-	answer, err := scheduler.Do(c.Ctx, &busv1.Command{Key: message.Text, Kind: &busv1.Command_Submit{Submit: submission}})
+	command := &busv1.Command{Key: message.Text, Kind: &busv1.Command_Submit{Submit: submission}}
+	answer, err := scheduler.Do(c.Ctx, command)
 	require.NoError(c.T, err)
 	return c.Wait(answer.GetRun())
 }
 
 func demanding(text, tool string) submit.Message {
-	return submit.Message{Text: text, ToolChoice: &storev1.ToolChoice{Mode: storev1.ToolMode_TOOL_MODE_REQUIRED, Name: tool}}
+	choice := &storev1.ToolChoice{Mode: storev1.ToolMode_TOOL_MODE_REQUIRED, Name: tool}
+	return submit.Message{Text: text, ToolChoice: choice}
 }
 
 func TestADemandedCallIsMadeOnEachProtocol(t *testing.T) {
@@ -97,7 +99,8 @@ func TestWhatACallerDemandsOfItsRoot(t *testing.T) {
 	assert.Contains(t, runMessage(c, demanding("missing", "no_such")).GetError(), "offered none")
 
 	none := &storev1.ToolChoice{Mode: storev1.ToolMode_TOOL_MODE_NONE}
-	assert.Equal(t, "words", runMessage(c, submit.Message{Text: "title", ToolChoice: none, MinimalPrompt: true}).GetReply())
+	title := runMessage(c, submit.Message{Text: "title", ToolChoice: none, MinimalPrompt: true})
+	assert.Equal(t, "words", title.GetReply())
 	assert.Empty(t, lastCall(c).Tools)
 	assert.Equal(t, "You are main, an AI agent.", lastCall(c).System)
 

@@ -18,6 +18,7 @@ const (
 	// checkTime bounds one check. An ordinary one takes some microseconds for each value.
 	checkTime   = 2 * time.Second
 	maxFaults   = 8
+	maxNesting  = 2000 // of rules that are being applied
 	maxLiteral  = 1000 // characters of a number
 	stepsAtOnce = 1024 // between looks at the clock
 )
@@ -65,6 +66,7 @@ type checker struct {
 	// known holds what references have led to. Without it, nested unions take exponential time.
 	known    map[application][]fault
 	steps    int
+	nesting  int
 	deadline time.Time
 	tooSlow  bool
 }
@@ -80,9 +82,12 @@ type visit struct {
 
 // check takes a nil rule for one that allows all.
 func (c *checker) check(r *rule, value *json5.Node, at string) []fault {
+	c.tooSlow = c.tooSlow || c.nesting > maxNesting
 	if r == nil || c.spend(1) {
 		return nil
 	}
+	c.nesting++
+	defer func() { c.nesting-- }()
 	v := &visit{checker: c, rule: r, value: value, at: at}
 	switch {
 	case r.never:

@@ -7,10 +7,8 @@ import (
 	"github.com/brood-agents/brood/internal/json5"
 )
 
-func itemName(index int) string { return strconv.Itoa(index) }
-
 func (v *visit) checkItem(r *rule, index int) []fault {
-	return v.check(r, v.value.Items[index], v.at+"["+itemName(index)+"]")
+	return v.check(r, v.value.Items[index], v.at+"["+strconv.Itoa(index)+"]")
 }
 
 func (v *visit) checkMember(r *rule, member json5.Member) []fault {
@@ -101,7 +99,8 @@ func (v *visit) checkUnevaluated() {
 	for i := range v.value.Items {
 		evaluates := func(r *rule) bool {
 			takesRest := r != v.rule && r.unevaluatedItems != nil
-			return v.spend(1) || takesRest || r.forItem(i) != nil || r.contains != nil && v.checkItem(r.contains, i) == nil
+			contains := r.contains != nil && v.checkItem(r.contains, i) == nil
+			return v.spend(1) || takesRest || contains || r.forItem(i) != nil
 		}
 		if !slices.ContainsFunc(others, evaluates) {
 			v.add(v.checkItem(v.unevaluatedItems, i))

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/big"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/brood-agents/brood/internal/json5"
@@ -218,7 +219,7 @@ func (k keyword) members() (members []keyword) {
 
 func (k keyword) ruleList() (rules []*rule) {
 	for i, item := range k.as(json5.Array).Items {
-		rules = append(rules, k.read(item, k.at+"/"+itemName(i)))
+		rules = append(rules, k.read(item, k.at+"/"+strconv.Itoa(i)))
 	}
 	return rules
 }

@@ -57,10 +57,12 @@ func TestTheOfficialSuite(t *testing.T) {
 }
 
 func TestWhatClientsSend(t *testing.T) {
-	const zodEmail = `^(?!\\.)(?!.*\\.\\.)([A-Za-z0-9_'+\\-\\.]*)[A-Za-z0-9_+-]@([A-Za-z0-9][A-Za-z0-9\\-]*\\.)+[A-Za-z]{2,}$`
+	const zodEmail = `^(?!\\.)(?!.*\\.\\.)([A-Za-z0-9_'+\\-\\.]*)[A-Za-z0-9_+-]@` +
+		`([A-Za-z0-9][A-Za-z0-9\\-]*\\.)+[A-Za-z]{2,}$`
 	for _, test := range []struct{ schema, fits, misfits, fault string }{
 		{`{"format":"email","pattern":"` + zodEmail + `"}`, `"a@b.org"`, `"a..b@b.org"`, "$ must match the pattern"},
 		{`{"pattern":"^[\\u4e00-\\u9fa5]+$"}`, `"中文"`, `"abc"`, "must match"},
+		{`{"pattern":"^\\p{L}{2,900}$"}`, `"Zoë"`, `"Z0e"`, "must match"},
 		{`{"type":"string","format":"date"}`, `"2027-01-02"`, `"2 January"`, "must have the format date"},
 		{`{"format":"date-time"}`, `"2027-01-02T10:00:00.5"`, `"2027-13-02T10:00:00Z"`, "format date-time"},
 		{`{"multipleOf":0.01}`, `19.99`, `19.991`, "must be a multiple of 0.01"},
@@ -120,7 +122,8 @@ func TestACheckEnds(t *testing.T) {
 
 func TestTextPutsPropertiesInTheOrderOfRequired(t *testing.T) {
 	fields := &structpb.Struct{}
-	require.NoError(t, fields.UnmarshalJSON([]byte(`{"properties":{"why":{},"answer":{},"note":{}},"required":["why","answer"]}`)))
+	const source = `{"properties":{"why":{},"answer":{},"note":{}},"required":["why","answer"]}`
+	require.NoError(t, fields.UnmarshalJSON([]byte(source)))
 	assert.Contains(t, Text(fields), `{"why":{},"answer":{},"note":{}}`)
 }
 

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"net/url"
 	"regexp"
+	"regexp/syntax"
 	"strings"
 	"time"
 
@@ -12,16 +13,24 @@ import (
 	"github.com/google/uuid"
 )
 
-// A pattern is run by Go's engine, in linear time, if that can read it. The other engine
-// has lookaround and back-references, and backtracks, so it is given a time limit.
+// These bound a pattern's program, by itself and for each byte of its source.
+const (
+	maxProgramSize = 1000
+	maxGrowth      = 20
+)
+
+// A pattern is run by Go's engine, in linear time, if that can read it and its program is small.
+// The other engine has lookaround and back-references, and backtracks, so it is given a time limit.
 type pattern struct {
 	source string
 	match  func(string) (bool, error)
 }
 
 func compilePattern(source string) (*pattern, error) {
-	if linear, err := regexp.Compile(source); err == nil {
-		return &pattern{source, func(text string) (bool, error) { return linear.MatchString(text), nil }}, nil
+	parsed, err := syntax.Parse(source, syntax.Perl)
+	if err == nil && programSize(parsed) <= min(maxProgramSize, maxGrowth*len(source)) {
+		linear, err := regexp.Compile(source)
+		return &pattern{source, func(text string) (bool, error) { return linear.MatchString(text), nil }}, err
 	}
 	var dialect regexp2.RegexOptions = regexp2.ECMAScript | regexp2.Unicode
 	backtracking, err := regexp2.Compile(source, dialect)
@@ -30,6 +39,15 @@ func compilePattern(source string) (*pattern, error) {
 	}
 	backtracking.MatchTimeout = checkTime
 	return &pattern{source, backtracking.MatchString}, nil
+}
+
+// programSize estimates the instructions of Go's engine, which writes out each counted repetition.
+func programSize(re *syntax.Regexp) int {
+	size := 1
+	for _, sub := range re.Sub {
+		size += programSize(sub)
+	}
+	return size * max(re.Min, re.Max, 1)
 }
 
 // formats are those that a client's own parser would insist on. Any other is an annotation.

@@ -28,7 +28,7 @@ const maxMapTaskBytes = 64 << 10
 // request would be. The map lies below its maker, at the same depth. SetMapInputs completes it.
 func Map(cfg *config.Config, maker Maker, each *broodv1.SpawnRequest) (*busv1.Submit, error) {
 	if len(each.GetTask()) > maxMapTaskBytes {
-		return nil, refusal.New(refusal.Invalid, "the task has %d bytes, and a map's limit is 64 KiB", len(each.GetTask()))
+		return nil, refusal.New(refusal.Invalid, "a map's task may have at most 64 KiB")
 	}
 	child, err := Spawn(cfg, maker, each, trace.SpanContext{})
 	if err != nil {
@@ -74,7 +74,8 @@ func SetMapInputs(submit *busv1.Submit, count int, pages [][]byte) {
 	plan.FirstPage = pages[0]
 	opening := record.NewMessage(record.Runtime,
 		fmt.Sprintf("For each of %d items:\n%s", count, plan.GetItemSpec().GetInstructions()))
-	opening.Parts = append(opening.Parts, &broodv1.Part{Kind: &broodv1.Part_Blobs{Blobs: &broodv1.Blobs{Sha256: pages}}})
+	kept := &broodv1.Part_Blobs{Blobs: &broodv1.Blobs{Sha256: pages}}
+	opening.Parts = append(opening.Parts, &broodv1.Part{Kind: kept})
 	submit.Input = []*broodv1.Message{opening}
 }
 
@@ -99,8 +100,8 @@ func MapItem(
 	if err != nil {
 		return nil, err
 	}
-	if spawner := cfg.Agent(mapRun.GetRun().GetAgentId()); agent != spawner &&
-		!slices.Contains(SpawnTargets(cfg, spawner), agent) {
+	spawner := cfg.Agent(mapRun.GetRun().GetAgentId())
+	if agent != spawner && !slices.Contains(SpawnTargets(cfg, spawner), agent) {
 		return nil, refusal.New(refusal.Forbidden, "agent %s is no longer in allowAgents", agent.ID)
 	}
 	text := input.GetText()
@@ -111,6 +112,11 @@ func MapItem(
 		text = fmt.Sprintf("The file %q:\n\n%s", input.GetFile(), text)
 	}
 	spec := proto.CloneOf(plan.GetItemSpec())
+	task := preview(text)
+	if spec.GetRuntime() != storev1.Runtime_RUNTIME_UNSPECIFIED { // an outside agent has no system prompt of brood's
+		text = spec.GetInstructions() + "\n\nThe item:\n" + text
+		spec.Instructions = ""
+	}
 	spec.Rights = rights.Narrow(mapRun.GetSpec().GetRights(), spec.GetRights())
 	spec.MapItem = &storev1.MapItem{
 		MapSessionKey: mapRun.GetRun().GetSessionKey(), Number: number, Uncounted: plan.GetUncounted(),
@@ -122,7 +128,7 @@ func MapItem(
 			AgentId:    agent.ID,
 			Lane:       broodv1.Lane_LANE_SUBAGENT,
 			Label:      preview(MapItemName(number, input)),
-			Task:       preview(text),
+			Task:       task,
 		},
 		Spec:  spec,
 		Input: []*broodv1.Message{record.NewMessage(record.User, text)},

@@ -37,6 +37,9 @@ func Split(name string, data []byte) ([]*storev1.MapInput, error) {
 		return ofJSON(text)
 	case ".jsonl", ".ndjson":
 		values, err := jsonValues(text)
+		if len(values) == 1 && values[0][0] == '[' { // plain JSON, under the wrong name
+			return ofJSON(text)
+		}
 		return OfValues(values), err
 	case ".csv", ".tsv":
 		return ofTable(text)
@@ -103,9 +106,18 @@ func jsonValues(text string) (values []json.RawMessage, _ error) {
 			return values, nil
 		}
 		if err != nil {
-			line := 1 + strings.Count(strings.TrimSuffix(text, strings.TrimLeft(rest, " \t\n")), "\n")
-			return nil, fmt.Errorf("the value that starts on line %d is not JSON: %w", line, err)
+			return nil, fmt.Errorf("line %d is not JSON: %w", faultyLine(text, rest), err)
 		}
 		values = append(values, value)
 	}
+}
+
+// faultyLine returns the number of the line at which the rest of a text stops being JSON.
+func faultyLine(text, rest string) int {
+	end := len(text)
+	err := json.Unmarshal([]byte(rest), new(json.RawMessage))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		end += int(syntax.Offset) - len(rest)
+	}
+	return 1 + strings.Count(strings.TrimRight(text[:end], "\n"), "\n")
 }

@@ -21,13 +21,14 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		{"a.csv", "sep=|\nname|price\nZoë|1,5\nLi|\n", rows},
 		{"a.tsv", "name\tprice\nZoë\t1,5\nLi\t\n", rows},
 		{"a.csv", "\"name\", \"price\"\n\"Zoë\", \"1,5\"\nLi\n", rows},
-		{"a.csv", "note\n\"two\nlines\"\na; b\n<c>\n", []string{`{"note":"two\nlines"}`, `{"note":"a; b"}`, `{"note":"<c>"}`}},
+		{"a.csv", "n\n\"two\nlines\"\na; b\n<c>\n", []string{`{"n":"two\nlines"}`, `{"n":"a; b"}`, `{"n":"<c>"}`}},
 		{"a.csv", "part,size\npipe,5\" long\n", []string{`{"part":"pipe","size":"5\" long"}`}},
 		{"a.csv", ",a,a\n0,1,2\n", []string{`{"(column 1)":"0","a":"1","a (column 3)":"2"}`}},
 		{"a.json", `[{"id": 12345678901234567890}, "two"]`, values},
 		{"a.json", `{"total": 2, "data": [{"id": 12345678901234567890}, "two"]}`, values},
 		{"a.json", "{\"id\": 12345678901234567890}\n\"two\"\n", values},
 		{"a.jsonl", "{\"id\": 12345678901234567890}\r\n\r\n\"two\"", values},
+		{"a.jsonl", `[{"id": 12345678901234567890}, "two"]`, values},
 		{"a.json", `["", null]`, []string{`""`, "null"}},
 	} {
 		inputs, err := Split(test.name, []byte(test.content))
@@ -48,6 +49,7 @@ func TestWhatCouldBeMisreadIsRefused(t *testing.T) {
 		{"a.xlsx", "PK\x03\x04\x00\x00", "as CSV"},
 		{"a.jsonl", "1\n\n{\"a\":\n", "line 3"},
 		{"a.json", `{"a": [1], "b": [2]}`, "exactly one list"},
+		{"a.json", "[\n1,\n2,\n]\n", "line 4"},
 		{"a.json", `7`, "must hold a list"},
 	} {
 		_, err := Split(test.name, []byte(test.content))

@@ -73,7 +73,7 @@ func readQuoted(text string, separator rune, limit int, lazily bool) (rows []row
 			return rows, err
 		}
 		if line, _ := reader.FieldPos(0); lazily && strings.Contains(strings.Join(cells, ""), "\n") {
-			return rows, fmt.Errorf("line %d has a quote that may be left open; put each cell with a quote in quotes", line)
+			return rows, fmt.Errorf("line %d may leave a quote open; put each cell with a quote in quotes", line)
 		}
 		for i := range cells {
 			cells[i] = strings.TrimSpace(cells[i])

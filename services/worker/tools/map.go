@@ -36,7 +36,7 @@ var _ = register(&Tool{
 		{name: "tools", kind: aList, about: "Tools that they need; none by default"},
 		{name: "agentId", kind: aString, needs: otherAgents, about: "The agent to run"},
 		{name: "model", kind: aString, about: "Leave it out for the usual one"},
-		{name: "retry", kind: aString, about: "An ended map's id, to redo what failed, or only the item numbers in items"},
+		{name: "retry", kind: aString, about: "A map's id, to redo what failed, or only the numbers in items"},
 		{name: "label", kind: aString},
 		{name: "thinking", kind: aString},
 		remark,
@@ -117,13 +117,13 @@ func (e *Env) startMap(ctx context.Context, args mapArgs) (*busv1.Submit, error)
 func (e *Env) sharesFolderWith(plan *storev1.Map) bool {
 	agent, spec := e.Config.Agent(plan.GetItemAgentId()), plan.GetItemSpec()
 	hasScratch := spec.GetRights().GetSandboxed() && agent.Sandbox.WorkspaceAccess == config.AccessNone
-	return !hasScratch && folder.OfRun(e.Config, agent, spec) == e.Folder()
+	return agent.Remote == nil && !hasScratch && folder.OfRun(e.Config, agent, spec) == e.Folder()
 }
 
 // itemTools returns the tools that were named for a map's children, with read if they need that for their files.
 func (e *Env) itemTools(args mapArgs, mustRead bool) []string {
 	switch agent := e.Config.Agent(config.NormalizeID(cmp.Or(args.AgentID, e.Agent.ID))); {
-	case agent != nil && agent.ACP != nil: // it has its own
+	case agent != nil && (agent.ACP != nil || agent.Remote != nil): // it has its own
 		return args.Tools
 	case mustRead:
 		return append(args.Tools, string(policy.Read))

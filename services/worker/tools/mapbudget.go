@@ -69,10 +69,13 @@ func (e *Env) runsAbove(ctx context.Context) ([]*storev1.RunRecord, error) {
 	return above, nil
 }
 
-// estimateMap guesses low, so that it refuses only what has little hope. What an outside agent costs is not known.
+// estimateMap guesses low, so that it refuses only what has little hope. What an ACP agent costs is not known.
 func (e *Env) estimateMap(plan *storev1.Map, inputs []*storev1.MapInput) *storev1.Amount {
 	need := &storev1.Amount{}
 	agent, spec := e.Config.Agent(plan.GetItemAgentId()), plan.GetItemSpec()
+	if remote := agent.Remote; remote != nil && remote.CostUSD != nil {
+		need.Usd = *remote.CostUSD * float64(len(inputs))
+	}
 	refs := modelroute.Models(agent, spec, nil)
 	if spec.GetRuntime() != storev1.Runtime_RUNTIME_UNSPECIFIED || len(refs) == 0 {
 		return need
@@ -153,8 +156,8 @@ func (e *Env) shortageToday(
 	spent, err := e.DB.SpentToday(ctx, time.Now())
 	for _, budget := range budgets {
 		if left := budget.GetUsd() - spent[budget.GetAccount()]; usd > left {
-			return fmt.Sprintf("it needs about $%.4f or more, and $%.4f is left of %s daily budget. Raise its dailyCostUsd",
-				usd, max(left, 0), budget.GetOwner()), err
+			const format = "it needs about $%.4f or more, and $%.4f is left of %s daily budget. Raise its dailyCostUsd"
+			return fmt.Sprintf(format, usd, max(left, 0), budget.GetOwner()), err
 		}
 	}
 	return "", err

@@ -17,10 +17,11 @@ import (
 
 // This file holds a run's replies to what its caller asked for: a format, a call of a tool, and a length.
 
-// format returns the run's output schema as providers take it, or nil.
-func (s *stepMaker) format() *model.Format {
+// format returns the run's output schema as providers take it, or nil. The rest of a
+// reply that was cut off is no whole value, so it is not held to one.
+func (s *stepMaker) format(cut cutReply) *model.Format {
 	source := s.Record.GetSpec().GetOutputSchema()
-	if source == "" {
+	if source == "" || cut.text != "" {
 		return nil
 	}
 	format, cached := s.formats.Get(source)

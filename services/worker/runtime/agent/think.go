@@ -92,7 +92,7 @@ func (s *stepMaker) askModel(cut cutReply) *busv1.Step {
 	step, reply := s.call(view, model.Request{
 		Model: s.Model, Preamble: preamble, Messages: view.Messages(), Thinking: thinking,
 		Seq: s.turn.State().GetSession().GetLength(), OnText: addText,
-		Format: s.format(), Demand: demand,
+		Format: s.format(cut), Demand: demand,
 		FormatBeforeTools: s.Record.GetCheckpoint().GetRepairs() == runtime.MaxRepairs,
 	})
 	endText()

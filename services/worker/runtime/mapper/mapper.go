@@ -72,7 +72,8 @@ func (r *Runtime) Step(ctx context.Context, env *tools.Env, transcript []*broodv
 	}
 	m.addPart(&broodv1.Part{Kind: &broodv1.Part_Summary{Summary: summary}})
 	m.takeNews(transcript)
-	summary.Text = fmt.Sprintf("%d of %d items done, %d failed", progress.GetDone(), plan.GetCount(), progress.GetFailed())
+	summary.Text = fmt.Sprintf("%d of %d items done, %d failed",
+		progress.GetDone(), plan.GetCount(), progress.GetFailed())
 
 	var err error
 	switch {
