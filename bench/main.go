@@ -5,6 +5,7 @@
 //	go run . scale    many calls in flight, many runs queued, start-up and idling
 //	go run . waiting  a hundred thousand runs that wait for their callers
 //	go run . map      a map of 1,000 items, and of 10,000
+//	go run . streams  the delay of a token from the model to a client, with a thousand streams
 //	go run . readers  readers that never read, and many watchers on a distant database
 //	go run . stored   a million finished runs
 //	go run . users    a hundred thousand users, and the erasure of one
@@ -30,14 +31,15 @@ import (
 )
 
 var (
-	length     = flag.Duration("for", 10*time.Second, "how long each throughput is measured")
-	soakLength = flag.Duration("soak", 20*time.Minute, "how long the soak lasts")
-	storedRuns = flag.Int("runs", 1_000_000, "how many finished runs to store")
-	userCount  = flag.Int("users", 100_000, "how many users to make")
-	fileStore  = flag.String("store", "postgres", "the workspaces.store that files measures")
-	only       = flag.String("only", "", "measure only the shapes whose names hold this")
-	binary     = flag.String("brood", "", "the absolute path of a binary to measure, in place of this source")
-	earlier    = flag.String("earlier", "", "the absolute path of an earlier release's binary, for migration")
+	length      = flag.Duration("for", 10*time.Second, "how long each throughput is measured")
+	soakLength  = flag.Duration("soak", 20*time.Minute, "how long the soak lasts")
+	storedRuns  = flag.Int("runs", 1_000_000, "how many finished runs to store")
+	userCount   = flag.Int("users", 100_000, "how many users to make")
+	streamCount = flag.Int("streams", 1000, "how many streams are open at once")
+	fileStore   = flag.String("store", "postgres", "the workspaces.store that files measures")
+	only        = flag.String("only", "", "measure only the shapes or streams whose names hold this")
+	binary      = flag.String("brood", "", "the absolute path of a binary to measure, in place of this source")
+	earlier     = flag.String("earlier", "", "the absolute path of an earlier release's binary, for migration")
 
 	scratch      string // a folder that is removed at the end
 	modelAddress string
@@ -57,6 +59,7 @@ func main() {
 		"scale":     scale,
 		"waiting":   waiting,
 		"map":       mapOfItems,
+		"streams":   streams,
 		"readers":   readers,
 		"stored":    stored,
 		"users":     users,

@@ -67,6 +67,10 @@ func answerCall(w http.ResponseWriter, r *http.Request) {
 		obeyOrder(w, body)
 		return
 	}
+	if t == (task{}) && streamPattern.Match(body) {
+		writeTokens(w, body)
+		return
+	}
 	// A parent yields as it spawns, so its next call has the results, however a release words them.
 	hasResults := bytes.Contains(body, []byte(`"tool_call_id"`))
 	if t.depth > 0 && !hasResults {

@@ -71,7 +71,7 @@ func TestChatCompletionsAnswerOnceWithTheWholeTree(t *testing.T) {
 	assert.Equal(t, plain, again)
 
 	_, stream := completeChat(c, ask+`, "stream": true, "stream_options": {"include_usage": true}`)
-	assert.Regexp(t, `(?s)Finished: part 1.*parts".*"finish_reason":"stop".*"total_tokens".*data: \[DONE\]\n\n$`, stream)
+	assert.Regexp(t, `(?s)Finished: part 1.*parts".*"finish_reason":"stop".*"total_tokens".*\[DONE\]\n\n$`, stream)
 	_, repeat := completeChat(c, ask, "X-Stainless-Retry-Count", "1")
 	assert.Contains(t, repeat, "2 parts")
 	assert.Equal(t, 2, countRoots(c), "a client's own repeat finds its run")

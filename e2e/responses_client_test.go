@@ -87,7 +87,8 @@ func (o openAIObject) calls() []openAIItem {
 func (o openAIObject) results(output string) string {
 	var items []string
 	for _, call := range o.calls() {
-		items = append(items, fmt.Sprintf(`{"type": "function_call", "call_id": %q, "name": "get_order", "arguments": %q},
+		items = append(items, fmt.Sprintf(`
+			{"type": "function_call", "call_id": %q, "name": "get_order", "arguments": %q},
 			{"type": "function_call_output", "call_id": %[1]q, "output": %[3]q}`, call.CallID, call.Arguments, output))
 	}
 	return strings.Join(items, ",")

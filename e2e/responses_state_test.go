@@ -73,7 +73,7 @@ func TestAConversationGathersItsResponses(t *testing.T) {
 	c.must("POST", items, `{"items": [`+userSays("aside")+`]}`)
 	c.respond(say, id, "three")
 	assert.Equal(t, "zero\nhello\ntwo\nhello\naside\n\nthree", c.lastPrompt())
-	c.refuses(404, "no conversation", "POST", "/v1/responses", `{"user": "bob", "input": "x", "conversation": "`+id+`"}`)
+	c.refuses(404, "no conversation", "POST", "/v1/responses", `{"user": "bob", "conversation": "`+id+`"}`)
 }
 
 func TestUploadsReachTheirUsersRunsAndGoWithThem(t *testing.T) {
@@ -103,4 +103,30 @@ func TestUploadsReachTheirUsersRunsAndGoWithThem(t *testing.T) {
 	c.must("DELETE", "/v1/users/ann", "")
 	assert.False(t, holdsText(everythingKept(c.Cluster), secret))
 	assert.Equal(t, image.ID, c.must("GET", "/v1/files", "").LastID)
+}
+
+func TestResponsesConversationsAndUploadsGoWithRetention(t *testing.T) {
+	t.Parallel()
+	c := openAIOf(rig.Start(t, rig.Options{}))
+	makeOneOfEach := func() openAIObject {
+		c.upload("", "a.txt", "text")
+		return c.respond(`"input": "hi", "conversation": %q`, c.must("POST", "/v1/conversations", "").ID)
+	}
+	old := makeOneOfEach()
+	// A run's id tells its age too.
+	runSQL(c.Cluster, `UPDATE runs SET id = overlay(id::text PLACING '0000' FROM 1)::uuid, ended_at = 'epoch';
+		UPDATE responses SET run_id = (SELECT id FROM runs), created_at = 'epoch';
+		UPDATE conversations SET updated_at = 'epoch';
+		UPDATE uploads SET created_at = 'epoch'`)
+	recent := makeOneOfEach()
+	c.Configure("retention: {days: 30}")
+	c.Restart()
+	require.NoError(t, c.Log().Await(c.Ctx, "removed trees past their retention"))
+	c.AwaitWorkers(1)
+
+	c.refuses(404, "no response", "GET", "/v1/responses/"+old.ID, "")
+	assert.Equal(t, recent, c.must("GET", "/v1/responses/"+recent.ID, ""))
+	for table, rows := range map[string]int{"responses": 1, "conversations": 1, "conversation_items": 2, "uploads": 1} {
+		assert.Equal(t, rows, countRows(c.Cluster, table), table)
+	}
 }

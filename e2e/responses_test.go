@@ -38,13 +38,14 @@ func TestResultsFindTheirTreeByTheirCalls(t *testing.T) {
 	c.refuses(400, "no function call of this user", "POST", "/v1/responses", fmt.Sprintf(`{"user": "bob", "input":
 		[{"type": "function_call_output", "call_id": %q, "output": "forged"}]}`, first.calls()[0].CallID))
 
+	title := c.respond(`"model": "brood-plain", "user": "ann", "previous_response_id": %q, "input": "title"`, first.ID)
 	history := question + "," + first.results("sent")
 	second := c.respond(`"instructions": "be brief", `+ask, history)
 	assert.JSONEq(t, `{"status": "sent, sent, sent"}`, second.text())
 	assert.Contains(t, latestCall(c.Cluster).Text(), "be brief", "new instructions reach the tree")
-	assert.Equal(t, c.Model.Usage().Total(), first.Usage.Total+second.Usage.Total)
+	assert.Equal(t, c.Model.Usage().Total(), first.Usage.Total+title.Usage.Total+second.Usage.Total)
 	assert.Equal(t, second, c.respond(`"instructions": "be brief", `+ask, history), "the same results again")
-	assert.Equal(t, 1, countRoots(c.Cluster))
+	assert.Equal(t, 2, countRoots(c.Cluster), "the tree, and the title's")
 
 	other := c.respond(ask, question+","+first.results("lost"))
 	assert.NotEqual(t, first.RunID, other.RunID, "other results are a branch")
@@ -95,7 +96,7 @@ func TestACallerWhoMovesOnIsNotStuckBehindItsCall(t *testing.T) {
 			return fmt.Sprintf(`"input": [%s, %s]`, first.results("sent"), userSays("never mind"))
 		},
 		"to an agent with other tools": func(first openAIObject) string {
-			return fmt.Sprintf(`"tools": [{"type": "function", "name": "refund"}], "input": [%s]`, first.results("sent"))
+			return `"tools": [{"type": "function", "name": "refund"}], "input": [` + first.results("sent") + `]`
 		},
 	} {
 		first := c.respond("%s", ask)
@@ -111,9 +112,10 @@ func TestACallerWhoMovesOnIsNotStuckBehindItsCall(t *testing.T) {
 func TestARepeatWithNoHeaderJoinsOnlyARequestWhoseCallerHasLeft(t *testing.T) {
 	t.Parallel()
 	latch := rig.NewLatch()
-	cluster := rig.Start(t, rig.Options{Processes: rig.OneOfEach(), Script: func(call *scripted.Call) scripted.Response {
+	script := func(call *scripted.Call) scripted.Response {
 		return latch.Then(call, scripted.Say("hello"))
-	}})
+	}
+	cluster := rig.Start(t, rig.Options{Processes: rig.OneOfEach(), Script: script})
 	first := openAIOf(cluster)
 	second := openAIClient{cluster, cluster.Serve(node.Router).AwaitURL(cluster), rig.Token}
 	const ask = `{"input": "hi", "stream": true}`
@@ -216,12 +218,13 @@ func TestTextThatALostWorkerHadSentIsMarkedAndLeftOut(t *testing.T) {
 func TestABackgroundStreamResumesAtAnotherRouterWithTheSameNumbers(t *testing.T) {
 	t.Parallel()
 	latch := rig.NewLatch()
-	cluster := rig.Start(t, rig.Options{Processes: rig.OneOfEach(), Script: func(call *scripted.Call) scripted.Response {
+	script := func(call *scripted.Call) scripted.Response {
 		if strings.Contains(call.Task(), "part ") {
 			return latch.Then(call, scripted.Say("fine"))
 		}
 		return narratedTree(call)
-	}})
+	}
+	cluster := rig.Start(t, rig.Options{Processes: rig.OneOfEach(), Script: script})
 	first := openAIOf(cluster)
 	second := openAIClient{cluster, cluster.Serve(node.Router).AwaitURL(cluster), rig.Token}
 	stream := first.stream("POST", "/v1/responses", `{"input": "go", "stream": true, "background": true}`)
@@ -246,8 +249,8 @@ func TestResponsesHonourAFieldOrRefuseIt(t *testing.T) {
 	c := openAIOf(rig.Start(t, rig.Options{
 		Files: map[string]string{"workspace/AGENTS.md": "OWN RULES"},
 		Script: func(call *scripted.Call) scripted.Response {
-			if call.MaxTokens == 300 {
-				return scripted.Response{Text: "so far", Finish: scripted.FinishLength}
+			if call.MaxTokens == 16000 {
+				return scripted.Response{Text: words("so far", 8000), Finish: scripted.FinishLength}
 			}
 			return narratedTree(call)
 		},
@@ -259,6 +262,7 @@ func TestResponsesHonourAFieldOrRefuseIt(t *testing.T) {
 		`"text": {"verbosity": "low"}`:          "text.verbosity",
 		`"text": {"format": {"type": "xml"}}`:   "text.format",
 		`"reasoning": {"budget": 1}`:            "reasoning.budget",
+		`"reasoning": {"effort": "huge"}`:       "reasoning.effort",
 		`"include": ["file_search_call.all"]`:   "include",
 		`"background": true, "store": false`:    "background",
 		`"temperature": "hot"`:                  `"temperature cannot`,
@@ -272,15 +276,15 @@ func TestResponsesHonourAFieldOrRefuseIt(t *testing.T) {
 	assert.Zero(t, countRows(c.Cluster, "responses"))
 	c.refuses(424, `"code":"model"`, "POST", "/v1/responses", `{"input": "fail"}`)
 
-	unstored := c.respond(`"input": "hi", "store": false, "include": [], "text": {}, "tools": [], "metadata": {"k": "v"}`)
+	unstored := c.respond(`"input": "hi", "store": false, "include": [], "text": {}, "metadata": {"k": "v"}`)
 	assert.Contains(t, latestCall(c.Cluster).System, "OWN RULES")
 	assert.Equal(t, "v", c.Wait(&broodv1.Run{Id: unstored.RunID}).GetMetadata()["k"])
 	c.refuses(404, "no response", "GET", "/v1/responses/"+unstored.ID, "")
 	c.respond(`"input": "a title", "model": "brood-plain"`)
 	assert.Empty(t, latestCall(c.Cluster).Tools)
 	assert.NotContains(t, latestCall(c.Cluster).System, "OWN RULES")
-	cut := c.respond(`"input": "hi", "max_output_tokens": 300`)
-	assert.Equal(t, []string{"incomplete", "so far"}, []string{cut.Status, cut.text()})
+	cut := c.respond(`"input": "hi", "max_output_tokens": 16000`)
+	assert.Equal(t, []string{"incomplete", words("so far", 8000)}, []string{cut.Status, cut.text()})
 
 	c.Configure(`gateway: {http: {endpoints: {responses: {enabled: false}}}},`)
 	require.NoError(t, c.Log().Await(c.Ctx, "reloaded the config"))

@@ -10,7 +10,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -33,14 +32,6 @@ var treeTakes = flag.Duration("tree-takes", time.Second, "how long each of the S
 const sdkExchanges = 20
 
 const wideLanes = `agents: {defaults: {maxConcurrent: 50, subagents: {maxConcurrent: 50}}},`
-
-// sdkNode is the Node of e2e/external, since the SDKs need version 22.
-func sdkNode(t *testing.T) string {
-	path, err := filepath.Abs("external/node_modules/.bin/node")
-	require.NoError(t, err)
-	require.FileExists(t, path, "run npm install in e2e/external")
-	return path
-}
 
 var installPython = sync.OnceValues(exec.Command("external/install-python-sdks").Output)
 
@@ -80,7 +71,8 @@ func driveSDKs(c *rig.Cluster, between func()) {
 	t.Cleanup(orders.Close)
 	env := append(sdkEnv(c), "ORDERS_URL="+orders.URL)
 	var clients []*rig.Process
-	for program, script := range map[string]string{sdkNode(t): "sdk_clients.js", sdkPython(t): "sdk_clients.py"} {
+	scripts := map[string]string{installed(t, ".bin/node"): "sdk_clients.js", sdkPython(t): "sdk_clients.py"}
+	for program, script := range scripts {
 		cmd := exec.CommandContext(c.Ctx, program, "external/"+script)
 		cmd.Env = env
 		client := c.Launch(cmd)
@@ -153,9 +145,16 @@ func TestSDKsGoOnAfterBroodIsKilledBetweenACallAndItsResult(t *testing.T) {
 
 func TestSDKsUseWhatIsStoredForThem(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Script: orderDesk})
-	cmd := exec.CommandContext(c.Ctx, sdkNode(t), "external/sdk_state.js")
+	c := rig.Start(t, rig.Options{Script: func(call *scripted.Call) scripted.Response {
+		if call.Last() == "slowly" {
+			return scripted.Response{Text: "at last", Pace: time.Second}
+		}
+		return orderDesk(call)
+	}})
+	cmd := exec.CommandContext(c.Ctx, installed(t, ".bin/node"), "external/sdk_state.js")
 	cmd.Env = sdkEnv(c)
 	out, _ := exits(t, 0, cmd)
-	assert.JSONEq(t, `{"secondTurn": "3 messages", "session": "3 messages", "resumed": "1 messages", "file": "text"}`, out)
+	assert.JSONEq(t, `{"secondTurn": "3 messages", "session": "3 messages", "resumed": "1 messages",
+		"retried": "at last", "file": "text"}`, out)
+	assert.Equal(t, 1, countRows(c, "runs WHERE task = 'slowly'"))
 }

@@ -24,16 +24,17 @@ async function drain(stream) {
 }
 
 async function responses(question, streamed) {
-  const client = new OpenAI();
+  const api = new OpenAI().responses;
   const tools = [zodResponsesFunction({ name, description, parameters })];
   let turn = { input: question };
   for (;;) {
     const request = { model, tools, text: { format: zodTextFormat(Answer, "answer") }, ...turn };
-    const response = await (streamed ? client.responses.stream(request).finalResponse() : client.responses.parse(request));
+    const response = await (streamed ? api.stream(request).finalResponse() : api.parse(request));
     const call = response.output.find((item) => item.type === "function_call");
     if (!call) return response.output_parsed;
     const output = await getOrder(call.parsed_arguments);
-    turn = { previous_response_id: response.id, input: [{ type: "function_call_output", call_id: call.call_id, output }] };
+    const input = [{ type: "function_call_output", call_id: call.call_id, output }];
+    turn = { previous_response_id: response.id, input };
   }
 }
 

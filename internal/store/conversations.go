@@ -15,7 +15,9 @@ import (
 type Home struct{ Project, AgentID string }
 
 // AddConversation stores a conversation with its first items.
-func (s *Store) AddConversation(ctx context.Context, rec *storev1.Conversation, home Home, items []*storev1.Item) error {
+func (s *Store) AddConversation(
+	ctx context.Context, rec *storev1.Conversation, home Home, items []*storev1.Item,
+) error {
 	data, err := rec.MarshalVT()
 	if err != nil {
 		return err

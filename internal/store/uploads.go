@@ -57,7 +57,9 @@ func (s *Store) DeleteUpload(ctx context.Context, rec *storev1.Upload) error {
 }
 
 // Uploads lists those with a purpose, or with any if that is empty. A token is an upload's id.
-func (s *Store) Uploads(ctx context.Context, purpose string, order Order, page Page) ([]*storev1.Upload, string, error) {
+func (s *Store) Uploads(
+	ctx context.Context, purpose string, order Order, page Page,
+) ([]*storev1.Upload, string, error) {
 	later, direction := order.sql()
 	var w where
 	w.inScope(ctx, uploadsTable)

@@ -10,12 +10,9 @@ import (
 	"github.com/brood-agents/brood/internal/record"
 )
 
-const (
-	// firstDeltaAfter is how long a message's first text gathers. A reply that is whole by then sends no delta.
-	firstDeltaAfter = 30 * time.Millisecond
-	// deltaGap is the least time between two deltas. Text that comes after a longer pause is sent at once.
-	deltaGap = 20 * time.Millisecond
-)
+// deltaGap is the least time between two deltas. Text that comes after a longer pause is sent at once,
+// but a message's first text gathers for this long. So a reply that is whole by then sends none.
+const deltaGap = 20 * time.Millisecond
 
 // StreamText is part of runtime.Turn.
 func (t *turn) StreamText() (add func(string), end func()) {
@@ -52,7 +49,7 @@ func (d *deltas) add(text string) {
 	switch wait := deltaGap - time.Since(d.flushed); {
 	case d.timer != nil:
 	case d.flushed.IsZero():
-		d.timer = time.AfterFunc(firstDeltaAfter, d.flushLater)
+		d.timer = time.AfterFunc(deltaGap, d.flushLater)
 	case wait > 0:
 		d.timer = time.AfterFunc(wait, d.flushLater)
 	default:

@@ -151,7 +151,9 @@ func (x *exchange) answerAsStream(w http.ResponseWriter, req *http.Request, form
 
 // streamStored sends a response's items only once they are stored, and each in one piece. So every
 // stream of it has the same events, whichever router sends it, and whatever has been killed meanwhile.
-func (s *Server) streamStored(req *http.Request, rec *storev1.Response, feed *trees.Feed, stream streamForm, out *wire) {
+func (s *Server) streamStored(
+	req *http.Request, rec *storev1.Response, feed *trees.Feed, stream streamForm, out *wire,
+) {
 	ctx := req.Context()
 	for sent := 0; !rec.GetDeleted(); {
 		sendItems(stream, rec.GetOutput()[sent:])

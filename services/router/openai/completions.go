@@ -41,7 +41,9 @@ func (body *completionRequest) parse(req *http.Request) (*request, error) {
 		return nil, err
 	}
 	in.Options.IsCompletion = true
-	in.setEffort(body.ReasoningEffort)
+	if err := in.setEffort("reasoning_effort", body.ReasoningEffort); err != nil {
+		return nil, err
+	}
 	if err := in.setMaxOutput("max_tokens", body.MaxTokens); err != nil {
 		return nil, err
 	}

@@ -19,7 +19,12 @@ func writeConversation(w http.ResponseWriter, rec *storev1.Conversation) {
 		Object    string            `json:"object"`
 		CreatedAt int64             `json:"created_at"`
 		Metadata  map[string]string `json:"metadata"`
-	}{conversationID.show(rec.GetId()), "conversation", rec.GetCreatedAt().GetSeconds(), shownMetadata(rec.GetMetadata())})
+	}{
+		ID:        conversationID.show(rec.GetId()),
+		Object:    "conversation",
+		CreatedAt: rec.GetCreatedAt().GetSeconds(),
+		Metadata:  shownMetadata(rec.GetMetadata()),
+	})
 }
 
 func (s *Server) createConversation(w http.ResponseWriter, req *http.Request) error {

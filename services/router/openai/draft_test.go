@@ -41,7 +41,7 @@ func TestADraftNeverSendsTextTwiceUnmarked(t *testing.T) {
 		reply, want string
 	}{
 		"the rest comes with the reply": {func(*draft) {}, "one two three", "<one two three>"},
-		"a delta is lost":               {func(d *draft) { write(d, 1, 13, " four") }, "one two 3 four", "<one two 3 four>"},
+		"a delta is lost":               {func(d *draft) { write(d, 1, 9, " 4") }, "one two 3 4", "<one two 3 4>"},
 		"the same is written again": {
 			func(d *draft) { write(d, 2, 0, "on", "e two 3", " 4") }, "one two 3 4", "<one two 3 4>",
 		},

@@ -112,6 +112,10 @@ func (x *exchange) findConversation(ctx context.Context) (err error) {
 	if id == "" {
 		return nil
 	}
+	ctx, err = auth.Narrow(ctx, x.DB, x.held.GetProject(), "") // or an admin could claim another project's
+	if err != nil {
+		return err
+	}
 	x.conversation, err = x.DB.Conversation(ctx, id)
 	if x.conversation.GetUnclaimed() {
 		x.conversation, err = x.DB.ClaimConversation(ctx, id, x.held.GetUserId())
@@ -167,6 +171,9 @@ func (x *exchange) openNew(ctx context.Context) (opened bool, _ error) {
 	if err != nil {
 		return false, err
 	}
+	if isPlain(x.in.Options.GetModel()) {
+		earlier = nil // a request for a title must not disturb the exchange that it is about
+	}
 	if earlier != nil {
 		next, err := x.DB.ResponseAfter(ctx, earlier.GetId())
 		if err != nil {
@@ -209,8 +216,7 @@ func (x *exchange) findEarlier(ctx context.Context) (*storev1.Response, error) {
 	previousID := x.in.Options.GetPreviousResponseId()
 	namesEarlier := previousID != "" || x.conversation != nil
 	callID := x.in.lastCallID()
-	mayGoByCall := callID != "" && !isPlain(x.in.Options.GetModel())
-	if mayGoByCall && (!namesEarlier || len(x.in.results()) > 0) {
+	if callID != "" && (!namesEarlier || len(x.in.results()) > 0) {
 		earlier, err := x.DB.ResponseWithCall(ctx, userID, callID)
 		if earlier != nil || err != nil {
 			return earlier, err
@@ -271,7 +277,9 @@ func (x *exchange) newRecord(id string) *storev1.Response {
 		Digest:               x.digest,
 		Options:              x.in.Options,
 		ConversationRevision: x.conversation.GetRevision(),
-		Terms:                &storev1.TreeTerms{ToolNames: x.in.toolNames(), Capped: x.in.Options.GetMaxOutputTokens() > 0},
+		Terms: &storev1.TreeTerms{
+			ToolNames: x.in.toolNames(), Capped: x.in.Options.GetMaxOutputTokens() > 0,
+		},
 	}
 	if x.in.Schema != "" {
 		rec.Terms.SchemaDigest = digestOf([]byte(x.in.Schema))
@@ -305,7 +313,7 @@ func (x *exchange) fitsTreeOf(earlier *storev1.Response) bool {
 	terms := earlier.GetTerms()
 	isNew := func(name string) bool { return !slices.Contains(terms.GetToolNames(), name) }
 	fitsSchema := x.in.Schema == "" || bytes.Equal(digestOf([]byte(x.in.Schema)), terms.GetSchemaDigest())
-	sameAgent := x.agent.ID == earlier.GetAgentId() && !isPlain(x.in.Options.GetModel())
+	sameAgent := x.agent.ID == earlier.GetAgentId()
 	return sameAgent && fitsSchema && !slices.ContainsFunc(x.in.toolNames(), isNew)
 }
 

@@ -82,7 +82,9 @@ func decodeObject(path string, data []byte, into any) error {
 		return explainDecoding(path, err)
 	}
 	for _, field := range reflect.VisibleFields(reflect.TypeOf(into).Elem()) {
-		delete(fields, field.Tag.Get("json"))
+		if !field.Anonymous {
+			delete(fields, field.Tag.Get("json"))
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		err = refuseField(below(path, name), compact(fields[name]))
@@ -95,13 +97,15 @@ func decodeObject(path string, data []byte, into any) error {
 
 func below(path, name string) string { return strings.Trim(path+"."+name, ".") }
 
+// embeddedNames takes Go's names for embedded structs out of a field's path.
+var embeddedNames = strings.NewReplacer("sharedFields.", "", "namedSchema.", "", "inputFile.", "")
+
 func explainDecoding(path string, err error) error {
 	mismatch, isMismatch := errors.AsType[*json.UnmarshalTypeError](err)
 	if !isMismatch {
 		return invalid("the body is not JSON: %v", err)
 	}
-	// Go's name for an embedded struct is no part of the path.
-	field := strings.TrimPrefix(mismatch.Field, "sharedFields.")
+	field := strings.ToLower(embeddedNames.Replace(mismatch.Field))
 	return invalid("%s cannot be this %s", cmp.Or(below(path, field), "the body"), mismatch.Value)
 }
 

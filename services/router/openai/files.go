@@ -159,7 +159,8 @@ func (s *Server) getFileContent(w http.ResponseWriter, req *http.Request) error 
 		return err
 	}
 	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": rec.GetName()}))
+	disposition := mime.FormatMediaType("attachment", map[string]string{"filename": rec.GetName()})
+	w.Header().Set("Content-Disposition", disposition)
 	_, _ = w.Write(data) // the caller may be gone
 	return nil
 }

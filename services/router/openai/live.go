@@ -80,7 +80,7 @@ func (l *liveStream) read(ctx context.Context, nextSeq int32) error {
 	if err != nil {
 		return err
 	}
-	run, err := l.gatherCalls(ctx, l.rec, root.GetRun())
+	run, err := l.rootToSettleOn(ctx, l.rec, root.GetRun())
 	if err != nil {
 		return err
 	}
@@ -102,13 +102,9 @@ func (l *liveStream) readDraft(ctx context.Context, root *storev1.RunRecord, nex
 	if !l.draft.awaitsCommit() || !isCommitted || isReply {
 		return nil
 	}
-	session, err := l.DB.Session(ctx, record.SessionOf(root))
-	if err != nil {
-		return err
-	}
-	messages, err := l.DB.Messages(ctx, session.GetId(), seq, seq+1)
-	if len(messages) > 0 {
-		l.draft.commit(messages[0])
+	message, err := l.messageOf(ctx, root, seq)
+	if message != nil {
+		l.draft.commit(message)
 	}
 	return err
 }

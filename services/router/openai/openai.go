@@ -58,7 +58,11 @@ type route struct {
 	query []string
 }
 
-var pageParameters = []string{"after", "limit", "order"}
+var (
+	pageParameters     = []string{"after", "limit", "order"}
+	fileListParameters = append([]string{"purpose"}, pageParameters...)
+	streamParameters   = []string{"stream", "starting_after"}
+)
 
 var routes = map[string]route{
 	"GET /v1/models":            {eitherEndpoint, (*Server).listModels, nil},
@@ -66,7 +70,7 @@ var routes = map[string]route{
 	"POST /v1/chat/completions": {completionsEndpoint, (*Server).createCompletion, nil},
 
 	"POST /v1/responses":                 {responsesEndpoint, (*Server).createResponse, nil},
-	"GET /v1/responses/{id}":             {responsesEndpoint, (*Server).getResponse, []string{"stream", "starting_after"}},
+	"GET /v1/responses/{id}":             {responsesEndpoint, (*Server).getResponse, streamParameters},
 	"DELETE /v1/responses/{id}":          {responsesEndpoint, (*Server).deleteResponse, nil},
 	"POST /v1/responses/{id}/cancel":     {responsesEndpoint, (*Server).cancelResponse, nil},
 	"GET /v1/responses/{id}/input_items": {responsesEndpoint, (*Server).listInputItems, pageParameters},
@@ -81,7 +85,7 @@ var routes = map[string]route{
 	"DELETE /v1/conversations/{id}/items/{item}": {responsesEndpoint, (*Server).deleteItem, nil},
 
 	"POST /v1/files":             {responsesEndpoint, (*Server).createFile, nil},
-	"GET /v1/files":              {responsesEndpoint, (*Server).listFiles, append([]string{"purpose"}, pageParameters...)},
+	"GET /v1/files":              {responsesEndpoint, (*Server).listFiles, fileListParameters},
 	"GET /v1/files/{id}":         {responsesEndpoint, (*Server).getFile, nil},
 	"GET /v1/files/{id}/content": {responsesEndpoint, (*Server).getFileContent, nil},
 	"DELETE /v1/files/{id}":      {responsesEndpoint, (*Server).deleteFile, nil},

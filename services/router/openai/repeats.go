@@ -41,7 +41,10 @@ func (x *exchange) findRepeated(ctx context.Context) (*storev1.Response, error) 
 		return nil, nil
 	}
 	filter := store.RequestFilter{
-		UserID: x.held.GetUserId(), Fingerprint: x.fingerprint(), EndedSince: time.Now().Add(-retryWindow), Latest: maxTwins,
+		UserID:      x.held.GetUserId(),
+		Fingerprint: x.fingerprint(),
+		EndedSince:  time.Now().Add(-retryWindow),
+		Latest:      maxTwins,
 	}
 	twins, err := x.DB.ResponsesToRequest(ctx, filter)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
+	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/validate"
 )
@@ -203,11 +204,15 @@ func (in *request) setFormat(path string, data json.RawMessage) error {
 	}
 }
 
-func (in *request) setEffort(effort string) {
+func (in *request) setEffort(field, effort string) error {
 	in.Thinking = effort
 	if effort == "none" {
 		in.Thinking = "off"
 	}
+	if _, err := config.ParseThinking(in.Thinking); err != nil {
+		return invalid("%s cannot be honoured as the level of %v", field, err)
+	}
+	return nil
 }
 
 func (in *request) setMaxOutput(field string, tokens *int32) error {

@@ -64,7 +64,9 @@ func (body *responseRequest) parseSettings(in *request) error {
 	if err := in.setMaxOutput("max_output_tokens", body.MaxOutputTokens); err != nil {
 		return err
 	}
-	in.setEffort(reasoning.Effort)
+	if err := in.setEffort("reasoning.effort", reasoning.Effort); err != nil {
+		return err
+	}
 	in.Options.Reasoning = given(body.Reasoning)
 	in.Options.ToolChoice = given(body.ToolChoice)
 	in.Options.Tools = "[" + strings.Join(showEach(body.Tools, compact), ",") + "]"

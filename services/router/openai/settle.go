@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -60,7 +61,7 @@ func (s *Server) refresh(ctx context.Context, rec *storev1.Response) (*storev1.R
 
 // advance is refresh for a root that has just been read.
 func (s *Server) advance(ctx context.Context, rec *storev1.Response, root *broodv1.Run) (*storev1.Response, error) {
-	root, err := s.gatherCalls(ctx, rec, root)
+	root, err := s.rootToSettleOn(ctx, rec, root)
 	if err != nil {
 		return rec, err
 	}
@@ -141,6 +142,36 @@ func pendingCalls(rec *storev1.Response, root *broodv1.Run) []*broodv1.PendingCa
 // isDue reports whether a response ends with its tree in this state.
 func isDue(rec *storev1.Response, root *broodv1.Run) bool {
 	return record.Ended(root) || len(pendingCalls(rec, root)) > 0
+}
+
+// rootToSettleOn completes what a root that has just been read says of a response's end.
+func (s *Server) rootToSettleOn(ctx context.Context, rec *storev1.Response, root *broodv1.Run) (*broodv1.Run, error) {
+	if !reachedCap(rec, root) {
+		return s.gatherCalls(ctx, rec, root)
+	}
+	// A run keeps only the start of a long text that is not its reply.
+	stored, err := s.DB.Run(unscoped(ctx), root.GetId())
+	if err != nil {
+		return nil, err
+	}
+	last, err := s.messageOf(ctx, stored, stored.GetReplySeq())
+	if whole := record.Text(last); strings.HasPrefix(whole, root.GetPartial()) && last.GetRunId() == root.GetId() {
+		stored.Run.Partial = whole
+	}
+	return stored.GetRun(), err
+}
+
+// messageOf returns a message of a run's session, or nil if that has been deleted.
+func (s *Server) messageOf(ctx context.Context, run *storev1.RunRecord, seq int32) (*broodv1.Message, error) {
+	session, err := s.DB.Session(unscoped(ctx), record.SessionOf(run))
+	if err != nil && refusal.Reason(err) != refusal.NotFound {
+		return nil, err
+	}
+	messages, err := s.DB.Messages(ctx, session.GetId(), seq, seq+1)
+	if len(messages) == 0 {
+		return nil, err
+	}
+	return messages[0], err
 }
 
 // gatherCalls returns the root once no further call is soon to be expected.

@@ -88,7 +88,10 @@ func showPart(part *storev1.ItemPart, role storev1.ItemRole) shownPart {
 		}
 	case file != nil:
 		return shownPart{
-			Type: "input_file", FileID: fileID.show(file.GetUploadId()), Filename: file.GetName(), FileData: dataURL(file),
+			Type:     "input_file",
+			FileID:   fileID.show(file.GetUploadId()),
+			Filename: file.GetName(),
+			FileData: dataURL(file),
 		}
 	case role == assistantRole:
 		return outputText(part.GetText())
@@ -223,7 +226,10 @@ func showResponse(rec *storev1.Response) *shownResponse {
 	used := tokensOf(rec)
 	shown.Status = record.Word(end.GetStatus())
 	shown.Usage = &responseUsage{
-		Input: used.input, Output: used.output, Total: used.input + used.output, InputDetails: cachedTokens{used.cached},
+		Input:        used.input,
+		Output:       used.output,
+		Total:        used.input + used.output,
+		InputDetails: cachedTokens{used.cached},
 	}
 	switch end.GetStatus() {
 	case completed:

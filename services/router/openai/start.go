@@ -52,7 +52,7 @@ func (x *exchange) prepareTree(ctx context.Context) error {
 		message.ToolChoice = noTools
 	}
 	if message.ToolChoice == noTools && len(attachments) > 0 {
-		return invalid("an agent reads a file with its tools, so that cannot go with %s or tool_choice none", plainModel)
+		return invalid("a file is read with tools, so it cannot go with %s or tool_choice none", plainModel)
 	}
 	submission, err := submit.Root(x.cfg, message)
 	if err != nil {
@@ -66,8 +66,15 @@ func (x *exchange) prepareTree(ctx context.Context) error {
 	return x.Trees.OfferTools(ctx, submission, x.in.Tools)
 }
 
-// commandKey names one of the commands that are sent for the response.
-func (x *exchange) commandKey() string { return trees.KeyPrefix(x.held) + "response:" + x.rec.GetId() }
+// commandKey makes the command that starts or steers the response's tree take effect once. It rests
+// on the caller's key if there is one, as the stored receipts of chat completions with no response do.
+func (x *exchange) commandKey() trees.Key {
+	name := "response:" + x.rec.GetId()
+	if x.idempotencyKey != "" && startsTree(x.rec) {
+		name = "openai:" + x.idempotencyKey
+	}
+	return trees.Key{Name: trees.KeyPrefix(x.held) + name, Digest: []byte(x.rec.GetId())}
+}
 
 // begin starts the response's tree, or gives a waiting one its results. With wait it returns the root
 // once that has ended or needs its caller. The root is nil if the response had settled before.
@@ -100,11 +107,11 @@ func (x *exchange) startTree(ctx context.Context, wait bool) (*broodv1.Run, erro
 			return nil, err
 		}
 	}
-	err := x.API.Files.Attach(ctx, x.commandKey(), x.submission, x.attachments)
+	err := x.API.Files.Attach(ctx, x.commandKey().Name, x.submission, x.attachments)
 	if err != nil {
 		return nil, err
 	}
-	return x.Trees.Start(ctx, trees.Key{Name: x.commandKey()}, x.submission, wait)
+	return x.Trees.Start(ctx, x.commandKey(), x.submission, wait)
 }
 
 // stopAbandoned stops the trees that would hold a named session until their calls expire: those that
@@ -137,7 +144,7 @@ func (x *exchange) stopAbandoned(ctx context.Context) error {
 func (x *exchange) giveResults(ctx context.Context) error {
 	if guidance := x.rec.GetNewGuidance(); guidance != "" {
 		steer := &busv1.Steer{Target: x.rec.GetRunId(), Text: guidanceNote + "\n\n" + guidance}
-		_, err := x.Trees.Do(ctx, &busv1.Command{Key: x.commandKey(), Kind: &busv1.Command_Steer{Steer: steer}})
+		_, err := x.Trees.Do(ctx, &busv1.Command{Key: x.commandKey().Name, Kind: &busv1.Command_Steer{Steer: steer}})
 		if err != nil && refusal.Reason(err) != refusal.RunEnded {
 			return err
 		}

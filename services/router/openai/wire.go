@@ -2,6 +2,7 @@ package openai
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -52,33 +53,40 @@ func openWire(w http.ResponseWriter, firstFiller time.Duration, filler string) *
 	return out
 }
 
-func (out *wire) write(text string) {
+// use gives the connection to do, unless a write has failed.
+func (out *wire) use(do func() error) error {
 	out.mu.Lock()
 	defer out.mu.Unlock()
 	if out.err == nil {
 		out.begun = true
-		_, out.err = io.WriteString(out.w, text)
+		out.err = do()
 	}
+	return out.err
+}
+
+func (out *wire) write(text string) {
+	_ = out.use(func() error { // flush tells of an error
+		_, err := io.WriteString(out.w, text)
+		return err
+	})
 }
 
 // writeEvent writes a server-sent event, which may have no name.
 func (out *wire) writeEvent(name string, data any) {
-	encoded, _ := json.Marshal(data) // the package's own types cannot fail
+	head := "data: "
 	if name != "" {
-		name = "event: " + name + "\n"
+		head = "event: " + name + "\ndata: "
 	}
-	out.write(name + "data: " + string(encoded) + "\n\n")
+	_ = out.use(func() error {
+		_, headErr := io.WriteString(out.w, head)
+		dataErr := json.NewEncoder(out.w).Encode(data) // it ends the line
+		_, endErr := io.WriteString(out.w, "\n")
+		return errors.Join(headErr, dataErr, endErr)
+	})
 }
 
 // flush sends what has been written, and reports whether anything has failed so far.
-func (out *wire) flush() error {
-	out.mu.Lock()
-	defer out.mu.Unlock()
-	if out.err == nil {
-		out.err = http.NewResponseController(out.w).Flush()
-	}
-	return out.err
-}
+func (out *wire) flush() error { return out.use(http.NewResponseController(out.w).Flush) }
 
 // close leaves the ResponseWriter to its owner again, and reports whether the status has been sent.
 func (out *wire) close() (begun bool) {

@@ -35,7 +35,11 @@ func (t *Trees) Follow(rootID string) (*Feed, error) {
 		return nil, err
 	}
 	return &Feed{
-		trees: t, follower: t.followers.add(rootID), deltas: deltas, unsubscribe: unsubscribe, readDue: time.NewTimer(0),
+		trees:       t,
+		follower:    t.followers.add(rootID),
+		deltas:      deltas,
+		unsubscribe: unsubscribe,
+		readDue:     time.NewTimer(0),
 	}, nil
 }
 
