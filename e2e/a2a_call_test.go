@@ -189,6 +189,25 @@ func TestARemoteAgentIsAChildOrARoot(t *testing.T) {
 	}
 }
 
+func TestAMapSendsARemoteAgentItsTaskWithEachItem(t *testing.T) {
+	t.Parallel()
+	far := startFarAgent(t, a2a.TransportProtocolJSONRPC)
+	c := rig.Start(t, rig.Options{Config: withRemote(far.URL, ""), Script: func(call *scripted.Call) scripted.Response {
+		if call.Replies() > 0 {
+			return scripted.Say("mapped")
+		}
+		const arguments = `{"agentId": "far", "task": "paint", "items": ["door", "wall"]}`
+		return scripted.Use(scripted.Tool("sessions_map", arguments), scripted.Yield())
+	}})
+	c.Reply(c.Post("go"))
+	require.Len(t, far.heard, 2, lastCall(c).Text())
+	for range 2 {
+		parts := (<-far.heard).Parts
+		assert.Equal(t, "paint", parts[0].Text())
+		assert.Regexp(t, "door|wall", parts[1].Text())
+	}
+}
+
 func TestAStopATimeoutOrAnErasureCancelsTheRemoteTask(t *testing.T) {
 	t.Parallel()
 	far := startFarAgent(t, a2a.TransportProtocolJSONRPC)

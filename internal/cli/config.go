@@ -85,6 +85,9 @@ func agentTable(cfg *config.Config) *terminal.Table {
 		if len(agent.Models) > 0 {
 			model = agent.Models[0]
 		}
+		if agent.Remote != nil {
+			model = "remote, at " + agent.Remote.URL.Host()
+		}
 		table.Add(name, model, agent.Workspace)
 	}
 	return table

@@ -134,6 +134,7 @@ func (l *loader) readACP() {
 		}
 		if runtime.Type == "a2a" {
 			agent.Remote = l.readRemote(l.Get(l.entries[agent], "runtime"))
+			agent.Models = nil
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -23,6 +24,10 @@ func (l ChangeLog) Print(w io.Writer, runs ...*broodv1.Run) {
 		last := l[run.GetId()]
 		// A run queues for its lane before each of its turns, which is news only the first time.
 		if last != "" && queuedForLane(run) {
+			continue
+		}
+		// Nor is each short turn in which it asks after a remote task.
+		if run.GetState() == record.Running && strings.Contains(last, forRemoteAgent) {
 			continue
 		}
 		status := statusOf(run, now)

@@ -154,7 +154,7 @@ func detailOf(run *broodv1.Run) string {
 	case broodv1.WaitReason_WAIT_REASON_QUESTION:
 		return "for the answer to a question"
 	case broodv1.WaitReason_WAIT_REASON_REMOTE:
-		return strings.TrimSuffix("for its remote agent: "+run.GetActivity(), ": ")
+		return strings.TrimSuffix(forRemoteAgent+": "+run.GetActivity(), ": ")
 	case broodv1.WaitReason_WAIT_REASON_PEER:
 		return "for another session's reply"
 	case broodv1.WaitReason_WAIT_REASON_RETRY:
@@ -163,6 +163,8 @@ func detailOf(run *broodv1.Run) string {
 		return run.GetActivity()
 	}
 }
+
+const forRemoteAgent = "for its remote agent"
 
 // NeedsApproval reports whether the run waits for a person's decision.
 func NeedsApproval(run *broodv1.Run) bool {
