@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -20,7 +19,6 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv/taskstore"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/brood-agents/brood/e2e/rig"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -283,7 +281,8 @@ func TestARemoteQuestionGoesToThePersonOrElseTheParent(t *testing.T) {
 	childSession := regexp.MustCompile(`with the session (\S+)\.\]\n\nWhich colour`)
 	c := rig.Start(t, rig.Options{Config: withRemote(far.URL, ""), Script: func(call *scripted.Call) scripted.Response {
 		if asker := childSession.FindStringSubmatch(call.Last()); asker != nil {
-			return scripted.Use(scripted.Tool("sessions_send", fmt.Sprintf(`{"sessionKey": %q, "message": "red"}`, asker[1])))
+			answer := fmt.Sprintf(`{"sessionKey": %q, "message": "red"}`, asker[1])
+			return scripted.Use(scripted.Tool("sessions_send", answer))
 		}
 		return spawnAsTold(call)
 	}})
@@ -314,7 +313,7 @@ func TestARemoteAgentRefusesWhatItCannotHonour(t *testing.T) {
 		"costPerMessageUsd":  {Budget: &broodv1.Budget{MaxCostUsd: 1}},
 		"attachments":        {Attachments: []*broodv1.Attachment{{Name: "a.txt"}}},
 		"only the operator":  {User: "ann"},
-		"outputSchema":       {OutputSchema: &structpb.Struct{Fields: map[string]*structpb.Value{"type": structpb.NewStringValue("object")}}},
+		"outputSchema":       {OutputSchemaJson: `{"type": "object"}`},
 	} {
 		req.AgentId = "far"
 		req.Text = "this"
@@ -340,12 +339,13 @@ func TestNothingForARemoteAgentLeavesItsOrigin(t *testing.T) {
 	mux.Handle("/card.json", cardLeadingTo(elsewhere.URL, a2a.TransportProtocolJSONRPC))
 	mux.Handle("/call.json", cardLeadingTo(server.URL+"/moved.json", a2a.TransportProtocolJSONRPC))
 	mux.Handle("/moved.json", http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect))
-	wants := map[string]string{"card": "its card leads to", "call": "redirects away", "moved": "redirects away", "none": "404"}
+	wants := map[string]string{
+		"card": "its card leads to", "call": "redirects away", "moved": "redirects away", "none": "404",
+	}
 	var agents []string
 	for name := range wants {
 		agents = append(agents, fmt.Sprintf(`{id: %q, runtime: {type: "a2a", url: "%s/%[1]s.json"}}`, name, server.URL))
 	}
-	slices.Sort(agents)
 	c := rig.Start(t, rig.Options{Config: "agents: {list: [" + strings.Join(agents, ",") + "]}"})
 	for name, want := range wants {
 		assert.Contains(t, c.Submit(&broodv1.SendRequest{AgentId: name, Text: "this", Wait: true}).GetError(), want)
@@ -356,9 +356,12 @@ func TestOneBroodCallsAnother(t *testing.T) {
 	t.Parallel()
 	other := rig.Start(t, rig.Options{Script: obeyOverA2A})
 	c := rig.Start(t, rig.Options{Config: fmt.Sprintf(
-		`agents: {list: [{id: "far", runtime: {type: "a2a", url: "%s/a2a/main", headers: {Authorization: "Bearer %s"}}}]}`,
+		`agents: {list: [{id: "far",
+			runtime: {type: "a2a", url: "%s/a2a/main", headers: {Authorization: "Bearer %s"}}}]}`,
 		other.URL, appOf(other, "partner").secret)})
-	root := c.Submit(&broodv1.SendRequest{Text: `spawn 2 ask_user {"question": "Who?"}`, User: "ann", AskUser: true, Wait: true})
+	root := c.Submit(&broodv1.SendRequest{
+		Text: `spawn 2 ask_user {"question": "Who?"}`, User: "ann", AskUser: true, Wait: true,
+	})
 	for _, answer := range []string{"Ann", "Bob"} {
 		require.Len(t, root.GetPendingCalls(), 1, root.GetError())
 		root = giveResult(c, root.GetPendingCalls()[0], answer)

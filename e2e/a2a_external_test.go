@@ -86,13 +86,15 @@ func TestBroodDrivesTheJavaScriptA2AServerThroughKills(t *testing.T) {
 		c.Serve(service)
 	}
 	paint := func(session string) *broodv1.Run {
-		return c.Submit(&broodv1.SendRequest{Text: `{"agentId": "far", "task": "paint"}`, SessionKey: session, AskUser: true})
+		const spawn = `{"agentId": "far", "task": "paint"}`
+		return c.Submit(&broodv1.SendRequest{Text: spawn, SessionKey: session, AskUser: true})
 	}
 	answer := func(root *broodv1.Run, colour string) {
 		calls := c.Wait(root).GetPendingCalls()
 		require.Len(t, calls, 1, "%v", c.Tree(root))
 		result := &broodv1.AnswerCallRequest_Output{Output: colour}
-		require.NoError(t, errorOf(c.AnswerCall(c.Ctx, &broodv1.AnswerCallRequest{Id: calls[0].GetId(), Result: result})))
+		_, err := c.AnswerCall(c.Ctx, &broodv1.AnswerCallRequest{Id: calls[0].GetId(), Result: result})
+		require.NoError(t, err)
 		c.AwaitTree(root, func(runs []*broodv1.Run) bool { return runs[1].GetActivity() == "Painting" })
 	}
 

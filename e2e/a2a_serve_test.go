@@ -133,7 +133,8 @@ func TestAnA2ATaskIsATreeAndAContextASession(t *testing.T) {
 	got, err := client.GetTask(c.Ctx, &a2a.GetTaskRequest{ID: next.ID, HistoryLength: new(5)})
 	require.NoError(t, err)
 	require.Len(t, got.History, 2)
-	assert.Equal(t, []string{"ROLE_USER", "say more"}, []string{string(got.History[0].Role), got.History[0].Parts[0].Text()})
+	assert.Equal(t, a2a.MessageRoleUser, got.History[0].Role)
+	assert.Equal(t, "say more", got.History[0].Parts[0].Text())
 
 	failing := saying("fail")
 	failing.Message.ContextID = "Ann's: ü/%"
@@ -191,7 +192,10 @@ func TestA2ARefusesInTheProtocolsOwnErrors(t *testing.T) {
 		{changed(func(r *request) { r.Tenant = "shop" }), a2a.ErrInvalidParams},
 		{changed(func(r *request) { r.Message.Role = a2a.MessageRoleAgent }), a2a.ErrInvalidParams},
 		{changed(func(r *request) { r.Message.ReferenceTasks = []a2a.TaskID{ended.ID} }), a2a.ErrUnsupportedOperation},
-		{changed(func(r *request) { r.Config.AcceptedOutputModes = []string{"image/png"} }), a2a.ErrUnsupportedContentType},
+		{
+			changed(func(r *request) { r.Config.AcceptedOutputModes = []string{"image/png"} }),
+			a2a.ErrUnsupportedContentType,
+		},
 		{changed(func(r *request) { r.Config.PushConfig = &a2a.PushConfig{} }), a2a.ErrPushNotificationNotSupported},
 	} {
 		assert.ErrorIs(t, errorOf(client.SendMessage(c.Ctx, test.req)), test.want, i)
@@ -200,7 +204,8 @@ func TestA2ARefusesInTheProtocolsOwnErrors(t *testing.T) {
 	assert.ErrorIs(t, firstError(client.SubscribeToTask(c.Ctx, &a2a.SubscribeToTaskRequest{ID: ended.ID})),
 		a2a.ErrUnsupportedOperation)
 	assert.ErrorIs(t, errorOf(client.ListTasks(c.Ctx, &a2a.ListTasksRequest{PageToken: "x"})), a2a.ErrInvalidParams)
-	_, answer := c.HTTP("POST", "/a2a?A2A-Version=0.3", `{"jsonrpc": "2.0", "id": 1, "method": "GetTask", "params": {}}`)
+	_, answer := c.HTTP("POST", "/a2a?A2A-Version=0.3",
+		`{"jsonrpc": "2.0", "id": 1, "method": "GetTask", "params": {}}`)
 	assert.Contains(t, answer, "VERSION_NOT_SUPPORTED")
 	assert.Len(t, client.list(a2a.ListTasksRequest{}), 1)
 }
@@ -291,8 +296,9 @@ func TestAnA2AStreamHasProgressAndTheReplyInChunks(t *testing.T) {
 
 func TestA2AKeepsToRolesProjectsUsersAndAgents(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Script: obeyOverA2A, Config: `gateway: {a2a: {publicCards: ["side"]}}, agents: {list: [
-		{id: "main", name: "Clerk", description: "Keeps the books"}, {id: "side", description: "Open to all"}]}`})
+	c := rig.Start(t, rig.Options{Script: obeyOverA2A, Config: `gateway: {a2a: {publicCards: ["side"]}},
+		agents: {list: [{id: "main", name: "Clerk", description: "Keeps the books"},
+			{id: "side", description: "Open to all"}]}`})
 	app, admin := appOf(c, "shop"), holderOf(c, rig.Token)
 	hang := atOnce(saying("hang"))
 	task := callOverA2A(c, "main", app.secret, "ann").send(hang)

@@ -168,7 +168,7 @@ var routeCases = []routeCase{
 	{"GET /debug/pprof/profile", adminOnly, "/debug/pprof/profile?seconds=1", unrelated},
 	{"POST /console/sign-out", adminOnly, "/console/sign-out", unrelated},
 	{"POST /a2a", anyKey, `/a2a {"jsonrpc": "2.0", "id": 1, "method": "ListTasks", "params": {}}`, unrelated},
-	{"POST /a2a/{agent}", anyKey, `/a2a/side {"jsonrpc": "2.0", "id": 1, "method": "ListTasks", "params": {}}`, unrelated},
+	{"POST /a2a/{agent}", anyKey, `/a2a/side {"jsonrpc": "2.0", "method": "ListTasks", "params": {}}`, unrelated},
 	{"GET /a2a/{agent}", everyone, "/a2a/main", unrelated},
 	{"GET /a2a/{agent}/.well-known/agent-card.json", everyone, "/a2a/main/.well-known/agent-card.json", unrelated},
 	{"GET /.well-known/agent-card.json", everyone, "/.well-known/agent-card.json", unrelated},

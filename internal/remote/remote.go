@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
@@ -35,24 +36,36 @@ type Client struct {
 	openedAt time.Time
 }
 
-// clients holds a *Client for each *config.Remote of one config.
-type clients struct{ sync.Map }
+// A server is what this process knows of one remote agent, under one config.
+type server struct {
+	client  atomic.Pointer[Client]
+	silence silence
+}
+
+// servers holds a *server for each *config.Remote.
+type servers struct{ sync.Map }
+
+func serverOf(cfg *config.Config, settings *config.Remote) *server {
+	all := config.Derive(cfg, func(*config.Config) *servers { return &servers{} })
+	known, _ := all.LoadOrStore(settings, &server{})
+	return known.(*server)
+}
 
 // Open returns the client of a remote agent. It reads the agent's card, unless it has lately.
 func Open(ctx context.Context, cfg *config.Config, settings *config.Remote) (*Client, error) {
-	known := config.Derive(cfg, func(*config.Config) *clients { return &clients{} })
-	if kept, found := known.Load(settings); found && time.Since(kept.(*Client).openedAt) < cardLife {
-		return kept.(*Client), nil
+	known := serverOf(cfg, settings)
+	if kept := known.client.Load(); kept != nil && time.Since(kept.openedAt) < cardLife {
+		return kept, nil
 	}
-	client, err := open(ctx, settings)
+	client, err := known.open(ctx, settings)
 	if err != nil {
 		return nil, err
 	}
-	known.Store(settings, client)
+	known.client.Store(client)
 	return client, nil
 }
 
-func open(ctx context.Context, settings *config.Remote) (*Client, error) {
+func (s *server) open(ctx context.Context, settings *config.Remote) (*Client, error) {
 	address, err := url.Parse(string(settings.URL))
 	if err != nil || !settings.URL.Valid() {
 		return nil, errors.New("its runtime.url is not an http or https URL")
@@ -61,7 +74,7 @@ func open(ctx context.Context, settings *config.Remote) (*Client, error) {
 		address = address.JoinPath(cardPath)
 	}
 	origin := config.Origin(address)
-	web := &http.Client{Transport: &transport{origin: origin, headers: settings.Headers}}
+	web := &http.Client{Transport: &transport{origin: origin, headers: settings.Headers, silence: &s.silence}}
 	card, err := agentcard.NewResolver(web).Resolve(ctx, address.String())
 	if err != nil {
 		return nil, fmt.Errorf("its card cannot be read: %w", err)

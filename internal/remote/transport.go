@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"time"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -22,11 +23,15 @@ const maxAnswerBytes = 16 << 20
 type transport struct {
 	origin  string
 	headers map[string]config.Secret
+	silence *silence
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if config.Origin(req.URL) != t.origin {
 		return nil, fmt.Errorf("it redirects away from %s, and brood does not follow", t.origin)
+	}
+	if !t.silence.admits(time.Now()) {
+		return nil, passingError{errSilent}
 	}
 	req = req.Clone(req.Context())
 	run, _ := req.Context().Value(runKey{}).(Run)
@@ -40,6 +45,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		req.Header.Set(name, string(value))
 	}
 	resp, err := http.DefaultTransport.RoundTrip(req)
+	t.silence.note(err, time.Now())
 	if err != nil {
 		return nil, passingError{err}
 	}

@@ -83,7 +83,8 @@ type RootPage struct {
 // Roots takes time in proportion to the runs in the filter's sessions.
 func (s *Store) Roots(ctx context.Context, filter RootFilter, page Page) (found RootPage, err error) {
 	var w where
-	w.and("parent_id IS NULL AND session_key > ? AND session_key < ?", filter.SessionPrefix, filter.SessionPrefix+"\x7f")
+	w.and("parent_id IS NULL")
+	w.and("session_key > ? AND session_key < ?", filter.SessionPrefix, filter.SessionPrefix+"\x7f")
 	w.equal("session_key", filter.SessionKey)
 	w.equal(phaseOfRow, string(filter.Phase))
 	if !filter.MovedSince.IsZero() {

@@ -17,7 +17,7 @@ const (
 	keyParameter = "access_token"
 )
 
-// crossOriginPaths start the paths that pages of other origins may call. The console and its sign-in are not among them.
+// crossOriginPaths start the paths that pages of other origins may call. The console is not among them.
 var crossOriginPaths = []string{"/v1/", "/a2a", "/.well-known/agent-card.json", "/openapi.json"}
 
 // allowOrigins answers preflights and adds the headers of CORS, for the origins in the config. It allows no

@@ -113,10 +113,11 @@ func (g *generator) addMethod(method *protogen.Method) {
 
 // add returns a new operation, which answers with the method's output or with an error.
 func (g *generator) add(verb, path string, method *protogen.Method) *operation {
+	answer := g.messageSchema(method.Output)
 	op := &operation{
 		ID: method.GoName, Tags: []string{method.Parent.GoName}, Description: textOf(method.Comments),
 		Responses: map[string]body{
-			"200":     {Description: "The answer.", Content: map[string]media{jsonType: {g.messageSchema(method.Output)}}},
+			"200":     {Description: "The answer.", Content: map[string]media{jsonType: {answer}}},
 			"default": {Description: "A refusal.", Content: map[string]media{jsonType: {reference("Error")}}},
 		},
 	}

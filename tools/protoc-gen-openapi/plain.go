@@ -28,7 +28,7 @@ func (g *generator) describeStream(op *operation, method *protogen.Method) {
 		"application/x-ndjson": {reference(method.GoName + "Line")},
 		"text/event-stream":    {&schema{Type: "string", Description: events}},
 	}}
-	op.Responses["204"] = body{Description: "For server-sent events: the run has ended, and nothing follows the cursor."}
+	op.Responses["204"] = body{Description: "For server-sent events: the run had ended at the cursor."}
 	op.Parameters = append(op.Parameters,
 		optionalText("Last-Event-ID", inHeader, "For server-sent events. It takes the place of cursor."),
 		optionalText("access_token", inQuery, "A short-lived key for one user, in place of Authorization."))

@@ -54,7 +54,8 @@ func (s *Server) serveCall(w http.ResponseWriter, req *http.Request) {
 	}
 	// The SDK logs only that a client has gone.
 	ctx := sdklog.AttachLogger(req.Context(), slog.New(slog.DiscardHandler))
-	a2asrv.NewJSONRPCHandler(methods{c}, a2asrv.WithTransportKeepAlive(keepAliveEvery)).ServeHTTP(w, req.WithContext(ctx))
+	handler := a2asrv.NewJSONRPCHandler(methods{c}, a2asrv.WithTransportKeepAlive(keepAliveEvery))
+	handler.ServeHTTP(w, req.WithContext(ctx))
 }
 
 // A call is one request to one agent.
@@ -69,8 +70,9 @@ type call struct {
 
 func (s *Server) newCall(req *http.Request) (*call, error) {
 	c := &call{Server: s, http: req, cfg: s.Config.Current(), caller: auth.From(req.Context())}
+	agentID := cmp.Or(strings.TrimSpace(req.PathValue("agent")), c.caller.DefaultAgentID(c.cfg))
 	var err error
-	c.agent, err = c.caller.Agent(c.cfg, cmp.Or(strings.TrimSpace(req.PathValue("agent")), c.caller.DefaultAgentID(c.cfg)))
+	c.agent, err = c.caller.Agent(c.cfg, agentID)
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package a2a
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/url"
 	"strings"
 
@@ -99,7 +98,9 @@ func (c *call) list(ctx context.Context, req *sdk.ListTasksRequest) (*sdk.ListTa
 	if err != nil {
 		return nil, err
 	}
-	page := &sdk.ListTasksResponse{Tasks: []*sdk.Task{}, TotalSize: found.Total, PageSize: size, NextPageToken: found.Next}
+	page := &sdk.ListTasksResponse{
+		Tasks: []*sdk.Task{}, TotalSize: found.Total, PageSize: size, NextPageToken: found.Next,
+	}
 	for _, root := range found.Roots {
 		task := c.bareTask(root)
 		if req.IncludeArtifacts {
@@ -107,7 +108,7 @@ func (c *call) list(ctx context.Context, req *sdk.ListTasksRequest) (*sdk.ListTa
 		}
 		task.History, err = c.history(ctx, root, req.HistoryLength, store.MaxPageBytes/len(found.Roots))
 		if err != nil {
-			return nil, fmt.Errorf("reading a task's history: %w", err)
+			return nil, err
 		}
 		page.Tasks = append(page.Tasks, task)
 	}

@@ -120,7 +120,7 @@ func checkHistoryLength(length *int) error {
 	return nil
 }
 
-// history returns the last texts of the user and of the root's model, as far as they fit in room. By default it is empty.
+// history returns the last texts of the user and of the root's model, as far as they fit in room.
 func (c *call) history(ctx context.Context, root *broodv1.Run, length *int, room int) (kept []*sdk.Message, _ error) {
 	if length == nil || *length == 0 {
 		return nil, nil
