@@ -200,9 +200,7 @@ func TestAMapSendsARemoteAgentItsTaskWithEachItem(t *testing.T) {
 	c.Reply(c.Post("go"))
 	require.Len(t, far.heard, 2, lastCall(c).Text())
 	for range 2 {
-		parts := (<-far.heard).Parts
-		assert.Equal(t, "paint", parts[0].Text())
-		assert.Regexp(t, "door|wall", parts[1].Text())
+		assert.Regexp(t, "(?s)^paint.*(door|wall)", (<-far.heard).Parts[0].Text())
 	}
 }
 

@@ -178,11 +178,6 @@ func (m *stepMaker) message() (*sdk.Message, error) {
 		TaskID:    sdk.TaskID(m.progress.GetTaskId()),
 		Role:      sdk.MessageRoleUser,
 	}
-	// An item of a map has its task here, and a model would find that in its prompt.
-	instructions := m.env.Record.GetSpec().GetInstructions()
-	if instructions != "" && joined.TaskID == "" {
-		joined.Parts = append(joined.Parts, sdk.NewTextPart(instructions))
-	}
 	for _, stored := range runtime.MessagesFrom(m.transcript, m.progress.GetSent()) {
 		if stored.GetSeq() >= m.progress.GetSendingUpTo() {
 			break
