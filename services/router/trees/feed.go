@@ -57,6 +57,9 @@ func (f *Feed) Next(ctx context.Context) (*broodv1.TextDelta, error) {
 			return nil, context.Cause(ctx)
 		case delta := <-f.deltas.deltas:
 			f.deltas.taken(delta)
+			if !f.heardChange { // the bus works, so no text need wait for a read that nothing has prompted
+				f.readDue.Reset(readUnpromptedEvery)
+			}
 			return delta, nil
 		case <-f.follower.changed:
 			f.heardChange = true
