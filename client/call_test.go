@@ -37,7 +37,8 @@ func TestTheClientHasEveryCallAndItsNameTellsWhetherItOnlyReads(t *testing.T) {
 		_, exists := reflect.TypeFor[*Client]().MethodByName(name)
 		assert.True(t, exists, "Client lacks %s", method.FullName())
 		rule := proto.GetExtension(method.Options(), annotations.E_Http).(*annotations.HttpRule)
-		if rule != nil && (strings.HasPrefix(name, "Get") || strings.HasPrefix(name, "List")) { // files have plain routes
+		// Files have plain routes, and no rule.
+		if rule != nil && (strings.HasPrefix(name, "Get") || strings.HasPrefix(name, "List")) {
 			assert.NotEmpty(t, rule.GetGet(), "%s would be repeated as a read, but is no GET", name)
 		}
 	}

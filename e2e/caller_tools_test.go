@@ -49,7 +49,8 @@ func callFromBelow(call *scripted.Call) scripted.Response {
 		var count int
 		_, _ = fmt.Sscan(rest, &count)
 		_, task, _ := strings.Cut(rest, " ")
-		return scripted.Use(append(slices.Repeat([]scripted.ToolCall{scripted.Spawn(task)}, count), scripted.Yield())...)
+		spawns := slices.Repeat([]scripted.ToolCall{scripted.Spawn(task)}, count)
+		return scripted.Use(append(spawns, scripted.Yield())...)
 	case call.Replies() > 0:
 		return scripted.Say(strings.Join(resultsOfCalls(call), "|"))
 	}
@@ -76,7 +77,8 @@ func giveResult(c *rig.Cluster, call *broodv1.PendingCall, output string) *brood
 func TestAGrandchildCallsTheCallersToolThroughACrash(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{
-		Config: `agents: {defaults: {subagents: {maxSpawnDepth: 2}}}`, Script: callFromBelow, Processes: rig.OneOfEach(),
+		Config: `agents: {defaults: {subagents: {maxSpawnDepth: 2}}}`,
+		Script: callFromBelow, Processes: rig.OneOfEach(),
 	})
 	root := sendWithTool(c, `spawn 1 spawn 1 look_up {"order": "7"}`, lookUpTool(t))
 	require.Len(t, root.GetPendingCalls(), 1)
@@ -111,7 +113,8 @@ func TestTheCallsOfOneReplyArePendingTogether(t *testing.T) {
 	calls := root.GetPendingCalls()
 	require.Len(t, calls, 2)
 
-	status, answer := c.HTTP(http.MethodPost, "/v1/tool-calls/"+calls[1].GetId()+"/result", `{"error": "no such order"}`)
+	path := "/v1/tool-calls/" + calls[1].GetId() + "/result"
+	status, answer := c.HTTP(http.MethodPost, path, `{"error": "no such order"}`)
 	require.Equal(t, http.StatusOK, status, answer)
 	_, err := c.Decide(c.Ctx, &broodv1.DecideRequest{Id: calls[0].GetId(), Decision: broodv1.Decision_DECISION_DENY})
 	require.Error(t, err)
@@ -141,7 +144,8 @@ func TestACallThatGetsNoResultEnds(t *testing.T) {
 	require.Len(t, event.Run.PendingCalls, 1)
 
 	assert.Contains(t, string(receive(c, posts).body), "no result came within 1s")
-	status, answer := c.HTTP(http.MethodPost, "/v1/tool-calls/"+event.Run.PendingCalls[0].ID+"/result", `{"output": ""}`)
+	path := "/v1/tool-calls/" + event.Run.PendingCalls[0].ID + "/result"
+	status, answer := c.HTTP(http.MethodPost, path, `{"output": ""}`)
 	assert.Equal(t, http.StatusBadRequest, status)
 	assert.Contains(t, answer, "no longer waits")
 
@@ -220,7 +224,9 @@ func TestABackgroundMessageLetsOthersGoFirst(t *testing.T) {
 	})
 	postIn(c, "a", "first")
 	c.AwaitOpen(1)
-	batch := c.Submit(&broodv1.SendRequest{Text: "batch", SessionKey: "b", Priority: broodv1.Priority_PRIORITY_BACKGROUND})
+	batch := c.Submit(&broodv1.SendRequest{
+		Text: "batch", SessionKey: "b", Priority: broodv1.Priority_PRIORITY_BACKGROUND,
+	})
 	postIn(c, "c", "person")
 	latch.Open()
 	c.Reply(batch)

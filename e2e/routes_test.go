@@ -381,7 +381,8 @@ func (w *routeWalk) giveAliceOneOfEverything(app keyHolder) *strings.Replacer {
 	failed := w.Wait(send("failed", "fail "+mark))
 	waiting := send("waiting", "run date +"+mark)
 	calling := app.send(&broodv1.SendRequest{
-		User: alice, SessionKey: "calling", Text: "call " + mark, Tools: []*broodv1.CallerTool{{Name: mark}}, Wait: true,
+		User: alice, SessionKey: "calling", Text: "call " + mark,
+		Tools: []*broodv1.CallerTool{{Name: mark}}, Wait: true,
 	})
 	granted := send("granted", "run echo "+mark)
 	always := &broodv1.DecideRequest{Id: asked(granted), Decision: broodv1.Decision_DECISION_ALLOW_ALWAYS}

@@ -47,7 +47,9 @@ func (s *Store) PendingCall(ctx context.Context, id string) (*broodv1.PendingCal
 }
 
 // PendingCalls lists those that are open, the oldest run's first.
-func (s *Store) PendingCalls(ctx context.Context, onlyQuestions bool, page Page) ([]*broodv1.PendingCall, string, error) {
+func (s *Store) PendingCalls(
+	ctx context.Context, onlyQuestions bool, page Page,
+) ([]*broodv1.PendingCall, string, error) {
 	reasons := []broodv1.WaitReason{broodv1.WaitReason_WAIT_REASON_QUESTION}
 	if !onlyQuestions {
 		reasons = append(reasons, broodv1.WaitReason_WAIT_REASON_CALLER)

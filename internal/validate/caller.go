@@ -68,7 +68,8 @@ func Metadata(pairs map[string]string) error {
 		return refusal.New(refusal.Invalid, "metadata has %d pairs, and the limit is %d", len(pairs), maxMetadataPairs)
 	}
 	for key, value := range pairs {
-		if key == "" || utf8.RuneCountInString(key) > maxMetadataKey || utf8.RuneCountInString(value) > maxMetadataValue {
+		isTooLong := utf8.RuneCountInString(key) > maxMetadataKey || utf8.RuneCountInString(value) > maxMetadataValue
+		if key == "" || isTooLong {
 			const format = "metadata %.64q: a key must have 1 to %d characters, and a value at most %d"
 			return refusal.New(refusal.Invalid, format, key, maxMetadataKey, maxMetadataValue)
 		}

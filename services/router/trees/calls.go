@@ -59,7 +59,9 @@ func (t *Trees) Answer(ctx context.Context, result CallResult) (*broodv1.Run, er
 	asker, err := t.RunOf(ctx, &busv1.Command{
 		Key:    store.ResolveKey(id),
 		Digest: digest[:],
-		Kind:   &busv1.Command_Resolve{Resolve: &busv1.Resolve{RunId: call.GetRunId(), WaitId: id, Resolution: resolution}},
+		Kind: &busv1.Command_Resolve{Resolve: &busv1.Resolve{
+			RunId: call.GetRunId(), WaitId: id, Resolution: resolution,
+		}},
 	})
 	switch reason := refusal.Reason(err); {
 	case reason == refusal.KeyReused:

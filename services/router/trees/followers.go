@@ -28,7 +28,8 @@ type followers struct {
 
 func (all *followers) add(rootID string) *follower {
 	f := &follower{
-		rootID: rootID, changed: make(chan struct{}, 1), calling: make(chan struct{}, 1), ended: make(chan *broodv1.Run, 1),
+		rootID:  rootID,
+		changed: make(chan struct{}, 1), calling: make(chan struct{}, 1), ended: make(chan *broodv1.Run, 1),
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()

@@ -96,8 +96,9 @@ func (e *Env) awaitOutside(pending *broodv1.PendingCall, patience time.Duration,
 }
 
 var _ = register(&Tool{
-	Name:        string(policy.AskUser),
-	Description: "Ask the user a question, and wait for the answer. Only for what you cannot find out or safely assume.",
+	Name: string(policy.AskUser),
+	Description: "Ask the user a question, and wait for the answer. " +
+		"Only for what you cannot find out or safely assume.",
 	params: params{
 		{name: "question", kind: aString, required: true, about: "It must be clear without your conversation"},
 		{name: "options", kind: aList, about: "Answers to choose from"},
