@@ -122,7 +122,19 @@ func (k *Checkout) isCurrent(ctx context.Context, head stored.Head, part Part) (
 }
 
 // update is Refresh with the lock held. With isFirstUse it undoes what earlier turns have left unsaved.
-func (k *Checkout) update(ctx context.Context, part Part, isFirstUse bool) error {
+// A fetch that fails because the cache is being wiped is made again.
+func (k *Checkout) update(ctx context.Context, part Part, isFirstUse bool) (err error) {
+	const attempts = 5
+	for range attempts {
+		err = k.fetch(ctx, part, isFirstUse)
+		if err == nil || !errors.Is(err, os.ErrNotExist) && !k.WasWiped() {
+			break
+		}
+	}
+	return err
+}
+
+func (k *Checkout) fetch(ctx context.Context, part Part, isFirstUse bool) error {
 	head, err := k.cache.store.Head(ctx, k.id)
 	if err != nil {
 		return err

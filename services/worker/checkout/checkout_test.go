@@ -1,6 +1,7 @@
 package checkout
 
 import (
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -122,6 +123,33 @@ func TestAWipeIsNotSavedAsARemoval(t *testing.T) {
 		require.ErrorIs(t, err, ErrLost)
 	})
 	w.turn(func(*Use) { assert.Equal(t, []string{"kept"}, w.names()) })
+}
+
+func TestAWipeDuringAFetchIsOutlived(t *testing.T) {
+	const files = 300
+	store := newStore(t, "")
+	id := store.FolderOf("ann")
+	writer := newWorker(t, store, id)
+	writer.turn(func(use *Use) {
+		for i := range files {
+			writer.write(fmt.Sprint(i, "/file"), "text")
+		}
+		writer.commit(use)
+	})
+	w := newWorker(t, store, id)
+	wiped := make(chan error)
+	go func() {
+		for entries := []os.DirEntry(nil); len(entries) == 0; { // until the fetch has begun
+			entries, _ = os.ReadDir(w.dir)
+		}
+		gone := w.cache.Dir + "-gone"
+		err := os.Rename(w.cache.Dir, gone)
+		_ = os.RemoveAll(gone) // the fetch may still be adding to it
+		wiped <- err
+	}()
+	w.turn(func(*Use) {})
+	require.NoError(t, <-wiped)
+	w.turn(func(*Use) { assert.FileExists(t, filepath.Join(w.dir, "0", "file")) })
 }
 
 func TestDiscardedChangesAreSavedByNobody(t *testing.T) {
