@@ -215,7 +215,7 @@ func TestAgentsInForEachKeepToTheirConcurrency(t *testing.T) {
 	full := rig.NewLatch()
 	c := rig.Start(t, rig.Options{Script: func(call *scripted.Call) scripted.Response {
 		n := strings.Fields(call.Task())[1]
-		if n == "7" && !strings.Contains(call.Task(), "did not fit") {
+		if n == "7" && call.Replies() == 0 {
 			return scripted.Say(`"seven"`)
 		}
 		return full.Then(call, scripted.Say(n+"0"))
