@@ -197,6 +197,10 @@ func TestAllowsWhatOpenClawDoes(t *testing.T) {
 		Depth                    int
 		Sandboxed                bool
 	}
+	// The vectors answer for these tools, and say nothing of the others.
+	askedAbout := strings.Fields(`agents_list cron edit exec memory_get memory_search message read session_status
+		sessions_history sessions_list sessions_send sessions_spawn sessions_yield subagents web_fetch web_search
+		write`)
 	for _, v := range configtest.Vectors[input, []string](t, "tools.jsonl") {
 		t.Run(v.ID, func(t *testing.T) {
 			cfg, in := configtest.Parse(t, string(v.Config)), v.Input
@@ -205,9 +209,9 @@ func TestAllowsWhatOpenClawDoes(t *testing.T) {
 				Depth: in.Depth, Sandboxed: in.Sandboxed,
 			})
 			var got []string
-			for _, tool := range policy.Builtin() {
-				if p.Allows(string(tool)) && tool != policy.Lobster { // which is a plugin there
-					got = append(got, string(tool))
+			for _, tool := range askedAbout {
+				if p.Allows(tool) {
+					got = append(got, tool)
 				}
 			}
 			assert.Equal(t, strings.Join(v.Want, " "), strings.Join(got, " "), "%s\n%s\n%+v", v.Note, v.Config, in)
