@@ -14,7 +14,8 @@ import (
 const addModelCalls = `-- name: AddModelCalls :exec
 INSERT INTO model_calls (
     ended_at, run_id, user_id, started_at, first_token_at, input_tokens, output_tokens, cache_read_tokens,
-    cache_write_tokens, cost_usd, estimated_usd, number, project, agent_id, model, outcome, error
+    cache_write_tokens, cost_usd, estimated_usd, number, project, agent_id, model, outcome, error,
+    cache_saved_usd, cache_miss, keep_alive
 )
 SELECT $1, unnest($2::uuid[]), unnest($3::uuid[]),
     unnest($4::timestamptz[]), unnest($5::timestamptz[]),
@@ -22,7 +23,8 @@ SELECT $1, unnest($2::uuid[]), unnest($3::uuid[]),
     unnest($8::bigint[]), unnest($9::bigint[]),
     unnest($10::float8[]), unnest($11::float8[]), unnest($12::int[]),
     unnest($13::text[]), unnest($14::text[]), unnest($15::text[]), unnest($16::text[]),
-    nullif(unnest($17::text[]), '')
+    nullif(unnest($17::text[]), ''), unnest($18::float8[]),
+    nullif(unnest($19::text[]), ''), unnest($20::boolean[])
 `
 
 type AddModelCallsParams struct {
@@ -43,6 +45,9 @@ type AddModelCallsParams struct {
 	Models           []string
 	Outcomes         []string
 	Errors           []string
+	CacheSavedUsd    []float64
+	CacheMisses      []string
+	KeepAlives       []bool
 }
 
 func (q *Queries) AddModelCalls(ctx context.Context, arg AddModelCallsParams) error {
@@ -64,6 +69,9 @@ func (q *Queries) AddModelCalls(ctx context.Context, arg AddModelCallsParams) er
 		arg.Models,
 		arg.Outcomes,
 		arg.Errors,
+		arg.CacheSavedUsd,
+		arg.CacheMisses,
+		arg.KeepAlives,
 	)
 	return err
 }

@@ -25,13 +25,13 @@ func (q *Queries) AddDailySpend(ctx context.Context, day pgtype.Date, accounts [
 const addUsage = `-- name: AddUsage :exec
 INSERT INTO usage_recent (
     hour, project, user_id, agent_id, model, channel, input_tokens, output_tokens, cache_read_tokens,
-    cache_write_tokens, cost_usd, estimated_usd, model_calls, unpriced_calls
+    cache_write_tokens, cost_usd, estimated_usd, model_calls, unpriced_calls, cache_saved_usd
 )
 SELECT $1::timestamptz, unnest($2::text[]), unnest($3::uuid[]), unnest($4::text[]),
     unnest($5::text[]), unnest($6::text[]), unnest($7::bigint[]),
     unnest($8::bigint[]), unnest($9::bigint[]), unnest($10::bigint[]),
     unnest($11::float8[]), unnest($12::float8[]), unnest($13::int[]),
-    unnest($14::int[])
+    unnest($14::int[]), unnest($15::float8[])
 `
 
 type AddUsageParams struct {
@@ -49,6 +49,7 @@ type AddUsageParams struct {
 	EstimatedUsd     []float64
 	ModelCalls       []int32
 	UnpricedCalls    []int32
+	CacheSavedUsd    []float64
 }
 
 func (q *Queries) AddUsage(ctx context.Context, arg AddUsageParams) error {
@@ -67,6 +68,7 @@ func (q *Queries) AddUsage(ctx context.Context, arg AddUsageParams) error {
 		arg.EstimatedUsd,
 		arg.ModelCalls,
 		arg.UnpricedCalls,
+		arg.CacheSavedUsd,
 	)
 	return err
 }
@@ -81,10 +83,11 @@ func (q *Queries) DeleteOldDailySpend(ctx context.Context, day pgtype.Date) erro
 }
 
 const foldUsage = `-- name: FoldUsage :exec
-WITH moved AS (DELETE FROM usage_recent RETURNING hour, project, user_id, agent_id, model, channel, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd, estimated_usd, model_calls, unpriced_calls)
+WITH moved AS (DELETE FROM usage_recent RETURNING hour, project, user_id, agent_id, model, channel, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd, estimated_usd, model_calls, unpriced_calls, cache_saved_usd)
 INSERT INTO usage_hourly AS u
 SELECT hour, project, user_id, agent_id, model, channel, sum(input_tokens), sum(output_tokens), sum(cache_read_tokens),
-    sum(cache_write_tokens), sum(cost_usd), sum(estimated_usd), sum(model_calls), sum(unpriced_calls)
+    sum(cache_write_tokens), sum(cost_usd), sum(estimated_usd), sum(model_calls), sum(unpriced_calls),
+    sum(cache_saved_usd)
 FROM moved GROUP BY hour, project, user_id, agent_id, model, channel
 ON CONFLICT (hour, project, user_id, agent_id, model, channel) DO UPDATE SET
     input_tokens = u.input_tokens + excluded.input_tokens,
@@ -94,7 +97,8 @@ ON CONFLICT (hour, project, user_id, agent_id, model, channel) DO UPDATE SET
     cost_usd = u.cost_usd + excluded.cost_usd,
     estimated_usd = u.estimated_usd + excluded.estimated_usd,
     model_calls = u.model_calls + excluded.model_calls,
-    unpriced_calls = u.unpriced_calls + excluded.unpriced_calls
+    unpriced_calls = u.unpriced_calls + excluded.unpriced_calls,
+    cache_saved_usd = u.cache_saved_usd + excluded.cache_saved_usd
 `
 
 func (q *Queries) FoldUsage(ctx context.Context) error {
@@ -187,7 +191,8 @@ const usageOfSessions = `-- name: UsageOfSessions :many
 SELECT session_key, user_id, sum(input_tokens)::bigint AS input_tokens, sum(output_tokens)::bigint AS output_tokens,
     sum(cache_read_tokens)::bigint AS cache_read_tokens, sum(cache_write_tokens)::bigint AS cache_write_tokens,
     sum(cost_usd)::float8 AS cost_usd, sum(estimated_usd)::float8 AS estimated_usd,
-    sum(model_calls)::int AS model_calls, sum(unpriced_calls)::int AS unpriced_calls
+    sum(model_calls)::int AS model_calls, sum(unpriced_calls)::int AS unpriced_calls,
+    coalesce(sum((SELECT sum(c.cache_saved_usd) FROM model_calls c WHERE c.run_id = runs.id)), 0)::float8 AS cache_saved_usd
 FROM runs
 WHERE (session_key, user_id) IN (SELECT unnest($1::text[]), unnest($2::uuid[]))
     AND coalesce(ended_at, 'infinity') >= $3::timestamptz
@@ -205,6 +210,7 @@ type UsageOfSessionsRow struct {
 	EstimatedUsd     float64
 	ModelCalls       int32
 	UnpricedCalls    int32
+	CacheSavedUsd    float64
 }
 
 func (q *Queries) UsageOfSessions(ctx context.Context, keys []string, userIds []pgtype.UUID, since pgtype.Timestamptz) ([]UsageOfSessionsRow, error) {
@@ -227,6 +233,7 @@ func (q *Queries) UsageOfSessions(ctx context.Context, keys []string, userIds []
 			&i.EstimatedUsd,
 			&i.ModelCalls,
 			&i.UnpricedCalls,
+			&i.CacheSavedUsd,
 		); err != nil {
 			return nil, err
 		}

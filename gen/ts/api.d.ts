@@ -77,6 +77,15 @@ export type Lane =
   | "LANE_SUBAGENT"
   | "LANE_CRON"
 
+export type CacheMiss =
+  | "CACHE_MISS_UNSPECIFIED"
+  | "CACHE_MISS_EXPIRED"
+  | "CACHE_MISS_OTHER_MODEL"
+  | "CACHE_MISS_TOOLS_CHANGED"
+  | "CACHE_MISS_PROMPT_CHANGED"
+  | "CACHE_MISS_HISTORY_CHANGED"
+  | "CACHE_MISS_DROPPED"
+
 export type Decision =
   | "DECISION_UNSPECIFIED"
   | "DECISION_ALLOW_ONCE"
@@ -154,6 +163,7 @@ export interface Usage {
   modelCalls: number
   estimatedCostUsd: number
   unpricedCalls: number
+  cacheSavedUsd: number
 }
 
 export interface Budget {
@@ -222,6 +232,8 @@ export interface Message {
   cutOff: boolean
   leftOut?: LeftOut
   note?: Note
+  cacheMiss: CacheMiss
+  preambleDigest: string
 }
 
 export interface LeftOut {
@@ -741,6 +753,13 @@ export interface GetUsageResponse {
   rows: UsageRow[]
   total?: Usage
   nextPageToken: string
+  cacheMisses: CacheMisses[]
+}
+
+export interface CacheMisses {
+  cause: CacheMiss
+  calls: number
+  tokens: string
 }
 
 export interface UsageRow {

@@ -41,7 +41,11 @@ func usageCommand() *cobra.Command {
 			return err
 		}
 		defer limit.noteRowsLeftOut(r.printer)
-		return r.table(answer, usageTable(request.GetBy(), answer), "No model calls.")
+		err = r.table(answer, usageTable(request.GetBy(), answer), "No model calls.")
+		if err != nil || r.json {
+			return err
+		}
+		return terminal.PrintLines(r.out, cacheLines(answer))
 	})
 }
 
@@ -53,6 +57,7 @@ func usageTable(by broodv1.UsageGroup, answer *broodv1.GetUsageResponse) *termin
 		terminal.Column{Title: "OUTPUT", AlignRight: true, DropOrder: 3},
 		terminal.Column{Title: "CACHE READ", AlignRight: true, DropOrder: 2},
 		terminal.Column{Title: "CACHE WRITE", AlignRight: true, DropOrder: 1},
+		terminal.Column{Title: "CACHED", AlignRight: true, DropOrder: 6},
 		terminal.Column{Title: "COST", AlignRight: true},
 	)
 	add := func(key string, usage *broodv1.Usage) {
@@ -63,6 +68,7 @@ func usageTable(by broodv1.UsageGroup, answer *broodv1.GetUsageResponse) *termin
 			humanize.Count(usage.GetOutputTokens()),
 			humanize.Count(usage.GetCacheReadTokens()),
 			humanize.Count(usage.GetCacheWriteTokens()),
+			cachedShare(usage),
 			record.FormatCost(usage),
 		)
 	}

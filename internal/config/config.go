@@ -116,10 +116,13 @@ type Agent struct {
 	Skills     []string // the skills it may use; nil is all
 	Memory     Memory
 	Compaction Compaction
-	Reach      Reach
-	Heartbeat  Heartbeat
-	ACP        *ACPRuntime // set if an outside agent does its work
-	Remote     *Remote     // set if an agent on another server does
+	Pruning    Pruning
+	// KeepAlive lets a run that waits for its children pay to keep its prompt cached.
+	KeepAlive bool
+	Reach     Reach
+	Heartbeat Heartbeat
+	ACP       *ACPRuntime // set if an outside agent does its work
+	Remote    *Remote     // set if an agent on another server does
 
 	models   *models.Agent
 	lent     lent

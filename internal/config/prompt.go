@@ -137,6 +137,7 @@ func (l *loader) readPrompts() {
 		agent.Skills = file.Skills
 		agent.Compaction = compaction.Compaction
 		agent.Memory = l.readMemory(agent)
+		l.readCaching(agent)
 	}
 }
 

@@ -88,6 +88,7 @@ func AddUsage(sum, more *broodv1.Usage) *broodv1.Usage {
 	sum.CostUsd += more.GetCostUsd()
 	sum.ModelCalls += more.GetModelCalls()
 	sum.EstimatedCostUsd += more.GetEstimatedCostUsd()
+	sum.CacheSavedUsd += more.GetCacheSavedUsd()
 	sum.UnpricedCalls += more.GetUnpricedCalls()
 	return sum
 }

@@ -16,7 +16,8 @@ import (
 const usageSums = `coalesce(sum(input_tokens), 0)::bigint, coalesce(sum(output_tokens), 0)::bigint,
 	coalesce(sum(cache_read_tokens), 0)::bigint, coalesce(sum(cache_write_tokens), 0)::bigint,
 	coalesce(sum(cost_usd), 0) AS cost, coalesce(sum(estimated_usd), 0),
-	least(coalesce(sum(model_calls), 0), 2147483647)::int, least(coalesce(sum(unpriced_calls), 0), 2147483647)::int`
+	least(coalesce(sum(model_calls), 0), 2147483647)::int, least(coalesce(sum(unpriced_calls), 0), 2147483647)::int,
+	coalesce(sum(cache_saved_usd), 0)`
 
 // usageGroups gives the key and the order of each grouping that the sums of usage can answer.
 var usageGroups = map[broodv1.UsageGroup]struct{ key, order string }{
@@ -36,7 +37,7 @@ func scanUsage(row pgx.CollectableRow) (*broodv1.UsageRow, error) {
 	u := &broodv1.Usage{}
 	sum := &broodv1.UsageRow{Usage: u}
 	return sum, row.Scan(&sum.Key, &sum.Project, &u.InputTokens, &u.OutputTokens, &u.CacheReadTokens,
-		&u.CacheWriteTokens, &u.CostUsd, &u.EstimatedCostUsd, &u.ModelCalls, &u.UnpricedCalls)
+		&u.CacheWriteTokens, &u.CostUsd, &u.EstimatedCostUsd, &u.ModelCalls, &u.UnpricedCalls, &u.CacheSavedUsd)
 }
 
 // Usage sums tokens and cost.
@@ -52,6 +53,12 @@ func (s *Store) Usage(ctx context.Context, req *broodv1.GetUsageRequest) (*brood
 		return nil, err
 	}
 	out := &broodv1.GetUsageResponse{Total: total[0].GetUsage()}
+	if page.Token == "" {
+		out.CacheMisses, err = s.cacheMisses(ctx, since, req.GetAgentId())
+		if err != nil {
+			return nil, err
+		}
+	}
 	switch req.GetBy() {
 	case broodv1.UsageGroup_USAGE_GROUP_TREE:
 		filter := RunFilter{AgentID: req.GetAgentId(), Roots: true, Since: FirstID(since)}
@@ -63,6 +70,22 @@ func (s *Store) Usage(ctx context.Context, req *broodv1.GetUsageRequest) (*brood
 		out.Rows, out.NextPageToken, err = s.usageByGroup(ctx, req.GetBy(), &w, page)
 	}
 	return out, err
+}
+
+func (s *Store) cacheMisses(ctx context.Context, since time.Time, agentID string) ([]*broodv1.CacheMisses, error) {
+	var w where
+	w.and("cache_miss IS NOT NULL AND ended_at >= ?", since)
+	w.equal("agent_id", agentID)
+	w.inScope(ctx, usageTable) // whose columns it has
+	scan := func(row pgx.CollectableRow) (*broodv1.CacheMisses, error) {
+		var cause string
+		misses := &broodv1.CacheMisses{}
+		err := row.Scan(&cause, &misses.Calls, &misses.Tokens)
+		misses.Cause = broodv1.CacheMiss(broodv1.CacheMiss_value["CACHE_MISS_"+cause])
+		return misses, err
+	}
+	const sums = "upper(replace(cache_miss, '-', '_')), count(*)::int, sum(input_tokens + cache_write_tokens)::bigint"
+	return Collect(ctx, s, scan, "SELECT "+sums+" FROM model_calls"+w.String()+" GROUP BY 1 ORDER BY 3 DESC", w.args...)
 }
 
 func (s *Store) usageByGroup(
@@ -130,7 +153,7 @@ func (s *Store) SessionUsage(
 			InputTokens: sum.InputTokens, OutputTokens: sum.OutputTokens,
 			CacheReadTokens: sum.CacheReadTokens, CacheWriteTokens: sum.CacheWriteTokens,
 			CostUsd: sum.CostUsd, EstimatedCostUsd: sum.EstimatedUsd,
-			ModelCalls: sum.ModelCalls, UnpricedCalls: sum.UnpricedCalls,
+			ModelCalls: sum.ModelCalls, UnpricedCalls: sum.UnpricedCalls, CacheSavedUsd: sum.CacheSavedUsd,
 		}
 	}
 	return column.Of(names, func(name record.SessionName) *broodv1.UsageRow {

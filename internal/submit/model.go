@@ -64,7 +64,7 @@ func ExpectFirstCall(cfg *config.Config, agent *config.Agent, submit *busv1.Subm
 	}
 	// Without a usable model there is nothing to reserve, and the worker says what is wrong.
 	if model, err := cfg.Model(agent, refs[0]); err == nil {
-		submit.Needed = modelroute.Reservation(model, promptAllowance+inputBytes/2, model.MaxTokens)
+		submit.Needed = modelroute.Need(model, promptAllowance+inputBytes/2, modelroute.LeastOutput)
 		submit.ModelRoutes = modelroute.For(cfg, agent, refs).List
 		submit.Prompt = &storev1.PromptSize{Tokens: usualPrompt, Bound: promptAllowance}
 	}

@@ -82,6 +82,7 @@ func Spawn(
 	if err := chooseModel(cfg, s.agent, submit, req.GetModel(), req.GetThinking()); err != nil {
 		return nil, err
 	}
+	spec.ForkedFrom = s.forkedFrom(spec)
 	return submit, modelroute.CheckPrices(cfg, s.agent, spec, nil)
 }
 

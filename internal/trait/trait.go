@@ -82,6 +82,9 @@ func Sponsors(spec *storev1.Spec) []string {
 // Source names the way by which a run's first message came. Usage is summed by it.
 func Source(spec *storev1.Spec) string { return spec.GetRights().GetOrigin().GetChannel() }
 
+// StartsAsParent reports whether a run's first request begins with all of its parent's last.
+func StartsAsParent(spec *storev1.Spec) bool { return spec.GetForkedFrom() != nil }
+
 // Role is the same for sub-agents whose prompts start alike.
 func Role(rec *storev1.RunRecord) string {
 	held := rec.GetSpec().GetRights()

@@ -3212,6 +3212,8 @@ type GetUsageResponse struct {
 	// The sum over all pages.
 	Total         *Usage `protobuf:"bytes,2,opt,name=total,proto3" json:"total,omitempty"`
 	NextPageToken string `protobuf:"bytes,3,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// On the first page: the calls that missed a provider's cache, by cause, the costliest first.
+	CacheMisses   []*CacheMisses `protobuf:"bytes,4,rep,name=cache_misses,json=cacheMisses,proto3" json:"cache_misses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3267,6 +3269,75 @@ func (x *GetUsageResponse) GetNextPageToken() string {
 	return ""
 }
 
+func (x *GetUsageResponse) GetCacheMisses() []*CacheMisses {
+	if x != nil {
+		return x.CacheMisses
+	}
+	return nil
+}
+
+// CacheMisses sums those that have one cause.
+type CacheMisses struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Cause CacheMiss              `protobuf:"varint,1,opt,name=cause,proto3,enum=brood.v1.CacheMiss" json:"cause,omitempty"`
+	Calls int32                  `protobuf:"varint,2,opt,name=calls,proto3" json:"calls,omitempty"`
+	// The input that those calls did not read from the cache.
+	Tokens        int64 `protobuf:"varint,3,opt,name=tokens,proto3" json:"tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CacheMisses) Reset() {
+	*x = CacheMisses{}
+	mi := &file_brood_v1_brood_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CacheMisses) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CacheMisses) ProtoMessage() {}
+
+func (x *CacheMisses) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_brood_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CacheMisses.ProtoReflect.Descriptor instead.
+func (*CacheMisses) Descriptor() ([]byte, []int) {
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{45}
+}
+
+func (x *CacheMisses) GetCause() CacheMiss {
+	if x != nil {
+		return x.Cause
+	}
+	return CacheMiss_CACHE_MISS_UNSPECIFIED
+}
+
+func (x *CacheMisses) GetCalls() int32 {
+	if x != nil {
+		return x.Calls
+	}
+	return 0
+}
+
+func (x *CacheMisses) GetTokens() int64 {
+	if x != nil {
+		return x.Tokens
+	}
+	return 0
+}
+
 // UsageRow is one group's sum.
 type UsageRow struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3280,7 +3351,7 @@ type UsageRow struct {
 
 func (x *UsageRow) Reset() {
 	*x = UsageRow{}
-	mi := &file_brood_v1_brood_proto_msgTypes[45]
+	mi := &file_brood_v1_brood_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3292,7 +3363,7 @@ func (x *UsageRow) String() string {
 func (*UsageRow) ProtoMessage() {}
 
 func (x *UsageRow) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[45]
+	mi := &file_brood_v1_brood_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3305,7 +3376,7 @@ func (x *UsageRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UsageRow.ProtoReflect.Descriptor instead.
 func (*UsageRow) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{45}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *UsageRow) GetKey() string {
@@ -3340,7 +3411,7 @@ type ListApprovalsRequest struct {
 
 func (x *ListApprovalsRequest) Reset() {
 	*x = ListApprovalsRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[46]
+	mi := &file_brood_v1_brood_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3352,7 +3423,7 @@ func (x *ListApprovalsRequest) String() string {
 func (*ListApprovalsRequest) ProtoMessage() {}
 
 func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[46]
+	mi := &file_brood_v1_brood_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3365,7 +3436,7 @@ func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApprovalsRequest.ProtoReflect.Descriptor instead.
 func (*ListApprovalsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{46}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *ListApprovalsRequest) GetPageSize() int32 {
@@ -3393,7 +3464,7 @@ type ListApprovalsResponse struct {
 
 func (x *ListApprovalsResponse) Reset() {
 	*x = ListApprovalsResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[47]
+	mi := &file_brood_v1_brood_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3405,7 +3476,7 @@ func (x *ListApprovalsResponse) String() string {
 func (*ListApprovalsResponse) ProtoMessage() {}
 
 func (x *ListApprovalsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[47]
+	mi := &file_brood_v1_brood_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3418,7 +3489,7 @@ func (x *ListApprovalsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApprovalsResponse.ProtoReflect.Descriptor instead.
 func (*ListApprovalsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{47}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *ListApprovalsResponse) GetRuns() []*Run {
@@ -3454,7 +3525,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_brood_v1_brood_proto_msgTypes[48]
+	mi := &file_brood_v1_brood_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3466,7 +3537,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[48]
+	mi := &file_brood_v1_brood_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3479,7 +3550,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{48}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Grant) GetId() string {
@@ -3535,7 +3606,7 @@ type ListGrantsRequest struct {
 
 func (x *ListGrantsRequest) Reset() {
 	*x = ListGrantsRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[49]
+	mi := &file_brood_v1_brood_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3547,7 +3618,7 @@ func (x *ListGrantsRequest) String() string {
 func (*ListGrantsRequest) ProtoMessage() {}
 
 func (x *ListGrantsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[49]
+	mi := &file_brood_v1_brood_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3560,7 +3631,7 @@ func (x *ListGrantsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGrantsRequest.ProtoReflect.Descriptor instead.
 func (*ListGrantsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{49}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ListGrantsRequest) GetPageSize() int32 {
@@ -3588,7 +3659,7 @@ type ListGrantsResponse struct {
 
 func (x *ListGrantsResponse) Reset() {
 	*x = ListGrantsResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[50]
+	mi := &file_brood_v1_brood_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3600,7 +3671,7 @@ func (x *ListGrantsResponse) String() string {
 func (*ListGrantsResponse) ProtoMessage() {}
 
 func (x *ListGrantsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[50]
+	mi := &file_brood_v1_brood_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3613,7 +3684,7 @@ func (x *ListGrantsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGrantsResponse.ProtoReflect.Descriptor instead.
 func (*ListGrantsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{50}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *ListGrantsResponse) GetGrants() []*Grant {
@@ -3640,7 +3711,7 @@ type RevokeGrantRequest struct {
 
 func (x *RevokeGrantRequest) Reset() {
 	*x = RevokeGrantRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[51]
+	mi := &file_brood_v1_brood_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3652,7 +3723,7 @@ func (x *RevokeGrantRequest) String() string {
 func (*RevokeGrantRequest) ProtoMessage() {}
 
 func (x *RevokeGrantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[51]
+	mi := &file_brood_v1_brood_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3665,7 +3736,7 @@ func (x *RevokeGrantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeGrantRequest.ProtoReflect.Descriptor instead.
 func (*RevokeGrantRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{51}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *RevokeGrantRequest) GetId() string {
@@ -3685,7 +3756,7 @@ type RevokeGrantResponse struct {
 
 func (x *RevokeGrantResponse) Reset() {
 	*x = RevokeGrantResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[52]
+	mi := &file_brood_v1_brood_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3697,7 +3768,7 @@ func (x *RevokeGrantResponse) String() string {
 func (*RevokeGrantResponse) ProtoMessage() {}
 
 func (x *RevokeGrantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[52]
+	mi := &file_brood_v1_brood_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3710,7 +3781,7 @@ func (x *RevokeGrantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeGrantResponse.ProtoReflect.Descriptor instead.
 func (*RevokeGrantResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{52}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *RevokeGrantResponse) GetGrant() *Grant {
@@ -3733,7 +3804,7 @@ type DecideRequest struct {
 
 func (x *DecideRequest) Reset() {
 	*x = DecideRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[53]
+	mi := &file_brood_v1_brood_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3745,7 +3816,7 @@ func (x *DecideRequest) String() string {
 func (*DecideRequest) ProtoMessage() {}
 
 func (x *DecideRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[53]
+	mi := &file_brood_v1_brood_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3758,7 +3829,7 @@ func (x *DecideRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecideRequest.ProtoReflect.Descriptor instead.
 func (*DecideRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{53}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *DecideRequest) GetId() string {
@@ -3792,7 +3863,7 @@ type DecideResponse struct {
 
 func (x *DecideResponse) Reset() {
 	*x = DecideResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[54]
+	mi := &file_brood_v1_brood_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3804,7 +3875,7 @@ func (x *DecideResponse) String() string {
 func (*DecideResponse) ProtoMessage() {}
 
 func (x *DecideResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[54]
+	mi := &file_brood_v1_brood_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3817,7 +3888,7 @@ func (x *DecideResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecideResponse.ProtoReflect.Descriptor instead.
 func (*DecideResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{54}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *DecideResponse) GetRun() *Run {
@@ -3840,7 +3911,7 @@ type ListDeliveriesRequest struct {
 
 func (x *ListDeliveriesRequest) Reset() {
 	*x = ListDeliveriesRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[55]
+	mi := &file_brood_v1_brood_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3852,7 +3923,7 @@ func (x *ListDeliveriesRequest) String() string {
 func (*ListDeliveriesRequest) ProtoMessage() {}
 
 func (x *ListDeliveriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[55]
+	mi := &file_brood_v1_brood_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3865,7 +3936,7 @@ func (x *ListDeliveriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeliveriesRequest.ProtoReflect.Descriptor instead.
 func (*ListDeliveriesRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{55}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *ListDeliveriesRequest) GetPageSize() int32 {
@@ -3900,7 +3971,7 @@ type ListDeliveriesResponse struct {
 
 func (x *ListDeliveriesResponse) Reset() {
 	*x = ListDeliveriesResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[56]
+	mi := &file_brood_v1_brood_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3912,7 +3983,7 @@ func (x *ListDeliveriesResponse) String() string {
 func (*ListDeliveriesResponse) ProtoMessage() {}
 
 func (x *ListDeliveriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[56]
+	mi := &file_brood_v1_brood_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3925,7 +3996,7 @@ func (x *ListDeliveriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeliveriesResponse.ProtoReflect.Descriptor instead.
 func (*ListDeliveriesResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{56}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *ListDeliveriesResponse) GetDeliveries() []*Delivery {
@@ -3952,7 +4023,7 @@ type ResendRequest struct {
 
 func (x *ResendRequest) Reset() {
 	*x = ResendRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[57]
+	mi := &file_brood_v1_brood_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3964,7 +4035,7 @@ func (x *ResendRequest) String() string {
 func (*ResendRequest) ProtoMessage() {}
 
 func (x *ResendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[57]
+	mi := &file_brood_v1_brood_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3977,7 +4048,7 @@ func (x *ResendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResendRequest.ProtoReflect.Descriptor instead.
 func (*ResendRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{57}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *ResendRequest) GetId() string {
@@ -3997,7 +4068,7 @@ type ResendResponse struct {
 
 func (x *ResendResponse) Reset() {
 	*x = ResendResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[58]
+	mi := &file_brood_v1_brood_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4009,7 +4080,7 @@ func (x *ResendResponse) String() string {
 func (*ResendResponse) ProtoMessage() {}
 
 func (x *ResendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[58]
+	mi := &file_brood_v1_brood_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4022,7 +4093,7 @@ func (x *ResendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResendResponse.ProtoReflect.Descriptor instead.
 func (*ResendResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{58}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *ResendResponse) GetDelivery() *Delivery {
@@ -4284,11 +4355,16 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\n" +
 	"page_token\x18\x05 \x01(\tR\tpageToken\x12\x12\n" +
 	"\x04user\x18\x06 \x01(\tR\x04user\x12\x18\n" +
-	"\aproject\x18\a \x01(\tR\aproject\"\x89\x01\n" +
+	"\aproject\x18\a \x01(\tR\aproject\"\xc3\x01\n" +
 	"\x10GetUsageResponse\x12&\n" +
 	"\x04rows\x18\x01 \x03(\v2\x12.brood.v1.UsageRowR\x04rows\x12%\n" +
 	"\x05total\x18\x02 \x01(\v2\x0f.brood.v1.UsageR\x05total\x12&\n" +
-	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"]\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\x128\n" +
+	"\fcache_misses\x18\x04 \x03(\v2\x15.brood.v1.CacheMissesR\vcacheMisses\"f\n" +
+	"\vCacheMisses\x12)\n" +
+	"\x05cause\x18\x01 \x01(\x0e2\x13.brood.v1.CacheMissR\x05cause\x12\x14\n" +
+	"\x05calls\x18\x02 \x01(\x05R\x05calls\x12\x16\n" +
+	"\x06tokens\x18\x03 \x01(\x03R\x06tokens\"]\n" +
 	"\bUsageRow\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
 	"\x05usage\x18\x02 \x01(\v2\x0f.brood.v1.UsageR\x05usage\x12\x18\n" +
@@ -4397,7 +4473,7 @@ func file_brood_v1_brood_proto_rawDescGZIP() []byte {
 }
 
 var file_brood_v1_brood_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_brood_v1_brood_proto_msgTypes = make([]protoimpl.MessageInfo, 61)
+var file_brood_v1_brood_proto_msgTypes = make([]protoimpl.MessageInfo, 62)
 var file_brood_v1_brood_proto_goTypes = []any{
 	(UsageGroup)(0),                  // 0: brood.v1.UsageGroup
 	(*SendRequest)(nil),              // 1: brood.v1.SendRequest
@@ -4445,151 +4521,155 @@ var file_brood_v1_brood_proto_goTypes = []any{
 	(*Agent)(nil),                    // 43: brood.v1.Agent
 	(*GetUsageRequest)(nil),          // 44: brood.v1.GetUsageRequest
 	(*GetUsageResponse)(nil),         // 45: brood.v1.GetUsageResponse
-	(*UsageRow)(nil),                 // 46: brood.v1.UsageRow
-	(*ListApprovalsRequest)(nil),     // 47: brood.v1.ListApprovalsRequest
-	(*ListApprovalsResponse)(nil),    // 48: brood.v1.ListApprovalsResponse
-	(*Grant)(nil),                    // 49: brood.v1.Grant
-	(*ListGrantsRequest)(nil),        // 50: brood.v1.ListGrantsRequest
-	(*ListGrantsResponse)(nil),       // 51: brood.v1.ListGrantsResponse
-	(*RevokeGrantRequest)(nil),       // 52: brood.v1.RevokeGrantRequest
-	(*RevokeGrantResponse)(nil),      // 53: brood.v1.RevokeGrantResponse
-	(*DecideRequest)(nil),            // 54: brood.v1.DecideRequest
-	(*DecideResponse)(nil),           // 55: brood.v1.DecideResponse
-	(*ListDeliveriesRequest)(nil),    // 56: brood.v1.ListDeliveriesRequest
-	(*ListDeliveriesResponse)(nil),   // 57: brood.v1.ListDeliveriesResponse
-	(*ResendRequest)(nil),            // 58: brood.v1.ResendRequest
-	(*ResendResponse)(nil),           // 59: brood.v1.ResendResponse
-	nil,                              // 60: brood.v1.SendRequest.MetadataEntry
-	nil,                              // 61: brood.v1.SpawnRequest.MetadataEntry
-	(*Origin)(nil),                   // 62: brood.v1.Origin
-	(*Webhook)(nil),                  // 63: brood.v1.Webhook
-	(*Budget)(nil),                   // 64: brood.v1.Budget
-	(*Attachment)(nil),               // 65: brood.v1.Attachment
-	(Priority)(0),                    // 66: brood.v1.Priority
-	(*structpb.Struct)(nil),          // 67: google.protobuf.Struct
-	(*PendingCall)(nil),              // 68: brood.v1.PendingCall
-	(*Run)(nil),                      // 69: brood.v1.Run
-	(RunState)(0),                    // 70: brood.v1.RunState
-	(*Message)(nil),                  // 71: brood.v1.Message
-	(*timestamppb.Timestamp)(nil),    // 72: google.protobuf.Timestamp
-	(*Session)(nil),                  // 73: brood.v1.Session
-	(*Gate)(nil),                     // 74: brood.v1.Gate
-	(Lane)(0),                        // 75: brood.v1.Lane
-	(*Usage)(nil),                    // 76: brood.v1.Usage
-	(Decision)(0),                    // 77: brood.v1.Decision
-	(*Delivery)(nil),                 // 78: brood.v1.Delivery
+	(*CacheMisses)(nil),              // 46: brood.v1.CacheMisses
+	(*UsageRow)(nil),                 // 47: brood.v1.UsageRow
+	(*ListApprovalsRequest)(nil),     // 48: brood.v1.ListApprovalsRequest
+	(*ListApprovalsResponse)(nil),    // 49: brood.v1.ListApprovalsResponse
+	(*Grant)(nil),                    // 50: brood.v1.Grant
+	(*ListGrantsRequest)(nil),        // 51: brood.v1.ListGrantsRequest
+	(*ListGrantsResponse)(nil),       // 52: brood.v1.ListGrantsResponse
+	(*RevokeGrantRequest)(nil),       // 53: brood.v1.RevokeGrantRequest
+	(*RevokeGrantResponse)(nil),      // 54: brood.v1.RevokeGrantResponse
+	(*DecideRequest)(nil),            // 55: brood.v1.DecideRequest
+	(*DecideResponse)(nil),           // 56: brood.v1.DecideResponse
+	(*ListDeliveriesRequest)(nil),    // 57: brood.v1.ListDeliveriesRequest
+	(*ListDeliveriesResponse)(nil),   // 58: brood.v1.ListDeliveriesResponse
+	(*ResendRequest)(nil),            // 59: brood.v1.ResendRequest
+	(*ResendResponse)(nil),           // 60: brood.v1.ResendResponse
+	nil,                              // 61: brood.v1.SendRequest.MetadataEntry
+	nil,                              // 62: brood.v1.SpawnRequest.MetadataEntry
+	(*Origin)(nil),                   // 63: brood.v1.Origin
+	(*Webhook)(nil),                  // 64: brood.v1.Webhook
+	(*Budget)(nil),                   // 65: brood.v1.Budget
+	(*Attachment)(nil),               // 66: brood.v1.Attachment
+	(Priority)(0),                    // 67: brood.v1.Priority
+	(*structpb.Struct)(nil),          // 68: google.protobuf.Struct
+	(*PendingCall)(nil),              // 69: brood.v1.PendingCall
+	(*Run)(nil),                      // 70: brood.v1.Run
+	(RunState)(0),                    // 71: brood.v1.RunState
+	(*Message)(nil),                  // 72: brood.v1.Message
+	(*timestamppb.Timestamp)(nil),    // 73: google.protobuf.Timestamp
+	(*Session)(nil),                  // 74: brood.v1.Session
+	(*Gate)(nil),                     // 75: brood.v1.Gate
+	(Lane)(0),                        // 76: brood.v1.Lane
+	(*Usage)(nil),                    // 77: brood.v1.Usage
+	(CacheMiss)(0),                   // 78: brood.v1.CacheMiss
+	(Decision)(0),                    // 79: brood.v1.Decision
+	(*Delivery)(nil),                 // 80: brood.v1.Delivery
 }
 var file_brood_v1_brood_proto_depIdxs = []int32{
-	62, // 0: brood.v1.SendRequest.origin:type_name -> brood.v1.Origin
-	63, // 1: brood.v1.SendRequest.webhook:type_name -> brood.v1.Webhook
-	64, // 2: brood.v1.SendRequest.budget:type_name -> brood.v1.Budget
-	65, // 3: brood.v1.SendRequest.attachments:type_name -> brood.v1.Attachment
-	60, // 4: brood.v1.SendRequest.metadata:type_name -> brood.v1.SendRequest.MetadataEntry
-	66, // 5: brood.v1.SendRequest.priority:type_name -> brood.v1.Priority
+	63, // 0: brood.v1.SendRequest.origin:type_name -> brood.v1.Origin
+	64, // 1: brood.v1.SendRequest.webhook:type_name -> brood.v1.Webhook
+	65, // 2: brood.v1.SendRequest.budget:type_name -> brood.v1.Budget
+	66, // 3: brood.v1.SendRequest.attachments:type_name -> brood.v1.Attachment
+	61, // 4: brood.v1.SendRequest.metadata:type_name -> brood.v1.SendRequest.MetadataEntry
+	67, // 5: brood.v1.SendRequest.priority:type_name -> brood.v1.Priority
 	2,  // 6: brood.v1.SendRequest.tools:type_name -> brood.v1.CallerTool
-	67, // 7: brood.v1.SendRequest.output_schema:type_name -> google.protobuf.Struct
-	67, // 8: brood.v1.CallerTool.parameters:type_name -> google.protobuf.Struct
-	68, // 9: brood.v1.ListPendingCallsResponse.calls:type_name -> brood.v1.PendingCall
-	69, // 10: brood.v1.AnswerCallResponse.run:type_name -> brood.v1.Run
-	69, // 11: brood.v1.SendResponse.run:type_name -> brood.v1.Run
-	64, // 12: brood.v1.SpawnRequest.budget:type_name -> brood.v1.Budget
-	63, // 13: brood.v1.SpawnRequest.webhook:type_name -> brood.v1.Webhook
-	65, // 14: brood.v1.SpawnRequest.attachments:type_name -> brood.v1.Attachment
-	61, // 15: brood.v1.SpawnRequest.metadata:type_name -> brood.v1.SpawnRequest.MetadataEntry
-	67, // 16: brood.v1.SpawnRequest.output_schema:type_name -> google.protobuf.Struct
-	69, // 17: brood.v1.SpawnResponse.run:type_name -> brood.v1.Run
-	69, // 18: brood.v1.GetRunResponse.run:type_name -> brood.v1.Run
-	70, // 19: brood.v1.ListRunsRequest.state:type_name -> brood.v1.RunState
-	69, // 20: brood.v1.ListRunsResponse.runs:type_name -> brood.v1.Run
-	69, // 21: brood.v1.GetTreeResponse.runs:type_name -> brood.v1.Run
-	69, // 22: brood.v1.WatchResponse.runs:type_name -> brood.v1.Run
-	71, // 23: brood.v1.WatchResponse.messages:type_name -> brood.v1.Message
+	68, // 7: brood.v1.SendRequest.output_schema:type_name -> google.protobuf.Struct
+	68, // 8: brood.v1.CallerTool.parameters:type_name -> google.protobuf.Struct
+	69, // 9: brood.v1.ListPendingCallsResponse.calls:type_name -> brood.v1.PendingCall
+	70, // 10: brood.v1.AnswerCallResponse.run:type_name -> brood.v1.Run
+	70, // 11: brood.v1.SendResponse.run:type_name -> brood.v1.Run
+	65, // 12: brood.v1.SpawnRequest.budget:type_name -> brood.v1.Budget
+	64, // 13: brood.v1.SpawnRequest.webhook:type_name -> brood.v1.Webhook
+	66, // 14: brood.v1.SpawnRequest.attachments:type_name -> brood.v1.Attachment
+	62, // 15: brood.v1.SpawnRequest.metadata:type_name -> brood.v1.SpawnRequest.MetadataEntry
+	68, // 16: brood.v1.SpawnRequest.output_schema:type_name -> google.protobuf.Struct
+	70, // 17: brood.v1.SpawnResponse.run:type_name -> brood.v1.Run
+	70, // 18: brood.v1.GetRunResponse.run:type_name -> brood.v1.Run
+	71, // 19: brood.v1.ListRunsRequest.state:type_name -> brood.v1.RunState
+	70, // 20: brood.v1.ListRunsResponse.runs:type_name -> brood.v1.Run
+	70, // 21: brood.v1.GetTreeResponse.runs:type_name -> brood.v1.Run
+	70, // 22: brood.v1.WatchResponse.runs:type_name -> brood.v1.Run
+	72, // 23: brood.v1.WatchResponse.messages:type_name -> brood.v1.Message
 	19, // 24: brood.v1.WatchResponse.delta:type_name -> brood.v1.TextDelta
 	18, // 25: brood.v1.WatchResponse.output:type_name -> brood.v1.CommandOutput
-	69, // 26: brood.v1.CancelResponse.run:type_name -> brood.v1.Run
-	69, // 27: brood.v1.SteerResponse.run:type_name -> brood.v1.Run
-	69, // 28: brood.v1.RetryResponse.run:type_name -> brood.v1.Run
-	72, // 29: brood.v1.RetryFailedRequest.since:type_name -> google.protobuf.Timestamp
-	69, // 30: brood.v1.RetryFailedResponse.runs:type_name -> brood.v1.Run
-	69, // 31: brood.v1.RetryFailedResponse.failed_runs:type_name -> brood.v1.Run
+	70, // 26: brood.v1.CancelResponse.run:type_name -> brood.v1.Run
+	70, // 27: brood.v1.SteerResponse.run:type_name -> brood.v1.Run
+	70, // 28: brood.v1.RetryResponse.run:type_name -> brood.v1.Run
+	73, // 29: brood.v1.RetryFailedRequest.since:type_name -> google.protobuf.Timestamp
+	70, // 30: brood.v1.RetryFailedResponse.runs:type_name -> brood.v1.Run
+	70, // 31: brood.v1.RetryFailedResponse.failed_runs:type_name -> brood.v1.Run
 	28, // 32: brood.v1.RetryFailedResponse.refusals:type_name -> brood.v1.RetryRefusal
-	73, // 33: brood.v1.ResetSessionResponse.session:type_name -> brood.v1.Session
-	73, // 34: brood.v1.DeleteSessionResponse.session:type_name -> brood.v1.Session
-	73, // 35: brood.v1.ListSessionsResponse.sessions:type_name -> brood.v1.Session
-	71, // 36: brood.v1.GetHistoryResponse.messages:type_name -> brood.v1.Message
+	74, // 33: brood.v1.ResetSessionResponse.session:type_name -> brood.v1.Session
+	74, // 34: brood.v1.DeleteSessionResponse.session:type_name -> brood.v1.Session
+	74, // 35: brood.v1.ListSessionsResponse.sessions:type_name -> brood.v1.Session
+	72, // 36: brood.v1.GetHistoryResponse.messages:type_name -> brood.v1.Message
 	39, // 37: brood.v1.GetLanesResponse.lanes:type_name -> brood.v1.LaneLoad
 	40, // 38: brood.v1.GetLanesResponse.workers:type_name -> brood.v1.WorkerLoad
 	40, // 39: brood.v1.GetLanesResponse.announcers:type_name -> brood.v1.WorkerLoad
-	74, // 40: brood.v1.GetLanesResponse.gates:type_name -> brood.v1.Gate
-	75, // 41: brood.v1.LaneLoad.lane:type_name -> brood.v1.Lane
+	75, // 40: brood.v1.GetLanesResponse.gates:type_name -> brood.v1.Gate
+	76, // 41: brood.v1.LaneLoad.lane:type_name -> brood.v1.Lane
 	43, // 42: brood.v1.ListAgentsResponse.agents:type_name -> brood.v1.Agent
 	0,  // 43: brood.v1.GetUsageRequest.by:type_name -> brood.v1.UsageGroup
-	72, // 44: brood.v1.GetUsageRequest.since:type_name -> google.protobuf.Timestamp
-	46, // 45: brood.v1.GetUsageResponse.rows:type_name -> brood.v1.UsageRow
-	76, // 46: brood.v1.GetUsageResponse.total:type_name -> brood.v1.Usage
-	76, // 47: brood.v1.UsageRow.usage:type_name -> brood.v1.Usage
-	69, // 48: brood.v1.ListApprovalsResponse.runs:type_name -> brood.v1.Run
-	49, // 49: brood.v1.ListGrantsResponse.grants:type_name -> brood.v1.Grant
-	49, // 50: brood.v1.RevokeGrantResponse.grant:type_name -> brood.v1.Grant
-	77, // 51: brood.v1.DecideRequest.decision:type_name -> brood.v1.Decision
-	69, // 52: brood.v1.DecideResponse.run:type_name -> brood.v1.Run
-	78, // 53: brood.v1.ListDeliveriesResponse.deliveries:type_name -> brood.v1.Delivery
-	78, // 54: brood.v1.ResendResponse.delivery:type_name -> brood.v1.Delivery
-	1,  // 55: brood.v1.BroodService.Send:input_type -> brood.v1.SendRequest
-	8,  // 56: brood.v1.BroodService.Spawn:input_type -> brood.v1.SpawnRequest
-	10, // 57: brood.v1.BroodService.GetRun:input_type -> brood.v1.GetRunRequest
-	12, // 58: brood.v1.BroodService.ListRuns:input_type -> brood.v1.ListRunsRequest
-	14, // 59: brood.v1.BroodService.GetTree:input_type -> brood.v1.GetTreeRequest
-	16, // 60: brood.v1.BroodService.Watch:input_type -> brood.v1.WatchRequest
-	20, // 61: brood.v1.BroodService.Cancel:input_type -> brood.v1.CancelRequest
-	22, // 62: brood.v1.BroodService.Steer:input_type -> brood.v1.SteerRequest
-	24, // 63: brood.v1.BroodService.Retry:input_type -> brood.v1.RetryRequest
-	26, // 64: brood.v1.BroodService.RetryFailed:input_type -> brood.v1.RetryFailedRequest
-	29, // 65: brood.v1.BroodService.ResetSession:input_type -> brood.v1.ResetSessionRequest
-	31, // 66: brood.v1.BroodService.DeleteSession:input_type -> brood.v1.DeleteSessionRequest
-	33, // 67: brood.v1.BroodService.ListSessions:input_type -> brood.v1.ListSessionsRequest
-	35, // 68: brood.v1.BroodService.GetHistory:input_type -> brood.v1.GetHistoryRequest
-	37, // 69: brood.v1.BroodService.GetLanes:input_type -> brood.v1.GetLanesRequest
-	41, // 70: brood.v1.BroodService.ListAgents:input_type -> brood.v1.ListAgentsRequest
-	44, // 71: brood.v1.BroodService.GetUsage:input_type -> brood.v1.GetUsageRequest
-	47, // 72: brood.v1.BroodService.ListApprovals:input_type -> brood.v1.ListApprovalsRequest
-	54, // 73: brood.v1.BroodService.Decide:input_type -> brood.v1.DecideRequest
-	3,  // 74: brood.v1.BroodService.ListPendingCalls:input_type -> brood.v1.ListPendingCallsRequest
-	5,  // 75: brood.v1.BroodService.AnswerCall:input_type -> brood.v1.AnswerCallRequest
-	50, // 76: brood.v1.BroodService.ListGrants:input_type -> brood.v1.ListGrantsRequest
-	52, // 77: brood.v1.BroodService.RevokeGrant:input_type -> brood.v1.RevokeGrantRequest
-	56, // 78: brood.v1.BroodService.ListDeliveries:input_type -> brood.v1.ListDeliveriesRequest
-	58, // 79: brood.v1.BroodService.Resend:input_type -> brood.v1.ResendRequest
-	7,  // 80: brood.v1.BroodService.Send:output_type -> brood.v1.SendResponse
-	9,  // 81: brood.v1.BroodService.Spawn:output_type -> brood.v1.SpawnResponse
-	11, // 82: brood.v1.BroodService.GetRun:output_type -> brood.v1.GetRunResponse
-	13, // 83: brood.v1.BroodService.ListRuns:output_type -> brood.v1.ListRunsResponse
-	15, // 84: brood.v1.BroodService.GetTree:output_type -> brood.v1.GetTreeResponse
-	17, // 85: brood.v1.BroodService.Watch:output_type -> brood.v1.WatchResponse
-	21, // 86: brood.v1.BroodService.Cancel:output_type -> brood.v1.CancelResponse
-	23, // 87: brood.v1.BroodService.Steer:output_type -> brood.v1.SteerResponse
-	25, // 88: brood.v1.BroodService.Retry:output_type -> brood.v1.RetryResponse
-	27, // 89: brood.v1.BroodService.RetryFailed:output_type -> brood.v1.RetryFailedResponse
-	30, // 90: brood.v1.BroodService.ResetSession:output_type -> brood.v1.ResetSessionResponse
-	32, // 91: brood.v1.BroodService.DeleteSession:output_type -> brood.v1.DeleteSessionResponse
-	34, // 92: brood.v1.BroodService.ListSessions:output_type -> brood.v1.ListSessionsResponse
-	36, // 93: brood.v1.BroodService.GetHistory:output_type -> brood.v1.GetHistoryResponse
-	38, // 94: brood.v1.BroodService.GetLanes:output_type -> brood.v1.GetLanesResponse
-	42, // 95: brood.v1.BroodService.ListAgents:output_type -> brood.v1.ListAgentsResponse
-	45, // 96: brood.v1.BroodService.GetUsage:output_type -> brood.v1.GetUsageResponse
-	48, // 97: brood.v1.BroodService.ListApprovals:output_type -> brood.v1.ListApprovalsResponse
-	55, // 98: brood.v1.BroodService.Decide:output_type -> brood.v1.DecideResponse
-	4,  // 99: brood.v1.BroodService.ListPendingCalls:output_type -> brood.v1.ListPendingCallsResponse
-	6,  // 100: brood.v1.BroodService.AnswerCall:output_type -> brood.v1.AnswerCallResponse
-	51, // 101: brood.v1.BroodService.ListGrants:output_type -> brood.v1.ListGrantsResponse
-	53, // 102: brood.v1.BroodService.RevokeGrant:output_type -> brood.v1.RevokeGrantResponse
-	57, // 103: brood.v1.BroodService.ListDeliveries:output_type -> brood.v1.ListDeliveriesResponse
-	59, // 104: brood.v1.BroodService.Resend:output_type -> brood.v1.ResendResponse
-	80, // [80:105] is the sub-list for method output_type
-	55, // [55:80] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	73, // 44: brood.v1.GetUsageRequest.since:type_name -> google.protobuf.Timestamp
+	47, // 45: brood.v1.GetUsageResponse.rows:type_name -> brood.v1.UsageRow
+	77, // 46: brood.v1.GetUsageResponse.total:type_name -> brood.v1.Usage
+	46, // 47: brood.v1.GetUsageResponse.cache_misses:type_name -> brood.v1.CacheMisses
+	78, // 48: brood.v1.CacheMisses.cause:type_name -> brood.v1.CacheMiss
+	77, // 49: brood.v1.UsageRow.usage:type_name -> brood.v1.Usage
+	70, // 50: brood.v1.ListApprovalsResponse.runs:type_name -> brood.v1.Run
+	50, // 51: brood.v1.ListGrantsResponse.grants:type_name -> brood.v1.Grant
+	50, // 52: brood.v1.RevokeGrantResponse.grant:type_name -> brood.v1.Grant
+	79, // 53: brood.v1.DecideRequest.decision:type_name -> brood.v1.Decision
+	70, // 54: brood.v1.DecideResponse.run:type_name -> brood.v1.Run
+	80, // 55: brood.v1.ListDeliveriesResponse.deliveries:type_name -> brood.v1.Delivery
+	80, // 56: brood.v1.ResendResponse.delivery:type_name -> brood.v1.Delivery
+	1,  // 57: brood.v1.BroodService.Send:input_type -> brood.v1.SendRequest
+	8,  // 58: brood.v1.BroodService.Spawn:input_type -> brood.v1.SpawnRequest
+	10, // 59: brood.v1.BroodService.GetRun:input_type -> brood.v1.GetRunRequest
+	12, // 60: brood.v1.BroodService.ListRuns:input_type -> brood.v1.ListRunsRequest
+	14, // 61: brood.v1.BroodService.GetTree:input_type -> brood.v1.GetTreeRequest
+	16, // 62: brood.v1.BroodService.Watch:input_type -> brood.v1.WatchRequest
+	20, // 63: brood.v1.BroodService.Cancel:input_type -> brood.v1.CancelRequest
+	22, // 64: brood.v1.BroodService.Steer:input_type -> brood.v1.SteerRequest
+	24, // 65: brood.v1.BroodService.Retry:input_type -> brood.v1.RetryRequest
+	26, // 66: brood.v1.BroodService.RetryFailed:input_type -> brood.v1.RetryFailedRequest
+	29, // 67: brood.v1.BroodService.ResetSession:input_type -> brood.v1.ResetSessionRequest
+	31, // 68: brood.v1.BroodService.DeleteSession:input_type -> brood.v1.DeleteSessionRequest
+	33, // 69: brood.v1.BroodService.ListSessions:input_type -> brood.v1.ListSessionsRequest
+	35, // 70: brood.v1.BroodService.GetHistory:input_type -> brood.v1.GetHistoryRequest
+	37, // 71: brood.v1.BroodService.GetLanes:input_type -> brood.v1.GetLanesRequest
+	41, // 72: brood.v1.BroodService.ListAgents:input_type -> brood.v1.ListAgentsRequest
+	44, // 73: brood.v1.BroodService.GetUsage:input_type -> brood.v1.GetUsageRequest
+	48, // 74: brood.v1.BroodService.ListApprovals:input_type -> brood.v1.ListApprovalsRequest
+	55, // 75: brood.v1.BroodService.Decide:input_type -> brood.v1.DecideRequest
+	3,  // 76: brood.v1.BroodService.ListPendingCalls:input_type -> brood.v1.ListPendingCallsRequest
+	5,  // 77: brood.v1.BroodService.AnswerCall:input_type -> brood.v1.AnswerCallRequest
+	51, // 78: brood.v1.BroodService.ListGrants:input_type -> brood.v1.ListGrantsRequest
+	53, // 79: brood.v1.BroodService.RevokeGrant:input_type -> brood.v1.RevokeGrantRequest
+	57, // 80: brood.v1.BroodService.ListDeliveries:input_type -> brood.v1.ListDeliveriesRequest
+	59, // 81: brood.v1.BroodService.Resend:input_type -> brood.v1.ResendRequest
+	7,  // 82: brood.v1.BroodService.Send:output_type -> brood.v1.SendResponse
+	9,  // 83: brood.v1.BroodService.Spawn:output_type -> brood.v1.SpawnResponse
+	11, // 84: brood.v1.BroodService.GetRun:output_type -> brood.v1.GetRunResponse
+	13, // 85: brood.v1.BroodService.ListRuns:output_type -> brood.v1.ListRunsResponse
+	15, // 86: brood.v1.BroodService.GetTree:output_type -> brood.v1.GetTreeResponse
+	17, // 87: brood.v1.BroodService.Watch:output_type -> brood.v1.WatchResponse
+	21, // 88: brood.v1.BroodService.Cancel:output_type -> brood.v1.CancelResponse
+	23, // 89: brood.v1.BroodService.Steer:output_type -> brood.v1.SteerResponse
+	25, // 90: brood.v1.BroodService.Retry:output_type -> brood.v1.RetryResponse
+	27, // 91: brood.v1.BroodService.RetryFailed:output_type -> brood.v1.RetryFailedResponse
+	30, // 92: brood.v1.BroodService.ResetSession:output_type -> brood.v1.ResetSessionResponse
+	32, // 93: brood.v1.BroodService.DeleteSession:output_type -> brood.v1.DeleteSessionResponse
+	34, // 94: brood.v1.BroodService.ListSessions:output_type -> brood.v1.ListSessionsResponse
+	36, // 95: brood.v1.BroodService.GetHistory:output_type -> brood.v1.GetHistoryResponse
+	38, // 96: brood.v1.BroodService.GetLanes:output_type -> brood.v1.GetLanesResponse
+	42, // 97: brood.v1.BroodService.ListAgents:output_type -> brood.v1.ListAgentsResponse
+	45, // 98: brood.v1.BroodService.GetUsage:output_type -> brood.v1.GetUsageResponse
+	49, // 99: brood.v1.BroodService.ListApprovals:output_type -> brood.v1.ListApprovalsResponse
+	56, // 100: brood.v1.BroodService.Decide:output_type -> brood.v1.DecideResponse
+	4,  // 101: brood.v1.BroodService.ListPendingCalls:output_type -> brood.v1.ListPendingCallsResponse
+	6,  // 102: brood.v1.BroodService.AnswerCall:output_type -> brood.v1.AnswerCallResponse
+	52, // 103: brood.v1.BroodService.ListGrants:output_type -> brood.v1.ListGrantsResponse
+	54, // 104: brood.v1.BroodService.RevokeGrant:output_type -> brood.v1.RevokeGrantResponse
+	58, // 105: brood.v1.BroodService.ListDeliveries:output_type -> brood.v1.ListDeliveriesResponse
+	60, // 106: brood.v1.BroodService.Resend:output_type -> brood.v1.ResendResponse
+	82, // [82:107] is the sub-list for method output_type
+	57, // [57:82] is the sub-list for method input_type
+	57, // [57:57] is the sub-list for extension type_name
+	57, // [57:57] is the sub-list for extension extendee
+	0,  // [0:57] is the sub-list for field type_name
 }
 
 func init() { file_brood_v1_brood_proto_init() }
@@ -4613,7 +4693,7 @@ func file_brood_v1_brood_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_v1_brood_proto_rawDesc), len(file_brood_v1_brood_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   61,
+			NumMessages:   62,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

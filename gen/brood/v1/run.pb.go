@@ -380,6 +380,73 @@ func (Lane) EnumDescriptor() ([]byte, []int) {
 	return file_brood_v1_run_proto_rawDescGZIP(), []int{4}
 }
 
+// CacheMiss is why a call did not find its conversation in the provider's cache.
+type CacheMiss int32
+
+const (
+	// It did, or the conversation was new or short.
+	CacheMiss_CACHE_MISS_UNSPECIFIED CacheMiss = 0
+	// The last call was too long ago.
+	CacheMiss_CACHE_MISS_EXPIRED       CacheMiss = 1
+	CacheMiss_CACHE_MISS_OTHER_MODEL   CacheMiss = 2
+	CacheMiss_CACHE_MISS_TOOLS_CHANGED CacheMiss = 3
+	// The system prompt did: instructions, notes, skills, or the run's role.
+	CacheMiss_CACHE_MISS_PROMPT_CHANGED CacheMiss = 4
+	// A summary, or the clearing or shortening of results.
+	CacheMiss_CACHE_MISS_HISTORY_CHANGED CacheMiss = 5
+	// For no cause that brood knows: the provider dropped it, or the key is another account's.
+	CacheMiss_CACHE_MISS_DROPPED CacheMiss = 6
+)
+
+// Enum value maps for CacheMiss.
+var (
+	CacheMiss_name = map[int32]string{
+		0: "CACHE_MISS_UNSPECIFIED",
+		1: "CACHE_MISS_EXPIRED",
+		2: "CACHE_MISS_OTHER_MODEL",
+		3: "CACHE_MISS_TOOLS_CHANGED",
+		4: "CACHE_MISS_PROMPT_CHANGED",
+		5: "CACHE_MISS_HISTORY_CHANGED",
+		6: "CACHE_MISS_DROPPED",
+	}
+	CacheMiss_value = map[string]int32{
+		"CACHE_MISS_UNSPECIFIED":     0,
+		"CACHE_MISS_EXPIRED":         1,
+		"CACHE_MISS_OTHER_MODEL":     2,
+		"CACHE_MISS_TOOLS_CHANGED":   3,
+		"CACHE_MISS_PROMPT_CHANGED":  4,
+		"CACHE_MISS_HISTORY_CHANGED": 5,
+		"CACHE_MISS_DROPPED":         6,
+	}
+)
+
+func (x CacheMiss) Enum() *CacheMiss {
+	p := new(CacheMiss)
+	*p = x
+	return p
+}
+
+func (x CacheMiss) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (CacheMiss) Descriptor() protoreflect.EnumDescriptor {
+	return file_brood_v1_run_proto_enumTypes[5].Descriptor()
+}
+
+func (CacheMiss) Type() protoreflect.EnumType {
+	return &file_brood_v1_run_proto_enumTypes[5]
+}
+
+func (x CacheMiss) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use CacheMiss.Descriptor instead.
+func (CacheMiss) EnumDescriptor() ([]byte, []int) {
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{5}
+}
+
 // Decision answers an approval.
 type Decision int32
 
@@ -421,11 +488,11 @@ func (x Decision) String() string {
 }
 
 func (Decision) Descriptor() protoreflect.EnumDescriptor {
-	return file_brood_v1_run_proto_enumTypes[5].Descriptor()
+	return file_brood_v1_run_proto_enumTypes[6].Descriptor()
 }
 
 func (Decision) Type() protoreflect.EnumType {
-	return &file_brood_v1_run_proto_enumTypes[5]
+	return &file_brood_v1_run_proto_enumTypes[6]
 }
 
 func (x Decision) Number() protoreflect.EnumNumber {
@@ -434,7 +501,7 @@ func (x Decision) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Decision.Descriptor instead.
 func (Decision) EnumDescriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{5}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{6}
 }
 
 // A Run is one task, from accepted to its result. A message starts a root run
@@ -1025,6 +1092,8 @@ type Usage struct {
 	EstimatedCostUsd float64 `protobuf:"fixed64,7,opt,name=estimated_cost_usd,json=estimatedCostUsd,proto3" json:"estimated_cost_usd,omitempty"`
 	// Calls to a model whose price is unknown. cost_usd leaves them out.
 	UnpricedCalls int32 `protobuf:"varint,8,opt,name=unpriced_calls,json=unpricedCalls,proto3" json:"unpriced_calls,omitempty"`
+	// What reads from a provider's cache have saved, less what writes to it have cost above the usual price.
+	CacheSavedUsd float64 `protobuf:"fixed64,9,opt,name=cache_saved_usd,json=cacheSavedUsd,proto3" json:"cache_saved_usd,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1111,6 +1180,13 @@ func (x *Usage) GetEstimatedCostUsd() float64 {
 func (x *Usage) GetUnpricedCalls() int32 {
 	if x != nil {
 		return x.UnpricedCalls
+	}
+	return 0
+}
+
+func (x *Usage) GetCacheSavedUsd() float64 {
+	if x != nil {
+		return x.CacheSavedUsd
 	}
 	return 0
 }
@@ -1506,7 +1582,7 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\ain_chat\x18\x03 \x01(\bR\x06inChat\"2\n" +
 	"\bMadeFile\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
-	"\x04size\x18\x02 \x01(\x03R\x04size\"\xba\x02\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\"\xe2\x02\n" +
 	"\x05Usage\x12!\n" +
 	"\finput_tokens\x18\x01 \x01(\x03R\vinputTokens\x12#\n" +
 	"\routput_tokens\x18\x02 \x01(\x03R\foutputTokens\x12*\n" +
@@ -1516,7 +1592,8 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\vmodel_calls\x18\x06 \x01(\x05R\n" +
 	"modelCalls\x12,\n" +
 	"\x12estimated_cost_usd\x18\a \x01(\x01R\x10estimatedCostUsd\x12%\n" +
-	"\x0eunpriced_calls\x18\b \x01(\x05R\runpricedCalls\"\x85\x01\n" +
+	"\x0eunpriced_calls\x18\b \x01(\x05R\runpricedCalls\x12&\n" +
+	"\x0fcache_saved_usd\x18\t \x01(\x01R\rcacheSavedUsd\"\x85\x01\n" +
 	"\x06Budget\x12\x19\n" +
 	"\bmax_runs\x18\x01 \x01(\x05R\amaxRuns\x12\x1d\n" +
 	"\n" +
@@ -1595,7 +1672,15 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\x10LANE_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tLANE_MAIN\x10\x01\x12\x11\n" +
 	"\rLANE_SUBAGENT\x10\x02\x12\r\n" +
-	"\tLANE_CRON\x10\x03*\x81\x01\n" +
+	"\tLANE_CRON\x10\x03*\xd0\x01\n" +
+	"\tCacheMiss\x12\x1a\n" +
+	"\x16CACHE_MISS_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12CACHE_MISS_EXPIRED\x10\x01\x12\x1a\n" +
+	"\x16CACHE_MISS_OTHER_MODEL\x10\x02\x12\x1c\n" +
+	"\x18CACHE_MISS_TOOLS_CHANGED\x10\x03\x12\x1d\n" +
+	"\x19CACHE_MISS_PROMPT_CHANGED\x10\x04\x12\x1e\n" +
+	"\x1aCACHE_MISS_HISTORY_CHANGED\x10\x05\x12\x16\n" +
+	"\x12CACHE_MISS_DROPPED\x10\x06*\x81\x01\n" +
 	"\bDecision\x12\x18\n" +
 	"\x14DECISION_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13DECISION_ALLOW_ONCE\x10\x01\x12\x19\n" +
@@ -1615,7 +1700,7 @@ func file_brood_v1_run_proto_rawDescGZIP() []byte {
 	return file_brood_v1_run_proto_rawDescData
 }
 
-var file_brood_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
+var file_brood_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
 var file_brood_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_brood_v1_run_proto_goTypes = []any{
 	(Priority)(0),                 // 0: brood.v1.Priority
@@ -1623,42 +1708,43 @@ var file_brood_v1_run_proto_goTypes = []any{
 	(WaitReason)(0),               // 2: brood.v1.WaitReason
 	(EndReason)(0),                // 3: brood.v1.EndReason
 	(Lane)(0),                     // 4: brood.v1.Lane
-	(Decision)(0),                 // 5: brood.v1.Decision
-	(*Run)(nil),                   // 6: brood.v1.Run
-	(*PendingCall)(nil),           // 7: brood.v1.PendingCall
-	(*Question)(nil),              // 8: brood.v1.Question
-	(*MadeFile)(nil),              // 9: brood.v1.MadeFile
-	(*Usage)(nil),                 // 10: brood.v1.Usage
-	(*Budget)(nil),                // 11: brood.v1.Budget
-	(*Approval)(nil),              // 12: brood.v1.Approval
-	(*Origin)(nil),                // 13: brood.v1.Origin
-	(*Peer)(nil),                  // 14: brood.v1.Peer
-	nil,                           // 15: brood.v1.Run.MetadataEntry
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
-	(*structpb.Value)(nil),        // 17: google.protobuf.Value
+	(CacheMiss)(0),                // 5: brood.v1.CacheMiss
+	(Decision)(0),                 // 6: brood.v1.Decision
+	(*Run)(nil),                   // 7: brood.v1.Run
+	(*PendingCall)(nil),           // 8: brood.v1.PendingCall
+	(*Question)(nil),              // 9: brood.v1.Question
+	(*MadeFile)(nil),              // 10: brood.v1.MadeFile
+	(*Usage)(nil),                 // 11: brood.v1.Usage
+	(*Budget)(nil),                // 12: brood.v1.Budget
+	(*Approval)(nil),              // 13: brood.v1.Approval
+	(*Origin)(nil),                // 14: brood.v1.Origin
+	(*Peer)(nil),                  // 15: brood.v1.Peer
+	nil,                           // 16: brood.v1.Run.MetadataEntry
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
+	(*structpb.Value)(nil),        // 18: google.protobuf.Value
 }
 var file_brood_v1_run_proto_depIdxs = []int32{
 	1,  // 0: brood.v1.Run.state:type_name -> brood.v1.RunState
-	10, // 1: brood.v1.Run.usage:type_name -> brood.v1.Usage
-	16, // 2: brood.v1.Run.created_at:type_name -> google.protobuf.Timestamp
-	16, // 3: brood.v1.Run.started_at:type_name -> google.protobuf.Timestamp
-	16, // 4: brood.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
+	11, // 1: brood.v1.Run.usage:type_name -> brood.v1.Usage
+	17, // 2: brood.v1.Run.created_at:type_name -> google.protobuf.Timestamp
+	17, // 3: brood.v1.Run.started_at:type_name -> google.protobuf.Timestamp
+	17, // 4: brood.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
 	2,  // 5: brood.v1.Run.wait_reason:type_name -> brood.v1.WaitReason
-	16, // 6: brood.v1.Run.wait_until:type_name -> google.protobuf.Timestamp
+	17, // 6: brood.v1.Run.wait_until:type_name -> google.protobuf.Timestamp
 	3,  // 7: brood.v1.Run.end_reason:type_name -> brood.v1.EndReason
-	10, // 8: brood.v1.Run.tree_usage:type_name -> brood.v1.Usage
+	11, // 8: brood.v1.Run.tree_usage:type_name -> brood.v1.Usage
 	4,  // 9: brood.v1.Run.lane:type_name -> brood.v1.Lane
-	11, // 10: brood.v1.Run.budget:type_name -> brood.v1.Budget
-	12, // 11: brood.v1.Run.approval:type_name -> brood.v1.Approval
-	9,  // 12: brood.v1.Run.files:type_name -> brood.v1.MadeFile
-	7,  // 13: brood.v1.Run.pending_calls:type_name -> brood.v1.PendingCall
-	15, // 14: brood.v1.Run.metadata:type_name -> brood.v1.Run.MetadataEntry
-	17, // 15: brood.v1.Run.output:type_name -> google.protobuf.Value
-	16, // 16: brood.v1.PendingCall.expires_at:type_name -> google.protobuf.Timestamp
-	8,  // 17: brood.v1.PendingCall.question:type_name -> brood.v1.Question
-	5,  // 18: brood.v1.Approval.decision:type_name -> brood.v1.Decision
-	14, // 19: brood.v1.Origin.peer:type_name -> brood.v1.Peer
-	14, // 20: brood.v1.Origin.parent_peer:type_name -> brood.v1.Peer
+	12, // 10: brood.v1.Run.budget:type_name -> brood.v1.Budget
+	13, // 11: brood.v1.Run.approval:type_name -> brood.v1.Approval
+	10, // 12: brood.v1.Run.files:type_name -> brood.v1.MadeFile
+	8,  // 13: brood.v1.Run.pending_calls:type_name -> brood.v1.PendingCall
+	16, // 14: brood.v1.Run.metadata:type_name -> brood.v1.Run.MetadataEntry
+	18, // 15: brood.v1.Run.output:type_name -> google.protobuf.Value
+	17, // 16: brood.v1.PendingCall.expires_at:type_name -> google.protobuf.Timestamp
+	9,  // 17: brood.v1.PendingCall.question:type_name -> brood.v1.Question
+	6,  // 18: brood.v1.Approval.decision:type_name -> brood.v1.Decision
+	15, // 19: brood.v1.Origin.peer:type_name -> brood.v1.Peer
+	15, // 20: brood.v1.Origin.parent_peer:type_name -> brood.v1.Peer
 	21, // [21:21] is the sub-list for method output_type
 	21, // [21:21] is the sub-list for method input_type
 	21, // [21:21] is the sub-list for extension type_name
@@ -1676,7 +1762,7 @@ func file_brood_v1_run_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_v1_run_proto_rawDesc), len(file_brood_v1_run_proto_rawDesc)),
-			NumEnums:      6,
+			NumEnums:      7,
 			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -309,6 +309,9 @@ func (this *Usage) EqualVT(that *Usage) bool {
 	if this.UnpricedCalls != that.UnpricedCalls {
 		return false
 	}
+	if this.CacheSavedUsd != that.CacheSavedUsd {
+		return false
+	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
 
@@ -1053,6 +1056,12 @@ func (m *Usage) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.CacheSavedUsd != 0 {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(math.Float64bits(float64(m.CacheSavedUsd))))
+		i--
+		dAtA[i] = 0x49
+	}
 	if m.UnpricedCalls != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.UnpricedCalls))
 		i--
@@ -1639,6 +1648,9 @@ func (m *Usage) SizeVT() (n int) {
 	}
 	if m.UnpricedCalls != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.UnpricedCalls))
+	}
+	if m.CacheSavedUsd != 0 {
+		n += 9
 	}
 	n += len(m.unknownFields)
 	return n
@@ -3715,6 +3727,17 @@ func (m *Usage) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 9:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field CacheSavedUsd", wireType)
+			}
+			var v uint64
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			v = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
+			m.CacheSavedUsd = float64(math.Float64frombits(v))
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -223,9 +223,13 @@ type Message struct {
 	// stays out of every later request to the same model.
 	LeftOut *LeftOut `protobuf:"bytes,9,opt,name=left_out,json=leftOut,proto3" json:"left_out,omitempty"`
 	// What a message from brood means, whatever its words.
-	Note          *Note `protobuf:"bytes,10,opt,name=note,proto3" json:"note,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Note *Note `protobuf:"bytes,10,opt,name=note,proto3" json:"note,omitempty"`
+	// Why the call that wrote it missed the provider's cache, if it did.
+	CacheMiss CacheMiss `protobuf:"varint,110,opt,name=cache_miss,json=cacheMiss,proto3,enum=brood.v1.CacheMiss" json:"cache_miss,omitempty"`
+	// Stands for the tools and the system prompt of that call.
+	PreambleDigest uint64 `protobuf:"fixed64,111,opt,name=preamble_digest,json=preambleDigest,proto3" json:"preamble_digest,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Message) Reset() {
@@ -326,6 +330,20 @@ func (x *Message) GetNote() *Note {
 		return x.Note
 	}
 	return nil
+}
+
+func (x *Message) GetCacheMiss() CacheMiss {
+	if x != nil {
+		return x.CacheMiss
+	}
+	return CacheMiss_CACHE_MISS_UNSPECIFIED
+}
+
+func (x *Message) GetPreambleDigest() uint64 {
+	if x != nil {
+		return x.PreambleDigest
+	}
+	return 0
 }
 
 // LeftOut names parts of a transcript that a model is not shown. They stay stored.
@@ -1382,7 +1400,7 @@ var File_brood_v1_transcript_proto protoreflect.FileDescriptor
 
 const file_brood_v1_transcript_proto_rawDesc = "" +
 	"\n" +
-	"\x19brood/v1/transcript.proto\x12\bbrood.v1\x1a\x12brood/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd4\x02\n" +
+	"\x19brood/v1/transcript.proto\x12\bbrood.v1\x1a\x12brood/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb1\x03\n" +
 	"\aMessage\x12\"\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x0e.brood.v1.RoleR\x04role\x12$\n" +
 	"\x05parts\x18\x02 \x03(\v2\x0e.brood.v1.PartR\x05parts\x12\x10\n" +
@@ -1394,7 +1412,10 @@ const file_brood_v1_transcript_proto_rawDesc = "" +
 	"\acut_off\x18\b \x01(\bR\x06cutOff\x12,\n" +
 	"\bleft_out\x18\t \x01(\v2\x11.brood.v1.LeftOutR\aleftOut\x12\"\n" +
 	"\x04note\x18\n" +
-	" \x01(\v2\x0e.brood.v1.NoteR\x04note\"f\n" +
+	" \x01(\v2\x0e.brood.v1.NoteR\x04note\x122\n" +
+	"\n" +
+	"cache_miss\x18n \x01(\x0e2\x13.brood.v1.CacheMissR\tcacheMiss\x12'\n" +
+	"\x0fpreamble_digest\x18o \x01(\x06R\x0epreambleDigest\"f\n" +
 	"\aLeftOut\x12\x12\n" +
 	"\x04seqs\x18\x01 \x03(\x05R\x04seqs\x12(\n" +
 	"\x10text_only_before\x18\x02 \x01(\x05R\x0etextOnlyBefore\x12\x1d\n" +
@@ -1534,7 +1555,8 @@ var file_brood_v1_transcript_proto_goTypes = []any{
 	nil,                           // 17: brood.v1.WorkflowSource.FilesEntry
 	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
 	(*Usage)(nil),                 // 19: brood.v1.Usage
-	(*Run)(nil),                   // 20: brood.v1.Run
+	(CacheMiss)(0),                // 20: brood.v1.CacheMiss
+	(*Run)(nil),                   // 21: brood.v1.Run
 }
 var file_brood_v1_transcript_proto_depIdxs = []int32{
 	0,  // 0: brood.v1.Message.role:type_name -> brood.v1.Role
@@ -1543,25 +1565,26 @@ var file_brood_v1_transcript_proto_depIdxs = []int32{
 	19, // 3: brood.v1.Message.usage:type_name -> brood.v1.Usage
 	4,  // 4: brood.v1.Message.left_out:type_name -> brood.v1.LeftOut
 	6,  // 5: brood.v1.Message.note:type_name -> brood.v1.Note
-	7,  // 6: brood.v1.Part.reasoning:type_name -> brood.v1.Reasoning
-	8,  // 7: brood.v1.Part.tool_call:type_name -> brood.v1.ToolCall
-	9,  // 8: brood.v1.Part.tool_result:type_name -> brood.v1.ToolResult
-	10, // 9: brood.v1.Part.child_result:type_name -> brood.v1.ChildResult
-	11, // 10: brood.v1.Part.image:type_name -> brood.v1.Image
-	13, // 11: brood.v1.Part.summary:type_name -> brood.v1.Summary
-	14, // 12: brood.v1.Part.workflow:type_name -> brood.v1.WorkflowSource
-	15, // 13: brood.v1.Part.workflow_event:type_name -> brood.v1.WorkflowEvent
-	12, // 14: brood.v1.Part.blobs:type_name -> brood.v1.Blobs
-	1,  // 15: brood.v1.Note.kind:type_name -> brood.v1.NoteKind
-	20, // 16: brood.v1.ChildResult.run:type_name -> brood.v1.Run
-	17, // 17: brood.v1.WorkflowSource.files:type_name -> brood.v1.WorkflowSource.FilesEntry
-	2,  // 18: brood.v1.WorkflowEvent.phase:type_name -> brood.v1.WorkflowPhase
-	18, // 19: brood.v1.Session.updated_at:type_name -> google.protobuf.Timestamp
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	20, // 6: brood.v1.Message.cache_miss:type_name -> brood.v1.CacheMiss
+	7,  // 7: brood.v1.Part.reasoning:type_name -> brood.v1.Reasoning
+	8,  // 8: brood.v1.Part.tool_call:type_name -> brood.v1.ToolCall
+	9,  // 9: brood.v1.Part.tool_result:type_name -> brood.v1.ToolResult
+	10, // 10: brood.v1.Part.child_result:type_name -> brood.v1.ChildResult
+	11, // 11: brood.v1.Part.image:type_name -> brood.v1.Image
+	13, // 12: brood.v1.Part.summary:type_name -> brood.v1.Summary
+	14, // 13: brood.v1.Part.workflow:type_name -> brood.v1.WorkflowSource
+	15, // 14: brood.v1.Part.workflow_event:type_name -> brood.v1.WorkflowEvent
+	12, // 15: brood.v1.Part.blobs:type_name -> brood.v1.Blobs
+	1,  // 16: brood.v1.Note.kind:type_name -> brood.v1.NoteKind
+	21, // 17: brood.v1.ChildResult.run:type_name -> brood.v1.Run
+	17, // 18: brood.v1.WorkflowSource.files:type_name -> brood.v1.WorkflowSource.FilesEntry
+	2,  // 19: brood.v1.WorkflowEvent.phase:type_name -> brood.v1.WorkflowPhase
+	18, // 20: brood.v1.Session.updated_at:type_name -> google.protobuf.Timestamp
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_brood_v1_transcript_proto_init() }

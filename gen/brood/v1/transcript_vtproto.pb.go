@@ -5,6 +5,7 @@
 package broodv1
 
 import (
+	binary "encoding/binary"
 	fmt "fmt"
 	protohelpers "github.com/planetscale/vtprotobuf/protohelpers"
 	timestamppb "github.com/planetscale/vtprotobuf/types/known/timestamppb"
@@ -69,6 +70,12 @@ func (this *Message) EqualVT(that *Message) bool {
 		return false
 	}
 	if !this.Note.EqualVT(that.Note) {
+		return false
+	}
+	if this.CacheMiss != that.CacheMiss {
+		return false
+	}
+	if this.PreambleDigest != that.PreambleDigest {
 		return false
 	}
 	return string(this.unknownFields) == string(that.unknownFields)
@@ -729,6 +736,21 @@ func (m *Message) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.PreambleDigest != 0 {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.PreambleDigest))
+		i--
+		dAtA[i] = 0x6
+		i--
+		dAtA[i] = 0xf9
+	}
+	if m.CacheMiss != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.CacheMiss))
+		i--
+		dAtA[i] = 0x6
+		i--
+		dAtA[i] = 0xf0
 	}
 	if m.Note != nil {
 		size, err := m.Note.MarshalToSizedBufferVT(dAtA[:i])
@@ -1869,6 +1891,12 @@ func (m *Message) SizeVT() (n int) {
 		l = m.Note.SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	if m.CacheMiss != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.CacheMiss))
+	}
+	if m.PreambleDigest != 0 {
+		n += 10
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -2653,6 +2681,35 @@ func (m *Message) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 110:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field CacheMiss", wireType)
+			}
+			m.CacheMiss = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.CacheMiss |= CacheMiss(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 111:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field PreambleDigest", wireType)
+			}
+			m.PreambleDigest = 0
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.PreambleDigest = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -86,7 +86,10 @@ func (m *Model) PriceFor(inputTokens int) Price {
 // Charge prices the tokens of one call.
 func (m *Model) Charge(usage *broodv1.Usage) {
 	input := usage.GetInputTokens() + usage.GetCacheReadTokens() + usage.GetCacheWriteTokens()
-	usage.CostUsd = m.PriceFor(int(input)).Of(usage)
+	price := m.PriceFor(int(input))
+	usage.CostUsd = price.Of(usage)
+	usage.CacheSavedUsd = (float64(usage.GetCacheReadTokens())*(price.Input-price.CacheRead) -
+		float64(usage.GetCacheWriteTokens())*(price.CacheWrite-price.Input)) / 1e6
 	if !m.Priced {
 		usage.UnpricedCalls = 1
 	}

@@ -81,7 +81,8 @@ DELETE FROM runs WHERE runs.id = ANY (ARRAY(SELECT id FROM old));
 -- name: AddModelCalls :exec
 INSERT INTO model_calls (
     ended_at, run_id, user_id, started_at, first_token_at, input_tokens, output_tokens, cache_read_tokens,
-    cache_write_tokens, cost_usd, estimated_usd, number, project, agent_id, model, outcome, error
+    cache_write_tokens, cost_usd, estimated_usd, number, project, agent_id, model, outcome, error,
+    cache_saved_usd, cache_miss, keep_alive
 )
 SELECT @ended_at, unnest(@run_ids::uuid[]), unnest(@user_ids::uuid[]),
     unnest(@started_at::timestamptz[]), unnest(@first_token_at::timestamptz[]),
@@ -89,7 +90,8 @@ SELECT @ended_at, unnest(@run_ids::uuid[]), unnest(@user_ids::uuid[]),
     unnest(@cache_read_tokens::bigint[]), unnest(@cache_write_tokens::bigint[]),
     unnest(@cost_usd::float8[]), unnest(@estimated_usd::float8[]), unnest(@numbers::int[]),
     unnest(@projects::text[]), unnest(@agent_ids::text[]), unnest(@models::text[]), unnest(@outcomes::text[]),
-    nullif(unnest(@errors::text[]), '');
+    nullif(unnest(@errors::text[]), ''), unnest(@cache_saved_usd::float8[]),
+    nullif(unnest(@cache_misses::text[]), ''), unnest(@keep_alives::boolean[]);
 
 -- name: AddToolCalls :exec
 INSERT INTO tool_calls (ended_at, run_id, user_id, failed, project, agent_id, call_id, tool)

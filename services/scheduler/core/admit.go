@@ -109,6 +109,10 @@ func (c *Core) admitFirst(q *queue) bool {
 	}
 	choice := c.chooseGate(r, q)
 	switch {
+	case c.isOnlyKeepingAlive(r) && (choice.hold != nil || c.isUncached(r)):
+		c.unqueue(r)
+		c.giveUpKeepAlives(r)
+		return true
 	case h != nil && choice.hold == nil:
 		q.nextReview = time.Time{}
 		c.unqueue(r)
@@ -174,8 +178,12 @@ func (c *Core) dispatch(r *run, h *holder) {
 	c.setState(r, record.Running, 0, 0)
 	c.leaseRun(r, h)
 	c.noteServed(r)
-	c.setApartUnanswered(r)
-	c.readInbox(r)
+	if r.rec.GetKeepingAlive() {
+		r.view.Activity = "keeping its prompt cached"
+	} else {
+		c.setApartUnanswered(r)
+		c.readInbox(r)
+	}
 	orders := c.ordersFor(h)
 	orders.Turns = append(orders.Turns, c.turnOf(r))
 }

@@ -43,7 +43,7 @@ func (c *Core) reserve(r *run) bool {
 	if needed == nil || len(r.rec.GetOpenCalls()) > 0 {
 		return true
 	}
-	reserved := &storev1.Amount{Tokens: needed.GetTokens(), Usd: needed.GetUsd()}
+	reserved := c.fairPart(r, needed)
 	shortOf := ""
 	// fit narrows the reservation to what a budget has left.
 	fit := func(a *account, tokens int64, usd float64, name func(inTokens bool) string) bool {
@@ -80,6 +80,22 @@ func (c *Core) reserve(r *run) bool {
 	r.rec.ShortOf = shortOf
 	c.hold(r)
 	return true
+}
+
+// fairPart is what a call needs, or less where a budget would otherwise keep calls waiting that their lane has
+// room for. Its worker then lowers the cap on output, and asks for the whole if a reply reaches that.
+func (c *Core) fairPart(r *run, needed *storev1.Amount) *storev1.Amount {
+	part, least := &storev1.Amount{Tokens: needed.GetTokens(), Usd: needed.GetUsd()}, needed.GetLeast()
+	for above := r.parent; above != nil && least != nil; above = above.parent {
+		calls := min(above.liveBelow, c.limits.Lanes[r.view.GetLane()])
+		if calls < 2 {
+			continue
+		}
+		left := above.availableTo(r)
+		part.Tokens = min(part.GetTokens(), max(left.tokens/int64(calls), least.GetTokens()))
+		part.Usd = min(part.GetUsd(), max(left.usd/float64(calls), least.GetUsd()))
+	}
+	return part
 }
 
 // spentBudget names a budget over r that has nothing left, if there is one.
@@ -144,6 +160,10 @@ func checkRunBudget(parent *run, submits ...*busv1.Submit) error {
 }
 
 func (c *Core) block(r *run, a *account) {
+	if r.rec.GetKeepingAlive() {
+		c.giveUpKeepAlives(r)
+		return
+	}
 	c.endTurn(r)
 	r.blockedOn = a
 	a.blocked = append(a.blocked, r)

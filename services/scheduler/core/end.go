@@ -70,6 +70,7 @@ func (c *Core) retire(r *run, reason broodv1.EndReason, message string) {
 		c.end(r.children[0], broodv1.EndReason_END_REASON_PARENT_ENDED, "stopped because its parent ended")
 	}
 	r.rec.Unread = c.emptyInbox(r)
+	r.rec.KeepingAlive = false
 	r.rec.Needed = nil
 	r.rec.Checkpoint = nil
 	r.rec.ModelRoutes = nil
@@ -88,6 +89,7 @@ func (c *Core) retire(r *run, reason broodv1.EndReason, message string) {
 	c.review(s)
 	if parent := r.parent; parent != nil {
 		parent.children = without(parent.children, r)
+		parent.countLiveBelow(-1)
 		if !r.isPeer() {
 			parent.session.children--
 		}

@@ -67,6 +67,10 @@ func (c *Core) concludeCall(r *run, report *busv1.ModelReport, usage *broodv1.Us
 		r.rec.ModelCall.Trouble = nil
 		return
 	}
+	if r.rec.GetKeepingAlive() { // which is not worth a wait, nor another model
+		c.endPermit(r)
+		return
+	}
 	c.noteWindow(g, report.GetWindow())
 	mustWait := c.blame(r, report, usage != nil)
 	c.endPermit(r)

@@ -71,6 +71,8 @@ type ModelCall struct {
 	Usage                   *broodv1.Usage
 	Outcome                 storev1.ModelOutcome
 	Error                   string
+	CacheMiss               broodv1.CacheMiss
+	IsKeepAlive             bool
 	StartedAt, FirstTokenAt *timestamppb.Timestamp
 }
 

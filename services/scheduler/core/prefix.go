@@ -34,6 +34,9 @@ func (r *run) prefixKey(choice gateChoice) string {
 	if r.parent == nil || r.isPeer() || !firstCall || !r.isCachedAt(choice) {
 		return ""
 	}
+	if r.view.GetCreatedAt().AsTime().Before(r.rec.GetPrompt().GetCachedUntil().AsTime()) { // its parent wrote it
+		return ""
+	}
 	key := choice.gate.rec.GetId() + " " + trait.Role(r.rec)
 	if r.isFork() {
 		key += r.view.GetParentRunId()

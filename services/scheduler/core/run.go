@@ -32,6 +32,7 @@ type run struct {
 	children []*run // live, oldest first
 	inbox    []*Item
 
+	liveBelow    int    // at any depth
 	owner        string // of its tree; see trait.Owner
 	unreadTokens int64  // an estimate of the inbox
 
@@ -69,8 +70,15 @@ func (r *run) adopt(child *run) {
 	child.parent = r
 	child.owner = r.owner
 	r.children = append(r.children, child)
+	r.countLiveBelow(1 + child.liveBelow)
 	if !child.isPeer() {
 		r.session.children++
+	}
+}
+
+func (r *run) countLiveBelow(change int) {
+	for above := r; above != nil; above = above.parent {
+		above.liveBelow += change
 	}
 }
 
@@ -182,6 +190,9 @@ func (c *Core) armTimer(r *run) {
 		if isOpen(wait) && wait.GetExpiresAt() != nil {
 			arm(wait.GetExpiresAt().AsTime(), (*Core).expireWaits)
 		}
+	}
+	if at, isComing := r.keepAliveTime(); isComing {
+		arm(at, (*Core).startKeepAlive)
 	}
 	// A gate or a sibling ends any other wait for a provider, and its time is only for show.
 	endsByItself := r.view.GetWaitReason() != forProvider || r.trouble().GetBackingOff()

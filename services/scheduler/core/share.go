@@ -78,5 +78,6 @@ func (r *run) growPrompt(m *broodv1.Message) {
 		Bound:       clampTokens(int64(old.GetBound()) + boundFactor*tokens),
 		Cached:      old.GetCached(),
 		CachedUntil: old.GetCachedUntil(),
+		KeepAlives:  old.GetKeepAlives(),
 	}
 }

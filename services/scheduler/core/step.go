@@ -56,6 +56,7 @@ func (c *Core) step(step *busv1.Step) (*busv1.Turn, error) {
 	if report := step.GetModelReport(); report != nil && r.permit != nil {
 		c.concludeCall(r, report, step.GetUsage())
 	}
+	r.rec.KeepingAlive = false
 	if r.lease != nil { // else the call has failed
 		c.carryOut(r, step)
 	}
@@ -81,6 +82,7 @@ func (c *Core) logReportedCall(r *run, step *busv1.Step) {
 		Usage:        step.GetUsage(),
 		Outcome:      cmp.Or(report.GetOutcome(), storev1.ModelOutcome_MODEL_OUTCOME_OK),
 		Error:        report.GetError(),
+		CacheMiss:    report.GetCacheMiss(),
 		StartedAt:    report.GetStartedAt(),
 		FirstTokenAt: report.GetFirstTokenAt(),
 	})
@@ -88,6 +90,10 @@ func (c *Core) logReportedCall(r *run, step *busv1.Step) {
 
 func (c *Core) logModelCall(r *run, call ModelCall) {
 	r.rec.ModelAttempts++
+	call.IsKeepAlive = r.rec.GetKeepingAlive()
+	if call.IsKeepAlive {
+		r.rec.KeepAliveCalls += call.Usage.GetModelCalls()
+	}
 	call.Run = r.rec
 	call.Number = r.rec.GetModelAttempts()
 	c.batch.out.ModelCalls = append(c.batch.out.ModelCalls, call)

@@ -138,6 +138,10 @@ func (c *Core) create(submit *busv1.Submit, parent *run) *run {
 		if size := parent.rec.GetPrompt(); submit.GetFork() && size != nil {
 			r.rec.Prompt = &storev1.PromptSize{Tokens: size.GetTokens(), Bound: size.GetBound()}
 			r.rec.Prompt.ImageBytes = size.GetImageBytes()
+			if trait.StartsAsParent(submit.GetSpec()) {
+				r.rec.Prompt.Cached = size.GetCached()
+				r.rec.Prompt.CachedUntil = size.GetCachedUntil()
+			}
 		}
 	}
 	c.tell(r, submit.GetInput()...)

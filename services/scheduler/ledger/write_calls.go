@@ -38,6 +38,9 @@ func (w *writer) modelCalls(ctx context.Context) error {
 		p.Models = append(p.Models, column.Text(call.Model))
 		p.Outcomes = append(p.Outcomes, record.Word(call.Outcome))
 		p.Errors = append(p.Errors, column.Error(call.Error))
+		p.CacheSavedUsd = append(p.CacheSavedUsd, call.Usage.GetCacheSavedUsd())
+		p.CacheMisses = append(p.CacheMisses, record.Word(call.CacheMiss))
+		p.KeepAlives = append(p.KeepAlives, call.IsKeepAlive)
 	}
 	return w.queries.AddModelCalls(ctx, p)
 }
@@ -79,6 +82,7 @@ func (w *writer) usage(ctx context.Context) error {
 		p.EstimatedUsd = append(p.EstimatedUsd, usage.GetEstimatedCostUsd())
 		p.ModelCalls = append(p.ModelCalls, usage.GetModelCalls())
 		p.UnpricedCalls = append(p.UnpricedCalls, usage.GetUnpricedCalls())
+		p.CacheSavedUsd = append(p.CacheSavedUsd, usage.GetCacheSavedUsd())
 	}
 	return w.queries.AddUsage(ctx, p)
 }

@@ -125,6 +125,12 @@ func encodeMessages(req *Request) ([]byte, error) {
 		}
 		body.Messages[i] = sent
 	}
+	if last := len(history) - 1; len(history[last].results) > 0 && len(history[last].parts) > 0 {
+		// Forks differ only in what follows these results, and from here the last request's end is in reach.
+		before := body.Messages[last-2].Content
+		before[len(before)-1].CacheControl = cacheControl{}
+		body.Messages[last].Content[len(history[last].results)-1].CacheControl = cache
+	}
 	body.think(req)
 	body.ToolChoice = req.enforced.demand.forMessages()
 	if schema := req.enforced.schema; schema != nil {

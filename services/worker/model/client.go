@@ -37,6 +37,8 @@ type Request struct {
 	Demand *ToolDemand
 	// FormatBeforeTools leaves the tools out if the format cannot be enforced beside them.
 	FormatBeforeTools bool
+	// CacheKey is the same for requests that have a long start in common. It holds nobody's text.
+	CacheKey string
 	// Seq is the reply's place in the transcript. The ids of its tool calls are made from it.
 	Seq int32
 	// OnText, if set, gets the visible text as it streams, on the caller's goroutine.

@@ -47,6 +47,7 @@ type chatRequest struct {
 	Reasoning           reasoningEffort `json:"reasoning,omitzero"`
 	Thinking            thinking        `json:"thinking,omitzero"`
 	CacheControl        cacheControl    `json:"cache_control,omitzero"`
+	PromptCacheKey      string          `json:"prompt_cache_key,omitempty"`
 	ToolChoice          json.RawMessage `json:"tool_choice,omitempty"`
 	ResponseFormat      *chatFormat     `json:"response_format,omitempty"`
 }
@@ -87,7 +88,7 @@ type chatCall struct {
 
 func encodeChat(req *Request) ([]byte, error) {
 	server := vendorOf(req.Model)
-	body := &chatRequest{Model: req.Model.RequestID(), Stream: true}
+	body := &chatRequest{Model: req.Model.RequestID(), Stream: true, PromptCacheKey: cacheKeyOf(req)}
 	body.Messages = make([]chatMessage, 0, len(req.Messages))
 	server.tune(body, req)
 	body.ToolChoice = req.enforced.demand.forOpenAI(req.Model.API)

@@ -3,6 +3,8 @@ package model
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
+	"hash/crc32"
 	"sync"
 
 	"github.com/brood-agents/brood/internal/config"
@@ -29,6 +31,7 @@ type Preamble struct {
 	notes  string // the end of the system prompt, which differs from user to user
 	tools  []offeredTool
 	size   int
+	digest uint64
 
 	mu       sync.Mutex // guards openings
 	openings map[preambleForm][]byte
@@ -44,20 +47,30 @@ type preambleForm struct {
 // NewPreamble makes the tools' schemas into ones that providers take.
 func NewPreamble(system string, tools []Tool) *Preamble {
 	p := &Preamble{system: system, size: len(system), openings: map[preambleForm][]byte{}}
+	toolsDigest := crc32.NewIEEE()
 	for _, tool := range tools {
+		fmt.Fprintln(toolsDigest, tool.Name, tool.Description, string(tool.Schema))
 		offered := offeredTool{name: tool.Name, description: tool.Description, schema: portableSchema(tool.Schema)}
 		offered.realNames = offered.schema.renameParameters()
 		p.tools = append(p.tools, offered)
 		p.size += len(tool.Name) + len(tool.Description) + len(mustMarshal(offered.schema))
 	}
+	p.digest = uint64(toolsDigest.Sum32())<<32 | uint64(crc32.ChecksumIEEE([]byte(system)))
 	return p
 }
+
+// Digest changes with the tools or the system prompt. It is stored, and is no secret's guard.
+func (p *Preamble) Digest() uint64 { return p.digest }
+
+// HaveSameTools compares two digests.
+func HaveSameTools(a, b uint64) bool { return a>>32 == b>>32 }
 
 // WithNotes returns a preamble whose system prompt goes on with one user's notes.
 // A provider's cache of what comes before them still serves every user.
 func (p *Preamble) WithNotes(notes string) *Preamble {
 	return &Preamble{
 		system: p.system, notes: notes, tools: p.tools, size: p.size + len(notes), openings: map[preambleForm][]byte{},
+		digest: p.digest ^ uint64(crc32.ChecksumIEEE([]byte(notes))),
 	}
 }
 

@@ -59,6 +59,7 @@ type responsesRequest struct {
 	MaxOutputTokens int             `json:"max_output_tokens,omitempty"`
 	Temperature     *float64        `json:"temperature,omitempty"`
 	Reasoning       reasoningEffort `json:"reasoning,omitzero"`
+	PromptCacheKey  string          `json:"prompt_cache_key,omitempty"`
 	ToolChoice      json.RawMessage `json:"tool_choice,omitempty"`
 	Text            struct {
 		Format *namedSchema `json:"format"`
@@ -92,6 +93,7 @@ type itemPart struct {
 func encodeResponses(req *Request) ([]byte, error) {
 	m := req.Model
 	body := &responsesRequest{Model: m.RequestID(), Stream: true, Input: make([]inputItem, 0, len(req.Messages))}
+	body.PromptCacheKey = cacheKeyOf(req)
 	if req.MaxTokens > 0 {
 		body.MaxOutputTokens = max(req.MaxTokens, minOutputTokens)
 	}

@@ -183,7 +183,7 @@ func claudeVersion(id string) int {
 // think sets a request's thinking. A budget leaves half of max_tokens for the answer.
 func (body *messagesRequest) think(req *Request) {
 	level, claude := req.Thinking, claudeVersion(req.Model.ID)
-	on := req.Model.Reasoning && level != "" && level != config.ThinkingOff
+	on := Thinks(req.Model, level)
 	switch {
 	case claude >= claudeAlways && level == config.ThinkingOff:
 		body.Thinking.Type, body.OutputConfig.Effort = thinkingAdaptive, effortLow

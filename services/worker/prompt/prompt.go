@@ -158,6 +158,23 @@ func System(env *tools.Env, offered []string) Prompt {
 	return system
 }
 
+// ForkRole tells a fork, which has its parent's system prompt, how its own role differs.
+func ForkRole(env *tools.Env, offered, shown []string) string {
+	r := roleOf(env, offered)
+	lines := []string{"Whatever your system prompt says of your role: " + r.ofSubagent()}
+	lost := slices.DeleteFunc(slices.Clone(shown), func(name string) bool { return slices.Contains(offered, name) })
+	if len(lost) > 0 {
+		lines = append(lines, "You may not call: "+strings.Join(lost, ", ")+".")
+	}
+	if r.inCopy {
+		lines = append(lines, copyPlace)
+	}
+	if r.hasCwd {
+		lines = append(lines, fmt.Sprintf(cwdNote, env.Record.GetSpec().GetPlace().GetCwd()))
+	}
+	return "[" + strings.Join(lines, " ") + r.company() + "]"
+}
+
 // IsMinimal reports whether a run's prompt only names its agent.
 func IsMinimal(env *tools.Env) bool {
 	return env.Agent.Prompt.Mode == config.PromptNone || env.Record.GetSpec().GetMinimalPrompt()
@@ -217,16 +234,9 @@ func identity(agent *config.Agent) string {
 
 // sections returns brood's own part of the prompt, in which some may be empty.
 func (r role) sections(env *tools.Env) []string {
-	when := func(holds bool, text string) string {
-		if holds {
-			return text
-		}
-		return ""
-	}
-	company := when(r.ownCopy, ownCopyPlace) + when(r.sharesFolder(), sharedPlace)
 	return []string{
 		identity(r.agent),
-		when(r.child && !r.chat, subagentRole+when(!r.asks, aloneRole)+when(r.chatTree, skipRole)),
+		when(r.child && !r.chat, r.ofSubagent()),
 		when(r.chat && !r.scheduled, chatRole+when(r.group, groupRole)),
 		when(r.scheduled, scheduledRole),
 		when(r.child && !r.spawns, leafRole),
@@ -235,10 +245,25 @@ func (r role) sections(env *tools.Env) []string {
 		when(r.spawns, modelRoster(env)),
 		r.limits(),
 		safety,
-		when(r.reads || r.writes || r.runs, r.place(env)+company),
+		when(r.reads || r.writes || r.runs, r.place(env)+r.company()),
 		when(r.full && r.recall, recall+when(r.writes && r.private, keep)),
 		clock + when(r.full, " The user's time zone is "+zoneName(r.agent.UserTimezone)+"."),
 	}
+}
+
+func when(holds bool, text string) string {
+	if holds {
+		return text
+	}
+	return ""
+}
+
+func (r role) ofSubagent() string {
+	return subagentRole + when(!r.asks, aloneRole) + when(r.chatTree, skipRole)
+}
+
+func (r role) company() string {
+	return when(r.ownCopy, ownCopyPlace) + when(r.sharesFolder(), sharedPlace)
 }
 
 func (r role) sharesFolder() bool {

@@ -191,7 +191,9 @@ type Env struct {
 	Record    *storev1.RunRecord
 	Session   *broodv1.Session
 	Sandboxed bool
-	Cache     FolderCache // nil with plain folders
+	// Transcript is the session's since its last summary. Only the model loop sets it.
+	Transcript []*broodv1.Message
+	Cache      FolderCache // nil with plain folders
 
 	callerTools     []*Tool
 	mcpInstructions string

@@ -24,14 +24,18 @@ type builder struct {
 	summary    *broodv1.Summary // the latest, if there is one
 	summarySeq int32
 	oldImages  map[*broodv1.Part]bool
-	droppedAt  int32 // the seq at which the last of those went
-	bytes      int   // of the request so far
+	cleared    map[*broodv1.Part]bool // old results
+	droppedAt  int32                  // the seq at which the last of either went
+	bytes      int                    // of the request so far
 }
 
 func newBuilder(transcript []*broodv1.Message, options Options) *builder {
 	b := &builder{Options: options, transcript: transcript, omitted: omissionsOf(transcript, options), summarySeq: -1}
 	b.view = &View{preamble: options.PreambleBytes, perByte: 1 / bytesPerToken, items: make([]item, 0, len(transcript))}
 	b.oldImages, b.droppedAt = OldImages(transcript)
+	cleared, clearedAt := clearedResults(transcript, options.Pruning)
+	b.cleared = cleared
+	b.droppedAt = max(b.droppedAt, clearedAt)
 	if len(transcript) > 0 {
 		b.view.end = transcript[len(transcript)-1].GetSeq() + 1
 	}
@@ -46,6 +50,7 @@ func newBuilder(transcript []*broodv1.Message, options Options) *builder {
 	if b.omitted.allBefore > max(b.summarySeq, 0) {
 		b.view.summary = earlierLeftOut
 	}
+	b.view.editedAt = max(b.summarySeq, b.droppedAt)
 	b.bytes = options.PreambleBytes + len(b.view.summary)
 	return b
 }
@@ -69,7 +74,7 @@ func (b *builder) add(i int) {
 	case m.GetRole() == record.Assistant:
 		b.addReply(m)
 	case m.GetRole() == record.Tool:
-		b.push(item{source: m}, b.omitted.apply(b.withoutOldImages(m)))
+		b.push(item{source: m}, b.omitted.apply(b.withoutOldParts(m)))
 	case holdsResults(m):
 		b.addResults(m)
 	case m.GetNote().GetKind() == record.NoteLimits: // shown with the message before it
@@ -87,15 +92,26 @@ func (b *builder) push(it item, shown *broodv1.Message) {
 func (b *builder) addReply(m *broodv1.Message) {
 	shown := b.omitted.apply(m)
 	counted := requestTokens(m)
-	if m.GetSeq() < max(b.summarySeq, b.droppedAt) {
-		// Signed reasoning is bound to the history before it, which a summary or the drop of images has changed.
+	if isModelReply(m) {
+		b.view.lastReply = m
+	}
+	if m.GetSeq() < b.view.editedAt {
+		// Signed reasoning is bound to the history before it, which a summary or the drop of old parts has changed.
 		shown = record.StripReasoning(proto.CloneOf(shown))
 	} else if counted > 0 && b.PreambleBytes > 0 {
 		// A count far below the estimate is from a server that leaves out cached tokens.
 		b.view.perByte = max(float64(counted)/float64(b.bytes), 0.5/bytesPerToken)
+		isSameStart := m.GetModel() == b.Model && m.GetPreambleDigest() == b.PreambleDigest && !b.wasTrimmed(counted)
+		if isSameStart && b.PreambleDigest != 0 {
+			b.view.counted.tokens = counted
+			b.view.counted.bytes = b.bytes
+		}
 	}
 	b.push(item{source: m}, shown)
 }
+
+// wasTrimmed reports whether a count is too low to be of the request so far.
+func (b *builder) wasTrimmed(counted int) bool { return counted < b.bytes/mostBytesPerToken }
 
 // summarised returns how much of a message the summary has taken: some parts, and some bytes of the next.
 func (b *builder) summarised(m *broodv1.Message) (parts, bytes int) {

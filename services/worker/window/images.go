@@ -36,15 +36,18 @@ func OldImages(transcript []*broodv1.Message) (old map[*broodv1.Part]bool, seq i
 	return old, seq
 }
 
-// withoutOldImages returns a tool's message as it is shown.
-func (b *builder) withoutOldImages(m *broodv1.Message) *broodv1.Message {
-	isOld := func(part *broodv1.Part) bool { return b.oldImages[part] }
+// withoutOldParts returns a tool's message as it is shown.
+func (b *builder) withoutOldParts(m *broodv1.Message) *broodv1.Message {
+	isOld := func(part *broodv1.Part) bool { return b.oldImages[part] || b.cleared[part] }
 	if !slices.ContainsFunc(m.GetParts(), isOld) {
 		return m
 	}
 	kept := &broodv1.Message{Role: m.GetRole(), Seq: m.GetSeq()}
 	for _, part := range m.GetParts() {
-		if isOld(part) {
+		switch {
+		case b.cleared[part]:
+			part = clearedNotice(part.GetToolResult())
+		case b.oldImages[part]:
 			part = record.TextPart(oldImageLeftOut)
 		}
 		kept.Parts = append(kept.Parts, part)

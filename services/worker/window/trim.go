@@ -46,6 +46,9 @@ func (v *View) Trim(limit int) bool {
 		cut = true
 		return Shorten(text, capped)
 	})
+	if cut {
+		v.editedAt = v.end
+	}
 	return cut
 }
 

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/record"
 )
 
@@ -19,6 +20,7 @@ const (
 	// about four bytes a token, Chinese three, and dense data two.
 	bytesPerToken      = 3.5
 	leastBytesPerToken = 2
+	mostBytesPerToken  = 5
 	imageBytes         = 6000
 	partOverhead       = 24
 	// hiddenTokens allows for what a provider adds to a prompt and bills, such as its instructions for tool use.
@@ -33,6 +35,9 @@ type Options struct {
 	// Model is the reader, as provider/model. What it has rejected before is left out, and so is LeftOut.
 	Model   string
 	LeftOut *broodv1.LeftOut
+	// PreambleDigest lets the provider's count of an earlier request stand for the start of this one.
+	PreambleDigest uint64
+	Pruning        config.Pruning
 }
 
 // A View never changes the transcript's own messages.
@@ -43,6 +48,10 @@ type View struct {
 	preamble int   // bytes
 	// perByte is tokens a byte: measured by the provider's last count if there is one.
 	perByte float64
+	// counted is the start of the request that the provider has counted as it is now.
+	counted   struct{ tokens, bytes int }
+	lastReply *broodv1.Message
+	editedAt  int32 // the seq at which earlier messages were last replaced
 }
 
 // An item is a message, or one child's result from a message that may hold several.
@@ -101,8 +110,15 @@ func (v *View) HistoryTokens() int { return v.tokens(v.historyBytes()) }
 
 // MostTokens is an estimate that errs high, for a reservation.
 func (v *View) MostTokens() int {
-	return max((v.preamble+v.historyBytes())/leastBytesPerToken, v.Tokens()*11/10) + hiddenTokens
+	unknown := v.preamble + v.historyBytes() - v.counted.bytes
+	return max(v.counted.tokens+unknown/leastBytesPerToken, v.Tokens()*11/10) + hiddenTokens
 }
+
+// LastReply returns the latest that a model has written, or nil.
+func (v *View) LastReply() *broodv1.Message { return v.lastReply }
+
+// WasEdited reports whether the request no longer starts with the messages of that reply's.
+func (v *View) WasEdited() bool { return v.editedAt > v.lastReply.GetSeq() }
 
 // ImageBytes is the size of the request's images.
 func (v *View) ImageBytes() int64 {

@@ -41,6 +41,7 @@ type ModelReport struct {
 	Partial       string                 `protobuf:"bytes,7,opt,name=partial,proto3" json:"partial,omitempty"`
 	StartedAt     *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
 	FirstTokenAt  *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=first_token_at,json=firstTokenAt,proto3" json:"first_token_at,omitempty"`
+	CacheMiss     v11.CacheMiss          `protobuf:"varint,10,opt,name=cache_miss,json=cacheMiss,proto3,enum=brood.v1.CacheMiss" json:"cache_miss,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -136,6 +137,13 @@ func (x *ModelReport) GetFirstTokenAt() *timestamppb.Timestamp {
 		return x.FirstTokenAt
 	}
 	return nil
+}
+
+func (x *ModelReport) GetCacheMiss() v11.CacheMiss {
+	if x != nil {
+		return x.CacheMiss
+	}
+	return v11.CacheMiss(0)
 }
 
 // An Allowance is one of a provider's limits for a minute, as a response states it.
@@ -291,7 +299,7 @@ var File_brood_bus_v1_model_proto protoreflect.FileDescriptor
 
 const file_brood_bus_v1_model_proto_rawDesc = "" +
 	"\n" +
-	"\x18brood/bus/v1/model.proto\x12\fbrood.bus.v1\x1a\x19brood/bus/v1/leases.proto\x1a\x19brood/store/v1/gate.proto\x1a\x1abrood/store/v1/model.proto\x1a\x12brood/v1/run.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb3\x03\n" +
+	"\x18brood/bus/v1/model.proto\x12\fbrood.bus.v1\x1a\x19brood/bus/v1/leases.proto\x1a\x19brood/store/v1/gate.proto\x1a\x1abrood/store/v1/model.proto\x1a\x12brood/v1/run.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe7\x03\n" +
 	"\vModelReport\x126\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x1c.brood.store.v1.ModelOutcomeR\aoutcome\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x122\n" +
@@ -306,7 +314,10 @@ const file_brood_bus_v1_model_proto_rawDesc = "" +
 	"\apartial\x18\a \x01(\tR\apartial\x129\n" +
 	"\n" +
 	"started_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x12@\n" +
-	"\x0efirst_token_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\ffirstTokenAt\"l\n" +
+	"\x0efirst_token_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\ffirstTokenAt\x122\n" +
+	"\n" +
+	"cache_miss\x18\n" +
+	" \x01(\x0e2\x13.brood.v1.CacheMissR\tcacheMiss\"l\n" +
 	"\tAllowance\x12+\n" +
 	"\x05meter\x18\x01 \x01(\x0e2\x15.brood.store.v1.MeterR\x05meter\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\x01R\x05limit\x12\x1c\n" +
@@ -343,9 +354,10 @@ var file_brood_bus_v1_model_proto_goTypes = []any{
 	(v11.EndReason)(0),            // 4: brood.v1.EndReason
 	(*durationpb.Duration)(nil),   // 5: google.protobuf.Duration
 	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
-	(v1.Meter)(0),                 // 7: brood.store.v1.Meter
-	(*Lease)(nil),                 // 8: brood.bus.v1.Lease
-	(*v11.Usage)(nil),             // 9: brood.v1.Usage
+	(v11.CacheMiss)(0),            // 7: brood.v1.CacheMiss
+	(v1.Meter)(0),                 // 8: brood.store.v1.Meter
+	(*Lease)(nil),                 // 9: brood.bus.v1.Lease
+	(*v11.Usage)(nil),             // 10: brood.v1.Usage
 }
 var file_brood_bus_v1_model_proto_depIdxs = []int32{
 	3,  // 0: brood.bus.v1.ModelReport.outcome:type_name -> brood.store.v1.ModelOutcome
@@ -354,16 +366,17 @@ var file_brood_bus_v1_model_proto_depIdxs = []int32{
 	1,  // 3: brood.bus.v1.ModelReport.allowances:type_name -> brood.bus.v1.Allowance
 	6,  // 4: brood.bus.v1.ModelReport.started_at:type_name -> google.protobuf.Timestamp
 	6,  // 5: brood.bus.v1.ModelReport.first_token_at:type_name -> google.protobuf.Timestamp
-	7,  // 6: brood.bus.v1.Allowance.meter:type_name -> brood.store.v1.Meter
-	8,  // 7: brood.bus.v1.Progress.lease:type_name -> brood.bus.v1.Lease
-	9,  // 8: brood.bus.v1.Progress.usage:type_name -> brood.v1.Usage
-	1,  // 9: brood.bus.v1.Progress.allowances:type_name -> brood.bus.v1.Allowance
-	6,  // 10: brood.bus.v1.Progress.started_at:type_name -> google.protobuf.Timestamp
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	7,  // 6: brood.bus.v1.ModelReport.cache_miss:type_name -> brood.v1.CacheMiss
+	8,  // 7: brood.bus.v1.Allowance.meter:type_name -> brood.store.v1.Meter
+	9,  // 8: brood.bus.v1.Progress.lease:type_name -> brood.bus.v1.Lease
+	10, // 9: brood.bus.v1.Progress.usage:type_name -> brood.v1.Usage
+	1,  // 10: brood.bus.v1.Progress.allowances:type_name -> brood.bus.v1.Allowance
+	6,  // 11: brood.bus.v1.Progress.started_at:type_name -> google.protobuf.Timestamp
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_brood_bus_v1_model_proto_init() }

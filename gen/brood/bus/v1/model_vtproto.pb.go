@@ -74,6 +74,9 @@ func (this *ModelReport) EqualVT(that *ModelReport) bool {
 	if !(*timestamppb.Timestamp)(this.FirstTokenAt).EqualVT((*timestamppb.Timestamp)(that.FirstTokenAt)) {
 		return false
 	}
+	if this.CacheMiss != that.CacheMiss {
+		return false
+	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
 
@@ -186,6 +189,11 @@ func (m *ModelReport) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.CacheMiss != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.CacheMiss))
+		i--
+		dAtA[i] = 0x50
 	}
 	if m.FirstTokenAt != nil {
 		size, err := (*timestamppb.Timestamp)(m.FirstTokenAt).MarshalToSizedBufferVT(dAtA[:i])
@@ -441,6 +449,9 @@ func (m *ModelReport) SizeVT() (n int) {
 	if m.FirstTokenAt != nil {
 		l = (*timestamppb.Timestamp)(m.FirstTokenAt).SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.CacheMiss != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.CacheMiss))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -791,6 +802,25 @@ func (m *ModelReport) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 10:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field CacheMiss", wireType)
+			}
+			m.CacheMiss = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.CacheMiss |= v11.CacheMiss(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

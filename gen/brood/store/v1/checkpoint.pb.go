@@ -85,6 +85,8 @@ type Checkpoint struct {
 	FailedSummaries int32 `protobuf:"varint,11,opt,name=failed_summaries,json=failedSummaries,proto3" json:"failed_summaries,omitempty"`
 	// The last call spent all its output on thinking.
 	ThinkLess bool `protobuf:"varint,12,opt,name=think_less,json=thinkLess,proto3" json:"think_less,omitempty"`
+	// A reply has reached a lowered cap on output, so the run's calls now wait for the whole.
+	NeedsWholeCap bool `protobuf:"varint,110,opt,name=needs_whole_cap,json=needsWholeCap,proto3" json:"needs_whole_cap,omitempty"`
 	// The ids of the background processes that the run has started, and that were running after its last command.
 	Processes []string        `protobuf:"bytes,80,rep,name=processes,proto3" json:"processes,omitempty"`
 	Remote    *RemoteProgress `protobuf:"bytes,140,opt,name=remote,proto3" json:"remote,omitempty"`
@@ -164,6 +166,13 @@ func (x *Checkpoint) GetFailedSummaries() int32 {
 func (x *Checkpoint) GetThinkLess() bool {
 	if x != nil {
 		return x.ThinkLess
+	}
+	return false
+}
+
+func (x *Checkpoint) GetNeedsWholeCap() bool {
+	if x != nil {
+		return x.NeedsWholeCap
 	}
 	return false
 }
@@ -463,7 +472,7 @@ var File_brood_store_v1_checkpoint_proto protoreflect.FileDescriptor
 
 const file_brood_store_v1_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x1fbrood/store/v1/checkpoint.proto\x12\x0ebrood.store.v1\x1a\x1bbrood/store/v1/remote.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\"\xba\x03\n" +
+	"\x1fbrood/store/v1/checkpoint.proto\x12\x0ebrood.store.v1\x1a\x1bbrood/store/v1/remote.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\"\xe2\x03\n" +
 	"\n" +
 	"Checkpoint\x12#\n" +
 	"\rempty_replies\x18\x04 \x01(\x05R\femptyReplies\x12\x1a\n" +
@@ -473,7 +482,8 @@ const file_brood_store_v1_checkpoint_proto_rawDesc = "" +
 	" \x01(\v2\x17.brood.store.v1.FittingR\afitting\x12)\n" +
 	"\x10failed_summaries\x18\v \x01(\x05R\x0ffailedSummaries\x12\x1d\n" +
 	"\n" +
-	"think_less\x18\f \x01(\bR\tthinkLess\x12\x1c\n" +
+	"think_less\x18\f \x01(\bR\tthinkLess\x12&\n" +
+	"\x0fneeds_whole_cap\x18n \x01(\bR\rneedsWholeCap\x12\x1c\n" +
 	"\tprocesses\x18P \x03(\tR\tprocesses\x127\n" +
 	"\x06remote\x18\x8c\x01 \x01(\v2\x1e.brood.store.v1.RemoteProgressR\x06remote\x12\x19\n" +
 	"\arepairs\x18\x82\x01 \x01(\x05R\arepairs\x12$\n" +

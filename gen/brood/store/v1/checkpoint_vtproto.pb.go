@@ -53,6 +53,9 @@ func (this *Checkpoint) EqualVT(that *Checkpoint) bool {
 			return false
 		}
 	}
+	if this.NeedsWholeCap != that.NeedsWholeCap {
+		return false
+	}
 	if this.Repairs != that.Repairs {
 		return false
 	}
@@ -243,6 +246,18 @@ func (m *Checkpoint) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		dAtA[i] = 0x8
 		i--
 		dAtA[i] = 0x90
+	}
+	if m.NeedsWholeCap {
+		i--
+		if m.NeedsWholeCap {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x6
+		i--
+		dAtA[i] = 0xf0
 	}
 	if len(m.Processes) > 0 {
 		for iNdEx := len(m.Processes) - 1; iNdEx >= 0; iNdEx-- {
@@ -538,6 +553,9 @@ func (m *Checkpoint) SizeVT() (n int) {
 			l = len(s)
 			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	if m.NeedsWholeCap {
+		n += 3
 	}
 	if m.Repairs != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.Repairs))
@@ -838,6 +856,26 @@ func (m *Checkpoint) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Processes = append(m.Processes, string(dAtA[iNdEx:postIndex]))
 			iNdEx = postIndex
+		case 110:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field NeedsWholeCap", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.NeedsWholeCap = bool(v != 0)
 		case 130:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Repairs", wireType)

@@ -256,7 +256,9 @@ type PromptSize struct {
 	Cached      int32                  `protobuf:"varint,3,opt,name=cached,proto3" json:"cached,omitempty"`
 	CachedUntil *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=cached_until,json=cachedUntil,proto3" json:"cached_until,omitempty"`
 	// The size of its images, which take far more memory than their tokens suggest.
-	ImageBytes    int64 `protobuf:"varint,5,opt,name=image_bytes,json=imageBytes,proto3" json:"image_bytes,omitempty"`
+	ImageBytes int64 `protobuf:"varint,5,opt,name=image_bytes,json=imageBytes,proto3" json:"image_bytes,omitempty"`
+	// How many more times it pays to have the provider read it while the run waits for its children.
+	KeepAlives    int32 `protobuf:"varint,6,opt,name=keep_alives,json=keepAlives,proto3" json:"keep_alives,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -322,6 +324,13 @@ func (x *PromptSize) GetCachedUntil() *timestamppb.Timestamp {
 func (x *PromptSize) GetImageBytes() int64 {
 	if x != nil {
 		return x.ImageBytes
+	}
+	return 0
+}
+
+func (x *PromptSize) GetKeepAlives() int32 {
+	if x != nil {
+		return x.KeepAlives
 	}
 	return 0
 }
@@ -610,7 +619,7 @@ const file_brood_store_v1_model_proto_rawDesc = "" +
 	"\vinput_price\x18\x05 \x01(\x01R\n" +
 	"inputPrice\x12!\n" +
 	"\fcached_price\x18\x06 \x01(\x01R\vcachedPrice\x12!\n" +
-	"\foutput_price\x18\a \x01(\x01R\voutputPrice\"\xb2\x01\n" +
+	"\foutput_price\x18\a \x01(\x01R\voutputPrice\"\xd3\x01\n" +
 	"\n" +
 	"PromptSize\x12\x16\n" +
 	"\x06tokens\x18\x01 \x01(\x05R\x06tokens\x12\x14\n" +
@@ -618,7 +627,9 @@ const file_brood_store_v1_model_proto_rawDesc = "" +
 	"\x06cached\x18\x03 \x01(\x05R\x06cached\x12=\n" +
 	"\fcached_until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\vcachedUntil\x12\x1f\n" +
 	"\vimage_bytes\x18\x05 \x01(\x03R\n" +
-	"imageBytes\"\xa6\x01\n" +
+	"imageBytes\x12\x1f\n" +
+	"\vkeep_alives\x18\x06 \x01(\x05R\n" +
+	"keepAlives\"\xa6\x01\n" +
 	"\x0eModelCallState\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x16\n" +
 	"\x06window\x18\x02 \x01(\x05R\x06window\x12.\n" +

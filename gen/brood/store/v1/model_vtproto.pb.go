@@ -120,6 +120,9 @@ func (this *PromptSize) EqualVT(that *PromptSize) bool {
 	if this.ImageBytes != that.ImageBytes {
 		return false
 	}
+	if this.KeepAlives != that.KeepAlives {
+		return false
+	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
 
@@ -396,6 +399,11 @@ func (m *PromptSize) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.KeepAlives != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.KeepAlives))
+		i--
+		dAtA[i] = 0x30
 	}
 	if m.ImageBytes != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.ImageBytes))
@@ -728,6 +736,9 @@ func (m *PromptSize) SizeVT() (n int) {
 	}
 	if m.ImageBytes != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.ImageBytes))
+	}
+	if m.KeepAlives != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.KeepAlives))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -1246,6 +1257,25 @@ func (m *PromptSize) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.ImageBytes |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 6:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field KeepAlives", wireType)
+			}
+			m.KeepAlives = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.KeepAlives |= int32(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}

@@ -301,6 +301,9 @@ type RunRecord struct {
 	ModelCall            *ModelCallState `protobuf:"bytes,33,opt,name=model_call,json=modelCall,proto3" json:"model_call,omitempty"`
 	// Counts the run's model calls, failed ones too.
 	ModelAttempts int32 `protobuf:"varint,40,opt,name=model_attempts,json=modelAttempts,proto3" json:"model_attempts,omitempty"`
+	// Its coming turn only keeps its prompt cached; and how many of its model calls have done that.
+	KeepingAlive   bool  `protobuf:"varint,110,opt,name=keeping_alive,json=keepingAlive,proto3" json:"keeping_alive,omitempty"`
+	KeepAliveCalls int32 `protobuf:"varint,111,opt,name=keep_alive_calls,json=keepAliveCalls,proto3" json:"keep_alive_calls,omitempty"`
 	// On a root: the person who waits for it has been told that a provider is in trouble.
 	ToldOfTrouble bool `protobuf:"varint,36,opt,name=told_of_trouble,json=toldOfTrouble,proto3" json:"told_of_trouble,omitempty"`
 	// The run ended because it, or one below it, had waited too long for a provider.
@@ -558,6 +561,20 @@ func (x *RunRecord) GetModelAttempts() int32 {
 	return 0
 }
 
+func (x *RunRecord) GetKeepingAlive() bool {
+	if x != nil {
+		return x.KeepingAlive
+	}
+	return false
+}
+
+func (x *RunRecord) GetKeepAliveCalls() int32 {
+	if x != nil {
+		return x.KeepAliveCalls
+	}
+	return 0
+}
+
 func (x *RunRecord) GetToldOfTrouble() bool {
 	if x != nil {
 		return x.ToldOfTrouble
@@ -668,6 +685,8 @@ type Spec struct {
 	LowPriority bool `protobuf:"varint,111,opt,name=low_priority,json=lowPriority,proto3" json:"low_priority,omitempty"`
 	// A JSON Schema that the run's reply must fit.
 	OutputSchema string `protobuf:"bytes,112,opt,name=output_schema,json=outputSchema,proto3" json:"output_schema,omitempty"`
+	// Set for a fork that is shown its parent's tools and system prompt. It gives the fork no rights.
+	ForkedFrom *ForkedFrom `protobuf:"bytes,113,opt,name=forked_from,json=forkedFrom,proto3" json:"forked_from,omitempty"`
 	// These three hold for the run's own model calls, and not for its children's.
 	ToolChoice *ToolChoice `protobuf:"bytes,130,opt,name=tool_choice,json=toolChoice,proto3" json:"tool_choice,omitempty"`
 	// A reply that reaches it is not continued.
@@ -845,6 +864,13 @@ func (x *Spec) GetOutputSchema() string {
 		return x.OutputSchema
 	}
 	return ""
+}
+
+func (x *Spec) GetForkedFrom() *ForkedFrom {
+	if x != nil {
+		return x.ForkedFrom
+	}
+	return nil
 }
 
 func (x *Spec) GetToolChoice() *ToolChoice {
@@ -1252,6 +1278,75 @@ func (x *ToolChoice) GetName() string {
 	return ""
 }
 
+// ForkedFrom is all that a parent's prompt depends on.
+type ForkedFrom struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Spec          *Spec                  `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
+	SessionKey    string                 `protobuf:"bytes,2,opt,name=session_key,json=sessionKey,proto3" json:"session_key,omitempty"`
+	Depth         int32                  `protobuf:"varint,3,opt,name=depth,proto3" json:"depth,omitempty"`
+	HasOwnCopy    bool                   `protobuf:"varint,4,opt,name=has_own_copy,json=hasOwnCopy,proto3" json:"has_own_copy,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForkedFrom) Reset() {
+	*x = ForkedFrom{}
+	mi := &file_brood_store_v1_run_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForkedFrom) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForkedFrom) ProtoMessage() {}
+
+func (x *ForkedFrom) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_store_v1_run_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForkedFrom.ProtoReflect.Descriptor instead.
+func (*ForkedFrom) Descriptor() ([]byte, []int) {
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ForkedFrom) GetSpec() *Spec {
+	if x != nil {
+		return x.Spec
+	}
+	return nil
+}
+
+func (x *ForkedFrom) GetSessionKey() string {
+	if x != nil {
+		return x.SessionKey
+	}
+	return ""
+}
+
+func (x *ForkedFrom) GetDepth() int32 {
+	if x != nil {
+		return x.Depth
+	}
+	return 0
+}
+
+func (x *ForkedFrom) GetHasOwnCopy() bool {
+	if x != nil {
+		return x.HasOwnCopy
+	}
+	return false
+}
+
 // Caller is what the runs of a tree can ask of whoever started it.
 type Caller struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1264,7 +1359,7 @@ type Caller struct {
 
 func (x *Caller) Reset() {
 	*x = Caller{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[8]
+	mi := &file_brood_store_v1_run_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1276,7 +1371,7 @@ func (x *Caller) String() string {
 func (*Caller) ProtoMessage() {}
 
 func (x *Caller) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[8]
+	mi := &file_brood_store_v1_run_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1289,7 +1384,7 @@ func (x *Caller) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Caller.ProtoReflect.Descriptor instead.
 func (*Caller) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{8}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Caller) GetToolsDigest() []byte {
@@ -1316,7 +1411,7 @@ type CallerTools struct {
 
 func (x *CallerTools) Reset() {
 	*x = CallerTools{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[9]
+	mi := &file_brood_store_v1_run_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1328,7 +1423,7 @@ func (x *CallerTools) String() string {
 func (*CallerTools) ProtoMessage() {}
 
 func (x *CallerTools) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[9]
+	mi := &file_brood_store_v1_run_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1341,7 +1436,7 @@ func (x *CallerTools) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallerTools.ProtoReflect.Descriptor instead.
 func (*CallerTools) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{9}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CallerTools) GetTools() []*CallerTool {
@@ -1364,7 +1459,7 @@ type CallerTool struct {
 
 func (x *CallerTool) Reset() {
 	*x = CallerTool{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[10]
+	mi := &file_brood_store_v1_run_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1376,7 +1471,7 @@ func (x *CallerTool) String() string {
 func (*CallerTool) ProtoMessage() {}
 
 func (x *CallerTool) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[10]
+	mi := &file_brood_store_v1_run_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1389,7 +1484,7 @@ func (x *CallerTool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallerTool.ProtoReflect.Descriptor instead.
 func (*CallerTool) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{10}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CallerTool) GetName() string {
@@ -1436,7 +1531,7 @@ type Place struct {
 
 func (x *Place) Reset() {
 	*x = Place{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[11]
+	mi := &file_brood_store_v1_run_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1448,7 +1543,7 @@ func (x *Place) String() string {
 func (*Place) ProtoMessage() {}
 
 func (x *Place) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[11]
+	mi := &file_brood_store_v1_run_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1461,7 +1556,7 @@ func (x *Place) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Place.ProtoReflect.Descriptor instead.
 func (*Place) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{11}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Place) GetCwd() string {
@@ -1505,7 +1600,7 @@ type Scheduled struct {
 
 func (x *Scheduled) Reset() {
 	*x = Scheduled{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[12]
+	mi := &file_brood_store_v1_run_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1517,7 +1612,7 @@ func (x *Scheduled) String() string {
 func (*Scheduled) ProtoMessage() {}
 
 func (x *Scheduled) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[12]
+	mi := &file_brood_store_v1_run_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1530,7 +1625,7 @@ func (x *Scheduled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scheduled.ProtoReflect.Descriptor instead.
 func (*Scheduled) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{12}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Scheduled) GetHeartbeat() bool {
@@ -1564,7 +1659,7 @@ type AcpAgent struct {
 
 func (x *AcpAgent) Reset() {
 	*x = AcpAgent{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[13]
+	mi := &file_brood_store_v1_run_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1576,7 +1671,7 @@ func (x *AcpAgent) String() string {
 func (*AcpAgent) ProtoMessage() {}
 
 func (x *AcpAgent) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[13]
+	mi := &file_brood_store_v1_run_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1589,7 +1684,7 @@ func (x *AcpAgent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcpAgent.ProtoReflect.Descriptor instead.
 func (*AcpAgent) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{13}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AcpAgent) GetName() string {
@@ -1622,16 +1717,18 @@ func (x *AcpAgent) GetOneshot() bool {
 
 // Amount is a quantity of both things that budgets count.
 type Amount struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Tokens        int64                  `protobuf:"varint,1,opt,name=tokens,proto3" json:"tokens,omitempty"`
-	Usd           float64                `protobuf:"fixed64,2,opt,name=usd,proto3" json:"usd,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Tokens int64                  `protobuf:"varint,1,opt,name=tokens,proto3" json:"tokens,omitempty"`
+	Usd    float64                `protobuf:"fixed64,2,opt,name=usd,proto3" json:"usd,omitempty"`
+	// In what a call needs: what it can do with, at a lower cap on output, where many calls share a budget.
+	Least         *Amount `protobuf:"bytes,3,opt,name=least,proto3" json:"least,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Amount) Reset() {
 	*x = Amount{}
-	mi := &file_brood_store_v1_run_proto_msgTypes[14]
+	mi := &file_brood_store_v1_run_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1643,7 +1740,7 @@ func (x *Amount) String() string {
 func (*Amount) ProtoMessage() {}
 
 func (x *Amount) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_store_v1_run_proto_msgTypes[14]
+	mi := &file_brood_store_v1_run_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1656,7 +1753,7 @@ func (x *Amount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Amount.ProtoReflect.Descriptor instead.
 func (*Amount) Descriptor() ([]byte, []int) {
-	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{14}
+	return file_brood_store_v1_run_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Amount) GetTokens() int64 {
@@ -1673,12 +1770,18 @@ func (x *Amount) GetUsd() float64 {
 	return 0
 }
 
+func (x *Amount) GetLeast() *Amount {
+	if x != nil {
+		return x.Least
+	}
+	return nil
+}
+
 var File_brood_store_v1_run_proto protoreflect.FileDescriptor
 
 const file_brood_store_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x18brood/store/v1/run.proto\x12\x0ebrood.store.v1\x1a\x1fbrood/store/v1/checkpoint.proto\x1a\x1dbrood/store/v1/delivery.proto\x1a\x1abrood/store/v1/model.proto\x1a\x1bbrood/store/v1/rights.proto\x1a\x19brood/store/v1/wait.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf4\n" +
-	"\n" +
+	"\x18brood/store/v1/run.proto\x12\x0ebrood.store.v1\x1a\x1fbrood/store/v1/checkpoint.proto\x1a\x1dbrood/store/v1/delivery.proto\x1a\x1abrood/store/v1/model.proto\x1a\x1bbrood/store/v1/rights.proto\x1a\x19brood/store/v1/wait.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc3\v\n" +
 	"\tRunRecord\x12\x1f\n" +
 	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\x12(\n" +
 	"\x04spec\x18\x02 \x01(\v2\x14.brood.store.v1.SpecR\x04spec\x12\x18\n" +
@@ -1713,7 +1816,9 @@ const file_brood_store_v1_run_proto_rawDesc = "" +
 	"\x06prompt\x18  \x01(\v2\x1a.brood.store.v1.PromptSizeR\x06prompt\x12=\n" +
 	"\n" +
 	"model_call\x18! \x01(\v2\x1e.brood.store.v1.ModelCallStateR\tmodelCall\x12%\n" +
-	"\x0emodel_attempts\x18( \x01(\x05R\rmodelAttempts\x12&\n" +
+	"\x0emodel_attempts\x18( \x01(\x05R\rmodelAttempts\x12#\n" +
+	"\rkeeping_alive\x18n \x01(\bR\fkeepingAlive\x12(\n" +
+	"\x10keep_alive_calls\x18o \x01(\x05R\x0ekeepAliveCalls\x12&\n" +
 	"\x0ftold_of_trouble\x18$ \x01(\bR\rtoldOfTrouble\x12&\n" +
 	"\x0fended_in_outage\x18% \x01(\bR\rendedInOutage\x12:\n" +
 	"\n" +
@@ -1722,7 +1827,7 @@ const file_brood_store_v1_run_proto_rawDesc = "" +
 	"J\x04\b\v\x10\fJ\x04\b\f\x10\r\".\n" +
 	"\bOpenCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
-	"\x04tool\x18\x02 \x01(\tR\x04tool\"\xcd\b\n" +
+	"\x04tool\x18\x02 \x01(\tR\x04tool\"\x8a\t\n" +
 	"\x04Spec\x121\n" +
 	"\aruntime\x18\x01 \x01(\x0e2\x17.brood.store.v1.RuntimeR\aruntime\x12.\n" +
 	"\x06rights\x18F \x01(\v2\x16.brood.store.v1.RightsR\x06rights\x12\x16\n" +
@@ -1743,7 +1848,9 @@ const file_brood_store_v1_run_proto_rawDesc = "" +
 	"\x05place\x18P \x01(\v2\x15.brood.store.v1.PlaceR\x05place\x12.\n" +
 	"\x06caller\x18n \x01(\v2\x16.brood.store.v1.CallerR\x06caller\x12!\n" +
 	"\flow_priority\x18o \x01(\bR\vlowPriority\x12#\n" +
-	"\routput_schema\x18p \x01(\tR\foutputSchema\x12<\n" +
+	"\routput_schema\x18p \x01(\tR\foutputSchema\x12;\n" +
+	"\vforked_from\x18q \x01(\v2\x1a.brood.store.v1.ForkedFromR\n" +
+	"forkedFrom\x12<\n" +
 	"\vtool_choice\x18\x82\x01 \x01(\v2\x1a.brood.store.v1.ToolChoiceR\n" +
 	"toolChoice\x12+\n" +
 	"\x11max_output_tokens\x18\x83\x01 \x01(\x05R\x0fmaxOutputTokens\x12&\n" +
@@ -1779,7 +1886,15 @@ const file_brood_store_v1_run_proto_rawDesc = "" +
 	"\n" +
 	"ToolChoice\x12,\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x18.brood.store.v1.ToolModeR\x04mode\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\"[\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\x8f\x01\n" +
+	"\n" +
+	"ForkedFrom\x12(\n" +
+	"\x04spec\x18\x01 \x01(\v2\x14.brood.store.v1.SpecR\x04spec\x12\x1f\n" +
+	"\vsession_key\x18\x02 \x01(\tR\n" +
+	"sessionKey\x12\x14\n" +
+	"\x05depth\x18\x03 \x01(\x05R\x05depth\x12 \n" +
+	"\fhas_own_copy\x18\x04 \x01(\bR\n" +
+	"hasOwnCopy\"[\n" +
 	"\x06Caller\x12!\n" +
 	"\ftools_digest\x18\x01 \x01(\fR\vtoolsDigest\x12.\n" +
 	"\x06asking\x18\x02 \x01(\x0e2\x16.brood.store.v1.AskingR\x06asking\"?\n" +
@@ -1804,10 +1919,11 @@ const file_brood_store_v1_run_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03cwd\x18\x02 \x01(\tR\x03cwd\x12\x14\n" +
 	"\x05model\x18\x03 \x01(\tR\x05model\x12\x18\n" +
-	"\aoneshot\x18\x04 \x01(\bR\aoneshot\"2\n" +
+	"\aoneshot\x18\x04 \x01(\bR\aoneshot\"`\n" +
 	"\x06Amount\x12\x16\n" +
 	"\x06tokens\x18\x01 \x01(\x03R\x06tokens\x12\x10\n" +
-	"\x03usd\x18\x02 \x01(\x01R\x03usd*Q\n" +
+	"\x03usd\x18\x02 \x01(\x01R\x03usd\x12,\n" +
+	"\x05least\x18\x03 \x01(\v2\x16.brood.store.v1.AmountR\x05least*Q\n" +
 	"\bToolMode\x12\x19\n" +
 	"\x15TOOL_MODE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eTOOL_MODE_NONE\x10\x01\x12\x16\n" +
@@ -1841,7 +1957,7 @@ func file_brood_store_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_brood_store_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_brood_store_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_brood_store_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_brood_store_v1_run_proto_goTypes = []any{
 	(ToolMode)(0),                 // 0: brood.store.v1.ToolMode
 	(Asking)(0),                   // 1: brood.store.v1.Asking
@@ -1855,61 +1971,65 @@ var file_brood_store_v1_run_proto_goTypes = []any{
 	(*MapPage)(nil),               // 9: brood.store.v1.MapPage
 	(*MapInput)(nil),              // 10: brood.store.v1.MapInput
 	(*ToolChoice)(nil),            // 11: brood.store.v1.ToolChoice
-	(*Caller)(nil),                // 12: brood.store.v1.Caller
-	(*CallerTools)(nil),           // 13: brood.store.v1.CallerTools
-	(*CallerTool)(nil),            // 14: brood.store.v1.CallerTool
-	(*Place)(nil),                 // 15: brood.store.v1.Place
-	(*Scheduled)(nil),             // 16: brood.store.v1.Scheduled
-	(*AcpAgent)(nil),              // 17: brood.store.v1.AcpAgent
-	(*Amount)(nil),                // 18: brood.store.v1.Amount
-	(*v1.Run)(nil),                // 19: brood.v1.Run
-	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
-	(*Wait)(nil),                  // 21: brood.store.v1.Wait
-	(*v1.Message)(nil),            // 22: brood.v1.Message
-	(*RouteList)(nil),             // 23: brood.store.v1.RouteList
-	(*PromptSize)(nil),            // 24: brood.store.v1.PromptSize
-	(*ModelCallState)(nil),        // 25: brood.store.v1.ModelCallState
-	(*Checkpoint)(nil),            // 26: brood.store.v1.Checkpoint
-	(*Rights)(nil),                // 27: brood.store.v1.Rights
-	(*Address)(nil),               // 28: brood.store.v1.Address
-	(*ChatAddress)(nil),           // 29: brood.store.v1.ChatAddress
+	(*ForkedFrom)(nil),            // 12: brood.store.v1.ForkedFrom
+	(*Caller)(nil),                // 13: brood.store.v1.Caller
+	(*CallerTools)(nil),           // 14: brood.store.v1.CallerTools
+	(*CallerTool)(nil),            // 15: brood.store.v1.CallerTool
+	(*Place)(nil),                 // 16: brood.store.v1.Place
+	(*Scheduled)(nil),             // 17: brood.store.v1.Scheduled
+	(*AcpAgent)(nil),              // 18: brood.store.v1.AcpAgent
+	(*Amount)(nil),                // 19: brood.store.v1.Amount
+	(*v1.Run)(nil),                // 20: brood.v1.Run
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*Wait)(nil),                  // 22: brood.store.v1.Wait
+	(*v1.Message)(nil),            // 23: brood.v1.Message
+	(*RouteList)(nil),             // 24: brood.store.v1.RouteList
+	(*PromptSize)(nil),            // 25: brood.store.v1.PromptSize
+	(*ModelCallState)(nil),        // 26: brood.store.v1.ModelCallState
+	(*Checkpoint)(nil),            // 27: brood.store.v1.Checkpoint
+	(*Rights)(nil),                // 28: brood.store.v1.Rights
+	(*Address)(nil),               // 29: brood.store.v1.Address
+	(*ChatAddress)(nil),           // 30: brood.store.v1.ChatAddress
 }
 var file_brood_store_v1_run_proto_depIdxs = []int32{
-	19, // 0: brood.store.v1.RunRecord.run:type_name -> brood.v1.Run
+	20, // 0: brood.store.v1.RunRecord.run:type_name -> brood.v1.Run
 	6,  // 1: brood.store.v1.RunRecord.spec:type_name -> brood.store.v1.Spec
-	20, // 2: brood.store.v1.RunRecord.since:type_name -> google.protobuf.Timestamp
+	21, // 2: brood.store.v1.RunRecord.since:type_name -> google.protobuf.Timestamp
 	5,  // 3: brood.store.v1.RunRecord.open_calls:type_name -> brood.store.v1.OpenCall
-	21, // 4: brood.store.v1.RunRecord.waits:type_name -> brood.store.v1.Wait
+	22, // 4: brood.store.v1.RunRecord.waits:type_name -> brood.store.v1.Wait
 	3,  // 5: brood.store.v1.RunRecord.wake:type_name -> brood.store.v1.Wake
-	22, // 6: brood.store.v1.RunRecord.unread:type_name -> brood.v1.Message
-	18, // 7: brood.store.v1.RunRecord.needed:type_name -> brood.store.v1.Amount
-	18, // 8: brood.store.v1.RunRecord.reservation:type_name -> brood.store.v1.Amount
-	18, // 9: brood.store.v1.RunRecord.carried:type_name -> brood.store.v1.Amount
-	23, // 10: brood.store.v1.RunRecord.model_routes:type_name -> brood.store.v1.RouteList
-	24, // 11: brood.store.v1.RunRecord.prompt:type_name -> brood.store.v1.PromptSize
-	25, // 12: brood.store.v1.RunRecord.model_call:type_name -> brood.store.v1.ModelCallState
-	26, // 13: brood.store.v1.RunRecord.checkpoint:type_name -> brood.store.v1.Checkpoint
+	23, // 6: brood.store.v1.RunRecord.unread:type_name -> brood.v1.Message
+	19, // 7: brood.store.v1.RunRecord.needed:type_name -> brood.store.v1.Amount
+	19, // 8: brood.store.v1.RunRecord.reservation:type_name -> brood.store.v1.Amount
+	19, // 9: brood.store.v1.RunRecord.carried:type_name -> brood.store.v1.Amount
+	24, // 10: brood.store.v1.RunRecord.model_routes:type_name -> brood.store.v1.RouteList
+	25, // 11: brood.store.v1.RunRecord.prompt:type_name -> brood.store.v1.PromptSize
+	26, // 12: brood.store.v1.RunRecord.model_call:type_name -> brood.store.v1.ModelCallState
+	27, // 13: brood.store.v1.RunRecord.checkpoint:type_name -> brood.store.v1.Checkpoint
 	2,  // 14: brood.store.v1.Spec.runtime:type_name -> brood.store.v1.Runtime
-	27, // 15: brood.store.v1.Spec.rights:type_name -> brood.store.v1.Rights
-	28, // 16: brood.store.v1.Spec.reply_to:type_name -> brood.store.v1.Address
-	29, // 17: brood.store.v1.Spec.chat:type_name -> brood.store.v1.ChatAddress
-	16, // 18: brood.store.v1.Spec.scheduled:type_name -> brood.store.v1.Scheduled
-	17, // 19: brood.store.v1.Spec.acp:type_name -> brood.store.v1.AcpAgent
-	15, // 20: brood.store.v1.Spec.place:type_name -> brood.store.v1.Place
-	12, // 21: brood.store.v1.Spec.caller:type_name -> brood.store.v1.Caller
-	11, // 22: brood.store.v1.Spec.tool_choice:type_name -> brood.store.v1.ToolChoice
-	7,  // 23: brood.store.v1.Spec.map:type_name -> brood.store.v1.Map
-	8,  // 24: brood.store.v1.Spec.map_item:type_name -> brood.store.v1.MapItem
-	6,  // 25: brood.store.v1.Map.item_spec:type_name -> brood.store.v1.Spec
-	10, // 26: brood.store.v1.MapPage.inputs:type_name -> brood.store.v1.MapInput
-	0,  // 27: brood.store.v1.ToolChoice.mode:type_name -> brood.store.v1.ToolMode
-	1,  // 28: brood.store.v1.Caller.asking:type_name -> brood.store.v1.Asking
-	14, // 29: brood.store.v1.CallerTools.tools:type_name -> brood.store.v1.CallerTool
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	28, // 15: brood.store.v1.Spec.rights:type_name -> brood.store.v1.Rights
+	29, // 16: brood.store.v1.Spec.reply_to:type_name -> brood.store.v1.Address
+	30, // 17: brood.store.v1.Spec.chat:type_name -> brood.store.v1.ChatAddress
+	17, // 18: brood.store.v1.Spec.scheduled:type_name -> brood.store.v1.Scheduled
+	18, // 19: brood.store.v1.Spec.acp:type_name -> brood.store.v1.AcpAgent
+	16, // 20: brood.store.v1.Spec.place:type_name -> brood.store.v1.Place
+	13, // 21: brood.store.v1.Spec.caller:type_name -> brood.store.v1.Caller
+	12, // 22: brood.store.v1.Spec.forked_from:type_name -> brood.store.v1.ForkedFrom
+	11, // 23: brood.store.v1.Spec.tool_choice:type_name -> brood.store.v1.ToolChoice
+	7,  // 24: brood.store.v1.Spec.map:type_name -> brood.store.v1.Map
+	8,  // 25: brood.store.v1.Spec.map_item:type_name -> brood.store.v1.MapItem
+	6,  // 26: brood.store.v1.Map.item_spec:type_name -> brood.store.v1.Spec
+	10, // 27: brood.store.v1.MapPage.inputs:type_name -> brood.store.v1.MapInput
+	0,  // 28: brood.store.v1.ToolChoice.mode:type_name -> brood.store.v1.ToolMode
+	6,  // 29: brood.store.v1.ForkedFrom.spec:type_name -> brood.store.v1.Spec
+	1,  // 30: brood.store.v1.Caller.asking:type_name -> brood.store.v1.Asking
+	15, // 31: brood.store.v1.CallerTools.tools:type_name -> brood.store.v1.CallerTool
+	19, // 32: brood.store.v1.Amount.least:type_name -> brood.store.v1.Amount
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_brood_store_v1_run_proto_init() }
@@ -1929,7 +2049,7 @@ func file_brood_store_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_store_v1_run_proto_rawDesc), len(file_brood_store_v1_run_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

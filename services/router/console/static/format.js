@@ -29,6 +29,29 @@ export const count = (n) => compact.format(Number(n));
 /** @param {number} usd */
 export const dollars = (usd) => `$${usd.toFixed(usd > 0 && usd < 0.1 ? 4 : 2)}`;
 
+/**
+ * Why a call did not find its conversation in the provider's cache.
+ * @type {Record<import("brood/api").CacheMiss, string>}
+ */
+export const missCauses = {
+  CACHE_MISS_UNSPECIFIED: "",
+  CACHE_MISS_EXPIRED: "the call before was too long ago",
+  CACHE_MISS_OTHER_MODEL: "the model had changed",
+  CACHE_MISS_TOOLS_CHANGED: "the tools had changed",
+  CACHE_MISS_PROMPT_CHANGED: "instructions or notes had changed",
+  CACHE_MISS_HISTORY_CHANGED: "the history had been summarised or cleared",
+  CACHE_MISS_DROPPED: "the provider had dropped it",
+};
+
+/**
+ * The part of the input that was read from a provider's cache.
+ * @param {Usage} usage
+ */
+export function cachedShare(usage) {
+  const input = tokenCount(usage) - Number(usage.outputTokens);
+  return `${Math.floor((100 * Number(usage.cacheReadTokens)) / (input || 1))}%`;
+}
+
 /** @param {string} id */
 export const shortId = (id) => id.slice(-8);
 

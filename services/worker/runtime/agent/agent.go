@@ -99,10 +99,14 @@ func (r *Runtime) Step(ctx context.Context, env *tools.Env, transcript []*broodv
 	}
 	r.afterCommit = nil
 	s := &stepMaker{Runtime: r, Env: env, ctx: ctx, transcript: transcript}
+	s.Transcript = transcript
 	s.Record = s.afterEscalation()
 	err := s.setUp()
 	if err != nil {
 		return runtime.Fail(&busv1.Step{}, broodv1.EndReason_END_REASON_CONFIG, "%v", err)
+	}
+	if s.Record.GetKeepingAlive() {
+		return s.keepAlive()
 	}
 	if calls := s.openCalls(); len(calls) > 0 {
 		return s.addCalls(&busv1.Step{}, calls)

@@ -1,7 +1,10 @@
 package agent
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"slices"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
@@ -59,6 +62,7 @@ func (s *stepMaker) call(view *window.View, req model.Request) (*busv1.Step, *mo
 
 // send makes a call that the scheduler has admitted. It returns what call does.
 func (s *stepMaker) send(view *window.View, req model.Request) (*busv1.Step, *model.Reply) {
+	req.CacheKey = s.cacheKey(req.Preamble)
 	progress := s.reportProgress(view, &req)
 	reply, err := s.client.Call(s.ctx, req)
 	report := progress.stop()
@@ -71,8 +75,16 @@ func (s *stepMaker) send(view *window.View, req model.Request) (*busv1.Step, *mo
 	}
 	report.Outcome = storev1.ModelOutcome_MODEL_OUTCOME_OK
 	usage := reply.Message.GetUsage()
-	step := &busv1.Step{
-		Usage: usage, Model: req.Model.Ref(), Prompt: sentPrompt(view, req.Model, usage), ModelReport: report,
+	report.CacheMiss = s.explainMiss(view, &req, usage, progress.startedAt)
+	reply.Message.CacheMiss = report.GetCacheMiss()
+	reply.Message.PreambleDigest = req.Preamble.Digest()
+	step := &busv1.Step{Usage: usage, Model: req.Model.Ref(), ModelReport: report}
+	step.Prompt = sentPrompt(view, req.Model, usage, progress.startedAt)
+	step.Prompt.KeepAlives = s.keepAlivesFor(req.Model, usage)
+	if reply.Stop == model.StopLength && s.hasLoweredCap(req) {
+		step.Checkpoint = s.checkpoint()
+		step.Checkpoint.NeedsWholeCap = true
+		return step, nil
 	}
 	if reply.Stop == model.StopFiltered {
 		return s.forgetRefused(afterRefusal(step, reply)), nil
@@ -80,13 +92,42 @@ func (s *stepMaker) send(view *window.View, req model.Request) (*busv1.Step, *mo
 	return step, reply
 }
 
+// cacheKey is the same for a conversation and its forks, and for the siblings in one role.
+func (s *stepMaker) cacheKey(preamble *model.Preamble) string {
+	conversation := s.Record.GetRun().GetRootRunId()
+	if env := cmp.Or(s.asParent(), s.Env); env.Session.GetDepth() == 0 {
+		conversation = env.Session.GetKey()
+	}
+	digest := sha256.Sum256([]byte(s.Rights().GetUserId() + conversation))
+	return fmt.Sprintf("%x-%x", preamble.Digest(), digest[:8])
+}
+
+// hasLoweredCap reports whether a request's cap on output was lowered only to make room for other calls.
+func (s *stepMaker) hasLoweredCap(req model.Request) bool {
+	return req.MaxTokens < req.Model.MaxTokens && s.Record.GetShortOf() == "" && s.Record.GetNeeded().GetLeast() != nil
+}
+
+// leastOutput is the lowest cap that the run's next call may be given while its budget has more.
+func (s *stepMaker) leastOutput(m *config.Model) int {
+	switch {
+	case s.Record.GetCheckpoint().GetNeedsWholeCap(), model.ThinksByBudget(m, s.thinking()):
+		return m.MaxTokens
+	case model.Thinks(m, s.thinking()):
+		return min(modelroute.LeastThinkingOutput, m.MaxTokens)
+	default:
+		return min(modelroute.LeastOutput, m.MaxTokens)
+	}
+}
+
 // askForCall returns the step that asks the scheduler for what a call needs, or nil if the run has it all.
 func (s *stepMaker) askForCall(view *window.View, m *config.Model, routes *modelroute.Routes) *busv1.Step {
 	input := view.MostTokens()
 	want := s.Record.GetNeeded()
 	state := s.Record.GetModelCall()
-	need := modelroute.Reservation(m, input, m.MaxTokens)
-	reserved := want.GetTokens() >= need.GetTokens() && want.GetUsd() >= need.GetUsd()
+	least := modelroute.Reservation(m, input, s.leastOutput(m))
+	hasLeast := s.Record.GetShortOf() != "" || modelroute.Covers(s.Record.GetReservation(), least)
+	reserved := modelroute.Covers(want, modelroute.Reservation(m, input, m.MaxTokens)) &&
+		(want.GetLeast() == nil || hasLeast)
 	permitted := state.GetPermit() != nil && state.GetModel() == m.Ref()
 	sameRoutes := routes.List.EqualVT(s.Record.GetModelRoutes())
 	if reserved && permitted && sameRoutes {
@@ -94,7 +135,7 @@ func (s *stepMaker) askForCall(view *window.View, m *config.Model, routes *model
 	}
 	return &busv1.Step{
 		// With room to grow, so that not every step has to ask.
-		Needed:      modelroute.Reservation(m, input+input/8+2048, m.MaxTokens),
+		Needed:      modelroute.Need(m, input+input/8+2048, s.leastOutput(m)),
 		ModelRoutes: routes.List,
 		Prompt:      s.expectedPrompt(view, m),
 	}

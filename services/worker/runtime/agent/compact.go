@@ -3,6 +3,7 @@ package agent
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
@@ -31,10 +32,10 @@ func (s *stepMaker) limit() int {
 
 // compact makes the step for a summary of the oldest messages, if one is needed.
 // One call takes as much as fits, so a very long history takes several.
-func (s *stepMaker) compact(view *window.View, cut cutReply) (step *busv1.Step, needed bool) {
+func (s *stepMaker) compact(view *window.View, preamble *model.Preamble, cut cutReply) (step *busv1.Step, needed bool) {
 	if s.Record.GetSpec().GetRuntime() == storev1.Runtime_RUNTIME_COMPACT {
 		if old := view.Oldest(window.KeepNothing, s.limit()); old != nil {
-			return s.summarise(old, true), true
+			return s.summarise(view, preamble, old, true), true
 		}
 		reply := fmt.Sprintf("The conversation is now a summary of about %d tokens.", view.HistoryTokens())
 		return &busv1.Step{Next: &busv1.Step_Finish{Finish: &busv1.Finish{Reply: reply}}}, true
@@ -43,7 +44,7 @@ func (s *stepMaker) compact(view *window.View, cut cutReply) (step *busv1.Step, 
 	if old == nil {
 		return nil, false
 	}
-	step = s.summarise(old, required)
+	step = s.summarise(view, preamble, old, required)
 	if summary := step.GetMessage(); summary != nil && cut.text != "" { // it may replace the note that holds the reply
 		summary.Note = cut.note()
 	}
@@ -80,20 +81,18 @@ func (s *stepMaker) toSummarise(view *window.View) (old *window.Excerpt, require
 }
 
 // summarise makes one attempt at a summary. One that is cut off or empty replaces nothing.
-func (s *stepMaker) summarise(old *window.Excerpt, required bool) *busv1.Step {
+func (s *stepMaker) summarise(
+	view *window.View, preamble *model.Preamble, old *window.Excerpt, required bool,
+) *busv1.Step {
 	m := s.summaryModel()
-	failures := s.Record.GetCheckpoint().GetFailedSummaries()
-	words := min(m.MaxTokens/2, s.limit()/8, maxSummaryWords) >> failures
-	message := old.Request(max(words, minSummaryWords), s.Record.GetSpec().GetSummaryGuidance())
-	request := window.Of([]*broodv1.Message{message}, window.Options{PreambleBytes: summaryPreamble.Size()})
-	step, reply := s.call(request, model.Request{Model: m, Preamble: summaryPreamble, Messages: request.Messages()})
+	step, reply := s.call(s.askForSummary(view, preamble, old, m))
 	if reply == nil {
 		return step
 	}
 
 	fitting := s.changeFitting(step)
 	text := strings.TrimSpace(record.Text(reply.Message))
-	if text != "" && reply.Stop == model.StopDone {
+	if text != "" && reply.Stop == model.StopDone && len(record.Calls(reply.Message)) == 0 {
 		step.Message = old.Summary(text)
 		step.Message.Model = m.Ref()
 		step.Message.Usage = reply.Message.GetUsage()
@@ -112,6 +111,31 @@ func (s *stepMaker) summarise(old *window.Excerpt, required bool) *busv1.Step {
 		return runtime.Fail(step, broodv1.EndReason_END_REASON_EMPTY_REPLY,
 			"the conversation is too long, and the model gave no summary of it")
 	}
+}
+
+// askForSummary goes on from the conversation itself while the provider has that cached, which costs a tenth
+// of sending the excerpt. If the model then gives no summary, the next attempt offers it nothing else to do.
+func (s *stepMaker) askForSummary(
+	view *window.View, preamble *model.Preamble, old *window.Excerpt, m *config.Model,
+) (*window.View, model.Request) {
+	failures := s.Record.GetCheckpoint().GetFailedSummaries()
+	words := max(min(m.MaxTokens/2, s.limit()/8, maxSummaryWords)>>failures, minSummaryWords)
+	guidance := s.Record.GetSpec().GetSummaryGuidance()
+	if m == s.Model && failures == 0 && guidance == "" && !s.fitting().GetMustCompact() && s.isCached(view, preamble) {
+		if asking := view.AskAtEnd(old, words); asking != nil {
+			return asking, model.Request{Model: m, Preamble: preamble, Messages: asking.Messages(), Thinking: s.thinking()}
+		}
+	}
+	message := old.Request(words, guidance)
+	excerpt := window.Of([]*broodv1.Message{message}, window.Options{PreambleBytes: summaryPreamble.Size()})
+	return excerpt, model.Request{Model: m, Preamble: summaryPreamble, Messages: excerpt.Messages()}
+}
+
+// isCached reports whether the provider has shown that it caches the conversation, and should still have it.
+func (s *stepMaker) isCached(view *window.View, preamble *model.Preamble) bool {
+	usage := view.LastReply().GetUsage()
+	isShown := usage.GetCacheReadTokens()+usage.GetCacheWriteTokens() > 0
+	return isShown && s.changeSinceLastCall(view, preamble) == 0 && time.Now().Before(s.cachedUntil(view, s.Model))
 }
 
 func (s *stepMaker) summaryModel() *config.Model {

@@ -39,11 +39,7 @@ func (s *stepMaker) checkpoint() *storev1.Checkpoint {
 func (s *stepMaker) afterFailure(
 	m *config.Model, view *window.View, failure *model.Error, report *busv1.ModelReport,
 ) *busv1.Step {
-	report.Outcome = outcomes[failure.Kind]
-	report.Error = failure.Error()
-	report.RetryAfter = durationpb.New(failure.RetryAfter)
-	report.Allowances = allowancesOf(failure.Limits)
-	report.Window = int32(failure.Window)
+	reportFailure(report, failure)
 	step := &busv1.Step{Usage: failedUsage(failure), Model: m.Ref(), ModelReport: report, Checkpoint: s.checkpoint()}
 	switch {
 	case failure.Kind == model.Overflow && m == s.Model && 0 < failure.Window && failure.Window < m.ContextWindow:
@@ -57,6 +53,14 @@ func (s *stepMaker) afterFailure(
 		}
 	}
 	return step
+}
+
+func reportFailure(report *busv1.ModelReport, failure *model.Error) {
+	report.Outcome = outcomes[failure.Kind]
+	report.Error = failure.Error()
+	report.RetryAfter = durationpb.New(failure.RetryAfter)
+	report.Allowances = allowancesOf(failure.Limits)
+	report.Window = int32(failure.Window)
 }
 
 // failedUsage is what a failed call cost, or nil if it was refused before it cost anything.

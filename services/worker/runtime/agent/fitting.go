@@ -84,7 +84,7 @@ func (s *stepMaker) afterOverflow(step *busv1.Step, view *window.View, why strin
 }
 
 func (s *stepMaker) historyCanShrink() bool {
-	history := s.view(0)
+	history := s.view(model.NewPreamble("", nil))
 	canSummarise := s.Agent.Compaction.Enabled && history.Oldest(0, s.limit()) != nil
 	return canSummarise || history.Trim(history.Tokens()*2/3)
 }

@@ -11,28 +11,21 @@ import (
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/services/worker/model"
 	"github.com/brood-agents/brood/services/worker/window"
 )
-
-// cacheLife is how long a provider keeps a prompt after its last use.
-func cacheLife(m *config.Model) time.Duration {
-	if m.Cache == config.CacheLong {
-		return time.Hour
-	}
-	return 5 * time.Minute
-}
 
 func inputTokens(u *broodv1.Usage) int64 { return record.Tokens(u) - u.GetOutputTokens() }
 
 // sentPrompt is the size of a request that has just been answered, with which the next one will begin.
-func sentPrompt(view *window.View, m *config.Model, usage *broodv1.Usage) *storev1.PromptSize {
+func sentPrompt(view *window.View, m *config.Model, usage *broodv1.Usage, startedAt time.Time) *storev1.PromptSize {
 	tokens := int32(min(inputTokens(usage), int64(view.MostTokens())))
 	return &storev1.PromptSize{
 		Tokens:      tokens,
 		Bound:       int32(view.MostTokens()),
 		ImageBytes:  view.ImageBytes(),
 		Cached:      tokens,
-		CachedUntil: timestamppb.New(time.Now().Add(cacheLife(m))),
+		CachedUntil: timestamppb.New(startedAt.Add(model.CacheLife(m))),
 	}
 }
 
@@ -46,7 +39,7 @@ func (s *stepMaker) expectedPrompt(view *window.View, m *config.Model) *storev1.
 			continue
 		}
 		caches := modelroute.CachesPrompts(m) || usage.GetCacheReadTokens()+usage.GetCacheWriteTokens() > 0
-		until := earlier.GetTime().AsTime().Add(cacheLife(m))
+		until := s.cachedUntil(view, m)
 		if caches && earlier.GetRole() == record.Assistant && earlier.GetModel() == m.Ref() && until.After(time.Now()) {
 			size.Cached = int32(min(inputTokens(usage), int64(size.GetTokens())))
 			size.CachedUntil = timestamppb.New(until)

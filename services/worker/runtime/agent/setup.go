@@ -35,14 +35,30 @@ func (s *stepMaker) setUp() error {
 	}
 	s.Model = model.CapFor(s.fit(s.Model), s.thinking())
 	s.Policy = policy.For(cfg, policy.QueryFor(agent, run, spec.GetRights(), s.Model.Ref()))
-	switch {
-	case s.takesNoTools():
-	case !s.Model.NoTools:
-		s.offered = s.Offered(s.Env)
-	case s.HasCallerTools() && run.GetParentRunId() == "":
+	if s.Model.NoTools && !s.takesNoTools() && s.HasCallerTools() && run.GetParentRunId() == "" {
 		return fmt.Errorf("the message came with tools, and the model %s takes none", s.Model.Ref())
 	}
+	s.offered = s.toolsOf(s.Env)
 	return nil
+}
+
+func (s *stepMaker) toolsOf(env *tools.Env) []*tools.Tool {
+	if s.Model.NoTools || s.takesNoTools() {
+		return nil
+	}
+	offered := s.Offered(env)
+	if s.Agent.Pruning.IsOn() && len(offered) > 0 {
+		offered = append(offered, tools.ResultGet)
+	}
+	return offered
+}
+
+func namesOf(offered []*tools.Tool) []string {
+	names := make([]string, len(offered))
+	for i, tool := range offered {
+		names[i] = tool.Name
+	}
+	return names
 }
 
 // chooseModel sets the model that the scheduler last admitted the run to, or else the first that the config supplies.
@@ -100,17 +116,17 @@ type preambleKey struct {
 
 // preamble returns the system prompt and tools, which are encoded once for all runs that share them.
 func (s *stepMaker) preamble() *model.Preamble {
-	names := make([]string, len(s.offered))
+	env, offered := s.shown()
+	names := namesOf(offered)
 	var texts uint64
-	for i, tool := range s.offered {
-		names[i] = tool.Name
+	for _, tool := range offered {
 		texts += maphash.Comparable(preambleSeed, [2]string{tool.Description, tool.Schema})
 	}
-	system := prompt.System(s.Env, names)
+	system := prompt.System(env, names)
 	key := preambleKey{
-		config: s.Config, system: system.Shared, tools: strings.Join(names, " "), features: s.Features(), texts: texts,
+		config: s.Config, system: system.Shared, tools: strings.Join(names, " "), features: env.Features(), texts: texts,
 	}
-	shared := s.sharedPreamble(key)
+	shared := s.sharedPreamble(key, offered)
 	if system.Notes == "" {
 		return shared
 	}
@@ -124,11 +140,11 @@ func (s *stepMaker) preamble() *model.Preamble {
 	return preamble
 }
 
-func (s *stepMaker) sharedPreamble(key preambleKey) *model.Preamble {
+func (s *stepMaker) sharedPreamble(key preambleKey, offered []*tools.Tool) *model.Preamble {
 	preamble, cached := s.preambles.Get(key)
 	if !cached {
-		described := make([]model.Tool, len(s.offered))
-		for i, tool := range s.offered {
+		described := make([]model.Tool, len(offered))
+		for i, tool := range offered {
 			described[i] = model.Tool{Name: tool.Name, Description: tool.Description, Schema: []byte(tool.Schema)}
 		}
 		preamble = model.NewPreamble(key.system, described)

@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"strings"
+
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -43,7 +45,8 @@ func (s *stepMaker) noteFirst(cut cutReply) *busv1.Step {
 	return s.noteLimits()
 }
 
-// noteLimits tells a run of limits that are its own, which a system prompt that others share cannot hold.
+// noteLimits tells a run of limits that are its own, and a fork of its role,
+// which a system prompt that others share cannot hold.
 func (s *stepMaker) noteLimits() *busv1.Step {
 	messages := s.transcript
 	if len(messages) == 0 || s.Record.GetRun().GetUsage().GetModelCalls() > 0 {
@@ -53,6 +56,9 @@ func (s *stepMaker) noteLimits() *busv1.Step {
 		return nil
 	}
 	text := prompt.OwnLimits(s.Env)
+	if env, shown := s.shown(); env != s.Env {
+		text = strings.TrimSpace(prompt.ForkRole(s.Env, namesOf(s.offered), namesOf(shown)) + "\n" + text)
+	}
 	if text == "" {
 		return nil
 	}
@@ -64,7 +70,8 @@ func (s *stepMaker) owns(m *broodv1.Message) bool { return m.GetRunId() == s.Rec
 
 // askModel makes the step for one model call.
 func (s *stepMaker) askModel(cut cutReply) *busv1.Step {
-	if limit := s.Agent.Budget.MaxSteps; limit > 0 && int(s.Record.GetRun().GetUsage().GetModelCalls()) >= limit {
+	replies := s.Record.GetRun().GetUsage().GetModelCalls() - s.Record.GetKeepAliveCalls()
+	if limit := s.Agent.Budget.MaxSteps; limit > 0 && int(replies) >= limit {
 		return runtime.Fail(&busv1.Step{}, broodv1.EndReason_END_REASON_BUDGET,
 			"the run's budget of %d model calls (maxSteps) is spent", limit)
 	}
@@ -77,8 +84,8 @@ func (s *stepMaker) askModel(cut cutReply) *busv1.Step {
 	if s.fitting().GetProbe() == storev1.ProbeState_PROBE_STATE_DUE {
 		return s.probe(preamble)
 	}
-	view := s.view(preamble.Size())
-	summaryStep, needed := s.compact(view, cut)
+	view := s.view(preamble)
+	summaryStep, needed := s.compact(view, preamble, cut)
 	if needed {
 		return summaryStep
 	}
@@ -103,8 +110,15 @@ func (s *stepMaker) askModel(cut cutReply) *busv1.Step {
 }
 
 // view is the transcript as the run's model sees it.
-func (s *stepMaker) view(preambleBytes int) *window.View {
-	options := window.Options{PreambleBytes: preambleBytes, Model: s.Model.Ref(), LeftOut: s.fitting().GetLeftOut()}
+func (s *stepMaker) view(preamble *model.Preamble) *window.View {
+	options := window.Options{
+		PreambleBytes: preamble.Size(), PreambleDigest: preamble.Digest(),
+		Model: s.Model.Ref(), LeftOut: s.fitting().GetLeftOut(),
+	}
+	if !s.Model.NoTools {
+		options.Pruning = s.Agent.Pruning
+		options.Pruning.BatchBytes = min(options.Pruning.BatchBytes, s.Model.ContextWindow) // a quarter of the window
+	}
 	if !prompt.IsMinimal(s.Env) {
 		options.Zone = s.Agent.Zone()
 	}

@@ -1,6 +1,6 @@
 import { get, now, poll, required } from "../api.js";
 import { empty, h, heading, patch, problemLine, select, stat, svg } from "../dom.js";
-import { cost, count, dollars, tokenCount, tokens } from "../format.js";
+import { cachedShare, cost, count, dollars, missCauses, tokenCount, tokens } from "../format.js";
 
 /** @import { GetUsageResponse, Usage, UsageGroup, UsageRow } from "brood/api" */
 /** @typedef {{by: UsageGroup, barMs: number, bars: number, label: Intl.DateTimeFormat}} Period */
@@ -107,8 +107,17 @@ const totalsCard = (total) =>
     stat("Model calls", count(total.modelCalls)),
     stat("Tokens in", count(total.inputTokens)),
     stat("Tokens out", count(total.outputTokens)),
-    stat("Read from cache", count(total.cacheReadTokens)),
+    stat("Read from cache", `${count(total.cacheReadTokens)} · ${cachedShare(total)}`),
+    stat(total.cacheSavedUsd < 0 ? "The cache cost" : "The cache saved", dollars(Math.abs(total.cacheSavedUsd))),
   );
+
+/** @param {GetUsageResponse} answer */
+function missesCard({ cacheMisses }) {
+  const lines = cacheMisses.map(({ cause, calls, tokens }) =>
+    h("div.share", h("span", missCauses[cause]), h("span.muted", `${count(tokens)} tokens`), h("strong", count(calls))),
+  );
+  return lines.length > 0 && h("section.card.form", h("h2", "Calls that missed the cache, because"), lines);
+}
 
 /** @type {import("../main.js").Page} */
 export function usagePage(main, signal) {
@@ -140,7 +149,8 @@ export function usagePage(main, signal) {
       breakdown("By model", models, measure),
       breakdown("By channel", channels, measure),
     );
-    patch(body, totalsCard(required(overTime.total)), chart(overTime.rows, period, since, measure), breakdowns);
+    const totals = totalsCard(required(overTime.total));
+    patch(body, totals, chart(overTime.rows, period, since, measure), breakdowns, missesCard(overTime));
   }
 
   main.append(heading("Usage", measureMenu, periodMenu));

@@ -1,7 +1,7 @@
 // One run's messages, a page at a time.
 import { get, messageOf, required } from "../api.js";
 import { button, h, problemLine } from "../dom.js";
-import { badge, cost, runLink, titleOf, tokens, toneOf, when, word } from "../format.js";
+import { badge, cost, missCauses, runLink, titleOf, tokens, toneOf, when, word } from "../format.js";
 
 /** @import { Message, Part, Role, Run, WorkflowEvent, WorkflowPhase } from "brood/api" */
 
@@ -68,11 +68,12 @@ function renderPart({ text, toolCall, toolResult, childResult, image, summary, w
  * @param {Message} message
  * @param {Map<string, string>} toolNames
  */
-function renderMessage({ role, parts, time, usage }, toolNames) {
+function renderMessage({ role, parts, time, usage, cacheMiss }, toolNames) {
   const body = parts.map((part) => renderPart(part, toolNames));
   const speaker = speakers[role];
   if (!speaker || parts[0]?.workflowEvent) return h("article.message.follows", { "data-role": role }, body);
-  const used = usage && ` · ${tokens(usage)} tokens · ${cost(usage)}`;
+  const missed = missCauses[cacheMiss] && ` · missed the cache: ${missCauses[cacheMiss]}`;
+  const used = usage && ` · ${tokens(usage)} tokens · ${cost(usage)}${missed}`;
   const byline = h("div.byline", h("strong", speaker), h("small", when(time), used));
   return h("article.message", { "data-role": role }, byline, body);
 }
