@@ -3,6 +3,7 @@
 //	go run . peers    brood, River and DBOS on the same tree
 //	go run . shapes   each interface and shape, at one size and at ten times that
 //	go run . scale    many calls in flight, many runs queued, start-up and idling
+//	go run . turns    a worker on calls with 1 MB of context and 1,000 deltas
 //	go run . waiting  a hundred thousand runs that wait for their callers
 //	go run . map      a map of 1,000 items, and of 10,000
 //	go run . streams  the delay of a token from the model to a client, with a thousand streams
@@ -57,6 +58,7 @@ func main() {
 		"peers":     peers,
 		"shapes":    shapes,
 		"scale":     scale,
+		"turns":     turns,
 		"waiting":   waiting,
 		"map":       mapOfItems,
 		"streams":   streams,

@@ -55,6 +55,10 @@ func answerCall(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return
 	}
+	w.Header().Set("Content-Type", "text/event-stream")
+	if answerLargeTurn(w, r, body) {
+		return
+	}
 	t := firstTaskIn(body)
 	if t.delay > 0 {
 		select {
@@ -62,7 +66,6 @@ func answerCall(w http.ResponseWriter, r *http.Request) {
 		case <-r.Context().Done():
 		}
 	}
-	w.Header().Set("Content-Type", "text/event-stream")
 	if t == (task{}) && orderPattern.Match(body) {
 		obeyOrder(w, body)
 		return

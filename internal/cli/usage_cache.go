@@ -35,10 +35,12 @@ func cacheLines(answer *broodv1.GetUsageResponse) []string {
 		verb = "cost"
 	}
 	sum := record.FormatCost(&broodv1.Usage{CostUsd: math.Abs(saved)})
-	lines := []string{"", fmt.Sprintf("%s of the input came from the cache, which has %s %s.", cachedShare(total), verb, sum)}
+	summary := fmt.Sprintf("%s of the input came from the cache, which has %s %s.", cachedShare(total), verb, sum)
+	lines := []string{"", summary}
 	for _, misses := range answer.GetCacheMisses() {
 		calls, tokens := humanize.Plural(int(misses.GetCalls()), "call"), humanize.Count(misses.GetTokens())
-		lines = append(lines, fmt.Sprintf("%s missed it, with %s tokens: %s.", calls, tokens, missCauses[misses.GetCause()]))
+		cause := missCauses[misses.GetCause()]
+		lines = append(lines, fmt.Sprintf("%s missed it, with %s tokens: %s.", calls, tokens, cause))
 	}
 	return lines
 }

@@ -18,6 +18,7 @@ import (
 
 const (
 	maxErrorBody = 64 << 10
+	largeBody    = 32 << 10
 	// defaultStall applies to a model that sets no StallTimeout.
 	defaultStall = 5 * time.Minute
 	// drainGrace is how long a finished stream may take to close before its connection is given up.
@@ -63,6 +64,10 @@ func (c *Client) exchange(ctx context.Context, d *draft) error {
 		return unsendable(err)
 	}
 
+	if len(body) >= largeBody {
+		post = forgetOnceSent(post, body, func() ([]byte, error) { return api.encode(d.req) })
+	}
+
 	silence := watchSilence(d, cancel)
 	defer silence.timer.Stop()
 	resp, err := c.transport.RoundTrip(post)
@@ -81,7 +86,7 @@ func (c *Client) exchange(ctx context.Context, d *draft) error {
 
 	d.accepted = true
 	d.server = resp.Header.Get("Server")
-	err = d.read(silence, api)
+	err = d.read(&gatherer{stream: silence}, api)
 	if err != nil {
 		return silence.explain(ctx, err)
 	}

@@ -103,20 +103,6 @@ func (p *Preamble) functions(form preambleForm) []function {
 	return functions
 }
 
-// encodeBody joins a request's preamble to the rest of its body. The object that describe returns
-// must end with the list of messages, and rest must start with the same list, which is not empty.
-// The preamble's part is encoded on first use, and only copied after that.
-func encodeBody(req *Request, describe func(*Preamble, preambleForm) any, rest any) ([]byte, error) {
-	form := preambleForm{api: req.Model.API, cache: req.Model.Cache, gemini: isGemini(req.Model)}
-	opening := req.Preamble.opening(form, describe)
-	text, err := json.Marshal(rest)
-	if err != nil {
-		return nil, err
-	}
-	_, messagesOnward, _ := bytes.Cut(text, []byte("["))
-	return bytes.Join([][]byte{opening, messagesOnward}, nil), nil
-}
-
 // opening returns the start of a body, with its list of messages left open.
 func (p *Preamble) opening(form preambleForm, describe func(*Preamble, preambleForm) any) []byte {
 	p.mu.Lock()

@@ -123,7 +123,9 @@ func (s *stepMaker) askForSummary(
 	guidance := s.Record.GetSpec().GetSummaryGuidance()
 	if m == s.Model && failures == 0 && guidance == "" && !s.fitting().GetMustCompact() && s.isCached(view, preamble) {
 		if asking := view.AskAtEnd(old, words); asking != nil {
-			return asking, model.Request{Model: m, Preamble: preamble, Messages: asking.Messages(), Thinking: s.thinking()}
+			return asking, model.Request{
+				Model: m, Preamble: preamble, Messages: asking.Messages(), Thinking: s.thinking(),
+			}
 		}
 	}
 	message := old.Request(words, guidance)

@@ -40,13 +40,14 @@ func (s *stepMaker) keepAlive() *busv1.Step {
 	view := s.view(preamble)
 	state, routes := s.Record.GetModelCall(), modelroute.For(s.Config, s.Agent, s.models)
 	isAdmitted := state.GetPermit() != nil && routes.List.EqualVT(s.Record.GetModelRoutes())
-	isPaidFor := s.Record.GetShortOf() == "" && affordableOutput(s.Model, view.MostTokens(), s.Record.GetReservation()) > 0
+	output := affordableOutput(s.Model, view.MostTokens(), s.Record.GetReservation())
+	isPaidFor := s.Record.GetShortOf() == "" && output > 0
 	if !isAdmitted || !isPaidFor || view.Tokens() > s.limit() || s.changeSinceLastCall(view, preamble) != 0 {
 		return step
 	}
 	req := model.Request{
 		Model: s.Model, Key: routes.Key(state.GetPermit()), Preamble: preamble, Messages: view.Messages(),
-		Thinking: s.thinking(), Format: s.format(), MaxTokens: model.KeepAliveTokens(s.Model),
+		Thinking: s.thinking(), Format: s.format(cutReply{}), MaxTokens: model.KeepAliveTokens(s.Model),
 	}
 	req.CacheKey = s.cacheKey(preamble)
 	progress := s.reportProgress(view, &req)

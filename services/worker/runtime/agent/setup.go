@@ -124,7 +124,8 @@ func (s *stepMaker) preamble() *model.Preamble {
 	}
 	system := prompt.System(env, names)
 	key := preambleKey{
-		config: s.Config, system: system.Shared, tools: strings.Join(names, " "), features: env.Features(), texts: texts,
+		config: s.Config, system: system.Shared, tools: strings.Join(names, " "),
+		features: env.Features(), texts: texts,
 	}
 	shared := s.sharedPreamble(key, offered)
 	if system.Notes == "" {
