@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -16,6 +18,7 @@ import (
 //
 //	submit, step   models=(p/m,...) keys=(k1,...) caches prompt=TOKENS price=USD_A_TOKEN
 //	step           outcome=NAME after=DURATION paid input=TOKENS window=TOKENS stated=(METER,LIMIT,REMAINING)
+//	step           cached=DURATION keeps=N (the keep-alives that would pay) kept (this step made one)
 //	progress RUN   cost=USD input=TOKENS begun stated=(METER,LIMIT,REMAINING)
 //	retry RUN      of=OLD below=(NEW/OLD,...)
 
@@ -46,6 +49,22 @@ func promptOf(a args) *storev1.PromptSize {
 	}
 	tokens := int32(a.number("prompt", 0))
 	return &storev1.PromptSize{Tokens: tokens, Bound: tokens}
+}
+
+// reportCache adds to a step how long its prompt stays cached, and the usage of a keep-alive.
+func (s *script) reportCache(step *busv1.Step, a args) {
+	if a.has("kept") {
+		step.Usage = &broodv1.Usage{CostUsd: a.number("cost", 0), ModelCalls: 1}
+	}
+	if a.has("cached") {
+		step.Prompt = cachedPrompt(s.now.Add(a.duration("cached").AsDuration()), int32(a.number("keeps", 0)))
+	}
+}
+
+func cachedPrompt(until time.Time, keepAlives int32) *storev1.PromptSize {
+	return &storev1.PromptSize{
+		Tokens: 512, Bound: 1024, Cached: 512, CachedUntil: timestamppb.New(until), KeepAlives: keepAlives,
+	}
 }
 
 func enumWord(word string) string { return strings.ToUpper(strings.ReplaceAll(word, "-", "_")) }

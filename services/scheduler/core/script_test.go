@@ -282,6 +282,9 @@ func submitOf(id string, lane broodv1.Lane, a args) *busv1.Submit {
 	if a.has("want") {
 		submit.Needed = &storev1.Amount{Usd: a.number("want", 0)}
 	}
+	if a.has("least") {
+		submit.Needed.Least = &storev1.Amount{Usd: a.number("least", 0)}
+	}
 	if a.has("chat") {
 		submit.Spec.ReplyTo = &storev1.Address{
 			Kind: &storev1.Address_Chat{
@@ -344,6 +347,7 @@ func (s *script) step(id string, a args) *busv1.Step {
 		step.Message = reply
 		step.Usage = &broodv1.Usage{CostUsd: a.number("cost", 0)}
 	}
+	s.reportCache(step, a)
 	reportCall(step, rec, a)
 	step.Command = a.has("command")
 	if a.has("remote") {

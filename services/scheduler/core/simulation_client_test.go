@@ -22,7 +22,7 @@ func (s *simulation) newSubmit(lane broodv1.Lane, session string) *busv1.Submit 
 	if s.chance(20) {
 		submit.Spec.Runtime = storev1.Runtime_RUNTIME_ACP
 	} else {
-		submit.Needed = &storev1.Amount{Usd: 1}
+		submit.Needed = &storev1.Amount{Usd: 1, Least: pick(s, nil, &storev1.Amount{Usd: 0.25})}
 		submit.ModelRoutes = s.someRoutes()
 		submit.Prompt = &storev1.PromptSize{Tokens: 512, Bound: 1024}
 	}

@@ -18,6 +18,8 @@ func (s *simulation) nextStep(t *simTask) *busv1.Step {
 	rec := t.turn.GetRecord()
 	step := &busv1.Step{Lease: t.key.Proto(), Number: rec.GetStep() + 1}
 	switch {
+	case rec.GetKeepingAlive():
+		s.keepAlive(step, rec)
 	case len(rec.GetOpenCalls()) > 0:
 		s.workOnCall(step, t, rec.GetOpenCalls()[0].GetId())
 	case rec.GetSpec().GetRuntime() == storev1.Runtime_RUNTIME_ACP:
@@ -101,7 +103,20 @@ func (s *simulation) callModel(step *busv1.Step, rec *storev1.RunRecord) {
 	}
 }
 
+func (s *simulation) keepAlive(step *busv1.Step, rec *storev1.RunRecord) {
+	step.Prompt = cachedPrompt(s.now, 0)
+	if rec.GetModelCall().GetPermit() == nil {
+		return
+	}
+	step.ModelReport = s.callProvider(rec)
+	if step.GetModelReport().GetOutcome() == storev1.ModelOutcome_MODEL_OUTCOME_OK {
+		step.Usage = &broodv1.Usage{CostUsd: min(rec.GetReservation().GetUsd(), 0.25)}
+		step.Prompt = cachedPrompt(s.now.Add(keepAliveLead+time.Second), rec.GetPrompt().GetKeepAlives()-1)
+	}
+}
+
 func (s *simulation) addReply(step *busv1.Step, rec *storev1.RunRecord) {
+	step.Prompt = cachedPrompt(s.now.Add(keepAliveLead+pick(s, 0, time.Second)), s.rand.Int32N(3))
 	step.Usage = &broodv1.Usage{CostUsd: min(rec.GetReservation().GetUsd(), pick(s, 0.25, 0.5))}
 	step.Message = record.NewMessage(record.Assistant, "text")
 	if rec.GetStep() > 4 || s.chance(35) || !s.faulty {
