@@ -80,13 +80,10 @@ func TestFiftyChildrenUnderOneDollar(t *testing.T) {
 	counted := c.Model.Usage()
 	spent := (float64(counted.Input) + 2*float64(counted.Output)) / 1e6
 	assert.LessOrEqual(t, root.GetTreeUsage().GetCostUsd(), 1.0)
-	assert.InDelta(t, 0.975, spent, 0.025, "the budget is used, and not passed")
-	ends := map[broodv1.EndReason]int{}
+	assert.InDelta(t, 0.875, spent, 0.125, "most of the budget is used, and no more than all")
 	for _, child := range c.Tree(root)[1:] {
-		ends[child.GetEndReason()]++
+		assert.Equal(t, "a costly reply", child.GetReply(), "each has had a part of it")
 	}
-	assert.Equal(t, 50, ends[0]+ends[broodv1.EndReason_END_REASON_BUDGET])
-	assert.InDelta(t, 30, ends[0], 2)
 
 	for by := range broodv1.UsageGroup_name {
 		report, err := c.GetUsage(c.Ctx, &broodv1.GetUsageRequest{By: broodv1.UsageGroup(by)})

@@ -36,13 +36,13 @@ func cached(call *scripted.Call, response scripted.Response) scripted.Response {
 	return response
 }
 
-func isFork(call *scripted.Call) bool { return strings.Contains(call.Text(), "You may not call") }
+func isFork(call *scripted.Call) bool { return strings.Contains(call.Text(), "You are a sub-agent") }
 
 func TestAForkStartsAsItsParentDidAndGainsNoRights(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Script: func(call *scripted.Call) scripted.Response {
 		switch {
-		case isFork(call) && call.Replies() == 1:
+		case isFork(call) && call.Replies() == 0:
 			return scripted.Use(scripted.Tool("write", `{"path": "a.txt", "content": "x"}`), scripted.Spawn("deeper"))
 		case call.Replies() == 0:
 			return scripted.Use(spawnWith(`{"task": "look", "context": "fork", "tools": ["read"]}`), scripted.Yield())
@@ -56,7 +56,7 @@ func TestAForkStartsAsItsParentDidAndGainsNoRights(t *testing.T) {
 	require.Len(t, calls, 4)
 	assert.Equal(t, calls[0].System, calls[1].System)
 	assert.Equal(t, calls[0].Tools, calls[1].Tools)
-	assert.Equal(t, calls[0].Messages, calls[1].Messages[:1])
+	assert.True(t, strings.HasPrefix(calls[1].Text(), calls[0].Text()))
 	assert.Regexp(t, `You are a sub-agent(?s:.*)You may not call: .*\bwrite\b`, calls[1].Text())
 	assert.Len(t, tree, 2, "the fork has spawned nothing")
 	assert.NoFileExists(t, c.Dir+"/workspace/a.txt")
@@ -74,10 +74,7 @@ func nearExpiry(c *rig.Cluster, run *broodv1.Run) {
 
 func TestAWaitingParentKeepsItsPromptCached(t *testing.T) {
 	t.Parallel()
-	child := rig.NewLatch()
-	script := once(func(call *scripted.Call) scripted.Response {
-		return child.Then(call, scripted.Say("the child's result"))
-	}, scripted.Spawn("slow"))
+	script := once(callFromBelow, scripted.Spawn(`look_up {"order": 1}`))
 	c := rig.Start(t, rig.Options{
 		Config: caching(anthropicAPI, "", `budget: {maxSteps: 2}`),
 		Script: func(call *scripted.Call) scripted.Response {
@@ -87,11 +84,10 @@ func TestAWaitingParentKeepsItsPromptCached(t *testing.T) {
 			return cached(call, script(call))
 		},
 	})
-	root := c.Post(filler(0, 40_000))
-	c.AwaitReason(root, broodv1.WaitReason_WAIT_REASON_CHILDREN)
+	root := sendWithTool(c, filler(0, 40_000), lookUpTool(t))
 	nearExpiry(c, root)
 	c.AwaitTree(root, func(runs []*broodv1.Run) bool { return runs[0].GetUsage().GetModelCalls() == 2 })
-	child.Open()
+	giveResult(c, root.GetPendingCalls()[0], "the child's result")
 
 	reply := c.Reply(root)
 	assert.Contains(t, reply, "the child's result")
@@ -219,13 +215,20 @@ func TestCallsShareABudgetAndALongReplyGetsItsWholeCap(t *testing.T) {
 	all := rig.NewLatch()
 	var lowered atomic.Int32
 	child := func(call *scripted.Call) scripted.Response {
-		if call.Task() == "long" && call.MaxTokens < 16384 {
+		response := scripted.Say("whole")
+		switch {
+		case call.Task() == "short":
+		case call.MaxTokens < 16384:
 			lowered.Add(1)
-			return all.Then(call, scripted.Response{Text: "cut", Finish: scripted.FinishLength})
+			response = scripted.Response{Text: "the first half of the ", Finish: scripted.FinishLength}
+			if call.Task() == "long call" {
+				response.Calls = []scripted.ToolCall{scripted.Tool("write", `{"path": "a`)}
+			}
 		}
-		return all.Then(call, scripted.Say("whole"))
+		return all.Then(call, response)
 	}
-	spawns := append(slices.Repeat([]scripted.ToolCall{scripted.Spawn("short")}, children-1), scripted.Spawn("long"))
+	spawns := slices.Repeat([]scripted.ToolCall{scripted.Spawn("short")}, children-2)
+	spawns = append(spawns, scripted.Spawn("long call"), scripted.Spawn("long text"))
 	c := rig.Start(t, rig.Options{
 		Config: caching(anthropicAPI, "", `params: {cacheRetention: "none"}, budget: {maxCostUsd: 20},
 			subagents: {maxConcurrent: 200, maxChildrenPerAgent: 200}`),
@@ -235,8 +238,10 @@ func TestCallsShareABudgetAndALongReplyGetsItsWholeCap(t *testing.T) {
 	c.AwaitOpen(children) // whole caps would let fewer than 60 in
 	all.Open()
 	c.Reply(root)
-	for _, run := range c.Tree(root)[1:] {
+	tree := c.Tree(root)
+	for _, run := range tree[1:children] {
 		assert.Equal(t, "whole", run.GetReply())
 	}
-	assert.EqualValues(t, 1, lowered.Load())
+	assert.Equal(t, "the first half of the whole", tree[children].GetReply(), "text is not paid for twice")
+	assert.EqualValues(t, 2, lowered.Load())
 }

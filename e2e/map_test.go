@@ -166,7 +166,7 @@ func TestAMapIsCheckedAgainstItsBudgetBeforeItStarts(t *testing.T) {
 		Files: map[string]string{"workspace/words.txt": wordLines(300)},
 		Script: mapping(func(call *scripted.Call) scripted.Response {
 			response := lastWord(call)
-			response.Usage = scripted.Usage{Input: 10_000, Output: 10}
+			response.Usage = scripted.Usage{Input: 100, Output: int64(min(call.MaxTokens, 2000))}
 			return response
 		}),
 	})
@@ -187,7 +187,7 @@ func TestAMapIsCheckedAgainstItsBudgetBeforeItStarts(t *testing.T) {
 	assert.Contains(t, retried.GetRun().GetReply(), "300 of 300")
 	assert.Len(t, itemCalls(c), 300)
 
-	c.Configure(`agents: {defaults: {budget: {dailyCostUsd: 3.2}}}`)
+	c.Configure(`agents: {defaults: {budget: {dailyCostUsd: 1.4}}}`)
 	c.Restart()
 	c.Write("workspace/words.txt", wordLines(3000))
 	assert.Contains(t, c.Reply(postIn(c, "new", mapOver(`"from": "words.txt"`))), "agent main's daily budget")

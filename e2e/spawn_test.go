@@ -29,7 +29,7 @@ func once(
 ) func(*scripted.Call) scripted.Response {
 	return func(call *scripted.Call) scripted.Response {
 		switch {
-		case strings.Contains(call.System, "You are a sub-agent"):
+		case strings.Contains(call.System, "You are a sub-agent"), isFork(call):
 			return child(call)
 		case call.Replies() == 0:
 			return scripted.Use(append(calls, scripted.Yield())...)

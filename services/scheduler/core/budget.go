@@ -92,8 +92,9 @@ func (c *Core) fairPart(r *run, needed *storev1.Amount) *storev1.Amount {
 			continue
 		}
 		left := above.availableTo(r)
-		part.Tokens = min(part.GetTokens(), max(left.tokens/int64(calls), least.GetTokens()))
-		part.Usd = min(part.GetUsd(), max(left.usd/float64(calls), least.GetUsd()))
+		parts := calls + 1 // one to spare, since what is left shrinks while earlier parts are held
+		part.Tokens = min(part.GetTokens(), max(left.tokens/int64(parts), least.GetTokens()))
+		part.Usd = min(part.GetUsd(), max(left.usd/float64(parts), least.GetUsd()))
 	}
 	return part
 }

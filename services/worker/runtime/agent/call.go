@@ -13,6 +13,7 @@ import (
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/config/models"
 	"github.com/brood-agents/brood/internal/modelroute"
+	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/services/worker/model"
 	"github.com/brood-agents/brood/services/worker/runtime"
 	"github.com/brood-agents/brood/services/worker/window"
@@ -84,7 +85,9 @@ func (s *stepMaker) send(view *window.View, req model.Request) (*busv1.Step, *mo
 	if reply.Stop == model.StopLength && s.hasLoweredCap(req) {
 		step.Checkpoint = s.checkpoint()
 		step.Checkpoint.NeedsWholeCap = true
-		return step, nil
+		if !s.canGoOnFrom(reply, req) {
+			return step, nil
+		}
 	}
 	if reply.Stop == model.StopFiltered {
 		return s.forgetRefused(afterRefusal(step, reply)), nil
@@ -105,6 +108,13 @@ func (s *stepMaker) cacheKey(preamble *model.Preamble) string {
 // hasLoweredCap reports whether a request's cap on output was lowered only to make room for other calls.
 func (s *stepMaker) hasLoweredCap(req model.Request) bool {
 	return req.MaxTokens < req.Model.MaxTokens && s.Record.GetShortOf() == "" && s.Record.GetNeeded().GetLeast() != nil
+}
+
+// canGoOnFrom reports whether a cut reply can be continued, and need not be paid for again.
+func (s *stepMaker) canGoOnFrom(reply *model.Reply, req model.Request) bool {
+	isConversation := req.OnText != nil // and no summary
+	return isConversation && len(record.Calls(reply.Message)) == 0 && !isBlank(record.Text(reply.Message)) &&
+		!s.isAtAskedCap()
 }
 
 // leastOutput is the lowest cap that the run's next call may be given while its budget has more.

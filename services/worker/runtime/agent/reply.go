@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -49,7 +50,7 @@ func (s *stepMaker) takeReply(
 	step.Checkpoint = &storev1.Checkpoint{
 		Fitting: lasting(s.fitting()), FailedSummaries: s.Record.GetCheckpoint().GetFailedSummaries(),
 		Processes: s.Record.GetCheckpoint().GetProcesses(), Repairs: s.Record.GetCheckpoint().GetRepairs(),
-		NeedsWholeCap: s.Record.GetCheckpoint().GetNeedsWholeCap(),
+		NeedsWholeCap: cmp.Or(step.GetCheckpoint(), s.Record.GetCheckpoint()).GetNeedsWholeCap(),
 	}
 	switch {
 	case cutOff && s.isAtAskedCap():
