@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -45,6 +46,8 @@ type Watch struct {
 	paths  []string
 	stamps []stamp
 	unsure bool
+	// confirmedAt is when the last check began that found no change.
+	confirmedAt atomic.Pointer[time.Time]
 }
 
 // Add notes a path, before it is read, and says whether it exists.
@@ -75,6 +78,20 @@ func (w *Watch) Unchanged() bool {
 			return false
 		}
 	}
+	return true
+}
+
+// WasUnchangedAt is Unchanged for a caller who need not learn of changes after a time. One check then
+// serves all whose work came in before it. A zero time stands for now.
+func (w *Watch) WasUnchangedAt(at time.Time) bool {
+	if confirmed := w.confirmedAt.Load(); confirmed != nil && !at.IsZero() && confirmed.After(at) {
+		return true
+	}
+	began := time.Now()
+	if !w.Unchanged() {
+		return false
+	}
+	w.confirmedAt.Store(&began)
 	return true
 }
 

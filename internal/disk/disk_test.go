@@ -28,7 +28,12 @@ func TestAWatchSeesEachKindOfChange(t *testing.T) {
 			watch.Add(test.watched)
 			return watch.Unchanged()
 		}, time.Minute, 10*time.Millisecond)
+		before := time.Now().Add(-time.Millisecond)
+		require.True(t, watch.WasUnchangedAt(before))
 		require.NoError(t, test.change())
 		assert.False(t, watch.Unchanged())
+		assert.True(t, watch.WasUnchangedAt(before), "a later check has answered that")
+		assert.False(t, watch.WasUnchangedAt(time.Now()))
+		assert.False(t, watch.WasUnchangedAt(time.Time{}))
 	}
 }

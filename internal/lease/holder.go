@@ -70,6 +70,7 @@ func Hold(ctx context.Context, options Options) error {
 
 	<-ctx.Done()
 	h.update((*State).Drain)
+	loops.Go(func() { h.giveUpReports(untilDrained) })
 	h.working.Wait()
 	stop()
 	loops.Wait()
@@ -126,6 +127,30 @@ func (h *holder) work(lease *Lease, assignment Assignment) {
 		s.Finish(lease.Key)
 		delete(h.leases, lease.Key)
 	})
+}
+
+// giveUpReports drops the leases whose reports go unanswered for too long during a drain.
+func (h *holder) giveUpReports(ctx context.Context) {
+	began := time.Now()
+	ticker := time.NewTicker(RenewalInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		limit := time.Now().Add(-h.DrainPatience)
+		h.update(func(s *State) {
+			for key, lease := range h.leases {
+				at := lease.reportedAt.Load()
+				if at != nil && at.Before(limit) && began.Before(limit) {
+					h.Log.Warn("no scheduler has taken a report, so its work will be done again", "id", key.ID)
+					s.Drop(key, time.Now())
+				}
+			}
+		})
+	}
 }
 
 func signal(to chan<- struct{}) {

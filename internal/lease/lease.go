@@ -3,6 +3,7 @@ package lease
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
@@ -17,16 +18,19 @@ var (
 // A Lease is what the work under it sees of it. Any goroutine may use it.
 type Lease struct {
 	Key
+	GivenAt time.Time
 
 	holder *holder
-	news   chan struct{}
+	// reportedAt is when the report was first sent that has no answer yet, if there is one.
+	reportedAt atomic.Pointer[time.Time]
+	news       chan struct{}
 	// work ends at a lapse or a drop, and reports only at a drop.
 	work, reports         context.Context
 	stopWork, stopReports context.CancelCauseFunc
 }
 
 func newLease(h *holder, key Key) *Lease {
-	l := &Lease{Key: key, holder: h, news: make(chan struct{}, 1)}
+	l := &Lease{Key: key, GivenAt: time.Now(), holder: h, news: make(chan struct{}, 1)}
 	l.reports, l.stopReports = context.WithCancelCause(context.Background())
 	l.work, l.stopWork = context.WithCancelCause(l.reports)
 	return l
@@ -54,16 +58,7 @@ func (l *Lease) Notify(cmd *busv1.Command) error { return l.holder.Commands.Noti
 // Report sends a command until the scheduler answers, even after a lapse. It fails if the command
 // is refused or the lease is dropped. A draining holder gives up after Options.DrainPatience.
 func (l *Lease) Report(cmd *busv1.Command) (*busv1.Answer, error) {
-	answered := make(chan struct{})
-	defer close(answered)
-	stop := context.AfterFunc(l.holder.untilDrain, func() {
-		select {
-		case <-answered:
-		case <-time.After(l.holder.DrainPatience):
-			l.holder.Log.Warn("no scheduler has taken a report, so its work will be done again", "id", l.ID)
-			l.holder.update(func(s *State) { s.Drop(l.Key, time.Now()) })
-		}
-	})
-	defer stop()
+	l.reportedAt.Store(new(time.Now()))
+	defer l.reportedAt.Store(nil)
 	return l.holder.Commands.Do(l.reports, cmd)
 }

@@ -22,6 +22,7 @@ import (
 const (
 	// The queue is short, so that the backlog waits in the subscription, which is bounded in bytes.
 	queueLength   = 1024
+	shortLine     = 128
 	maxBatchBytes = 16 << 20
 	commitTimeout = 30 * time.Second
 	// Routers read a longer reply from the store.
@@ -44,6 +45,15 @@ type leader struct {
 type request struct {
 	commands.Request
 	cmd *busv1.Command
+}
+
+// A batch is the commands that are committed together, and what becomes of them.
+type batch struct {
+	requests []request
+	recalled core.Recalled
+	readErr  error
+	answers  []*busv1.Answer
+	out      *core.Output
 }
 
 func parse(raw commands.Request) request {
@@ -92,49 +102,85 @@ func (l *leader) tick(ctx context.Context) {
 	}
 }
 
-// serve takes every command that is already waiting into one batch. It never
-// waits for more, so batches grow with the load and add no delay without it.
+// serve runs batch after batch. It never waits for more commands, so batches
+// grow with the load and add no delay without it.
 func (l *leader) serve(ctx context.Context) error {
 	if err := l.sortOut(ctx); err != nil {
 		return err
 	}
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	for {
-		var batch []request
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-timer.C:
-		case first := <-l.queue:
-			batch = append(batch, first)
+	var next *batch
+	for ctx.Err() == nil {
+		if next == nil {
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-timer.C:
+				next = l.prepare(ctx, l.takeWaiting(nil))
+			case first := <-l.queue:
+				next = l.prepare(ctx, l.takeWaiting([]request{first}))
+			}
 		}
-		for size := 0; len(l.queue) > 0 && len(batch) < queueLength && size < maxBatchBytes; {
-			batch = append(batch, <-l.queue)
-			size += len(batch[len(batch)-1].Data)
-		}
-		if out, err := l.process(ctx, batch); err != nil {
-			l.putInQuarantine(ctx, batch, out, err)
+		current := next
+		if err := l.commit(ctx, current); err != nil {
+			l.putInQuarantine(ctx, current.requests, current.out, err)
 			return err
 		}
+		// What is published makes this process busy, and a read would then wait behind that work.
+		next = nil
+		if len(l.queue) > 0 {
+			next = l.prepare(ctx, l.takeWaiting(nil))
+		}
+		l.publish(ctx, current)
 		if at, set := l.core.NextTimer(); set {
 			timer.Reset(time.Until(at))
 		}
 	}
+	return nil
+}
+
+// takeWaiting adds the commands that are waiting, but only half of a long line.
+// The work that follows from one half then overlaps with the commit of the other.
+func (l *leader) takeWaiting(requests []request) []request {
+	waiting := len(l.queue)
+	count := max(min(waiting, shortLine), waiting/2)
+	for size := 0; count > 0 && size < maxBatchBytes; count-- {
+		req := <-l.queue
+		requests = append(requests, req)
+		size += len(req.Data)
+	}
+	return requests
 }
 
 // process runs one batch. It returns what the batch changed, even if that could not be stored.
-func (l *leader) process(ctx context.Context, batch []request) (*core.Output, error) {
-	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
-	defer cancel()
-	answers, out, err := l.commit(ctx, batch)
+func (l *leader) process(ctx context.Context, requests []request) (*core.Output, error) {
+	b := l.prepare(ctx, requests)
+	err := l.commit(ctx, b)
 	if err == nil {
-		l.publish(ctx, batch, answers, out)
+		l.publish(ctx, b)
 	}
-	return out, err
+	return b.out, err
 }
 
-func (l *leader) commit(ctx context.Context, batch []request) (answers []*busv1.Answer, out *core.Output, err error) {
+// prepare reads what a batch needs of the store.
+func (l *leader) prepare(ctx context.Context, requests []request) (b *batch) {
+	b = &batch{requests: requests}
+	defer catchPanic(&b.readErr)
+	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+	defer cancel()
+	var needs core.Needs
+	for _, req := range requests {
+		l.core.Need(&needs, req.cmd)
+	}
+	b.recalled, b.readErr = l.term.Recall(ctx, needs)
+	return b
+}
+
+func (l *leader) commit(ctx context.Context, b *batch) (err error) {
+	if b.readErr != nil {
+		return b.readErr
+	}
 	defer catchPanic(&err)
 	if cfg := l.Config.Current(); cfg != l.config {
 		l.config = cfg
@@ -143,31 +189,28 @@ func (l *leader) commit(ctx context.Context, batch []request) (answers []*busv1.
 	if full := l.full.Load(); full != nil {
 		l.core.SetFull(*full)
 	}
-	var needs core.Needs
+	l.core.Recall(b.recalled)
+	now := time.Now().Round(0)
 	answered := false
-	for _, req := range batch {
-		l.core.Need(&needs, req.cmd)
+	for _, req := range b.requests {
+		b.answers = append(b.answers, l.core.Apply(req.cmd, now))
 		answered = answered || req.ReplyTo != ""
 	}
-	recalled, err := l.term.Recall(ctx, needs)
-	if err != nil {
-		return nil, nil, err
-	}
-	l.core.Recall(recalled)
-	now := time.Now().Round(0)
-	for _, req := range batch {
-		answers = append(answers, l.core.Apply(req.cmd, now))
-	}
-	out = l.core.Flush(now)
+	b.out = l.core.Flush(now)
 	// Even an answer that changes nothing is true only if this epoch still leads.
-	if answered || !out.Empty() {
-		err = l.term.Commit(ctx, &out.Changes)
+	if !answered && b.out.Empty() {
+		return nil
 	}
-	return answers, out, err
+	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+	defer cancel()
+	return l.term.Commit(ctx, &b.out.Changes)
 }
 
 // publish sends what a commit gave rise to. Whatever fails to go out is asked for or sent again.
-func (l *leader) publish(ctx context.Context, batch []request, answers []*busv1.Answer, out *core.Output) {
+func (l *leader) publish(ctx context.Context, b *batch) {
+	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+	defer cancel()
+	out := b.out
 	for holder, orders := range out.Orders {
 		if err := lease.SendOrders(ctx, l.Bus, holder, orders); err != nil {
 			l.Log.Debug("orders not sent", "holder", holder, "error", err)
@@ -176,8 +219,8 @@ func (l *leader) publish(ctx context.Context, batch []request, answers []*busv1.
 	if len(out.Runs) > 0 {
 		_ = l.Bus.Publish(ctx, bus.Changes, noticeOf(out.Runs))
 	}
-	for i, req := range batch {
-		l.answer(ctx, req, answers[i])
+	for i, req := range b.requests {
+		l.answer(ctx, req, b.answers[i])
 	}
 	l.observer.observe(ctx, l.Config.Current(), out, l.core)
 }

@@ -33,6 +33,7 @@ type turn struct {
 	lease      *lease.Lease
 	traceID    string
 	state      *busv1.Turn
+	firstState *busv1.Turn
 	transcript transcript
 	folders    *turnFolders // nil with plain folders
 }
@@ -45,6 +46,7 @@ func (w *Worker) runTurn(held *lease.Lease, assignment lease.Assignment) {
 		lease:      held,
 		traceID:    state.GetRecord().GetRun().GetTraceId(),
 		state:      state,
+		firstState: state,
 		transcript: w.transcripts.take(session),
 	}
 	if w.cache != nil {
@@ -107,6 +109,9 @@ func (t *turn) nextStep(steps runtime.Runtime) (step *busv1.Step) {
 		return nil
 	case err != nil:
 		return runtime.Fail(&busv1.Step{}, faultOfBrood, "%v", t.shownError("the caller's tools cannot be read", err))
+	}
+	if t.folders == nil && t.state == t.firstState {
+		env.FilesAsOf = t.lease.GivenAt
 	}
 	if t.folders != nil {
 		env.Cache = t.folders

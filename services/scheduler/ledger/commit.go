@@ -18,7 +18,7 @@ func (l *Ledger) Commit(ctx context.Context, changes *core.Changes) error {
 	if err != nil {
 		return err
 	}
-	return l.db.SendBatch(ctx, &batch.Batch).Close()
+	return l.sender.Send(ctx, l.db, batch)
 }
 
 func (l *Ledger) statementsFor(ctx context.Context, changes *core.Changes) (*store.Batch, error) {

@@ -21,8 +21,9 @@ var ErrDeposed = errors.New("another scheduler leads")
 
 // A Ledger is one leader's access to the database, for one epoch.
 type Ledger struct {
-	db    *store.Store
-	Epoch uint64
+	db     *store.Store
+	sender store.Sender
+	Epoch  uint64
 }
 
 // TakeOver raises the epoch if the term has run out, or if the leader had this

@@ -49,10 +49,6 @@ func KeepAliveTokens(m *config.Model) int {
 	return minOutputTokens
 }
 
-// cacheKeyOf steers the requests that can share a prefix to the same of OpenAI's caches. Others may refuse the field.
-func cacheKeyOf(req *Request) string {
-	if !isAtOpenAI(req.Model) || req.Model.Cache == config.CacheNone {
-		return ""
-	}
-	return req.CacheKey
-}
+// TakesCacheKey reports whether a request may have a CacheKey. That steers those that can share a prefix to the
+// same of OpenAI's caches. Other providers may refuse the field.
+func TakesCacheKey(m *config.Model) bool { return isAtOpenAI(m) && m.Cache != config.CacheNone }

@@ -88,7 +88,7 @@ type chatCall struct {
 
 func encodeChat(req *Request) ([]byte, error) {
 	server := vendorOf(req.Model)
-	body := &chatRequest{Model: req.Model.RequestID(), Stream: true, PromptCacheKey: cacheKeyOf(req)}
+	body := &chatRequest{Model: req.Model.RequestID(), Stream: true, PromptCacheKey: req.CacheKey}
 	body.Messages = make([]chatMessage, 0, len(req.Messages))
 	server.tune(body, req)
 	body.ToolChoice = req.enforced.demand.forOpenAI(req.Model.API)

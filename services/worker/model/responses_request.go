@@ -93,7 +93,7 @@ type itemPart struct {
 func encodeResponses(req *Request) ([]byte, error) {
 	m := req.Model
 	body := &responsesRequest{Model: m.RequestID(), Stream: true, Input: make([]inputItem, 0, len(req.Messages))}
-	body.PromptCacheKey = cacheKeyOf(req)
+	body.PromptCacheKey = req.CacheKey
 	if req.MaxTokens > 0 {
 		body.MaxOutputTokens = max(req.MaxTokens, minOutputTokens)
 	}

@@ -42,7 +42,7 @@ func notes(env *tools.Env, r role, room int) string {
 	}
 	cache := notesCacheOf(env.Config)
 	key := notesKey{env.Rights().GetUserId(), r, room}
-	if kept, ok := cache.Get(key); ok && kept.watch.Unchanged() {
+	if kept, ok := cache.Get(key); ok && kept.watch.WasUnchangedAt(env.FilesAsOf) {
 		return kept.text
 	}
 	fresh := &writtenNotes{}

@@ -212,7 +212,7 @@ func sharedPart(env *tools.Env, r role) *written {
 	}
 	prompts := config.Derive(env.Config, func(*config.Config) *cache { return &cache{} })
 	value, _ := prompts.Load(r)
-	if kept, ok := value.(*written); ok && kept.skills == set && kept.watch.Unchanged() {
+	if kept, ok := value.(*written); ok && kept.skills == set && kept.watch.WasUnchangedAt(env.FilesAsOf) {
 		return kept
 	}
 	w := &written{skills: set}

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/disk"
@@ -50,12 +51,13 @@ type Reader struct {
 
 // For returns an agent's skills. home, which is called only for a new scan, gives the view to read them through.
 func (l *Library) For(
-	cfg *config.Config, agent *config.Agent, reader Reader, home func() *workspace.Workspace, log *slog.Logger,
+	cfg *config.Config, agent *config.Agent, reader Reader, asOf time.Time,
+	home func() *workspace.Workspace, log *slog.Logger,
 ) *Set {
 	kept := func() (*Set, bool) {
 		value, _ := l.sets.Load(reader)
 		set, ok := value.(*Set)
-		return set, ok && set.cfg == cfg && set.watch.Unchanged()
+		return set, ok && set.cfg == cfg && set.watch.WasUnchangedAt(asOf)
 	}
 	if set, fresh := kept(); fresh {
 		return set

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -194,6 +195,8 @@ type Env struct {
 	// Transcript is the session's since its last summary. Only the model loop sets it.
 	Transcript []*broodv1.Message
 	Cache      FolderCache // nil with plain folders
+	// FilesAsOf is a time after which changes to instructions and skills need not show in this step. It may be zero.
+	FilesAsOf time.Time
 
 	callerTools     []*Tool
 	mcpInstructions string

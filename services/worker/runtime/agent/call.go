@@ -63,7 +63,7 @@ func (s *stepMaker) call(view *window.View, req model.Request) (*busv1.Step, *mo
 
 // send makes a call that the scheduler has admitted. It returns what call does.
 func (s *stepMaker) send(view *window.View, req model.Request) (*busv1.Step, *model.Reply) {
-	req.CacheKey = s.cacheKey(req.Preamble)
+	req.CacheKey = s.cacheKey(req)
 	progress := s.reportProgress(view, &req)
 	reply, err := s.client.Call(s.ctx, req)
 	report := progress.stop()
@@ -96,13 +96,16 @@ func (s *stepMaker) send(view *window.View, req model.Request) (*busv1.Step, *mo
 }
 
 // cacheKey is the same for a conversation and its forks, and for the siblings in one role.
-func (s *stepMaker) cacheKey(preamble *model.Preamble) string {
+func (s *stepMaker) cacheKey(req model.Request) string {
+	if !model.TakesCacheKey(req.Model) {
+		return ""
+	}
 	conversation := s.Record.GetRun().GetRootRunId()
 	if env := cmp.Or(s.asParent(), s.Env); env.Session.GetDepth() == 0 {
 		conversation = env.Session.GetKey()
 	}
 	digest := sha256.Sum256([]byte(s.Rights().GetUserId() + conversation))
-	return fmt.Sprintf("%x-%x", preamble.Digest(), digest[:8])
+	return fmt.Sprintf("%x-%x", req.Preamble.Digest(), digest[:8])
 }
 
 // hasLoweredCap reports whether a request's cap on output was lowered only to make room for other calls.

@@ -49,7 +49,7 @@ func (s *stepMaker) keepAlive() *busv1.Step {
 		Model: s.Model, Key: routes.Key(state.GetPermit()), Preamble: preamble, Messages: view.Messages(),
 		Thinking: s.thinking(), Format: s.format(cutReply{}), MaxTokens: model.KeepAliveTokens(s.Model),
 	}
-	req.CacheKey = s.cacheKey(preamble)
+	req.CacheKey = s.cacheKey(req)
 	progress := s.reportProgress(view, &req)
 	reply, err := s.client.Call(s.ctx, req)
 	step.ModelReport = progress.stop()
