@@ -94,7 +94,9 @@ func (l listOf[T]) Encode(value any, buf []byte) ([]byte, error) {
 	for _, item := range items {
 		room += max(l.size(item), 0)
 	}
-	buf = slices.Grow(buf, room)
+	if room > cap(buf)-len(buf) {
+		buf = slices.Grow(buf, max(room, 2*len(buf))) // a statement has many arrays
+	}
 	for _, field := range header {
 		buf = binary.BigEndian.AppendUint32(buf, field)
 	}

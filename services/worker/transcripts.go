@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
@@ -21,6 +22,8 @@ const (
 	maxCachedBytes = 32 << 20
 	// messageOverhead is about what a message takes in memory beyond its encoding.
 	messageOverhead = 1024
+	// returnPatience is how long a turn waits for the one before it to give back their transcript.
+	returnPatience = 200 * time.Millisecond
 )
 
 // A transcript is an unbroken stretch of a session's committed messages, from its start.
@@ -105,22 +108,42 @@ type transcriptCache struct {
 	mu    sync.Mutex
 	cache *simplelru.LRU[string, transcript]
 	bytes int
+	lent  map[string]chan struct{} // each is closed on return
 }
 
 func newTranscriptCache() *transcriptCache {
-	c := &transcriptCache{}
+	c := &transcriptCache{lent: map[string]chan struct{}{}}
 	// It fails only for a size below 1.
 	c.cache, _ = simplelru.NewLRU(math.MaxInt, func(_ string, tr transcript) { c.bytes -= tr.bytes })
 	return c
 }
 
-// take removes a transcript from the cache, for one turn's sole use.
+// take removes a transcript from the cache, for one turn's sole use until it calls release.
+// On a busy worker a run's next turn can come before the last has read its final answer, and then waits for that.
 func (c *transcriptCache) take(key string) transcript {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if returned := c.lent[key]; returned != nil {
+		c.mu.Unlock()
+		select {
+		case <-returned:
+		case <-time.After(returnPatience):
+		}
+		c.mu.Lock()
+	}
+	c.lent[key] = make(chan struct{})
 	tr, _ := c.cache.Peek(key)
 	c.cache.Remove(key)
 	return tr
+}
+
+func (c *transcriptCache) release(key string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if returned := c.lent[key]; returned != nil {
+		close(returned)
+		delete(c.lent, key)
+	}
 }
 
 func (c *transcriptCache) put(key string, tr transcript) {

@@ -75,3 +75,17 @@ func TestDeltasHoldBackControlWords(t *testing.T) {
 	assert.Empty(t, streamed(t, "NO_", "REPLY"))
 	assert.Equal(t, []string{"Done."}, streamed(t, "Done. NO_", "REPLY"))
 }
+
+func TestATurnWaitsForTheTranscriptOfTheOneBefore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cache := newTranscriptCache()
+		cache.take("a")
+		var next transcript
+		go func() { next = cache.take("a") }()
+		synctest.Wait()
+		cache.put("a", transcript{bytes: 7})
+		cache.release("a")
+		synctest.Wait()
+		assert.Equal(t, 7, next.bytes)
+	})
+}

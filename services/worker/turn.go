@@ -49,6 +49,7 @@ func (w *Worker) runTurn(held *lease.Lease, assignment lease.Assignment) {
 		firstState: state,
 		transcript: w.transcripts.take(session),
 	}
+	defer w.transcripts.release(session)
 	if w.cache != nil {
 		t.folders = &turnFolders{turn: t}
 	}
