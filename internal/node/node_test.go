@@ -29,9 +29,14 @@ func TestTheOperatorsMemoryLimitWins(t *testing.T) {
 }
 
 func TestSmallHeapsMayGrowMoreThanLargeOnes(t *testing.T) {
-	assert.Equal(t, maxGCPercent, gcPercent(0, maxHeadroom))
-	assert.Equal(t, 100, gcPercent(maxHeadroom/2, maxHeadroom))
-	assert.Equal(t, minGCPercent, gcPercent(8*gib, maxHeadroom))
+	assert.Equal(t, maxGCPercent, gcPercent(0, 0, maxHeadroom))
+	assert.Equal(t, 100, gcPercent(maxHeadroom/2, 0, maxHeadroom))
+	assert.Equal(t, largeGCPercent, gcPercent(8*gib, 4*gib, maxHeadroom))
+}
+
+func TestLargeHeapsOfTextGrowLeast(t *testing.T) {
+	assert.Equal(t, 20, gcPercent(5*gib, gib, maxHeadroom))
+	assert.Equal(t, textGCPercent, gcPercent(8*gib, gib/8, maxHeadroom))
 }
 
 func TestTheSchedulerStopsLast(t *testing.T) {

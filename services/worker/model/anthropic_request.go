@@ -111,7 +111,7 @@ func cacheFor(retention config.CacheRetention) cacheControl {
 // encodeMessages sets the four cache breakpoints that a request may have: after
 // the tools, which agents share; after the system prompt, less a user's notes; where the last request
 // ended, as a provider looks back only 20 blocks for it; and at the end.
-func encodeMessages(req *Request) ([]byte, error) {
+func encodeMessages(req *Request) (*requestBody, error) {
 	cache := cacheFor(req.Model.Cache)
 	history := turns(req)
 	body := &messagesRequest{

@@ -89,8 +89,7 @@ func TestSignedThinkingIsReplayedInOrder(t *testing.T) {
 		opened(4, toolOpen), ended("tool_use")))
 	r.follow(r.ask())
 
-	body, err := encodeMessages(&r.Request)
-	require.NoError(t, err)
+	body := encoded(t, &r.Request)
 	var sent struct {
 		Messages []struct{ Content json.RawMessage }
 	}

@@ -3,60 +3,143 @@ package model
 import (
 	"bytes"
 	"io"
-	"net/http"
-	"net/http/httptrace"
-	"sync/atomic"
+	"slices"
+	"strings"
+	"sync"
+	"unicode/utf8"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
-// asV1 has the faster encoder read tags as encoding/json does. No request is put in a page.
-var asV1 = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false), jsontext.EscapeForJS(false))
+const (
+	// longString is the length from which a string is not copied into a body, but escaped as it is sent.
+	longString   = 256
+	paragraphGap = "\n\n"
+)
+
+// paragraphs are sent as one string, with a blank line between each two.
+type paragraphs []string
+
+// A requestBody is the JSON of a request, to be read once. It refers to the preamble and
+// the history's texts where they are, and lets go of each segment that has been read.
+type requestBody struct {
+	segments []segment
+	size     int // of the whole, in bytes
+}
+
+// A segment is some JSON, and then some text that belongs in the string which that leaves open.
+type segment struct {
+	json []byte
+	text string
+}
+
+func (b *requestBody) Read(into []byte) (n int, err error) {
+	for n < len(into) && len(b.segments) > 0 {
+		next := &b.segments[0]
+		n += next.read(into[n:])
+		if len(next.json) == 0 && next.text == "" {
+			*next = segment{}
+			b.segments = b.segments[1:]
+		}
+	}
+	if len(b.segments) == 0 {
+		return n, io.EOF
+	}
+	return n, nil
+}
+
+func (p *segment) read(into []byte) int {
+	if len(p.json) > 0 || p.text == "" {
+		n := copy(into, p.json)
+		p.json = p.json[n:]
+		return n
+	}
+	fitting := min(len(into)/escapeRoom, len(p.text))
+	if fitting == 0 { // the next escape may have to be split between two reads
+		escaped := make([]byte, escapeRoom)
+		p.json = escaped[:escape(escaped, p.text[:1])]
+		p.text = p.text[1:]
+		return 0
+	}
+	n := escape(into, p.text[:fitting])
+	p.text = p.text[fitting:]
+	return n
+}
 
 // encodeBody joins a request's preamble to the rest of its body. The object that describe returns
 // must end with the list of messages, and rest must start with the same list, which is not empty.
-// The preamble's part is encoded on first use, and only copied after that.
-func encodeBody(req *Request, describe func(*Preamble, preambleForm) any, rest any) ([]byte, error) {
-	form := preambleForm{api: req.Model.API, cache: req.Model.Cache, gemini: isGemini(req.Model)}
-	opening := req.Preamble.opening(form, describe)
-	// The rest is written where it will stay, and the opening then takes the place of its start.
-	body := bytes.NewBuffer(make([]byte, len(opening), len(opening)+likelySize(req)))
-	if err := jsonv2.MarshalWrite(body, rest, asV1); err != nil {
+// The preamble's part is encoded on first use.
+func encodeBody(req *Request, describe func(*Preamble, preambleForm) any, rest any) (*requestBody, error) {
+	encoder := bodyEncoders.Get().(*bodyEncoder)
+	defer encoder.release()
+	frame, err := jsonv2.Marshal(rest, encoder.options)
+	if err != nil {
 		return nil, err
 	}
-	whole := body.Bytes()[bytes.IndexByte(body.Bytes(), '[')+1-len(opening):]
-	copy(whole, opening)
-	return whole, nil
+
+	form := preambleForm{api: req.Model.API, cache: req.Model.Cache, gemini: isGemini(req.Model)}
+	body := &requestBody{segments: make([]segment, 0, len(encoder.gaps)+2)}
+	body.add(req.Preamble.opening(form, describe), "")
+	from := bytes.IndexByte(frame, '[') + 1
+	for _, gap := range encoder.gaps {
+		body.add(frame[from:gap.offset], gap.text)
+		from = gap.offset
+	}
+	body.add(frame[from:], "")
+	return body, nil
 }
 
-// likelySize leaves room for escapes and names, so that a large history is seldom copied as it is encoded.
-func likelySize(req *Request) int {
-	size := 1024
-	for _, message := range req.Messages {
-		size += message.SizeVT()*11/8 + 128
-	}
-	return size
+func (b *requestBody) add(json []byte, text string) {
+	b.segments = append(b.segments, segment{json: json, text: text})
+	b.size += len(json) + escapedLength(text)
 }
 
-// forgetOnceSent lets a request's body be collected when it has been written. A call lasts
-// for far longer, and would hold its history twice. If it must be sent again, it is encoded again.
-func forgetOnceSent(post *http.Request, body []byte, encode func() ([]byte, error)) *http.Request {
-	first := bytes.NewReader(body)
-	var isRepeated atomic.Bool
-	post = post.WithContext(httptrace.WithClientTrace(post.Context(), &httptrace.ClientTrace{
-		WroteRequest: func(httptrace.WroteRequestInfo) {
-			if !isRepeated.Load() && first.Len() == 0 {
-				first.Reset(nil)
-			}
-		},
-	}))
-	post.Body = io.NopCloser(first)
-	post.GetBody = func() (io.ReadCloser, error) {
-		isRepeated.Store(true)
-		again, err := encode()
-		return io.NopCloser(bytes.NewReader(again)), err
-	}
-	return post
+// A bodyEncoder has a request encoded with an empty string for each long one, and notes what belongs there.
+// They are pooled, since the options remember what they have found out about each type.
+type bodyEncoder struct {
+	options jsonv2.Options
+	gaps    []gap
 }
+
+type gap struct {
+	offset int
+	text   string
+}
+
+var bodyEncoders = sync.Pool{New: func() any {
+	e := &bodyEncoder{}
+	marshalers := jsonv2.JoinMarshalers(jsonv2.MarshalToFunc(e.writeString), jsonv2.MarshalToFunc(e.writeParagraphs))
+	// Tags are read as encoding/json reads them. No request is put in a page.
+	e.options = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false),
+		jsontext.EscapeForJS(false), jsonv2.WithMarshalers(marshalers))
+	return e
+}}
+
+func (e *bodyEncoder) release() {
+	e.gaps = nil
+	bodyEncoders.Put(e)
+}
+
+func (e *bodyEncoder) writeString(out *jsontext.Encoder, text *string) error {
+	return e.writeParagraphs(out, &paragraphs{*text})
+}
+
+func (e *bodyEncoder) writeParagraphs(out *jsontext.Encoder, texts *paragraphs) error {
+	if !slices.ContainsFunc(*texts, isLong) || slices.ContainsFunc(*texts, needsRepair) {
+		return out.WriteToken(jsontext.String(strings.Join(*texts, paragraphGap)))
+	}
+	err := out.WriteToken(jsontext.String(""))
+	betweenQuotes := int(out.OutputOffset()) - 1
+	for i, text := range *texts {
+		if i > 0 {
+			e.gaps = append(e.gaps, gap{betweenQuotes, paragraphGap})
+		}
+		e.gaps = append(e.gaps, gap{betweenQuotes, text})
+	}
+	return err
+}
+
+func isLong(text string) bool      { return len(text) >= longString }
+func needsRepair(text string) bool { return !utf8.ValidString(text) }

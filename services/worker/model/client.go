@@ -95,7 +95,7 @@ func NewClient() *Client {
 		MaxIdleConnsPerHost:    maxIdleConns,
 		IdleConnTimeout:        90 * time.Second,
 		DisableCompression:     true,
-		WriteBufferSize:        8 << 10,
+		WriteBufferSize:        smallBody,
 		MaxResponseHeaderBytes: 1 << 20,
 	}}
 }
@@ -134,12 +134,12 @@ func (c *Client) Call(ctx context.Context, req Request) (*Reply, error) {
 }
 
 func (c *Client) attempt(ctx context.Context, req Request) (*draft, error) {
-	d := &draft{req: &req}
+	d := newDraft(&req)
 	err := c.exchange(ctx, d)
 	if refusesReasoning(err) && !d.answering {
 		// Only the account that wrote encrypted reasoning can read it, so a change of key would end the session.
 		req.withoutReasoning = true
-		d = &draft{req: &req}
+		d = newDraft(&req)
 		err = c.exchange(ctx, d)
 	}
 	return d, err

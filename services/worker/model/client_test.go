@@ -5,7 +5,6 @@ import (
 	"io"
 	"math"
 	"net/http"
-	"net/http/httptest"
 	"net/http/httptrace"
 	"strings"
 	"sync"
@@ -178,32 +177,4 @@ func TestManyCallsAtOnce(t *testing.T) {
 	assert.NoError(t, server.Await(t.Context(), func() bool { return server.Open() == calls }))
 	close(release)
 	group.Wait()
-}
-
-// BenchmarkCall is a 4 KB prompt and a one-sentence reply. Its figures include the local server's share.
-func BenchmarkCall(b *testing.B) {
-	const sentence = "Done. The part you asked for is complete and nothing is left open."
-	for api, stream := range map[config.API]string{
-		chat: sse(text(sentence), stopped,
-			`{"choices":[],"usage":{"prompt_tokens":1000,"completion_tokens":20}}`, "[DONE]"),
-		messages: sse(begun, opened(0, textOpen), extended(0, "text", sentence),
-			ended("end_turn"), `{"type":"message_stop"}`),
-	} {
-		b.Run(string(api), func(b *testing.B) {
-			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				_, _ = io.Copy(io.Discard, r.Body)
-				_, _ = io.WriteString(w, stream)
-			}))
-			defer server.Close()
-			client, req := NewClient(), requestTo(server.URL, api)
-			req.Preamble = NewPreamble(strings.Repeat("Do the task. ", 310), []Tool{testTool})
-			b.ReportAllocs()
-			for b.Loop() {
-				_, err := client.Call(b.Context(), req)
-				if err != nil {
-					b.Fatal(err)
-				}
-			}
-		})
-	}
 }

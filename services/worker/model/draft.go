@@ -44,6 +44,7 @@ type block struct {
 // A draft gathers a streaming reply.
 type draft struct {
 	req        *Request
+	show       func(string) // may be nil
 	blocks     []*block
 	lastText   *block
 	calls      int
@@ -64,6 +65,18 @@ type draft struct {
 	abandoned *Error
 	// seal, if set, completes the blocks once the reply is whole.
 	seal func()
+}
+
+func newDraft(req *Request) *draft { return &draft{req: req, show: req.OnText} }
+
+// readGathered is read, with fewer wake-ups for a long and fast stream.
+func (d *draft) readGathered(stream io.Reader, api *protocol) error {
+	gathered := &gatherer{stream: stream, onText: d.show}
+	defer gathered.stop()
+	if d.show != nil {
+		d.show = gathered.show
+	}
+	return d.read(gathered, api)
 }
 
 // read decodes a stream. It returns nil if the reply is whole.
@@ -155,7 +168,7 @@ func (d *draft) open(kind blockKind, name string) *block {
 		if d.lastText != nil {
 			d.lastText.splitter.flush(StopDone) // so that text is shown in order
 		}
-		b.splitter = &splitter{show: d.req.OnText, tools: d.req.Preamble}
+		b.splitter = &splitter{show: d.show, tools: d.req.Preamble}
 		d.lastText = b
 	}
 	d.size += len(name)

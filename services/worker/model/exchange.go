@@ -1,7 +1,6 @@
 package model
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +17,6 @@ import (
 
 const (
 	maxErrorBody = 64 << 10
-	largeBody    = 32 << 10
 	// defaultStall applies to a model that sets no StallTimeout.
 	defaultStall = 5 * time.Minute
 	// drainGrace is how long a finished stream may take to close before its connection is given up.
@@ -27,7 +25,7 @@ const (
 
 // A protocol is one API's half of a call.
 type protocol struct {
-	encode    func(*Request) ([]byte, error)
+	encode    func(*Request) (*requestBody, error)
 	authorize func(*Request, http.Header)
 	decoder   func(*draft) decoder
 	// jsonLines says that the stream has a JSON object on each line, in place of server-sent events.
@@ -54,18 +52,15 @@ func (c *Client) exchange(ctx context.Context, d *draft) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	api := protocolOf(d.req.Model)
-	body, err := api.encode(d.req)
-	if err != nil {
-		return unsendable(err)
-	}
 	var link connection
-	post, err := api.newPost(link.traced(ctx), d.req, d.req.Model.API.Path(), body)
+	link.upload.encode = func() (*requestBody, error) { return api.encode(d.req) }
+	post, err := api.newPost(link.traced(ctx), d.req, d.req.Model.API.Path(), nil)
 	if err != nil {
 		return unsendable(err)
 	}
-
-	if len(body) >= largeBody {
-		post = forgetOnceSent(post, body, func() ([]byte, error) { return api.encode(d.req) })
+	err = link.upload.attach(post)
+	if err != nil {
+		return unsendable(err)
 	}
 
 	silence := watchSilence(d, cancel)
@@ -86,7 +81,11 @@ func (c *Client) exchange(ctx context.Context, d *draft) error {
 
 	d.accepted = true
 	d.server = resp.Header.Get("Server")
-	err = d.read(&gatherer{stream: silence}, api)
+	if canGather(resp) {
+		err = d.readGathered(silence, api)
+	} else {
+		err = d.read(silence, api)
+	}
 	if err != nil {
 		return silence.explain(ctx, err)
 	}
@@ -100,8 +99,8 @@ func unsendable(err error) *Error {
 }
 
 // newPost makes a request to a path at the model's provider, with its key and its configured headers.
-func (p *protocol) newPost(ctx context.Context, req *Request, path string, body []byte) (*http.Request, error) {
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, req.Model.URL(path), bytes.NewReader(body))
+func (p *protocol) newPost(ctx context.Context, req *Request, path string, body io.Reader) (*http.Request, error) {
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, req.Model.URL(path), body)
 	if bad, ok := errors.AsType[*url.Error](err); ok {
 		return nil, fmt.Errorf("baseUrl: %w", bad.Err) // the URL itself may hold a password
 	}
@@ -140,7 +139,10 @@ func authorizeBearer(req *Request, header http.Header) {
 
 // A connection notes how far a request got. That sorts the failures of DNS, TCP, TLS and
 // proxies from those of a call, which their many types of error would not.
-type connection struct{ sought, made atomic.Bool }
+type connection struct {
+	sought, made atomic.Bool
+	upload       upload
+}
 
 func (c *connection) traced(ctx context.Context) context.Context {
 	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
@@ -148,7 +150,8 @@ func (c *connection) traced(ctx context.Context) context.Context {
 			c.sought.Store(true)
 			c.made.Store(false) // the transport tries again if an idle connection was dead
 		},
-		GotConn: func(httptrace.GotConnInfo) { c.made.Store(true) },
+		GotConn:      func(httptrace.GotConnInfo) { c.made.Store(true) },
+		WroteRequest: func(httptrace.WroteRequestInfo) { c.upload.written() },
 	})
 }
 

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -121,7 +122,7 @@ func (c *Client) show(ctx context.Context, m *config.Model, key config.Secret) (
 	question := struct {
 		Model string `json:"model"`
 	}{m.ID}
-	post, err := ollamaProtocol.newPost(ctx, req, "/api/show", mustMarshal(question))
+	post, err := ollamaProtocol.newPost(ctx, req, "/api/show", bytes.NewReader(mustMarshal(question)))
 	if err != nil {
 		return nil, err
 	}

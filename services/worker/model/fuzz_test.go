@@ -47,7 +47,7 @@ func survives(api config.API) func(*testing.T, string) {
 	return func(t *testing.T, stream string) {
 		req := requestTo("", api)
 		req.OnText = func(s string) { require.True(t, utf8.ValidString(s)) }
-		d, wire := &draft{req: &req}, protocolOf(req.Model)
+		d, wire := newDraft(&req), protocolOf(req.Model)
 		if d.read(strings.NewReader(stream), wire) != nil {
 			return
 		}
@@ -60,8 +60,6 @@ func survives(api config.API) func(*testing.T, string) {
 			require.Equal(t, safeName(call.GetName()), call.GetName())
 		}
 		req.Messages = append(req.Messages, message)
-		body, err := wire.encode(&req)
-		require.NoError(t, err)
-		require.True(t, json.Valid(body))
+		require.True(t, json.Valid(encoded(t, &req)))
 	}
 }

@@ -2,32 +2,91 @@ package model
 
 import (
 	"io"
+	"net/http"
 	"time"
 )
 
 const (
-	// gatherTime is the least between two reads of a long stream that has come in small pieces.
+	// gatherTime is the time between two reads of a stream whose events come faster than that.
 	gatherTime = 25 * time.Millisecond
 	// readsBeforeGathering lets a short reply, and the start of any, through at once.
 	readsBeforeGathering = 16
-	// smallRead is a size that a stream with a backlog would exceed.
-	smallRead = 1 << 10
+	// gatherBytes is more than a fast model writes in gatherTime.
+	gatherBytes = 8 << 10
 )
 
 // A gatherer reads a stream that trickles several events at a time, since waking for each costs more than
-// decoding it. An event that comes after a pause is read at once.
+// decoding it. It shows their text as one piece. A stream that pauses between events is read at once.
 type gatherer struct {
-	stream   io.Reader
+	stream io.Reader
+	onText func(string)
+
 	reads    int
+	lastRead time.Time // when it returned
 	nextRead time.Time
+	// buffer is nil until gathering begins. The last read left unread in it, and ended with err.
+	buffer, unread []byte
+	err            error
+	heldText       []byte
 }
 
+// canGather reports whether a read of a response that does not fill its buffer has taken all that has come.
+// Under HTTP/1, TLS gives one record to each read, however many are waiting.
+func canGather(resp *http.Response) bool { return resp.TLS == nil || resp.ProtoMajor > 1 }
+
 func (g *gatherer) Read(into []byte) (int, error) {
-	time.Sleep(time.Until(g.nextRead))
-	n, err := g.stream.Read(into)
-	g.reads++
-	if g.reads >= readsBeforeGathering && n < len(into)-smallRead {
-		g.nextRead = time.Now().Add(gatherTime)
+	if g.reads < readsBeforeGathering {
+		g.reads++
+		return g.stream.Read(into)
 	}
-	return n, err
+	if len(g.unread) == 0 && g.err == nil {
+		g.showHeld()
+		g.fill()
+	}
+	n := copy(into, g.unread)
+	g.unread = g.unread[n:]
+	if len(g.unread) > 0 {
+		return n, nil
+	}
+	return n, g.err
+}
+
+func (g *gatherer) fill() {
+	if g.buffer == nil {
+		g.buffer = make([]byte, gatherBytes)
+	}
+	time.Sleep(time.Until(g.nextRead))
+	n, err := g.stream.Read(g.buffer)
+	g.unread, g.err = g.buffer[:n], err
+
+	now := time.Now()
+	isTrickling := now.Sub(g.lastRead) < 2*gatherTime && n < len(g.buffer)
+	g.lastRead = now
+	if isTrickling {
+		// All streams are read at the same moments, so that the process wakes once for them all.
+		sinceTick := time.Duration(now.UnixNano()) % gatherTime
+		g.nextRead = now.Add(gatherTime - sinceTick)
+	}
+}
+
+// show passes on a reply's text. While it gathers, that waits until all that was read has been decoded.
+func (g *gatherer) show(text string) {
+	if g.buffer == nil {
+		g.onText(text)
+		return
+	}
+	g.heldText = append(g.heldText, text...)
+}
+
+func (g *gatherer) showHeld() {
+	if len(g.heldText) > 0 {
+		g.onText(string(g.heldText))
+		g.heldText = g.heldText[:0]
+	}
+}
+
+// stop shows the text that is held. Any more is shown at once.
+func (g *gatherer) stop() {
+	g.showHeld()
+	g.buffer = nil
 }

@@ -101,6 +101,17 @@ func (r *rig) settings() string {
 	return string(mustMarshal(fields))
 }
 
+// encoded returns the body that would be sent.
+func encoded(t *testing.T, req *Request) []byte {
+	t.Helper()
+	body, err := protocolOf(req.Model).encode(req)
+	require.NoError(t, err)
+	whole, err := io.ReadAll(body)
+	require.NoError(t, err)
+	require.Len(t, whole, body.size)
+	return whole
+}
+
 // askAndWatch also returns the text that was streamed.
 func (r *rig) askAndWatch() (*Reply, string) {
 	r.t.Helper()

@@ -53,7 +53,7 @@ type ollamaCall struct {
 	} `json:"function"`
 }
 
-func encodeOllama(req *Request) ([]byte, error) {
+func encodeOllama(req *Request) (*requestBody, error) {
 	body := &ollamaRequest{Model: req.Model.ID, Stream: true, Think: ollamaThink(req.Model, req.Thinking)}
 	body.Format = req.enforced.schema
 	body.Options.Window = req.Model.OllamaWindow

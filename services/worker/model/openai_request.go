@@ -59,7 +59,7 @@ type chatFormat struct {
 
 type chatMessage struct {
 	Role string `json:"role"`
-	// Content is a string, a []chatPart if there are images, or nil beside tool calls.
+	// Content is a string or paragraphs, a []chatPart if there are images, or nil beside tool calls.
 	Content          any             `json:"content"`
 	ToolCalls        []chatCall      `json:"tool_calls,omitempty"`
 	ToolCallID       string          `json:"tool_call_id,omitempty"`
@@ -86,7 +86,7 @@ type chatCall struct {
 	ExtraContent json.RawMessage `json:"extra_content,omitempty"`
 }
 
-func encodeChat(req *Request) ([]byte, error) {
+func encodeChat(req *Request) (*requestBody, error) {
 	server := vendorOf(req.Model)
 	body := &chatRequest{Model: req.Model.RequestID(), Stream: true, PromptCacheKey: req.CacheKey}
 	body.Messages = make([]chatMessage, 0, len(req.Messages))
@@ -132,7 +132,11 @@ func textOf(parts []*broodv1.Part) string { return record.Text(&broodv1.Message{
 // chatContent is a plain string where it can be, as some servers take nothing else.
 func chatContent(parts []*broodv1.Part) any {
 	if !slices.ContainsFunc(parts, func(part *broodv1.Part) bool { return part.GetImage() != nil }) {
-		return textOf(parts)
+		texts := make(paragraphs, len(parts))
+		for i, part := range parts {
+			texts[i] = part.GetText()
+		}
+		return texts
 	}
 	content := make([]chatPart, len(parts))
 	for i, part := range parts {

@@ -90,7 +90,7 @@ type itemPart struct {
 	Annotations []struct{} `json:"annotations,omitzero"` // sent even when empty
 }
 
-func encodeResponses(req *Request) ([]byte, error) {
+func encodeResponses(req *Request) (*requestBody, error) {
 	m := req.Model
 	body := &responsesRequest{Model: m.RequestID(), Stream: true, Input: make([]inputItem, 0, len(req.Messages))}
 	body.PromptCacheKey = req.CacheKey

@@ -124,8 +124,7 @@ func TestPlainReasoningGoesBackInPlain(t *testing.T) {
 	reply, shown := r.askAndWatch()
 	assert.Equal(t, "so", shown)
 	r.follow(reply)
-	body, err := encodeResponses(&r.Request)
-	assert.NoError(t, err)
+	body := encoded(t, &r.Request)
 	const want = `{"type":"reasoning","id":"r","summary":[],"content":[{"type":"reasoning_text","text":"hm"}]}`
 	assert.JSONEq(t, want, string(inputOf(body)[1]))
 }

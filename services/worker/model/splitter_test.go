@@ -28,7 +28,7 @@ func splitInto(text string, size int) (*Reply, string) {
 	req := requestTo("", chat)
 	req.Preamble = readTool
 	req.OnText = func(s string) { shown.WriteString(s) }
-	d := &draft{req: &req}
+	d := newDraft(&req)
 	b := d.open(textBlock, "")
 	for runes := []rune(text); len(runes) > 0; {
 		n := min(size, len(runes))
