@@ -3,7 +3,7 @@
 //	go run . peers    brood, River and DBOS on the same tree
 //	go run . shapes   each interface and shape, at one size and at ten times that
 //	go run . scale    many calls in flight, many runs queued, start-up and idling
-//	go run . turns    a worker on calls with 1 MB of context and 1,000 deltas
+//	go run . turns    a worker on calls with 1 MB of context and 1,000 deltas; -earlier BINARY compares
 //	go run . waiting  a hundred thousand runs that wait for their callers
 //	go run . map      a map of 1,000 items, and of 10,000
 //	go run . streams  the delay of a token from the model to a client, with a thousand streams
@@ -37,10 +37,12 @@ var (
 	storedRuns  = flag.Int("runs", 1_000_000, "how many finished runs to store")
 	userCount   = flag.Int("users", 100_000, "how many users to make")
 	streamCount = flag.Int("streams", 1000, "how many streams are open at once")
+	tokenRate   = flag.Int("rate", 10, "how many tokens a second each stream has")
+	heldCount   = flag.Int("calls", 500, "how many calls are open at once when turns measures memory")
 	fileStore   = flag.String("store", "postgres", "the workspaces.store that files measures")
-	only        = flag.String("only", "", "measure only the shapes or streams whose names hold this")
+	only        = flag.String("only", "", "measure only the shapes, streams or turns whose names hold this")
 	binary      = flag.String("brood", "", "the absolute path of a binary to measure, in place of this source")
-	earlier     = flag.String("earlier", "", "the absolute path of an earlier release's binary, for migration")
+	earlier     = flag.String("earlier", "", "the absolute path of an earlier release's binary, for migration and turns")
 
 	scratch      string // a folder that is removed at the end
 	modelAddress string

@@ -13,23 +13,20 @@ import (
 	"time"
 )
 
-const (
-	tokenEvery = 100 * time.Millisecond
-	// streamsStartWithin spreads the requests, as people would. All are then open together for the usual length.
-	streamsStartWithin = 5 * time.Second
-)
+// streamsStartWithin spreads the requests, as people would. All are then open together for the usual length.
+const streamsStartWithin = 5 * time.Second
 
 var (
-	streamPattern = regexp.MustCompile(`STREAM (\d+) tokens`)
+	streamPattern = regexp.MustCompile(`STREAM (\d+) tokens at (\d+) a second`)
 	// A token is the time at which the model wrote it, in microseconds.
 	tokenPattern = regexp.MustCompile(`@(\d+)`)
 )
 
 // streams measures how long a token takes from the model server to a client.
 func streams() {
-	title := fmt.Sprintf("%d streams of 10 tokens a second", *streamCount)
+	title := fmt.Sprintf("%d streams of %d tokens a second", *streamCount, *tokenRate)
 	header(title, "A token's delay, p50", "p99", "Longest", "A stream's first token, p50", "p99", "brood's CPU")
-	tokens := int((*length + streamsStartWithin) / tokenEvery)
+	tokens := int((*length + streamsStartWithin).Seconds()) * *tokenRate
 	for _, way := range []struct {
 		name, path, body string
 		apart            []string
@@ -52,8 +49,8 @@ func streams() {
 		for i := range delays {
 			clients.Go(func() {
 				time.Sleep(streamsStartWithin * time.Duration(i) / time.Duration(len(delays)))
-				body := fmt.Sprintf(way.body, fmt.Sprintf("STREAM %d tokens for %s", tokens, newName()))
-				delays[i] = b.tokenDelays(way.path, body, tokens)
+				text := fmt.Sprintf("STREAM %d tokens at %d a second for %s", tokens, *tokenRate, newName())
+				delays[i] = b.tokenDelays(way.path, fmt.Sprintf(way.body, text), tokens)
 			})
 		}
 		clients.Wait()
@@ -102,9 +99,12 @@ func (b *installation) tokenDelays(path, body string, tokens int) (delays []time
 
 // writeTokens is the model's answer to a request that matches streamPattern.
 func writeTokens(w http.ResponseWriter, request []byte) {
-	tick := time.NewTicker(tokenEvery)
+	match := streamPattern.FindSubmatch(request)
+	tokens := must(strconv.Atoi(string(match[1])))
+	rate := must(strconv.Atoi(string(match[2])))
+	tick := time.NewTicker(time.Second / time.Duration(rate))
 	defer tick.Stop()
-	for range must(strconv.Atoi(string(streamPattern.FindSubmatch(request)[1]))) {
+	for range tokens {
 		<-tick.C
 		fmt.Fprintf(w, `data: {"choices":[{"index":0,"delta":{"content":"@%d"}}]}`+"\n\n", time.Now().UnixMicro())
 		if http.NewResponseController(w).Flush() != nil {

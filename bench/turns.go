@@ -20,13 +20,35 @@ const (
 	heldMark  = "HELD."
 )
 
-// turns measures a worker on calls of a real size.
+// turns measures a worker on calls of a real size, beside the earlier release's if there is one.
 func turns() {
-	header("Measure", "Result")
-	for _, pace := range []time.Duration{2 * time.Millisecond, 12 * time.Millisecond} {
-		workerCPU(pace)
+	const cpuRow = "A worker's CPU for a call with 1 MB of context, and 1,000 deltas %s apart"
+	if *earlier == "" {
+		header("Measure", "Result")
+	} else {
+		header("Measure", "This source", "The earlier release", "Ratio")
 	}
-	workerMemory()
+	for _, pace := range []time.Duration{2 * time.Millisecond, 12 * time.Millisecond} {
+		compareWorkers(fmt.Sprintf(cpuRow, pace), "%.1f ms", func() float64 { return workerCPU(pace).Seconds() * 1000 })
+	}
+	compareWorkers("A worker's memory for each MB of context in a call", "%.2f MiB", workerMemory)
+}
+
+// compareWorkers prints a row with a measure of each binary.
+func compareWorkers(name, format string, measure func() float64) {
+	if !strings.Contains(name, *only) {
+		return
+	}
+	now := measure()
+	if *earlier == "" {
+		rowf(name, format, now)
+		return
+	}
+	current := *binary
+	*binary = *earlier
+	before := measure()
+	*binary = current
+	row(name, fmt.Sprintf(format, now), fmt.Sprintf(format, before), fmt.Sprintf("%.2f", now/before))
 }
 
 // sourceText is like a file that an agent has read: lines with quotes, tabs and brackets.
@@ -59,23 +81,25 @@ func (b *installation) fillSessions(count int) chan string {
 	return sessions
 }
 
-func workerCPU(pace time.Duration) {
-	const atOnce, rounds = 24, 3
+// workerCPU is the time for each call, in as many rounds of calls as fit in the usual length.
+func workerCPU(pace time.Duration) time.Duration {
+	const atOnce = 24
+	calls := atOnce * max(int(*length/(pace*deltasInAReply)), 1)
 	b := install("", nil, "worker")
 	defer b.remove()
 	sessions, worker := b.fillSessions(atOnce), b.processes[1]
 	before := worker.cpu()
-	spread(atOnce*rounds, atOnce, func() {
+	spread(calls, atOnce, func() {
 		session := <-sessions
 		b.say(session, fmt.Sprintf(pacedMark, pace))
 		sessions <- session
 	})
-	name := fmt.Sprintf("A worker's CPU for a call with 1 MB of context, and 1,000 deltas %s apart", pace)
-	row(name, (worker.cpu()-before)/(atOnce*rounds))
+	return (worker.cpu() - before) / time.Duration(calls)
 }
 
-func workerMemory() {
-	const calls = 500
+// workerMemory is how many MiB a new worker grows by for each call that the model holds open.
+func workerMemory() float64 {
+	calls := *heldCount
 	b := install("", nil, "worker")
 	defer b.remove()
 	sessions := b.fillSessions(calls)
@@ -91,7 +115,7 @@ func workerMemory() {
 		time.Sleep(100 * time.Millisecond)
 	}
 	time.Sleep(3 * time.Second)
-	rowf("A worker's memory for each MB of context in a call", "%.2f MiB", (worker.memory()-before)/calls)
+	return (worker.memory() - before) / float64(calls)
 }
 
 func httpText(url string) ([]byte, error) {
@@ -125,6 +149,7 @@ func answerLargeTurn(w http.ResponseWriter, r *http.Request, body []byte) bool {
 	case bytes.Contains(end, []byte(heldMark)):
 		sendDelta()
 		heldCalls.Add(1)
+		defer heldCalls.Add(-1)
 		<-r.Context().Done()
 	case at >= 0:
 		must(fmt.Sscanf(string(end[at:]), pacedMark, &pace))
