@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"strings"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -70,8 +71,9 @@ type draft struct {
 func newDraft(req *Request) *draft { return &draft{req: req, show: req.OnText} }
 
 // readGathered is read, with fewer wake-ups for a long and fast stream.
-func (d *draft) readGathered(stream io.Reader, api *protocol) error {
-	gathered := &gatherer{stream: stream, onText: d.show}
+// conn is the connection that the stream has to itself, or nil.
+func (d *draft) readGathered(stream io.Reader, conn net.Conn, api *protocol) error {
+	gathered := &gatherer{stream: stream, conn: conn, onText: d.show}
 	defer gathered.stop()
 	if d.show != nil {
 		d.show = gathered.show

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -81,9 +82,12 @@ func (c *Client) exchange(ctx context.Context, d *draft) error {
 
 	d.accepted = true
 	d.server = resp.Header.Get("Server")
-	if canGather(resp) {
-		err = d.readGathered(silence, api)
-	} else {
+	switch {
+	case resp.ProtoMajor > 1:
+		err = d.readGathered(silence, nil, api)
+	case resp.TLS == nil:
+		err = d.readGathered(silence, link.conn, api)
+	default: // TLS gives one record to each read, however many are waiting, so a backlog would not be seen
 		err = d.read(silence, api)
 	}
 	if err != nil {
@@ -141,6 +145,7 @@ func authorizeBearer(req *Request, header http.Header) {
 // proxies from those of a call, which their many types of error would not.
 type connection struct {
 	sought, made atomic.Bool
+	conn         net.Conn
 	upload       upload
 }
 
@@ -150,7 +155,10 @@ func (c *connection) traced(ctx context.Context) context.Context {
 			c.sought.Store(true)
 			c.made.Store(false) // the transport tries again if an idle connection was dead
 		},
-		GotConn:      func(httptrace.GotConnInfo) { c.made.Store(true) },
+		GotConn: func(got httptrace.GotConnInfo) {
+			c.made.Store(true)
+			c.conn = got.Conn
+		},
 		WroteRequest: func(httptrace.WroteRequestInfo) { c.upload.written() },
 	})
 }

@@ -2,7 +2,8 @@ package model
 
 import (
 	"io"
-	"net/http"
+	"net"
+	"syscall"
 	"time"
 )
 
@@ -18,7 +19,8 @@ const (
 // A gatherer reads a stream that trickles several events at a time, since waking for each costs more than
 // decoding it. It shows their text as one piece. A stream that pauses between events is read at once.
 type gatherer struct {
-	stream io.Reader
+	stream io.Reader // a read that does not fill its buffer has taken all that has come
+	conn   net.Conn  // nil if it carries other streams too
 	onText func(string)
 
 	reads    int
@@ -29,10 +31,6 @@ type gatherer struct {
 	err            error
 	heldText       []byte
 }
-
-// canGather reports whether a read of a response that does not fill its buffer has taken all that has come.
-// Under HTTP/1, TLS gives one record to each read, however many are waiting.
-func canGather(resp *http.Response) bool { return resp.TLS == nil || resp.ProtoMajor > 1 }
 
 func (g *gatherer) Read(into []byte) (int, error) {
 	if g.reads < readsBeforeGathering {
@@ -55,7 +53,7 @@ func (g *gatherer) fill() {
 	if g.buffer == nil {
 		g.buffer = make([]byte, gatherBytes)
 	}
-	time.Sleep(time.Until(g.nextRead))
+	g.awaitNextRead()
 	n, err := g.stream.Read(g.buffer)
 	g.unread, g.err = g.buffer[:n], err
 
@@ -67,6 +65,18 @@ func (g *gatherer) fill() {
 		sinceTick := time.Duration(now.UnixNano()) % gatherTime
 		g.nextRead = now.Add(gatherTime - sinceTick)
 	}
+}
+
+// awaitNextRead also keeps the socket quiet meanwhile. Go's poller wakes for each packet, even with no reader waiting.
+func (g *gatherer) awaitNextRead() {
+	if !time.Now().Before(g.nextRead) {
+		return
+	}
+	if conn, isSocket := g.conn.(syscall.Conn); isSocket {
+		setLowWater(conn, gatherBytes)
+		defer setLowWater(conn, 1)
+	}
+	time.Sleep(time.Until(g.nextRead))
 }
 
 // show passes on a reply's text. While it gathers, that waits until all that was read has been decoded.

@@ -52,7 +52,7 @@ func streamAtPace(t *testing.T, pauses []time.Duration) (longest time.Duration, 
 			}
 		}
 		d := newDraft(&req)
-		require.NoError(t, d.readGathered(stream, &chatProtocol))
+		require.NoError(t, d.readGathered(stream, nil, &chatProtocol))
 		assert.Empty(t, written, "all text is shown")
 		assert.Equal(t, []string{strings.Repeat("a", len(pauses))}, outline(d.reply()))
 	})
@@ -105,5 +105,30 @@ func TestBacklogIsNotReadAnEventAtATime(t *testing.T) {
 		_, err := r.client.Call(ctx, r.Request)
 		require.NoError(t, err)
 		assert.Equal(t, letters, shown)
+	})
+}
+
+// The model writes each letter only when the last has been shown, so nothing may wait for more to come.
+func TestGatheringNeverWaitsForMoreBytes(t *testing.T) {
+	const letters = readsBeforeGathering + 8
+	eachTransport(t, func(t *testing.T, start func(http.HandlerFunc) *rig) {
+		shown := make(chan string, letters)
+		r := start(func(w http.ResponseWriter, post *http.Request) {
+			_, _ = io.Copy(io.Discard, post.Body)
+			for range letters {
+				send(w, sse(text("a")))
+				select {
+				case <-shown:
+				case <-post.Context().Done():
+					return
+				}
+			}
+			send(w, sse(stopped, "[DONE]"))
+		})
+		r.Model.StallTimeout = 20 * time.Second
+		r.OnText = func(text string) { shown <- text }
+		for range 2 {
+			assert.Equal(t, []string{strings.Repeat("a", letters)}, outline(r.ask()))
+		}
 	})
 }

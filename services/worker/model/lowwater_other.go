@@ -1,0 +1,7 @@
+//go:build !linux
+
+package model
+
+import "syscall"
+
+func setLowWater(syscall.Conn, int) {}
