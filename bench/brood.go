@@ -50,9 +50,14 @@ type installation struct {
 
 // install starts brood with these config keys and variables. The services named apart get a process each.
 func install(config string, env []string, apart ...string) *installation {
+	return installExactly(`{$include: "base.json5", `+config+`}`, env, apart...)
+}
+
+// installExactly takes a whole config, which may include base.json5.
+func installExactly(config string, env []string, apart ...string) *installation {
 	b := &installation{dir: must(os.MkdirTemp(scratch, "")), address: freeAddress(), env: env}
 	check(os.WriteFile(filepath.Join(b.dir, "base.json5"), fmt.Appendf(nil, baseConfig, modelAddress), 0o600))
-	check(os.WriteFile(filepath.Join(b.dir, "brood.json5"), []byte(`{$include: "base.json5", `+config+`}`), 0o600))
+	check(os.WriteFile(filepath.Join(b.dir, "brood.json5"), []byte(config), 0o600))
 	b.start(apart...)
 	// A call that fails should end the measurement, and not be hidden in it.
 	b.Client = must(client.New(client.Server{URL: b.url(), Token: token})).WithPatience(0)

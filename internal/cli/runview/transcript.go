@@ -16,6 +16,9 @@ func Message(message *broodv1.Message) string {
 	if message.GetModel() != "" {
 		heading = append(heading, terminal.OneLine(message.GetModel()), record.FormatCost(message.GetUsage()))
 	}
+	if cause := MissCause(message.GetCacheMiss()); cause != "" {
+		heading = append(heading, "missed the cache: "+cause)
+	}
 	if message.GetLeftOut() != nil {
 		heading = append(heading, "not shown earlier content that its provider rejected")
 	}

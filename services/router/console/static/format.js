@@ -44,12 +44,17 @@ export const missCauses = {
 };
 
 /**
+ * All input, cached or not.
+ * @param {Usage} usage
+ */
+export const inputCount = (usage) => tokenCount(usage) - Number(usage.outputTokens);
+
+/**
  * The part of the input that was read from a provider's cache.
  * @param {Usage} usage
  */
 export function cachedShare(usage) {
-  const input = tokenCount(usage) - Number(usage.outputTokens);
-  return `${Math.floor((100 * Number(usage.cacheReadTokens)) / (input || 1))}%`;
+  return `${Math.floor((100 * Number(usage.cacheReadTokens)) / (inputCount(usage) || 1))}%`;
 }
 
 /** @param {string} id */

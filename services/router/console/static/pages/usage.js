@@ -1,6 +1,6 @@
 import { get, now, poll, required } from "../api.js";
 import { empty, h, heading, patch, problemLine, select, stat, svg } from "../dom.js";
-import { cachedShare, cost, count, dollars, missCauses, tokenCount, tokens } from "../format.js";
+import { cachedShare, cost, count, dollars, inputCount, missCauses, tokenCount, tokens } from "../format.js";
 
 /** @import { GetUsageResponse, Usage, UsageGroup, UsageRow } from "brood/api" */
 /** @typedef {{by: UsageGroup, barMs: number, bars: number, label: Intl.DateTimeFormat}} Period */
@@ -100,23 +100,29 @@ function breakdown(title, { rows, total, nextPageToken }, measure) {
 }
 
 /** @param {Usage} total */
-const totalsCard = (total) =>
-  h(
+function totalsCard(total) {
+  const saved = total.cacheSavedUsd;
+  return h(
     "div.card.stats",
     stat("Cost", cost(total)),
     stat("Model calls", count(total.modelCalls)),
-    stat("Tokens in", count(total.inputTokens)),
     stat("Tokens out", count(total.outputTokens)),
-    stat("Read from cache", `${count(total.cacheReadTokens)} · ${cachedShare(total)}`),
-    stat(total.cacheSavedUsd < 0 ? "The cache cost" : "The cache saved", dollars(Math.abs(total.cacheSavedUsd))),
+    stat("Tokens in", count(inputCount(total))),
+    stat("Read from cache", cachedShare(total)),
+    saved !== 0 && stat(saved < 0 ? "The cache cost" : "The cache saved", dollars(Math.abs(saved))),
   );
+}
 
 /** @param {GetUsageResponse} answer */
 function missesCard({ cacheMisses }) {
-  const lines = cacheMisses.map(({ cause, calls, tokens }) =>
-    h("div.share", h("span", missCauses[cause]), h("span.muted", `${count(tokens)} tokens`), h("strong", count(calls))),
-  );
-  return lines.length > 0 && h("section.card.form", h("h2", "Calls that missed the cache, because"), lines);
+  const allTokens = cacheMisses.reduce((sum, misses) => sum + Number(misses.tokens), 0);
+  const shares = cacheMisses.map(({ cause, calls, tokens }) => {
+    const meter = h("div.meter", { "data-tone": "waiting", "--part": Number(tokens) / (allTokens || 1) });
+    const amount = h("span.muted", `${count(tokens)} tokens`);
+    const times = h("strong", `${count(calls)} ${calls === 1 ? "call" : "calls"}`);
+    return h("div.share", h("span", missCauses[cause]), amount, times, meter);
+  });
+  return shares.length > 0 && h("section.card.form", h("h2", "Why calls missed the cache"), shares);
 }
 
 /** @type {import("../main.js").Page} */
