@@ -1,7 +1,9 @@
 // Command bench measures brood on this machine, with Postgres's default durability.
 //
 //	go run . peers    brood, River and DBOS on the same tree
+//	go run . bill     what a simulated provider charges for six jobs
 //	go run . shapes   each interface and shape, at one size and at ten times that
+//	go run . features the same for forks, pruning, usage, tools, schemas, files, conversations, A2A and keys
 //	go run . scale    many calls in flight, many runs queued, start-up and idling
 //	go run . turns    a worker on calls with 1 MB of context and 1,000 deltas; -earlier BINARY compares
 //	go run . waiting  a hundred thousand runs that wait for their callers
@@ -40,7 +42,7 @@ var (
 	tokenRate   = flag.Int("rate", 10, "how many tokens a second each stream has")
 	heldCount   = flag.Int("calls", 500, "how many calls are open at once when turns measures memory")
 	fileStore   = flag.String("store", "postgres", "the workspaces.store that files measures")
-	only        = flag.String("only", "", "measure only the shapes, streams or turns whose names hold this")
+	only        = flag.String("only", "", "measure only the cases whose names hold this")
 	binary      = flag.String("brood", "", "the absolute path of a binary to measure, in place of this source")
 	earlier     = flag.String("earlier", "", "the absolute path of an earlier release's binary, for migration and turns")
 
@@ -58,7 +60,9 @@ func main() {
 	suites := map[string]func(){
 		"":          peers,
 		"peers":     peers,
+		"bill":      bill,
 		"shapes":    shapes,
+		"features":  features,
 		"scale":     scale,
 		"turns":     turns,
 		"waiting":   waiting,

@@ -97,14 +97,18 @@ func spawnsAndYield(parent task) string {
 }
 
 func writeStream(w io.Writer, delta, finishReason string) {
+	writeStreamCounting(w, delta, finishReason, 1000)
+}
+
+func writeStreamCounting(w io.Writer, delta, finishReason string, inputTokens int) {
 	const stream = `data: {"choices":[{"index":0,"delta":%s}]}
 
 data: {"choices":[{"index":0,"delta":{},"finish_reason":%q}]}
 
-data: {"choices":[],"usage":{"prompt_tokens":1000,"completion_tokens":20}}
+data: {"choices":[],"usage":{"prompt_tokens":%d,"completion_tokens":20}}
 
 data: [DONE]
 
 `
-	fmt.Fprintf(w, stream, delta, finishReason)
+	fmt.Fprintf(w, stream, delta, finishReason, inputTokens)
 }

@@ -50,12 +50,16 @@ func shapes() {
 		small := s.time(b, s.size)
 		large := s.time(b, 10*s.size)
 		b.stop()
-		row(s.name, s.size, small, large, fmt.Sprintf("%.1fx", float64(large)/float64(small)))
+		row(s.name, s.size, small, large, growth(small, large))
 	}
 	if *only == "" {
 		fmt.Println()
 		settings()
 	}
+}
+
+func growth(small, large time.Duration) string {
+	return fmt.Sprintf("%.1fx", float64(large)/float64(small))
 }
 
 func settings() {
