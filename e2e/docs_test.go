@@ -69,12 +69,14 @@ func TestTheDocumentedQueriesAnswerTheirQuestions(t *testing.T) {
 
 	page := readPage(t, "sql.md")
 	queries := codeBlocks(page)
-	require.Len(t, queries, 3)
+	require.Len(t, queries, 4)
 	failures := rowsOf(c, queries[0].text)
 	require.Len(t, failures, 1)
 	assert.Regexp(t, `^\(model,"mock/m: .*allowed.*",2\)$`, failures[0])
 	assert.Equal(t, []string{"(read,6,6)", "(session_status,0,3)"}, rowsOf(c, queries[1].text))
 	assert.Equal(t, []string{"(main,0.0080,4)", "(other,0.0040,2)"}, rowsOf(c, queries[2].text))
+	runSQL(c, "UPDATE model_calls SET cache_miss = 'expired' WHERE agent_id = 'main' AND outcome = 'ok' AND number = 2")
+	assert.Equal(t, []string{"(main,expired,2,0.0040)"}, rowsOf(c, queries[3].text))
 	assert.Equal(t, []string{"(6,0.0120)"},
 		rowsOf(c, "SELECT count(*), round(sum(cost_usd)::numeric, 4) FROM model_calls WHERE outcome = 'ok'"))
 
