@@ -9,11 +9,11 @@ package stored
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/brood-agents/brood/gen/queries"
 	"github.com/brood-agents/brood/internal/config"
@@ -28,6 +28,8 @@ type Store struct {
 	db     *store.Store
 	bucket *bucket // nil if content goes to Postgres
 	config func() *config.Config
+
+	settling singleflight.Group // by folder
 }
 
 // Open returns the store that the config names. It connects when it is first used.
@@ -87,18 +89,6 @@ func (s *Store) Make(ctx context.Context, id folder.ID) (Head, error) {
 		return head, err
 	}
 	return s.Head(ctx, id)
-}
-
-// settle goes in one round trip, so a process that freezes holds no lock.
-func (s *Store) settle(ctx context.Context, folderID int64) error {
-	batch := &store.Batch{}
-	q := queries.New(batch)
-	leastBytes := folder.CountedBytes(0)
-	err := errors.Join(q.Lock(ctx, fmt.Sprint("folder ", folderID)), q.SettleFolder(ctx, folderID, leastBytes))
-	if err != nil {
-		return err
-	}
-	return s.db.SendBatch(ctx, &batch.Batch).Close()
 }
 
 // errLasting is wrapped by errors of files' content that waiting will not mend.
