@@ -30,6 +30,8 @@ const (
     subagents: {maxConcurrent: 10000, maxChildrenPerAgent: 1000, maxSpawnDepth: 5}}},
   tools: {allow: ["sessions_spawn", "sessions_yield"]},
 }`
+	// allTools offers the default tools in place of those two.
+	allTools = `tools: {allow: ["*"]}`
 )
 
 var (

@@ -3,6 +3,7 @@
 //	go run . peers    brood, River and DBOS on the same tree
 //	go run . bill     what a simulated provider charges for six jobs
 //	go run . shapes   each interface and shape, at one size and at ten times that
+//	go run . settings with tracing, and as separate processes
 //	go run . features the same for forks, pruning, usage, tools, schemas, files, conversations, A2A and keys
 //	go run . scale    many calls in flight, many runs queued, start-up and idling
 //	go run . turns    a worker on calls with 1 MB of context and 1,000 deltas; -earlier BINARY compares
@@ -35,6 +36,7 @@ import (
 
 var (
 	length      = flag.Duration("for", 10*time.Second, "how long each throughput is measured")
+	roundCount  = flag.Int("rounds", 5, "how often peers and settings measure each system, in turn")
 	soakLength  = flag.Duration("soak", 20*time.Minute, "how long the soak lasts")
 	storedRuns  = flag.Int("runs", 1_000_000, "how many finished runs to store")
 	userCount   = flag.Int("users", 100_000, "how many users to make")
@@ -62,6 +64,7 @@ func main() {
 		"peers":     peers,
 		"bill":      bill,
 		"shapes":    shapes,
+		"settings":  settings,
 		"features":  features,
 		"scale":     scale,
 		"turns":     turns,

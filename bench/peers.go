@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,31 +28,39 @@ var quiet = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: 
 
 // peers favours the others: they run inside this process, with no API hop, build no prompt and store no transcript.
 func peers() {
-	header("System", "One tree alone, p50", "Trees a second, 256 in flight", "p99 then")
-	for _, system := range []struct {
-		name string
-		open func(databaseURL string, inFlight int) engine
-	}{{"brood", openBrood}, {"River", openRiver}, {"DBOS", openDBOS}} {
-		alone := measure(system.open, 1)
-		busy := measure(system.open, 256)
-		row(system.name, alone.p50, busy.perSecond, busy.p99)
+	systems := []struct {
+		name    string
+		open    func(databaseURL string, inFlight int) engine
+		results rounds
+	}{{name: "brood", open: openBrood}, {name: "River", open: openRiver}, {name: "DBOS", open: openDBOS}}
+	for range *roundCount {
+		for i, system := range systems {
+			alone := measure(system.open, 1, *length/4)
+			systems[i].results.add(alone.p50, measure(system.open, 256, *length))
+		}
+	}
+	header("System", "One tree alone, p50", "Trees a second, 256 in flight", "p99 then", "brood's lead, and its range")
+	for _, system := range systems {
+		results, leads := system.results, systems[0].results.over(system.results)
+		lead := fmt.Sprintf("%.1f (%.1f to %.1f)", middle(leads), slices.Min(leads), slices.Max(leads))
+		row(system.name, middle(results.alone), middle(results.perSecond), middle(results.p99), lead)
 	}
 }
 
-func measure(open func(string, int) engine, inFlight int) load {
+func measure(open func(string, int) engine, inFlight int, length time.Duration) load {
 	postgres := must(local.StartPostgres(ctx, must(os.MkdirTemp(scratch, ""))))
 	defer postgres.Stop()
 	e := open(postgres.URL, inFlight)
 	defer e.close()
-	drive(min(inFlight, 32), 2*time.Second, e.tree)
+	drive(min(inFlight, 32), length/5, e.tree)
 	db := must(pgx.Connect(ctx, postgres.URL))
 	defer db.Close(ctx)
 	must(db.Exec(ctx, "ANALYZE"))
-	return drive(inFlight, *length, e.tree)
+	return drive(inFlight, length, e.tree)
 }
 
 func openBrood(databaseURL string, _ int) engine {
-	b := install("", []string{"BROOD_DATABASE_URL=" + databaseURL})
+	b := install(allTools, []string{"BROOD_DATABASE_URL=" + databaseURL})
 	return engine{tree: func() { b.tree(usual) }, close: b.stop}
 }
 

@@ -93,8 +93,7 @@ func median(times int, do func()) time.Duration {
 	for i := range taken {
 		taken[i] = timed(do)
 	}
-	slices.Sort(taken)
-	return taken[times/2]
+	return middle(taken)
 }
 
 type load struct {

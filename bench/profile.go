@@ -12,7 +12,7 @@ const profilePath = "../cmd/brood/default.pgo"
 
 // profile records where a busy brood with all its default tools spends its time.
 func profile() {
-	b := install(`tools: {allow: ["*"]}`, nil)
+	b := install(allTools, nil)
 	defer b.stop()
 	var load sync.WaitGroup
 	load.Go(func() { b.throughput() })

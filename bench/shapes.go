@@ -3,10 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"log"
-	"net/http"
-	"net/http/httptest"
 	"strings"
 	"time"
 
@@ -60,23 +57,6 @@ func shapes() {
 
 func growth(small, large time.Duration) string {
 	return fmt.Sprintf("%.1fx", float64(large)/float64(small))
-}
-
-func settings() {
-	discard := func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }
-	collector := httptest.NewServer(http.HandlerFunc(discard))
-	defer collector.Close()
-	telemetry := []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + collector.URL, "BROOD_METRICS_LISTEN=127.0.0.1:0"}
-	services := []string{"router", "scheduler", "worker", "announcer", "heartbeat"}
-	measure := func(name string, b *installation) {
-		defer b.stop()
-		row(name, median(301, func() { b.tree(usual) }), b.throughput().perSecond)
-	}
-	header("Setting", "One tree alone, p50", "Trees a second, 256 in flight")
-	measure("`brood up`", install("", nil))
-	measure("With all default tools offered", install(`tools: {allow: ["*"]}`, nil))
-	measure("With tracing and metrics on", install("", telemetry))
-	measure("Each service in its own process", install("", nil, services...))
 }
 
 func wide(children int) task { return task{width: children, depth: 1, replyBytes: usual.replyBytes} }

@@ -137,7 +137,7 @@ func (f *turnFolders) close() {
 	if f == nil {
 		return
 	}
-	if f.use != nil && f.hasLapsed() && f.use.IsShared() {
+	if f.use != nil && f.hasLapsedBesideOthers() {
 		f.use.Discard()
 	}
 	f.leave()

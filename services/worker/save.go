@@ -40,7 +40,7 @@ func (f *turnFolders) save(step *busv1.Step) (staged *checkout.Staged, holds boo
 		return err
 	})
 	switch {
-	case err == nil && f.hasLapsed() && f.use.IsShared(): // the other's command was killed, perhaps amid a file
+	case err == nil && f.hasLapsedBesideOthers(): // the other's command was killed, perhaps amid a file
 		staged.End(false)
 		return nil, false
 	case err == nil:
@@ -55,8 +55,10 @@ func (f *turnFolders) save(step *busv1.Step) (staged *checkout.Staged, holds boo
 	}
 }
 
-func (f *turnFolders) hasLapsed() bool {
-	return !f.lease.Live() && errors.Is(context.Cause(f.lease.Context()), lease.ErrLapsed)
+// hasLapsedBesideOthers reports whether the turn's lease has lapsed while other turns use its folder.
+func (f *turnFolders) hasLapsedBesideOthers() bool {
+	hasLapsed := !f.lease.Live() && errors.Is(context.Cause(f.lease.Context()), lease.ErrLapsed)
+	return hasLapsed && f.use.IsShared()
 }
 
 // saveForProcesses takes what background processes have written, where the turn may be about to end.
