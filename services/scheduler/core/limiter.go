@@ -17,6 +17,8 @@ const (
 
 	// peoplesShare is the part of a bucket that background work leaves, so that a person need not wait.
 	peoplesShare = 0.05
+	// overtakeTime is how much later than another a call may be admitted, and still reach the provider first.
+	overtakeTime = 500 * time.Millisecond
 )
 
 // A demand is an amount on each meter.
@@ -50,13 +52,31 @@ type limiter struct {
 
 	admitted  demand // the sum over all calls, as estimated when they were admitted
 	lastGroup *admissionGroup
+	// These are two earlier values of admitted, taken at least overtakeTime apart.
+	older, newer demand
+	newerAt      time.Time
 }
 
 // An admissionGroup is the calls that one batch admitted. They reach the provider in any order.
 type admissionGroup struct {
-	version       uint64
-	at            time.Time
-	before, after demand // the limiter's admitted sum
+	version uint64
+	at      time.Time
+	// The limiter's admitted sum: without the calls that these may overtake, and with these.
+	before, after demand
+}
+
+// surelyArrived returns the admitted sum of calls that no call which is admitted now can overtake.
+func (l *limiter) surelyArrived(now time.Time) demand {
+	isAfterPause := l.lastGroup == nil || now.Sub(l.lastGroup.at) >= overtakeTime
+	if isAfterPause {
+		l.newer = l.admitted
+	}
+	if isAfterPause || now.Sub(l.newerAt) >= overtakeTime {
+		l.older = l.newer
+		l.newer = l.admitted
+		l.newerAt = now
+	}
+	return l.older
 }
 
 func (c *Core) touchLimiter(l *limiter) {
@@ -95,7 +115,7 @@ func (l *limiter) delay(need demand, interactive bool, now time.Time) time.Durat
 // admitCall takes a call's estimated demand.
 func (c *Core) admitCall(l *limiter, need demand) *admissionGroup {
 	if l.lastGroup == nil || l.lastGroup.version != c.version {
-		l.lastGroup = &admissionGroup{version: c.version, at: c.now, before: l.admitted}
+		l.lastGroup = &admissionGroup{version: c.version, at: c.now, before: l.surelyArrived(c.now)}
 	}
 	for meter := range need {
 		l.admitted[meter] += need[meter]
@@ -132,8 +152,8 @@ func (c *Core) setRate(l *limiter, meter storev1.Meter, perMinute float64) *stor
 // heed brings the buckets in line with what the provider told a call of a group.
 //
 // The provider's figure is from when that call arrived. Calls of later groups
-// came after it, and those of its own group may have. That gives a range for
-// the level now, and brood's own count is kept as far as it lies within it.
+// came after it, and those of its own group or just before may have. That gives
+// a range for the level now, and brood's own count is kept as far as it lies within it.
 func (c *Core) heed(l *limiter, allowances []*busv1.Allowance, group *admissionGroup, own demand) {
 	for _, stated := range allowances {
 		meter := stated.GetMeter()
