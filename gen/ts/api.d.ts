@@ -25,6 +25,11 @@ export interface Webhook {
   secret: string
 }
 
+export type ForkFiles =
+  | "FORK_FILES_UNSPECIFIED"
+  | "FORK_FILES_TODAY"
+  | "FORK_FILES_NONE"
+
 export type Priority =
   | "PRIORITY_UNSPECIFIED"
   | "PRIORITY_INTERACTIVE"
@@ -130,6 +135,25 @@ export interface Run {
   morePendingCalls: boolean
   metadata: Record<string, string>
   output?: unknown
+  phases: Phase[]
+  earlierPhases: number
+  failedBelow: number
+  retriedBy: string
+  forkOf: string
+  forkPoint?: ForkPoint
+}
+
+export interface Phase {
+  state: RunState
+  waitReason: WaitReason
+  since?: string
+}
+
+export interface ForkPoint {
+  runId: string
+  call: number
+  files: ForkFiles
+  keptRuns: number
 }
 
 export interface PendingCall {
@@ -550,11 +574,18 @@ export interface ListRunsRequest {
   state: RunState
   user: string
   project: string
+  query: string
+  since?: string
+  until?: string
+  metadata: Record<string, string>
+  minCostUsd: number
 }
 
 export interface ListRunsResponse {
   runs: Run[]
   nextPageToken: string
+  searchedBackTo?: string
+  unsearchedRuns: number
 }
 
 export interface GetTreeRequest {
@@ -691,11 +722,13 @@ export interface GetHistoryRequest {
   pageToken: string
   user: string
   project: string
+  newestFirst: boolean
 }
 
 export interface GetHistoryResponse {
   messages: Message[]
   nextPageToken: string
+  unread: Message[]
 }
 
 export interface GetLanesRequest {
@@ -1276,6 +1309,84 @@ export interface RefreshCatalogResponse {
   leftOut: string[]
 }
 
+export type CallOutcome =
+  | "CALL_OUTCOME_UNSPECIFIED"
+  | "CALL_OUTCOME_OK"
+  | "CALL_OUTCOME_RESHAPED"
+  | "CALL_OUTCOME_REJECTED"
+  | "CALL_OUTCOME_RATE_LIMITED"
+  | "CALL_OUTCOME_FAILED"
+  | "CALL_OUTCOME_UNAVAILABLE"
+  | "CALL_OUTCOME_UNREACHABLE"
+  | "CALL_OUTCOME_KEY_REFUSED"
+  | "CALL_OUTCOME_CREDIT_SPENT"
+  | "CALL_OUTCOME_UNFINISHED"
+
+export type CallPurpose =
+  | "CALL_PURPOSE_UNSPECIFIED"
+  | "CALL_PURPOSE_REPLY"
+  | "CALL_PURPOSE_SUMMARY"
+  | "CALL_PURPOSE_KEEP_ALIVE"
+  | "CALL_PURPOSE_PROBE"
+
+export interface ModelCall {
+  number: number
+  model: string
+  outcome: CallOutcome
+  usage?: Usage
+  startedAt?: string
+  firstTokenAt?: string
+  endedAt?: string
+  error: string
+  cacheMiss: CacheMiss
+  purpose: CallPurpose
+  seq: number
+}
+
+export interface ListCallsRequest {
+  id: string
+  pageSize: number
+  pageToken: string
+}
+
+export interface ListCallsResponse {
+  calls: ModelCall[]
+  nextPageToken: string
+}
+
+export interface GetCallRequestRequest {
+  id: string
+  number: number
+}
+
+export interface GetCallRequestResponse {
+  body: string
+}
+
+export interface ListPhasesRequest {
+  id: string
+  pageSize: number
+  pageToken: string
+}
+
+export interface ListPhasesResponse {
+  phases: Phase[]
+  nextPageToken: string
+}
+
+export interface ForkRequest {
+  id: string
+  fromCall: number
+  model: string
+  text: string
+  wait: boolean
+  idempotencyKey: string
+}
+
+export interface ForkResponse {
+  run?: Run
+}
+
 export interface User {
   id: string
   project: string
@@ -1346,6 +1457,9 @@ export interface GetRoutes {
   "/v1/webhook-secret": { request: GetWebhookSecretRequest; answer: GetWebhookSecretResponse }
   "/v1/audit": { request: ListAuditRequest; answer: ListAuditResponse }
   "/v1/catalog": { request: ListModelsRequest; answer: ListModelsResponse }
+  "/v1/runs/{id}/calls": { request: ListCallsRequest; answer: ListCallsResponse }
+  "/v1/runs/{id}/calls/{number}/request": { request: GetCallRequestRequest; answer: GetCallRequestResponse }
+  "/v1/runs/{id}/phases": { request: ListPhasesRequest; answer: ListPhasesResponse }
   "/v1/users": { request: ListUsersRequest; answer: ListUsersResponse }
 }
 
@@ -1368,5 +1482,6 @@ export interface PostRoutes {
   "/v1/pairings/{code}/approve": { request: ApprovePairingRequest; answer: ApprovePairingResponse }
   "/v1/commands": { request: RunCommandRequest; answer: RunCommandResponse }
   "/v1/keys": { request: CreateKeyRequest; answer: CreateKeyResponse }
+  "/v1/runs/{id}/fork": { request: ForkRequest; answer: ForkResponse }
   "/v1/workflows/run": { request: RunWorkflowRequest; answer: RunWorkflowResponse }
 }

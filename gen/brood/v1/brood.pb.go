@@ -1083,8 +1083,18 @@ type ListRunsRequest struct {
 	Roots bool     `protobuf:"varint,6,opt,name=roots,proto3" json:"roots,omitempty"`
 	State RunState `protobuf:"varint,7,opt,name=state,proto3,enum=brood.v1.RunState" json:"state,omitempty"`
 	// Only this user's. An admin may also name the project that they lie in, or only a project.
-	User          string `protobuf:"bytes,8,opt,name=user,proto3" json:"user,omitempty"`
-	Project       string `protobuf:"bytes,9,opt,name=project,proto3" json:"project,omitempty"`
+	User    string `protobuf:"bytes,8,opt,name=user,proto3" json:"user,omitempty"`
+	Project string `protobuf:"bytes,9,opt,name=project,proto3" json:"project,omitempty"`
+	// Words that must all be in the label, the task or the reply, in any letter case. One of three letters or
+	// more may be the start of a longer word. Chinese, Japanese and Thai are found anywhere.
+	Query string `protobuf:"bytes,10,opt,name=query,proto3" json:"query,omitempty"`
+	// Only runs made at or after since, and before until.
+	Since *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=since,proto3" json:"since,omitempty"`
+	Until *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=until,proto3" json:"until,omitempty"`
+	// Only runs that have all these pairs.
+	Metadata map[string]string `protobuf:"bytes,13,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Only runs that have cost at least this, with all below them.
+	MinCostUsd    float64 `protobuf:"fixed64,14,opt,name=min_cost_usd,json=minCostUsd,proto3" json:"min_cost_usd,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1182,13 +1192,52 @@ func (x *ListRunsRequest) GetProject() string {
 	return ""
 }
 
+func (x *ListRunsRequest) GetQuery() string {
+	if x != nil {
+		return x.Query
+	}
+	return ""
+}
+
+func (x *ListRunsRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *ListRunsRequest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *ListRunsRequest) GetMetadata() map[string]string {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
+func (x *ListRunsRequest) GetMinCostUsd() float64 {
+	if x != nil {
+		return x.MinCostUsd
+	}
+	return 0
+}
+
 // ListRunsResponse is one page of runs.
 type ListRunsResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Runs          []*Run                 `protobuf:"bytes,1,rep,name=runs,proto3" json:"runs,omitempty"`
 	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Set if a search has stopped before its page was full, so as to answer soon. The next page goes on from here.
+	SearchedBackTo *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=searched_back_to,json=searchedBackTo,proto3" json:"searched_back_to,omitempty"`
+	// Ended runs that the search could not look at, since they are not in its index yet, as after an upgrade.
+	UnsearchedRuns int32 `protobuf:"varint,4,opt,name=unsearched_runs,json=unsearchedRuns,proto3" json:"unsearched_runs,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ListRunsResponse) Reset() {
@@ -1233,6 +1282,20 @@ func (x *ListRunsResponse) GetNextPageToken() string {
 		return x.NextPageToken
 	}
 	return ""
+}
+
+func (x *ListRunsResponse) GetSearchedBackTo() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SearchedBackTo
+	}
+	return nil
+}
+
+func (x *ListRunsResponse) GetUnsearchedRuns() int32 {
+	if x != nil {
+		return x.UnsearchedRuns
+	}
+	return 0
 }
 
 // GetTreeRequest names the top of a tree or subtree.
@@ -2550,8 +2613,10 @@ type GetHistoryRequest struct {
 	PageSize   int32  `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken  string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Whose session it is, as in SendRequest. An admin may also name the project.
-	User          string `protobuf:"bytes,6,opt,name=user,proto3" json:"user,omitempty"`
-	Project       string `protobuf:"bytes,7,opt,name=project,proto3" json:"project,omitempty"`
+	User    string `protobuf:"bytes,6,opt,name=user,proto3" json:"user,omitempty"`
+	Project string `protobuf:"bytes,7,opt,name=project,proto3" json:"project,omitempty"`
+	// Start with the last message, and go back.
+	NewestFirst   bool `protobuf:"varint,8,opt,name=newest_first,json=newestFirst,proto3" json:"newest_first,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2635,11 +2700,21 @@ func (x *GetHistoryRequest) GetProject() string {
 	return ""
 }
 
+func (x *GetHistoryRequest) GetNewestFirst() bool {
+	if x != nil {
+		return x.NewestFirst
+	}
+	return false
+}
+
 // GetHistoryResponse is one page of a transcript.
 type GetHistoryResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Messages      []*Message             `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
 	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// For a run, on the first page: what a user has sent it and it has not read, as far as the page has room.
+	// If it has ended it never will, though a retry does.
+	Unread        []*Message `protobuf:"bytes,3,rep,name=unread,proto3" json:"unread,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2686,6 +2761,13 @@ func (x *GetHistoryResponse) GetNextPageToken() string {
 		return x.NextPageToken
 	}
 	return ""
+}
+
+func (x *GetHistoryResponse) GetUnread() []*Message {
+	if x != nil {
+		return x.Unread
+	}
+	return nil
 }
 
 // GetLanesRequest has no fields.
@@ -4195,7 +4277,7 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04wait\x18\x02 \x01(\bR\x04wait\"1\n" +
 	"\x0eGetRunResponse\x12\x1f\n" +
-	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"\x8b\x02\n" +
+	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"\xa9\x04\n" +
 	"\x0fListRunsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
@@ -4207,10 +4289,22 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x05roots\x18\x06 \x01(\bR\x05roots\x12(\n" +
 	"\x05state\x18\a \x01(\x0e2\x12.brood.v1.RunStateR\x05state\x12\x12\n" +
 	"\x04user\x18\b \x01(\tR\x04user\x12\x18\n" +
-	"\aproject\x18\t \x01(\tR\aproject\"]\n" +
+	"\aproject\x18\t \x01(\tR\aproject\x12\x14\n" +
+	"\x05query\x18\n" +
+	" \x01(\tR\x05query\x120\n" +
+	"\x05since\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
+	"\x05until\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12C\n" +
+	"\bmetadata\x18\r \x03(\v2'.brood.v1.ListRunsRequest.MetadataEntryR\bmetadata\x12 \n" +
+	"\fmin_cost_usd\x18\x0e \x01(\x01R\n" +
+	"minCostUsd\x1a;\n" +
+	"\rMetadataEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcc\x01\n" +
 	"\x10ListRunsResponse\x12!\n" +
 	"\x04runs\x18\x01 \x03(\v2\r.brood.v1.RunR\x04runs\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\\\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12D\n" +
+	"\x10searched_back_to\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x0esearchedBackTo\x12'\n" +
+	"\x0funsearched_runs\x18\x04 \x01(\x05R\x0eunsearchedRuns\"\\\n" +
 	"\x0eGetTreeRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
@@ -4302,7 +4396,7 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\aproject\x18\x06 \x01(\tR\aproject\"m\n" +
 	"\x14ListSessionsResponse\x12-\n" +
 	"\bsessions\x18\x01 \x03(\v2\x11.brood.v1.SessionR\bsessions\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xd0\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xf3\x01\n" +
 	"\x11GetHistoryRequest\x12\x1f\n" +
 	"\vsession_key\x18\x01 \x01(\tR\n" +
 	"sessionKey\x12\x19\n" +
@@ -4312,10 +4406,12 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\n" +
 	"page_token\x18\x05 \x01(\tR\tpageToken\x12\x12\n" +
 	"\x04user\x18\x06 \x01(\tR\x04user\x12\x18\n" +
-	"\aproject\x18\a \x01(\tR\aproject\"k\n" +
+	"\aproject\x18\a \x01(\tR\aproject\x12!\n" +
+	"\fnewest_first\x18\b \x01(\bR\vnewestFirst\"\x96\x01\n" +
 	"\x12GetHistoryResponse\x12-\n" +
 	"\bmessages\x18\x01 \x03(\v2\x11.brood.v1.MessageR\bmessages\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x11\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12)\n" +
+	"\x06unread\x18\x03 \x03(\v2\x11.brood.v1.MessageR\x06unread\"\x11\n" +
 	"\x0fGetLanesRequest\"\x94\x02\n" +
 	"\x10GetLanesResponse\x12(\n" +
 	"\x05lanes\x18\x01 \x03(\v2\x12.brood.v1.LaneLoadR\x05lanes\x12.\n" +
@@ -4473,7 +4569,7 @@ func file_brood_v1_brood_proto_rawDescGZIP() []byte {
 }
 
 var file_brood_v1_brood_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_brood_v1_brood_proto_msgTypes = make([]protoimpl.MessageInfo, 62)
+var file_brood_v1_brood_proto_msgTypes = make([]protoimpl.MessageInfo, 63)
 var file_brood_v1_brood_proto_goTypes = []any{
 	(UsageGroup)(0),                  // 0: brood.v1.UsageGroup
 	(*SendRequest)(nil),              // 1: brood.v1.SendRequest
@@ -4538,138 +4634,144 @@ var file_brood_v1_brood_proto_goTypes = []any{
 	(*ResendResponse)(nil),           // 60: brood.v1.ResendResponse
 	nil,                              // 61: brood.v1.SendRequest.MetadataEntry
 	nil,                              // 62: brood.v1.SpawnRequest.MetadataEntry
-	(*Origin)(nil),                   // 63: brood.v1.Origin
-	(*Webhook)(nil),                  // 64: brood.v1.Webhook
-	(*Budget)(nil),                   // 65: brood.v1.Budget
-	(*Attachment)(nil),               // 66: brood.v1.Attachment
-	(Priority)(0),                    // 67: brood.v1.Priority
-	(*structpb.Struct)(nil),          // 68: google.protobuf.Struct
-	(*PendingCall)(nil),              // 69: brood.v1.PendingCall
-	(*Run)(nil),                      // 70: brood.v1.Run
-	(RunState)(0),                    // 71: brood.v1.RunState
-	(*Message)(nil),                  // 72: brood.v1.Message
+	nil,                              // 63: brood.v1.ListRunsRequest.MetadataEntry
+	(*Origin)(nil),                   // 64: brood.v1.Origin
+	(*Webhook)(nil),                  // 65: brood.v1.Webhook
+	(*Budget)(nil),                   // 66: brood.v1.Budget
+	(*Attachment)(nil),               // 67: brood.v1.Attachment
+	(Priority)(0),                    // 68: brood.v1.Priority
+	(*structpb.Struct)(nil),          // 69: google.protobuf.Struct
+	(*PendingCall)(nil),              // 70: brood.v1.PendingCall
+	(*Run)(nil),                      // 71: brood.v1.Run
+	(RunState)(0),                    // 72: brood.v1.RunState
 	(*timestamppb.Timestamp)(nil),    // 73: google.protobuf.Timestamp
-	(*Session)(nil),                  // 74: brood.v1.Session
-	(*Gate)(nil),                     // 75: brood.v1.Gate
-	(Lane)(0),                        // 76: brood.v1.Lane
-	(*Usage)(nil),                    // 77: brood.v1.Usage
-	(CacheMiss)(0),                   // 78: brood.v1.CacheMiss
-	(Decision)(0),                    // 79: brood.v1.Decision
-	(*Delivery)(nil),                 // 80: brood.v1.Delivery
+	(*Message)(nil),                  // 74: brood.v1.Message
+	(*Session)(nil),                  // 75: brood.v1.Session
+	(*Gate)(nil),                     // 76: brood.v1.Gate
+	(Lane)(0),                        // 77: brood.v1.Lane
+	(*Usage)(nil),                    // 78: brood.v1.Usage
+	(CacheMiss)(0),                   // 79: brood.v1.CacheMiss
+	(Decision)(0),                    // 80: brood.v1.Decision
+	(*Delivery)(nil),                 // 81: brood.v1.Delivery
 }
 var file_brood_v1_brood_proto_depIdxs = []int32{
-	63, // 0: brood.v1.SendRequest.origin:type_name -> brood.v1.Origin
-	64, // 1: brood.v1.SendRequest.webhook:type_name -> brood.v1.Webhook
-	65, // 2: brood.v1.SendRequest.budget:type_name -> brood.v1.Budget
-	66, // 3: brood.v1.SendRequest.attachments:type_name -> brood.v1.Attachment
+	64, // 0: brood.v1.SendRequest.origin:type_name -> brood.v1.Origin
+	65, // 1: brood.v1.SendRequest.webhook:type_name -> brood.v1.Webhook
+	66, // 2: brood.v1.SendRequest.budget:type_name -> brood.v1.Budget
+	67, // 3: brood.v1.SendRequest.attachments:type_name -> brood.v1.Attachment
 	61, // 4: brood.v1.SendRequest.metadata:type_name -> brood.v1.SendRequest.MetadataEntry
-	67, // 5: brood.v1.SendRequest.priority:type_name -> brood.v1.Priority
+	68, // 5: brood.v1.SendRequest.priority:type_name -> brood.v1.Priority
 	2,  // 6: brood.v1.SendRequest.tools:type_name -> brood.v1.CallerTool
-	68, // 7: brood.v1.SendRequest.output_schema:type_name -> google.protobuf.Struct
-	68, // 8: brood.v1.CallerTool.parameters:type_name -> google.protobuf.Struct
-	69, // 9: brood.v1.ListPendingCallsResponse.calls:type_name -> brood.v1.PendingCall
-	70, // 10: brood.v1.AnswerCallResponse.run:type_name -> brood.v1.Run
-	70, // 11: brood.v1.SendResponse.run:type_name -> brood.v1.Run
-	65, // 12: brood.v1.SpawnRequest.budget:type_name -> brood.v1.Budget
-	64, // 13: brood.v1.SpawnRequest.webhook:type_name -> brood.v1.Webhook
-	66, // 14: brood.v1.SpawnRequest.attachments:type_name -> brood.v1.Attachment
+	69, // 7: brood.v1.SendRequest.output_schema:type_name -> google.protobuf.Struct
+	69, // 8: brood.v1.CallerTool.parameters:type_name -> google.protobuf.Struct
+	70, // 9: brood.v1.ListPendingCallsResponse.calls:type_name -> brood.v1.PendingCall
+	71, // 10: brood.v1.AnswerCallResponse.run:type_name -> brood.v1.Run
+	71, // 11: brood.v1.SendResponse.run:type_name -> brood.v1.Run
+	66, // 12: brood.v1.SpawnRequest.budget:type_name -> brood.v1.Budget
+	65, // 13: brood.v1.SpawnRequest.webhook:type_name -> brood.v1.Webhook
+	67, // 14: brood.v1.SpawnRequest.attachments:type_name -> brood.v1.Attachment
 	62, // 15: brood.v1.SpawnRequest.metadata:type_name -> brood.v1.SpawnRequest.MetadataEntry
-	68, // 16: brood.v1.SpawnRequest.output_schema:type_name -> google.protobuf.Struct
-	70, // 17: brood.v1.SpawnResponse.run:type_name -> brood.v1.Run
-	70, // 18: brood.v1.GetRunResponse.run:type_name -> brood.v1.Run
-	71, // 19: brood.v1.ListRunsRequest.state:type_name -> brood.v1.RunState
-	70, // 20: brood.v1.ListRunsResponse.runs:type_name -> brood.v1.Run
-	70, // 21: brood.v1.GetTreeResponse.runs:type_name -> brood.v1.Run
-	70, // 22: brood.v1.WatchResponse.runs:type_name -> brood.v1.Run
-	72, // 23: brood.v1.WatchResponse.messages:type_name -> brood.v1.Message
-	19, // 24: brood.v1.WatchResponse.delta:type_name -> brood.v1.TextDelta
-	18, // 25: brood.v1.WatchResponse.output:type_name -> brood.v1.CommandOutput
-	70, // 26: brood.v1.CancelResponse.run:type_name -> brood.v1.Run
-	70, // 27: brood.v1.SteerResponse.run:type_name -> brood.v1.Run
-	70, // 28: brood.v1.RetryResponse.run:type_name -> brood.v1.Run
-	73, // 29: brood.v1.RetryFailedRequest.since:type_name -> google.protobuf.Timestamp
-	70, // 30: brood.v1.RetryFailedResponse.runs:type_name -> brood.v1.Run
-	70, // 31: brood.v1.RetryFailedResponse.failed_runs:type_name -> brood.v1.Run
-	28, // 32: brood.v1.RetryFailedResponse.refusals:type_name -> brood.v1.RetryRefusal
-	74, // 33: brood.v1.ResetSessionResponse.session:type_name -> brood.v1.Session
-	74, // 34: brood.v1.DeleteSessionResponse.session:type_name -> brood.v1.Session
-	74, // 35: brood.v1.ListSessionsResponse.sessions:type_name -> brood.v1.Session
-	72, // 36: brood.v1.GetHistoryResponse.messages:type_name -> brood.v1.Message
-	39, // 37: brood.v1.GetLanesResponse.lanes:type_name -> brood.v1.LaneLoad
-	40, // 38: brood.v1.GetLanesResponse.workers:type_name -> brood.v1.WorkerLoad
-	40, // 39: brood.v1.GetLanesResponse.announcers:type_name -> brood.v1.WorkerLoad
-	75, // 40: brood.v1.GetLanesResponse.gates:type_name -> brood.v1.Gate
-	76, // 41: brood.v1.LaneLoad.lane:type_name -> brood.v1.Lane
-	43, // 42: brood.v1.ListAgentsResponse.agents:type_name -> brood.v1.Agent
-	0,  // 43: brood.v1.GetUsageRequest.by:type_name -> brood.v1.UsageGroup
-	73, // 44: brood.v1.GetUsageRequest.since:type_name -> google.protobuf.Timestamp
-	47, // 45: brood.v1.GetUsageResponse.rows:type_name -> brood.v1.UsageRow
-	77, // 46: brood.v1.GetUsageResponse.total:type_name -> brood.v1.Usage
-	46, // 47: brood.v1.GetUsageResponse.cache_misses:type_name -> brood.v1.CacheMisses
-	78, // 48: brood.v1.CacheMisses.cause:type_name -> brood.v1.CacheMiss
-	77, // 49: brood.v1.UsageRow.usage:type_name -> brood.v1.Usage
-	70, // 50: brood.v1.ListApprovalsResponse.runs:type_name -> brood.v1.Run
-	50, // 51: brood.v1.ListGrantsResponse.grants:type_name -> brood.v1.Grant
-	50, // 52: brood.v1.RevokeGrantResponse.grant:type_name -> brood.v1.Grant
-	79, // 53: brood.v1.DecideRequest.decision:type_name -> brood.v1.Decision
-	70, // 54: brood.v1.DecideResponse.run:type_name -> brood.v1.Run
-	80, // 55: brood.v1.ListDeliveriesResponse.deliveries:type_name -> brood.v1.Delivery
-	80, // 56: brood.v1.ResendResponse.delivery:type_name -> brood.v1.Delivery
-	1,  // 57: brood.v1.BroodService.Send:input_type -> brood.v1.SendRequest
-	8,  // 58: brood.v1.BroodService.Spawn:input_type -> brood.v1.SpawnRequest
-	10, // 59: brood.v1.BroodService.GetRun:input_type -> brood.v1.GetRunRequest
-	12, // 60: brood.v1.BroodService.ListRuns:input_type -> brood.v1.ListRunsRequest
-	14, // 61: brood.v1.BroodService.GetTree:input_type -> brood.v1.GetTreeRequest
-	16, // 62: brood.v1.BroodService.Watch:input_type -> brood.v1.WatchRequest
-	20, // 63: brood.v1.BroodService.Cancel:input_type -> brood.v1.CancelRequest
-	22, // 64: brood.v1.BroodService.Steer:input_type -> brood.v1.SteerRequest
-	24, // 65: brood.v1.BroodService.Retry:input_type -> brood.v1.RetryRequest
-	26, // 66: brood.v1.BroodService.RetryFailed:input_type -> brood.v1.RetryFailedRequest
-	29, // 67: brood.v1.BroodService.ResetSession:input_type -> brood.v1.ResetSessionRequest
-	31, // 68: brood.v1.BroodService.DeleteSession:input_type -> brood.v1.DeleteSessionRequest
-	33, // 69: brood.v1.BroodService.ListSessions:input_type -> brood.v1.ListSessionsRequest
-	35, // 70: brood.v1.BroodService.GetHistory:input_type -> brood.v1.GetHistoryRequest
-	37, // 71: brood.v1.BroodService.GetLanes:input_type -> brood.v1.GetLanesRequest
-	41, // 72: brood.v1.BroodService.ListAgents:input_type -> brood.v1.ListAgentsRequest
-	44, // 73: brood.v1.BroodService.GetUsage:input_type -> brood.v1.GetUsageRequest
-	48, // 74: brood.v1.BroodService.ListApprovals:input_type -> brood.v1.ListApprovalsRequest
-	55, // 75: brood.v1.BroodService.Decide:input_type -> brood.v1.DecideRequest
-	3,  // 76: brood.v1.BroodService.ListPendingCalls:input_type -> brood.v1.ListPendingCallsRequest
-	5,  // 77: brood.v1.BroodService.AnswerCall:input_type -> brood.v1.AnswerCallRequest
-	51, // 78: brood.v1.BroodService.ListGrants:input_type -> brood.v1.ListGrantsRequest
-	53, // 79: brood.v1.BroodService.RevokeGrant:input_type -> brood.v1.RevokeGrantRequest
-	57, // 80: brood.v1.BroodService.ListDeliveries:input_type -> brood.v1.ListDeliveriesRequest
-	59, // 81: brood.v1.BroodService.Resend:input_type -> brood.v1.ResendRequest
-	7,  // 82: brood.v1.BroodService.Send:output_type -> brood.v1.SendResponse
-	9,  // 83: brood.v1.BroodService.Spawn:output_type -> brood.v1.SpawnResponse
-	11, // 84: brood.v1.BroodService.GetRun:output_type -> brood.v1.GetRunResponse
-	13, // 85: brood.v1.BroodService.ListRuns:output_type -> brood.v1.ListRunsResponse
-	15, // 86: brood.v1.BroodService.GetTree:output_type -> brood.v1.GetTreeResponse
-	17, // 87: brood.v1.BroodService.Watch:output_type -> brood.v1.WatchResponse
-	21, // 88: brood.v1.BroodService.Cancel:output_type -> brood.v1.CancelResponse
-	23, // 89: brood.v1.BroodService.Steer:output_type -> brood.v1.SteerResponse
-	25, // 90: brood.v1.BroodService.Retry:output_type -> brood.v1.RetryResponse
-	27, // 91: brood.v1.BroodService.RetryFailed:output_type -> brood.v1.RetryFailedResponse
-	30, // 92: brood.v1.BroodService.ResetSession:output_type -> brood.v1.ResetSessionResponse
-	32, // 93: brood.v1.BroodService.DeleteSession:output_type -> brood.v1.DeleteSessionResponse
-	34, // 94: brood.v1.BroodService.ListSessions:output_type -> brood.v1.ListSessionsResponse
-	36, // 95: brood.v1.BroodService.GetHistory:output_type -> brood.v1.GetHistoryResponse
-	38, // 96: brood.v1.BroodService.GetLanes:output_type -> brood.v1.GetLanesResponse
-	42, // 97: brood.v1.BroodService.ListAgents:output_type -> brood.v1.ListAgentsResponse
-	45, // 98: brood.v1.BroodService.GetUsage:output_type -> brood.v1.GetUsageResponse
-	49, // 99: brood.v1.BroodService.ListApprovals:output_type -> brood.v1.ListApprovalsResponse
-	56, // 100: brood.v1.BroodService.Decide:output_type -> brood.v1.DecideResponse
-	4,  // 101: brood.v1.BroodService.ListPendingCalls:output_type -> brood.v1.ListPendingCallsResponse
-	6,  // 102: brood.v1.BroodService.AnswerCall:output_type -> brood.v1.AnswerCallResponse
-	52, // 103: brood.v1.BroodService.ListGrants:output_type -> brood.v1.ListGrantsResponse
-	54, // 104: brood.v1.BroodService.RevokeGrant:output_type -> brood.v1.RevokeGrantResponse
-	58, // 105: brood.v1.BroodService.ListDeliveries:output_type -> brood.v1.ListDeliveriesResponse
-	60, // 106: brood.v1.BroodService.Resend:output_type -> brood.v1.ResendResponse
-	82, // [82:107] is the sub-list for method output_type
-	57, // [57:82] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	69, // 16: brood.v1.SpawnRequest.output_schema:type_name -> google.protobuf.Struct
+	71, // 17: brood.v1.SpawnResponse.run:type_name -> brood.v1.Run
+	71, // 18: brood.v1.GetRunResponse.run:type_name -> brood.v1.Run
+	72, // 19: brood.v1.ListRunsRequest.state:type_name -> brood.v1.RunState
+	73, // 20: brood.v1.ListRunsRequest.since:type_name -> google.protobuf.Timestamp
+	73, // 21: brood.v1.ListRunsRequest.until:type_name -> google.protobuf.Timestamp
+	63, // 22: brood.v1.ListRunsRequest.metadata:type_name -> brood.v1.ListRunsRequest.MetadataEntry
+	71, // 23: brood.v1.ListRunsResponse.runs:type_name -> brood.v1.Run
+	73, // 24: brood.v1.ListRunsResponse.searched_back_to:type_name -> google.protobuf.Timestamp
+	71, // 25: brood.v1.GetTreeResponse.runs:type_name -> brood.v1.Run
+	71, // 26: brood.v1.WatchResponse.runs:type_name -> brood.v1.Run
+	74, // 27: brood.v1.WatchResponse.messages:type_name -> brood.v1.Message
+	19, // 28: brood.v1.WatchResponse.delta:type_name -> brood.v1.TextDelta
+	18, // 29: brood.v1.WatchResponse.output:type_name -> brood.v1.CommandOutput
+	71, // 30: brood.v1.CancelResponse.run:type_name -> brood.v1.Run
+	71, // 31: brood.v1.SteerResponse.run:type_name -> brood.v1.Run
+	71, // 32: brood.v1.RetryResponse.run:type_name -> brood.v1.Run
+	73, // 33: brood.v1.RetryFailedRequest.since:type_name -> google.protobuf.Timestamp
+	71, // 34: brood.v1.RetryFailedResponse.runs:type_name -> brood.v1.Run
+	71, // 35: brood.v1.RetryFailedResponse.failed_runs:type_name -> brood.v1.Run
+	28, // 36: brood.v1.RetryFailedResponse.refusals:type_name -> brood.v1.RetryRefusal
+	75, // 37: brood.v1.ResetSessionResponse.session:type_name -> brood.v1.Session
+	75, // 38: brood.v1.DeleteSessionResponse.session:type_name -> brood.v1.Session
+	75, // 39: brood.v1.ListSessionsResponse.sessions:type_name -> brood.v1.Session
+	74, // 40: brood.v1.GetHistoryResponse.messages:type_name -> brood.v1.Message
+	74, // 41: brood.v1.GetHistoryResponse.unread:type_name -> brood.v1.Message
+	39, // 42: brood.v1.GetLanesResponse.lanes:type_name -> brood.v1.LaneLoad
+	40, // 43: brood.v1.GetLanesResponse.workers:type_name -> brood.v1.WorkerLoad
+	40, // 44: brood.v1.GetLanesResponse.announcers:type_name -> brood.v1.WorkerLoad
+	76, // 45: brood.v1.GetLanesResponse.gates:type_name -> brood.v1.Gate
+	77, // 46: brood.v1.LaneLoad.lane:type_name -> brood.v1.Lane
+	43, // 47: brood.v1.ListAgentsResponse.agents:type_name -> brood.v1.Agent
+	0,  // 48: brood.v1.GetUsageRequest.by:type_name -> brood.v1.UsageGroup
+	73, // 49: brood.v1.GetUsageRequest.since:type_name -> google.protobuf.Timestamp
+	47, // 50: brood.v1.GetUsageResponse.rows:type_name -> brood.v1.UsageRow
+	78, // 51: brood.v1.GetUsageResponse.total:type_name -> brood.v1.Usage
+	46, // 52: brood.v1.GetUsageResponse.cache_misses:type_name -> brood.v1.CacheMisses
+	79, // 53: brood.v1.CacheMisses.cause:type_name -> brood.v1.CacheMiss
+	78, // 54: brood.v1.UsageRow.usage:type_name -> brood.v1.Usage
+	71, // 55: brood.v1.ListApprovalsResponse.runs:type_name -> brood.v1.Run
+	50, // 56: brood.v1.ListGrantsResponse.grants:type_name -> brood.v1.Grant
+	50, // 57: brood.v1.RevokeGrantResponse.grant:type_name -> brood.v1.Grant
+	80, // 58: brood.v1.DecideRequest.decision:type_name -> brood.v1.Decision
+	71, // 59: brood.v1.DecideResponse.run:type_name -> brood.v1.Run
+	81, // 60: brood.v1.ListDeliveriesResponse.deliveries:type_name -> brood.v1.Delivery
+	81, // 61: brood.v1.ResendResponse.delivery:type_name -> brood.v1.Delivery
+	1,  // 62: brood.v1.BroodService.Send:input_type -> brood.v1.SendRequest
+	8,  // 63: brood.v1.BroodService.Spawn:input_type -> brood.v1.SpawnRequest
+	10, // 64: brood.v1.BroodService.GetRun:input_type -> brood.v1.GetRunRequest
+	12, // 65: brood.v1.BroodService.ListRuns:input_type -> brood.v1.ListRunsRequest
+	14, // 66: brood.v1.BroodService.GetTree:input_type -> brood.v1.GetTreeRequest
+	16, // 67: brood.v1.BroodService.Watch:input_type -> brood.v1.WatchRequest
+	20, // 68: brood.v1.BroodService.Cancel:input_type -> brood.v1.CancelRequest
+	22, // 69: brood.v1.BroodService.Steer:input_type -> brood.v1.SteerRequest
+	24, // 70: brood.v1.BroodService.Retry:input_type -> brood.v1.RetryRequest
+	26, // 71: brood.v1.BroodService.RetryFailed:input_type -> brood.v1.RetryFailedRequest
+	29, // 72: brood.v1.BroodService.ResetSession:input_type -> brood.v1.ResetSessionRequest
+	31, // 73: brood.v1.BroodService.DeleteSession:input_type -> brood.v1.DeleteSessionRequest
+	33, // 74: brood.v1.BroodService.ListSessions:input_type -> brood.v1.ListSessionsRequest
+	35, // 75: brood.v1.BroodService.GetHistory:input_type -> brood.v1.GetHistoryRequest
+	37, // 76: brood.v1.BroodService.GetLanes:input_type -> brood.v1.GetLanesRequest
+	41, // 77: brood.v1.BroodService.ListAgents:input_type -> brood.v1.ListAgentsRequest
+	44, // 78: brood.v1.BroodService.GetUsage:input_type -> brood.v1.GetUsageRequest
+	48, // 79: brood.v1.BroodService.ListApprovals:input_type -> brood.v1.ListApprovalsRequest
+	55, // 80: brood.v1.BroodService.Decide:input_type -> brood.v1.DecideRequest
+	3,  // 81: brood.v1.BroodService.ListPendingCalls:input_type -> brood.v1.ListPendingCallsRequest
+	5,  // 82: brood.v1.BroodService.AnswerCall:input_type -> brood.v1.AnswerCallRequest
+	51, // 83: brood.v1.BroodService.ListGrants:input_type -> brood.v1.ListGrantsRequest
+	53, // 84: brood.v1.BroodService.RevokeGrant:input_type -> brood.v1.RevokeGrantRequest
+	57, // 85: brood.v1.BroodService.ListDeliveries:input_type -> brood.v1.ListDeliveriesRequest
+	59, // 86: brood.v1.BroodService.Resend:input_type -> brood.v1.ResendRequest
+	7,  // 87: brood.v1.BroodService.Send:output_type -> brood.v1.SendResponse
+	9,  // 88: brood.v1.BroodService.Spawn:output_type -> brood.v1.SpawnResponse
+	11, // 89: brood.v1.BroodService.GetRun:output_type -> brood.v1.GetRunResponse
+	13, // 90: brood.v1.BroodService.ListRuns:output_type -> brood.v1.ListRunsResponse
+	15, // 91: brood.v1.BroodService.GetTree:output_type -> brood.v1.GetTreeResponse
+	17, // 92: brood.v1.BroodService.Watch:output_type -> brood.v1.WatchResponse
+	21, // 93: brood.v1.BroodService.Cancel:output_type -> brood.v1.CancelResponse
+	23, // 94: brood.v1.BroodService.Steer:output_type -> brood.v1.SteerResponse
+	25, // 95: brood.v1.BroodService.Retry:output_type -> brood.v1.RetryResponse
+	27, // 96: brood.v1.BroodService.RetryFailed:output_type -> brood.v1.RetryFailedResponse
+	30, // 97: brood.v1.BroodService.ResetSession:output_type -> brood.v1.ResetSessionResponse
+	32, // 98: brood.v1.BroodService.DeleteSession:output_type -> brood.v1.DeleteSessionResponse
+	34, // 99: brood.v1.BroodService.ListSessions:output_type -> brood.v1.ListSessionsResponse
+	36, // 100: brood.v1.BroodService.GetHistory:output_type -> brood.v1.GetHistoryResponse
+	38, // 101: brood.v1.BroodService.GetLanes:output_type -> brood.v1.GetLanesResponse
+	42, // 102: brood.v1.BroodService.ListAgents:output_type -> brood.v1.ListAgentsResponse
+	45, // 103: brood.v1.BroodService.GetUsage:output_type -> brood.v1.GetUsageResponse
+	49, // 104: brood.v1.BroodService.ListApprovals:output_type -> brood.v1.ListApprovalsResponse
+	56, // 105: brood.v1.BroodService.Decide:output_type -> brood.v1.DecideResponse
+	4,  // 106: brood.v1.BroodService.ListPendingCalls:output_type -> brood.v1.ListPendingCallsResponse
+	6,  // 107: brood.v1.BroodService.AnswerCall:output_type -> brood.v1.AnswerCallResponse
+	52, // 108: brood.v1.BroodService.ListGrants:output_type -> brood.v1.ListGrantsResponse
+	54, // 109: brood.v1.BroodService.RevokeGrant:output_type -> brood.v1.RevokeGrantResponse
+	58, // 110: brood.v1.BroodService.ListDeliveries:output_type -> brood.v1.ListDeliveriesResponse
+	60, // 111: brood.v1.BroodService.Resend:output_type -> brood.v1.ResendResponse
+	87, // [87:112] is the sub-list for method output_type
+	62, // [62:87] is the sub-list for method input_type
+	62, // [62:62] is the sub-list for extension type_name
+	62, // [62:62] is the sub-list for extension extendee
+	0,  // [0:62] is the sub-list for field type_name
 }
 
 func init() { file_brood_v1_brood_proto_init() }
@@ -4693,7 +4795,7 @@ func file_brood_v1_brood_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_v1_brood_proto_rawDesc), len(file_brood_v1_brood_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   62,
+			NumMessages:   63,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,58 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// ForkFiles says which files a forked tree starts with.
+type ForkFiles int32
+
+const (
+	ForkFiles_FORK_FILES_UNSPECIFIED ForkFiles = 0
+	// A copy of the folder as it was when the fork was made, and not as it was at the call.
+	ForkFiles_FORK_FILES_TODAY ForkFiles = 1
+	// An empty folder, as every new session of its sandbox has.
+	ForkFiles_FORK_FILES_NONE ForkFiles = 2
+)
+
+// Enum value maps for ForkFiles.
+var (
+	ForkFiles_name = map[int32]string{
+		0: "FORK_FILES_UNSPECIFIED",
+		1: "FORK_FILES_TODAY",
+		2: "FORK_FILES_NONE",
+	}
+	ForkFiles_value = map[string]int32{
+		"FORK_FILES_UNSPECIFIED": 0,
+		"FORK_FILES_TODAY":       1,
+		"FORK_FILES_NONE":        2,
+	}
+)
+
+func (x ForkFiles) Enum() *ForkFiles {
+	p := new(ForkFiles)
+	*p = x
+	return p
+}
+
+func (x ForkFiles) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ForkFiles) Descriptor() protoreflect.EnumDescriptor {
+	return file_brood_v1_run_proto_enumTypes[0].Descriptor()
+}
+
+func (ForkFiles) Type() protoreflect.EnumType {
+	return &file_brood_v1_run_proto_enumTypes[0]
+}
+
+func (x ForkFiles) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ForkFiles.Descriptor instead.
+func (ForkFiles) EnumDescriptor() ([]byte, []int) {
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{0}
+}
+
 // Priority says whose turn comes first where runs wait for a lane or a provider.
 type Priority int32
 
@@ -59,11 +111,11 @@ func (x Priority) String() string {
 }
 
 func (Priority) Descriptor() protoreflect.EnumDescriptor {
-	return file_brood_v1_run_proto_enumTypes[0].Descriptor()
+	return file_brood_v1_run_proto_enumTypes[1].Descriptor()
 }
 
 func (Priority) Type() protoreflect.EnumType {
-	return &file_brood_v1_run_proto_enumTypes[0]
+	return &file_brood_v1_run_proto_enumTypes[1]
 }
 
 func (x Priority) Number() protoreflect.EnumNumber {
@@ -72,7 +124,7 @@ func (x Priority) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Priority.Descriptor instead.
 func (Priority) EnumDescriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{0}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{1}
 }
 
 // RunState is where a run stands. The last four are final.
@@ -127,11 +179,11 @@ func (x RunState) String() string {
 }
 
 func (RunState) Descriptor() protoreflect.EnumDescriptor {
-	return file_brood_v1_run_proto_enumTypes[1].Descriptor()
+	return file_brood_v1_run_proto_enumTypes[2].Descriptor()
 }
 
 func (RunState) Type() protoreflect.EnumType {
-	return &file_brood_v1_run_proto_enumTypes[1]
+	return &file_brood_v1_run_proto_enumTypes[2]
 }
 
 func (x RunState) Number() protoreflect.EnumNumber {
@@ -140,7 +192,7 @@ func (x RunState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RunState.Descriptor instead.
 func (RunState) EnumDescriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{1}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{2}
 }
 
 // WaitReason is what keeps a run from running.
@@ -213,11 +265,11 @@ func (x WaitReason) String() string {
 }
 
 func (WaitReason) Descriptor() protoreflect.EnumDescriptor {
-	return file_brood_v1_run_proto_enumTypes[2].Descriptor()
+	return file_brood_v1_run_proto_enumTypes[3].Descriptor()
 }
 
 func (WaitReason) Type() protoreflect.EnumType {
-	return &file_brood_v1_run_proto_enumTypes[2]
+	return &file_brood_v1_run_proto_enumTypes[3]
 }
 
 func (x WaitReason) Number() protoreflect.EnumNumber {
@@ -226,7 +278,7 @@ func (x WaitReason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use WaitReason.Descriptor instead.
 func (WaitReason) EnumDescriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{2}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{3}
 }
 
 // EndReason is why a run did not end OK.
@@ -311,11 +363,11 @@ func (x EndReason) String() string {
 }
 
 func (EndReason) Descriptor() protoreflect.EnumDescriptor {
-	return file_brood_v1_run_proto_enumTypes[3].Descriptor()
+	return file_brood_v1_run_proto_enumTypes[4].Descriptor()
 }
 
 func (EndReason) Type() protoreflect.EnumType {
-	return &file_brood_v1_run_proto_enumTypes[3]
+	return &file_brood_v1_run_proto_enumTypes[4]
 }
 
 func (x EndReason) Number() protoreflect.EnumNumber {
@@ -324,7 +376,7 @@ func (x EndReason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use EndReason.Descriptor instead.
 func (EndReason) EnumDescriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{4}
 }
 
 // A Lane caps how many turns run at once across the cluster.
@@ -364,11 +416,11 @@ func (x Lane) String() string {
 }
 
 func (Lane) Descriptor() protoreflect.EnumDescriptor {
-	return file_brood_v1_run_proto_enumTypes[4].Descriptor()
+	return file_brood_v1_run_proto_enumTypes[5].Descriptor()
 }
 
 func (Lane) Type() protoreflect.EnumType {
-	return &file_brood_v1_run_proto_enumTypes[4]
+	return &file_brood_v1_run_proto_enumTypes[5]
 }
 
 func (x Lane) Number() protoreflect.EnumNumber {
@@ -377,7 +429,7 @@ func (x Lane) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Lane.Descriptor instead.
 func (Lane) EnumDescriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{4}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{5}
 }
 
 // CacheMiss is why a call did not find its conversation in the provider's cache.
@@ -431,11 +483,11 @@ func (x CacheMiss) String() string {
 }
 
 func (CacheMiss) Descriptor() protoreflect.EnumDescriptor {
-	return file_brood_v1_run_proto_enumTypes[5].Descriptor()
+	return file_brood_v1_run_proto_enumTypes[6].Descriptor()
 }
 
 func (CacheMiss) Type() protoreflect.EnumType {
-	return &file_brood_v1_run_proto_enumTypes[5]
+	return &file_brood_v1_run_proto_enumTypes[6]
 }
 
 func (x CacheMiss) Number() protoreflect.EnumNumber {
@@ -444,7 +496,7 @@ func (x CacheMiss) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use CacheMiss.Descriptor instead.
 func (CacheMiss) EnumDescriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{5}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{6}
 }
 
 // Decision answers an approval.
@@ -488,11 +540,11 @@ func (x Decision) String() string {
 }
 
 func (Decision) Descriptor() protoreflect.EnumDescriptor {
-	return file_brood_v1_run_proto_enumTypes[6].Descriptor()
+	return file_brood_v1_run_proto_enumTypes[7].Descriptor()
 }
 
 func (Decision) Type() protoreflect.EnumType {
-	return &file_brood_v1_run_proto_enumTypes[6]
+	return &file_brood_v1_run_proto_enumTypes[7]
 }
 
 func (x Decision) Number() protoreflect.EnumNumber {
@@ -501,7 +553,7 @@ func (x Decision) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Decision.Descriptor instead.
 func (Decision) EnumDescriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{6}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{7}
 }
 
 // A Run is one task, from accepted to its result. A message starts a root run
@@ -570,7 +622,20 @@ type Run struct {
 	// What the request that started the run gave.
 	Metadata map[string]string `protobuf:"bytes,112,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The reply as a value that fits the run's outputSchema. Set only in state OK.
-	Output        *structpb.Value `protobuf:"bytes,113,opt,name=output,proto3" json:"output,omitempty"`
+	Output *structpb.Value `protobuf:"bytes,113,opt,name=output,proto3" json:"output,omitempty"`
+	// The states that it has been in before its end, oldest first. Only GetTree and Watch give them.
+	// A run from before they were recorded has none.
+	Phases []*Phase `protobuf:"bytes,114,rep,name=phases,proto3" json:"phases,omitempty"`
+	// How many came before those. ListPhases gives all.
+	EarlierPhases int32 `protobuf:"varint,115,opt,name=earlier_phases,json=earlierPhases,proto3" json:"earlier_phases,omitempty"`
+	// How many runs below it have ended in an error or a timeout.
+	FailedBelow int32 `protobuf:"varint,116,opt,name=failed_below,json=failedBelow,proto3" json:"failed_below,omitempty"`
+	// The run that retries this one. Watch does not tell when that changes.
+	RetriedBy string `protobuf:"bytes,117,opt,name=retried_by,json=retriedBy,proto3" json:"retried_by,omitempty"`
+	// In a forked tree: the old run that this one goes on from.
+	ForkOf string `protobuf:"bytes,118,opt,name=fork_of,json=forkOf,proto3" json:"fork_of,omitempty"`
+	// On the root of a forked tree.
+	ForkPoint     *ForkPoint `protobuf:"bytes,119,opt,name=fork_point,json=forkPoint,proto3" json:"fork_point,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -857,6 +922,179 @@ func (x *Run) GetOutput() *structpb.Value {
 	return nil
 }
 
+func (x *Run) GetPhases() []*Phase {
+	if x != nil {
+		return x.Phases
+	}
+	return nil
+}
+
+func (x *Run) GetEarlierPhases() int32 {
+	if x != nil {
+		return x.EarlierPhases
+	}
+	return 0
+}
+
+func (x *Run) GetFailedBelow() int32 {
+	if x != nil {
+		return x.FailedBelow
+	}
+	return 0
+}
+
+func (x *Run) GetRetriedBy() string {
+	if x != nil {
+		return x.RetriedBy
+	}
+	return ""
+}
+
+func (x *Run) GetForkOf() string {
+	if x != nil {
+		return x.ForkOf
+	}
+	return ""
+}
+
+func (x *Run) GetForkPoint() *ForkPoint {
+	if x != nil {
+		return x.ForkPoint
+	}
+	return nil
+}
+
+// A Phase is a stretch of a run's life in one state. It lasts until the next begins, or the run ends.
+type Phase struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	State         RunState               `protobuf:"varint,1,opt,name=state,proto3,enum=brood.v1.RunState" json:"state,omitempty"`
+	WaitReason    WaitReason             `protobuf:"varint,2,opt,name=wait_reason,json=waitReason,proto3,enum=brood.v1.WaitReason" json:"wait_reason,omitempty"`
+	Since         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Phase) Reset() {
+	*x = Phase{}
+	mi := &file_brood_v1_run_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Phase) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Phase) ProtoMessage() {}
+
+func (x *Phase) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_run_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Phase.ProtoReflect.Descriptor instead.
+func (*Phase) Descriptor() ([]byte, []int) {
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Phase) GetState() RunState {
+	if x != nil {
+		return x.State
+	}
+	return RunState_RUN_STATE_UNSPECIFIED
+}
+
+func (x *Phase) GetWaitReason() WaitReason {
+	if x != nil {
+		return x.WaitReason
+	}
+	return WaitReason_WAIT_REASON_UNSPECIFIED
+}
+
+func (x *Phase) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+// A ForkPoint is where a forked tree starts: just before one call of an old run.
+type ForkPoint struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	RunId string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	Call  int32                  `protobuf:"varint,2,opt,name=call,proto3" json:"call,omitempty"`
+	Files ForkFiles              `protobuf:"varint,3,opt,name=files,proto3,enum=brood.v1.ForkFiles" json:"files,omitempty"`
+	// How many runs of the old tree are kept as they ended, and are not run again.
+	KeptRuns      int32 `protobuf:"varint,4,opt,name=kept_runs,json=keptRuns,proto3" json:"kept_runs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForkPoint) Reset() {
+	*x = ForkPoint{}
+	mi := &file_brood_v1_run_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForkPoint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForkPoint) ProtoMessage() {}
+
+func (x *ForkPoint) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_run_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForkPoint.ProtoReflect.Descriptor instead.
+func (*ForkPoint) Descriptor() ([]byte, []int) {
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ForkPoint) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *ForkPoint) GetCall() int32 {
+	if x != nil {
+		return x.Call
+	}
+	return 0
+}
+
+func (x *ForkPoint) GetFiles() ForkFiles {
+	if x != nil {
+		return x.Files
+	}
+	return ForkFiles_FORK_FILES_UNSPECIFIED
+}
+
+func (x *ForkPoint) GetKeptRuns() int32 {
+	if x != nil {
+		return x.KeptRuns
+	}
+	return 0
+}
+
 // A PendingCall waits for a result from outside brood.
 type PendingCall struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -879,7 +1117,7 @@ type PendingCall struct {
 
 func (x *PendingCall) Reset() {
 	*x = PendingCall{}
-	mi := &file_brood_v1_run_proto_msgTypes[1]
+	mi := &file_brood_v1_run_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -891,7 +1129,7 @@ func (x *PendingCall) String() string {
 func (*PendingCall) ProtoMessage() {}
 
 func (x *PendingCall) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_run_proto_msgTypes[1]
+	mi := &file_brood_v1_run_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -904,7 +1142,7 @@ func (x *PendingCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingCall.ProtoReflect.Descriptor instead.
 func (*PendingCall) Descriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{1}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *PendingCall) GetId() string {
@@ -977,7 +1215,7 @@ type Question struct {
 
 func (x *Question) Reset() {
 	*x = Question{}
-	mi := &file_brood_v1_run_proto_msgTypes[2]
+	mi := &file_brood_v1_run_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -989,7 +1227,7 @@ func (x *Question) String() string {
 func (*Question) ProtoMessage() {}
 
 func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_run_proto_msgTypes[2]
+	mi := &file_brood_v1_run_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1002,7 +1240,7 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Question.ProtoReflect.Descriptor instead.
 func (*Question) Descriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{2}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Question) GetText() string {
@@ -1037,7 +1275,7 @@ type MadeFile struct {
 
 func (x *MadeFile) Reset() {
 	*x = MadeFile{}
-	mi := &file_brood_v1_run_proto_msgTypes[3]
+	mi := &file_brood_v1_run_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1049,7 +1287,7 @@ func (x *MadeFile) String() string {
 func (*MadeFile) ProtoMessage() {}
 
 func (x *MadeFile) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_run_proto_msgTypes[3]
+	mi := &file_brood_v1_run_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1062,7 +1300,7 @@ func (x *MadeFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MadeFile.ProtoReflect.Descriptor instead.
 func (*MadeFile) Descriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *MadeFile) GetPath() string {
@@ -1100,7 +1338,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_brood_v1_run_proto_msgTypes[4]
+	mi := &file_brood_v1_run_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1112,7 +1350,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_run_proto_msgTypes[4]
+	mi := &file_brood_v1_run_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1125,7 +1363,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{4}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Usage) GetInputTokens() int64 {
@@ -1208,7 +1446,7 @@ type Budget struct {
 
 func (x *Budget) Reset() {
 	*x = Budget{}
-	mi := &file_brood_v1_run_proto_msgTypes[5]
+	mi := &file_brood_v1_run_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1220,7 +1458,7 @@ func (x *Budget) String() string {
 func (*Budget) ProtoMessage() {}
 
 func (x *Budget) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_run_proto_msgTypes[5]
+	mi := &file_brood_v1_run_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1233,7 +1471,7 @@ func (x *Budget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Budget.ProtoReflect.Descriptor instead.
 func (*Budget) Descriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{5}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Budget) GetMaxRuns() int32 {
@@ -1286,7 +1524,7 @@ type Approval struct {
 
 func (x *Approval) Reset() {
 	*x = Approval{}
-	mi := &file_brood_v1_run_proto_msgTypes[6]
+	mi := &file_brood_v1_run_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1298,7 +1536,7 @@ func (x *Approval) String() string {
 func (*Approval) ProtoMessage() {}
 
 func (x *Approval) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_run_proto_msgTypes[6]
+	mi := &file_brood_v1_run_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1311,7 +1549,7 @@ func (x *Approval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Approval.ProtoReflect.Descriptor instead.
 func (*Approval) Descriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{6}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Approval) GetId() string {
@@ -1380,7 +1618,7 @@ type Origin struct {
 
 func (x *Origin) Reset() {
 	*x = Origin{}
-	mi := &file_brood_v1_run_proto_msgTypes[7]
+	mi := &file_brood_v1_run_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1392,7 +1630,7 @@ func (x *Origin) String() string {
 func (*Origin) ProtoMessage() {}
 
 func (x *Origin) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_run_proto_msgTypes[7]
+	mi := &file_brood_v1_run_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1405,7 +1643,7 @@ func (x *Origin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Origin.ProtoReflect.Descriptor instead.
 func (*Origin) Descriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{7}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Origin) GetChannel() string {
@@ -1469,7 +1707,7 @@ type Peer struct {
 
 func (x *Peer) Reset() {
 	*x = Peer{}
-	mi := &file_brood_v1_run_proto_msgTypes[8]
+	mi := &file_brood_v1_run_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1481,7 +1719,7 @@ func (x *Peer) String() string {
 func (*Peer) ProtoMessage() {}
 
 func (x *Peer) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_run_proto_msgTypes[8]
+	mi := &file_brood_v1_run_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1494,7 +1732,7 @@ func (x *Peer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Peer.ProtoReflect.Descriptor instead.
 func (*Peer) Descriptor() ([]byte, []int) {
-	return file_brood_v1_run_proto_rawDescGZIP(), []int{8}
+	return file_brood_v1_run_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Peer) GetKind() string {
@@ -1515,8 +1753,7 @@ var File_brood_v1_run_proto protoreflect.FileDescriptor
 
 const file_brood_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x12brood/v1/run.proto\x12\bbrood.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfc\n" +
-	"\n" +
+	"\x12brood/v1/run.proto\x12\bbrood.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdb\f\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1f\n" +
 	"\vsession_key\x18\x02 \x01(\tR\n" +
@@ -1562,10 +1799,28 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\rpending_calls\x18n \x03(\v2\x15.brood.v1.PendingCallR\fpendingCalls\x12,\n" +
 	"\x12more_pending_calls\x18o \x01(\bR\x10morePendingCalls\x127\n" +
 	"\bmetadata\x18p \x03(\v2\x1b.brood.v1.Run.MetadataEntryR\bmetadata\x12.\n" +
-	"\x06output\x18q \x01(\v2\x16.google.protobuf.ValueR\x06output\x1a;\n" +
+	"\x06output\x18q \x01(\v2\x16.google.protobuf.ValueR\x06output\x12'\n" +
+	"\x06phases\x18r \x03(\v2\x0f.brood.v1.PhaseR\x06phases\x12%\n" +
+	"\x0eearlier_phases\x18s \x01(\x05R\rearlierPhases\x12!\n" +
+	"\ffailed_below\x18t \x01(\x05R\vfailedBelow\x12\x1d\n" +
+	"\n" +
+	"retried_by\x18u \x01(\tR\tretriedBy\x12\x17\n" +
+	"\afork_of\x18v \x01(\tR\x06forkOf\x122\n" +
+	"\n" +
+	"fork_point\x18w \x01(\v2\x13.brood.v1.ForkPointR\tforkPoint\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x82\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9a\x01\n" +
+	"\x05Phase\x12(\n" +
+	"\x05state\x18\x01 \x01(\x0e2\x12.brood.v1.RunStateR\x05state\x125\n" +
+	"\vwait_reason\x18\x02 \x01(\x0e2\x14.brood.v1.WaitReasonR\n" +
+	"waitReason\x120\n" +
+	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"~\n" +
+	"\tForkPoint\x12\x15\n" +
+	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x12\n" +
+	"\x04call\x18\x02 \x01(\x05R\x04call\x12)\n" +
+	"\x05files\x18\x03 \x01(\x0e2\x13.brood.v1.ForkFilesR\x05files\x12\x1b\n" +
+	"\tkept_runs\x18\x04 \x01(\x05R\bkeptRuns\"\x82\x02\n" +
 	"\vPendingCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x19\n" +
@@ -1622,7 +1877,11 @@ const file_brood_v1_run_proto_rawDesc = "" +
 	"\x05roles\x18\a \x03(\tR\x05roles\"*\n" +
 	"\x04Peer\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id*W\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id*R\n" +
+	"\tForkFiles\x12\x1a\n" +
+	"\x16FORK_FILES_UNSPECIFIED\x10\x00\x12\x14\n" +
+	"\x10FORK_FILES_TODAY\x10\x01\x12\x13\n" +
+	"\x0fFORK_FILES_NONE\x10\x02*W\n" +
 	"\bPriority\x12\x18\n" +
 	"\x14PRIORITY_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14PRIORITY_INTERACTIVE\x10\x01\x12\x17\n" +
@@ -1700,56 +1959,65 @@ func file_brood_v1_run_proto_rawDescGZIP() []byte {
 	return file_brood_v1_run_proto_rawDescData
 }
 
-var file_brood_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_brood_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_brood_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
+var file_brood_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_brood_v1_run_proto_goTypes = []any{
-	(Priority)(0),                 // 0: brood.v1.Priority
-	(RunState)(0),                 // 1: brood.v1.RunState
-	(WaitReason)(0),               // 2: brood.v1.WaitReason
-	(EndReason)(0),                // 3: brood.v1.EndReason
-	(Lane)(0),                     // 4: brood.v1.Lane
-	(CacheMiss)(0),                // 5: brood.v1.CacheMiss
-	(Decision)(0),                 // 6: brood.v1.Decision
-	(*Run)(nil),                   // 7: brood.v1.Run
-	(*PendingCall)(nil),           // 8: brood.v1.PendingCall
-	(*Question)(nil),              // 9: brood.v1.Question
-	(*MadeFile)(nil),              // 10: brood.v1.MadeFile
-	(*Usage)(nil),                 // 11: brood.v1.Usage
-	(*Budget)(nil),                // 12: brood.v1.Budget
-	(*Approval)(nil),              // 13: brood.v1.Approval
-	(*Origin)(nil),                // 14: brood.v1.Origin
-	(*Peer)(nil),                  // 15: brood.v1.Peer
-	nil,                           // 16: brood.v1.Run.MetadataEntry
-	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
-	(*structpb.Value)(nil),        // 18: google.protobuf.Value
+	(ForkFiles)(0),                // 0: brood.v1.ForkFiles
+	(Priority)(0),                 // 1: brood.v1.Priority
+	(RunState)(0),                 // 2: brood.v1.RunState
+	(WaitReason)(0),               // 3: brood.v1.WaitReason
+	(EndReason)(0),                // 4: brood.v1.EndReason
+	(Lane)(0),                     // 5: brood.v1.Lane
+	(CacheMiss)(0),                // 6: brood.v1.CacheMiss
+	(Decision)(0),                 // 7: brood.v1.Decision
+	(*Run)(nil),                   // 8: brood.v1.Run
+	(*Phase)(nil),                 // 9: brood.v1.Phase
+	(*ForkPoint)(nil),             // 10: brood.v1.ForkPoint
+	(*PendingCall)(nil),           // 11: brood.v1.PendingCall
+	(*Question)(nil),              // 12: brood.v1.Question
+	(*MadeFile)(nil),              // 13: brood.v1.MadeFile
+	(*Usage)(nil),                 // 14: brood.v1.Usage
+	(*Budget)(nil),                // 15: brood.v1.Budget
+	(*Approval)(nil),              // 16: brood.v1.Approval
+	(*Origin)(nil),                // 17: brood.v1.Origin
+	(*Peer)(nil),                  // 18: brood.v1.Peer
+	nil,                           // 19: brood.v1.Run.MetadataEntry
+	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(*structpb.Value)(nil),        // 21: google.protobuf.Value
 }
 var file_brood_v1_run_proto_depIdxs = []int32{
-	1,  // 0: brood.v1.Run.state:type_name -> brood.v1.RunState
-	11, // 1: brood.v1.Run.usage:type_name -> brood.v1.Usage
-	17, // 2: brood.v1.Run.created_at:type_name -> google.protobuf.Timestamp
-	17, // 3: brood.v1.Run.started_at:type_name -> google.protobuf.Timestamp
-	17, // 4: brood.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
-	2,  // 5: brood.v1.Run.wait_reason:type_name -> brood.v1.WaitReason
-	17, // 6: brood.v1.Run.wait_until:type_name -> google.protobuf.Timestamp
-	3,  // 7: brood.v1.Run.end_reason:type_name -> brood.v1.EndReason
-	11, // 8: brood.v1.Run.tree_usage:type_name -> brood.v1.Usage
-	4,  // 9: brood.v1.Run.lane:type_name -> brood.v1.Lane
-	12, // 10: brood.v1.Run.budget:type_name -> brood.v1.Budget
-	13, // 11: brood.v1.Run.approval:type_name -> brood.v1.Approval
-	10, // 12: brood.v1.Run.files:type_name -> brood.v1.MadeFile
-	8,  // 13: brood.v1.Run.pending_calls:type_name -> brood.v1.PendingCall
-	16, // 14: brood.v1.Run.metadata:type_name -> brood.v1.Run.MetadataEntry
-	18, // 15: brood.v1.Run.output:type_name -> google.protobuf.Value
-	17, // 16: brood.v1.PendingCall.expires_at:type_name -> google.protobuf.Timestamp
-	9,  // 17: brood.v1.PendingCall.question:type_name -> brood.v1.Question
-	6,  // 18: brood.v1.Approval.decision:type_name -> brood.v1.Decision
-	15, // 19: brood.v1.Origin.peer:type_name -> brood.v1.Peer
-	15, // 20: brood.v1.Origin.parent_peer:type_name -> brood.v1.Peer
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	2,  // 0: brood.v1.Run.state:type_name -> brood.v1.RunState
+	14, // 1: brood.v1.Run.usage:type_name -> brood.v1.Usage
+	20, // 2: brood.v1.Run.created_at:type_name -> google.protobuf.Timestamp
+	20, // 3: brood.v1.Run.started_at:type_name -> google.protobuf.Timestamp
+	20, // 4: brood.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
+	3,  // 5: brood.v1.Run.wait_reason:type_name -> brood.v1.WaitReason
+	20, // 6: brood.v1.Run.wait_until:type_name -> google.protobuf.Timestamp
+	4,  // 7: brood.v1.Run.end_reason:type_name -> brood.v1.EndReason
+	14, // 8: brood.v1.Run.tree_usage:type_name -> brood.v1.Usage
+	5,  // 9: brood.v1.Run.lane:type_name -> brood.v1.Lane
+	15, // 10: brood.v1.Run.budget:type_name -> brood.v1.Budget
+	16, // 11: brood.v1.Run.approval:type_name -> brood.v1.Approval
+	13, // 12: brood.v1.Run.files:type_name -> brood.v1.MadeFile
+	11, // 13: brood.v1.Run.pending_calls:type_name -> brood.v1.PendingCall
+	19, // 14: brood.v1.Run.metadata:type_name -> brood.v1.Run.MetadataEntry
+	21, // 15: brood.v1.Run.output:type_name -> google.protobuf.Value
+	9,  // 16: brood.v1.Run.phases:type_name -> brood.v1.Phase
+	10, // 17: brood.v1.Run.fork_point:type_name -> brood.v1.ForkPoint
+	2,  // 18: brood.v1.Phase.state:type_name -> brood.v1.RunState
+	3,  // 19: brood.v1.Phase.wait_reason:type_name -> brood.v1.WaitReason
+	20, // 20: brood.v1.Phase.since:type_name -> google.protobuf.Timestamp
+	0,  // 21: brood.v1.ForkPoint.files:type_name -> brood.v1.ForkFiles
+	20, // 22: brood.v1.PendingCall.expires_at:type_name -> google.protobuf.Timestamp
+	12, // 23: brood.v1.PendingCall.question:type_name -> brood.v1.Question
+	7,  // 24: brood.v1.Approval.decision:type_name -> brood.v1.Decision
+	18, // 25: brood.v1.Origin.peer:type_name -> brood.v1.Peer
+	18, // 26: brood.v1.Origin.parent_peer:type_name -> brood.v1.Peer
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_brood_v1_run_proto_init() }
@@ -1762,8 +2030,8 @@ func file_brood_v1_run_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_v1_run_proto_rawDesc), len(file_brood_v1_run_proto_rawDesc)),
-			NumEnums:      7,
-			NumMessages:   10,
+			NumEnums:      8,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

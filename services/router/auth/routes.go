@@ -22,6 +22,8 @@ const (
 	// open routes need no API token. Those that do anything check a secret of their own.
 	open
 	anyRole
+	// projectRoles are the keys of any role that are not bound to one user.
+	projectRoles
 	apps
 	// projectApps are the app keys that are not bound to one user.
 	projectApps
@@ -60,6 +62,11 @@ var routes = map[string]access{
 	broodv1.BroodService_RevokeGrant_FullMethodName:      approvers,
 	broodv1.BroodService_ListDeliveries_FullMethodName:   anyRole,
 	broodv1.BroodService_Resend_FullMethodName:           apps,
+
+	broodv1.RecordService_ListCalls_FullMethodName:      anyRole,
+	broodv1.RecordService_GetCallRequest_FullMethodName: projectRoles,
+	broodv1.RecordService_ListPhases_FullMethodName:     anyRole,
+	broodv1.RecordService_Fork_FullMethodName:           apps,
 
 	broodv1.FileService_ListFiles_FullMethodName:  anyRole,
 	broodv1.FileService_GetFile_FullMethodName:    anyRole,
@@ -172,7 +179,7 @@ func Authorize(ctx context.Context, route string) error {
 		return errNoCredential
 	case needed.allows(caller):
 		return nil
-	case needed == projectApps && caller.Role == App:
+	case needed == projectRoles, needed == projectApps && caller.Role == App:
 		return refusal.New(refusal.Forbidden, "a key for one user cannot make this call")
 	default:
 		return refusal.New(refusal.Forbidden,
@@ -184,6 +191,8 @@ func (a access) allows(caller *Caller) bool {
 	switch {
 	case caller.IsAdmin() || a == anyRole:
 		return true
+	case a == projectRoles:
+		return caller.UserID == ""
 	case caller.Role == App:
 		return a == apps || a == projectApps && caller.UserID == ""
 	default:
