@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
@@ -19,6 +20,9 @@ import (
 
 	"github.com/brood-agents/brood/e2e/rig"
 )
+
+// pagePatience is far above what any step of a page needs, and below the patience of a whole test.
+const pagePatience = 45 * time.Second
 
 // A browser is one tab of Chromium. When its test ends, it must have asked
 // only the cluster for anything, and have logged only the errors in expected.
@@ -94,6 +98,14 @@ func evaluate[T any](b *browser, format string, args ...any) T {
 	return value
 }
 
+// await is evaluate for a script that gives a promise.
+func await[T any](b *browser, format string, args ...any) T {
+	b.T.Helper()
+	value, err := chromedp.Run(b.tab, chromedp.Evaluate[T](fmt.Sprintf(format, args...), chromedp.EvalAwaitPromise))
+	require.NoError(b.T, err)
+	return value
+}
+
 // signIn follows the link that `brood console` prints.
 func (b *browser) signIn() {
 	b.T.Helper()
@@ -111,27 +123,58 @@ func matching(selector, text string) string {
 		"e.textContent.includes(%q))", selector, text)
 }
 
+// until waits for something on the page. If it gives up, the test's log has what the page said.
+func (b *browser) until(what string, holds func() bool) {
+	b.T.Helper()
+	deadline := time.Now().Add(pagePatience)
+	b.Eventually(what, func() bool {
+		if time.Now().After(deadline) {
+			require.FailNow(b.T, "gave up waiting until "+what, evaluate[string](b, "document.body.innerText"))
+		}
+		return holds()
+	})
+}
+
 func (b *browser) see(selector, text string) {
 	b.T.Helper()
-	b.Eventually(selector+" shows "+text, func() bool {
+	b.until(selector+" shows "+text, func() bool {
 		return evaluate[int](b, "%s.length", matching(selector, text)) > 0
 	})
 }
 
 func (b *browser) count(selector string, want int) {
 	b.T.Helper()
-	b.Eventually(fmt.Sprint(want, " of ", selector), func() bool {
+	b.until(fmt.Sprint(want, " of ", selector), func() bool {
 		return evaluate[int](b, "%s.length", matching(selector, "")) == want
 	})
 }
 
-func (b *browser) click(selector, text string) {
-	b.T.Helper()
-	b.see(selector, text)
-	b.do(chromedp.Click(chromedp.JSPath(matching(selector, text) + "[0]")))
-}
-
+// fill types into the first field of a name, once there is one.
 func (b *browser) fill(name, keys string) {
 	b.T.Helper()
+	b.see("[name="+name+"]", "")
 	b.do(chromedp.SendKeys(chromedp.CSS("[name="+name+"]"), keys))
 }
+
+// value returns what the first field of a name holds.
+func (b *browser) value(name string) string {
+	b.T.Helper()
+	b.see("[name="+name+"]", "")
+	return evaluate[string](b, "document.querySelector('[name=%s]').value", name)
+}
+
+// choose picks an option of a menu by its value.
+func (b *browser) choose(name, value string) {
+	b.T.Helper()
+	b.count(fmt.Sprintf("select[name=%s]:has(option[value=%q])", name, value), 1)
+	evaluate[bool](b, `{
+		const menu = document.querySelector("select[name=%s]");
+		menu.value = %q;
+		menu.dispatchEvent(new Event("input", {bubbles: true}));
+	}`, name, value)
+}
+
+// back is the browser's Back button.
+func (b *browser) back() { evaluate[bool](b, "history.back(), true") }
+
+func (b *browser) reload() { b.do(chromedp.Reload()) }

@@ -123,6 +123,7 @@ var routeCases = []routeCase{
 	{"ModelService/RefreshCatalog", adminOnly, `{"listing": "none"}`, unrelated},
 	{"WorkflowService/RunWorkflow", adminOnly, `{"text": "steps: []"}`, unrelated},
 
+	{"KeyService/GetCaller", anyKey, `{}`, unrelated},
 	{"KeyService/ListKeys", "project-app", `{}`, lists},
 	{"KeyService/CreateKey", "project-app", `{"name": "k", "role": "KEY_ROLE_VIEWER", "user": "carol"}`, unrelated},
 	{"KeyService/GetWebhookSecret", "project-app", `{}`, unrelated},

@@ -1184,6 +1184,16 @@ export interface Key {
   makerIds: string[]
 }
 
+export interface GetCallerRequest {
+}
+
+export interface GetCallerResponse {
+  role: KeyRole
+  project: string
+  key?: Key
+  methods: string[]
+}
+
 export interface CreateKeyRequest {
   name: string
   role: KeyRole
@@ -1453,6 +1463,7 @@ export interface GetRoutes {
   "/v1/alerts": { request: ListAlertsRequest; answer: ListAlertsResponse }
   "/v1/channels": { request: ListChannelsRequest; answer: ListChannelsResponse }
   "/v1/pairings": { request: ListPairingsRequest; answer: ListPairingsResponse }
+  "/v1/caller": { request: GetCallerRequest; answer: GetCallerResponse }
   "/v1/keys": { request: ListKeysRequest; answer: ListKeysResponse }
   "/v1/webhook-secret": { request: GetWebhookSecretRequest; answer: GetWebhookSecretResponse }
   "/v1/audit": { request: ListAuditRequest; answer: ListAuditResponse }
@@ -1485,3 +1496,72 @@ export interface PostRoutes {
   "/v1/runs/{id}/fork": { request: ForkRequest; answer: ForkResponse }
   "/v1/workflows/run": { request: RunWorkflowRequest; answer: RunWorkflowResponse }
 }
+
+export interface DeleteRoutes {
+  "/v1/grants/{id}": { request: RevokeGrantRequest; answer: RevokeGrantResponse }
+  "/v1/jobs/{id}": { request: RemoveJobRequest; answer: RemoveJobResponse }
+  "/v1/pairings/{code}": { request: RevokePairingRequest; answer: RevokePairingResponse }
+  "/v1/keys/{id}": { request: RevokeKeyRequest; answer: RevokeKeyResponse }
+  "/v1/users/{id=**}": { request: EraseUserRequest; answer: EraseUserResponse }
+}
+
+export type Method =
+  | "ListFiles"
+  | "GetFile"
+  | "PutFile"
+  | "RemoveFile"
+  | "Send"
+  | "Spawn"
+  | "GetRun"
+  | "ListRuns"
+  | "GetTree"
+  | "Watch"
+  | "Cancel"
+  | "Steer"
+  | "Retry"
+  | "RetryFailed"
+  | "ResetSession"
+  | "DeleteSession"
+  | "ListSessions"
+  | "GetHistory"
+  | "GetLanes"
+  | "ListAgents"
+  | "GetUsage"
+  | "ListApprovals"
+  | "Decide"
+  | "ListPendingCalls"
+  | "AnswerCall"
+  | "ListGrants"
+  | "RevokeGrant"
+  | "ListDeliveries"
+  | "Resend"
+  | "AddJob"
+  | "ListJobs"
+  | "GetJob"
+  | "SwitchJob"
+  | "RunJob"
+  | "RemoveJob"
+  | "ListFirings"
+  | "ListHeartbeats"
+  | "RunHeartbeat"
+  | "ListAlerts"
+  | "ListChannels"
+  | "ListPairings"
+  | "ApprovePairing"
+  | "RevokePairing"
+  | "RunCommand"
+  | "GetCaller"
+  | "CreateKey"
+  | "ListKeys"
+  | "RevokeKey"
+  | "GetWebhookSecret"
+  | "ListAudit"
+  | "ListModels"
+  | "RefreshCatalog"
+  | "ListCalls"
+  | "GetCallRequest"
+  | "ListPhases"
+  | "Fork"
+  | "ListUsers"
+  | "EraseUser"
+  | "RunWorkflow"

@@ -36,7 +36,16 @@ func generate(plugin *protogen.Plugin) error {
 	}
 	writeRoutes(out, "GetRoutes", methods, (*annotations.HttpRule).GetGet)
 	writeRoutes(out, "PostRoutes", methods, (*annotations.HttpRule).GetPost)
+	writeRoutes(out, "DeleteRoutes", methods, (*annotations.HttpRule).GetDelete)
+	writeMethodNames(out, methods)
 	return nil
+}
+
+func writeMethodNames(out *protogen.GeneratedFile, methods []*protogen.Method) {
+	out.P("\nexport type Method =")
+	for _, method := range methods {
+		out.P(fmt.Sprintf("  | %q", method.Desc.Name()))
+	}
 }
 
 func writeEnums(out *protogen.GeneratedFile, enums []*protogen.Enum) {

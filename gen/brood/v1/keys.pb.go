@@ -323,6 +323,114 @@ func (x *Key) GetMakerIds() []string {
 	return nil
 }
 
+// GetCallerRequest has no fields.
+type GetCallerRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCallerRequest) Reset() {
+	*x = GetCallerRequest{}
+	mi := &file_brood_v1_keys_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCallerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCallerRequest) ProtoMessage() {}
+
+func (x *GetCallerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_keys_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCallerRequest.ProtoReflect.Descriptor instead.
+func (*GetCallerRequest) Descriptor() ([]byte, []int) {
+	return file_brood_v1_keys_proto_rawDescGZIP(), []int{1}
+}
+
+// GetCallerResponse describes the caller.
+type GetCallerResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Role    KeyRole                `protobuf:"varint,1,opt,name=role,proto3,enum=brood.v1.KeyRole" json:"role,omitempty"`
+	Project string                 `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
+	// Absent for the API token.
+	Key *Key `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	// The calls of this API that its role allows, by name, such as "Decide".
+	Methods       []string `protobuf:"bytes,4,rep,name=methods,proto3" json:"methods,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCallerResponse) Reset() {
+	*x = GetCallerResponse{}
+	mi := &file_brood_v1_keys_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCallerResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCallerResponse) ProtoMessage() {}
+
+func (x *GetCallerResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_keys_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCallerResponse.ProtoReflect.Descriptor instead.
+func (*GetCallerResponse) Descriptor() ([]byte, []int) {
+	return file_brood_v1_keys_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *GetCallerResponse) GetRole() KeyRole {
+	if x != nil {
+		return x.Role
+	}
+	return KeyRole_KEY_ROLE_UNSPECIFIED
+}
+
+func (x *GetCallerResponse) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *GetCallerResponse) GetKey() *Key {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *GetCallerResponse) GetMethods() []string {
+	if x != nil {
+		return x.Methods
+	}
+	return nil
+}
+
 // CreateKeyRequest describes a key. Its fields are as in Key.
 type CreateKeyRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -342,7 +450,7 @@ type CreateKeyRequest struct {
 
 func (x *CreateKeyRequest) Reset() {
 	*x = CreateKeyRequest{}
-	mi := &file_brood_v1_keys_proto_msgTypes[1]
+	mi := &file_brood_v1_keys_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -354,7 +462,7 @@ func (x *CreateKeyRequest) String() string {
 func (*CreateKeyRequest) ProtoMessage() {}
 
 func (x *CreateKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_keys_proto_msgTypes[1]
+	mi := &file_brood_v1_keys_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -367,7 +475,7 @@ func (x *CreateKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateKeyRequest.ProtoReflect.Descriptor instead.
 func (*CreateKeyRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_keys_proto_rawDescGZIP(), []int{1}
+	return file_brood_v1_keys_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *CreateKeyRequest) GetName() string {
@@ -438,7 +546,7 @@ type CreateKeyResponse struct {
 
 func (x *CreateKeyResponse) Reset() {
 	*x = CreateKeyResponse{}
-	mi := &file_brood_v1_keys_proto_msgTypes[2]
+	mi := &file_brood_v1_keys_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -450,7 +558,7 @@ func (x *CreateKeyResponse) String() string {
 func (*CreateKeyResponse) ProtoMessage() {}
 
 func (x *CreateKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_keys_proto_msgTypes[2]
+	mi := &file_brood_v1_keys_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -463,7 +571,7 @@ func (x *CreateKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateKeyResponse.ProtoReflect.Descriptor instead.
 func (*CreateKeyResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_keys_proto_rawDescGZIP(), []int{2}
+	return file_brood_v1_keys_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *CreateKeyResponse) GetKey() *Key {
@@ -494,7 +602,7 @@ type ListKeysRequest struct {
 
 func (x *ListKeysRequest) Reset() {
 	*x = ListKeysRequest{}
-	mi := &file_brood_v1_keys_proto_msgTypes[3]
+	mi := &file_brood_v1_keys_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -506,7 +614,7 @@ func (x *ListKeysRequest) String() string {
 func (*ListKeysRequest) ProtoMessage() {}
 
 func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_keys_proto_msgTypes[3]
+	mi := &file_brood_v1_keys_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -519,7 +627,7 @@ func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysRequest.ProtoReflect.Descriptor instead.
 func (*ListKeysRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_keys_proto_rawDescGZIP(), []int{3}
+	return file_brood_v1_keys_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ListKeysRequest) GetPageSize() int32 {
@@ -561,7 +669,7 @@ type ListKeysResponse struct {
 
 func (x *ListKeysResponse) Reset() {
 	*x = ListKeysResponse{}
-	mi := &file_brood_v1_keys_proto_msgTypes[4]
+	mi := &file_brood_v1_keys_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -573,7 +681,7 @@ func (x *ListKeysResponse) String() string {
 func (*ListKeysResponse) ProtoMessage() {}
 
 func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_keys_proto_msgTypes[4]
+	mi := &file_brood_v1_keys_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -586,7 +694,7 @@ func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysResponse.ProtoReflect.Descriptor instead.
 func (*ListKeysResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_keys_proto_rawDescGZIP(), []int{4}
+	return file_brood_v1_keys_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListKeysResponse) GetKeys() []*Key {
@@ -613,7 +721,7 @@ type RevokeKeyRequest struct {
 
 func (x *RevokeKeyRequest) Reset() {
 	*x = RevokeKeyRequest{}
-	mi := &file_brood_v1_keys_proto_msgTypes[5]
+	mi := &file_brood_v1_keys_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -625,7 +733,7 @@ func (x *RevokeKeyRequest) String() string {
 func (*RevokeKeyRequest) ProtoMessage() {}
 
 func (x *RevokeKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_keys_proto_msgTypes[5]
+	mi := &file_brood_v1_keys_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -638,7 +746,7 @@ func (x *RevokeKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeKeyRequest.ProtoReflect.Descriptor instead.
 func (*RevokeKeyRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_keys_proto_rawDescGZIP(), []int{5}
+	return file_brood_v1_keys_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RevokeKeyRequest) GetId() string {
@@ -658,7 +766,7 @@ type RevokeKeyResponse struct {
 
 func (x *RevokeKeyResponse) Reset() {
 	*x = RevokeKeyResponse{}
-	mi := &file_brood_v1_keys_proto_msgTypes[6]
+	mi := &file_brood_v1_keys_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -670,7 +778,7 @@ func (x *RevokeKeyResponse) String() string {
 func (*RevokeKeyResponse) ProtoMessage() {}
 
 func (x *RevokeKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_keys_proto_msgTypes[6]
+	mi := &file_brood_v1_keys_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -683,7 +791,7 @@ func (x *RevokeKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeKeyResponse.ProtoReflect.Descriptor instead.
 func (*RevokeKeyResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_keys_proto_rawDescGZIP(), []int{6}
+	return file_brood_v1_keys_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RevokeKeyResponse) GetKey() *Key {
@@ -704,7 +812,7 @@ type GetWebhookSecretRequest struct {
 
 func (x *GetWebhookSecretRequest) Reset() {
 	*x = GetWebhookSecretRequest{}
-	mi := &file_brood_v1_keys_proto_msgTypes[7]
+	mi := &file_brood_v1_keys_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -716,7 +824,7 @@ func (x *GetWebhookSecretRequest) String() string {
 func (*GetWebhookSecretRequest) ProtoMessage() {}
 
 func (x *GetWebhookSecretRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_keys_proto_msgTypes[7]
+	mi := &file_brood_v1_keys_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -729,7 +837,7 @@ func (x *GetWebhookSecretRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetWebhookSecretRequest.ProtoReflect.Descriptor instead.
 func (*GetWebhookSecretRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_keys_proto_rawDescGZIP(), []int{7}
+	return file_brood_v1_keys_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetWebhookSecretRequest) GetProject() string {
@@ -750,7 +858,7 @@ type GetWebhookSecretResponse struct {
 
 func (x *GetWebhookSecretResponse) Reset() {
 	*x = GetWebhookSecretResponse{}
-	mi := &file_brood_v1_keys_proto_msgTypes[8]
+	mi := &file_brood_v1_keys_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -762,7 +870,7 @@ func (x *GetWebhookSecretResponse) String() string {
 func (*GetWebhookSecretResponse) ProtoMessage() {}
 
 func (x *GetWebhookSecretResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_keys_proto_msgTypes[8]
+	mi := &file_brood_v1_keys_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -775,7 +883,7 @@ func (x *GetWebhookSecretResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetWebhookSecretResponse.ProtoReflect.Descriptor instead.
 func (*GetWebhookSecretResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_keys_proto_rawDescGZIP(), []int{8}
+	return file_brood_v1_keys_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetWebhookSecretResponse) GetSecret() string {
@@ -805,7 +913,7 @@ type AuditEntry struct {
 
 func (x *AuditEntry) Reset() {
 	*x = AuditEntry{}
-	mi := &file_brood_v1_keys_proto_msgTypes[9]
+	mi := &file_brood_v1_keys_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -817,7 +925,7 @@ func (x *AuditEntry) String() string {
 func (*AuditEntry) ProtoMessage() {}
 
 func (x *AuditEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_keys_proto_msgTypes[9]
+	mi := &file_brood_v1_keys_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -830,7 +938,7 @@ func (x *AuditEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
 func (*AuditEntry) Descriptor() ([]byte, []int) {
-	return file_brood_v1_keys_proto_rawDescGZIP(), []int{9}
+	return file_brood_v1_keys_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AuditEntry) GetId() int64 {
@@ -903,7 +1011,7 @@ type ListAuditRequest struct {
 
 func (x *ListAuditRequest) Reset() {
 	*x = ListAuditRequest{}
-	mi := &file_brood_v1_keys_proto_msgTypes[10]
+	mi := &file_brood_v1_keys_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -915,7 +1023,7 @@ func (x *ListAuditRequest) String() string {
 func (*ListAuditRequest) ProtoMessage() {}
 
 func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_keys_proto_msgTypes[10]
+	mi := &file_brood_v1_keys_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -928,7 +1036,7 @@ func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditRequest.ProtoReflect.Descriptor instead.
 func (*ListAuditRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_keys_proto_rawDescGZIP(), []int{10}
+	return file_brood_v1_keys_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListAuditRequest) GetPageSize() int32 {
@@ -977,7 +1085,7 @@ type ListAuditResponse struct {
 
 func (x *ListAuditResponse) Reset() {
 	*x = ListAuditResponse{}
-	mi := &file_brood_v1_keys_proto_msgTypes[11]
+	mi := &file_brood_v1_keys_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -989,7 +1097,7 @@ func (x *ListAuditResponse) String() string {
 func (*ListAuditResponse) ProtoMessage() {}
 
 func (x *ListAuditResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_keys_proto_msgTypes[11]
+	mi := &file_brood_v1_keys_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1002,7 +1110,7 @@ func (x *ListAuditResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditResponse.ProtoReflect.Descriptor instead.
 func (*ListAuditResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_keys_proto_rawDescGZIP(), []int{11}
+	return file_brood_v1_keys_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListAuditResponse) GetEntries() []*AuditEntry {
@@ -1040,7 +1148,13 @@ const file_brood_v1_keys_proto_rawDesc = "" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x129\n" +
 	"\n" +
 	"revoked_at\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\trevokedAt\x12\x1b\n" +
-	"\tmaker_ids\x18\f \x03(\tR\bmakerIds\"\xa2\x02\n" +
+	"\tmaker_ids\x18\f \x03(\tR\bmakerIds\"\x12\n" +
+	"\x10GetCallerRequest\"\x8f\x01\n" +
+	"\x11GetCallerResponse\x12%\n" +
+	"\x04role\x18\x01 \x01(\x0e2\x11.brood.v1.KeyRoleR\x04role\x12\x18\n" +
+	"\aproject\x18\x02 \x01(\tR\aproject\x12\x1f\n" +
+	"\x03key\x18\x03 \x01(\v2\r.brood.v1.KeyR\x03key\x12\x18\n" +
+	"\amethods\x18\x04 \x03(\tR\amethods\"\xa2\x02\n" +
 	"\x10CreateKeyRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x11.brood.v1.KeyRoleR\x04role\x12\x18\n" +
@@ -1114,9 +1228,11 @@ const file_brood_v1_keys_proto_rawDesc = "" +
 	"\x1aAUDIT_ACTION_SESSION_RESET\x10\v\x12 \n" +
 	"\x1cAUDIT_ACTION_SESSION_DELETED\x10\f\x12\x1e\n" +
 	"\x1aAUDIT_ACTION_FILES_REMOVED\x10\r\x12%\n" +
-	"!AUDIT_ACTION_INSTRUCTIONS_CHANGED\x10\x0e2\xe9\x03\n" +
+	"!AUDIT_ACTION_INSTRUCTIONS_CHANGED\x10\x0e2\xc3\x04\n" +
 	"\n" +
-	"KeyService\x12Y\n" +
+	"KeyService\x12X\n" +
+	"\tGetCaller\x12\x1a.brood.v1.GetCallerRequest\x1a\x1b.brood.v1.GetCallerResponse\"\x12\x82\xd3\xe4\x93\x02\f\x12\n" +
+	"/v1/caller\x12Y\n" +
 	"\tCreateKey\x12\x1a.brood.v1.CreateKeyRequest\x1a\x1b.brood.v1.CreateKeyResponse\"\x13\x82\xd3\xe4\x93\x02\r:\x01*\"\b/v1/keys\x12S\n" +
 	"\bListKeys\x12\x19.brood.v1.ListKeysRequest\x1a\x1a.brood.v1.ListKeysResponse\"\x10\x82\xd3\xe4\x93\x02\n" +
 	"\x12\b/v1/keys\x12[\n" +
@@ -1137,55 +1253,61 @@ func file_brood_v1_keys_proto_rawDescGZIP() []byte {
 }
 
 var file_brood_v1_keys_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_brood_v1_keys_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_brood_v1_keys_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_brood_v1_keys_proto_goTypes = []any{
 	(KeyRole)(0),                     // 0: brood.v1.KeyRole
 	(AuditAction)(0),                 // 1: brood.v1.AuditAction
 	(*Key)(nil),                      // 2: brood.v1.Key
-	(*CreateKeyRequest)(nil),         // 3: brood.v1.CreateKeyRequest
-	(*CreateKeyResponse)(nil),        // 4: brood.v1.CreateKeyResponse
-	(*ListKeysRequest)(nil),          // 5: brood.v1.ListKeysRequest
-	(*ListKeysResponse)(nil),         // 6: brood.v1.ListKeysResponse
-	(*RevokeKeyRequest)(nil),         // 7: brood.v1.RevokeKeyRequest
-	(*RevokeKeyResponse)(nil),        // 8: brood.v1.RevokeKeyResponse
-	(*GetWebhookSecretRequest)(nil),  // 9: brood.v1.GetWebhookSecretRequest
-	(*GetWebhookSecretResponse)(nil), // 10: brood.v1.GetWebhookSecretResponse
-	(*AuditEntry)(nil),               // 11: brood.v1.AuditEntry
-	(*ListAuditRequest)(nil),         // 12: brood.v1.ListAuditRequest
-	(*ListAuditResponse)(nil),        // 13: brood.v1.ListAuditResponse
-	(*timestamppb.Timestamp)(nil),    // 14: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),      // 15: google.protobuf.Duration
+	(*GetCallerRequest)(nil),         // 3: brood.v1.GetCallerRequest
+	(*GetCallerResponse)(nil),        // 4: brood.v1.GetCallerResponse
+	(*CreateKeyRequest)(nil),         // 5: brood.v1.CreateKeyRequest
+	(*CreateKeyResponse)(nil),        // 6: brood.v1.CreateKeyResponse
+	(*ListKeysRequest)(nil),          // 7: brood.v1.ListKeysRequest
+	(*ListKeysResponse)(nil),         // 8: brood.v1.ListKeysResponse
+	(*RevokeKeyRequest)(nil),         // 9: brood.v1.RevokeKeyRequest
+	(*RevokeKeyResponse)(nil),        // 10: brood.v1.RevokeKeyResponse
+	(*GetWebhookSecretRequest)(nil),  // 11: brood.v1.GetWebhookSecretRequest
+	(*GetWebhookSecretResponse)(nil), // 12: brood.v1.GetWebhookSecretResponse
+	(*AuditEntry)(nil),               // 13: brood.v1.AuditEntry
+	(*ListAuditRequest)(nil),         // 14: brood.v1.ListAuditRequest
+	(*ListAuditResponse)(nil),        // 15: brood.v1.ListAuditResponse
+	(*timestamppb.Timestamp)(nil),    // 16: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),      // 17: google.protobuf.Duration
 }
 var file_brood_v1_keys_proto_depIdxs = []int32{
 	0,  // 0: brood.v1.Key.role:type_name -> brood.v1.KeyRole
-	14, // 1: brood.v1.Key.created_at:type_name -> google.protobuf.Timestamp
-	14, // 2: brood.v1.Key.expires_at:type_name -> google.protobuf.Timestamp
-	14, // 3: brood.v1.Key.revoked_at:type_name -> google.protobuf.Timestamp
-	0,  // 4: brood.v1.CreateKeyRequest.role:type_name -> brood.v1.KeyRole
-	15, // 5: brood.v1.CreateKeyRequest.expires_in:type_name -> google.protobuf.Duration
-	2,  // 6: brood.v1.CreateKeyResponse.key:type_name -> brood.v1.Key
-	2,  // 7: brood.v1.ListKeysResponse.keys:type_name -> brood.v1.Key
-	2,  // 8: brood.v1.RevokeKeyResponse.key:type_name -> brood.v1.Key
-	14, // 9: brood.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
-	1,  // 10: brood.v1.AuditEntry.action:type_name -> brood.v1.AuditAction
-	1,  // 11: brood.v1.ListAuditRequest.action:type_name -> brood.v1.AuditAction
-	14, // 12: brood.v1.ListAuditRequest.since:type_name -> google.protobuf.Timestamp
-	11, // 13: brood.v1.ListAuditResponse.entries:type_name -> brood.v1.AuditEntry
-	3,  // 14: brood.v1.KeyService.CreateKey:input_type -> brood.v1.CreateKeyRequest
-	5,  // 15: brood.v1.KeyService.ListKeys:input_type -> brood.v1.ListKeysRequest
-	7,  // 16: brood.v1.KeyService.RevokeKey:input_type -> brood.v1.RevokeKeyRequest
-	9,  // 17: brood.v1.KeyService.GetWebhookSecret:input_type -> brood.v1.GetWebhookSecretRequest
-	12, // 18: brood.v1.KeyService.ListAudit:input_type -> brood.v1.ListAuditRequest
-	4,  // 19: brood.v1.KeyService.CreateKey:output_type -> brood.v1.CreateKeyResponse
-	6,  // 20: brood.v1.KeyService.ListKeys:output_type -> brood.v1.ListKeysResponse
-	8,  // 21: brood.v1.KeyService.RevokeKey:output_type -> brood.v1.RevokeKeyResponse
-	10, // 22: brood.v1.KeyService.GetWebhookSecret:output_type -> brood.v1.GetWebhookSecretResponse
-	13, // 23: brood.v1.KeyService.ListAudit:output_type -> brood.v1.ListAuditResponse
-	19, // [19:24] is the sub-list for method output_type
-	14, // [14:19] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	16, // 1: brood.v1.Key.created_at:type_name -> google.protobuf.Timestamp
+	16, // 2: brood.v1.Key.expires_at:type_name -> google.protobuf.Timestamp
+	16, // 3: brood.v1.Key.revoked_at:type_name -> google.protobuf.Timestamp
+	0,  // 4: brood.v1.GetCallerResponse.role:type_name -> brood.v1.KeyRole
+	2,  // 5: brood.v1.GetCallerResponse.key:type_name -> brood.v1.Key
+	0,  // 6: brood.v1.CreateKeyRequest.role:type_name -> brood.v1.KeyRole
+	17, // 7: brood.v1.CreateKeyRequest.expires_in:type_name -> google.protobuf.Duration
+	2,  // 8: brood.v1.CreateKeyResponse.key:type_name -> brood.v1.Key
+	2,  // 9: brood.v1.ListKeysResponse.keys:type_name -> brood.v1.Key
+	2,  // 10: brood.v1.RevokeKeyResponse.key:type_name -> brood.v1.Key
+	16, // 11: brood.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
+	1,  // 12: brood.v1.AuditEntry.action:type_name -> brood.v1.AuditAction
+	1,  // 13: brood.v1.ListAuditRequest.action:type_name -> brood.v1.AuditAction
+	16, // 14: brood.v1.ListAuditRequest.since:type_name -> google.protobuf.Timestamp
+	13, // 15: brood.v1.ListAuditResponse.entries:type_name -> brood.v1.AuditEntry
+	3,  // 16: brood.v1.KeyService.GetCaller:input_type -> brood.v1.GetCallerRequest
+	5,  // 17: brood.v1.KeyService.CreateKey:input_type -> brood.v1.CreateKeyRequest
+	7,  // 18: brood.v1.KeyService.ListKeys:input_type -> brood.v1.ListKeysRequest
+	9,  // 19: brood.v1.KeyService.RevokeKey:input_type -> brood.v1.RevokeKeyRequest
+	11, // 20: brood.v1.KeyService.GetWebhookSecret:input_type -> brood.v1.GetWebhookSecretRequest
+	14, // 21: brood.v1.KeyService.ListAudit:input_type -> brood.v1.ListAuditRequest
+	4,  // 22: brood.v1.KeyService.GetCaller:output_type -> brood.v1.GetCallerResponse
+	6,  // 23: brood.v1.KeyService.CreateKey:output_type -> brood.v1.CreateKeyResponse
+	8,  // 24: brood.v1.KeyService.ListKeys:output_type -> brood.v1.ListKeysResponse
+	10, // 25: brood.v1.KeyService.RevokeKey:output_type -> brood.v1.RevokeKeyResponse
+	12, // 26: brood.v1.KeyService.GetWebhookSecret:output_type -> brood.v1.GetWebhookSecretResponse
+	15, // 27: brood.v1.KeyService.ListAudit:output_type -> brood.v1.ListAuditResponse
+	22, // [22:28] is the sub-list for method output_type
+	16, // [16:22] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_brood_v1_keys_proto_init() }
@@ -1199,7 +1321,7 @@ func file_brood_v1_keys_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_v1_keys_proto_rawDesc), len(file_brood_v1_keys_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

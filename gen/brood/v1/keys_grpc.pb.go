@@ -19,6 +19,7 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
+	KeyService_GetCaller_FullMethodName        = "/brood.v1.KeyService/GetCaller"
 	KeyService_CreateKey_FullMethodName        = "/brood.v1.KeyService/CreateKey"
 	KeyService_ListKeys_FullMethodName         = "/brood.v1.KeyService/ListKeys"
 	KeyService_RevokeKey_FullMethodName        = "/brood.v1.KeyService/RevokeKey"
@@ -32,6 +33,8 @@ const (
 //
 // KeyService looks after API keys, and says what was done with them.
 type KeyServiceClient interface {
+	// GetCaller says who the caller is, and which calls it may make.
+	GetCaller(ctx context.Context, in *GetCallerRequest, opts ...grpc.CallOption) (*GetCallerResponse, error)
 	// CreateKey makes a key. An app key can make only short-lived keys, each for one user of its project.
 	CreateKey(ctx context.Context, in *CreateKeyRequest, opts ...grpc.CallOption) (*CreateKeyResponse, error)
 	// ListKeys lists keys, newest first. An app key is shown itself and the keys that it made.
@@ -50,6 +53,16 @@ type keyServiceClient struct {
 
 func NewKeyServiceClient(cc grpc.ClientConnInterface) KeyServiceClient {
 	return &keyServiceClient{cc}
+}
+
+func (c *keyServiceClient) GetCaller(ctx context.Context, in *GetCallerRequest, opts ...grpc.CallOption) (*GetCallerResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetCallerResponse)
+	err := c.cc.Invoke(ctx, KeyService_GetCaller_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
 }
 
 func (c *keyServiceClient) CreateKey(ctx context.Context, in *CreateKeyRequest, opts ...grpc.CallOption) (*CreateKeyResponse, error) {
@@ -108,6 +121,8 @@ func (c *keyServiceClient) ListAudit(ctx context.Context, in *ListAuditRequest, 
 //
 // KeyService looks after API keys, and says what was done with them.
 type KeyServiceServer interface {
+	// GetCaller says who the caller is, and which calls it may make.
+	GetCaller(context.Context, *GetCallerRequest) (*GetCallerResponse, error)
 	// CreateKey makes a key. An app key can make only short-lived keys, each for one user of its project.
 	CreateKey(context.Context, *CreateKeyRequest) (*CreateKeyResponse, error)
 	// ListKeys lists keys, newest first. An app key is shown itself and the keys that it made.
@@ -128,6 +143,9 @@ type KeyServiceServer interface {
 // pointer dereference when methods are called.
 type UnimplementedKeyServiceServer struct{}
 
+func (UnimplementedKeyServiceServer) GetCaller(context.Context, *GetCallerRequest) (*GetCallerResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetCaller not implemented")
+}
 func (UnimplementedKeyServiceServer) CreateKey(context.Context, *CreateKeyRequest) (*CreateKeyResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateKey not implemented")
 }
@@ -162,6 +180,24 @@ func RegisterKeyServiceServer(s grpc.ServiceRegistrar, srv KeyServiceServer) {
 		t.testEmbeddedByValue()
 	}
 	s.RegisterService(&KeyService_ServiceDesc, srv)
+}
+
+func _KeyService_GetCaller_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetCallerRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(KeyServiceServer).GetCaller(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: KeyService_GetCaller_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(KeyServiceServer).GetCaller(ctx, req.(*GetCallerRequest))
+	}
+	return interceptor(ctx, in, info, handler)
 }
 
 func _KeyService_CreateKey_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
@@ -261,6 +297,10 @@ var KeyService_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "brood.v1.KeyService",
 	HandlerType: (*KeyServiceServer)(nil),
 	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "GetCaller",
+			Handler:    _KeyService_GetCaller_Handler,
+		},
 		{
 			MethodName: "CreateKey",
 			Handler:    _KeyService_CreateKey_Handler,

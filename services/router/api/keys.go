@@ -20,6 +20,11 @@ type Keys struct {
 	Vault  *vault.Vault
 }
 
+// GetCaller implements KeyService.
+func (k *Keys) GetCaller(ctx context.Context, _ *broodv1.GetCallerRequest) (*broodv1.GetCallerResponse, error) {
+	return auth.From(ctx).Describe(), nil
+}
+
 // CreateKey implements KeyService.
 func (k *Keys) CreateKey(ctx context.Context, req *broodv1.CreateKeyRequest) (*broodv1.CreateKeyResponse, error) {
 	return k.Gate.CreateKey(ctx, k.Config.Current(), req)

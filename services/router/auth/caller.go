@@ -61,6 +61,11 @@ func callerWithKey(chain []store.Key) *Caller {
 // IsAdmin reports whether the caller can do and see everything.
 func (c *Caller) IsAdmin() bool { return c.Role == Admin }
 
+// Describe tells the caller who it is and what it may do.
+func (c *Caller) Describe() *broodv1.GetCallerResponse {
+	return &broodv1.GetCallerResponse{Role: c.Role, Project: c.Project, Key: c.key(), Methods: c.methods()}
+}
+
 // key returns nil for a caller that has no key.
 func (c *Caller) key() *broodv1.Key {
 	if len(c.chain) == 0 {

@@ -3,7 +3,9 @@ package auth
 import (
 	"context"
 	"maps"
+	"path"
 	"slices"
+	"strings"
 
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
@@ -98,6 +100,7 @@ var routes = map[string]access{
 	broodv1.ModelService_RefreshCatalog_FullMethodName: admins,
 	broodv1.WorkflowService_RunWorkflow_FullMethodName: admins,
 
+	broodv1.KeyService_GetCaller_FullMethodName:        anyRole,
 	broodv1.KeyService_CreateKey_FullMethodName:        projectApps,
 	broodv1.KeyService_ListKeys_FullMethodName:         projectApps,
 	broodv1.KeyService_RevokeKey_FullMethodName:        projectApps,
@@ -162,6 +165,17 @@ var routes = map[string]access{
 
 // Routes lists the routes that anyone can be authorized for.
 func Routes() []string { return slices.Sorted(maps.Keys(routes)) }
+
+// methods names the calls of brood's own API that the caller may make.
+func (c *Caller) methods() []string {
+	var names []string
+	for _, route := range Routes() {
+		if strings.HasPrefix(route, "/brood.v1.") && routes[route].allows(c) {
+			names = append(names, path.Base(route))
+		}
+	}
+	return names
+}
 
 // IsOpen reports whether a route needs no API token.
 func IsOpen(route string) bool { return routes[route] == open }

@@ -1,10 +1,14 @@
-// Calls to the API, and the pass that they carry.
+// Calls to the API.
+import { forgetPass, signedIn } from "./pass.js";
 
-/** @import { GetRoutes, PostRoutes, WatchResponse } from "brood/api" */
+/** @import { DeleteRoutes, GetRoutes, PostRoutes, WatchResponse } from "brood/api" */
 /** @typedef {(problem: string) => void} Report Shows a problem, or with "" that it is over. */
+/**
+ * A message with any of its fields, at any depth.
+ * @template T
+ * @typedef {T extends object ? {[Name in keyof T]?: Sparse<T[Name]>} : T} Sparse
+ */
 
-// The pass is kept in storage, which belongs to one origin. A cookie would also go to every other port of this host.
-const PASS = "brood.pass";
 const RETRY_MS = 1000;
 // The Date header counts whole seconds, so a difference below this is noise.
 const LEAST_CLOCK_SKEW_MS = 2000;
@@ -13,50 +17,30 @@ let clockSkew = 0;
 
 /** The server's time, as nearly as it is known. */
 export const now = () => Date.now() + clockSkew;
-export const signedIn = () => localStorage.getItem(PASS) !== null;
-const forgetPass = () => localStorage.removeItem(PASS);
-
-/** Voids the pass on the server. The browser keeps it if that fails, so that it can try again. */
-export async function signOut() {
-  if (!signedIn()) return;
-  const headers = { Authorization: `Bearer ${localStorage.getItem(PASS)}` };
-  const response = await fetch("/console/sign-out", { method: "POST", headers }).catch(() => null);
-  const isVoid = response?.ok || response?.status === 401;
-  if (!isVoid) throw new Error("Cannot reach brood, so you are still signed in.");
-  forgetPass();
-}
-
-/** @param {string} secret a link's code, or the API token, which is not kept */
-export async function signIn(secret) {
-  const response = await fetch("/console/sign-in", { method: "POST", body: new URLSearchParams({ secret }) });
-  if (!response.ok) throw new Error(await response.text());
-  localStorage.setItem(PASS, await response.text());
-}
 
 /** An answer that asking again would not change. */
-class Refusal extends Error {}
+export class Refusal extends Error {}
 
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
 
 /**
+ * Makes a request with the pass, and throws unless it succeeds. Use get, post and remove where the answer is JSON.
  * @param {string} url
  * @param {RequestInit} init
  */
-async function send(url, init) {
-  const headers = { Authorization: `Bearer ${localStorage.getItem(PASS)}` };
+export async function send(url, init) {
+  const { pass } = signedIn.value;
+  const headers = { ...init.headers, Authorization: `Bearer ${pass}` };
   const response = await fetch(url, { ...init, headers, cache: "no-store" }).catch((error) => {
     throw init.signal?.aborted ? error : new Error("Cannot reach brood.");
   });
   const ahead = Date.parse(response.headers.get("Date") ?? "") - Date.now();
   clockSkew = Math.abs(ahead) > LEAST_CLOCK_SKEW_MS ? ahead : 0;
   if (response.ok) return response;
-  if (response.status === 401) {
-    forgetPass();
-    dispatchEvent(new Event("signedout"));
-  }
   /** @type {{message: string}} */
   const { message } = await response.json().catch(() => ({ message: `The server answered ${response.status}.` }));
+  if (response.status === 401) forgetPass(pass, message);
   throw response.status < 500 ? new Refusal(message) : new Error(message);
 }
 
@@ -67,7 +51,7 @@ async function send(url, init) {
  */
 function fillRoute(route, request) {
   const others = new Map(Object.entries(request));
-  const path = route.replace(/\{(\w+)\}/g, (_, name) => {
+  const path = route.replace(/\{(\w+)[=*]*\}/g, (_, name) => {
     const value = others.get(name);
     others.delete(name);
     return encodeURIComponent(value);
@@ -76,21 +60,31 @@ function fillRoute(route, request) {
 }
 
 /**
- * @template {keyof GetRoutes} Route
- * @param {Route} route
- * @param {Partial<GetRoutes[Route]["request"]>} request
+ * The parameters that stand for one field: none if it is empty, and NAME[KEY] for each entry of a map.
+ * @param {[string, unknown]} field
+ * @returns {string[][]}
  */
-function urlOf(route, request) {
+function parametersOf([name, value]) {
+  if (!value) return [];
+  if (Array.isArray(value)) return value.map((item) => [name, String(item)]);
+  if (typeof value === "object") return Object.entries(value).map(([key, item]) => [`${name}[${key}]`, String(item)]);
+  return [[name, String(value)]];
+}
+
+/**
+ * @param {string} route
+ * @param {object} request
+ */
+export function urlOf(route, request) {
   const { path, others } = fillRoute(route, request);
-  const query = new URLSearchParams(others.filter(([, value]) => value));
-  return `${path}?${query}`;
+  return `${path}?${new URLSearchParams(others.flatMap(parametersOf))}`;
 }
 
 /**
  * @template {keyof GetRoutes} Route
  * @param {Route} route
  * @param {Partial<GetRoutes[Route]["request"]>} request
- * @param {AbortSignal} signal
+ * @param {AbortSignal} [signal]
  * @returns {Promise<GetRoutes[Route]["answer"]>}
  */
 export async function get(route, request, signal) {
@@ -101,12 +95,23 @@ export async function get(route, request, signal) {
 /**
  * @template {keyof PostRoutes} Route
  * @param {Route} route
- * @param {Partial<PostRoutes[Route]["request"]>} request
+ * @param {Sparse<PostRoutes[Route]["request"]>} request
  * @returns {Promise<PostRoutes[Route]["answer"]>}
  */
 export async function post(route, request) {
   const { path, others } = fillRoute(route, request);
   const response = await send(path, { method: "POST", body: JSON.stringify(Object.fromEntries(others)) });
+  return response.json();
+}
+
+/**
+ * @template {keyof DeleteRoutes} Route
+ * @param {Route} route
+ * @param {Partial<DeleteRoutes[Route]["request"]>} request
+ * @returns {Promise<DeleteRoutes[Route]["answer"]>}
+ */
+export async function remove(route, request) {
+  const response = await send(urlOf(route, request), { method: "DELETE" });
   return response.json();
 }
 
@@ -129,25 +134,6 @@ const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 async function untilVisible() {
   while (document.hidden) {
     await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
-  }
-}
-
-/**
- * Calls load now and then every so often, while the tab is shown.
- * @param {AbortSignal} signal
- * @param {() => Promise<void>} load
- * @param {Report} report
- */
-export async function poll(signal, load, report, everyMs = 2000) {
-  while (!signal.aborted) {
-    try {
-      await load();
-      report("");
-    } catch (error) {
-      if (!signal.aborted) report(messageOf(error));
-    }
-    await pause(everyMs);
-    await untilVisible();
   }
 }
 

@@ -1,18 +1,15 @@
 // Values as people read them.
 import { now } from "./api.js";
-import { h } from "./dom.js";
 
 /** @import { Run, Usage } from "brood/api" */
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
-const calendar = new Intl.DateTimeFormat(undefined, {
-  month: "short",
-  day: "numeric",
-  hour: "2-digit",
-  minute: "2-digit",
-  hourCycle: "h23",
-});
+/** @type {Intl.DateTimeFormatOptions} */
+const dayAndMinute = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+const thisYear = new Intl.DateTimeFormat(undefined, dayAndMinute);
+const anyYear = new Intl.DateTimeFormat(undefined, { ...dayAndMinute, year: "numeric" });
+const anyZone = new Intl.DateTimeFormat(undefined, { ...dayAndMinute, year: "numeric", timeZoneName: "short" });
 
 /**
  * An enum's value in words, without its two-word prefix: RUN_STATE_OK is "ok".
@@ -25,6 +22,9 @@ export function word(value) {
 
 /** @param {number | string} n */
 export const count = (n) => compact.format(Number(n));
+
+/** @type {(n: number, noun: string, nouns?: string) => string} */
+export const plural = (n, noun, nouns = `${noun}s`) => `${n.toLocaleString("en")} ${n === 1 ? noun : nouns}`;
 
 /** @param {number} usd */
 export const dollars = (usd) => `$${usd.toFixed(usd > 0 && usd < 0.1 ? 4 : 2)}`;
@@ -97,12 +97,30 @@ export function duration(ms) {
  */
 export const roundDuration = (ms) => duration(ms).replace(/\.0| 0\w/, "");
 
-/** @param {string} [time] */
-export function when(time) {
-  if (!time) return "–";
+/**
+ * A time in the browser's zone, with the day if it is not today, and the year if it is not this one.
+ * @param {string | number} time
+ */
+export function shortTime(time) {
   const date = new Date(time);
-  const isToday = date.toDateString() === new Date().toDateString();
-  return h("time", { title: date.toString() }, (isToday ? clock : calendar).format(date));
+  const today = new Date(now());
+  if (date.toDateString() === today.toDateString()) return clock.format(date);
+  return (date.getFullYear() === today.getFullYear() ? thisYear : anyYear).format(date);
+}
+
+/**
+ * A time with its year and the browser's zone.
+ * @param {string | number} time
+ */
+export const fullTime = (time) => anyZone.format(new Date(time));
+
+/**
+ * Whose something is.
+ * @param {{project: string, user: string}} owned
+ */
+export function ownerOf({ project, user }) {
+  if (project === "default" || project === "") return user ? `the user ${user}` : "the operator";
+  return user ? `the user ${user} of the project ${project}` : `the project ${project}`;
 }
 
 /**
@@ -125,12 +143,6 @@ export const elapsed = (run) => duration(endedTime(run, now()) - createdTime(run
 export const titleOf = (run) => run.label || run.task || shortId(run.id);
 
 /**
- * @param {string} id
- * @param {Node | string} content
- */
-export const runLink = (id, content = shortId(id)) => h("a", { href: `#/trees/${id}` }, content);
-
-/**
  * The state that colours a run. Waiting for a person stands out as "approval".
  * @param {Run} run
  */
@@ -138,9 +150,6 @@ export function toneOf(run) {
   const waitsForPerson = run.waitReason === "WAIT_REASON_APPROVAL" || run.waitReason === "WAIT_REASON_QUESTION";
   return waitsForPerson ? "approval" : word(run.state);
 }
-
-/** @param {string} tone */
-export const badge = (tone, text = tone) => h("span.badge", { "data-tone": tone }, text);
 
 /**
  * Why a run waits, what it does, or how it failed.

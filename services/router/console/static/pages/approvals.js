@@ -1,83 +1,33 @@
-import { get, post, required } from "../api.js";
-import { button, empty, field, h, heading, keyedList, spelledOut, toast } from "../dom.js";
-import { badge, runLink, titleOf, when } from "../format.js";
-import { pagedList } from "../list.js";
-import { questionCards } from "./questions.js";
+import { get, required } from "../api.js";
+import { ApprovalCard } from "../ui/approval.js";
+import { h } from "../ui/h.js";
+import { loadProblem } from "../ui/load.js";
+import { pager, usePaged } from "../ui/paged.js";
+import { empty, Page } from "../ui/parts.js";
+import { QuestionCard } from "../ui/question.js";
+import { useSteadyOrder } from "../ui/seen.js";
 
-/** @import { Decision, Run } from "brood/api" */
-
-/**
- * Whom a run works for.
- * @param {Run} run
- */
-function principalOf({ project, user }) {
-  if (project === "default") return user ? `the user ${user}` : "the operator";
-  return user ? `the user ${user} of the project ${project}` : `the project ${project}`;
-}
-
-/**
- * A run's question, with the buttons that answer it.
- * @param {Run} run
- */
-export function approvalCard(run, afterDecision = async () => {}) {
-  const { id, prompt, detail, responseSchema, request } = required(run.approval);
-  const fromWorkflow = request !== "";
-  const response = h("textarea.code", { name: "response", rows: 3, spellcheck: "false" });
-
-  /** @param {Decision} decision */
-  async function decide(decision) {
-    const denied = decision === "DECISION_DENY";
-    await post("/v1/approvals/{id}", { id, decision, response: denied ? "" : response.value });
-    toast(denied ? "Denied." : "Allowed.");
-    await afterDecision();
-  }
-
-  const expiry = run.waitUntil && h("span.muted", "expires ", when(run.waitUntil));
-  const asker = [h("strong", run.agentId), h("span", `for ${principalOf(run)}`)];
-  const byline = h("div.byline", badge("approval"), asker, runLink(run.id, titleOf(run)), expiry);
-  const responseFields = responseSchema && [
-    field("The response must fit this schema", spelledOut(responseSchema)),
-    field("Response, as JSON", response),
-  ];
-  const actions = h(
-    "div.actions",
-    button("Allow once", () => decide("DECISION_ALLOW_ONCE"), "primary"),
-    !fromWorkflow && button("Allow always", () => decide("DECISION_ALLOW_ALWAYS")),
-    button("Deny", () => decide("DECISION_DENY"), "danger"),
+export function ApprovalsPage() {
+  const approvals = usePaged(
+    (page, signal) => get("/v1/approvals", page, signal),
+    (answer) => answer.runs.map((run) => h(ApprovalCard, { key: required(run.approval).id, run })),
+    [],
   );
+  const questions = usePaged(
+    (page, signal) => get("/v1/tool-calls", { ...page, questions: true }, signal),
+    (answer) => answer.calls.map((call) => h(QuestionCard, { key: call.id, call })),
+    [],
+    { name: "questions" },
+  );
+  const cards = useSteadyOrder([...(approvals.items ?? []), ...(questions.items ?? [])], (card) => card.key);
+  const isEmpty = approvals.items && questions.items && cards.length === 0;
   return h(
-    "section.card.form.approval",
-    { "data-approval": id },
-    byline,
-    h("div.stack", spelledOut(prompt), detail && h("div.muted", spelledOut(detail)), responseFields, actions),
+    Page,
+    { title: "Approvals", about: "Decisions and answers that runs wait for. New ones go last.", class: "reading" },
+    loadProblem(approvals, questions),
+    cards,
+    isEmpty && empty("Nothing waits for you", "A run that needs a person appears here. It holds no slot meanwhile."),
+    pager(approvals, "Approvals, page"),
+    pager(questions, "Questions, page"),
   );
-}
-
-/** @type {import("../main.js").Page} */
-export function approvalsPage(main, signal) {
-  main.classList.add("reading");
-  main.append(heading("Approvals"));
-  /** @type {{refresh: () => Promise<void>}} */
-  const questions = pagedList(main, signal, {
-    load: (page) => get("/v1/tool-calls", { ...page, questions: true }, signal),
-    itemsOf: (answer) => answer.calls,
-    view: questionCards(() => questions.refresh()),
-    ifEmpty: h("div"),
-  });
-  const element = h("div.stack");
-  /** @type {(runs: Run[]) => void} */
-  const show = keyedList(
-    element,
-    (run) => required(run.approval).id,
-    (run) => approvalCard(run, list.refresh),
-  );
-  const list = pagedList(main, signal, {
-    load: (page) => get("/v1/approvals", page, signal),
-    itemsOf: (answer) => answer.runs,
-    view: { element, show },
-    ifEmpty: empty(
-      "Nothing waits for approval",
-      "A run that needs a decision appears here. It holds no slot while it waits.",
-    ),
-  });
 }

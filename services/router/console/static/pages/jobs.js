@@ -1,11 +1,15 @@
 import { get, post, required } from "../api.js";
-import { button, empty, h, heading, toast } from "../dom.js";
-import { badge, roundDuration, runLink, when, word } from "../format.js";
-import { pagedList, table } from "../list.js";
+import { may } from "../caller.js";
+import { roundDuration, word } from "../format.js";
+import { ActionButton } from "../ui/action.js";
+import { h } from "../ui/h.js";
+import { pagedList, usePaged } from "../ui/paged.js";
+import { badge, empty, Page, runLink, when } from "../ui/parts.js";
+import { table } from "../ui/table.js";
 
 /** @import { BeatOutcome, Heartbeat, Job } from "brood/api" */
-/** @import { Column } from "../list.js" */
-/** @typedef {(text: string, doneText: string, call: () => Promise<unknown>) => HTMLElement} ActionButton */
+/** @import { Child } from "../ui/h.js" */
+/** @import { Column } from "../ui/table.js" */
 
 /** @type {Partial<Record<BeatOutcome, string>>} */
 const beatTones = {
@@ -19,7 +23,7 @@ const beatTones = {
 /** @param {string} interval such as "90s" */
 const formatInterval = (interval) => `every ${roundDuration(parseFloat(interval) * 1000)}`;
 
-/** @type {(runId: string, content: HTMLElement) => HTMLElement} */
+/** @type {(runId: string, content: Child) => Child} */
 const linkIfRun = (runId, content) => (runId ? runLink(runId, content) : content);
 
 /** @param {Job} job */
@@ -51,67 +55,65 @@ function lastBeatOf({ current, last }) {
   return h("div.byline", h("span", outcome), h("small", when(beat.at)), h("small.clip", beat.detail));
 }
 
-/**
- * @param {ActionButton} action
- * @returns {Column<Job>[]}
- */
-function jobColumns(action) {
-  /** @param {Job} job */
-  const runButton = ({ id }) => action("Run now", "The job is due now.", () => post("/v1/jobs/{id}/run", { id }));
-  /** @param {Job} job */
-  const switchButton = ({ id, disabled }) =>
-    action(disabled ? "Enable" : "Disable", "Saved.", () => post("/v1/jobs/{id}/switch", { id, disabled: !disabled }));
+/** @param {Job} job */
+function jobButtons({ id, disabled }) {
+  const run = () => post("/v1/jobs/{id}/run", { id });
+  const toggle = () => post("/v1/jobs/{id}/switch", { id, disabled: !disabled });
   return [
-    ["Job", summaryOf, "wide"],
-    ["Agent", (job) => job.agentId, "extra"],
-    ["Schedule", scheduleOf, "extra"],
-    ["Last", lastFiringOf],
-    ["Next", (job) => (job.disabled ? badge("cancelled", "disabled") : when(job.status?.nextRunAt)), "extra"],
-    ["", runButton, "tight"],
-    ["", switchButton],
+    h(ActionButton, { label: "Run now", subject: id, act: run, done: "The job is due now." }),
+    h(ActionButton, { label: disabled ? "Enable" : "Disable", subject: id, act: toggle }),
   ];
 }
 
-/**
- * @param {ActionButton} action
- * @returns {Column<Heartbeat>[]}
- */
-function heartbeatColumns(action) {
-  return [
-    ["Agent", ({ agentId }) => h("strong", agentId)],
-    ["Last beat", lastBeatOf, "wide"],
-    ["Schedule", ({ every }) => (every ? formatInterval(every) : "no timer"), "extra"],
-    ["Next", ({ nextAt }) => when(nextAt), "extra"],
-    ["", ({ agentId }) => action("Beat now", "A beat is on its way.", () => post("/v1/heartbeats/run", { agentId }))],
-  ];
+/** @param {Heartbeat} heartbeat */
+function beatButton({ agentId }) {
+  const act = () => post("/v1/heartbeats/run", { agentId });
+  return h(ActionButton, { label: "Beat now", subject: agentId, act, done: "A beat is on its way." });
 }
 
-/** @type {import("../main.js").Page} */
-export function jobsPage(main, signal) {
-  /** @type {ActionButton} */
-  const action = (text, doneText, call) =>
-    button(text, async () => {
-      await call();
-      toast(doneText);
-      await Promise.all([jobs.refresh(), heartbeats.refresh()]);
-    });
-  main.append(heading("Jobs"));
-  const jobs = pagedList(main, signal, {
-    load: (page) => get("/v1/jobs", page, signal),
-    itemsOf: (answer) => answer.jobs,
-    view: table(jobColumns(action), (job) => job.id),
-    ifEmpty: empty(
-      "No jobs",
-      "A job sends a message or starts a workflow on a schedule. See ",
-      h("code", "brood cron add --help"),
-      ".",
-    ),
-  });
-  main.append(heading("Heartbeats"));
-  const heartbeats = pagedList(main, signal, {
-    load: (page) => get("/v1/heartbeats", page, signal),
-    itemsOf: (answer) => answer.heartbeats,
-    view: table(heartbeatColumns(action), (heartbeat) => heartbeat.agentId),
-    ifEmpty: empty("No heartbeats", "An agent with a heartbeat checks now and then whether anything needs attention."),
-  });
+/** @type {Column<Job>[]} */
+const jobColumns = [
+  ["Job", summaryOf, "wide"],
+  ["Schedule", scheduleOf],
+  ["Last", lastFiringOf],
+  ["Next", (job) => (job.disabled ? badge("cancelled", "disabled") : when(job.status?.nextRunAt))],
+  ["Actions", (job) => may("RunJob") && jobButtons(job), "buttons"],
+];
+
+/** @type {Column<Heartbeat>[]} */
+const heartbeatColumns = [
+  ["Agent", ({ agentId }) => h("strong", agentId)],
+  ["Last beat", lastBeatOf, "wide"],
+  ["Schedule", ({ every }) => (every ? formatInterval(every) : "no timer")],
+  ["Next", ({ nextAt }) => when(nextAt)],
+  ["Actions", beatButton, "buttons"],
+];
+
+function Heartbeats() {
+  const list = usePaged(
+    (page, signal) => get("/v1/heartbeats", page, signal),
+    (answer) => answer.heartbeats,
+    [],
+    { name: "heartbeats" },
+  );
+  const none = empty(
+    "No heartbeats",
+    "An agent with a heartbeat checks now and then whether anything needs attention.",
+  );
+  return [h("h2", "Heartbeats"), pagedList(list, (all) => table(heartbeatColumns, all, (one) => one.agentId), none)];
+}
+
+export function JobsPage() {
+  const list = usePaged(
+    (page, signal) => get("/v1/jobs", page, signal),
+    (answer) => answer.jobs,
+    [],
+  );
+  const none = empty("No jobs", "A job sends a message or starts a workflow on a schedule.");
+  return h(
+    Page,
+    { title: "Jobs" },
+    pagedList(list, (jobs) => table(jobColumns, jobs, ({ id }) => id), none),
+    may("ListHeartbeats") && h(Heartbeats, {}),
+  );
 }

@@ -1,12 +1,14 @@
-import { get, poll } from "../api.js";
-import { h, heading, patch, problemLine, stat } from "../dom.js";
-import { badge, count, when, word } from "../format.js";
-import { table } from "../list.js";
+import { get } from "../api.js";
+import { count, word } from "../format.js";
+import { h } from "../ui/h.js";
+import { loadProblem, useLoad } from "../ui/load.js";
+import { badge, empty, meter, Page, stat, when } from "../ui/parts.js";
+import { lines, table } from "../ui/table.js";
 
 /** @import { Gate, GateState, GetLanesResponse, LaneLoad, RateLimits, WorkerLoad } from "brood/api" */
-/** @import { Column } from "../list.js" */
+/** @import { Column } from "../ui/table.js" */
 
-const NO_WORKER = "No worker has joined, so runs stay queued. Start one with: brood serve worker";
+const REFRESH_MS = 1000;
 
 /** @type {Partial<Record<GateState, string>>} A gate in any other state admits nothing. */
 const gateTones = { GATE_STATE_OPEN: "ok", GATE_STATE_PACED: "waiting" };
@@ -20,9 +22,9 @@ const limitUnits = [
   ["outputTokensPerMinute", "out/min"],
 ];
 
-/** @type {(used: number, room: number) => HTMLElement} */
-const meter = (used, room) =>
-  h("div.meter", { "--part": room ? used / room : 0, "data-tone": used >= room ? "waiting" : "running" });
+/** @type {(name: string, used: number, room: number) => import("../ui/h.js").Child} */
+const loadOf = (name, used, room) =>
+  h("div.load", h("strong", name), meter(room ? used / room : 0, used >= room ? "waiting" : "running"));
 
 /** @param {Gate} gate */
 function limitsOf({ limits }) {
@@ -33,62 +35,62 @@ function limitsOf({ limits }) {
 
 /** @type {Column<LaneLoad>[]} */
 const laneColumns = [
-  ["Lane", ({ lane }) => h("strong", lane.replace("LANE_", "").toLowerCase())],
-  ["Load", ({ running, width }) => meter(running, width), "wide"],
+  ["Lane", ({ lane, running, width }) => loadOf(lane.replace("LANE_", "").toLowerCase(), running, width), "wide"],
   ["Running", ({ running, width }) => `${running} of ${width}`, "num"],
   ["Queued", ({ queued }) => queued, "num"],
 ];
 
 /** @type {Column<Gate>[]} */
 const gateColumns = [
-  ["Model", (gate) => h("strong", { title: `Key ${gate.keyId}` }, gate.model)],
-  ["Gate", (gate) => badge(gateTones[gate.state] ?? "error", word(gate.state))],
-  ["Until", (gate) => when(gate.until)],
-  ["Detail", (gate) => gate.reason || limitsOf(gate)],
+  ["Model", (gate) => lines(h("strong", gate.model), gate.reason, limitsOf(gate)), "wide"],
+  ["Gate", (gate) => badge(gateTones[gate.state] ?? "error", word(gate.state)), "state"],
+  ["Key", (gate) => gate.keyId && h("code", gate.keyId)],
+  ["Next try", (gate) => gate.until && when(gate.until), "num"],
   ["Running", (gate) => gate.running, "num"],
   ["Waiting", (gate) => gate.waiting, "num"],
 ];
 
 /** @type {Column<WorkerLoad>[]} */
 const holderColumns = [
-  ["Id", ({ id }) => h("code", id)],
-  ["Load", ({ running, capacity }) => meter(running, capacity), "wide"],
+  ["Id", ({ id, running, capacity }) => loadOf(id, running, capacity), "wide"],
   ["In use", ({ running, capacity }) => (capacity ? `${running} of ${capacity}` : `${running}, draining`), "num"],
 ];
 
 /** @param {number[]} numbers */
 const sum = (numbers) => numbers.reduce((total, n) => total + n, 0);
 
+/**
+ * @param {WorkerLoad[]} holders
+ * @param {string} ifNone
+ */
+const holderTable = (holders, ifNone) =>
+  holders.length ? table(holderColumns, holders, ({ id }) => id) : h("p.warning", ifNone);
+
 /** @param {GetLanesResponse} load */
-const totalsOf = (load) => [
-  stat("Live runs", load.liveRuns),
-  stat("Running", sum(load.lanes.map((lane) => lane.running))),
-  stat("Queued", sum(load.lanes.map((lane) => lane.queued))),
-  stat("Waiting for a provider", sum(load.gates.map((gate) => gate.waiting))),
-  stat("Pending deliveries", load.pendingDeliveries),
-];
+function figures({ lanes, gates, workers, announcers, liveRuns, pendingDeliveries }) {
+  const noGates = empty("No model has been called yet", "Each model and key gets a gate with its first call.");
+  return [
+    h(
+      "div.card.stats",
+      stat("Live runs", liveRuns),
+      stat("Running", sum(lanes.map((lane) => lane.running))),
+      stat("Queued", sum(lanes.map((lane) => lane.queued))),
+      stat("Waiting for a provider", sum(gates.map((gate) => gate.waiting))),
+      stat("Pending deliveries", pendingDeliveries),
+    ),
+    h("h2", "Providers' gates"),
+    gates.length ? table(gateColumns, gates, ({ model, keyId }) => `${model} ${keyId}`) : noGates,
+    h("h2", "Lanes"),
+    table(laneColumns, lanes, ({ lane }) => lane),
+    h("h2", "Workers"),
+    holderTable(workers, "No worker has joined, so runs stay queued. Start one with: brood serve worker"),
+    h("h2", "Announcers"),
+    holderTable(announcers, "No announcer has joined, so deliveries wait. Start one with: brood serve announcer"),
+  ];
+}
 
-/** @type {import("../main.js").Page} */
-export function lanesPage(main, signal) {
-  const totals = h("div.card.stats");
-  const lanes = table(laneColumns, ({ lane }) => lane);
-  const gates = table(gateColumns, ({ model, keyId }) => `${model} ${keyId}`);
-  const workers = table(holderColumns, ({ id }) => id);
-  const announcers = table(holderColumns, ({ id }) => id);
-  main.append(heading("Lanes and workers"));
-  const report = problemLine(main);
-  main.append(totals, h("h2", "Lanes"), lanes.element, h("h2", "Providers"), gates.element, h("h2", "Workers"));
-  const warn = problemLine(main);
-  main.append(workers.element, h("h2", "Announcers"), announcers.element);
-
-  async function refresh() {
-    const load = await get("/v1/lanes", {}, signal);
-    patch(totals, totalsOf(load));
-    lanes.show(load.lanes);
-    gates.show(load.gates);
-    workers.show(load.workers);
-    announcers.show(load.announcers);
-    warn(load.workers.length ? "" : NO_WORKER);
-  }
-  poll(signal, refresh, report, 1000);
+export function LanesPage() {
+  const load = useLoad((signal) => get("/v1/lanes", {}, signal), [], { everyMs: REFRESH_MS });
+  const about = "What is running now, and what holds the rest back.";
+  return h(Page, { title: "Lanes and gates", about }, loadProblem(load), load.value && figures(load.value));
 }

@@ -1,48 +1,43 @@
 import { get, newKey, post, required } from "../api.js";
-import { actionListener, field, h, heading } from "../dom.js";
+import { go, hrefOf } from "../ui/address.js";
+import { field, Form, menu, useFields } from "../ui/form.js";
+import { h } from "../ui/h.js";
+import { loadProblem, useLoad } from "../ui/load.js";
+import { Page } from "../ui/parts.js";
+import { useMemo } from "../vendor/hooks.js";
 
-/**
- * @param {import("brood/api").Agent[]} agents
- * @param {string} [chosenId]
- */
-function agentMenu(agents, chosenId) {
-  const options = agents.map(({ id, name, model, isDefault }) => {
-    const text = [name || id, model].filter(Boolean).join(" · ");
-    return h("option", { value: id, selected: chosenId ? id === chosenId : isDefault }, text);
-  });
-  return h("select", { name: "agent" }, options);
-}
-
-/** @type {import("../main.js").Page} */
-export async function sendPage(main, signal, agentId, sessionKey) {
-  const { agents } = await get("/v1/agents", {}, signal);
-  const agent = agentMenu(agents, agentId);
-  const session = h("input", { name: "session", placeholder: "main", value: sessionKey });
-  const text = h("textarea", { name: "text", rows: 8, required: true, placeholder: "What should the agent do?" });
-  const hint = h("span.muted", "Ctrl+Enter sends. A session remembers its earlier messages.");
-  const form = h(
-    "form.card.form",
-    field("Message", text),
-    h("div.columns", field("Agent", agent), field("Session", session)),
-    h("div.actions", h("button.primary", "Send"), hint),
-  );
-
+/** @param {{args: string[]}} props */
+export function SendPage({ args: [agentId, sessionKey = ""] }) {
+  const loaded = useLoad((signal) => get("/v1/agents", {}, signal), [], { everyMs: 0 });
+  const agents = loaded.value?.agents ?? [];
+  const agent = agentId ?? agents.find(({ isDefault }) => isDefault)?.id ?? "";
+  const { values, bind, sent } = useFields(`send.${sessionKey}`, { text: "", agent, session: sessionKey });
   // Sending the same form again, after an answer was lost, starts no second run.
-  let idempotencyKey = newKey();
-  async function send() {
-    const message = { text: text.value, agentId: agent.value, sessionKey: session.value.trim(), idempotencyKey };
-    const { run } = await post("/v1/messages", { ...message, askUser: true });
-    location.hash = `#/trees/${required(run).id}`;
-  }
-  form.addEventListener("submit", actionListener(send));
-  form.addEventListener("input", () => {
-    idempotencyKey = newKey();
-  });
-  text.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
-  });
+  const idempotencyKey = useMemo(newKey, Object.values(values));
 
-  main.classList.add("reading");
-  main.append(heading("Send a message"), form);
-  text.focus();
+  async function act() {
+    const message = { text: values.text, agentId: values.agent, sessionKey: values.session.trim(), idempotencyKey };
+    const { run } = await post("/v1/messages", { ...message, askUser: true });
+    sent();
+    go(hrefOf(["trees", required(run).id]));
+  }
+
+  /** @type {import("../ui/form.js").Choice[]} */
+  const choices = agents.map(({ id, name, model }) => [id, [name || id, model].filter(Boolean).join(" · ")]);
+  const beside = h("span.muted", "Ctrl+Enter sends. A session remembers its earlier messages.");
+  return h(
+    Page,
+    { title: "Send a message", class: "reading" },
+    loadProblem(loaded),
+    h(
+      Form,
+      { class: "card form", label: "Send", subject: "", act, beside },
+      field("Message", h("textarea", { ...bind("text"), rows: 8, required: true, autofocus: true })),
+      h(
+        "div.columns",
+        field("Agent", menu(bind("agent"), choices)),
+        field("Session", h("input", { ...bind("session"), placeholder: "main" })),
+      ),
+    ),
+  );
 }

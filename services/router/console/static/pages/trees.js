@@ -1,39 +1,49 @@
 import { get } from "../api.js";
-import { empty, h, heading, select } from "../dom.js";
-import { badge, cost, elapsed, runLink, statusOf, titleOf, tokens, toneOf, when } from "../format.js";
-import { pagedList, table } from "../list.js";
+import { may } from "../caller.js";
+import { cost, elapsed, statusOf, titleOf, tokens, toneOf } from "../format.js";
+import { TreePage } from "../tree/page.js";
+import { useFilter } from "../ui/address.js";
+import { FilterMenu } from "../ui/form.js";
+import { h } from "../ui/h.js";
+import { pagedList, usePaged } from "../ui/paged.js";
+import { badge, empty, Page, runLink, when } from "../ui/parts.js";
+import { lines, table } from "../ui/table.js";
 
-/** @import { Run } from "brood/api" */
-
-/** @param {Run} run */
-function taskOf(run) {
-  const note = statusOf(run) || run.reply.slice(0, 300);
-  return h("div.lines", runLink(run.id, titleOf(run)), h("small", note));
-}
-
-/** @type {import("../list.js").Column<Run>[]} */
+/** @type {import("../ui/table.js").Column<import("brood/api").Run>[]} */
 const columns = [
-  ["State", (run) => badge(toneOf(run))],
-  ["Task", taskOf, "wide"],
-  ["Agent", (run) => run.agentId, "extra"],
-  ["Sent", (run) => when(run.createdAt), "num extra"],
-  ["Time", elapsed, "num extra"],
-  ["Tokens", (run) => tokens(run.treeUsage), "num extra"],
+  ["State", (run) => badge(toneOf(run)), "state"],
+  ["Task", (run) => lines(runLink(run.id, titleOf(run)), statusOf(run) || run.reply.slice(0, 300)), "wide"],
+  ["Agent", (run) => run.agentId],
+  ["Sent", (run) => when(run.createdAt), "num"],
+  ["Time", elapsed, "num"],
+  ["Tokens", (run) => tokens(run.treeUsage), "num"],
   ["Cost", (run) => cost(run.treeUsage), "num"],
 ];
 
-/** @type {import("../main.js").Page} */
-export function treesPage(main, signal) {
-  const filter = select("Which trees", ["All", "Live"], () => list.showFirstPage());
-  main.append(heading("Trees", filter, h("a.button.primary", { href: "#/send" }, "Send a message")));
-  const list = pagedList(main, signal, {
-    load: (page) => get("/v1/runs", { ...page, roots: true, live: filter.value === "Live" }, signal),
-    itemsOf: (answer) => answer.runs,
-    view: table(columns, (run) => run.id),
-    ifEmpty: empty(
-      "No trees here",
-      "A message starts a run, and its sub-agents make it a tree. ",
-      h("a", { href: "#/send" }, "Send one."),
-    ),
-  });
+/** @type {import("../ui/form.js").Choice[]} */
+const choices = [
+  ["", "All"],
+  ["live", "Live"],
+];
+
+function TreeList() {
+  const live = useFilter("show") === "live";
+  const trees = usePaged(
+    (page, signal) => get("/v1/runs", { ...page, roots: true, live }, signal),
+    (answer) => answer.runs,
+    [live],
+  );
+  const tools = [
+    h(FilterMenu, { name: "show", label: "Which trees", choices }),
+    may("Send") && h("a.button.primary", { href: "#/send" }, "Send a message"),
+  ];
+  const none = empty("No trees here", "A message starts a run, and its sub-agents make it a tree.");
+  return h(
+    Page,
+    { title: "Trees", tools },
+    pagedList(trees, (runs) => table(columns, runs, (run) => run.id), none),
+  );
 }
+
+/** @param {{args: string[]}} props */
+export const TreesPage = ({ args: [id] }) => (id ? h(TreePage, { key: id, id }) : h(TreeList, {}));

@@ -1,11 +1,16 @@
-import { get, now, poll, required } from "../api.js";
-import { empty, h, heading, patch, problemLine, select, stat, svg } from "../dom.js";
-import { cachedShare, cost, count, dollars, inputCount, missCauses, tokenCount, tokens } from "../format.js";
+import { get, now, required } from "../api.js";
+import { cachedShare, cost, count, dollars, inputCount, missCauses, plural, tokenCount, tokens } from "../format.js";
+import { useFilter } from "../ui/address.js";
+import { FilterMenu } from "../ui/form.js";
+import { h } from "../ui/h.js";
+import { loadProblem, useLoad } from "../ui/load.js";
+import { empty, meter, Page, stat } from "../ui/parts.js";
 
 /** @import { GetUsageResponse, Usage, UsageGroup, UsageRow } from "brood/api" */
-/** @typedef {{by: UsageGroup, barMs: number, bars: number, label: Intl.DateTimeFormat}} Period */
+/** @typedef {{title: string, by: UsageGroup, barMs: number, bars: number, label: Intl.DateTimeFormat}} Period */
 /**
  * @typedef {object} Measure
+ * @property {string} title
  * @property {(usage?: Usage) => number} valueOf
  * @property {(value: number) => string} formatValue
  * @property {(usage?: Usage) => string} formatUsage
@@ -20,18 +25,17 @@ const REFRESH_MS = 15000;
 const hourLabel = new Intl.DateTimeFormat(undefined, { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
 const dayLabel = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", timeZone: "UTC" });
 
-/** @type {Record<string, Period>} */
-const periods = {
-  "Last 24 hours": { by: "USAGE_GROUP_HOUR", barMs: HOUR, bars: 24, label: hourLabel },
-  "Last 7 days": { by: "USAGE_GROUP_DAY", barMs: DAY, bars: 7, label: dayLabel },
-  "Last 30 days": { by: "USAGE_GROUP_DAY", barMs: DAY, bars: 30, label: dayLabel },
-};
+/** @type {Map<string, Period>} */
+const periods = new Map([
+  ["", { title: "Last 24 hours", by: "USAGE_GROUP_HOUR", barMs: HOUR, bars: 24, label: hourLabel }],
+  ["week", { title: "Last 7 days", by: "USAGE_GROUP_DAY", barMs: DAY, bars: 7, label: dayLabel }],
+  ["month", { title: "Last 30 days", by: "USAGE_GROUP_DAY", barMs: DAY, bars: 30, label: dayLabel }],
+]);
 
-/** @type {Record<string, Measure>} */
-const measures = {
-  Cost: { valueOf: (usage) => usage?.costUsd ?? 0, formatValue: dollars, formatUsage: cost },
-  Tokens: { valueOf: tokenCount, formatValue: count, formatUsage: tokens },
-};
+/** @type {Map<string, Measure>} */
+const measures = new Map();
+measures.set("", { title: "Cost", valueOf: (usage) => usage?.costUsd ?? 0, formatValue: dollars, formatUsage: cost });
+measures.set("tokens", { title: "Tokens", valueOf: tokenCount, formatValue: count, formatUsage: tokens });
 
 /** @param {number} part */
 const percent = (part) => `${part * 100}%`;
@@ -42,11 +46,7 @@ const percent = (part) => `${part * 100}%`;
  */
 function gridLine(height, label) {
   const y = percent(1 - height);
-  return svg(
-    "g",
-    svg("line", { x2: "100%", y1: y, y2: y }),
-    svg("text", { x: -8, y, dy: 4, "text-anchor": "end" }, label),
-  );
+  return h("g", h("line", { x2: "100%", y1: y, y2: y }), h("text", { x: -8, y, dy: 4, "text-anchor": "end" }, label));
 }
 
 /**
@@ -75,13 +75,13 @@ function chart(rows, period, since, measure) {
       height: percent(height),
       rx: 2,
     };
-    const bar = svg("rect", box, svg("title", `${label}: ${measure.formatUsage(usage)}`));
+    const bar = h("rect", box, h("title", `${label}: ${measure.formatUsage(usage)}`));
     const isLabelled = (period.bars - 1 - i) % labelEvery === 0;
     const below = { x: percent((i + 0.5) / period.bars), y: "100%", dy: 18, "text-anchor": "middle" };
-    return svg("g", bar, isLabelled && svg("text", below, label));
+    return h("g", bar, isLabelled && h("text", below, label));
   });
   const description = `Usage over time, at most ${measure.formatValue(most)} a column`;
-  return h("div.card.chart", svg("svg", { role: "img", "aria-label": description }, grid, bars));
+  return h("div.card.chart", h("svg", { role: "img", "aria-label": description }, grid, bars));
 }
 
 /**
@@ -92,8 +92,8 @@ function chart(rows, period, since, measure) {
 function breakdown(title, { rows, total, nextPageToken }, measure) {
   const shares = rows.map(({ key, usage }) => {
     const part = measure.valueOf(usage) / (measure.valueOf(total) || 1);
-    const meter = h("div.meter", { "data-tone": "running", "--part": part });
-    return h("div.share", h("span", key), h("span.muted", tokens(usage)), h("strong", cost(usage)), meter);
+    const bar = meter(part, "running");
+    return h("div.share", h("span", key), h("span.muted", tokens(usage)), h("strong", cost(usage)), bar);
   });
   const note = nextPageToken && h("small", `The ${GROUPS_SHOWN} costliest. brood usage lists all.`);
   return h("section.card.form", h("h2", title), shares, note);
@@ -117,49 +117,66 @@ function totalsCard(total) {
 function missesCard({ cacheMisses }) {
   const allTokens = cacheMisses.reduce((sum, misses) => sum + Number(misses.tokens), 0);
   const shares = cacheMisses.map(({ cause, calls, tokens }) => {
-    const meter = h("div.meter", { "data-tone": "waiting", "--part": Number(tokens) / (allTokens || 1) });
+    const bar = meter(Number(tokens) / (allTokens || 1), "waiting");
     const amount = h("span.muted", `${count(tokens)} tokens`);
-    const times = h("strong", `${count(calls)} ${calls === 1 ? "call" : "calls"}`);
-    return h("div.share", h("span", missCauses[cause]), amount, times, meter);
+    const times = h("strong", plural(calls, "call"));
+    return h("div.share", h("span", missCauses[cause]), amount, times, bar);
   });
   return shares.length > 0 && h("section.card.form", h("h2", "Why calls missed the cache"), shares);
 }
 
-/** @type {import("../main.js").Page} */
-export function usagePage(main, signal) {
-  const periodMenu = select("Period", Object.keys(periods), refresh);
-  const measureMenu = select("Measure", Object.keys(measures), refresh);
-  const body = h("div.stack");
+/**
+ * @param {Period} period
+ * @param {AbortSignal} signal
+ */
+async function loadUsage(period, signal) {
+  const since = (Math.floor(now() / period.barMs) - period.bars + 1) * period.barMs;
+  /** @param {UsageGroup} by */
+  const load = (by, pageSize = GROUPS_SHOWN) =>
+    get("/v1/usage", { by, since: new Date(since).toISOString(), pageSize }, signal);
+  const [overTime, agents, models, channels] = await Promise.all([
+    load(period.by, period.bars),
+    load("USAGE_GROUP_AGENT"),
+    load("USAGE_GROUP_MODEL"),
+    load("USAGE_GROUP_CHANNEL"),
+  ]);
+  return { since, overTime, agents, models, channels };
+}
 
-  async function refresh() {
-    const period = required(periods[periodMenu.value]);
-    const since = (Math.floor(now() / period.barMs) - period.bars + 1) * period.barMs;
-    /** @param {UsageGroup} by */
-    const load = (by, pageSize = GROUPS_SHOWN) =>
-      get("/v1/usage", { by, since: new Date(since).toISOString(), pageSize }, signal);
-    const [overTime, agents, models, channels] = await Promise.all([
-      load(period.by, period.bars),
-      load("USAGE_GROUP_AGENT"),
-      load("USAGE_GROUP_MODEL"),
-      load("USAGE_GROUP_CHANNEL"),
-    ]);
-    if (period !== periods[periodMenu.value]) return;
-    if (!overTime.rows.length) {
-      patch(body, empty("No model was called in this period", "Tokens and cost appear here as agents work."));
-      return;
-    }
-    const measure = required(measures[measureMenu.value]);
-    const breakdowns = h(
+/**
+ * @param {Awaited<ReturnType<typeof loadUsage>>} usage
+ * @param {Period} period
+ * @param {Measure} measure
+ */
+function figures({ since, overTime, agents, models, channels }, period, measure) {
+  if (overTime.rows.length === 0) {
+    return empty("No model was called in this period", "Tokens and cost appear here as agents work.");
+  }
+  return [
+    totalsCard(required(overTime.total)),
+    chart(overTime.rows, period, since, measure),
+    h(
       "div.columns",
       breakdown("By agent", agents, measure),
       breakdown("By model", models, measure),
       breakdown("By channel", channels, measure),
-    );
-    const totals = totalsCard(required(overTime.total));
-    patch(body, totals, chart(overTime.rows, period, since, measure), breakdowns, missesCard(overTime));
-  }
+    ),
+    missesCard(overTime),
+  ];
+}
 
-  main.append(heading("Usage", measureMenu, periodMenu));
-  poll(signal, refresh, problemLine(main), REFRESH_MS);
-  main.append(body);
+/** @type {(options: Map<string, {title: string}>) => import("../ui/form.js").Choice[]} */
+const choicesOf = (options) => [...options].map(([value, { title }]) => [value, title]);
+
+export function UsagePage() {
+  const period = periods.get(useFilter("period")) ?? required(periods.get(""));
+  const measure = measures.get(useFilter("measure")) ?? required(measures.get(""));
+  const usage = useLoad((signal) => loadUsage(period, signal), [period], { everyMs: REFRESH_MS });
+  const tools = [
+    h(FilterMenu, { name: "measure", label: "Measure", choices: choicesOf(measures) }),
+    h(FilterMenu, { name: "period", label: "Period", choices: choicesOf(periods) }),
+  ];
+  const about = "What model calls have used. Days are in UTC.";
+  const body = usage.value && figures(usage.value, period, measure);
+  return h(Page, { title: "Usage", about, tools }, loadProblem(usage), body);
 }

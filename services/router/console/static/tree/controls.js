@@ -1,6 +1,7 @@
 // What a person can do to a run.
 import { newKey, post, required } from "../api.js";
-import { actionListener, button, h, toast } from "../dom.js";
+import { toast } from "../ui/toast.js";
+import { actionListener, button, h } from "./dom.js";
 
 /** @import { Run } from "brood/api" */
 

@@ -1,8 +1,12 @@
 // One tree, live. Changes pile up in the model and are drawn once a frame.
-import { get, required, watch } from "../api.js";
-import { h, problemLine } from "../dom.js";
+import { get, messageOf, required, watch } from "../api.js";
+import { h, problemLine } from "./dom.js";
 import { titleOf, toneOf } from "../format.js";
-import { questionCards } from "../pages/questions.js";
+import { h as describe } from "../ui/h.js";
+import { empty } from "../ui/parts.js";
+import { QuestionCard } from "../ui/question.js";
+import { useEffect, useRef, useState } from "../vendor/hooks.js";
+import { render } from "../vendor/preact.js";
 import { Tree } from "./model.js";
 import { runPanel } from "./panel.js";
 import { Summary } from "./summary.js";
@@ -34,12 +38,12 @@ function toolbar(timeline) {
  * @param {AbortSignal} signal
  * @param {string} id any run of the tree; one below the root opens in the panel
  */
-export async function treePage(main, signal, id) {
+async function fillTreePage(main, signal, id) {
   const named = await loadRun(id, signal);
   const tree = new Tree(named.parentRunId ? await loadRun(named.rootRunId, signal) : named);
   const summary = new Summary(toggleTone);
   const timeline = new Timeline(tree, openPanel);
-  const questions = questionCards();
+  const questions = h("div.stack");
   /** The run to open as soon as the stream has brought it. */
   let idToOpen = named.parentRunId ? named.id : "";
   /** @type {ReturnType<typeof runPanel> | undefined} */
@@ -50,7 +54,7 @@ export async function treePage(main, signal, id) {
   main.classList.add("tree");
   main.append(summary.title);
   const report = problemLine(main);
-  main.append(summary.overview, questions.element, summary.reply, toolbar(timeline), timeline.element);
+  main.append(summary.overview, questions, summary.reply, toolbar(timeline), timeline.element);
   document.title = `${titleOf(tree.root.run).slice(0, 60)} · brood`;
 
   /** @param {string} tone */
@@ -77,14 +81,25 @@ export async function treePage(main, signal, id) {
     history.replaceState(null, "", `#/trees/${tree.root.run.id}`);
   }
 
+  function drawQuestions() {
+    const calls = tree.root.run.pendingCalls.filter((call) => call.question);
+    const cards = calls.map((call) => describe(QuestionCard, { key: call.id, call }));
+    render(cards, questions);
+    questions.hidden = calls.length === 0;
+  }
+
+  function removeCards() {
+    panel?.remove();
+    render(null, questions);
+  }
+
   function draw() {
     pendingFrame = 0;
     if (signal.aborted) return;
     timeline.update(tree.changed);
     timeline.advanceClock();
     if (panel && tree.changed.has(panel.branch)) panel.update();
-    if (tree.changed.has(tree.root)) questions.show(tree.root.run.pendingCalls.filter((call) => call.question));
-    questions.element.hidden = questions.element.childElementCount === 0;
+    if (tree.changed.has(tree.root)) drawQuestions();
     tree.changed.clear();
     summary.draw(tree, chosenTone);
     main.classList.toggle("small", tree.branches.size <= SMALL_TREE);
@@ -111,6 +126,7 @@ export async function treePage(main, signal, id) {
   }
 
   addEventListener("keydown", closeOnEscape, { signal });
+  signal.addEventListener("abort", removeCards);
   draw();
   const clock = setInterval(drawSoon, CLOCK_MS);
   try {
@@ -118,4 +134,17 @@ export async function treePage(main, signal, id) {
   } finally {
     clearInterval(clock);
   }
+}
+
+/** @param {{id: string}} props */
+export function TreePage({ id }) {
+  const ref = useRef(/** @type {HTMLElement | null} */ (null));
+  const [problem, setProblem] = useState("");
+  useEffect(() => {
+    const leaving = new AbortController();
+    fillTreePage(required(ref.current), leaving.signal, id).catch((error) => setProblem(messageOf(error)));
+    return () => leaving.abort();
+  }, [id]);
+  if (problem) return describe("main", { key: "problem" }, empty("This page cannot be shown", problem));
+  return describe("main", { ref });
 }

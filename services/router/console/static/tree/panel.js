@@ -1,7 +1,9 @@
 // The panel beside the timeline: one run's facts, controls and transcript.
-import { h, patch, setText } from "../dom.js";
-import { badge, cost, runLink, shortId, statusOf, titleOf, tokens, toneOf } from "../format.js";
-import { approvalCard } from "../pages/approvals.js";
+import { badge, h, patch, runLink, setText } from "./dom.js";
+import { cost, shortId, statusOf, titleOf, tokens, toneOf } from "../format.js";
+import { ApprovalCard } from "../ui/approval.js";
+import { h as describe } from "../ui/h.js";
+import { render } from "../vendor/preact.js";
 import { steerForm, stopOrRetry } from "./controls.js";
 import { Transcript } from "./transcript.js";
 
@@ -27,7 +29,7 @@ function factList(run) {
 
 /** @param {Run} run */
 function statusBlock(run) {
-  if (run.waitReason === "WAIT_REASON_APPROVAL") return approvalCard(run);
+  if (run.waitReason === "WAIT_REASON_APPROVAL") return false;
   const status = statusOf(run);
   if (!status) return false;
   return h(run.error ? "p.problem" : "p.muted", status);
@@ -42,10 +44,11 @@ export function runPanel(branch, pageSignal, close) {
   const removed = new AbortController();
   const head = h("header");
   const about = h("div.stack");
+  const approval = h("div");
   const draftText = h("p.prose.writing");
   const steer = steerForm(branch.run);
   const transcript = new Transcript(branch.run.id, AbortSignal.any([pageSignal, removed.signal]), showDraft);
-  const contents = h("div.contents", about, transcript.element, draftText);
+  const contents = h("div.contents", about, approval, transcript.element, draftText);
   const element = h("aside.card.panel", { tabindex: -1, "aria-label": "Run" }, head, contents, steer);
   /** @type {Run | undefined} */
   let shownRun;
@@ -63,12 +66,14 @@ export function runPanel(branch, pageSignal, close) {
     const closeButton = h("button", { "aria-label": "Close", onclick: close }, "✕");
     patch(head, badge(toneOf(run)), h("h2.clip", titleOf(run)), h("span", stopOrRetry(run)), closeButton);
     patch(about, factList(run), statusBlock(run));
+    render(run.waitReason === "WAIT_REASON_APPROVAL" && describe(ApprovalCard, { run }), approval);
     steer.hidden = Boolean(run.endedAt);
     transcript.refresh();
   }
 
   function remove() {
     removed.abort();
+    render(null, approval);
     element.remove();
   }
 

@@ -1,6 +1,6 @@
 // What stands above the timeline: the tree's title, totals, states and reply.
-import { h, patch, setText, stat } from "../dom.js";
-import { badge, cost, dollars, elapsed, shortId, titleOf, tokens, toneOf, when } from "../format.js";
+import { badge, h, patch, setText, stat, when } from "./dom.js";
+import { cost, dollars, elapsed, shortId, titleOf, tokens, toneOf } from "../format.js";
 import { stopOrRetry } from "./controls.js";
 
 /** @import { Run } from "brood/api" */

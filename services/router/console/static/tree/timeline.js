@@ -1,8 +1,8 @@
 // A row for each run, with a bar on a shared time axis. Bars are placed by CSS from
 // milliseconds, so the passing of time sets two variables and touches no bar.
 import { now, required } from "../api.js";
-import { arrange, h, patch, setText } from "../dom.js";
-import { badge, cost, elapsed, endedTime, roundDuration, statusOf, titleOf, tokens, toneOf } from "../format.js";
+import { arrange, badge, h, patch, setText } from "./dom.js";
+import { cost, elapsed, endedTime, roundDuration, statusOf, titleOf, tokens, toneOf } from "../format.js";
 import { phasesOf } from "./model.js";
 
 /** @import { Run } from "brood/api" */

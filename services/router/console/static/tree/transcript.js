@@ -1,7 +1,7 @@
 // One run's messages, a page at a time.
 import { get, messageOf, required } from "../api.js";
-import { button, h, problemLine } from "../dom.js";
-import { badge, cost, missCauses, runLink, titleOf, tokens, toneOf, when, word } from "../format.js";
+import { badge, button, h, problemLine, runLink, when } from "./dom.js";
+import { cost, missCauses, titleOf, tokens, toneOf, word } from "../format.js";
 
 /** @import { Message, Part, Role, Run, WorkflowEvent, WorkflowPhase } from "brood/api" */
 

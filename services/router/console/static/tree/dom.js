@@ -1,5 +1,7 @@
-// Building blocks. A string only ever becomes a text node or an attribute's value.
-import { messageOf, required } from "./api.js";
+// Building blocks for the tree page, which changes the DOM by hand. A string only ever becomes a text node or an attribute's value.
+import { messageOf, required } from "../api.js";
+import { fullTime, shortId, shortTime } from "../format.js";
+import { toast } from "../ui/toast.js";
 
 /** @typedef {Node | string | number | false | null | undefined} Child Nothing is shown for "", false or null. */
 /** @typedef {{[Name in keyof HTMLElementEventMap as `on${Name}`]?: (event: HTMLElementEventMap[Name]) => void}} On */
@@ -53,24 +55,6 @@ export function h(spec, ...content) {
 }
 
 /**
- * Makes an SVG element, as h does.
- * @param {keyof SVGElementTagNameMap} tag
- * @param {Content} content
- */
-export function svg(tag, ...content) {
-  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  fill(element, [], content);
-  return element;
-}
-
-/**
- * Returns an element of index.html.
- * @param {string} selector
- * @returns {HTMLElement}
- */
-export const find = (selector) => required(document.querySelector(selector));
-
-/**
  * Leaves equal text alone, and with it the user's selection.
  * @param {Element} element
  * @param {string} text
@@ -112,41 +96,6 @@ export function arrange(parent, elements) {
 }
 
 /**
- * Returns a function that shows items in parent, and patches the element of one that it has shown before.
- * @template T
- * @param {Element} parent
- * @param {(item: T) => string} keyOf
- * @param {(item: T) => Element} render
- * @returns {(items: T[]) => void}
- */
-export function keyedList(parent, keyOf, render) {
-  /** @type {Map<string, Element>} */
-  let shown = new Map();
-  return (items) => {
-    const before = shown;
-    shown = new Map();
-    for (const item of items) {
-      const fresh = render(item);
-      const old = before.get(keyOf(item));
-      if (old) patch(old, [...fresh.children]);
-      shown.set(keyOf(item), old ?? fresh);
-    }
-    arrange(parent, [...shown.values()]);
-  };
-}
-
-let toastTimer = 0;
-
-/** @param {string} text */
-export function toast(text, failed = false) {
-  const box = find("#toast");
-  box.textContent = text;
-  box.className = failed ? "failed" : "";
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => box.replaceChildren(), failed ? 10000 : 3000);
-}
-
-/**
  * Makes a listener that runs one action at a time and shows its failure.
  * @param {() => Promise<unknown>} action
  * @returns {(event: Event) => Promise<void>}
@@ -157,7 +106,7 @@ export function actionListener(action) {
     event.preventDefault();
     if (busy) return;
     busy = true;
-    await action().catch((error) => toast(messageOf(error), true));
+    await action().catch((error) => toast(messageOf(error), { failed: true }));
     busy = false;
   };
 }
@@ -170,33 +119,13 @@ export function actionListener(action) {
 export const button = (text, action, look = "plain") =>
   h("button", { class: look, type: "button", onclick: actionListener(action) }, text);
 
-/** @type {(name: string, control: Element) => HTMLElement} */
-export const field = (name, control) => h("label.field", h("span", name), control);
-
-/** @type {(title: string, ...tools: Element[]) => HTMLElement} */
-export const heading = (title, ...tools) => h("div.heading", h("h1", title), tools);
-
-/** @type {(title: string, ...hint: Child[]) => HTMLElement} */
-export const empty = (title, ...hint) => h("div.empty", h("strong", title), h("p", hint));
-
 /** @type {(name: string, value: Child, note?: Child) => HTMLElement} */
 export const stat = (name, value, note) => h("div.stat", h("span", name), h("strong", value), note && h("small", note));
 
 /**
- * A menu whose options' values are their texts.
- * @param {string} name
- * @param {string[]} choices
- * @param {() => Promise<unknown>} changed
- */
-export function select(name, choices, changed) {
-  const options = choices.map((choice) => h("option", choice));
-  return h("select", { "aria-label": name, onchange: actionListener(changed) }, options);
-}
-
-/**
  * Adds a line for problems to parent, and returns the function that sets it.
  * @param {Element} parent
- * @returns {import("./api.js").Report}
+ * @returns {import("../api.js").Report}
  */
 export function problemLine(parent) {
   const line = h("p.problem", { role: "alert" });
@@ -204,18 +133,11 @@ export function problemLine(parent) {
   return (text) => setText(line, text);
 }
 
-const HIDDEN_CHARACTER = /((?![\n ])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}])/u;
+/** @param {string} [time] */
+export const when = (time) => (time ? h("time", { title: fullTime(time) }, shortTime(time)) : "–");
 
-/**
- * Spells out each character that is invisible, looks like a space, or reorders its neighbours.
- * @param {string} text
- */
-export function spelledOut(text) {
-  // The split puts each such character at an odd place.
-  const pieces = text.split(HIDDEN_CHARACTER).map((piece, i) => {
-    if (i % 2 === 0) return piece;
-    const hex = required(piece.codePointAt(0)).toString(16).toUpperCase();
-    return h("mark", `U+${hex.padStart(4, "0")}`);
-  });
-  return h("pre.code", pieces);
-}
+/** @type {(id: string, content?: string) => HTMLElement} */
+export const runLink = (id, content = shortId(id)) => h("a", { href: `#/trees/${id}` }, content);
+
+/** @param {string} tone */
+export const badge = (tone) => h("span.badge", { "data-tone": tone }, tone);

@@ -1,0 +1,36 @@
+// The table of pages, in the order of the navigation.
+import { ApprovalsPage } from "./pages/approvals.js";
+import { DeliveriesPage } from "./pages/deliveries.js";
+import { JobsPage } from "./pages/jobs.js";
+import { LanesPage } from "./pages/lanes.js";
+import { SendPage } from "./pages/send.js";
+import { TreesPage } from "./pages/trees.js";
+import { UsagePage } from "./pages/usage.js";
+
+/**
+ * @typedef {object} PageEntry
+ * @property {string} name as in #/NAME/ARG/ARG
+ * @property {(props: {args: string[]}) => import("./ui/h.js").Child} component It stays mounted when args change.
+ * @property {import("brood/api").Method} needs the call that a caller must be allowed, to see the page
+ * @property {string} [group] A page with a group, a title and an icon is in the navigation.
+ * @property {string} [title]
+ * @property {import("./ui/icons.js").IconName} [icon]
+ */
+
+export const HOME = "trees";
+
+// prettier-ignore
+/** @type {PageEntry[]} */
+export const pages = [
+  { group: "Work", name: "send", title: "Send", icon: "chat", needs: "Send", component: SendPage },
+  { group: "Work", name: "trees", title: "Trees", icon: "trees", needs: "ListRuns", component: TreesPage },
+
+  { group: "Work", name: "approvals", title: "Approvals", icon: "approvals", needs: "ListApprovals",
+    component: ApprovalsPage },
+  { group: "Operations", name: "jobs", title: "Jobs", icon: "jobs", needs: "ListJobs", component: JobsPage },
+  { group: "Operations", name: "deliveries", title: "Deliveries", icon: "deliveries", needs: "ListDeliveries",
+    component: DeliveriesPage },
+  { group: "Operations", name: "usage", title: "Usage", icon: "usage", needs: "GetUsage", component: UsagePage },
+  { group: "Operations", name: "lanes", title: "Lanes and gates", icon: "lanes", needs: "GetLanes",
+    component: LanesPage },
+];
