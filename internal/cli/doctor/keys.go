@@ -9,8 +9,8 @@ import (
 	"github.com/brood-agents/brood/internal/cli/humanize"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/config/models"
+	"github.com/brood-agents/brood/internal/model"
 	"github.com/brood-agents/brood/internal/record"
-	"github.com/brood-agents/brood/services/worker/model"
 )
 
 // A keyCheck says each thing once, and calls each model with each key once, however many agents share them.

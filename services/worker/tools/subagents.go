@@ -15,7 +15,7 @@ import (
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/validate"
-	"github.com/brood-agents/brood/services/worker/window"
+	"github.com/brood-agents/brood/internal/window"
 )
 
 var _ = register(&Tool{

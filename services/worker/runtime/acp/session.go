@@ -17,9 +17,9 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/window"
 	systemprompt "github.com/brood-agents/brood/services/worker/prompt"
 	"github.com/brood-agents/brood/services/worker/runtime"
-	"github.com/brood-agents/brood/services/worker/window"
 )
 
 const (

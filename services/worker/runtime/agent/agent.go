@@ -10,9 +10,9 @@ import (
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/model"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/telemetry"
-	"github.com/brood-agents/brood/services/worker/model"
 	"github.com/brood-agents/brood/services/worker/runtime"
 	"github.com/brood-agents/brood/services/worker/tools"
 )

@@ -12,11 +12,11 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/config/models"
+	"github.com/brood-agents/brood/internal/model"
 	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/internal/record"
-	"github.com/brood-agents/brood/services/worker/model"
+	"github.com/brood-agents/brood/internal/window"
 	"github.com/brood-agents/brood/services/worker/runtime"
-	"github.com/brood-agents/brood/services/worker/window"
 )
 
 const (

@@ -9,10 +9,10 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/model"
 	"github.com/brood-agents/brood/internal/record"
-	"github.com/brood-agents/brood/services/worker/model"
+	"github.com/brood-agents/brood/internal/window"
 	"github.com/brood-agents/brood/services/worker/runtime"
-	"github.com/brood-agents/brood/services/worker/window"
 )
 
 // This file changes a request that a provider has refused until the provider takes it. A refusal

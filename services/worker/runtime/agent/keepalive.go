@@ -9,8 +9,8 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/model"
 	"github.com/brood-agents/brood/internal/modelroute"
-	"github.com/brood-agents/brood/services/worker/model"
 )
 
 // leastKeptTokens is the size below which a prompt is not worth a turn.

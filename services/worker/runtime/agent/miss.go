@@ -5,9 +5,9 @@ import (
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/model"
 	"github.com/brood-agents/brood/internal/modelroute"
-	"github.com/brood-agents/brood/services/worker/model"
-	"github.com/brood-agents/brood/services/worker/window"
+	"github.com/brood-agents/brood/internal/window"
 )
 
 // leastCachedTokens is a length of prompt that every provider caches.

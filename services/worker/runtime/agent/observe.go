@@ -10,8 +10,8 @@ import (
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/model"
 	"github.com/brood-agents/brood/internal/telemetry"
-	"github.com/brood-agents/brood/services/worker/model"
 )
 
 func (s *stepMaker) observeCall(m *config.Model, start time.Time, reply *model.Reply, err error) {

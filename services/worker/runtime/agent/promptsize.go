@@ -9,10 +9,10 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/model"
 	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/internal/record"
-	"github.com/brood-agents/brood/services/worker/model"
-	"github.com/brood-agents/brood/services/worker/window"
+	"github.com/brood-agents/brood/internal/window"
 )
 
 func inputTokens(u *broodv1.Usage) int64 { return record.Tokens(u) - u.GetOutputTokens() }

@@ -9,9 +9,9 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/model"
 	"github.com/brood-agents/brood/internal/outgoing"
 	"github.com/brood-agents/brood/internal/record"
-	"github.com/brood-agents/brood/services/worker/model"
 	"github.com/brood-agents/brood/services/worker/runtime"
 )
 

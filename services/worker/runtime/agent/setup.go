@@ -8,9 +8,9 @@ import (
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/model"
 	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/internal/policy"
-	"github.com/brood-agents/brood/services/worker/model"
 	"github.com/brood-agents/brood/services/worker/prompt"
 	"github.com/brood-agents/brood/services/worker/tools"
 )

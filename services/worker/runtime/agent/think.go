@@ -7,11 +7,11 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/model"
 	"github.com/brood-agents/brood/internal/record"
-	"github.com/brood-agents/brood/services/worker/model"
+	"github.com/brood-agents/brood/internal/window"
 	"github.com/brood-agents/brood/services/worker/prompt"
 	"github.com/brood-agents/brood/services/worker/runtime"
-	"github.com/brood-agents/brood/services/worker/window"
 )
 
 // think makes the next step of a run that has no open call: a note that the model

@@ -14,8 +14,8 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/window"
 	"github.com/brood-agents/brood/services/worker/tools"
-	"github.com/brood-agents/brood/services/worker/window"
 )
 
 const (
