@@ -55,8 +55,9 @@ const (
 )
 
 const (
-	everyone  = "anonymous viewer app project-app approver"
-	anyKey    = "viewer app project-app approver"
+	everyone  = "anonymous viewer app project-app approver user-approver"
+	anyKey    = "viewer app project-app approver user-approver"
+	approvers = "approver user-approver"
 	appKeys   = "app project-app"
 	adminOnly = ""
 
@@ -69,6 +70,11 @@ var routeCases = []routeCase{
 	{"BroodService/GetRun", anyKey, `{"id": "$ENDED"}`, reads},
 	{"BroodService/GetTree", anyKey, `{"id": "$ENDED"}`, reads},
 	{"BroodService/Watch", anyKey, `{"id": "$ENDED"}`, reads},
+	{"RecordService/ListCalls", anyKey, `{"id": "$ENDED"}`, reads},
+	{"RecordService/GetCallRequest", "viewer project-app approver", `{"id": "$ENDED", "number": 1}`, reads},
+	{"RecordService/ListPhases", anyKey, `{"id": "$ENDED"}`, reads},
+	{"RecordService/Fork", appKeys, `{"id": "$ENDED"}`, changes},
+	{"BroodService/ListRuns", anyKey, `{"query": "MARK"}`, lists},
 	{"BroodService/GetHistory", anyKey, `{"runId": "$ENDED"}`, reads},
 	{"BroodService/GetHistory", anyKey, `{"sessionKey": "agent:main:MARK", "user": "$USER"}`, reads},
 	{"BroodService/ListRuns", anyKey, `{}`, lists},
@@ -88,10 +94,10 @@ var routeCases = []routeCase{
 	{"BroodService/RetryFailed", appKeys, `{"since": "2020-01-01T00:00:00Z", "dryRun": true}`, lists},
 	{"BroodService/Retry", appKeys, `{"id": "$FAILED"}`, changes},
 	{"BroodService/Resend", appKeys, `{"id": "$DELIVERY"}`, changes},
-	{"BroodService/Decide", "approver", `{"id": "$APPROVAL", "decision": "DECISION_DENY"}`, changes},
+	{"BroodService/Decide", approvers, `{"id": "$APPROVAL", "decision": "DECISION_DENY"}`, changes},
 	{"BroodService/AnswerCall", appKeys, `{"id": "$CALL", "output": "done"}`, changes},
 	{"BroodService/Cancel", appKeys, `{"id": "$WAITING"}`, changes},
-	{"BroodService/RevokeGrant", "approver", `{"id": "$GRANT"}`, changes},
+	{"BroodService/RevokeGrant", approvers, `{"id": "$GRANT"}`, changes},
 	{"BroodService/ResetSession", appKeys, `{"sessionKey": "agent:main:MARK", "user": "$USER"}`, changes},
 	{"BroodService/DeleteSession", appKeys, `{"sessionKey": "agent:main:MARK", "user": "$USER"}`, changes},
 
@@ -440,7 +446,7 @@ func TestEveryRouteKeepsToRolesAndProjects(t *testing.T) {
 		{name: "another project's app", role: "project-app", token: key(auth.App, "other", "").secret},
 		{name: "another project's approver", role: "approver", token: key(auth.Approver, "other", "").secret},
 		{name: "another user's app", role: "app", token: key(auth.App, "shop", "bob").secret},
-		{name: "another user's approver", role: "approver", token: key(auth.Approver, "shop", "bob").secret},
+		{name: "another user's approver", role: "user-approver", token: key(auth.Approver, "shop", "bob").secret},
 		{name: "another agent's approver", role: "approver", token: key(auth.Approver, "shop", "", "side").secret},
 		{
 			name: "another agent's app", role: "project-app", token: key(auth.App, "shop", "", "side").secret,

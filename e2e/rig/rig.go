@@ -254,6 +254,7 @@ func (c *Cluster) finish(model *httptest.Server) {
 	c.stop()
 	assert.Empty(c.T, c.Model.Rejected(), "the model server refused a history")
 	c.checkTranscripts()
+	c.checkRequests()
 	logs := c.log.String()
 	for _, p := range c.processes {
 		logs += fmt.Sprintf("--- %s\n%s", p.Service, p.Log)

@@ -48,6 +48,31 @@ type Inbox struct {
 	Record []byte
 }
 
+type ModelCall struct {
+	RunID            pgtype.UUID
+	UserID           pgtype.UUID
+	StartedAt        pgtype.Timestamptz
+	FirstTokenAt     pgtype.Timestamptz
+	EndedAt          pgtype.Timestamptz
+	InputTokens      int64
+	OutputTokens     int64
+	CacheReadTokens  int64
+	CacheWriteTokens int64
+	CostUsd          float64
+	EstimatedUsd     float64
+	Number           int32
+	Project          string
+	AgentID          string
+	Model            string
+	Outcome          string
+	Error            pgtype.Text
+	CacheSavedUsd    float64
+	CacheMiss        pgtype.Text
+	KeepAlive        bool
+	Unpriced         bool
+	Request          []byte
+}
+
 type Pairing struct {
 	Account   string
 	Sender    string
@@ -56,6 +81,11 @@ type Pairing struct {
 	Approved  bool
 	Owner     bool
 	CreatedAt pgtype.Timestamptz
+}
+
+type SearchBacklog struct {
+	Version int64
+	RunIds  []pgtype.UUID
 }
 
 type VaultKey struct {

@@ -11,11 +11,20 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
+const addEarlierPhases = `-- name: AddEarlierPhases :exec
+INSERT INTO earlier_phases (run_id, first, phases) VALUES ($1, $2, $3::bigint[])
+`
+
+func (q *Queries) AddEarlierPhases(ctx context.Context, runID pgtype.UUID, first int32, phases []int64) error {
+	_, err := q.db.Exec(ctx, addEarlierPhases, runID, first, phases)
+	return err
+}
+
 const addModelCalls = `-- name: AddModelCalls :exec
 INSERT INTO model_calls (
     ended_at, run_id, user_id, started_at, first_token_at, input_tokens, output_tokens, cache_read_tokens,
     cache_write_tokens, cost_usd, estimated_usd, number, project, agent_id, model, outcome, error,
-    cache_saved_usd, cache_miss, keep_alive
+    cache_saved_usd, cache_miss, keep_alive, unpriced, request
 )
 SELECT $1, unnest($2::uuid[]), unnest($3::uuid[]),
     unnest($4::timestamptz[]), unnest($5::timestamptz[]),
@@ -24,7 +33,8 @@ SELECT $1, unnest($2::uuid[]), unnest($3::uuid[]),
     unnest($10::float8[]), unnest($11::float8[]), unnest($12::int[]),
     unnest($13::text[]), unnest($14::text[]), unnest($15::text[]), unnest($16::text[]),
     nullif(unnest($17::text[]), ''), unnest($18::float8[]),
-    nullif(unnest($19::text[]), ''), unnest($20::boolean[])
+    nullif(unnest($19::text[]), ''), unnest($20::boolean[]),
+    unnest($21::boolean[]), nullif(unnest($22::bytea[]), '')
 `
 
 type AddModelCallsParams struct {
@@ -48,6 +58,8 @@ type AddModelCallsParams struct {
 	CacheSavedUsd    []float64
 	CacheMisses      []string
 	KeepAlives       []bool
+	Unpriced         []bool
+	Requests         [][]byte
 }
 
 func (q *Queries) AddModelCalls(ctx context.Context, arg AddModelCallsParams) error {
@@ -72,6 +84,8 @@ func (q *Queries) AddModelCalls(ctx context.Context, arg AddModelCallsParams) er
 		arg.CacheSavedUsd,
 		arg.CacheMisses,
 		arg.KeepAlives,
+		arg.Unpriced,
+		arg.Requests,
 	)
 	return err
 }
@@ -117,6 +131,15 @@ func (q *Queries) AddToolCalls(ctx context.Context, arg AddToolCallsParams) erro
 	return err
 }
 
+const appendToEndedRun = `-- name: AppendToEndedRun :exec
+UPDATE runs SET record = record || $1::bytea WHERE id = $2 AND ended_at IS NOT NULL AND state <> 'ok'
+`
+
+func (q *Queries) AppendToEndedRun(ctx context.Context, addition []byte, iD pgtype.UUID) error {
+	_, err := q.db.Exec(ctx, appendToEndedRun, addition, iD)
+	return err
+}
+
 const deleteOldToolCalls = `-- name: DeleteOldToolCalls :execrows
 DELETE FROM tool_calls WHERE ctid = ANY (ARRAY(SELECT c.ctid FROM tool_calls c WHERE c.ended_at < $1 LIMIT $2))
 `
@@ -138,6 +161,8 @@ WITH old AS (
     SELECT id FROM old UNION ALL SELECT id FROM children
 ), calls AS (
     DELETE FROM model_calls WHERE run_id = ANY (ARRAY(SELECT id FROM all_runs))
+), phases AS (
+    DELETE FROM earlier_phases WHERE run_id = ANY (ARRAY(SELECT id FROM all_runs))
 ), their_waits AS (
     DELETE FROM waits WHERE run_id = ANY (ARRAY(SELECT id FROM all_runs))
 )
@@ -150,6 +175,30 @@ func (q *Queries) DeleteOldTrees(ctx context.Context, belowID pgtype.UUID, cutof
 		return 0, err
 	}
 	return result.RowsAffected(), nil
+}
+
+const earlierPhases = `-- name: EarlierPhases :many
+SELECT phases FROM earlier_phases WHERE run_id = $1 AND first >= $2 AND first < $3 ORDER BY first
+`
+
+func (q *Queries) EarlierPhases(ctx context.Context, runID pgtype.UUID, fromPlace int32, toPlace int32) ([][]int64, error) {
+	rows, err := q.db.Query(ctx, earlierPhases, runID, fromPlace, toPlace)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items [][]int64
+	for rows.Next() {
+		var phases []int64
+		if err := rows.Scan(&phases); err != nil {
+			return nil, err
+		}
+		items = append(items, phases)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const eraseRuns = `-- name: EraseRuns :exec
@@ -180,6 +229,30 @@ func (q *Queries) Inbox(ctx context.Context) ([]Inbox, error) {
 			return nil, err
 		}
 		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const inboxOfRun = `-- name: InboxOfRun :many
+SELECT record FROM inbox WHERE run_id = $1 ORDER BY ticket
+`
+
+func (q *Queries) InboxOfRun(ctx context.Context, runID pgtype.UUID) ([][]byte, error) {
+	rows, err := q.db.Query(ctx, inboxOfRun, runID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items [][]byte
+	for rows.Next() {
+		var record []byte
+		if err := rows.Scan(&record); err != nil {
+			return nil, err
+		}
+		items = append(items, record)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -235,6 +308,53 @@ func (q *Queries) LiveRuns(ctx context.Context) ([]LiveRunsRow, error) {
 	for rows.Next() {
 		var i LiveRunsRow
 		if err := rows.Scan(&i.RootID, &i.Record); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const modelCalls = `-- name: ModelCalls :many
+SELECT run_id, user_id, started_at, first_token_at, ended_at, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd, estimated_usd, number, project, agent_id, model, outcome, error, cache_saved_usd, cache_miss, keep_alive, unpriced, request FROM model_calls WHERE run_id = $1 AND number > $2 ORDER BY number LIMIT $3
+`
+
+func (q *Queries) ModelCalls(ctx context.Context, runID pgtype.UUID, after int32, most int32) ([]ModelCall, error) {
+	rows, err := q.db.Query(ctx, modelCalls, runID, after, most)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ModelCall
+	for rows.Next() {
+		var i ModelCall
+		if err := rows.Scan(
+			&i.RunID,
+			&i.UserID,
+			&i.StartedAt,
+			&i.FirstTokenAt,
+			&i.EndedAt,
+			&i.InputTokens,
+			&i.OutputTokens,
+			&i.CacheReadTokens,
+			&i.CacheWriteTokens,
+			&i.CostUsd,
+			&i.EstimatedUsd,
+			&i.Number,
+			&i.Project,
+			&i.AgentID,
+			&i.Model,
+			&i.Outcome,
+			&i.Error,
+			&i.CacheSavedUsd,
+			&i.CacheMiss,
+			&i.KeepAlive,
+			&i.Unpriced,
+			&i.Request,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -394,6 +514,19 @@ func (q *Queries) RemoveFromInbox(ctx context.Context, tickets []int64) error {
 	return err
 }
 
+const requestNearTime = `-- name: RequestNearTime :one
+SELECT request FROM model_calls WHERE run_id = $1 AND request IS NOT NULL
+ORDER BY CASE WHEN ended_at <= $2 THEN -number ELSE number END LIMIT 1
+`
+
+// The last that a run had sent by then, or else its first.
+func (q *Queries) RequestNearTime(ctx context.Context, runID pgtype.UUID, at pgtype.Timestamptz) ([]byte, error) {
+	row := q.db.QueryRow(ctx, requestNearTime, runID, at)
+	var request []byte
+	err := row.Scan(&request)
+	return request, err
+}
+
 const retries = `-- name: Retries :many
 SELECT retry_of, id FROM runs WHERE retry_of = ANY ($1::uuid[])
 `
@@ -424,19 +557,21 @@ func (q *Queries) Retries(ctx context.Context, runIds []pgtype.UUID) ([]RetriesR
 }
 
 const run = `-- name: Run :one
-SELECT record, (SELECT set_aside_at FROM set_aside_trees t WHERE t.root_id = runs.root_id)::timestamptz AS set_aside_at
-FROM runs WHERE id = $1
+SELECT record, (SELECT set_aside_at FROM set_aside_trees t WHERE t.root_id = runs.root_id)::timestamptz AS set_aside_at,
+    (SELECT again.id FROM runs again WHERE again.retry_of = runs.id LIMIT 1)::uuid AS retried_by
+FROM runs WHERE runs.id = $1
 `
 
 type RunRow struct {
 	Record     []byte
 	SetAsideAt pgtype.Timestamptz
+	RetriedBy  pgtype.UUID
 }
 
 func (q *Queries) Run(ctx context.Context, id pgtype.UUID) (RunRow, error) {
 	row := q.db.QueryRow(ctx, run, id)
 	var i RunRow
-	err := row.Scan(&i.Record, &i.SetAsideAt)
+	err := row.Scan(&i.Record, &i.SetAsideAt, &i.RetriedBy)
 	return i, err
 }
 

@@ -338,6 +338,30 @@ func (q *Queries) MessagesAt(ctx context.Context, sessionIds []pgtype.UUID, seqs
 	return items, nil
 }
 
+const messagesOfRun = `-- name: MessagesOfRun :many
+SELECT record FROM messages WHERE session_id = $1 AND seq >= $2 AND run_id = $3 ORDER BY seq
+`
+
+func (q *Queries) MessagesOfRun(ctx context.Context, sessionID pgtype.UUID, fromSeq int32, runID pgtype.UUID) ([][]byte, error) {
+	rows, err := q.db.Query(ctx, messagesOfRun, sessionID, fromSeq, runID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items [][]byte
+	for rows.Next() {
+		var record []byte
+		if err := rows.Scan(&record); err != nil {
+			return nil, err
+		}
+		items = append(items, record)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const newMessages = `-- name: NewMessages :many
 SELECT found.session_id, found.seq, octet_length(found.record)::int AS size,
     (CASE WHEN sum(octet_length(found.record)) OVER (ORDER BY found.version, found.session_id, found.seq)

@@ -585,7 +585,6 @@ export interface ListRunsResponse {
   runs: Run[]
   nextPageToken: string
   searchedBackTo?: string
-  unsearchedRuns: number
 }
 
 export interface GetTreeRequest {

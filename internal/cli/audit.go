@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/cli/humanize"
@@ -26,13 +25,11 @@ func auditCommand() *cobra.Command {
 	enumFlag(cmd, &request.Action, "action", "only this `action`")
 	since := cmd.Flags().String("since", "", "list from this `time`: an age (24h, 7d), a date in UTC, or RFC 3339")
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, _ []string) error {
-		if *since != "" {
-			from, err := parseSince(*since, time.Now())
-			if err != nil {
-				return err
-			}
-			request.Since = timestamppb.New(from)
+		from, err := parseTime("since", *since, time.Now())
+		if err != nil {
+			return err
 		}
+		request.Since = from
 		answer, err := fetchFirst(ctx, limit, r.once.ListAudit, request)
 		if err != nil {
 			return err

@@ -64,9 +64,9 @@ func TestSinceTakesAgesAndDates(t *testing.T) {
 	now := time.Date(2027, 1, 10, 12, 0, 0, 0, time.UTC)
 	hoursAgo := map[string]float64{"90m": 1.5, "7d": 168, "2027-01-10": 12, "2027-01-10T12:00:00+02:00": 2}
 	for text, hours := range hoursAgo {
-		from, err := parseSince(text, now)
+		from, err := parseTime("since", text, now)
 		require.NoError(t, err)
-		assert.InDelta(t, hours, now.Sub(from).Hours(), 0.001, text)
+		assert.InDelta(t, hours, now.Sub(from.AsTime()).Hours(), 0.001, text)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/brood-agents/brood/internal/cli/clierr"
 	"github.com/brood-agents/brood/internal/record"
@@ -80,19 +81,22 @@ func parseAge(text string) (age time.Duration, valid bool) {
 	return age, err == nil && age >= 0
 }
 
-// parseSince reads the value of --since.
-func parseSince(text string, now time.Time) (time.Time, error) {
+// parseTime reads the value of a flag such as --since. It is nil for "".
+func parseTime(flag, text string, now time.Time) (*timestamppb.Timestamp, error) {
+	if text == "" {
+		return nil, nil
+	}
 	age, isAge := parseAge(text)
 	if isAge {
-		return now.Add(-age), nil
+		return timestamppb.New(now.Add(-age)), nil
 	}
 	for _, layout := range []string{time.DateOnly, time.RFC3339} {
-		since, err := time.Parse(layout, text)
+		at, err := time.Parse(layout, text)
 		if err == nil {
-			return since, nil
+			return timestamppb.New(at), nil
 		}
 	}
-	return now, clierr.Usagef("--since %q is not an age (24h, 7d), a date (2026-12-01) or an RFC 3339 time", text)
+	return nil, clierr.Usagef("--%s %q is not an age (24h, 7d), a date (2026-12-01) or an RFC 3339 time", flag, text)
 }
 
 type enum interface {

@@ -8,6 +8,8 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/cli/clierr"
 	"github.com/brood-agents/brood/internal/cli/runview"
+	"github.com/brood-agents/brood/internal/cli/terminal"
+	"github.com/brood-agents/brood/internal/record"
 )
 
 func historyCommand() *cobra.Command {
@@ -42,6 +44,9 @@ With none of these it prints the session of the latest tree.`,
 		var messages []string
 		for _, message := range answer.GetMessages() {
 			messages = append(messages, runview.Message(message))
+		}
+		for _, message := range answer.GetUnread() {
+			messages = append(messages, "not read:\n"+terminal.Indent(record.Text(message)))
 		}
 		return r.paragraphs(answer, messages, "No messages.")
 	})

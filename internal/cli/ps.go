@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,10 +15,18 @@ import (
 
 func psCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "ps",
-		Short:   "List live runs, newest first",
-		Example: examples("brood ps", "brood ps --all --roots --limit 10", "brood ps --state error"),
-		Args:    cobra.NoArgs,
+		Use:   "ps",
+		Short: "List or search runs, newest first",
+		Long: "List the live runs, newest first. A search by state, words, time, cost or metadata also finds " +
+			"those that have ended.",
+		Example: examples(
+			"brood ps",
+			"brood ps --all --roots --limit 10",
+			"brood ps --state error",
+			`brood ps --query "invoice 2291" --since 7d`,
+			"brood ps --roots --min-cost 0.50 --metadata plan=trial",
+		),
+		Args: cobra.NoArgs,
 	}
 	request := &broodv1.ListRunsRequest{}
 	flags := cmd.Flags()
@@ -28,8 +37,22 @@ func psCommand() *cobra.Command {
 	session := flags.String("session", "", "only the runs of this session: a short name, or a full `key`")
 	ownerFlags(cmd, &request.Project, &request.User)
 	enumFlag(cmd, &request.State, "state", "only runs in this `state`")
+	flags.StringVarP(&request.Query, "query", "q", "", "only runs with these `words` in their label, task or reply")
+	since := flags.String("since", "", "only runs made since this `time`: an age (2h, 7d), a date in UTC, or RFC 3339")
+	until := flags.String("until", "", "only runs made before this `time`")
+	flags.Float64Var(&request.MinCostUsd, "min-cost", 0, "only runs that cost these `dollars` or more, with all below")
+	flags.StringToStringVar(&request.Metadata, "metadata", nil, "only runs with these `key=value` pairs")
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, _ []string) (err error) {
-		request.Live = !*all && request.GetState() == broodv1.RunState_RUN_STATE_UNSPECIFIED
+		isSearch := slices.ContainsFunc([]string{"state", "query", "since", "until", "min-cost", "metadata"}, flags.Changed)
+		request.Live = !*all && !isSearch
+		request.Since, err = parseTime("since", *since, time.Now())
+		if err != nil {
+			return err
+		}
+		request.Until, err = parseTime("until", *until, time.Now())
+		if err != nil {
+			return err
+		}
 		if *session != "" {
 			request.SessionKey, err = r.fullSessionKey(ctx, request.GetAgentId(), *session)
 			if err != nil {
@@ -40,6 +63,7 @@ func psCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		answer.SearchedBackTo = nil // it is a page's
 		ifEmpty := "No runs."
 		if request.GetLive() {
 			ifEmpty = "No live runs. --all lists those that have ended."

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/cli/clierr"
@@ -62,12 +61,11 @@ func retryCommand() *cobra.Command {
 	})
 }
 
-func (r *remote) retryFailed(ctx context.Context, request *broodv1.RetryFailedRequest, since string) error {
-	from, err := parseSince(since, time.Now())
+func (r *remote) retryFailed(ctx context.Context, request *broodv1.RetryFailedRequest, since string) (err error) {
+	request.Since, err = parseTime("since", since, time.Now())
 	if err != nil {
 		return err
 	}
-	request.Since = timestamppb.New(from)
 	answer, err := fetchAll(ctx, r.patient.RetryFailed, request)
 	if err != nil {
 		return err

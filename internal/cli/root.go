@@ -29,14 +29,15 @@ func groups() []group {
 		}},
 		{"Give agents work:", []*cobra.Command{
 			sendCommand(), chatCommand(), spawnCommand(), workflowCommand(), mcpCommand(), acpCommand(),
-			filesCommand(), steerCommand(), stopCommand(), retryCommand(), approvalsCommand(), questionsCommand(),
+			filesCommand(), steerCommand(), stopCommand(), retryCommand(), forkCommand(), approvalsCommand(),
+			questionsCommand(),
 		}},
 		{"Schedule work:", []*cobra.Command{
 			cronCommand(), heartbeatCommand(),
 		}},
 		{"Look at the work:", []*cobra.Command{
-			consoleCommand(), psCommand(), treeCommand(), sessionsCommand(), historyCommand(), usageCommand(),
-			lanesCommand(), deliveriesCommand(), auditCommand(),
+			consoleCommand(), psCommand(), treeCommand(), sessionsCommand(), historyCommand(), inspectCommand(),
+			diffCommand(), usageCommand(), lanesCommand(), deliveriesCommand(), auditCommand(),
 		}},
 		{"Set up:", []*cobra.Command{
 			initCommand(), configCommand(), modelsCommand(), channelsCommand(), pairingCommand(), explainCommand(),

@@ -30,11 +30,14 @@ func startFlags(cmd *cobra.Command) *startOptions {
 	flags := cmd.Flags()
 	detachFlag(cmd, &o.detach)
 	userFlag(cmd, &o.user)
-	flags.StringVar(&o.idempotencyKey, "idempotency-key", "",
-		"the same `key` gives the same run, however often it is sent")
+	idempotencyKeyFlag(cmd, &o.idempotencyKey)
 	flags.StringVar(&o.webhookURL, "webhook", "", "post the ended run to this `URL`, signed with the project's secret")
 	flags.Float64Var(&o.maxCost, "max-cost", 0, "the most `dollars` that the run and all below it may spend")
 	return o
+}
+
+func idempotencyKeyFlag(cmd *cobra.Command, key *string) {
+	cmd.Flags().StringVar(key, "idempotency-key", "", "the same `key` gives the same run, however often it is sent")
 }
 
 func detachFlag(cmd *cobra.Command, detach *bool) {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/cli/humanize"
@@ -29,13 +28,11 @@ func usageCommand() *cobra.Command {
 	cmd.Flags().StringVar(&request.AgentId, "agent", "", "count only the agent with this `id`")
 	ownerFlags(cmd, &request.Project, &request.User)
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, _ []string) error {
-		if *since != "" {
-			from, err := parseSince(*since, time.Now())
-			if err != nil {
-				return err
-			}
-			request.Since = timestamppb.New(from)
+		from, err := parseTime("since", *since, time.Now())
+		if err != nil {
+			return err
 		}
+		request.Since = from
 		answer, err := fetchFirst(ctx, limit, r.once.GetUsage, request)
 		if err != nil {
 			return err

@@ -12,7 +12,10 @@ import (
 type PruningMode string
 
 // PruningOff is the default where an agent has no contextPruning.
-const PruningOff PruningMode = "off"
+const (
+	PruningOff PruningMode = "off"
+	PruningOn  PruningMode = "on"
+)
 
 // Pruning governs the clearing of old tool results from a model's context.
 type Pruning struct {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/cespare/xxhash/v2"
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
@@ -48,6 +49,17 @@ func (b *requestBody) Read(into []byte) (n int, err error) {
 		return n, io.EOF
 	}
 	return n, nil
+}
+
+// checksum tells one body from another. It must be taken before the body is read.
+func (b *requestBody) checksum() uint64 {
+	var sum xxhash.Digest
+	sum.Reset()
+	for _, next := range b.segments {
+		_, _ = sum.Write(next.json) // neither can fail
+		_, _ = sum.WriteString(next.text)
+	}
+	return sum.Sum64()
 }
 
 func (p *segment) read(into []byte) int {

@@ -16,6 +16,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 )
@@ -43,6 +44,9 @@ type Request struct {
 	Seq int32
 	// OnText, if set, gets the visible text as it streams, on the caller's goroutine.
 	OnText func(string)
+	// OnSend, if set, is told all that the body depends on besides the messages, each time that one is sent.
+	// If the provider refuses a format, a demand or old reasoning, a call sends another body without that.
+	OnSend func(*storev1.RequestForm)
 	// OnBegin, if set, is called once, when the provider has read the prompt and begins to answer.
 	// The usage is what it has reported by then, or nil.
 	OnBegin func(limits RateLimits, usage *broodv1.Usage)
@@ -52,6 +56,21 @@ type Request struct {
 	// withoutReasoning leaves the model's own earlier reasoning out of the history.
 	withoutReasoning bool
 	enforced         constraint
+	digests          Parts[Digest] // of the preamble as the caller gave it
+}
+
+// complete fills in the defaults, and leaves out the tools of a model that takes none.
+func (req *Request) complete() {
+	if req.MaxTokens <= 0 {
+		req.MaxTokens = req.Model.MaxTokens
+	}
+	if req.Preamble == nil {
+		req.Preamble = NewPreamble("", nil)
+	}
+	req.digests = req.Preamble.digests
+	if req.Model.NoTools && len(req.Preamble.tools) > 0 {
+		req.Preamble = NewPreamble(req.Preamble.system, nil)
+	}
 }
 
 // A Reply is a complete answer. It may have no text and no calls.
@@ -105,15 +124,7 @@ func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
 // Call makes one attempt. It fails with ctx's error if ctx ended, and otherwise with an *Error.
 func (c *Client) Call(ctx context.Context, req Request) (*Reply, error) {
-	if req.MaxTokens <= 0 {
-		req.MaxTokens = req.Model.MaxTokens
-	}
-	if req.Preamble == nil {
-		req.Preamble = NewPreamble("", nil)
-	}
-	if req.Model.NoTools && len(req.Preamble.tools) > 0 {
-		req.Preamble = NewPreamble(req.Preamble.system, nil)
-	}
+	req.complete()
 	req.Key = config.Secret(strings.TrimSpace(string(req.Key)))
 	if strings.ContainsFunc(string(req.Key), unicode.IsControl) {
 		return nil, &Error{Kind: Auth, Message: "the key holds a line break or another control character"}

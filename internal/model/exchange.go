@@ -59,7 +59,14 @@ func (c *Client) exchange(ctx context.Context, d *draft) error {
 	if err != nil {
 		return unsendable(err)
 	}
-	err = link.upload.attach(post)
+	body, err := link.upload.encode()
+	if err != nil {
+		return unsendable(err)
+	}
+	if d.req.OnSend != nil {
+		d.req.OnSend(d.req.form(body))
+	}
+	err = link.upload.attach(post, body)
 	if err != nil {
 		return unsendable(err)
 	}

@@ -33,6 +33,9 @@ type Preamble struct {
 	size   int
 	digest uint64
 
+	given   []Tool
+	digests Parts[Digest]
+
 	mu       sync.Mutex // guards openings
 	openings map[preambleForm][]byte
 }
@@ -47,6 +50,8 @@ type preambleForm struct {
 // NewPreamble makes the tools' schemas into ones that providers take.
 func NewPreamble(system string, tools []Tool) *Preamble {
 	p := &Preamble{system: system, size: len(system), openings: map[preambleForm][]byte{}}
+	p.given = tools
+	p.digests = Parts[Digest]{toolsPart: digestOf(encodeTools(tools)), systemPart: digestOf([]byte(system))}
 	toolsDigest := crc32.NewIEEE()
 	for _, tool := range tools {
 		fmt.Fprintln(toolsDigest, tool.Name, tool.Description, string(tool.Schema))
@@ -71,6 +76,7 @@ func (p *Preamble) WithNotes(notes string) *Preamble {
 	return &Preamble{
 		system: p.system, notes: notes, tools: p.tools, size: p.size + len(notes), openings: map[preambleForm][]byte{},
 		digest: p.digest ^ uint64(crc32.ChecksumIEEE([]byte(notes))),
+		given:  p.given, digests: Parts[Digest]{p.digests[toolsPart], p.digests[systemPart], digestOf([]byte(notes))},
 	}
 }
 

@@ -24,11 +24,7 @@ type upload struct {
 	isRepeated atomic.Bool
 }
 
-func (u *upload) attach(post *http.Request) error {
-	body, err := u.encode()
-	if err != nil {
-		return err
-	}
+func (u *upload) attach(post *http.Request, body *requestBody) error {
 	post.ContentLength = int64(body.size)
 	post.GetBody = u.repeat
 	if body.size > smallBody {
@@ -38,7 +34,7 @@ func (u *upload) attach(post *http.Request) error {
 	u.buffer = smallBodies.Get().(*[smallBody]byte)
 	u.inMemory.Reset(u.buffer[:body.size])
 	post.Body = io.NopCloser(&u.inMemory)
-	_, err = io.ReadFull(body, u.buffer[:body.size])
+	_, err := io.ReadFull(body, u.buffer[:body.size])
 	return err
 }
 

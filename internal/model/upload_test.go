@@ -66,7 +66,9 @@ func TestBodyCanBeSentAgainAfterItWasLetGo(t *testing.T) {
 		req.Messages = []*broodv1.Message{user(strings.Repeat("x", size))}
 		sending := upload{encode: func() (*requestBody, error) { return encodeChat(&req) }}
 		var post http.Request
-		require.NoError(t, sending.attach(&post))
+		body, err := sending.encode()
+		require.NoError(t, err)
+		require.NoError(t, sending.attach(&post, body))
 		first, err := io.ReadAll(post.Body)
 		require.NoError(t, err)
 		sending.written()

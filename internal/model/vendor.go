@@ -21,27 +21,43 @@ const (
 	groq
 )
 
+// vendorSigns has the name that a vendor's provider has, and a part of its address. The first that fits counts.
+var vendorSigns = []struct {
+	vendor     vendor
+	name, host string
+}{
+	{openRouter, "openrouter", "openrouter.ai"},
+	{gemini, "google", "generativelanguage.googleapis.com"},
+	{deepSeek, "deepseek", "api.deepseek.com"},
+	{moonshot, "moonshot", "api.moonshot."},
+	{mistral, "mistral", "api.mistral.ai"},
+	{groq, "groq", "api.groq.com"},
+	{openAIProper, "azure", ".openai.azure.com"},
+	{openAIProper, "azure", "api.openai.com"},
+}
+
 // vendorOf goes by the provider's name or address. Behind a proxy, OpenAI's
 // reasoning models are known by their ids, since they refuse max_tokens.
 func vendorOf(m *config.Model) vendor {
-	is := func(name, host string) bool { return m.Provider == name || strings.Contains(m.BaseURL, host) }
-	switch {
-	case is("openrouter", "openrouter.ai"):
-		return openRouter
-	case is("google", "generativelanguage.googleapis.com"):
-		return gemini
-	case is("deepseek", "api.deepseek.com"):
-		return deepSeek
-	case is("moonshot", "api.moonshot."):
-		return moonshot
-	case is("mistral", "api.mistral.ai"):
-		return mistral
-	case is("groq", "api.groq.com"):
-		return groq
-	case is("azure", ".openai.azure.com"), strings.Contains(m.BaseURL, "api.openai.com"), openAIReasoner(m.ID):
+	for _, sign := range vendorSigns {
+		if m.Provider == sign.name || strings.Contains(m.BaseURL, sign.host) {
+			return sign.vendor
+		}
+	}
+	if openAIReasoner(m.ID) {
 		return openAIProper
 	}
 	return compatible
+}
+
+// vendorHostOf returns all that vendorOf sees of an address, the rest of which may be secret.
+func vendorHostOf(m *config.Model) string {
+	for _, sign := range vendorSigns {
+		if strings.Contains(m.BaseURL, sign.host) {
+			return sign.host
+		}
+	}
+	return ""
 }
 
 // atAzure goes by the address alone, since a proxy in front of Azure wants its own key in the usual header.

@@ -96,3 +96,13 @@ func ImageParts(messages ...*broodv1.Message) iter.Seq[*broodv1.Part] {
 		}
 	}
 }
+
+// LastFromUser returns the last of some messages that a user wrote, or nil.
+func LastFromUser(messages []*broodv1.Message) *broodv1.Message {
+	for _, m := range slices.Backward(messages) {
+		if m.GetRole() == User {
+			return m
+		}
+	}
+	return nil
+}

@@ -2,9 +2,12 @@
 package record
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"sync"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -73,6 +76,20 @@ func Word[E interface {
 	return word
 }
 
+// ParseWord undoes Word. A word that it does not know gives zero.
+func ParseWord[E interface {
+	~int32
+	protoreflect.Enum
+	fmt.Stringer
+}](word string) E {
+	prefix := strings.TrimSuffix(E(0).String(), "UNSPECIFIED")
+	name := prefix + strings.ToUpper(strings.ReplaceAll(word, "-", "_"))
+	if value := E(0).Descriptor().Values().ByName(protoreflect.Name(name)); value != nil {
+		return E(value.Number())
+	}
+	return 0
+}
+
 // words caches Word, which every stored row needs several times.
 var words sync.Map
 
@@ -100,3 +117,9 @@ func UncachedTokens(u *broodv1.Usage) int64 {
 
 // Tokens counts tokens of every kind.
 func Tokens(u *broodv1.Usage) int64 { return UncachedTokens(u) + u.GetCacheReadTokens() }
+
+// Predecessor returns the id of the run that a retry or a run of a forked tree goes on from, or "".
+func Predecessor(run *broodv1.Run) string { return cmp.Or(run.GetRetryOf(), run.GetForkOf()) }
+
+// MaxPartialBytes bounds the text that a run keeps in case it never has a reply.
+const MaxPartialBytes = 32 << 10

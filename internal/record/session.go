@@ -1,6 +1,7 @@
 package record
 
 import (
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -46,4 +47,16 @@ func Expire(names []SessionName, idleSince time.Time) *busv1.Expire {
 // SessionNameFrom reads a name that came by the bus.
 func SessionNameFrom(name *busv1.SessionName) SessionName {
 	return SessionName{name.GetUserId(), name.GetKey()}
+}
+
+// forkMark ends the key of a session of a forked tree, before the short id of its first run.
+const forkMark = ":fork:"
+
+// ForkKey names the session in which a forked tree goes on from another. It keeps what that one's key says of it.
+func ForkKey(key, runID string) string { return UnforkedKey(key) + forkMark + ShortID(runID) }
+
+// UnforkedKey returns the key of the session from which a fork's comes in the end, or else the key itself.
+func UnforkedKey(key string) string {
+	original, _, _ := strings.Cut(key, forkMark)
+	return original
 }

@@ -59,7 +59,7 @@ func Resume(ctx context.Context, cfg *config.Config, db *store.Store, old *store
 	if t.retried[run.GetId()] != "" {
 		return nil, refusal.New(refusal.WrongState, "run %s has been retried", name)
 	}
-	top, err := t.successor(old, run.GetId())
+	top, err := t.retryOf(old, run.GetId())
 	if err != nil {
 		return nil, err
 	}
@@ -109,8 +109,8 @@ func (t *oldTree) resumeBelow(old *storev1.RunRecord, parent *busv1.Submit) []*b
 		if t.staysAsItIs(child) {
 			continue
 		}
-		submission, err := t.successor(child, parent.GetRun().GetId())
-		if err != nil || !t.fitsBelow(submission, parent) {
+		submission, err := t.retryOf(child, parent.GetRun().GetId())
+		if err != nil || !FitsBelow(t.cfg, submission, parent) {
 			continue // its parent keeps the result that it has
 		}
 		below := t.resumeBelow(child, submission)
@@ -129,43 +129,57 @@ func (t *oldTree) staysAsItIs(child *storev1.RunRecord) bool {
 	return finished || stopped || t.retried[run.GetId()] != "" || child.GetSpec().GetDeleteSession()
 }
 
-// fitsBelow holds a child's retry to what its parent may do today, and reports whether it may run at all.
-func (t *oldTree) fitsBelow(child, parent *busv1.Submit) bool {
+// FitsBelow holds a child's successor to what its parent may do today, and reports whether it may run at all.
+func FitsBelow(cfg *config.Config, child, parent *busv1.Submit) bool {
 	spec := child.GetSpec()
 	spec.Rights = rights.Narrow(parent.GetSpec().GetRights(), spec.GetRights())
-	spawner := t.cfg.Agent(parent.GetRun().GetAgentId())
-	agent := t.cfg.Agent(child.GetRun().GetAgentId())
+	spawner := cfg.Agent(parent.GetRun().GetAgentId())
+	agent := cfg.Agent(child.GetRun().GetAgentId())
 	switch {
 	case spec.GetAcp() != nil:
-		return submit.CheckACP(t.cfg, agent, child.GetRun(), spec) == nil
+		return submit.CheckACP(cfg, agent, child.GetRun(), spec) == nil
 	case agent == spawner:
 		return true
-	case spec.GetSenderSessionKey() != "" && t.cfg.AgentToAgent.Allows(spawner.ID, agent.ID):
+	case spec.GetSenderSessionKey() != "" && cfg.AgentToAgent.Allows(spawner.ID, agent.ID):
 		return true
 	default:
-		return slices.Contains(submit.SpawnTargets(t.cfg, spawner), agent)
+		return slices.Contains(submit.SpawnTargets(cfg, spawner), agent)
 	}
 }
 
-// successor makes the run that goes on from old's last step, below the run with the id after.
-func (t *oldTree) successor(old *storev1.RunRecord, after string) (*busv1.Submit, error) {
+// Successor makes a run that is asked to be what an old one was, below the run with the id after.
+// It has no more rights than that had, or than today's config gives.
+func Successor(cfg *config.Config, old *storev1.RunRecord, after string) (*busv1.Submit, error) {
 	run := old.GetRun()
-	agent, err := validate.Agent(t.cfg, run.GetAgentId(), nil)
+	agent, err := validate.Agent(cfg, run.GetAgentId(), nil)
 	if err != nil {
 		return nil, err
 	}
 	submission := &busv1.Submit{
 		Run: &broodv1.Run{
-			Id: uid.After(max(after, run.GetId())), ParentRunId: after, RetryOf: run.GetId(),
+			Id: uid.After(max(after, run.GetId())), ParentRunId: after,
 			SessionKey: run.GetSessionKey(), AgentId: agent.ID, Depth: run.GetDepth(), Lane: run.GetLane(),
 			Label: run.GetLabel(), Task: run.GetTask(), Budget: run.GetBudget(), HasOwnCopy: run.GetHasOwnCopy(),
-			Files: run.GetFiles(), FilesCut: run.GetFilesCut(), Metadata: run.GetMetadata(),
+			Metadata: run.GetMetadata(),
 		},
-		Spec:  proto.CloneOf(old.GetSpec()),
-		Input: old.GetUnread(),
+		Spec: proto.CloneOf(old.GetSpec()),
 	}
 	today := &storev1.Rights{Sandboxed: policy.Sandboxed(agent, run.GetSessionKey())}
 	submission.Spec.Rights = rights.Narrow(old.GetSpec().GetRights(), today)
+	return submission, nil
+}
+
+// retryOf makes the run that goes on from old's last step, below the run with the id after.
+func (t *oldTree) retryOf(old *storev1.RunRecord, after string) (*busv1.Submit, error) {
+	submission, err := Successor(t.cfg, old, after)
+	if err != nil {
+		return nil, err
+	}
+	run := old.GetRun()
+	submission.Run.RetryOf = run.GetId()
+	submission.Run.Files = run.GetFiles()
+	submission.Run.FilesCut = run.GetFilesCut()
+	submission.Input = old.GetUnread()
 	if plan := submission.GetSpec().GetMap(); plan != nil {
 		plan.Only = nil
 	}
@@ -175,7 +189,7 @@ func (t *oldTree) successor(old *storev1.RunRecord, after string) (*busv1.Submit
 	if note := t.noteFor(old); note != "" {
 		submission.Input = append(submission.Input, record.NewMessage(record.Runtime, note))
 	}
-	err = submit.ExpectFirstCall(t.cfg, agent, submission)
+	err = submit.ExpectFirstCall(t.cfg, t.cfg.Agent(run.GetAgentId()), submission)
 	submission.Prompt = cmp.Or(old.GetPrompt(), submission.GetPrompt())
 	return submission, err
 }

@@ -50,7 +50,7 @@ func TestWhatIsResumedBelowARunAndWithWhichRights(t *testing.T) {
 		},
 	}
 
-	top, err := tree.successor(root, "root")
+	top, err := tree.retryOf(root, "root")
 	require.NoError(t, err)
 	below := tree.resumeBelow(root, top)
 

@@ -60,6 +60,6 @@ func scanAuditEntry(row pgx.CollectableRow) (*broodv1.AuditEntry, error) {
 	err := row.Scan(
 		&entry.Id, &at, &entry.Actor, &action, &entry.Project, &entry.Subject, &entry.Detail, &entry.ActorName)
 	entry.At = timestampOf(at)
-	entry.Action = enumOfWord[broodv1.AuditAction](action, broodv1.AuditAction_name)
+	entry.Action = record.ParseWord[broodv1.AuditAction](action)
 	return entry, err
 }

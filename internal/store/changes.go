@@ -84,7 +84,7 @@ func (s *Store) runPieces(ctx context.Context, w *where, visit func(versionedRun
 	var all batches[pgtype.UUID]
 	err := s.eachRun(ctx, w, func(found versionedRun) {
 		visit(found)
-		run := found.rec.GetRun()
+		run := withPhases(found.rec)
 		all.add(column.UUID(run.GetId()), proto.Size(run))
 		if len(all.full) == 0 {
 			pieces.First = append(pieces.First, run)

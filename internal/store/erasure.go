@@ -30,7 +30,7 @@ func (s *Store) ClearErased(ctx context.Context, userID string) error {
 			return err
 		}
 		for _, remove := range []func(context.Context, pgtype.UUID) error{
-			q.DeleteRunsOfUser, q.DeleteSessionsOfUser, q.DeleteRestOfUser,
+			q.DeleteRunsOfUser, q.DeleteSessionsOfUser, q.DeletePromptsOfUser, q.DeleteRestOfUser,
 		} {
 			if err := remove(ctx, id); err != nil {
 				return err

@@ -37,7 +37,7 @@ func scanKey(row pgx.CollectableRow) (Key, error) {
 	var createdAt, expiresAt, revokedAt pgtype.Timestamptz
 	err := row.Scan(&key.Id, &key.Name, &role, &key.Project, &key.Agents, &userID, &key.User,
 		&key.DailyCostUsd, &key.UserDailyCostUsd, &key.MakerIds, &createdAt, &expiresAt, &revokedAt)
-	key.Role = enumOfWord[broodv1.KeyRole](role, broodv1.KeyRole_name)
+	key.Role = record.ParseWord[broodv1.KeyRole](role)
 	key.CreatedAt = timestampOf(createdAt)
 	key.ExpiresAt = timestampOf(expiresAt)
 	key.RevokedAt = timestampOf(revokedAt)
@@ -49,19 +49,6 @@ func timestampOf(t pgtype.Timestamptz) *timestamppb.Timestamp {
 		return nil
 	}
 	return timestamppb.New(t.Time)
-}
-
-// enumOfWord undoes record.Word. A word that is not the enum's gives its zero value.
-func enumOfWord[E interface {
-	~int32
-	String() string
-}](word string, names map[int32]string) E {
-	for number := range names {
-		if record.Word(E(number)) == word {
-			return E(number)
-		}
-	}
-	return 0
 }
 
 // KeyLimits bound the live keys that are for one user and expire. Zero lifts a limit.

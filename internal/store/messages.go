@@ -8,12 +8,33 @@ import (
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/store/column"
 )
 
 // Messages returns a transcript from one seq up to another. Its images have no data yet; see LoadImages.
 func (s *Store) Messages(ctx context.Context, sessionID string, from, to int32) ([]*broodv1.Message, error) {
 	return DecodeAll[broodv1.Message](s.Queries.Messages(ctx, column.UUID(sessionID), from, to))
+}
+
+// MessagesOfRun returns those that a run has written or read in a session.
+func (s *Store) MessagesOfRun(ctx context.Context, sessionID string, run *storev1.RunRecord) ([]*broodv1.Message, error) {
+	id := column.UUID(run.GetRun().GetId())
+	return DecodeAll[broodv1.Message](s.Queries.MessagesOfRun(ctx, column.UUID(sessionID), run.GetFirstSeq(), id))
+}
+
+// Unread returns what is in a run's inbox, or was when it ended.
+func (s *Store) Unread(ctx context.Context, run *storev1.RunRecord) ([]*broodv1.Message, error) {
+	if record.Ended(run.GetRun()) {
+		return run.GetUnread(), nil
+	}
+	id := run.GetRun().GetId()
+	inbox, err := DecodeAll[broodv1.Message](s.Queries.InboxOfRun(ctx, column.UUID(id)))
+	if err != nil || len(inbox) > 0 {
+		return inbox, err
+	}
+	run, err = s.Run(ctx, id) // it may have ended meanwhile
+	return run.GetUnread(), err
 }
 
 // LastMessages returns the last message of each of some of a user's sessions that has one.
@@ -36,7 +57,7 @@ func (s *Store) LastMessages(
 
 // History pages through a session's transcript, or through one run's messages in it if run is not nil.
 func (s *Store) History(
-	ctx context.Context, session *storev1.SessionRecord, run *storev1.RunRecord, page Page,
+	ctx context.Context, session *storev1.SessionRecord, run *storev1.RunRecord, newestFirst bool, page Page,
 ) ([]*broodv1.Message, string, error) {
 	var w where
 	w.partOfVisibleRow()
@@ -44,15 +65,19 @@ func (s *Store) History(
 	if run != nil {
 		w.and("seq >= ? AND run_id = ?", run.GetFirstSeq(), column.UUID(run.GetRun().GetId()))
 	}
+	beyond, order := "seq > ?", "seq"
+	if newestFirst {
+		beyond, order = "seq < ?", "seq DESC"
+	}
+	last, err := page.place()
+	if err != nil {
+		return nil, "", err
+	}
 	if page.Token != "" {
-		after, err := strconv.ParseInt(page.Token, 10, 32)
-		if err != nil {
-			return nil, "", page.badToken()
-		}
-		w.and("seq > ?", after)
+		w.and(beyond, last)
 	}
 	token := func(m *broodv1.Message) string { return strconv.Itoa(int(m.GetSeq())) }
-	sql := "SELECT record FROM messages" + w.String() + " ORDER BY seq"
+	sql := "SELECT record FROM messages" + w.String() + " ORDER BY " + order
 	messages, next, err := readPage(ctx, s, page, scanRecord[broodv1.Message], token, sql, &w)
 	if err != nil {
 		return nil, "", err

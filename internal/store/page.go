@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -43,6 +44,15 @@ func (p Page) OfSorted(all []string) (names []string, next string) {
 		return names[:p.size()], names[p.size()]
 	}
 	return names, ""
+}
+
+// place reads a token that is a number. It is 0 for the first page.
+func (p Page) place() (int32, error) {
+	place, err := strconv.ParseUint(cmp.Or(p.Token, "0"), 10, 31)
+	if err != nil {
+		return 0, p.badToken()
+	}
+	return int32(place), nil
 }
 
 func (p Page) badToken() error {

@@ -103,7 +103,7 @@ func (s *Store) Roots(ctx context.Context, filter RootFilter, page Page) (found 
 		w.and("("+lastMovedOfRow+", id) < (?, ?)", at, column.UUID(id))
 	}
 	token := func(root *broodv1.Run) string { return timeToken(LastMoved(root), root.GetId()) }
-	sql := "SELECT " + runColumns + " FROM runs" + w.String() + " ORDER BY " + lastMovedOfRow + " DESC, id DESC"
+	sql := selectRuns(&w, lastMovedOfRow+" DESC, id DESC")
 	found.Roots, found.Next, err = readPage(ctx, s, page, scanRun, token, sql, &w)
 	return found, err
 }

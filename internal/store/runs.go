@@ -23,7 +23,8 @@ import (
 
 const (
 	// runColumns are what scanRunRecord reads.
-	runColumns = "record, version, (SELECT set_aside_at FROM set_aside_trees t WHERE t.root_id = runs.root_id)"
+	runColumns = "record, version, (SELECT set_aside_at FROM set_aside_trees t WHERE t.root_id = runs.root_id)," +
+		" (SELECT again.id FROM runs again WHERE again.retry_of = runs.id LIMIT 1) AS retried_by"
 	isSetAside = "root_id IN (SELECT root_id FROM set_aside_trees)"
 	// isNotOK is worded as the index runs_not_ok has it.
 	isNotOK = "state IN ('error', 'timeout', 'cancelled')"
@@ -54,7 +55,7 @@ func (s *Store) Run(ctx context.Context, id string) (*storev1.RunRecord, error) 
 		return nil, err
 	}
 	rec, err := Decode[storev1.RunRecord](row.Record)
-	showSetAside(rec.GetRun(), row.SetAsideAt)
+	completeRun(rec.GetRun(), row.SetAsideAt, row.RetriedBy)
 	return rec, err
 }
 
@@ -70,9 +71,17 @@ func (s *Store) fullRunID(ctx context.Context, id string) (pgtype.UUID, error) {
 	return slices.MaxFunc(ids, func(a, b pgtype.UUID) int { return bytes.Compare(a.Bytes[:], b.Bytes[:]) }), nil
 }
 
+// completeRun adds to a run what is stored outside its record.
+func completeRun(run *broodv1.Run, setAsideAt pgtype.Timestamptz, retriedBy pgtype.UUID) {
+	if run != nil {
+		run.RetriedBy = retriedBy.String()
+		showSetAside(run, setAsideAt)
+	}
+}
+
 // showSetAside makes a run whose row could not be ended read as the failure that it is.
 func showSetAside(run *broodv1.Run, at pgtype.Timestamptz) {
-	if !at.Valid || run == nil || record.Ended(run) {
+	if !at.Valid || record.Ended(run) {
 		return
 	}
 	run.State = record.Error
@@ -93,15 +102,19 @@ type versionedRun struct {
 func scanRunRecord(row pgx.CollectableRow) (versionedRun, error) {
 	run := versionedRun{rec: &storev1.RunRecord{}}
 	var setAsideAt pgtype.Timestamptz
-	err := row.Scan(recordInto(run.rec), &run.version, &setAsideAt)
-	showSetAside(run.rec.GetRun(), setAsideAt)
+	var retriedBy pgtype.UUID
+	err := row.Scan(recordInto(run.rec), &run.version, &setAsideAt, &retriedBy)
+	completeRun(run.rec.GetRun(), setAsideAt, retriedBy)
 	return run, err
 }
 
 func (s *Store) listRuns(ctx context.Context, w *where, order string, page Page) ([]*broodv1.Run, string, error) {
 	w.inScope(ctx, runsTable)
-	sql := "SELECT " + runColumns + " FROM runs" + w.String() + " ORDER BY " + order
-	return readPage(ctx, s, page, scanRun, (*broodv1.Run).GetId, sql, w)
+	return readPage(ctx, s, page, scanRun, (*broodv1.Run).GetId, selectRuns(w, order), w)
+}
+
+func selectRuns(w *where, order string) string {
+	return "SELECT " + runColumns + " FROM runs" + w.String() + " ORDER BY " + order
 }
 
 // RunFilter narrows a list of runs. Its zero value lets all through.
@@ -113,7 +126,7 @@ type RunFilter struct {
 	State        broodv1.RunState
 	Live, Roots  bool
 	NeedApproval bool
-	Since        string // the lowest id; see FirstID
+	Since, Until string // the lowest id, and the first that is too high; see FirstID
 }
 
 // RunsIn selects the runs of one session.
@@ -128,7 +141,25 @@ func ChildrenOf(name record.SessionName) RunFilter {
 
 // Runs lists runs, newest first.
 func (s *Store) Runs(ctx context.Context, filter RunFilter, page Page) ([]*broodv1.Run, string, error) {
-	var w where
+	w, id := filter.conditions()
+	if err := w.belowUUID(id, page); err != nil {
+		return nil, "", err
+	}
+	return s.listRuns(ctx, w, id+" DESC", page)
+}
+
+func (filter RunFilter) onlyLive() bool {
+	return filter.Live || filter.NeedApproval || 0 < filter.State && filter.State < record.OK
+}
+
+// isNarrow reports whether an index narrows the runs to a few.
+func (filter RunFilter) isNarrow() bool {
+	return filter.NeedApproval || filter.SessionKey != "" || filter.ChildrenOf != ""
+}
+
+// conditions also returns how to write a run's id in them, and in an order.
+func (filter RunFilter) conditions() (w *where, id string) {
+	w = &where{}
 	w.ownedBy(filter.Project, filter.UserID)
 	w.equal("agent_id", filter.AgentID)
 	w.equal("session_key", filter.SessionKey)
@@ -140,7 +171,7 @@ func (s *Store) Runs(ctx context.Context, filter RunFilter, page Page) ([]*brood
 	if filter.State > record.OK {
 		w.and(isNotOK)
 	}
-	if filter.Live || filter.NeedApproval || 0 < filter.State && filter.State < record.OK {
+	if filter.onlyLive() {
 		w.and("ended_at IS NULL AND NOT " + isSetAside)
 	}
 	if filter.Roots {
@@ -149,19 +180,18 @@ func (s *Store) Runs(ctx context.Context, filter RunFilter, page Page) ([]*brood
 	if filter.NeedApproval {
 		w.and("id IN (SELECT run_id FROM waits WHERE ended_at IS NULL AND reason = 'approval')")
 	}
-	// Where another index narrows the runs to a few, sorting those beats a walk
-	// through all by id. The cast keeps the planner from that walk.
-	id := "id"
-	if filter.NeedApproval || filter.SessionKey != "" || filter.ChildrenOf != "" {
+	// Sorting a few runs beats a walk through all by id. The cast keeps the planner from that walk.
+	id = "id"
+	if filter.isNarrow() {
 		id = "(id::text::uuid)"
 	}
 	if filter.Since != "" {
 		w.and(id+" >= ?", column.UUID(filter.Since))
 	}
-	if err := w.belowUUID(id, page); err != nil {
-		return nil, "", err
+	if filter.Until != "" {
+		w.and(id+" < ?", column.UUID(filter.Until))
 	}
-	return s.listRuns(ctx, &w, id+" DESC", page)
+	return w, id
 }
 
 // below selects top and the runs under it.
@@ -189,7 +219,12 @@ func (s *Store) Tree(ctx context.Context, top *broodv1.Run, page Page) ([]*brood
 		}
 		w.and(treeOrder+" > ?", page.Token)
 	}
-	return s.listRuns(ctx, w, treeOrder, page)
+	w.inScope(ctx, runsTable)
+	scan := func(row pgx.CollectableRow) (*broodv1.Run, error) {
+		run, err := scanRunRecord(row)
+		return withPhases(run.rec), err
+	}
+	return readPage(ctx, s, page, scan, (*broodv1.Run).GetId, selectRuns(w, treeOrder), w)
 }
 
 // changedBelow selects those of top's runs that changed after a version.
@@ -201,7 +236,7 @@ func changedBelow(top *broodv1.Run, after int64) *where {
 
 // eachRun visits the selected runs one at a time, parents before their children.
 func (s *Store) eachRun(ctx context.Context, w *where, visit func(versionedRun)) error {
-	rows, _ := s.Query(ctx, "SELECT "+runColumns+" FROM runs"+w.String()+" ORDER BY "+treeOrder, w.args...)
+	rows, _ := s.Query(ctx, selectRuns(w, treeOrder), w.args...)
 	defer rows.Close()
 	for rows.Next() {
 		run, err := scanRunRecord(rows)

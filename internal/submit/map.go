@@ -50,7 +50,7 @@ func Map(cfg *config.Config, maker Maker, each *broodv1.SpawnRequest) (*busv1.Su
 			Depth:      from.GetDepth(),
 			Lane:       broodv1.Lane_LANE_SUBAGENT,
 			Label:      cmp.Or(child.GetRun().GetLabel(), "map"),
-			Task:       preview("map: " + each.GetTask()),
+			Task:       Preview("map: " + each.GetTask()),
 		},
 		Spec: &storev1.Spec{
 			Runtime:          storev1.Runtime_RUNTIME_MAP,
@@ -88,7 +88,7 @@ func MapItemKey(plan *storev1.Map, number int32) string {
 func MapItemName(number int32, input *storev1.MapInput) string {
 	const nameBytes = 60
 	return strings.TrimSpace(fmt.Sprintf("%d: %s", number, cmp.Or(oneLine(input.GetFile()),
-		record.Clip(preview(input.GetText()), nameBytes))))
+		record.Clip(Preview(input.GetText()), nameBytes))))
 }
 
 // MapItem makes the first run for one of a map's items.
@@ -112,7 +112,7 @@ func MapItem(
 		text = fmt.Sprintf("The file %q:\n\n%s", input.GetFile(), text)
 	}
 	spec := proto.CloneOf(plan.GetItemSpec())
-	task := preview(text)
+	task := Preview(text)
 	if spec.GetRuntime() != storev1.Runtime_RUNTIME_UNSPECIFIED { // an outside agent has no system prompt of brood's
 		text = spec.GetInstructions() + "\n\nThe item:\n" + text
 		spec.Instructions = ""
@@ -127,7 +127,7 @@ func MapItem(
 			SessionKey: MapItemKey(plan, number),
 			AgentId:    agent.ID,
 			Lane:       broodv1.Lane_LANE_SUBAGENT,
-			Label:      preview(MapItemName(number, input)),
+			Label:      Preview(MapItemName(number, input)),
 			Task:       task,
 		},
 		Spec:  spec,

@@ -52,6 +52,16 @@ func chooseModel(cfg *config.Config, agent *config.Agent, submit *busv1.Submit, 
 	return ExpectFirstCall(cfg, agent, submit)
 }
 
+// UseModel gives a run that goes on from another the model that is asked for, if any. It checks that the
+// run's models have the prices that its budget needs.
+func UseModel(cfg *config.Config, submit *busv1.Submit, ref string) error {
+	agent := cfg.Agent(submit.GetRun().GetAgentId())
+	if err := chooseModel(cfg, agent, submit, ref, ""); err != nil {
+		return err
+	}
+	return modelroute.CheckPrices(cfg, agent, submit.GetSpec(), nil)
+}
+
 // ExpectFirstCall estimates what a run's first model call will need.
 func ExpectFirstCall(cfg *config.Config, agent *config.Agent, submit *busv1.Submit) error {
 	refs := modelroute.Models(agent, submit.GetSpec(), nil)

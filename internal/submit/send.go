@@ -56,7 +56,7 @@ func Send(cfg *config.Config, m PeerMessage) (*busv1.Submit, error) {
 		ParentRunId: from.GetId(),
 		Depth:       m.To.GetDepth(),
 		Label:       m.To.GetLabel(),
-		Task:        preview(m.Text),
+		Task:        Preview(m.Text),
 		Lane:        broodv1.Lane_LANE_SUBAGENT,
 	}
 	held := rights.Narrow(m.From.effectiveRights(sender), m.receiversLimits(), sandboxOf(agent, m.To.GetKey()))

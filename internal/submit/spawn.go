@@ -198,7 +198,7 @@ func (s *spawn) run() *broodv1.Run {
 		ParentRunId: above.GetId(),
 		Depth:       above.GetDepth() + 1,
 		Label:       s.label,
-		Task:        preview(s.GetTask()),
+		Task:        Preview(s.GetTask()),
 		Lane:        broodv1.Lane_LANE_SUBAGENT,
 		Budget:      s.GetBudget(),
 		HasOwnCopy:  s.ownCopy,

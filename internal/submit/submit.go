@@ -76,7 +76,7 @@ func root(cfg *config.Config, m Message, inherited *storev1.Rights) (*busv1.Subm
 			SessionKey: m.SessionKey,
 			AgentId:    m.Agent.ID,
 			Label:      m.Label,
-			Task:       preview(m.Text),
+			Task:       Preview(m.Text),
 			Lane:       cmp.Or(m.Lane, broodv1.Lane_LANE_MAIN),
 			Metadata:   m.Metadata,
 		},
@@ -175,7 +175,8 @@ func seconds(d time.Duration) int32 { return int32(min(math.Ceil(d.Seconds()), m
 // oneLine replaces each stretch of white space by one space.
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
-func preview(text string) string {
+// Preview is as much of a task as its run shows.
+func Preview(text string) string {
 	return record.Clip(oneLine(record.Clip(text, 2*previewBytes)), previewBytes)
 }
 

@@ -105,8 +105,8 @@ func workflowRun(
 			SessionKey: key,
 			AgentId:    agent.ID,
 			Lane:       broodv1.Lane_LANE_MAIN,
-			Label:      preview(flow.Name()),
-			Task:       preview("workflow " + flow.Name()),
+			Label:      Preview(flow.Name()),
+			Task:       Preview("workflow " + flow.Name()),
 		},
 		Spec: &storev1.Spec{
 			Runtime: storev1.Runtime_RUNTIME_WORKFLOW,

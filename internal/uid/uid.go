@@ -1,7 +1,12 @@
 // Package uid makes the ids of runs, sessions and commands. They are UUIDs of version 7, which sort by time.
 package uid
 
-import "github.com/google/uuid"
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/google/uuid"
+)
 
 // timeBytes is how many of an id's first bytes hold its time, in milliseconds.
 const timeBytes = 6
@@ -25,4 +30,10 @@ func After(earlier string) string {
 		}
 	}
 	return id.String()
+}
+
+// Time returns when an id was made. It is the start of 1970 for anything but an id.
+func Time(id string) time.Time {
+	parsed, _ := uuid.Parse(id)
+	return time.UnixMilli(int64(binary.BigEndian.Uint64(parsed[:]) >> (64 - 8*timeBytes)))
 }

@@ -32,13 +32,12 @@ type builder struct {
 func newBuilder(transcript []*broodv1.Message, options Options) *builder {
 	b := &builder{Options: options, transcript: transcript, omitted: omissionsOf(transcript, options), summarySeq: -1}
 	b.view = &View{preamble: options.PreambleBytes, perByte: 1 / bytesPerToken, items: make([]item, 0, len(transcript))}
+	b.view.recipe = newRecipe(transcript, options)
+	b.view.end = b.view.recipe.GetToSeq()
 	b.oldImages, b.droppedAt = OldImages(transcript)
 	cleared, clearedAt := clearedResults(transcript, options.Pruning)
 	b.cleared = cleared
 	b.droppedAt = max(b.droppedAt, clearedAt)
-	if len(transcript) > 0 {
-		b.view.end = transcript[len(transcript)-1].GetSeq() + 1
-	}
 	for _, m := range slices.Backward(transcript) {
 		if summary := summaryOf(m); summary != nil {
 			b.summary = summary
@@ -182,8 +181,8 @@ func (b *builder) headings(i int) []*broodv1.Part {
 }
 
 func (b *builder) stamp(m *broodv1.Message) string {
-	if b.Zone == nil || m.GetTime() == nil {
+	if b.Zone == nil && b.offsets == nil || m.GetTime() == nil {
 		return ""
 	}
-	return "[" + m.GetTime().AsTime().In(b.Zone).Format(record.TimeLayout) + "]"
+	return "[" + b.localTime(m.GetTime().AsTime()).Format(record.TimeLayout) + "]"
 }

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 )
@@ -39,6 +40,8 @@ type Excerpt struct {
 	text   string
 	// kept is where the view will start. It has no text yet.
 	kept *broodv1.Summary
+	// What Oldest was given.
+	keep, limit int
 }
 
 // Oldest returns as many of the oldest messages as one request of limit tokens can summarise,
@@ -82,7 +85,7 @@ func (v *View) Oldest(keep, limit int) *Excerpt {
 		bytes += size
 	}
 	if taken == len(v.items) {
-		return &Excerpt{Tokens: v.tokens(bytes), text: text.String(), kept: &broodv1.Summary{KeptFrom: v.end}}
+		return &Excerpt{v.tokens(bytes), text.String(), &broodv1.Summary{KeptFrom: v.end}, keep, limit}
 	}
 
 	next, piece := v.items[taken], 0
@@ -94,9 +97,10 @@ func (v *View) Oldest(keep, limit int) *Excerpt {
 	if taken == 0 && piece == 0 {
 		return nil
 	}
-	return &Excerpt{Tokens: v.tokens(bytes + piece), text: text.String(), kept: &broodv1.Summary{
+	kept := &broodv1.Summary{
 		KeptFrom: next.source.GetSeq(), KeptFromPart: int32(next.part), KeptFromByte: int32(next.offset + piece),
-	}}
+	}
+	return &Excerpt{v.tokens(bytes + piece), text.String(), kept, keep, limit}
 }
 
 // keptFrom returns where the part that is kept begins: at an item, and so many bytes into its text.
@@ -164,14 +168,21 @@ func narrate(to *strings.Builder, m *broodv1.Message) {
 	}
 }
 
-// Request is the message that asks for a summary of at most so many words.
-func (e *Excerpt) Request(words int, guidance string) *broodv1.Message {
+// AskApart returns a view that holds only an excerpt, and asks for a summary of at most so many words.
+// It goes with SummaryPrompt.
+func (v *View) AskApart(e *Excerpt, words int, guidance string) *View {
 	text := fmt.Sprintf("<conversation>\n%s</conversation>\n\nSummarize the conversation above in at most %d words.",
 		e.text, words)
 	if guidance != "" {
 		text += " The user adds: " + guidance
 	}
-	return record.NewMessage(record.User, text)
+	asking := v.instead(text, len(SummaryPrompt))
+	asking.recipe.Summary = e.request(words)
+	return asking
+}
+
+func (e *Excerpt) request(words int) *storev1.SummaryRequest {
+	return &storev1.SummaryRequest{Keep: int32(e.keep), Limit: int32(e.limit), Words: int32(words)}
 }
 
 // AskAtEnd returns a view that asks for an excerpt's summary at the end of the request which the provider
@@ -189,6 +200,9 @@ func (v *View) AskAtEnd(e *Excerpt, words int) *View {
 	request.show(request.source)
 	asking := *v
 	asking.items = append(slices.Clone(v.items[:last]), request)
+	asking.recipe = proto.CloneOf(v.recipe)
+	asking.recipe.Summary = e.request(words)
+	asking.recipe.Summary.AtEnd = true
 	return &asking
 }
 

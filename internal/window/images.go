@@ -36,6 +36,13 @@ func OldImages(transcript []*broodv1.Message) (old map[*broodv1.Part]bool, seq i
 	return old, seq
 }
 
+// ShownImages returns a message that holds those of a transcript's images that a view shows.
+func ShownImages(transcript []*broodv1.Message) *broodv1.Message {
+	old, _ := OldImages(transcript)
+	all := slices.Collect(record.ImageParts(transcript...))
+	return &broodv1.Message{Parts: slices.DeleteFunc(all, func(part *broodv1.Part) bool { return old[part] })}
+}
+
 // withoutOldParts returns a tool's message as it is shown.
 func (b *builder) withoutOldParts(m *broodv1.Message) *broodv1.Message {
 	isOld := func(part *broodv1.Part) bool { return b.oldImages[part] || b.cleared[part] }

@@ -38,7 +38,11 @@ func (v *View) Trim(limit int) bool {
 		}
 		return saved < excess
 	})
-	cut := false
+	return v.capResults(capped)
+}
+
+func (v *View) capResults(capped int) (cut bool) {
+	v.recipe.ResultCaps = append(v.recipe.ResultCaps, int32(capped))
 	v.eachResult(func(text string) string {
 		if len(text) <= capped+cutNoticeBytes {
 			return text

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/record"
@@ -38,6 +39,8 @@ type Options struct {
 	// PreambleDigest lets the provider's count of an earlier request stand for the start of this one.
 	PreambleDigest uint64
 	Pruning        config.Pruning
+
+	offsets []*storev1.ZoneOffset // in place of Zone, for a view that is rebuilt
 }
 
 // A View never changes the transcript's own messages.
@@ -52,6 +55,7 @@ type View struct {
 	counted   struct{ tokens, bytes int }
 	lastReply *broodv1.Message
 	editedAt  int32 // the seq at which earlier messages were last replaced
+	recipe    *storev1.RequestView
 }
 
 // An item is a message, or one child's result from a message that may hold several.
@@ -89,6 +93,20 @@ func Of(transcript []*broodv1.Message, options Options) *View {
 		b.add(i)
 	}
 	return b.view
+}
+
+// instead returns a view that has one message in place of the conversation.
+func (v *View) instead(text string, preambleBytes int) *View {
+	other := Of([]*broodv1.Message{record.NewMessage(record.User, text)}, Options{PreambleBytes: preambleBytes})
+	other.recipe = proto.CloneOf(v.recipe)
+	return other
+}
+
+// Probe returns a view that shows whether a provider takes any request with the same preamble.
+func (v *View) Probe() *View {
+	probe := v.instead("[This only tests the connection. Reply with OK.]", v.preamble)
+	probe.recipe.Probe = true
+	return probe
 }
 
 func (v *View) historyBytes() int {

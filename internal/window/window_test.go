@@ -98,7 +98,7 @@ func TestSummariesAndWhatIsKeptHoldEveryCharacterOnce(t *testing.T) {
 			require.Less(t, summaries, 100)
 			old := view.Oldest(limit/4, limit)
 			require.NotNil(t, old, "limit %d", limit)
-			request := Of([]*broodv1.Message{old.Request(100, "")}, Options{})
+			request := view.AskApart(old, 100, "")
 			assert.LessOrEqual(t, request.Tokens(), limit)
 			read.WriteString(shownText(request))
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
@@ -19,7 +20,7 @@ import (
 // A jsonRoute is the JSON form of a gRPC method.
 type jsonRoute struct {
 	method string // its full name
-	// parameters are the names that its query may have.
+	// parameters are the names that its query may have. That of a map is followed by a key in brackets.
 	parameters map[string]bool
 }
 
@@ -54,8 +55,12 @@ func jsonRouteOf(method protoreflect.MethodDescriptor) (pattern string, _ jsonRo
 	for i := range fields.Len() {
 		name := string(fields.Get(i).Name())
 		if !hasBody && !strings.Contains(path, "{"+name+"}") {
-			route.parameters[name] = true
-			route.parameters[fields.Get(i).JSONName()] = true
+			suffix := ""
+			if fields.Get(i).IsMap() {
+				suffix = "[]"
+			}
+			route.parameters[name+suffix] = true
+			route.parameters[fields.Get(i).JSONName()+suffix] = true
 		}
 	}
 	return strings.ToUpper(string(verb.Name())) + " " + path, route
@@ -79,6 +84,8 @@ func (r *Router) checkJSONRoute(serve runtime.HandlerFunc) runtime.HandlerFunc {
 	}
 }
 
+var mapKey = regexp.MustCompile(`\[.*\]$`)
+
 // checkQuery refuses a parameter that the call would not read, since a misspelt filter would list everything.
 func (route jsonRoute) checkQuery(query string) error {
 	if query == "" {
@@ -89,7 +96,7 @@ func (route jsonRoute) checkQuery(query string) error {
 		return refusal.New(refusal.Invalid, "the query is malformed: %v", err)
 	}
 	for name := range values {
-		if !route.parameters[name] {
+		if !route.parameters[mapKey.ReplaceAllString(name, "[]")] {
 			return refusal.New(refusal.Invalid, "this call has no query parameter %.64q", name)
 		}
 	}

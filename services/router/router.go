@@ -123,6 +123,7 @@ func (r *Router) register(ctx context.Context, checks *readiness) error {
 	jobs := &api.Jobs{Config: r.Config, DB: r.DB, Vault: r.Vault}
 	models := &api.Models{Config: r.Config, Trees: r.trees}
 	workflows := &api.Workflows{API: service}
+	records := &api.Record{API: service, Folders: folder.Store{Files: folders, Copies: r.Folders.Copies}}
 	users := &api.Users{Trees: r.trees}
 	keys := &api.Keys{Config: r.Config, DB: r.DB, Gate: r.gate, Vault: r.Vault}
 	webConsole := &console.Server{Gate: r.gate, Explain: r.explain}
@@ -162,6 +163,7 @@ func (r *Router) register(ctx context.Context, checks *readiness) error {
 	broodv1.RegisterJobServiceServer(r.grpc, jobs)
 	broodv1.RegisterKeyServiceServer(r.grpc, keys)
 	broodv1.RegisterModelServiceServer(r.grpc, models)
+	broodv1.RegisterRecordServiceServer(r.grpc, records)
 	broodv1.RegisterUserServiceServer(r.grpc, users)
 	broodv1.RegisterWorkflowServiceServer(r.grpc, workflows)
 	return errors.Join(
@@ -171,6 +173,7 @@ func (r *Router) register(ctx context.Context, checks *readiness) error {
 		broodv1.RegisterJobServiceHandlerServer(ctx, r.gateway, jobs),
 		broodv1.RegisterKeyServiceHandlerServer(ctx, r.gateway, keys),
 		broodv1.RegisterModelServiceHandlerServer(ctx, r.gateway, models),
+		broodv1.RegisterRecordServiceHandlerServer(ctx, r.gateway, records),
 		broodv1.RegisterUserServiceHandlerServer(ctx, r.gateway, users),
 		broodv1.RegisterWorkflowServiceHandlerServer(ctx, r.gateway, workflows),
 	)

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -40,6 +41,7 @@ type leader struct {
 
 	awaited atomic.Uint64 // the number of the tick that is under way
 	echo    chan struct{}
+	ended   chan struct{} // has a value if runs have ended since the last were indexed
 }
 
 type request struct {
@@ -218,6 +220,9 @@ func (l *leader) publish(ctx context.Context, b *batch) {
 	}
 	if len(out.Runs) > 0 {
 		_ = l.Bus.Publish(ctx, bus.Changes, noticeOf(out.Runs))
+	}
+	if slices.ContainsFunc(out.Runs, func(rec *storev1.RunRecord) bool { return record.Ended(rec.GetRun()) }) {
+		l.noteEnded()
 	}
 	for i, req := range b.requests {
 		l.answer(ctx, req, b.answers[i])

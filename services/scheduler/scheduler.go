@@ -90,7 +90,7 @@ func (s *Scheduler) lead(parent context.Context, term *ledger.Ledger) error {
 	s.observer.takeovers.Add(ctx, 1)
 	l := &leader{
 		Scheduler: s, term: term, core: loaded,
-		queue: make(chan request, queueLength), echo: make(chan struct{}, 1),
+		queue: make(chan request, queueLength), echo: make(chan struct{}, 1), ended: make(chan struct{}, 1),
 	}
 	stop, err := commands.Serve(s.Bus, func(raw commands.Request) { l.receive(ctx, raw) })
 	if err != nil {
@@ -99,6 +99,7 @@ func (s *Scheduler) lead(parent context.Context, term *ledger.Ledger) error {
 	defer stop()
 	helpers.Go(func() { l.tick(ctx) })
 	helpers.Go(func() { l.chores(ctx) })
+	helpers.Go(func() { l.indexRuns(ctx) })
 	helpers.Go(func() { l.collectFiles(ctx) })
 	if telemetry.Measuring() {
 		helpers.Go(func() { l.followUsage(ctx) })

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"context"
 	"sync"
 	"time"
 
@@ -13,6 +14,8 @@ import (
 // deltaGap is the least time between two deltas. Text that comes after a longer pause is sent at once,
 // but a message's first text gathers for this long. So a reply that is whole by then sends none.
 const deltaGap = 20 * time.Millisecond
+
+const cutTextPatience = time.Second
 
 // StreamText is part of runtime.Turn.
 func (t *turn) StreamText() (add func(string), end func()) {
@@ -28,7 +31,23 @@ func (t *turn) StreamText() (add func(string), end func()) {
 			Text:    record.Clean(text),
 		})
 	}}
-	return d.add, d.end
+	return d.add, func() {
+		if text := d.end(); len(text) > 0 && !t.lease.Live() {
+			t.keepCutText(string(text))
+		}
+	}
+}
+
+// keepCutText gives a run that was stopped in mid-reply the text that its watchers have seen.
+func (t *turn) keepCutText(text string) {
+	if t.state.GetRecord().GetSpec().GetDeleteSession() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.lease.Context()), cutTextPatience)
+	defer cancel()
+	if err := t.worker.DB.KeepCutText(ctx, t.lease.ID, text); err != nil {
+		t.Log().Debug("the text of a stopped reply is not kept", "error", err)
+	}
 }
 
 // deltas publishes the text of one message as it streams.
@@ -39,6 +58,7 @@ type deltas struct {
 	timer   *time.Timer // nil unless text is gathering
 	pending []byte
 	sent    int
+	start   []byte // of what was sent
 	flushed time.Time
 }
 
@@ -77,10 +97,12 @@ func (d *deltas) send(text string) {
 	}
 	d.publish(d.sent, text)
 	d.sent += len(text)
+	d.start = append(d.start, record.Clip(text, record.MaxPartialBytes-len(d.start))...)
 	d.pending = d.pending[len(text):]
 }
 
-func (d *deltas) end() {
+// end returns the start of all that was sent.
+func (d *deltas) end() []byte {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.timer != nil {
@@ -90,4 +112,5 @@ func (d *deltas) end() {
 		d.send(rest)
 	}
 	d.pending = nil
+	return d.start
 }

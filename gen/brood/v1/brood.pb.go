@@ -1234,8 +1234,6 @@ type ListRunsResponse struct {
 	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	// Set if a search has stopped before its page was full, so as to answer soon. The next page goes on from here.
 	SearchedBackTo *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=searched_back_to,json=searchedBackTo,proto3" json:"searched_back_to,omitempty"`
-	// Ended runs that the search could not look at, since they are not in its index yet, as after an upgrade.
-	UnsearchedRuns int32 `protobuf:"varint,4,opt,name=unsearched_runs,json=unsearchedRuns,proto3" json:"unsearched_runs,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -1289,13 +1287,6 @@ func (x *ListRunsResponse) GetSearchedBackTo() *timestamppb.Timestamp {
 		return x.SearchedBackTo
 	}
 	return nil
-}
-
-func (x *ListRunsResponse) GetUnsearchedRuns() int32 {
-	if x != nil {
-		return x.UnsearchedRuns
-	}
-	return 0
 }
 
 // GetTreeRequest names the top of a tree or subtree.
@@ -4299,12 +4290,11 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"minCostUsd\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcc\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa3\x01\n" +
 	"\x10ListRunsResponse\x12!\n" +
 	"\x04runs\x18\x01 \x03(\v2\r.brood.v1.RunR\x04runs\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12D\n" +
-	"\x10searched_back_to\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x0esearchedBackTo\x12'\n" +
-	"\x0funsearched_runs\x18\x04 \x01(\x05R\x0eunsearchedRuns\"\\\n" +
+	"\x10searched_back_to\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x0esearchedBackTo\"\\\n" +
 	"\x0eGetTreeRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +

@@ -130,6 +130,9 @@ func endOf(run *broodv1.Run, now time.Time) time.Time {
 
 // detailOf says why a run waits, what it is doing, or why it failed.
 func detailOf(run *broodv1.Run) string {
+	if failed := run.GetFailedBelow(); run.GetState() == record.OK && failed > 0 {
+		return humanize.Plural(failed, "run") + " below failed"
+	}
 	if record.Ended(run) {
 		return run.GetError()
 	}

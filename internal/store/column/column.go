@@ -112,5 +112,5 @@ func UserKind(kind storev1.UserKind) string {
 
 // ParseUserKind undoes UserKind.
 func ParseUserKind(word string) storev1.UserKind {
-	return storev1.UserKind(storev1.UserKind_value["USER_KIND_"+strings.ToUpper(word)])
+	return record.ParseWord[storev1.UserKind](word)
 }

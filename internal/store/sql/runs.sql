@@ -27,8 +27,12 @@ ON CONFLICT (id) DO UPDATE SET
     error = excluded.error, model = excluded.model, record = excluded.record;
 
 -- name: Run :one
-SELECT record, (SELECT set_aside_at FROM set_aside_trees t WHERE t.root_id = runs.root_id)::timestamptz AS set_aside_at
-FROM runs WHERE id = @id;
+SELECT record, (SELECT set_aside_at FROM set_aside_trees t WHERE t.root_id = runs.root_id)::timestamptz AS set_aside_at,
+    (SELECT again.id FROM runs again WHERE again.retry_of = runs.id LIMIT 1)::uuid AS retried_by
+FROM runs WHERE runs.id = @id;
+
+-- name: AppendToEndedRun :exec
+UPDATE runs SET record = record || @addition::bytea WHERE id = @id AND ended_at IS NOT NULL AND state <> 'ok';
 
 -- name: RunIDsEndingIn :many
 -- Live runs and ended ones are found by an index each.
@@ -73,6 +77,8 @@ WITH old AS (
     SELECT id FROM old UNION ALL SELECT id FROM children
 ), calls AS (
     DELETE FROM model_calls WHERE run_id = ANY (ARRAY(SELECT id FROM all_runs))
+), phases AS (
+    DELETE FROM earlier_phases WHERE run_id = ANY (ARRAY(SELECT id FROM all_runs))
 ), their_waits AS (
     DELETE FROM waits WHERE run_id = ANY (ARRAY(SELECT id FROM all_runs))
 )
@@ -82,7 +88,7 @@ DELETE FROM runs WHERE runs.id = ANY (ARRAY(SELECT id FROM old));
 INSERT INTO model_calls (
     ended_at, run_id, user_id, started_at, first_token_at, input_tokens, output_tokens, cache_read_tokens,
     cache_write_tokens, cost_usd, estimated_usd, number, project, agent_id, model, outcome, error,
-    cache_saved_usd, cache_miss, keep_alive
+    cache_saved_usd, cache_miss, keep_alive, unpriced, request
 )
 SELECT @ended_at, unnest(@run_ids::uuid[]), unnest(@user_ids::uuid[]),
     unnest(@started_at::timestamptz[]), unnest(@first_token_at::timestamptz[]),
@@ -91,7 +97,22 @@ SELECT @ended_at, unnest(@run_ids::uuid[]), unnest(@user_ids::uuid[]),
     unnest(@cost_usd::float8[]), unnest(@estimated_usd::float8[]), unnest(@numbers::int[]),
     unnest(@projects::text[]), unnest(@agent_ids::text[]), unnest(@models::text[]), unnest(@outcomes::text[]),
     nullif(unnest(@errors::text[]), ''), unnest(@cache_saved_usd::float8[]),
-    nullif(unnest(@cache_misses::text[]), ''), unnest(@keep_alives::boolean[]);
+    nullif(unnest(@cache_misses::text[]), ''), unnest(@keep_alives::boolean[]),
+    unnest(@unpriced::boolean[]), nullif(unnest(@requests::bytea[]), '');
+
+-- name: ModelCalls :many
+SELECT * FROM model_calls WHERE run_id = @run_id AND number > @after ORDER BY number LIMIT @most;
+
+-- name: RequestNearTime :one
+-- The last that a run had sent by then, or else its first.
+SELECT request FROM model_calls WHERE run_id = @run_id AND request IS NOT NULL
+ORDER BY CASE WHEN ended_at <= @at THEN -number ELSE number END LIMIT 1;
+
+-- name: AddEarlierPhases :exec
+INSERT INTO earlier_phases (run_id, first, phases) VALUES (@run_id, @first, @phases::bigint[]);
+
+-- name: EarlierPhases :many
+SELECT phases FROM earlier_phases WHERE run_id = @run_id AND first >= @from_place AND first < @to_place ORDER BY first;
 
 -- name: AddToolCalls :exec
 INSERT INTO tool_calls (ended_at, run_id, user_id, failed, project, agent_id, call_id, tool)
@@ -124,3 +145,6 @@ DELETE FROM inbox WHERE ticket = ANY (@tickets::bigint[]);
 
 -- name: Inbox :many
 SELECT ticket, run_id, record FROM inbox ORDER BY ticket;
+
+-- name: InboxOfRun :many
+SELECT record FROM inbox WHERE run_id = @run_id ORDER BY ticket;

@@ -91,6 +91,9 @@ WHERE m.session_id = @from_session AND m.seq >= @from_seq AND m.seq < @to_seq;
 -- name: Messages :many
 SELECT record FROM messages WHERE session_id = @session_id AND seq >= @from_seq AND seq < @to_seq ORDER BY seq;
 
+-- name: MessagesOfRun :many
+SELECT record FROM messages WHERE session_id = @session_id AND seq >= @from_seq AND run_id = @run_id ORDER BY seq;
+
 -- name: LastMessages :many
 SELECT s.key, last.record FROM sessions s,
     LATERAL (SELECT m.record FROM messages m WHERE m.session_id = s.id ORDER BY m.seq DESC LIMIT 1) last

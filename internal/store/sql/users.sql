@@ -44,6 +44,8 @@ WITH gone AS (
     RETURNING runs.id
 ), calls AS (
     DELETE FROM model_calls WHERE run_id = ANY (ARRAY(SELECT id FROM gone))
+), phases AS (
+    DELETE FROM earlier_phases WHERE run_id = ANY (ARRAY(SELECT id FROM gone))
 ), their_waits AS (
     DELETE FROM waits WHERE run_id = ANY (ARRAY(SELECT id FROM gone))
 ), unread AS (

@@ -3,6 +3,8 @@ package api
 import (
 	"context"
 
+	"google.golang.org/protobuf/proto"
+
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
@@ -18,22 +20,6 @@ func (s *Server) GetRun(ctx context.Context, req *broodv1.GetRunRequest) (*brood
 		run, err = s.Trees.Wait(ctx, run)
 	}
 	return &broodv1.GetRunResponse{Run: run}, err
-}
-
-// ListRuns implements BroodService.
-func (s *Server) ListRuns(ctx context.Context, req *broodv1.ListRunsRequest) (*broodv1.ListRunsResponse, error) {
-	ctx, err := auth.Narrow(ctx, s.Trees.DB, req.GetProject(), req.GetUser())
-	if err != nil {
-		return nil, err
-	}
-	runs, next, err := s.Trees.DB.Runs(ctx, store.RunFilter{
-		AgentID:    req.GetAgentId(),
-		SessionKey: req.GetSessionKey(),
-		State:      req.GetState(),
-		Live:       req.GetLive(),
-		Roots:      req.GetRoots(),
-	}, PageOf(req))
-	return &broodv1.ListRunsResponse{Runs: runs, NextPageToken: next}, err
 }
 
 // GetTree implements BroodService.
@@ -74,11 +60,29 @@ func (s *Server) GetHistory(ctx context.Context, req *broodv1.GetHistoryRequest)
 	if err != nil {
 		return nil, err
 	}
-	messages, next, err := s.Trees.DB.History(ctx, session, run, PageOf(req))
+	messages, next, err := s.Trees.DB.History(ctx, session, run, req.GetNewestFirst(), PageOf(req))
 	for _, m := range messages {
 		record.StripReasoning(m)
 	}
-	return &broodv1.GetHistoryResponse{Messages: messages, NextPageToken: next}, err
+	resp := &broodv1.GetHistoryResponse{Messages: messages, NextPageToken: next}
+	if err == nil && run != nil && req.GetPageToken() == "" {
+		err = s.addUnread(ctx, resp, run)
+	}
+	return resp, err
+}
+
+// addUnread adds what users have sent a run that it has not read, as far as an answer has room beside a full page.
+func (s *Server) addUnread(ctx context.Context, resp *broodv1.GetHistoryResponse, run *storev1.RunRecord) error {
+	const mostBytes = 4<<20 - 64<<10
+	unread, err := s.Trees.DB.Unread(ctx, run)
+	size := proto.Size(resp)
+	for _, m := range unread {
+		if m.GetRole() == record.User && size+m.SizeVT() <= mostBytes {
+			resp.Unread = append(resp.Unread, m)
+			size += m.SizeVT()
+		}
+	}
+	return err
 }
 
 // historySubject returns the session whose history is asked for, and the run if only its share is.

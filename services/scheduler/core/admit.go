@@ -184,6 +184,9 @@ func (c *Core) dispatch(r *run, h *holder) {
 		c.setApartUnanswered(r)
 		c.readInbox(r)
 	}
+	if r.rec.GetAttempt() == 1 && !r.rec.GetTaskIsWhole() {
+		r.rec.TaskSeq = record.LastFromUser(r.session.tail).GetSeq()
+	}
 	orders := c.ordersFor(h)
 	orders.Turns = append(orders.Turns, c.turnOf(r))
 }

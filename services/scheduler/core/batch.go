@@ -69,6 +69,10 @@ func (c *Core) Need(needs *Needs, cmd *busv1.Command) {
 	}
 	session(record.SessionOf(cmd.GetSubmit()))
 	retry(cmd.GetSubmit())
+	session(sourceOf(cmd.GetSubmit()))
+	for _, below := range cmd.GetSubmit().GetBelow() {
+		session(sourceOf(below))
+	}
 	session(record.SessionNamed(cmd.GetPatch().GetRights(), cmd.GetPatch().GetSessionKey()))
 	for _, name := range cmd.GetExpire().GetSessions() {
 		session(record.SessionNameFrom(name))
@@ -108,6 +112,7 @@ func (c *Core) endBatch() *Output {
 		c.focus = r.view.GetRootRunId()
 		r.dirty = false
 		r.updateShare()
+		c.notePhase(r)
 		c.noteIdle(r)
 		out.Runs = append(out.Runs, r.rec)
 	}

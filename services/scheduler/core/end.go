@@ -95,6 +95,12 @@ func (c *Core) retire(r *run, reason broodv1.EndReason, message string) {
 		}
 		parent.updateShare()
 	}
+	if state := r.view.GetState(); state == record.Error || state == record.Timeout {
+		for above := r.parent; above != nil; above = above.parent {
+			above.view.FailedBelow++
+			c.touch(above)
+		}
+	}
 	c.span(SpanRun, r, r.view.GetCreatedAt().AsTime(), false)
 }
 

@@ -77,7 +77,7 @@ func (c *Core) concludeCall(r *run, report *busv1.ModelReport, usage *broodv1.Us
 	switch {
 	case len(r.modelOptions()) == 0:
 		c.endTurn(r)
-		r.view.Partial = cmp.Or(record.Clip(report.GetPartial(), maxPartialBytes), r.view.GetPartial())
+		r.view.Partial = cmp.Or(record.Clip(report.GetPartial(), record.MaxPartialBytes), r.view.GetPartial())
 		reason := cmp.Or(report.GetEndReason(), broodv1.EndReason_END_REASON_MODEL)
 		c.end(r, reason, aboutModel(p.route.GetModel(), report.GetError()))
 	case mustWait:

@@ -42,6 +42,8 @@ type Changes struct {
 	// Erased is the users whose ids are retired. Their stored deliveries go too.
 	Erased []string
 	Gates  []*storev1.GateRecord
+
+	EarlierPhases []EarlierPhases
 }
 
 // Empty reports whether there is nothing to store.
@@ -74,6 +76,14 @@ type ModelCall struct {
 	CacheMiss               broodv1.CacheMiss
 	IsKeepAlive             bool
 	StartedAt, FirstTokenAt *timestamppb.Timestamp
+	Request                 []byte // as the worker gave it
+}
+
+// EarlierPhases are those that have left a run's record. First counts the ones before them.
+type EarlierPhases struct {
+	RunID  string
+	First  int32
+	Phases []int64
 }
 
 // A Call is one of a model's calls that has got its result.

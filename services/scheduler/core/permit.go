@@ -21,6 +21,7 @@ type permit struct {
 	admitted  demand // as first estimated
 	startedAt *timestamppb.Timestamp
 	progress  *broodv1.Usage // the worker's latest estimate
+	request   []byte
 }
 
 func permitDemand(p *storev1.Permit) demand {
@@ -150,6 +151,7 @@ func (c *Core) progress(progress *busv1.Progress) {
 	p, usage := r.permit, progress.GetUsage()
 	p.progress = usage
 	p.startedAt = progress.GetStartedAt()
+	p.request = progress.GetRequest()
 	if !progress.GetBegun() {
 		return
 	}
@@ -185,6 +187,7 @@ func (c *Core) chargeUnfinishedCall(r *run) {
 		Usage:     usage,
 		Outcome:   storev1.ModelOutcome_MODEL_OUTCOME_UNFINISHED,
 		StartedAt: p.startedAt,
+		Request:   p.request,
 	})
 	c.settle(r, usage, p.route.GetModel())
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/trait"
 )
 
@@ -30,7 +31,7 @@ type prefix struct {
 
 // prefixKey names what r's first request shares with others, or is empty if that would not be cached.
 func (r *run) prefixKey(choice gateChoice) string {
-	firstCall := r.view.GetUsage().GetModelCalls() == 0 && r.view.GetRetryOf() == ""
+	firstCall := r.view.GetUsage().GetModelCalls() == 0 && record.Predecessor(r.view) == ""
 	if r.parent == nil || r.isPeer() || !firstCall || !r.isCachedAt(choice) {
 		return ""
 	}

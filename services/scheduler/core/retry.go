@@ -21,7 +21,7 @@ func (c *Core) retry(top *busv1.Submit, parent *run) (*broodv1.Run, error) {
 	if err := c.checkStart(top, parent); err != nil {
 		return nil, err
 	}
-	submits := c.retriable(top)
+	submits := c.resumable(top)
 	if err := checkRunBudget(parent, submits...); err != nil {
 		return nil, err
 	}
@@ -36,17 +36,25 @@ func (c *Core) retry(top *busv1.Submit, parent *run) (*broodv1.Run, error) {
 		c.dropUnread(parent, superseded)
 	}
 
+	for _, submit := range submits {
+		submit.Input = slices.DeleteFunc(submit.Input, superseded)
+		c.addReceipt(Receipt{Key: record.RetryKey(submit.GetRun().GetRetryOf()), RunID: submit.GetRun().GetId()})
+	}
+	c.resume(submits, parent)
+	return top.GetRun(), nil
+}
+
+// resume makes runs that go on from others, the first below parent. Those that get children wait for them all.
+func (c *Core) resume(submits []*busv1.Submit, parent *run) {
 	runs := make([]*run, len(submits))
 	for i, submit := range submits {
 		if i > 0 {
 			parent = c.liveRun(submit.GetRun().GetParentRunId())
 		}
-		submit.Input = slices.DeleteFunc(submit.Input, superseded)
 		runs[i] = c.create(submit, parent)
-		c.addReceipt(Receipt{Key: record.RetryKey(submit.GetRun().GetRetryOf()), RunID: submit.GetRun().GetId()})
 	}
-	for _, r := range runs {
-		if len(r.children) > 0 {
+	for i, r := range runs {
+		if len(r.children) > 0 && !submits[i].GetGoesFirst() {
 			r.rec.Wake = storev1.Wake_WAKE_ALL
 		}
 		if r.yields() {
@@ -57,7 +65,6 @@ func (c *Core) retry(top *busv1.Submit, parent *run) (*broodv1.Run, error) {
 		}
 		c.publish(storev1.Event_EVENT_SUBAGENT_SPAWNED, r)
 	}
-	return top.GetRun(), nil
 }
 
 func (c *Core) wasRetried(submit *busv1.Submit) bool {
@@ -65,9 +72,9 @@ func (c *Core) wasRetried(submit *busv1.Submit) bool {
 	return used
 }
 
-// retriable returns top, and those of the retries below it that can start now.
+// resumable returns top, and those of the runs below it that can start now.
 // They were all admitted once, so only the depth that is allowed today bounds them.
-func (c *Core) retriable(top *busv1.Submit) []*busv1.Submit {
+func (c *Core) resumable(top *busv1.Submit) []*busv1.Submit {
 	submits := []*busv1.Submit{top}
 	included := map[string]*broodv1.Run{top.GetRun().GetId(): top.GetRun()}
 	for _, submit := range top.GetBelow() {

@@ -14,9 +14,6 @@ import (
 	"github.com/brood-agents/brood/internal/trait"
 )
 
-// maxPartialBytes bounds the text that a run keeps in case it never has a reply.
-const maxPartialBytes = 32 << 10
-
 // step applies one step, and returns where the run stands unless it has ended.
 // A step whose lease is gone is told nothing, which ends its turn too, so the
 // repeat of a turn's last step needs no memory of it.
@@ -85,6 +82,7 @@ func (c *Core) logReportedCall(r *run, step *busv1.Step) {
 		CacheMiss:    report.GetCacheMiss(),
 		StartedAt:    report.GetStartedAt(),
 		FirstTokenAt: report.GetFirstTokenAt(),
+		Request:      report.GetRequest(),
 	})
 }
 
@@ -168,7 +166,7 @@ func (c *Core) writeReply(r *run, m *broodv1.Message) {
 		r.view.Partial = text
 	}
 	if text := record.Text(m); text != "" && m.GetRole() == record.Assistant {
-		r.view.Partial = record.Clip(text, maxPartialBytes)
+		r.view.Partial = record.Clip(text, record.MaxPartialBytes)
 	}
 }
 

@@ -84,6 +84,9 @@ func (c *Core) start(submit *busv1.Submit, parent *run) (*broodv1.Run, error) {
 	if submit.GetRun().GetRetryOf() != "" {
 		return c.retry(submit, parent)
 	}
+	if submit.GetCopy() != nil {
+		return c.forkTree(submit)
+	}
 	if err := c.checkStart(submit, parent); err != nil {
 		return nil, err
 	}
@@ -122,6 +125,7 @@ func (c *Core) create(submit *busv1.Submit, parent *run) *run {
 		Run: view, Spec: submit.GetSpec(),
 		Needed: submit.GetNeeded(), ModelRoutes: submit.GetModelRoutes(), Prompt: submit.GetPrompt(),
 		Carried: submit.GetCarried(), EarlierCostUsd: submit.GetEarlierCostUsd(),
+		TaskIsWhole: showsWholeTask(submit),
 	}, s)
 	if parent != nil {
 		view.RootRunId = parent.view.GetRootRunId()
@@ -146,6 +150,12 @@ func (c *Core) create(submit *busv1.Submit, parent *run) *run {
 	}
 	c.tell(r, submit.GetInput()...)
 	return r
+}
+
+// showsWholeTask reports whether a run's own fields hold all the text that a user has given it.
+func showsWholeTask(submit *busv1.Submit) bool {
+	task := record.LastFromUser(submit.GetInput())
+	return task == nil || record.Text(task) == submit.GetRun().GetTask()
 }
 
 func (c *Core) checkStart(submit *busv1.Submit, parent *run) error {
@@ -208,6 +218,9 @@ func (c *Core) newSession(submit *busv1.Submit, parent *run) *session {
 			c.fork(parent.session, rec)
 		}
 	}
+	if source := submit.GetCopy(); source != nil {
+		c.copyTranscript(source.GetSessionId(), rec, source.GetStart(), source.GetEnd())
+	}
 	isChild := rec.GetSession().GetDepth() > 0
 	if isChild {
 		rec.Session.Label = view.GetLabel()
@@ -234,10 +247,14 @@ func (c *Core) fork(from *session, to *storev1.SessionRecord) {
 	if r := from.writer; r != nil && len(r.rec.GetOpenCalls()) > 0 {
 		end = r.rec.GetReplySeq()
 	}
-	if start := from.rec.GetStart(); start < end {
+	c.copyTranscript(from.rec.GetId(), to, from.rec.GetStart(), end)
+}
+
+func (c *Core) copyTranscript(fromID string, to *storev1.SessionRecord, start, end int32) {
+	if start < end {
 		to.Start = start
 		to.Length = end
-		fork := Fork{From: from.rec.GetId(), To: to.GetId(), UserID: to.GetRights().GetUserId(), Start: start, End: end}
+		fork := Fork{From: fromID, To: to.GetId(), UserID: to.GetRights().GetUserId(), Start: start, End: end}
 		c.batch.out.Forks = append(c.batch.out.Forks, fork)
 	}
 }

@@ -29,7 +29,7 @@ func (l *Ledger) statementsFor(ctx context.Context, changes *core.Changes) (*sto
 	for _, write := range []func(context.Context) error{
 		w.gates, w.usage, w.dailySpend, w.storedBytes, w.receipts, w.waits, w.toolCalls, w.modelCalls,
 		w.deliveries, w.erasures, w.inbox, w.read, w.sessions, w.rewinds, w.blobUses, w.messages, w.forks,
-		w.deletions, w.runs, w.saves,
+		w.deletions, w.earlierPhases, w.searchBacklog, w.runs, w.saves,
 	} {
 		err = errors.Join(err, write(ctx))
 	}

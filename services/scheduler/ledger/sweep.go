@@ -10,6 +10,7 @@ import (
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/search"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/store/column"
 )
@@ -80,6 +81,11 @@ func eraseText(rec *storev1.RunRecord) {
 	rec.Run.Approval = nil
 }
 
+// IndexEndedRuns does a part of what the search index lacks, and reports whether there may be more.
+func (l *Ledger) IndexEndedRuns(ctx context.Context) (more bool, _ error) {
+	return l.db.IndexEndedRuns(ctx)
+}
+
 // DeleteUnusedBlobs removes the blobs that no transcript has named for a week.
 func (l *Ledger) DeleteUnusedBlobs(ctx context.Context, now time.Time) error {
 	return deleteBefore(ctx, now.Add(-unusedBlobLife), l.db.Queries.DeleteUnusedBlobs)
@@ -97,7 +103,7 @@ func (l *Ledger) Archive(ctx context.Context, cutoff time.Time) (int64, error) {
 }
 
 // Expire removes the trees that ended before cutoff, with their calls, keys and responses. It also
-// removes older deliveries that are not pending, uploads, and idle conversations. It counts the trees.
+// removes older deliveries that are not pending, uploads, prompts and idle conversations. It counts the trees.
 func (l *Ledger) Expire(ctx context.Context, cutoff time.Time) (int64, error) {
 	q := l.db.Queries
 	trees, err := sweep(func() (int64, error) {
@@ -109,7 +115,9 @@ func (l *Ledger) Expire(ctx context.Context, cutoff time.Time) (int64, error) {
 	} {
 		err = errors.Join(err, deleteBefore(ctx, cutoff, remove))
 	}
-	return trees, err
+	err = errors.Join(err, deleteBefore(ctx, cutoff.Add(-store.PromptUseLag), q.DeleteOldPromptUses))
+	_, searchErr := sweep(func() (int64, error) { return q.DeleteOldSearchRows(ctx, search.SlotAt(cutoff), sweepLimit) })
+	return trees, errors.Join(err, searchErr, q.DeleteUnusedPrompts(ctx))
 }
 
 // IdleSessions returns some of the sessions that have been idle since cutoff.

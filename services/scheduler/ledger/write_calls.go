@@ -41,6 +41,8 @@ func (w *writer) modelCalls(ctx context.Context) error {
 		p.CacheSavedUsd = append(p.CacheSavedUsd, call.Usage.GetCacheSavedUsd())
 		p.CacheMisses = append(p.CacheMisses, record.Word(call.CacheMiss))
 		p.KeepAlives = append(p.KeepAlives, call.IsKeepAlive)
+		p.Unpriced = append(p.Unpriced, call.Usage.GetUnpricedCalls() > 0)
+		p.Requests = append(p.Requests, call.Request)
 	}
 	return w.queries.AddModelCalls(ctx, p)
 }

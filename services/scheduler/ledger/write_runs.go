@@ -55,6 +55,28 @@ func (w *writer) runs(ctx context.Context) error {
 	return w.queries.PutRuns(ctx, p)
 }
 
+func (w *writer) earlierPhases(ctx context.Context) error {
+	for _, row := range w.EarlierPhases {
+		if err := w.queries.AddEarlierPhases(ctx, column.UUID(row.RunID), row.First, row.Phases); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *writer) searchBacklog(ctx context.Context) error {
+	var ended []string
+	for _, rec := range w.Runs {
+		if record.Ended(rec.GetRun()) {
+			ended = append(ended, rec.GetRun().GetId())
+		}
+	}
+	if len(ended) == 0 {
+		return nil
+	}
+	return w.queries.AddToSearchBacklog(ctx, int64(w.Version), column.UUIDs(ended))
+}
+
 func (w *writer) inbox(ctx context.Context) error {
 	if len(w.Queued) == 0 {
 		return nil

@@ -162,10 +162,20 @@ func (e *Env) childByID(ctx context.Context, id string) (*broodv1.Run, error) {
 	if err != nil && refusal.Reason(err) != refusal.NotFound {
 		return nil, e.storeError(err)
 	}
-	if parent.GetRun().GetSessionKey() != e.Session.GetKey() {
+	if !e.isOwnOrInherited(parent) {
 		return nil, nil
 	}
 	return child.GetRun(), nil
+}
+
+// isOwnOrInherited reports whether a run is of this session, or of one with the same past if this is a forked tree's.
+func (e *Env) isOwnOrInherited(other *storev1.RunRecord) bool {
+	own, theirs := e.SessionName(), record.SessionOf(other)
+	if original := record.UnforkedKey(own.Key); original != own.Key {
+		own.Key = original
+		theirs.Key = record.UnforkedKey(theirs.Key)
+	}
+	return own == theirs
 }
 
 // searchedChildren is how many of a session's latest children can be found by name.

@@ -556,7 +556,7 @@ type Submit struct {
 	// A guess at the first model call, which the worker corrects if need be.
 	ModelRoutes *v11.RouteList  `protobuf:"bytes,8,opt,name=model_routes,json=modelRoutes,proto3" json:"model_routes,omitempty"`
 	Prompt      *v11.PromptSize `protobuf:"bytes,9,opt,name=prompt,proto3" json:"prompt,omitempty"`
-	// For a retry: the retries of the runs below, parents first.
+	// For a retry or a forked tree: the runs below that go on too, parents first.
 	Below []*Submit `protobuf:"bytes,10,rep,name=below,proto3" json:"below,omitempty"`
 	// As in RunRecord.
 	Carried        *v11.Amount `protobuf:"bytes,11,opt,name=carried,proto3" json:"carried,omitempty"`
@@ -564,7 +564,11 @@ type Submit struct {
 	// For the session, if this run makes it.
 	SessionLinks *v11.SessionLinks `protobuf:"bytes,13,opt,name=session_links,json=sessionLinks,proto3" json:"session_links,omitempty"`
 	// If a tree of the session has put a question to the same reply address, this answers that, and no run starts.
-	Answer        string `protobuf:"bytes,110,opt,name=answer,proto3" json:"answer,omitempty"`
+	Answer string `protobuf:"bytes,110,opt,name=answer,proto3" json:"answer,omitempty"`
+	// In a forked tree: what the new session starts with.
+	Copy *TranscriptCopy `protobuf:"bytes,111,opt,name=copy,proto3" json:"copy,omitempty"`
+	// It takes a turn at once, and does not first wait for the runs below.
+	GoesFirst     bool `protobuf:"varint,112,opt,name=goes_first,json=goesFirst,proto3" json:"goes_first,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -697,6 +701,97 @@ func (x *Submit) GetAnswer() string {
 	return ""
 }
 
+func (x *Submit) GetCopy() *TranscriptCopy {
+	if x != nil {
+		return x.Copy
+	}
+	return nil
+}
+
+func (x *Submit) GetGoesFirst() bool {
+	if x != nil {
+		return x.GoesFirst
+	}
+	return false
+}
+
+// A TranscriptCopy names the messages from start up to end in another session of the same user.
+type TranscriptCopy struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	SessionKey    string                 `protobuf:"bytes,1,opt,name=session_key,json=sessionKey,proto3" json:"session_key,omitempty"`
+	SessionId     string                 `protobuf:"bytes,2,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	Rewinds       int64                  `protobuf:"varint,3,opt,name=rewinds,proto3" json:"rewinds,omitempty"`
+	Start         int32                  `protobuf:"varint,4,opt,name=start,proto3" json:"start,omitempty"`
+	End           int32                  `protobuf:"varint,5,opt,name=end,proto3" json:"end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TranscriptCopy) Reset() {
+	*x = TranscriptCopy{}
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TranscriptCopy) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TranscriptCopy) ProtoMessage() {}
+
+func (x *TranscriptCopy) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TranscriptCopy.ProtoReflect.Descriptor instead.
+func (*TranscriptCopy) Descriptor() ([]byte, []int) {
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *TranscriptCopy) GetSessionKey() string {
+	if x != nil {
+		return x.SessionKey
+	}
+	return ""
+}
+
+func (x *TranscriptCopy) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+func (x *TranscriptCopy) GetRewinds() int64 {
+	if x != nil {
+		return x.Rewinds
+	}
+	return 0
+}
+
+func (x *TranscriptCopy) GetStart() int32 {
+	if x != nil {
+		return x.Start
+	}
+	return 0
+}
+
+func (x *TranscriptCopy) GetEnd() int32 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
 // Cancel stops a run, or every run of a session, and all below.
 type Cancel struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -709,7 +804,7 @@ type Cancel struct {
 
 func (x *Cancel) Reset() {
 	*x = Cancel{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[4]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -721,7 +816,7 @@ func (x *Cancel) String() string {
 func (*Cancel) ProtoMessage() {}
 
 func (x *Cancel) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[4]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -734,7 +829,7 @@ func (x *Cancel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancel.ProtoReflect.Descriptor instead.
 func (*Cancel) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{4}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Cancel) GetTarget() string {
@@ -761,7 +856,7 @@ type Erase struct {
 
 func (x *Erase) Reset() {
 	*x = Erase{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[5]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -773,7 +868,7 @@ func (x *Erase) String() string {
 func (*Erase) ProtoMessage() {}
 
 func (x *Erase) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[5]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -786,7 +881,7 @@ func (x *Erase) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Erase.ProtoReflect.Descriptor instead.
 func (*Erase) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{5}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Erase) GetUserId() string {
@@ -807,7 +902,7 @@ type SessionName struct {
 
 func (x *SessionName) Reset() {
 	*x = SessionName{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[6]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -819,7 +914,7 @@ func (x *SessionName) String() string {
 func (*SessionName) ProtoMessage() {}
 
 func (x *SessionName) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[6]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -832,7 +927,7 @@ func (x *SessionName) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionName.ProtoReflect.Descriptor instead.
 func (*SessionName) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{6}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SessionName) GetUserId() string {
@@ -860,7 +955,7 @@ type Steer struct {
 
 func (x *Steer) Reset() {
 	*x = Steer{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[7]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -872,7 +967,7 @@ func (x *Steer) String() string {
 func (*Steer) ProtoMessage() {}
 
 func (x *Steer) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[7]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -885,7 +980,7 @@ func (x *Steer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steer.ProtoReflect.Descriptor instead.
 func (*Steer) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{7}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Steer) GetTarget() string {
@@ -915,7 +1010,7 @@ type Resolve struct {
 
 func (x *Resolve) Reset() {
 	*x = Resolve{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[8]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -927,7 +1022,7 @@ func (x *Resolve) String() string {
 func (*Resolve) ProtoMessage() {}
 
 func (x *Resolve) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[8]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -940,7 +1035,7 @@ func (x *Resolve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resolve.ProtoReflect.Descriptor instead.
 func (*Resolve) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{8}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Resolve) GetRunId() string {
@@ -987,7 +1082,7 @@ type Patch struct {
 
 func (x *Patch) Reset() {
 	*x = Patch{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[9]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -999,7 +1094,7 @@ func (x *Patch) String() string {
 func (*Patch) ProtoMessage() {}
 
 func (x *Patch) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[9]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1012,7 +1107,7 @@ func (x *Patch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Patch.ProtoReflect.Descriptor instead.
 func (*Patch) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{9}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Patch) GetSessionKey() string {
@@ -1082,7 +1177,7 @@ type Expire struct {
 
 func (x *Expire) Reset() {
 	*x = Expire{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[10]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1094,7 +1189,7 @@ func (x *Expire) String() string {
 func (*Expire) ProtoMessage() {}
 
 func (x *Expire) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[10]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1107,7 +1202,7 @@ func (x *Expire) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expire.ProtoReflect.Descriptor instead.
 func (*Expire) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{10}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Expire) GetSessions() []*SessionName {
@@ -1141,7 +1236,7 @@ type Post struct {
 
 func (x *Post) Reset() {
 	*x = Post{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[11]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1153,7 +1248,7 @@ func (x *Post) String() string {
 func (*Post) ProtoMessage() {}
 
 func (x *Post) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[11]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1166,7 +1261,7 @@ func (x *Post) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Post.ProtoReflect.Descriptor instead.
 func (*Post) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{11}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Post) GetId() string {
@@ -1219,7 +1314,7 @@ type DeliveryReport struct {
 
 func (x *DeliveryReport) Reset() {
 	*x = DeliveryReport{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[12]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1231,7 +1326,7 @@ func (x *DeliveryReport) String() string {
 func (*DeliveryReport) ProtoMessage() {}
 
 func (x *DeliveryReport) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[12]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1244,7 +1339,7 @@ func (x *DeliveryReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeliveryReport.ProtoReflect.Descriptor instead.
 func (*DeliveryReport) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{12}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DeliveryReport) GetLease() *Lease {
@@ -1285,7 +1380,7 @@ type Resend struct {
 
 func (x *Resend) Reset() {
 	*x = Resend{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[13]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1297,7 +1392,7 @@ func (x *Resend) String() string {
 func (*Resend) ProtoMessage() {}
 
 func (x *Resend) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[13]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1310,7 +1405,7 @@ func (x *Resend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resend.ProtoReflect.Descriptor instead.
 func (*Resend) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{13}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Resend) GetId() string {
@@ -1329,7 +1424,7 @@ type Inspect struct {
 
 func (x *Inspect) Reset() {
 	*x = Inspect{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[14]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1341,7 +1436,7 @@ func (x *Inspect) String() string {
 func (*Inspect) ProtoMessage() {}
 
 func (x *Inspect) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[14]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1354,7 +1449,7 @@ func (x *Inspect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspect.ProtoReflect.Descriptor instead.
 func (*Inspect) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{14}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{15}
 }
 
 // A Step is one advance of a turn. Its fields take effect in the order below.
@@ -1410,7 +1505,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[15]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1422,7 +1517,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[15]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1435,7 +1530,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{15}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Step) GetLease() *Lease {
@@ -1737,7 +1832,7 @@ type FileChanges struct {
 
 func (x *FileChanges) Reset() {
 	*x = FileChanges{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[16]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1749,7 +1844,7 @@ func (x *FileChanges) String() string {
 func (*FileChanges) ProtoMessage() {}
 
 func (x *FileChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[16]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1762,7 +1857,7 @@ func (x *FileChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileChanges.ProtoReflect.Descriptor instead.
 func (*FileChanges) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{16}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *FileChanges) GetRemoved() []string {
@@ -1806,7 +1901,7 @@ type Action struct {
 
 func (x *Action) Reset() {
 	*x = Action{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[17]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1818,7 +1913,7 @@ func (x *Action) String() string {
 func (*Action) ProtoMessage() {}
 
 func (x *Action) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[17]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1831,7 +1926,7 @@ func (x *Action) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Action.ProtoReflect.Descriptor instead.
 func (*Action) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{17}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Action) GetCallId() string {
@@ -1973,7 +2068,7 @@ type Send struct {
 
 func (x *Send) Reset() {
 	*x = Send{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[18]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1985,7 +2080,7 @@ func (x *Send) String() string {
 func (*Send) ProtoMessage() {}
 
 func (x *Send) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[18]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1998,7 +2093,7 @@ func (x *Send) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Send.ProtoReflect.Descriptor instead.
 func (*Send) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{18}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Send) GetSubmit() *Submit {
@@ -2031,7 +2126,7 @@ type Finish struct {
 
 func (x *Finish) Reset() {
 	*x = Finish{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[19]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2043,7 +2138,7 @@ func (x *Finish) String() string {
 func (*Finish) ProtoMessage() {}
 
 func (x *Finish) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[19]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2056,7 +2151,7 @@ func (x *Finish) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finish.ProtoReflect.Descriptor instead.
 func (*Finish) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{19}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Finish) GetReply() string {
@@ -2098,7 +2193,7 @@ type Fail struct {
 
 func (x *Fail) Reset() {
 	*x = Fail{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[20]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2110,7 +2205,7 @@ func (x *Fail) String() string {
 func (*Fail) ProtoMessage() {}
 
 func (x *Fail) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[20]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2123,7 +2218,7 @@ func (x *Fail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fail.ProtoReflect.Descriptor instead.
 func (*Fail) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{20}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Fail) GetReason() v1.EndReason {
@@ -2158,7 +2253,7 @@ type WaitFor struct {
 
 func (x *WaitFor) Reset() {
 	*x = WaitFor{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[21]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2170,7 +2265,7 @@ func (x *WaitFor) String() string {
 func (*WaitFor) ProtoMessage() {}
 
 func (x *WaitFor) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[21]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2183,7 +2278,7 @@ func (x *WaitFor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitFor.ProtoReflect.Descriptor instead.
 func (*WaitFor) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{21}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *WaitFor) GetWaits() []*v11.Wait {
@@ -2228,7 +2323,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[22]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2240,7 +2335,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[22]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2253,7 +2348,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{22}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Changes) GetRootRunIds() []string {
@@ -2288,7 +2383,7 @@ type DormantTree struct {
 
 func (x *DormantTree) Reset() {
 	*x = DormantTree{}
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[23]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2300,7 +2395,7 @@ func (x *DormantTree) String() string {
 func (*DormantTree) ProtoMessage() {}
 
 func (x *DormantTree) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_bus_v1_commands_proto_msgTypes[23]
+	mi := &file_brood_bus_v1_commands_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2313,7 +2408,7 @@ func (x *DormantTree) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DormantTree.ProtoReflect.Descriptor instead.
 func (*DormantTree) Descriptor() ([]byte, []int) {
-	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{23}
+	return file_brood_bus_v1_commands_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *DormantTree) GetRuns() []*v11.RunRecord {
@@ -2364,7 +2459,7 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\x05lanes\x18\x06 \x01(\v2\x1a.brood.v1.GetLanesResponseR\x05lanes\"R\n" +
 	"\aRefusal\x12-\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x15.brood.v1.ErrorReasonR\x06reason\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xdf\x04\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xb0\x05\n" +
 	"\x06Submit\x12\x1f\n" +
 	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\x12(\n" +
 	"\x04spec\x18\x02 \x01(\v2\x14.brood.store.v1.SpecR\x04spec\x12'\n" +
@@ -2380,7 +2475,18 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\acarried\x18\v \x01(\v2\x16.brood.store.v1.AmountR\acarried\x12(\n" +
 	"\x10earlier_cost_usd\x18\f \x01(\x01R\x0eearlierCostUsd\x12A\n" +
 	"\rsession_links\x18\r \x01(\v2\x1c.brood.store.v1.SessionLinksR\fsessionLinks\x12\x16\n" +
-	"\x06answer\x18n \x01(\tR\x06answer\"9\n" +
+	"\x06answer\x18n \x01(\tR\x06answer\x120\n" +
+	"\x04copy\x18o \x01(\v2\x1c.brood.bus.v1.TranscriptCopyR\x04copy\x12\x1d\n" +
+	"\n" +
+	"goes_first\x18p \x01(\bR\tgoesFirst\"\x92\x01\n" +
+	"\x0eTranscriptCopy\x12\x1f\n" +
+	"\vsession_key\x18\x01 \x01(\tR\n" +
+	"sessionKey\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x02 \x01(\tR\tsessionId\x12\x18\n" +
+	"\arewinds\x18\x03 \x01(\x03R\arewinds\x12\x14\n" +
+	"\x05start\x18\x04 \x01(\x05R\x05start\x12\x10\n" +
+	"\x03end\x18\x05 \x01(\x05R\x03end\"9\n" +
 	"\x06Cancel\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\" \n" +
@@ -2521,150 +2627,152 @@ func file_brood_bus_v1_commands_proto_rawDescGZIP() []byte {
 }
 
 var file_brood_bus_v1_commands_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_brood_bus_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_brood_bus_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_brood_bus_v1_commands_proto_goTypes = []any{
 	(QueueMode)(0),                // 0: brood.bus.v1.QueueMode
 	(*Command)(nil),               // 1: brood.bus.v1.Command
 	(*Answer)(nil),                // 2: brood.bus.v1.Answer
 	(*Refusal)(nil),               // 3: brood.bus.v1.Refusal
 	(*Submit)(nil),                // 4: brood.bus.v1.Submit
-	(*Cancel)(nil),                // 5: brood.bus.v1.Cancel
-	(*Erase)(nil),                 // 6: brood.bus.v1.Erase
-	(*SessionName)(nil),           // 7: brood.bus.v1.SessionName
-	(*Steer)(nil),                 // 8: brood.bus.v1.Steer
-	(*Resolve)(nil),               // 9: brood.bus.v1.Resolve
-	(*Patch)(nil),                 // 10: brood.bus.v1.Patch
-	(*Expire)(nil),                // 11: brood.bus.v1.Expire
-	(*Post)(nil),                  // 12: brood.bus.v1.Post
-	(*DeliveryReport)(nil),        // 13: brood.bus.v1.DeliveryReport
-	(*Resend)(nil),                // 14: brood.bus.v1.Resend
-	(*Inspect)(nil),               // 15: brood.bus.v1.Inspect
-	(*Step)(nil),                  // 16: brood.bus.v1.Step
-	(*FileChanges)(nil),           // 17: brood.bus.v1.FileChanges
-	(*Action)(nil),                // 18: brood.bus.v1.Action
-	(*Send)(nil),                  // 19: brood.bus.v1.Send
-	(*Finish)(nil),                // 20: brood.bus.v1.Finish
-	(*Fail)(nil),                  // 21: brood.bus.v1.Fail
-	(*WaitFor)(nil),               // 22: brood.bus.v1.WaitFor
-	(*Changes)(nil),               // 23: brood.bus.v1.Changes
-	(*DormantTree)(nil),           // 24: brood.bus.v1.DormantTree
-	(*Renewal)(nil),               // 25: brood.bus.v1.Renewal
-	(*Tick)(nil),                  // 26: brood.bus.v1.Tick
-	(*Progress)(nil),              // 27: brood.bus.v1.Progress
-	(*v1.Run)(nil),                // 28: brood.v1.Run
-	(*Turn)(nil),                  // 29: brood.bus.v1.Turn
-	(*v1.Delivery)(nil),           // 30: brood.v1.Delivery
-	(*v1.GetLanesResponse)(nil),   // 31: brood.v1.GetLanesResponse
-	(v1.ErrorReason)(0),           // 32: brood.v1.ErrorReason
-	(*v11.Spec)(nil),              // 33: brood.store.v1.Spec
-	(*v1.Message)(nil),            // 34: brood.v1.Message
-	(*v11.Amount)(nil),            // 35: brood.store.v1.Amount
-	(*v11.RouteList)(nil),         // 36: brood.store.v1.RouteList
-	(*v11.PromptSize)(nil),        // 37: brood.store.v1.PromptSize
-	(*v11.SessionLinks)(nil),      // 38: brood.store.v1.SessionLinks
-	(*v11.Resolution)(nil),        // 39: brood.store.v1.Resolution
-	(*v11.Rights)(nil),            // 40: brood.store.v1.Rights
-	(*timestamppb.Timestamp)(nil), // 41: google.protobuf.Timestamp
-	(*v11.Address)(nil),           // 42: brood.store.v1.Address
-	(*Lease)(nil),                 // 43: brood.bus.v1.Lease
-	(*durationpb.Duration)(nil),   // 44: google.protobuf.Duration
-	(*v1.Usage)(nil),              // 45: brood.v1.Usage
-	(*ModelReport)(nil),           // 46: brood.bus.v1.ModelReport
-	(*v1.ToolResult)(nil),         // 47: brood.v1.ToolResult
-	(*v11.Checkpoint)(nil),        // 48: brood.store.v1.Checkpoint
-	(*v11.RuntimeState)(nil),      // 49: brood.store.v1.RuntimeState
-	(*v1.Part)(nil),               // 50: brood.v1.Part
-	(*v1.MadeFile)(nil),           // 51: brood.v1.MadeFile
-	(v11.Wake)(0),                 // 52: brood.store.v1.Wake
-	(*structpb.Value)(nil),        // 53: google.protobuf.Value
-	(v1.EndReason)(0),             // 54: brood.v1.EndReason
-	(*v11.Wait)(nil),              // 55: brood.store.v1.Wait
-	(*v11.RunRecord)(nil),         // 56: brood.store.v1.RunRecord
-	(*v11.SessionRecord)(nil),     // 57: brood.store.v1.SessionRecord
+	(*TranscriptCopy)(nil),        // 5: brood.bus.v1.TranscriptCopy
+	(*Cancel)(nil),                // 6: brood.bus.v1.Cancel
+	(*Erase)(nil),                 // 7: brood.bus.v1.Erase
+	(*SessionName)(nil),           // 8: brood.bus.v1.SessionName
+	(*Steer)(nil),                 // 9: brood.bus.v1.Steer
+	(*Resolve)(nil),               // 10: brood.bus.v1.Resolve
+	(*Patch)(nil),                 // 11: brood.bus.v1.Patch
+	(*Expire)(nil),                // 12: brood.bus.v1.Expire
+	(*Post)(nil),                  // 13: brood.bus.v1.Post
+	(*DeliveryReport)(nil),        // 14: brood.bus.v1.DeliveryReport
+	(*Resend)(nil),                // 15: brood.bus.v1.Resend
+	(*Inspect)(nil),               // 16: brood.bus.v1.Inspect
+	(*Step)(nil),                  // 17: brood.bus.v1.Step
+	(*FileChanges)(nil),           // 18: brood.bus.v1.FileChanges
+	(*Action)(nil),                // 19: brood.bus.v1.Action
+	(*Send)(nil),                  // 20: brood.bus.v1.Send
+	(*Finish)(nil),                // 21: brood.bus.v1.Finish
+	(*Fail)(nil),                  // 22: brood.bus.v1.Fail
+	(*WaitFor)(nil),               // 23: brood.bus.v1.WaitFor
+	(*Changes)(nil),               // 24: brood.bus.v1.Changes
+	(*DormantTree)(nil),           // 25: brood.bus.v1.DormantTree
+	(*Renewal)(nil),               // 26: brood.bus.v1.Renewal
+	(*Tick)(nil),                  // 27: brood.bus.v1.Tick
+	(*Progress)(nil),              // 28: brood.bus.v1.Progress
+	(*v1.Run)(nil),                // 29: brood.v1.Run
+	(*Turn)(nil),                  // 30: brood.bus.v1.Turn
+	(*v1.Delivery)(nil),           // 31: brood.v1.Delivery
+	(*v1.GetLanesResponse)(nil),   // 32: brood.v1.GetLanesResponse
+	(v1.ErrorReason)(0),           // 33: brood.v1.ErrorReason
+	(*v11.Spec)(nil),              // 34: brood.store.v1.Spec
+	(*v1.Message)(nil),            // 35: brood.v1.Message
+	(*v11.Amount)(nil),            // 36: brood.store.v1.Amount
+	(*v11.RouteList)(nil),         // 37: brood.store.v1.RouteList
+	(*v11.PromptSize)(nil),        // 38: brood.store.v1.PromptSize
+	(*v11.SessionLinks)(nil),      // 39: brood.store.v1.SessionLinks
+	(*v11.Resolution)(nil),        // 40: brood.store.v1.Resolution
+	(*v11.Rights)(nil),            // 41: brood.store.v1.Rights
+	(*timestamppb.Timestamp)(nil), // 42: google.protobuf.Timestamp
+	(*v11.Address)(nil),           // 43: brood.store.v1.Address
+	(*Lease)(nil),                 // 44: brood.bus.v1.Lease
+	(*durationpb.Duration)(nil),   // 45: google.protobuf.Duration
+	(*v1.Usage)(nil),              // 46: brood.v1.Usage
+	(*ModelReport)(nil),           // 47: brood.bus.v1.ModelReport
+	(*v1.ToolResult)(nil),         // 48: brood.v1.ToolResult
+	(*v11.Checkpoint)(nil),        // 49: brood.store.v1.Checkpoint
+	(*v11.RuntimeState)(nil),      // 50: brood.store.v1.RuntimeState
+	(*v1.Part)(nil),               // 51: brood.v1.Part
+	(*v1.MadeFile)(nil),           // 52: brood.v1.MadeFile
+	(v11.Wake)(0),                 // 53: brood.store.v1.Wake
+	(*structpb.Value)(nil),        // 54: google.protobuf.Value
+	(v1.EndReason)(0),             // 55: brood.v1.EndReason
+	(*v11.Wait)(nil),              // 56: brood.store.v1.Wait
+	(*v11.RunRecord)(nil),         // 57: brood.store.v1.RunRecord
+	(*v11.SessionRecord)(nil),     // 58: brood.store.v1.SessionRecord
 }
 var file_brood_bus_v1_commands_proto_depIdxs = []int32{
 	4,  // 0: brood.bus.v1.Command.submit:type_name -> brood.bus.v1.Submit
-	16, // 1: brood.bus.v1.Command.step:type_name -> brood.bus.v1.Step
-	5,  // 2: brood.bus.v1.Command.cancel:type_name -> brood.bus.v1.Cancel
-	8,  // 3: brood.bus.v1.Command.steer:type_name -> brood.bus.v1.Steer
-	9,  // 4: brood.bus.v1.Command.resolve:type_name -> brood.bus.v1.Resolve
-	10, // 5: brood.bus.v1.Command.patch:type_name -> brood.bus.v1.Patch
-	12, // 6: brood.bus.v1.Command.post:type_name -> brood.bus.v1.Post
-	13, // 7: brood.bus.v1.Command.delivery_report:type_name -> brood.bus.v1.DeliveryReport
-	14, // 8: brood.bus.v1.Command.resend:type_name -> brood.bus.v1.Resend
-	25, // 9: brood.bus.v1.Command.renewal:type_name -> brood.bus.v1.Renewal
-	26, // 10: brood.bus.v1.Command.tick:type_name -> brood.bus.v1.Tick
-	15, // 11: brood.bus.v1.Command.inspect:type_name -> brood.bus.v1.Inspect
-	11, // 12: brood.bus.v1.Command.expire:type_name -> brood.bus.v1.Expire
-	27, // 13: brood.bus.v1.Command.progress:type_name -> brood.bus.v1.Progress
-	6,  // 14: brood.bus.v1.Command.erase:type_name -> brood.bus.v1.Erase
+	17, // 1: brood.bus.v1.Command.step:type_name -> brood.bus.v1.Step
+	6,  // 2: brood.bus.v1.Command.cancel:type_name -> brood.bus.v1.Cancel
+	9,  // 3: brood.bus.v1.Command.steer:type_name -> brood.bus.v1.Steer
+	10, // 4: brood.bus.v1.Command.resolve:type_name -> brood.bus.v1.Resolve
+	11, // 5: brood.bus.v1.Command.patch:type_name -> brood.bus.v1.Patch
+	13, // 6: brood.bus.v1.Command.post:type_name -> brood.bus.v1.Post
+	14, // 7: brood.bus.v1.Command.delivery_report:type_name -> brood.bus.v1.DeliveryReport
+	15, // 8: brood.bus.v1.Command.resend:type_name -> brood.bus.v1.Resend
+	26, // 9: brood.bus.v1.Command.renewal:type_name -> brood.bus.v1.Renewal
+	27, // 10: brood.bus.v1.Command.tick:type_name -> brood.bus.v1.Tick
+	16, // 11: brood.bus.v1.Command.inspect:type_name -> brood.bus.v1.Inspect
+	12, // 12: brood.bus.v1.Command.expire:type_name -> brood.bus.v1.Expire
+	28, // 13: brood.bus.v1.Command.progress:type_name -> brood.bus.v1.Progress
+	7,  // 14: brood.bus.v1.Command.erase:type_name -> brood.bus.v1.Erase
 	3,  // 15: brood.bus.v1.Answer.refusal:type_name -> brood.bus.v1.Refusal
-	28, // 16: brood.bus.v1.Answer.run:type_name -> brood.v1.Run
-	29, // 17: brood.bus.v1.Answer.turn:type_name -> brood.bus.v1.Turn
-	30, // 18: brood.bus.v1.Answer.delivery:type_name -> brood.v1.Delivery
-	31, // 19: brood.bus.v1.Answer.lanes:type_name -> brood.v1.GetLanesResponse
-	32, // 20: brood.bus.v1.Refusal.reason:type_name -> brood.v1.ErrorReason
-	28, // 21: brood.bus.v1.Submit.run:type_name -> brood.v1.Run
-	33, // 22: brood.bus.v1.Submit.spec:type_name -> brood.store.v1.Spec
-	34, // 23: brood.bus.v1.Submit.input:type_name -> brood.v1.Message
-	35, // 24: brood.bus.v1.Submit.needed:type_name -> brood.store.v1.Amount
+	29, // 16: brood.bus.v1.Answer.run:type_name -> brood.v1.Run
+	30, // 17: brood.bus.v1.Answer.turn:type_name -> brood.bus.v1.Turn
+	31, // 18: brood.bus.v1.Answer.delivery:type_name -> brood.v1.Delivery
+	32, // 19: brood.bus.v1.Answer.lanes:type_name -> brood.v1.GetLanesResponse
+	33, // 20: brood.bus.v1.Refusal.reason:type_name -> brood.v1.ErrorReason
+	29, // 21: brood.bus.v1.Submit.run:type_name -> brood.v1.Run
+	34, // 22: brood.bus.v1.Submit.spec:type_name -> brood.store.v1.Spec
+	35, // 23: brood.bus.v1.Submit.input:type_name -> brood.v1.Message
+	36, // 24: brood.bus.v1.Submit.needed:type_name -> brood.store.v1.Amount
 	0,  // 25: brood.bus.v1.Submit.mode:type_name -> brood.bus.v1.QueueMode
-	36, // 26: brood.bus.v1.Submit.model_routes:type_name -> brood.store.v1.RouteList
-	37, // 27: brood.bus.v1.Submit.prompt:type_name -> brood.store.v1.PromptSize
+	37, // 26: brood.bus.v1.Submit.model_routes:type_name -> brood.store.v1.RouteList
+	38, // 27: brood.bus.v1.Submit.prompt:type_name -> brood.store.v1.PromptSize
 	4,  // 28: brood.bus.v1.Submit.below:type_name -> brood.bus.v1.Submit
-	35, // 29: brood.bus.v1.Submit.carried:type_name -> brood.store.v1.Amount
-	38, // 30: brood.bus.v1.Submit.session_links:type_name -> brood.store.v1.SessionLinks
-	39, // 31: brood.bus.v1.Resolve.resolution:type_name -> brood.store.v1.Resolution
-	34, // 32: brood.bus.v1.Patch.note:type_name -> brood.v1.Message
-	40, // 33: brood.bus.v1.Patch.rights:type_name -> brood.store.v1.Rights
-	7,  // 34: brood.bus.v1.Expire.sessions:type_name -> brood.bus.v1.SessionName
-	41, // 35: brood.bus.v1.Expire.idle_since:type_name -> google.protobuf.Timestamp
-	42, // 36: brood.bus.v1.Post.address:type_name -> brood.store.v1.Address
-	28, // 37: brood.bus.v1.Post.run:type_name -> brood.v1.Run
-	40, // 38: brood.bus.v1.Post.rights:type_name -> brood.store.v1.Rights
-	43, // 39: brood.bus.v1.DeliveryReport.lease:type_name -> brood.bus.v1.Lease
-	44, // 40: brood.bus.v1.DeliveryReport.retry_after:type_name -> google.protobuf.Duration
-	43, // 41: brood.bus.v1.Step.lease:type_name -> brood.bus.v1.Lease
-	45, // 42: brood.bus.v1.Step.usage:type_name -> brood.v1.Usage
-	46, // 43: brood.bus.v1.Step.model_report:type_name -> brood.bus.v1.ModelReport
-	34, // 44: brood.bus.v1.Step.message:type_name -> brood.v1.Message
-	47, // 45: brood.bus.v1.Step.results:type_name -> brood.v1.ToolResult
-	18, // 46: brood.bus.v1.Step.actions:type_name -> brood.bus.v1.Action
-	48, // 47: brood.bus.v1.Step.checkpoint:type_name -> brood.store.v1.Checkpoint
-	35, // 48: brood.bus.v1.Step.needed:type_name -> brood.store.v1.Amount
-	36, // 49: brood.bus.v1.Step.model_routes:type_name -> brood.store.v1.RouteList
-	37, // 50: brood.bus.v1.Step.prompt:type_name -> brood.store.v1.PromptSize
-	49, // 51: brood.bus.v1.Step.runtime_state:type_name -> brood.store.v1.RuntimeState
-	17, // 52: brood.bus.v1.Step.file_changes:type_name -> brood.bus.v1.FileChanges
-	50, // 53: brood.bus.v1.Step.result_images:type_name -> brood.v1.Part
-	20, // 54: brood.bus.v1.Step.finish:type_name -> brood.bus.v1.Finish
-	21, // 55: brood.bus.v1.Step.fail:type_name -> brood.bus.v1.Fail
-	44, // 56: brood.bus.v1.Step.sleep:type_name -> google.protobuf.Duration
-	22, // 57: brood.bus.v1.Step.wait_for:type_name -> brood.bus.v1.WaitFor
-	44, // 58: brood.bus.v1.Step.await:type_name -> google.protobuf.Duration
-	51, // 59: brood.bus.v1.FileChanges.made:type_name -> brood.v1.MadeFile
-	4,  // 60: brood.bus.v1.Action.spawn:type_name -> brood.bus.v1.Submit
-	52, // 61: brood.bus.v1.Action.yield:type_name -> brood.store.v1.Wake
-	5,  // 62: brood.bus.v1.Action.kill:type_name -> brood.bus.v1.Cancel
-	8,  // 63: brood.bus.v1.Action.steer:type_name -> brood.bus.v1.Steer
-	19, // 64: brood.bus.v1.Action.send:type_name -> brood.bus.v1.Send
-	12, // 65: brood.bus.v1.Action.post:type_name -> brood.bus.v1.Post
-	3,  // 66: brood.bus.v1.Action.refuse:type_name -> brood.bus.v1.Refusal
-	4,  // 67: brood.bus.v1.Send.submit:type_name -> brood.bus.v1.Submit
-	44, // 68: brood.bus.v1.Send.wait:type_name -> google.protobuf.Duration
-	53, // 69: brood.bus.v1.Finish.output:type_name -> google.protobuf.Value
-	54, // 70: brood.bus.v1.Fail.reason:type_name -> brood.v1.EndReason
-	55, // 71: brood.bus.v1.WaitFor.waits:type_name -> brood.store.v1.Wait
-	44, // 72: brood.bus.v1.WaitFor.expires_after:type_name -> google.protobuf.Duration
-	42, // 73: brood.bus.v1.WaitFor.also_tell:type_name -> brood.store.v1.Address
-	28, // 74: brood.bus.v1.Changes.ended:type_name -> brood.v1.Run
-	56, // 75: brood.bus.v1.DormantTree.runs:type_name -> brood.store.v1.RunRecord
-	57, // 76: brood.bus.v1.DormantTree.sessions:type_name -> brood.store.v1.SessionRecord
-	77, // [77:77] is the sub-list for method output_type
-	77, // [77:77] is the sub-list for method input_type
-	77, // [77:77] is the sub-list for extension type_name
-	77, // [77:77] is the sub-list for extension extendee
-	0,  // [0:77] is the sub-list for field type_name
+	36, // 29: brood.bus.v1.Submit.carried:type_name -> brood.store.v1.Amount
+	39, // 30: brood.bus.v1.Submit.session_links:type_name -> brood.store.v1.SessionLinks
+	5,  // 31: brood.bus.v1.Submit.copy:type_name -> brood.bus.v1.TranscriptCopy
+	40, // 32: brood.bus.v1.Resolve.resolution:type_name -> brood.store.v1.Resolution
+	35, // 33: brood.bus.v1.Patch.note:type_name -> brood.v1.Message
+	41, // 34: brood.bus.v1.Patch.rights:type_name -> brood.store.v1.Rights
+	8,  // 35: brood.bus.v1.Expire.sessions:type_name -> brood.bus.v1.SessionName
+	42, // 36: brood.bus.v1.Expire.idle_since:type_name -> google.protobuf.Timestamp
+	43, // 37: brood.bus.v1.Post.address:type_name -> brood.store.v1.Address
+	29, // 38: brood.bus.v1.Post.run:type_name -> brood.v1.Run
+	41, // 39: brood.bus.v1.Post.rights:type_name -> brood.store.v1.Rights
+	44, // 40: brood.bus.v1.DeliveryReport.lease:type_name -> brood.bus.v1.Lease
+	45, // 41: brood.bus.v1.DeliveryReport.retry_after:type_name -> google.protobuf.Duration
+	44, // 42: brood.bus.v1.Step.lease:type_name -> brood.bus.v1.Lease
+	46, // 43: brood.bus.v1.Step.usage:type_name -> brood.v1.Usage
+	47, // 44: brood.bus.v1.Step.model_report:type_name -> brood.bus.v1.ModelReport
+	35, // 45: brood.bus.v1.Step.message:type_name -> brood.v1.Message
+	48, // 46: brood.bus.v1.Step.results:type_name -> brood.v1.ToolResult
+	19, // 47: brood.bus.v1.Step.actions:type_name -> brood.bus.v1.Action
+	49, // 48: brood.bus.v1.Step.checkpoint:type_name -> brood.store.v1.Checkpoint
+	36, // 49: brood.bus.v1.Step.needed:type_name -> brood.store.v1.Amount
+	37, // 50: brood.bus.v1.Step.model_routes:type_name -> brood.store.v1.RouteList
+	38, // 51: brood.bus.v1.Step.prompt:type_name -> brood.store.v1.PromptSize
+	50, // 52: brood.bus.v1.Step.runtime_state:type_name -> brood.store.v1.RuntimeState
+	18, // 53: brood.bus.v1.Step.file_changes:type_name -> brood.bus.v1.FileChanges
+	51, // 54: brood.bus.v1.Step.result_images:type_name -> brood.v1.Part
+	21, // 55: brood.bus.v1.Step.finish:type_name -> brood.bus.v1.Finish
+	22, // 56: brood.bus.v1.Step.fail:type_name -> brood.bus.v1.Fail
+	45, // 57: brood.bus.v1.Step.sleep:type_name -> google.protobuf.Duration
+	23, // 58: brood.bus.v1.Step.wait_for:type_name -> brood.bus.v1.WaitFor
+	45, // 59: brood.bus.v1.Step.await:type_name -> google.protobuf.Duration
+	52, // 60: brood.bus.v1.FileChanges.made:type_name -> brood.v1.MadeFile
+	4,  // 61: brood.bus.v1.Action.spawn:type_name -> brood.bus.v1.Submit
+	53, // 62: brood.bus.v1.Action.yield:type_name -> brood.store.v1.Wake
+	6,  // 63: brood.bus.v1.Action.kill:type_name -> brood.bus.v1.Cancel
+	9,  // 64: brood.bus.v1.Action.steer:type_name -> brood.bus.v1.Steer
+	20, // 65: brood.bus.v1.Action.send:type_name -> brood.bus.v1.Send
+	13, // 66: brood.bus.v1.Action.post:type_name -> brood.bus.v1.Post
+	3,  // 67: brood.bus.v1.Action.refuse:type_name -> brood.bus.v1.Refusal
+	4,  // 68: brood.bus.v1.Send.submit:type_name -> brood.bus.v1.Submit
+	45, // 69: brood.bus.v1.Send.wait:type_name -> google.protobuf.Duration
+	54, // 70: brood.bus.v1.Finish.output:type_name -> google.protobuf.Value
+	55, // 71: brood.bus.v1.Fail.reason:type_name -> brood.v1.EndReason
+	56, // 72: brood.bus.v1.WaitFor.waits:type_name -> brood.store.v1.Wait
+	45, // 73: brood.bus.v1.WaitFor.expires_after:type_name -> google.protobuf.Duration
+	43, // 74: brood.bus.v1.WaitFor.also_tell:type_name -> brood.store.v1.Address
+	29, // 75: brood.bus.v1.Changes.ended:type_name -> brood.v1.Run
+	57, // 76: brood.bus.v1.DormantTree.runs:type_name -> brood.store.v1.RunRecord
+	58, // 77: brood.bus.v1.DormantTree.sessions:type_name -> brood.store.v1.SessionRecord
+	78, // [78:78] is the sub-list for method output_type
+	78, // [78:78] is the sub-list for method input_type
+	78, // [78:78] is the sub-list for extension type_name
+	78, // [78:78] is the sub-list for extension extendee
+	0,  // [0:78] is the sub-list for field type_name
 }
 
 func init() { file_brood_bus_v1_commands_proto_init() }
@@ -2691,8 +2799,8 @@ func file_brood_bus_v1_commands_proto_init() {
 		(*Command_Progress)(nil),
 		(*Command_Erase)(nil),
 	}
-	file_brood_bus_v1_commands_proto_msgTypes[9].OneofWrappers = []any{}
-	file_brood_bus_v1_commands_proto_msgTypes[15].OneofWrappers = []any{
+	file_brood_bus_v1_commands_proto_msgTypes[10].OneofWrappers = []any{}
+	file_brood_bus_v1_commands_proto_msgTypes[16].OneofWrappers = []any{
 		(*Step_StartCall)(nil),
 		(*Step_Finish)(nil),
 		(*Step_Fail)(nil),
@@ -2703,7 +2811,7 @@ func file_brood_bus_v1_commands_proto_init() {
 		(*Step_Stay)(nil),
 		(*Step_ClaimFolder)(nil),
 	}
-	file_brood_bus_v1_commands_proto_msgTypes[17].OneofWrappers = []any{
+	file_brood_bus_v1_commands_proto_msgTypes[18].OneofWrappers = []any{
 		(*Action_Spawn)(nil),
 		(*Action_Yield)(nil),
 		(*Action_Kill)(nil),
@@ -2718,7 +2826,7 @@ func file_brood_bus_v1_commands_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_bus_v1_commands_proto_rawDesc), len(file_brood_bus_v1_commands_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   24,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

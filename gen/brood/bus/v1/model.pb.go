@@ -38,10 +38,12 @@ type ModelReport struct {
 	// The size of the window in tokens, if the provider named it.
 	Window int32 `protobuf:"varint,6,opt,name=window,proto3" json:"window,omitempty"`
 	// The text of a reply that was withheld part way.
-	Partial       string                 `protobuf:"bytes,7,opt,name=partial,proto3" json:"partial,omitempty"`
-	StartedAt     *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
-	FirstTokenAt  *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=first_token_at,json=firstTokenAt,proto3" json:"first_token_at,omitempty"`
-	CacheMiss     v11.CacheMiss          `protobuf:"varint,10,opt,name=cache_miss,json=cacheMiss,proto3,enum=brood.v1.CacheMiss" json:"cache_miss,omitempty"`
+	Partial      string                 `protobuf:"bytes,7,opt,name=partial,proto3" json:"partial,omitempty"`
+	StartedAt    *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	FirstTokenAt *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=first_token_at,json=firstTokenAt,proto3" json:"first_token_at,omitempty"`
+	CacheMiss    v11.CacheMiss          `protobuf:"varint,10,opt,name=cache_miss,json=cacheMiss,proto3,enum=brood.v1.CacheMiss" json:"cache_miss,omitempty"`
+	// A StoredRequest, which the scheduler only stores.
+	Request       []byte `protobuf:"bytes,11,opt,name=request,proto3" json:"request,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -146,6 +148,13 @@ func (x *ModelReport) GetCacheMiss() v11.CacheMiss {
 	return v11.CacheMiss(0)
 }
 
+func (x *ModelReport) GetRequest() []byte {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
 // An Allowance is one of a provider's limits for a minute, as a response states it.
 type Allowance struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -216,9 +225,11 @@ type Progress struct {
 	// What the call has probably used so far. It is charged if the call is stopped or lost.
 	Usage *v11.Usage `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
 	// Whether the provider has begun to answer, and what it then said of its limits.
-	Begun         bool                   `protobuf:"varint,4,opt,name=begun,proto3" json:"begun,omitempty"`
-	Allowances    []*Allowance           `protobuf:"bytes,5,rep,name=allowances,proto3" json:"allowances,omitempty"`
-	StartedAt     *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	Begun      bool                   `protobuf:"varint,4,opt,name=begun,proto3" json:"begun,omitempty"`
+	Allowances []*Allowance           `protobuf:"bytes,5,rep,name=allowances,proto3" json:"allowances,omitempty"`
+	StartedAt  *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	// As in ModelReport.
+	Request       []byte `protobuf:"bytes,7,opt,name=request,proto3" json:"request,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -295,11 +306,18 @@ func (x *Progress) GetStartedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Progress) GetRequest() []byte {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
 var File_brood_bus_v1_model_proto protoreflect.FileDescriptor
 
 const file_brood_bus_v1_model_proto_rawDesc = "" +
 	"\n" +
-	"\x18brood/bus/v1/model.proto\x12\fbrood.bus.v1\x1a\x19brood/bus/v1/leases.proto\x1a\x19brood/store/v1/gate.proto\x1a\x1abrood/store/v1/model.proto\x1a\x12brood/v1/run.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe7\x03\n" +
+	"\x18brood/bus/v1/model.proto\x12\fbrood.bus.v1\x1a\x19brood/bus/v1/leases.proto\x1a\x19brood/store/v1/gate.proto\x1a\x1abrood/store/v1/model.proto\x1a\x12brood/v1/run.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x81\x04\n" +
 	"\vModelReport\x126\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x1c.brood.store.v1.ModelOutcomeR\aoutcome\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x122\n" +
@@ -317,11 +335,12 @@ const file_brood_bus_v1_model_proto_rawDesc = "" +
 	"\x0efirst_token_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\ffirstTokenAt\x122\n" +
 	"\n" +
 	"cache_miss\x18\n" +
-	" \x01(\x0e2\x13.brood.v1.CacheMissR\tcacheMiss\"l\n" +
+	" \x01(\x0e2\x13.brood.v1.CacheMissR\tcacheMiss\x12\x18\n" +
+	"\arequest\x18\v \x01(\fR\arequest\"l\n" +
 	"\tAllowance\x12+\n" +
 	"\x05meter\x18\x01 \x01(\x0e2\x15.brood.store.v1.MeterR\x05meter\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\x01R\x05limit\x12\x1c\n" +
-	"\tremaining\x18\x03 \x01(\x01R\tremaining\"\xfa\x01\n" +
+	"\tremaining\x18\x03 \x01(\x01R\tremaining\"\x94\x02\n" +
 	"\bProgress\x12)\n" +
 	"\x05lease\x18\x01 \x01(\v2\x13.brood.bus.v1.LeaseR\x05lease\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\x05R\x04step\x12%\n" +
@@ -331,7 +350,8 @@ const file_brood_bus_v1_model_proto_rawDesc = "" +
 	"allowances\x18\x05 \x03(\v2\x17.brood.bus.v1.AllowanceR\n" +
 	"allowances\x129\n" +
 	"\n" +
-	"started_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAtB6Z4github.com/brood-agents/brood/gen/brood/bus/v1;busv1b\x06proto3"
+	"started_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x12\x18\n" +
+	"\arequest\x18\a \x01(\fR\arequestB6Z4github.com/brood-agents/brood/gen/brood/bus/v1;busv1b\x06proto3"
 
 var (
 	file_brood_bus_v1_model_proto_rawDescOnce sync.Once

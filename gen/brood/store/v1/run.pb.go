@@ -270,6 +270,11 @@ type RunRecord struct {
 	IsWriter bool `protobuf:"varint,8,opt,name=is_writer,json=isWriter,proto3" json:"is_writer,omitempty"`
 	// The seq of the run's first message.
 	FirstSeq int32 `protobuf:"varint,20,opt,name=first_seq,json=firstSeq,proto3" json:"first_seq,omitempty"`
+	// Where its task is, unless run.task holds all of that. The task is the first message from a user from this seq on.
+	TaskSeq     int32 `protobuf:"varint,120,opt,name=task_seq,json=taskSeq,proto3" json:"task_seq,omitempty"`
+	TaskIsWhole bool  `protobuf:"varint,121,opt,name=task_is_whole,json=taskIsWhole,proto3" json:"task_is_whole,omitempty"`
+	// Its latest phases. Package record packs each into a number.
+	Phases []int64 `protobuf:"varint,122,rep,packed,name=phases,proto3" json:"phases,omitempty"`
 	// Whether the transcript from first_seq on may hold more than this run's own work.
 	SharesTranscript bool `protobuf:"varint,30,opt,name=shares_transcript,json=sharesTranscript,proto3" json:"shares_transcript,omitempty"`
 	// The tool calls that have no result yet, in order, and the seq of the reply that made them.
@@ -433,6 +438,27 @@ func (x *RunRecord) GetFirstSeq() int32 {
 		return x.FirstSeq
 	}
 	return 0
+}
+
+func (x *RunRecord) GetTaskSeq() int32 {
+	if x != nil {
+		return x.TaskSeq
+	}
+	return 0
+}
+
+func (x *RunRecord) GetTaskIsWhole() bool {
+	if x != nil {
+		return x.TaskIsWhole
+	}
+	return false
+}
+
+func (x *RunRecord) GetPhases() []int64 {
+	if x != nil {
+		return x.Phases
+	}
+	return nil
 }
 
 func (x *RunRecord) GetSharesTranscript() bool {
@@ -1781,7 +1807,7 @@ var File_brood_store_v1_run_proto protoreflect.FileDescriptor
 
 const file_brood_store_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x18brood/store/v1/run.proto\x12\x0ebrood.store.v1\x1a\x1fbrood/store/v1/checkpoint.proto\x1a\x1dbrood/store/v1/delivery.proto\x1a\x1abrood/store/v1/model.proto\x1a\x1bbrood/store/v1/rights.proto\x1a\x19brood/store/v1/wait.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc3\v\n" +
+	"\x18brood/store/v1/run.proto\x12\x0ebrood.store.v1\x1a\x1fbrood/store/v1/checkpoint.proto\x1a\x1dbrood/store/v1/delivery.proto\x1a\x1abrood/store/v1/model.proto\x1a\x1bbrood/store/v1/rights.proto\x1a\x19brood/store/v1/wait.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9a\f\n" +
 	"\tRunRecord\x12\x1f\n" +
 	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\x12(\n" +
 	"\x04spec\x18\x02 \x01(\v2\x14.brood.store.v1.SpecR\x04spec\x12\x18\n" +
@@ -1795,7 +1821,10 @@ const file_brood_store_v1_run_proto_rawDesc = "" +
 	"\x0eawaits_command\x18# \x01(\bR\rawaitsCommand\x12\x16\n" +
 	"\x06folder\x18d \x01(\tR\x06folder\x12\x1b\n" +
 	"\tis_writer\x18\b \x01(\bR\bisWriter\x12\x1b\n" +
-	"\tfirst_seq\x18\x14 \x01(\x05R\bfirstSeq\x12+\n" +
+	"\tfirst_seq\x18\x14 \x01(\x05R\bfirstSeq\x12\x19\n" +
+	"\btask_seq\x18x \x01(\x05R\ataskSeq\x12\"\n" +
+	"\rtask_is_whole\x18y \x01(\bR\vtaskIsWhole\x12\x16\n" +
+	"\x06phases\x18z \x03(\x03R\x06phases\x12+\n" +
 	"\x11shares_transcript\x18\x1e \x01(\bR\x10sharesTranscript\x127\n" +
 	"\n" +
 	"open_calls\x18) \x03(\v2\x18.brood.store.v1.OpenCallR\topenCalls\x12\x1b\n" +

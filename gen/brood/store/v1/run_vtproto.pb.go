@@ -177,6 +177,21 @@ func (this *RunRecord) EqualVT(that *RunRecord) bool {
 	if this.KeepAliveCalls != that.KeepAliveCalls {
 		return false
 	}
+	if this.TaskSeq != that.TaskSeq {
+		return false
+	}
+	if this.TaskIsWhole != that.TaskIsWhole {
+		return false
+	}
+	if len(this.Phases) != len(that.Phases) {
+		return false
+	}
+	for i, vx := range this.Phases {
+		vy := that.Phases[i]
+		if vx != vy {
+			return false
+		}
+	}
 	if this.UncountedDescendants != that.UncountedDescendants {
 		return false
 	}
@@ -725,6 +740,48 @@ func (m *RunRecord) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		dAtA[i] = 0x8
 		i--
 		dAtA[i] = 0x90
+	}
+	if len(m.Phases) > 0 {
+		var pksize2 int
+		for _, num := range m.Phases {
+			pksize2 += protohelpers.SizeOfVarint(uint64(num))
+		}
+		i -= pksize2
+		j1 := i
+		for _, num1 := range m.Phases {
+			num := uint64(num1)
+			for num >= 1<<7 {
+				dAtA[j1] = uint8(uint64(num)&0x7f | 0x80)
+				num >>= 7
+				j1++
+			}
+			dAtA[j1] = uint8(num)
+			j1++
+		}
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(pksize2))
+		i--
+		dAtA[i] = 0x7
+		i--
+		dAtA[i] = 0xd2
+	}
+	if m.TaskIsWhole {
+		i--
+		if m.TaskIsWhole {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x7
+		i--
+		dAtA[i] = 0xc8
+	}
+	if m.TaskSeq != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.TaskSeq))
+		i--
+		dAtA[i] = 0x7
+		i--
+		dAtA[i] = 0xc0
 	}
 	if m.KeepAliveCalls != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.KeepAliveCalls))
@@ -2307,6 +2364,19 @@ func (m *RunRecord) SizeVT() (n int) {
 	if m.KeepAliveCalls != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.KeepAliveCalls))
 	}
+	if m.TaskSeq != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.TaskSeq))
+	}
+	if m.TaskIsWhole {
+		n += 3
+	}
+	if len(m.Phases) > 0 {
+		l = 0
+		for _, e := range m.Phases {
+			l += protohelpers.SizeOfVarint(uint64(e))
+		}
+		n += 2 + protohelpers.SizeOfVarint(uint64(l)) + l
+	}
 	if m.UncountedDescendants != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.UncountedDescendants))
 	}
@@ -3698,6 +3768,121 @@ func (m *RunRecord) UnmarshalVT(dAtA []byte) error {
 				if b < 0x80 {
 					break
 				}
+			}
+		case 120:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field TaskSeq", wireType)
+			}
+			m.TaskSeq = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.TaskSeq |= int32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 121:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field TaskIsWhole", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.TaskIsWhole = bool(v != 0)
+		case 122:
+			if wireType == 0 {
+				var v int64
+				for shift := uint(0); ; shift += 7 {
+					if shift >= 64 {
+						return protohelpers.ErrIntOverflow
+					}
+					if iNdEx >= l {
+						return io.ErrUnexpectedEOF
+					}
+					b := dAtA[iNdEx]
+					iNdEx++
+					v |= int64(b&0x7F) << shift
+					if b < 0x80 {
+						break
+					}
+				}
+				m.Phases = append(m.Phases, v)
+			} else if wireType == 2 {
+				var packedLen int
+				for shift := uint(0); ; shift += 7 {
+					if shift >= 64 {
+						return protohelpers.ErrIntOverflow
+					}
+					if iNdEx >= l {
+						return io.ErrUnexpectedEOF
+					}
+					b := dAtA[iNdEx]
+					iNdEx++
+					packedLen |= int(b&0x7F) << shift
+					if b < 0x80 {
+						break
+					}
+				}
+				if packedLen < 0 {
+					return protohelpers.ErrInvalidLength
+				}
+				postIndex := iNdEx + packedLen
+				if postIndex < 0 {
+					return protohelpers.ErrInvalidLength
+				}
+				if postIndex > l {
+					return io.ErrUnexpectedEOF
+				}
+				var elementCount int
+				var count int
+				for _, integer := range dAtA[iNdEx:postIndex] {
+					if integer < 128 {
+						count++
+					}
+				}
+				elementCount = count
+				if elementCount != 0 && len(m.Phases) == 0 {
+					m.Phases = make([]int64, 0, elementCount)
+				}
+				for iNdEx < postIndex {
+					var v int64
+					for shift := uint(0); ; shift += 7 {
+						if shift >= 64 {
+							return protohelpers.ErrIntOverflow
+						}
+						if iNdEx >= l {
+							return io.ErrUnexpectedEOF
+						}
+						b := dAtA[iNdEx]
+						iNdEx++
+						v |= int64(b&0x7F) << shift
+						if b < 0x80 {
+							break
+						}
+					}
+					m.Phases = append(m.Phases, v)
+				}
+			} else {
+				return fmt.Errorf("proto: wrong wireType = %d for field Phases", wireType)
 			}
 		case 130:
 			if wireType != 0 {

@@ -12,6 +12,7 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/model"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/sent"
 	"github.com/brood-agents/brood/internal/telemetry"
 	"github.com/brood-agents/brood/services/worker/runtime"
 	"github.com/brood-agents/brood/services/worker/tools"
@@ -27,6 +28,7 @@ type Shared struct {
 	client    *model.Client
 	preambles *lru.Cache[preambleKey, *model.Preamble]
 	formats   *lru.Cache[string, *model.Format] // by schema
+	prompts   *sent.Prompts
 	callTime  metric.Float64Histogram
 	toolCalls metric.Int64Counter
 }
@@ -46,6 +48,7 @@ func NewShared() (*Shared, error) {
 		client:    model.NewClient(),
 		preambles: preambles,
 		formats:   formats,
+		prompts:   sent.NewPrompts(),
 		callTime:  instruments.Seconds("brood.model.call.duration", "Model calls, by model and outcome"),
 		toolCalls: instruments.Counter("brood.tool.calls", "Tool calls that a worker ran, by tool and outcome"),
 	}

@@ -63,11 +63,8 @@ func (s *stepMaker) call(view *window.View, req model.Request) (*busv1.Step, *mo
 
 // send makes a call that the scheduler has admitted. It returns what call does.
 func (s *stepMaker) send(view *window.View, req model.Request) (*busv1.Step, *model.Reply) {
-	req.CacheKey = s.cacheKey(req)
-	progress := s.reportProgress(view, &req)
-	reply, err := s.client.Call(s.ctx, req)
-	report := progress.stop()
-	s.observeCall(req.Model, progress.startedAt, reply, err)
+	reply, report, err := s.attempt(view, req)
+	startedAt := report.GetStartedAt().AsTime()
 	if failure, ok := errors.AsType[*model.Error](err); ok {
 		return s.afterFailure(req.Model, view, failure, report), nil
 	}
@@ -76,11 +73,11 @@ func (s *stepMaker) send(view *window.View, req model.Request) (*busv1.Step, *mo
 	}
 	report.Outcome = storev1.ModelOutcome_MODEL_OUTCOME_OK
 	usage := reply.Message.GetUsage()
-	report.CacheMiss = s.explainMiss(view, &req, usage, progress.startedAt)
+	report.CacheMiss = s.explainMiss(view, &req, usage, startedAt)
 	reply.Message.CacheMiss = report.GetCacheMiss()
 	reply.Message.PreambleDigest = req.Preamble.Digest()
 	step := &busv1.Step{Usage: usage, Model: req.Model.Ref(), ModelReport: report}
-	step.Prompt = sentPrompt(view, req.Model, usage, progress.startedAt)
+	step.Prompt = sentPrompt(view, req.Model, usage, startedAt)
 	step.Prompt.KeepAlives = s.keepAlivesFor(req.Model, usage)
 	if reply.Stop == model.StopLength && s.hasLoweredCap(req) {
 		step.Checkpoint = s.checkpoint()
@@ -93,6 +90,20 @@ func (s *stepMaker) send(view *window.View, req model.Request) (*busv1.Step, *mo
 		return s.forgetRefused(afterRefusal(step, reply)), nil
 	}
 	return step, reply
+}
+
+// attempt calls the model. It also returns the start of the call's report.
+func (s *stepMaker) attempt(view *window.View, req model.Request) (*model.Reply, *busv1.ModelReport, error) {
+	err := s.prompts.Keep(s.ctx, s.DB, s.Rights().GetUserId(), req.Preamble)
+	if err != nil && s.ctx.Err() == nil { // the next call with this prompt makes that good
+		s.turn.Log().Warn("a prompt could not be stored", "error", err)
+	}
+	req.CacheKey = s.cacheKey(req)
+	progress := s.reportProgress(view, &req)
+	reply, err := s.client.Call(s.ctx, req)
+	report := progress.stop()
+	s.observeCall(req.Model, progress.startedAt, reply, err)
+	return reply, report, err
 }
 
 // cacheKey is the same for a conversation and its forks, and for the siblings in one role.

@@ -128,8 +128,7 @@ func (s *stepMaker) askForSummary(
 			}
 		}
 	}
-	message := old.Request(words, guidance)
-	excerpt := window.Of([]*broodv1.Message{message}, window.Options{PreambleBytes: summaryPreamble.Size()})
+	excerpt := view.AskApart(old, words, guidance)
 	return excerpt, model.Request{Model: m, Preamble: summaryPreamble, Messages: excerpt.Messages()}
 }
 

@@ -30,7 +30,7 @@ func unfinishedReply(transcript []*broodv1.Message, run *broodv1.Run) cutReply {
 	var cut cutReply
 	for _, m := range slices.Backward(transcript) {
 		own := m.GetRunId() == run.GetId()
-		if !own && run.GetRetryOf() == "" || record.IsUnansweredNote(m) {
+		if !own && record.Predecessor(run) == "" || record.IsUnansweredNote(m) {
 			break
 		}
 		if note := m.GetNote(); note.GetKind() == record.NoteContinue {

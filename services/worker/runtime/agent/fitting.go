@@ -10,7 +10,6 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/model"
-	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/window"
 	"github.com/brood-agents/brood/services/worker/runtime"
 )
@@ -227,8 +226,7 @@ func (s *stepMaker) shrinkOnSuspicion(fitting *storev1.Fitting, view *window.Vie
 // probe asks the model with the run's prompt and tools, and none of the conversation. A summary
 // cannot be taken back, so none is made on a suspicion until this has cleared the config of blame.
 func (s *stepMaker) probe(preamble *model.Preamble) *busv1.Step {
-	message := record.NewMessage(record.User, "[This only tests the connection. Reply with OK.]")
-	view := window.Of([]*broodv1.Message{message}, window.Options{PreambleBytes: preamble.Size()})
+	view := s.view(preamble).Probe()
 	step, reply := s.call(view, model.Request{
 		Model: s.Model, Preamble: preamble, Messages: view.Messages(), Thinking: s.thinking(),
 	})

@@ -49,12 +49,9 @@ func (s *stepMaker) keepAlive() *busv1.Step {
 		Model: s.Model, Key: routes.Key(state.GetPermit()), Preamble: preamble, Messages: view.Messages(),
 		Thinking: s.thinking(), Format: s.format(cutReply{}), MaxTokens: model.KeepAliveTokens(s.Model),
 	}
-	req.CacheKey = s.cacheKey(req)
-	progress := s.reportProgress(view, &req)
-	reply, err := s.client.Call(s.ctx, req)
-	step.ModelReport = progress.stop()
+	reply, report, err := s.attempt(view, req)
+	step.ModelReport = report
 	step.Model = s.Model.Ref()
-	s.observeCall(s.Model, progress.startedAt, reply, err)
 	if failure, ok := errors.AsType[*model.Error](err); ok {
 		step.Usage = failedUsage(failure)
 		reportFailure(step.GetModelReport(), failure)
@@ -65,7 +62,7 @@ func (s *stepMaker) keepAlive() *busv1.Step {
 	}
 	step.Usage = reply.Message.GetUsage()
 	step.ModelReport.Outcome = storev1.ModelOutcome_MODEL_OUTCOME_OK
-	step.Prompt = sentPrompt(view, s.Model, step.GetUsage(), progress.startedAt)
+	step.Prompt = sentPrompt(view, s.Model, step.GetUsage(), report.GetStartedAt().AsTime())
 	if isMiss(step.GetUsage(), int64(last.GetCached())) {
 		step.ModelReport.CacheMiss = broodv1.CacheMiss_CACHE_MISS_DROPPED
 	} else {

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/model"
 	"github.com/brood-agents/brood/internal/record"
@@ -37,17 +38,25 @@ type progress struct {
 	begunAt  time.Time
 	limits   model.RateLimits
 	reported *broodv1.Usage
+	request  []byte // a StoredRequest
 }
 
 // reportProgress hooks into a request. It reports until stop is called.
 func (s *stepMaker) reportProgress(view *window.View, req *model.Request) *progress {
 	p := &progress{maker: s, view: view, req: req, startedAt: time.Now()}
+	req.OnSend = p.noteRequest
 	req.OnBegin = p.begin
 	req.Received = &p.received
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.timer = time.AfterFunc(firstProgress, p.sendAndRepeat)
 	return p
+}
+
+func (p *progress) noteRequest(form *storev1.RequestForm) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.request, _ = (&storev1.StoredRequest{View: p.view.Recipe(), Form: form}).MarshalVT() // no field of it can fail
 }
 
 func (p *progress) begin(limits model.RateLimits, reported *broodv1.Usage) {
@@ -78,6 +87,7 @@ func (p *progress) stop() *busv1.ModelReport {
 	p.stopped = true
 	p.timer.Stop()
 	report := &busv1.ModelReport{StartedAt: timestamppb.New(p.startedAt), Allowances: allowancesOf(p.limits)}
+	report.Request = p.request
 	if !p.begunAt.IsZero() {
 		report.FirstTokenAt = timestamppb.New(p.begunAt)
 	}
@@ -90,6 +100,7 @@ func (p *progress) send() {
 		Begun:      !p.begunAt.IsZero(),
 		Allowances: allowancesOf(p.limits),
 		StartedAt:  timestamppb.New(p.startedAt),
+		Request:    p.request,
 	})
 }
 

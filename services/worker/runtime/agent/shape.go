@@ -44,7 +44,7 @@ func (s *stepMaker) toolDemand() *model.ToolDemand {
 	}
 	demand := &model.ToolDemand{Name: choice.GetName()}
 	for _, m := range slices.Backward(s.transcript) {
-		isOwn := s.owns(m) || m.GetRunId() == s.Record.GetRun().GetRetryOf()
+		isOwn := s.owns(m) || m.GetRunId() == record.Predecessor(s.Record.GetRun())
 		if isOwn && m.GetModel() != "" && meets(record.Calls(m), demand) {
 			return nil
 		}
