@@ -136,7 +136,7 @@ func TestAForkAtAChildsCallRepeatsNothingFromBeforeIt(t *testing.T) {
 	assert.Equal(t, []string{old.GetId(), oldTree[2].GetId(), oldTree[3].GetId()}, forkOf)
 
 	assert.NoFileExists(t, inWorkspace("from-fork.txt"), "the fork works in a copy")
-	copies, err := filepath.Glob(filepath.Join(c.Dir, "*", "*", "*", "copies", root.GetId()))
+	copies, err := filepath.Glob(filepath.Join(c.Dir, "user-folders", "*", "copies", root.GetId()))
 	require.NoError(t, err)
 	require.Len(t, copies, 1)
 	assert.FileExists(t, filepath.Join(copies[0], "from-fork.txt"))

@@ -49,7 +49,8 @@ func TestATranscriptThatCanNeverBeReadEndsItsRunAndFreesItsSlot(t *testing.T) {
 	assert.Equal(t, broodv1.EndReason_END_REASON_RUNTIME, run.GetEndReason())
 	assert.Contains(t, run.GetError(), "the session's transcript cannot be read")
 	assert.Equal(t, "hello", c.Reply(postIn(c, "other", "go")))
-	runSQL(c, "DELETE FROM messages") // the rig's last check would stumble on it too
+	runSQL(c, "DELETE FROM messages") // the rig's last checks would stumble on it too
+	runSQL(c, "DELETE FROM model_calls")
 }
 
 // A brokenLink leads to a server, and hangs up on every client while it is broken.
