@@ -51,7 +51,7 @@ const (
 	unrelated routeEffect = iota // it concerns nothing of alice's
 	lists                        // it answers anyone, and shows what is alice's only to those who may see it
 	reads                        // it shows something of alice's, which for others does not exist
-	measures                     // the same, with figures and no text
+	counts                       // the same, with figures and no text
 	changes                      // it changes something of alice's, which for others does not exist
 )
 
@@ -71,9 +71,9 @@ var routeCases = []routeCase{
 	{"BroodService/GetRun", anyKey, `{"id": "$ENDED"}`, reads},
 	{"BroodService/GetTree", anyKey, `{"id": "$ENDED"}`, reads},
 	{"BroodService/Watch", anyKey, `{"id": "$ENDED"}`, reads},
-	{"RecordService/ListCalls", anyKey, `{"id": "$ENDED"}`, measures},
+	{"RecordService/ListCalls", anyKey, `{"id": "$ENDED"}`, counts},
 	{"RecordService/GetCallRequest", "viewer project-app approver", `{"id": "$ENDED", "number": 1}`, reads},
-	{"RecordService/ListPhases", anyKey, `{"id": "$ENDED"}`, measures},
+	{"RecordService/ListPhases", anyKey, `{"id": "$ENDED"}`, counts},
 	{"RecordService/Fork", appKeys, `{"id": "$ENDED"}`, changes},
 	{"BroodService/ListRuns", anyKey, `{"query": "MARK"}`, lists},
 	{"BroodService/GetHistory", anyKey, `{"runId": "$ENDED"}`, reads},
@@ -363,7 +363,7 @@ func (w *routeWalk) judge(v visitor, test routeCase, code int, answer string) {
 		assert.Less(w.T, code, http.StatusInternalServerError, what)
 	case v.hidden && test.effect != lists:
 		assert.Equal(w.T, http.StatusNotFound, code, what)
-	case v.hidden, test.effect == measures:
+	case v.hidden, test.effect == counts:
 		assert.Equal(w.T, http.StatusOK, code, what)
 	case test.effect == changes:
 		// An earlier route may have left it in the wrong state, but it is found.
