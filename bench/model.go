@@ -77,7 +77,7 @@ func answerCall(w http.ResponseWriter, r *http.Request) {
 	// A parent yields as it spawns, so its next call has the results, however a release words them.
 	hasResults := bytes.Contains(body, []byte(`"tool_call_id"`))
 	if t.depth > 0 && !hasResults {
-		writeStream(w, `{"tool_calls":[`+spawnsAndYield(t)+`]}`, "tool_calls")
+		writeStream(w, `{"tool_calls":[`+spawnsAndYield(t, topicIn(body))+`]}`, "tool_calls")
 	} else {
 		writeStream(w, `{"content":"`+t.reply()+`"}`, "stop")
 	}
@@ -85,12 +85,18 @@ func answerCall(w http.ResponseWriter, r *http.Request) {
 
 const callFormat = `{"index":%d,"id":"c%[1]d","type":"function","function":{"name":%q,"arguments":%q}}`
 
-func spawnsAndYield(parent task) string {
+func topicIn(body []byte) string {
+	_, rest, _ := bytes.Cut(body, []byte(topicStart))
+	topic, _, _ := bytes.Cut(rest, []byte(topicEnd))
+	return string(topic)
+}
+
+func spawnsAndYield(parent task, topic string) string {
 	child := parent
 	child.depth--
 	var calls []string
 	for i := range parent.width {
-		calls = append(calls, fmt.Sprintf(callFormat, i, "sessions_spawn", `{"task":"`+child.String()+`"}`))
+		calls = append(calls, fmt.Sprintf(callFormat, i, "sessions_spawn", `{"task":"`+child.String()+topic+`"}`))
 	}
 	calls = append(calls, fmt.Sprintf(callFormat, parent.width, "sessions_yield", "{}"))
 	return strings.Join(calls, ",")

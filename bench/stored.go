@@ -12,7 +12,8 @@ func stored() {
 	defer b.stop()
 	oldest := b.tree(usual)
 	empty := b.throughput().perSecond
-	spread(*storedRuns/(usual.width+1), 256, func() { b.tree(usual) })
+	filledFrom := time.Now()
+	b.fillWithTopics(*storedRuns / (usual.width + 1))
 	header(fmt.Sprintf("With %d finished runs", *storedRuns), "Result")
 	full := b.throughput().perSecond
 	rowf("Trees a second", "%.0f, which is %.0f%% of the %.0f on an empty database", full, 100*full/empty, empty)
@@ -22,6 +23,8 @@ func stored() {
 	shortID := oldest[len(oldest)-8:]
 	row("`brood tree`, of the oldest by its short id", median(5, func() { b.cli("tree", shortID) }))
 	consoleCalls(b, oldest)
+	fmt.Println()
+	searches(b, filledFrom)
 }
 
 func consoleCalls(b *installation, runID string) {
@@ -32,7 +35,15 @@ func consoleCalls(b *installation, runID string) {
 		"runs?roots=true&state=RUN_STATE_ERROR",
 		"runs/" + runID + "/events",
 		"history?runId=" + runID,
+		"runs/" + runID + "/calls",
+		"runs/" + runID + "/calls/2/request",
 		"sessions",
+		"sessions?user=user7",
+		"users",
+		"keys",
+		"grants",
+		"alerts",
+		"audit",
 		"approvals",
 		"lanes",
 		"jobs",

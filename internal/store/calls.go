@@ -79,6 +79,9 @@ func callOfRow(row queries.ModelCall) (call Call, err error) {
 			CacheSavedUsd: row.CacheSavedUsd,
 		},
 	}
+	if used := call.GetUsage(); call.Outcome == broodv1.CallOutcome_CALL_OUTCOME_OK || record.Tokens(used) > 0 {
+		used.ModelCalls = 1
+	}
 	if row.Unpriced {
 		call.Usage.UnpricedCalls = 1
 	}
