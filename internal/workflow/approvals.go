@@ -3,6 +3,7 @@ package workflow
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"strings"
 
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -38,11 +39,20 @@ func approvalOf(fields Value) *broodv1.Approval {
 		request = Encode(with(with(fields, "items", nil), "subject", nil))
 	}
 	return &broodv1.Approval{
-		Prompt:         record.Clip(text(fields.Get("prompt")), maxPreviewBytes),
-		Detail:         record.Clip(text(cmp.Or(fields.Get("preview"), fields.Get("subject"))), maxPreviewBytes),
+		Prompt:         startOf(text(fields.Get("prompt"))),
+		Detail:         startOf(text(cmp.Or(fields.Get("preview"), fields.Get("subject")))),
 		ResponseSchema: text(fields.Get("responseSchema")),
 		Request:        request,
 	}
+}
+
+// startOf cuts a long text to maxPreviewBytes, with a mark at its end that says so.
+func startOf(whole string) string {
+	if len(whole) <= maxPreviewBytes {
+		return whole
+	}
+	mark := fmt.Sprintf("… [cut here; the whole has %d bytes]", len(whole))
+	return record.Clip(whole, maxPreviewBytes-len(mark)) + mark
 }
 
 func approvalRequest(prompt string, items, preview Value) Value {
@@ -67,7 +77,7 @@ func (f *frame) approve(s *step, out *result) error {
 			return nil, err
 		}
 		preview := question.preview
-		output := record.Clip(strings.TrimSpace(text(out.stdout)), maxPreviewBytes)
+		output := startOf(strings.TrimSpace(text(out.stdout)))
 		if preview == nil && output != "" {
 			preview = str(output)
 		}
