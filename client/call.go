@@ -118,6 +118,7 @@ func repeatChangesNothing(method string) bool {
 		broodv1.BroodService_AnswerCall_FullMethodName,
 		broodv1.BroodService_Retry_FullMethodName,
 		broodv1.BroodService_RetryFailed_FullMethodName,
+		broodv1.JobService_EditJob_FullMethodName,
 		broodv1.JobService_SwitchJob_FullMethodName,
 		broodv1.KeyService_RevokeKey_FullMethodName,
 		broodv1.UserService_EraseUser_FullMethodName,

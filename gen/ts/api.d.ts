@@ -18,6 +18,8 @@ export interface Delivery {
   firstTriedAt?: string
   nextTryAt?: string
   text: string
+  event: string
+  runTitle: string
 }
 
 export interface Webhook {
@@ -757,6 +759,15 @@ export interface WorkerLoad {
   usedMemoryBytes: string
 }
 
+export interface GetStatusRequest {
+}
+
+export interface GetStatusResponse {
+  schedulerAnswers: boolean
+  heartbeatAnswers: boolean
+  cronEnabled: boolean
+}
+
 export interface ListAgentsRequest {
 }
 
@@ -779,6 +790,7 @@ export interface GetUsageRequest {
   pageToken: string
   user: string
   project: string
+  rankByTokens: boolean
 }
 
 export interface GetUsageResponse {
@@ -864,6 +876,16 @@ export interface ResendRequest {
 
 export interface ResendResponse {
   delivery?: Delivery
+}
+
+export interface ResendAllRequest {
+  pageSize: number
+  pageToken: string
+}
+
+export interface ResendAllResponse {
+  deliveries: Delivery[]
+  nextPageToken: string
 }
 
 export type ErrorReason =
@@ -1003,6 +1025,16 @@ export interface GetJobRequest {
 }
 
 export interface GetJobResponse {
+  job?: Job
+}
+
+export interface EditJobRequest {
+  id: string
+  job?: Job
+  fields: string[]
+}
+
+export interface EditJobResponse {
   job?: Job
 }
 
@@ -1449,6 +1481,7 @@ export interface GetRoutes {
   "/v1/sessions": { request: ListSessionsRequest; answer: ListSessionsResponse }
   "/v1/history": { request: GetHistoryRequest; answer: GetHistoryResponse }
   "/v1/lanes": { request: GetLanesRequest; answer: GetLanesResponse }
+  "/v1/status": { request: GetStatusRequest; answer: GetStatusResponse }
   "/v1/agents": { request: ListAgentsRequest; answer: ListAgentsResponse }
   "/v1/usage": { request: GetUsageRequest; answer: GetUsageResponse }
   "/v1/approvals": { request: ListApprovalsRequest; answer: ListApprovalsResponse }
@@ -1485,7 +1518,9 @@ export interface PostRoutes {
   "/v1/approvals/{id}": { request: DecideRequest; answer: DecideResponse }
   "/v1/tool-calls/{id}/result": { request: AnswerCallRequest; answer: AnswerCallResponse }
   "/v1/deliveries/resend": { request: ResendRequest; answer: ResendResponse }
+  "/v1/deliveries/resend-all": { request: ResendAllRequest; answer: ResendAllResponse }
   "/v1/jobs": { request: AddJobRequest; answer: AddJobResponse }
+  "/v1/jobs/{id}/edit": { request: EditJobRequest; answer: EditJobResponse }
   "/v1/jobs/{id}/switch": { request: SwitchJobRequest; answer: SwitchJobResponse }
   "/v1/jobs/{id}/run": { request: RunJobRequest; answer: RunJobResponse }
   "/v1/heartbeats/run": { request: RunHeartbeatRequest; answer: RunHeartbeatResponse }
@@ -1524,6 +1559,7 @@ export type Method =
   | "ListSessions"
   | "GetHistory"
   | "GetLanes"
+  | "GetStatus"
   | "ListAgents"
   | "GetUsage"
   | "ListApprovals"
@@ -1534,9 +1570,11 @@ export type Method =
   | "RevokeGrant"
   | "ListDeliveries"
   | "Resend"
+  | "ResendAll"
   | "AddJob"
   | "ListJobs"
   | "GetJob"
+  | "EditJob"
   | "SwitchJob"
   | "RunJob"
   | "RemoveJob"

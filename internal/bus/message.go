@@ -71,6 +71,13 @@ func (b *Bus) Request(ctx context.Context, subject string, data []byte) ([]byte,
 	return answer.Data, nil
 }
 
+// AnswerPings gives each Request on a subject an empty answer, until stop is called.
+func (b *Bus) AnswerPings(subject string) (stop func(), err error) {
+	return b.SubscribeRaw(subject, func(msg *nats.Msg) {
+		_ = msg.Respond(nil) // whoever asked takes silence for absence, and asks again
+	})
+}
+
 // Subscribe calls handle for each message on a subject, one at a time, until stop is called.
 func Subscribe[T any, P interface {
 	*T

@@ -18,3 +18,6 @@ func Attending(routerID string) string { return SubjectPrefix + "attending." + r
 
 // Output is the subject for what one tree's commands are printing.
 func Output(rootRunID string) string { return SubjectPrefix + "output." + rootRunID }
+
+// HeartbeatPing is the subject on which every heartbeat service answers a request, to show that it is there.
+const HeartbeatPing = SubjectPrefix + "ping.heartbeat"

@@ -19,7 +19,7 @@ import (
 func cronCommand() *cobra.Command {
 	cmd := cronListCommand()
 	cmd.Use = "cron"
-	cmd.Short = "List, add and run scheduled jobs"
+	cmd.Short = "List, add, edit and run scheduled jobs"
 	cmd.Example = examples(
 		"brood cron",
 		"brood cron add --cron '0 7 * * 1-5' --tz Europe/Berlin Sum up the night",
@@ -28,6 +28,7 @@ func cronCommand() *cobra.Command {
 	cmd.AddCommand(
 		cronListCommand(),
 		cronAddCommand(),
+		cronEditCommand(),
 		cronImportCommand(),
 		cronRunCommand(),
 		cronRunsCommand(),

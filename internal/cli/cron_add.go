@@ -27,42 +27,22 @@ func cronAddCommand() *cobra.Command {
 			"brood cron add --every 6h --workflow triage.lobster --arg label=bug",
 		),
 	}
-	when := scheduleFlags(cmd)
-	chat := &broodv1.ChatTarget{}
-	job := &broodv1.Job{Webhook: &broodv1.Webhook{}}
+	options := jobFlags(cmd)
+	cmd.MarkFlagsOneRequired("at", "every", "cron")
 	flags := cmd.Flags()
-	flags.StringVar(&job.Id, "id", "", "the job's id (default a new one)")
+	id := flags.String("id", "", "the job's id (default a new one)")
 	replace := flags.Bool("replace", false, "replace the job that has this id")
-	flags.StringVar(&job.Name, "name", "", "what to call it")
-	flags.StringVar(&job.AgentId, "agent", "", "the agent (default the config's default)")
-	session := flags.String("session", "isolated",
-		"isolated for a new session each time, else a session's name, such as main")
-	flags.StringVar(&job.Model, "model", "", "the model, in place of the agent's")
-	flags.StringVar(&job.Thinking, "thinking", "", "the level of thinking")
-	flags.StringSliceVar(&job.Tools, "tools", nil, "allow only these tools")
-	timeout := flags.Duration("timeout", 0, "end a run after this long (default 1h)")
-	flags.StringVar(&chat.Channel, "channel", "", "send the result to a chat: owner, last, or a platform with --to")
-	flags.StringVar(&chat.To, "to", "", "the chat's id")
-	flags.StringVar(&chat.AccountId, "account", "", "the platform's account")
-	flags.StringVar(&job.Webhook.Url, "webhook", "", "post the result to this `URL`")
-	flags.BoolVar(&job.Keep, "keep", false, "keep a one-time job after it has run")
 	workflowPath := flags.String("workflow", "", "run this workflow `file`, as it is now, in place of TEXT")
 	workflowArgs := workflowArgFlags(cmd)
 	var user string
 	userFlag(cmd, &user)
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) (err error) {
-		job.Schedule, err = when.parse(time.Now())
+		job := options.job()
+		job.Id = *id
+		job.Schedule, err = options.when.parse(time.Now())
 		if err != nil {
 			return clierr.Usage(err)
 		}
-		if !strings.EqualFold(*session, "isolated") {
-			job.SessionKey = *session
-		}
-		if chat.GetChannel() != "" || chat.GetTo() != "" {
-			job.Chat = chat
-		}
-		// The server judges the range, so a value beyond it must stay beyond it.
-		job.TimeoutSeconds = int32(max(min(math.Ceil(timeout.Seconds()), math.MaxInt32), -1))
 		hasText := len(args) > 0
 		hasWorkflow := *workflowPath != ""
 		switch {
@@ -86,6 +66,55 @@ func cronAddCommand() *cobra.Command {
 	})
 }
 
+// jobOptions hold the flags that adding and editing a job share.
+type jobOptions struct {
+	when                          *scheduleOptions
+	name, agent, session          string
+	model, thinking               string
+	channel, to, account, webhook string
+	tools                         []string
+	timeout                       time.Duration
+	keep                          bool
+}
+
+func jobFlags(cmd *cobra.Command) *jobOptions {
+	o := &jobOptions{when: scheduleFlags(cmd)}
+	flags := cmd.Flags()
+	flags.StringVar(&o.name, "name", "", "what to call it")
+	flags.StringVar(&o.agent, "agent", "", "the agent (default the config's default)")
+	flags.StringVar(&o.session, "session", "isolated",
+		"isolated for a new session each time, else a session's name, such as main")
+	flags.StringVar(&o.model, "model", "", "the model, in place of the agent's")
+	flags.StringVar(&o.thinking, "thinking", "", "the level of thinking")
+	flags.StringSliceVar(&o.tools, "tools", nil, "allow only these tools")
+	flags.DurationVar(&o.timeout, "timeout", 0, "end a run after this long (default 1h)")
+	flags.StringVar(&o.channel, "channel", "", "send the result to a chat: owner, last, or a platform with --to")
+	flags.StringVar(&o.to, "to", "", "the chat's id")
+	flags.StringVar(&o.account, "account", "", "the platform's account")
+	flags.StringVar(&o.webhook, "webhook", "", "post the result to this `URL`")
+	flags.BoolVar(&o.keep, "keep", false, "keep a one-time job after it has run")
+	return o
+}
+
+// job has all that the flags say but the schedule.
+func (o *jobOptions) job() *broodv1.Job {
+	job := &broodv1.Job{
+		Name: o.name, AgentId: o.agent, Model: o.model, Thinking: o.thinking, Tools: o.tools, Keep: o.keep,
+		// The server judges the range, so a value beyond it must stay beyond it.
+		TimeoutSeconds: int32(max(min(math.Ceil(o.timeout.Seconds()), math.MaxInt32), -1)),
+	}
+	if !strings.EqualFold(o.session, "isolated") {
+		job.SessionKey = o.session
+	}
+	if o.channel != "" || o.to != "" {
+		job.Chat = &broodv1.ChatTarget{Channel: o.channel, To: o.to, AccountId: o.account}
+	}
+	if o.webhook != "" {
+		job.Webhook = &broodv1.Webhook{Url: o.webhook}
+	}
+	return job
+}
+
 // scheduleOptions hold the flags that say when a job runs.
 type scheduleOptions struct{ at, every, cron, zone string }
 
@@ -96,7 +125,6 @@ func scheduleFlags(cmd *cobra.Command) *scheduleOptions {
 	flags.StringVar(&o.every, "every", "", "run at this `interval`, such as 30m or 1d")
 	flags.StringVar(&o.cron, "cron", "", "run by this `expression`: five fields, or six with seconds first")
 	flags.StringVar(&o.zone, "tz", "", "the time `zone` of --cron (default the agent's) or --at (default UTC)")
-	cmd.MarkFlagsOneRequired("at", "every", "cron")
 	cmd.MarkFlagsMutuallyExclusive("at", "every", "cron")
 	return o
 }

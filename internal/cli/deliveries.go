@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +12,9 @@ import (
 	"github.com/brood-agents/brood/internal/cli/terminal"
 	"github.com/brood-agents/brood/internal/record"
 )
+
+// resendPageSize keeps one call short, as the server resends one delivery at a time.
+const resendPageSize = 100
 
 func deliveriesCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -29,6 +33,7 @@ func deliveriesCommand() *cobra.Command {
 		table := terminal.NewTable(
 			terminal.Column{Title: "ID"},
 			terminal.Column{Title: "STATE"},
+			terminal.Column{Title: "EVENT", DropOrder: 4},
 			terminal.Column{Title: "TRIES", AlignRight: true, DropOrder: 2},
 			terminal.Column{Title: "AGE", AlignRight: true, DropOrder: 1},
 			terminal.Column{Title: "TO", MinWidth: 24},
@@ -38,6 +43,7 @@ func deliveriesCommand() *cobra.Command {
 			table.Add(
 				record.ShortID(delivery.GetId()),
 				record.Word(delivery.GetState()),
+				delivery.GetEvent(),
 				delivery.GetAttempts(),
 				humanize.Age(delivery.GetCreatedAt()),
 				delivery.GetDestination(),
@@ -53,12 +59,24 @@ func deliveriesCommand() *cobra.Command {
 
 func resendCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "resend ID",
-		Short:   "Try a given-up delivery again",
-		Example: examples("brood deliveries resend 3f9a1c07"),
-		Args:    oneArg("ID"),
+		Use:     "resend ID | --all",
+		Short:   "Try a given-up delivery again, or all of them",
+		Example: examples("brood deliveries resend 3f9a1c07", "brood deliveries resend --all"),
+	}
+	all := cmd.Flags().BoolP("all", "a", false, "resend all that were given up, oldest first")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if !*all {
+			return oneArg("ID")(cmd, args)
+		}
+		if len(args) > 0 {
+			return errors.New("resend takes an ID or --all, not both")
+		}
+		return nil
 	}
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
+		if *all {
+			return r.resendAll(ctx)
+		}
 		id, err := r.fullDeliveryID(ctx, args[0])
 		if err != nil {
 			return err
@@ -69,6 +87,14 @@ func resendCommand() *cobra.Command {
 		}
 		return r.report(answer, "Sending %s to %s again.", record.ShortID(id), answer.GetDelivery().GetDestination())
 	})
+}
+
+func (r *remote) resendAll(ctx context.Context) error {
+	answer, err := fetchAll(ctx, r.once.ResendAll, &broodv1.ResendAllRequest{PageSize: resendPageSize})
+	if err != nil {
+		return err
+	}
+	return r.report(answer, "Deliveries on their way again: %d.", len(answer.GetDeliveries()))
 }
 
 // fullDeliveryID expands the short id that the list shows. Any other id is left for the server to judge.

@@ -26,6 +26,7 @@ func usageCommand() *cobra.Command {
 	enumFlag(cmd, &request.By, "by", "the `group` to sum by")
 	since := cmd.Flags().String("since", "", "count from this `time`: an age (24h, 7d), a date in UTC, or RFC 3339")
 	cmd.Flags().StringVar(&request.AgentId, "agent", "", "count only the agent with this `id`")
+	cmd.Flags().BoolVar(&request.RankByTokens, "rank-by-tokens", false, "put the most tokens first, not the most cost")
 	ownerFlags(cmd, &request.Project, &request.User)
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, _ []string) error {
 		from, err := parseTime("since", *since, time.Now())

@@ -60,16 +60,15 @@ func New(cfg *config.Config, asked *broodv1.Job, maker *Maker, now time.Time) (*
 	job.AgentId = agent.ID
 	job.Webhook = hook.GetWebhook()
 	job.Status = &broodv1.JobStatus{ByAgent: !maker.IsCaller}
+	if len(job.GetId()) > maxIDBytes || strings.Trim(job.GetId(), idLetters) != "" {
+		const format = "a job's id is made of up to %d letters, digits, _, . and -"
+		return nil, refusal.New(refusal.Invalid, format, maxIDBytes)
+	}
 	if err := check(job); err != nil {
 		return nil, err
 	}
-	completeSchedule(job.GetSchedule(), agent, now)
-	if err := reschedule(job, now); err != nil {
+	if err := startSchedule(job, agent, now); err != nil {
 		return nil, err
-	}
-	if !maker.IsCaller && tooOften(job.GetSchedule(), now) {
-		const format = "a job that an agent makes can run at most once in %s"
-		return nil, refusal.New(refusal.Forbidden, format, MinAgentInterval)
 	}
 	rec := &storev1.JobRecord{Job: job, Rights: maker.Rights, Chat: maker.Chat, FromChat: maker.FromChat}
 	store.ShowOwner(rec)
@@ -102,14 +101,25 @@ func check(job *broodv1.Job) error {
 		return err
 	}
 	switch every := job.GetSchedule().GetEvery(); {
-	case len(job.GetId()) > maxIDBytes || strings.Trim(job.GetId(), idLetters) != "":
-		return refusal.New(refusal.Invalid, "a job's id is made of up to %d letters, digits, _, . and -", maxIDBytes)
 	case job.GetWebhook() != nil && job.GetChat() != nil:
 		return refusal.New(refusal.Invalid, "a job's result goes to a chat or to a webhook, not to both")
 	case job.GetTimeoutSeconds() < 0:
 		return refusal.New(refusal.Invalid, "timeoutSeconds is negative")
 	case every != nil && every.AsDuration() < schedule.MinInterval:
 		return refusal.New(refusal.Invalid, "an interval must be at least %s", schedule.MinInterval)
+	}
+	return nil
+}
+
+// startSchedule puts a job's new schedule in force.
+func startSchedule(job *broodv1.Job, agent *config.Agent, now time.Time) error {
+	completeSchedule(job.GetSchedule(), agent, now)
+	if err := reschedule(job, now); err != nil {
+		return err
+	}
+	if job.GetStatus().GetByAgent() && tooOften(job.GetSchedule(), now) {
+		const format = "a job that an agent makes can run at most once in %s"
+		return refusal.New(refusal.Forbidden, format, MinAgentInterval)
 	}
 	return nil
 }

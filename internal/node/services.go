@@ -96,7 +96,9 @@ func (n *node) runService(ctx context.Context, service Service) error {
 		}
 		return a.Run(ctx)
 	case Heartbeat:
-		h := &heartbeat.Service{Config: n.Config, DB: n.db, Files: n.folders, Commands: n.commands, Log: log}
+		h := &heartbeat.Service{
+			Config: n.Config, DB: n.db, Files: n.folders, Bus: n.bus, Commands: n.commands, Log: log,
+		}
 		return h.Run(ctx)
 	default:
 		return fmt.Errorf("%q is not a service", service)

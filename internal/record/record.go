@@ -90,6 +90,9 @@ func ParseWord[E interface {
 	return 0
 }
 
+// EventName is an event as a webhook's "type" has it, such as "run_ended".
+func EventName(event storev1.Event) string { return strings.ReplaceAll(Word(event), "-", "_") }
+
 // words caches Word, which every stored row needs several times.
 var words sync.Map
 

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/jackc/pgx/v5"
@@ -16,6 +17,21 @@ import (
 func (s *Store) Deliveries(
 	ctx context.Context, states []broodv1.DeliveryState, page Page,
 ) ([]*broodv1.Delivery, string, error) {
+	return s.listDeliveries(ctx, states, page, "<", " ORDER BY created_at DESC, id DESC")
+}
+
+// GivenUpDeliveries lists the deliveries that could be sent again, oldest first.
+func (s *Store) GivenUpDeliveries(ctx context.Context, page Page) ([]*broodv1.Delivery, string, error) {
+	states := []broodv1.DeliveryState{
+		broodv1.DeliveryState_DELIVERY_STATE_EXPIRY, broodv1.DeliveryState_DELIVERY_STATE_RETRY_LIMIT,
+	}
+	return s.listDeliveries(ctx, states, page, ">", " ORDER BY created_at, id")
+}
+
+// listDeliveries takes an order, and the operator that tells whether a row comes after another in it.
+func (s *Store) listDeliveries(
+	ctx context.Context, states []broodv1.DeliveryState, page Page, after, order string,
+) ([]*broodv1.Delivery, string, error) {
 	var w where
 	w.and("state = wanted.state")
 	w.inScope(ctx, deliveriesTable)
@@ -24,18 +40,24 @@ func (s *Store) Deliveries(
 		if !ok {
 			return nil, "", page.badToken()
 		}
-		w.and("(created_at, id) < (?, ?)", at, id)
+		w.and("(created_at, id) "+after+" (?, ?)", at, id)
 	}
 	// Each state is read in the order of its index, and the few results are merged.
-	const order = " ORDER BY created_at DESC, id DESC"
 	sql := "SELECT record FROM unnest(" + w.arg(column.Of(states, record.Word)) + "::text[]) wanted (state)," +
 		" LATERAL (SELECT * FROM deliveries" + w.String() + order + " LIMIT " + w.arg(page.size()+1) + ") d" + order
-	scan := func(row pgx.CollectableRow) (*broodv1.Delivery, error) {
-		rec, err := scanRecord[storev1.DeliveryRecord](row)
-		return rec.GetDelivery(), err
-	}
 	token := func(d *broodv1.Delivery) string { return timeToken(d.GetCreatedAt().AsTime(), d.GetId()) }
-	return readPage(ctx, s, page, scan, token, sql, &w)
+	return readPage(ctx, s, page, scanDelivery, token, sql, &w)
+}
+
+func scanDelivery(row pgx.CollectableRow) (*broodv1.Delivery, error) {
+	rec, err := scanRecord[storev1.DeliveryRecord](row)
+	if err != nil {
+		return nil, err
+	}
+	delivery := rec.GetDelivery()
+	delivery.Event = record.EventName(rec.GetEvent())
+	delivery.RunTitle = cmp.Or(rec.GetRun().GetLabel(), rec.GetRun().GetTask())
+	return delivery, nil
 }
 
 // RequireVisibleDelivery refuses a delivery that lies outside the context's scope as if there were none.

@@ -19,17 +19,24 @@ const usageSums = `coalesce(sum(input_tokens), 0)::bigint, coalesce(sum(output_t
 	least(coalesce(sum(model_calls), 0), 2147483647)::int, least(coalesce(sum(unpriced_calls), 0), 2147483647)::int,
 	coalesce(sum(cache_saved_usd), 0)`
 
-// usageGroups gives the key and the order of each grouping that the sums of usage can answer.
-var usageGroups = map[broodv1.UsageGroup]struct{ key, order string }{
-	broodv1.UsageGroup_USAGE_GROUP_UNSPECIFIED: {"agent_id", "cost DESC, 1"},
-	broodv1.UsageGroup_USAGE_GROUP_AGENT:       {"agent_id", "cost DESC, 1"},
-	broodv1.UsageGroup_USAGE_GROUP_MODEL:       {"model", "cost DESC, 1"},
-	broodv1.UsageGroup_USAGE_GROUP_CHANNEL:     {"coalesce(nullif(channel, ''), 'api')", "cost DESC, 1"},
-	broodv1.UsageGroup_USAGE_GROUP_PROJECT:     {"project", "cost DESC, 1"},
-	broodv1.UsageGroup_USAGE_GROUP_DAY:         {"to_char(hour AT TIME ZONE 'UTC', 'YYYY-MM-DD')", "1 DESC"},
-	broodv1.UsageGroup_USAGE_GROUP_HOUR: {
-		`to_char(hour AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:00:00"Z"')`, "1 DESC",
-	},
+const (
+	mostCostFirst   = "cost DESC"
+	mostTokensFirst = "sum(input_tokens + output_tokens + cache_read_tokens + cache_write_tokens) DESC"
+)
+
+// rankedGroups gives the key of each grouping whose largest sums come first, but for that by user.
+var rankedGroups = map[broodv1.UsageGroup]string{
+	broodv1.UsageGroup_USAGE_GROUP_UNSPECIFIED: "agent_id",
+	broodv1.UsageGroup_USAGE_GROUP_AGENT:       "agent_id",
+	broodv1.UsageGroup_USAGE_GROUP_MODEL:       "model",
+	broodv1.UsageGroup_USAGE_GROUP_CHANNEL:     "coalesce(nullif(channel, ''), 'api')",
+	broodv1.UsageGroup_USAGE_GROUP_PROJECT:     "project",
+}
+
+// timeGroups gives the key of each grouping by time.
+var timeGroups = map[broodv1.UsageGroup]string{
+	broodv1.UsageGroup_USAGE_GROUP_DAY:  "to_char(hour AT TIME ZONE 'UTC', 'YYYY-MM-DD')",
+	broodv1.UsageGroup_USAGE_GROUP_HOUR: `to_char(hour AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:00:00"Z"')`,
 }
 
 // scanUsage reads a key, a project and usageSums.
@@ -42,6 +49,10 @@ func scanUsage(row pgx.CollectableRow) (*broodv1.UsageRow, error) {
 
 // Usage sums tokens and cost.
 func (s *Store) Usage(ctx context.Context, req *broodv1.GetUsageRequest) (*broodv1.GetUsageResponse, error) {
+	isRanked := rankedGroups[req.GetBy()] != "" || req.GetBy() == broodv1.UsageGroup_USAGE_GROUP_USER
+	if req.GetRankByTokens() && !isRanked {
+		return nil, refusal.New(refusal.Invalid, "rankByTokens is for sums by agent, model, channel, user or project")
+	}
 	since := req.GetSince().AsTime().Truncate(time.Hour)
 	page := Page{req.GetPageSize(), req.GetPageToken()}
 	var w where
@@ -67,7 +78,7 @@ func (s *Store) Usage(ctx context.Context, req *broodv1.GetUsageRequest) (*brood
 		filter := SessionFilter{AgentID: req.GetAgentId(), Archived: true, Since: since}
 		out.Rows, out.NextPageToken, err = s.usageBySession(ctx, filter, page)
 	default:
-		out.Rows, out.NextPageToken, err = s.usageByGroup(ctx, req.GetBy(), &w, page)
+		out.Rows, out.NextPageToken, err = s.usageByGroup(ctx, req, &w, page)
 	}
 	return out, err
 }
@@ -89,9 +100,9 @@ func (s *Store) cacheMisses(ctx context.Context, since time.Time, agentID string
 }
 
 func (s *Store) usageByGroup(
-	ctx context.Context, by broodv1.UsageGroup, w *where, page Page,
+	ctx context.Context, req *broodv1.GetUsageRequest, w *where, page Page,
 ) ([]*broodv1.UsageRow, string, error) {
-	sql, err := usageQuery(by, w)
+	sql, err := usageQuery(req, w)
 	if err != nil {
 		return nil, "", err
 	}
@@ -103,20 +114,28 @@ func (s *Store) usageByGroup(
 	return readPage(ctx, s, page, scanUsage, next, sql+" OFFSET "+w.arg(offset), w)
 }
 
-func usageQuery(by broodv1.UsageGroup, w *where) (string, error) {
+func usageQuery(req *broodv1.GetUsageRequest, w *where) (string, error) {
+	by := req.GetBy()
+	rank := mostCostFirst
+	if req.GetRankByTokens() {
+		rank = mostTokensFirst
+	}
 	if by == broodv1.UsageGroup_USAGE_GROUP_USER {
 		// Someone who comes back after an erasure has a new id, and is still one row. The
 		// kind keeps apart a chat's sender and a user of the API who have the same name.
 		const named = "(SELECT id AS user_id, kind, name FROM all_users) named USING (user_id)"
 		return "SELECT name, project, " + usageSums + " FROM usage JOIN " + named + w.String() +
-			" GROUP BY name, project, kind ORDER BY cost DESC, project, name, kind", nil
+			" GROUP BY name, project, kind ORDER BY " + rank + ", project, name, kind", nil
 	}
-	group, known := usageGroups[by]
-	if !known {
+	sums := ", '', " + usageSums + " FROM usage" + w.String() + " GROUP BY 1 ORDER BY "
+	switch {
+	case rankedGroups[by] != "":
+		return "SELECT " + rankedGroups[by] + sums + rank + ", 1", nil
+	case timeGroups[by] != "":
+		return "SELECT " + timeGroups[by] + sums + "1 DESC", nil
+	default:
 		return "", refusal.New(refusal.Invalid, "by: %d is not a grouping", by)
 	}
-	return "SELECT " + group.key + ", '', " + usageSums + " FROM usage" + w.String() +
-		" GROUP BY 1 ORDER BY " + group.order, nil
 }
 
 func (s *Store) usageByTree(ctx context.Context, filter RunFilter, page Page) ([]*broodv1.UsageRow, string, error) {

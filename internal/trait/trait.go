@@ -80,7 +80,17 @@ func Sponsors(spec *storev1.Spec) []string {
 }
 
 // Source names the way by which a run's first message came. Usage is summed by it.
-func Source(spec *storev1.Spec) string { return spec.GetRights().GetOrigin().GetChannel() }
+func Source(spec *storev1.Spec) string {
+	channel := spec.GetRights().GetOrigin().GetChannel()
+	switch {
+	case channel != "" || !Background(spec):
+		return channel
+	case spec.GetScheduled().GetHeartbeat():
+		return "heartbeat"
+	default:
+		return "cron"
+	}
+}
 
 // StartsAsParent reports whether a run's first request begins with all of its parent's last.
 func StartsAsParent(spec *storev1.Spec) bool { return spec.GetForkedFrom() != nil }

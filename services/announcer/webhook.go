@@ -115,7 +115,7 @@ func webhookRequest(ctx context.Context, hook *broodv1.Webhook, rec *storev1.Del
 		return nil, err
 	}
 	body, err := json.Marshal(event{
-		Type:       strings.ReplaceAll(record.Word(rec.GetEvent()), "-", "_"),
+		Type:       record.EventName(rec.GetEvent()),
 		AnnounceID: id,
 		Timestamp:  rec.GetDelivery().GetCreatedAt().AsTime(),
 		Run:        run,

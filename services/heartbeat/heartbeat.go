@@ -16,6 +16,7 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/bus/commands"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/config/reload"
@@ -44,6 +45,7 @@ type Service struct {
 	Config   *reload.Source
 	DB       *store.Store
 	Files    folder.Files
+	Bus      *bus.Bus
 	Commands *commands.Client
 	Log      *slog.Logger
 
@@ -53,6 +55,11 @@ type Service struct {
 
 // Run works until ctx ends.
 func (s *Service) Run(ctx context.Context) error {
+	stopAnswering, err := s.Bus.AnswerPings(bus.HeartbeatPing)
+	if err != nil {
+		return err
+	}
+	defer stopAnswering()
 	wasFailing := false
 	for ctx.Err() == nil {
 		wait, err := s.pass(ctx)

@@ -3031,6 +3031,107 @@ func (x *WorkerLoad) GetUsedMemoryBytes() int64 {
 	return 0
 }
 
+// GetStatusRequest has no fields.
+type GetStatusRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetStatusRequest) Reset() {
+	*x = GetStatusRequest{}
+	mi := &file_brood_v1_brood_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetStatusRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetStatusRequest) ProtoMessage() {}
+
+func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_brood_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetStatusRequest.ProtoReflect.Descriptor instead.
+func (*GetStatusRequest) Descriptor() ([]byte, []int) {
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{40}
+}
+
+// GetStatusResponse is what one router has just found.
+type GetStatusResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Without a scheduler no run starts, goes on or ends.
+	SchedulerAnswers bool `protobuf:"varint,1,opt,name=scheduler_answers,json=schedulerAnswers,proto3" json:"scheduler_answers,omitempty"`
+	// Without a heartbeat service no job or heartbeat starts.
+	HeartbeatAnswers bool `protobuf:"varint,2,opt,name=heartbeat_answers,json=heartbeatAnswers,proto3" json:"heartbeat_answers,omitempty"`
+	// The config's cron.enabled, without which no job starts.
+	CronEnabled   bool `protobuf:"varint,3,opt,name=cron_enabled,json=cronEnabled,proto3" json:"cron_enabled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetStatusResponse) Reset() {
+	*x = GetStatusResponse{}
+	mi := &file_brood_v1_brood_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetStatusResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetStatusResponse) ProtoMessage() {}
+
+func (x *GetStatusResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_brood_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetStatusResponse.ProtoReflect.Descriptor instead.
+func (*GetStatusResponse) Descriptor() ([]byte, []int) {
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *GetStatusResponse) GetSchedulerAnswers() bool {
+	if x != nil {
+		return x.SchedulerAnswers
+	}
+	return false
+}
+
+func (x *GetStatusResponse) GetHeartbeatAnswers() bool {
+	if x != nil {
+		return x.HeartbeatAnswers
+	}
+	return false
+}
+
+func (x *GetStatusResponse) GetCronEnabled() bool {
+	if x != nil {
+		return x.CronEnabled
+	}
+	return false
+}
+
 // ListAgentsRequest has no fields.
 type ListAgentsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -3040,7 +3141,7 @@ type ListAgentsRequest struct {
 
 func (x *ListAgentsRequest) Reset() {
 	*x = ListAgentsRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[40]
+	mi := &file_brood_v1_brood_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3052,7 +3153,7 @@ func (x *ListAgentsRequest) String() string {
 func (*ListAgentsRequest) ProtoMessage() {}
 
 func (x *ListAgentsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[40]
+	mi := &file_brood_v1_brood_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3065,7 +3166,7 @@ func (x *ListAgentsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAgentsRequest.ProtoReflect.Descriptor instead.
 func (*ListAgentsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{40}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{42}
 }
 
 // ListAgentsResponse lists agents in the config's order.
@@ -3078,7 +3179,7 @@ type ListAgentsResponse struct {
 
 func (x *ListAgentsResponse) Reset() {
 	*x = ListAgentsResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[41]
+	mi := &file_brood_v1_brood_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3090,7 +3191,7 @@ func (x *ListAgentsResponse) String() string {
 func (*ListAgentsResponse) ProtoMessage() {}
 
 func (x *ListAgentsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[41]
+	mi := &file_brood_v1_brood_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3103,7 +3204,7 @@ func (x *ListAgentsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAgentsResponse.ProtoReflect.Descriptor instead.
 func (*ListAgentsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{41}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ListAgentsResponse) GetAgents() []*Agent {
@@ -3126,7 +3227,7 @@ type Agent struct {
 
 func (x *Agent) Reset() {
 	*x = Agent{}
-	mi := &file_brood_v1_brood_proto_msgTypes[42]
+	mi := &file_brood_v1_brood_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3138,7 +3239,7 @@ func (x *Agent) String() string {
 func (*Agent) ProtoMessage() {}
 
 func (x *Agent) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[42]
+	mi := &file_brood_v1_brood_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3151,7 +3252,7 @@ func (x *Agent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Agent.ProtoReflect.Descriptor instead.
 func (*Agent) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{42}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Agent) GetId() string {
@@ -3192,15 +3293,18 @@ type GetUsageRequest struct {
 	PageSize  int32                  `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken string                 `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Only this user's. An admin may also name the project that they lie in, or only a project.
-	User          string `protobuf:"bytes,6,opt,name=user,proto3" json:"user,omitempty"`
-	Project       string `protobuf:"bytes,7,opt,name=project,proto3" json:"project,omitempty"`
+	User    string `protobuf:"bytes,6,opt,name=user,proto3" json:"user,omitempty"`
+	Project string `protobuf:"bytes,7,opt,name=project,proto3" json:"project,omitempty"`
+	// Put first the sums with the most tokens, of all four kinds, and not the costliest. It is refused for
+	// days, hours, trees and sessions, which are in the order of time.
+	RankByTokens  bool `protobuf:"varint,8,opt,name=rank_by_tokens,json=rankByTokens,proto3" json:"rank_by_tokens,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetUsageRequest) Reset() {
 	*x = GetUsageRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[43]
+	mi := &file_brood_v1_brood_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3212,7 +3316,7 @@ func (x *GetUsageRequest) String() string {
 func (*GetUsageRequest) ProtoMessage() {}
 
 func (x *GetUsageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[43]
+	mi := &file_brood_v1_brood_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3225,7 +3329,7 @@ func (x *GetUsageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUsageRequest.ProtoReflect.Descriptor instead.
 func (*GetUsageRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{43}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *GetUsageRequest) GetBy() UsageGroup {
@@ -3277,6 +3381,13 @@ func (x *GetUsageRequest) GetProject() string {
 	return ""
 }
 
+func (x *GetUsageRequest) GetRankByTokens() bool {
+	if x != nil {
+		return x.RankByTokens
+	}
+	return false
+}
+
 // GetUsageResponse is one page of sums: the costliest agent, model, channel, user
 // or project first, or the newest day, hour, tree or session.
 type GetUsageResponse struct {
@@ -3293,7 +3404,7 @@ type GetUsageResponse struct {
 
 func (x *GetUsageResponse) Reset() {
 	*x = GetUsageResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[44]
+	mi := &file_brood_v1_brood_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3305,7 +3416,7 @@ func (x *GetUsageResponse) String() string {
 func (*GetUsageResponse) ProtoMessage() {}
 
 func (x *GetUsageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[44]
+	mi := &file_brood_v1_brood_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3318,7 +3429,7 @@ func (x *GetUsageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUsageResponse.ProtoReflect.Descriptor instead.
 func (*GetUsageResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{44}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *GetUsageResponse) GetRows() []*UsageRow {
@@ -3362,7 +3473,7 @@ type CacheMisses struct {
 
 func (x *CacheMisses) Reset() {
 	*x = CacheMisses{}
-	mi := &file_brood_v1_brood_proto_msgTypes[45]
+	mi := &file_brood_v1_brood_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3374,7 +3485,7 @@ func (x *CacheMisses) String() string {
 func (*CacheMisses) ProtoMessage() {}
 
 func (x *CacheMisses) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[45]
+	mi := &file_brood_v1_brood_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3387,7 +3498,7 @@ func (x *CacheMisses) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CacheMisses.ProtoReflect.Descriptor instead.
 func (*CacheMisses) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{45}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *CacheMisses) GetCause() CacheMiss {
@@ -3424,7 +3535,7 @@ type UsageRow struct {
 
 func (x *UsageRow) Reset() {
 	*x = UsageRow{}
-	mi := &file_brood_v1_brood_proto_msgTypes[46]
+	mi := &file_brood_v1_brood_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3436,7 +3547,7 @@ func (x *UsageRow) String() string {
 func (*UsageRow) ProtoMessage() {}
 
 func (x *UsageRow) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[46]
+	mi := &file_brood_v1_brood_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3449,7 +3560,7 @@ func (x *UsageRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UsageRow.ProtoReflect.Descriptor instead.
 func (*UsageRow) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{46}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *UsageRow) GetKey() string {
@@ -3484,7 +3595,7 @@ type ListApprovalsRequest struct {
 
 func (x *ListApprovalsRequest) Reset() {
 	*x = ListApprovalsRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[47]
+	mi := &file_brood_v1_brood_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3496,7 +3607,7 @@ func (x *ListApprovalsRequest) String() string {
 func (*ListApprovalsRequest) ProtoMessage() {}
 
 func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[47]
+	mi := &file_brood_v1_brood_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3509,7 +3620,7 @@ func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApprovalsRequest.ProtoReflect.Descriptor instead.
 func (*ListApprovalsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{47}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *ListApprovalsRequest) GetPageSize() int32 {
@@ -3537,7 +3648,7 @@ type ListApprovalsResponse struct {
 
 func (x *ListApprovalsResponse) Reset() {
 	*x = ListApprovalsResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[48]
+	mi := &file_brood_v1_brood_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3549,7 +3660,7 @@ func (x *ListApprovalsResponse) String() string {
 func (*ListApprovalsResponse) ProtoMessage() {}
 
 func (x *ListApprovalsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[48]
+	mi := &file_brood_v1_brood_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3562,7 +3673,7 @@ func (x *ListApprovalsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApprovalsResponse.ProtoReflect.Descriptor instead.
 func (*ListApprovalsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{48}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ListApprovalsResponse) GetRuns() []*Run {
@@ -3598,7 +3709,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_brood_v1_brood_proto_msgTypes[49]
+	mi := &file_brood_v1_brood_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3610,7 +3721,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[49]
+	mi := &file_brood_v1_brood_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3623,7 +3734,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{49}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *Grant) GetId() string {
@@ -3679,7 +3790,7 @@ type ListGrantsRequest struct {
 
 func (x *ListGrantsRequest) Reset() {
 	*x = ListGrantsRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[50]
+	mi := &file_brood_v1_brood_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3691,7 +3802,7 @@ func (x *ListGrantsRequest) String() string {
 func (*ListGrantsRequest) ProtoMessage() {}
 
 func (x *ListGrantsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[50]
+	mi := &file_brood_v1_brood_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3704,7 +3815,7 @@ func (x *ListGrantsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGrantsRequest.ProtoReflect.Descriptor instead.
 func (*ListGrantsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{50}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *ListGrantsRequest) GetPageSize() int32 {
@@ -3732,7 +3843,7 @@ type ListGrantsResponse struct {
 
 func (x *ListGrantsResponse) Reset() {
 	*x = ListGrantsResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[51]
+	mi := &file_brood_v1_brood_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3744,7 +3855,7 @@ func (x *ListGrantsResponse) String() string {
 func (*ListGrantsResponse) ProtoMessage() {}
 
 func (x *ListGrantsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[51]
+	mi := &file_brood_v1_brood_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3757,7 +3868,7 @@ func (x *ListGrantsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGrantsResponse.ProtoReflect.Descriptor instead.
 func (*ListGrantsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{51}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *ListGrantsResponse) GetGrants() []*Grant {
@@ -3784,7 +3895,7 @@ type RevokeGrantRequest struct {
 
 func (x *RevokeGrantRequest) Reset() {
 	*x = RevokeGrantRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[52]
+	mi := &file_brood_v1_brood_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3796,7 +3907,7 @@ func (x *RevokeGrantRequest) String() string {
 func (*RevokeGrantRequest) ProtoMessage() {}
 
 func (x *RevokeGrantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[52]
+	mi := &file_brood_v1_brood_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3809,7 +3920,7 @@ func (x *RevokeGrantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeGrantRequest.ProtoReflect.Descriptor instead.
 func (*RevokeGrantRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{52}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *RevokeGrantRequest) GetId() string {
@@ -3829,7 +3940,7 @@ type RevokeGrantResponse struct {
 
 func (x *RevokeGrantResponse) Reset() {
 	*x = RevokeGrantResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[53]
+	mi := &file_brood_v1_brood_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3841,7 +3952,7 @@ func (x *RevokeGrantResponse) String() string {
 func (*RevokeGrantResponse) ProtoMessage() {}
 
 func (x *RevokeGrantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[53]
+	mi := &file_brood_v1_brood_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3854,7 +3965,7 @@ func (x *RevokeGrantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeGrantResponse.ProtoReflect.Descriptor instead.
 func (*RevokeGrantResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{53}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *RevokeGrantResponse) GetGrant() *Grant {
@@ -3877,7 +3988,7 @@ type DecideRequest struct {
 
 func (x *DecideRequest) Reset() {
 	*x = DecideRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[54]
+	mi := &file_brood_v1_brood_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3889,7 +4000,7 @@ func (x *DecideRequest) String() string {
 func (*DecideRequest) ProtoMessage() {}
 
 func (x *DecideRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[54]
+	mi := &file_brood_v1_brood_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3902,7 +4013,7 @@ func (x *DecideRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecideRequest.ProtoReflect.Descriptor instead.
 func (*DecideRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{54}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *DecideRequest) GetId() string {
@@ -3936,7 +4047,7 @@ type DecideResponse struct {
 
 func (x *DecideResponse) Reset() {
 	*x = DecideResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[55]
+	mi := &file_brood_v1_brood_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3948,7 +4059,7 @@ func (x *DecideResponse) String() string {
 func (*DecideResponse) ProtoMessage() {}
 
 func (x *DecideResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[55]
+	mi := &file_brood_v1_brood_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3961,7 +4072,7 @@ func (x *DecideResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecideResponse.ProtoReflect.Descriptor instead.
 func (*DecideResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{55}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *DecideResponse) GetRun() *Run {
@@ -3984,7 +4095,7 @@ type ListDeliveriesRequest struct {
 
 func (x *ListDeliveriesRequest) Reset() {
 	*x = ListDeliveriesRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[56]
+	mi := &file_brood_v1_brood_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3996,7 +4107,7 @@ func (x *ListDeliveriesRequest) String() string {
 func (*ListDeliveriesRequest) ProtoMessage() {}
 
 func (x *ListDeliveriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[56]
+	mi := &file_brood_v1_brood_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4009,7 +4120,7 @@ func (x *ListDeliveriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeliveriesRequest.ProtoReflect.Descriptor instead.
 func (*ListDeliveriesRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{56}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *ListDeliveriesRequest) GetPageSize() int32 {
@@ -4044,7 +4155,7 @@ type ListDeliveriesResponse struct {
 
 func (x *ListDeliveriesResponse) Reset() {
 	*x = ListDeliveriesResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[57]
+	mi := &file_brood_v1_brood_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4056,7 +4167,7 @@ func (x *ListDeliveriesResponse) String() string {
 func (*ListDeliveriesResponse) ProtoMessage() {}
 
 func (x *ListDeliveriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[57]
+	mi := &file_brood_v1_brood_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4069,7 +4180,7 @@ func (x *ListDeliveriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeliveriesResponse.ProtoReflect.Descriptor instead.
 func (*ListDeliveriesResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{57}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *ListDeliveriesResponse) GetDeliveries() []*Delivery {
@@ -4096,7 +4207,7 @@ type ResendRequest struct {
 
 func (x *ResendRequest) Reset() {
 	*x = ResendRequest{}
-	mi := &file_brood_v1_brood_proto_msgTypes[58]
+	mi := &file_brood_v1_brood_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4108,7 +4219,7 @@ func (x *ResendRequest) String() string {
 func (*ResendRequest) ProtoMessage() {}
 
 func (x *ResendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[58]
+	mi := &file_brood_v1_brood_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4121,7 +4232,7 @@ func (x *ResendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResendRequest.ProtoReflect.Descriptor instead.
 func (*ResendRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{58}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *ResendRequest) GetId() string {
@@ -4141,7 +4252,7 @@ type ResendResponse struct {
 
 func (x *ResendResponse) Reset() {
 	*x = ResendResponse{}
-	mi := &file_brood_v1_brood_proto_msgTypes[59]
+	mi := &file_brood_v1_brood_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4153,7 +4264,7 @@ func (x *ResendResponse) String() string {
 func (*ResendResponse) ProtoMessage() {}
 
 func (x *ResendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_brood_proto_msgTypes[59]
+	mi := &file_brood_v1_brood_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4166,7 +4277,7 @@ func (x *ResendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResendResponse.ProtoReflect.Descriptor instead.
 func (*ResendResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_brood_proto_rawDescGZIP(), []int{59}
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *ResendResponse) GetDelivery() *Delivery {
@@ -4174,6 +4285,112 @@ func (x *ResendResponse) GetDelivery() *Delivery {
 		return x.Delivery
 	}
 	return nil
+}
+
+// ResendAllRequest asks for one page of given-up deliveries to be sent again.
+type ResendAllRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	PageSize      int32                  `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken     string                 `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResendAllRequest) Reset() {
+	*x = ResendAllRequest{}
+	mi := &file_brood_v1_brood_proto_msgTypes[62]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResendAllRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResendAllRequest) ProtoMessage() {}
+
+func (x *ResendAllRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_brood_proto_msgTypes[62]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResendAllRequest.ProtoReflect.Descriptor instead.
+func (*ResendAllRequest) Descriptor() ([]byte, []int) {
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{62}
+}
+
+func (x *ResendAllRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ResendAllRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// ResendAllResponse holds those deliveries, pending again.
+type ResendAllResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Deliveries    []*Delivery            `protobuf:"bytes,1,rep,name=deliveries,proto3" json:"deliveries,omitempty"`
+	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResendAllResponse) Reset() {
+	*x = ResendAllResponse{}
+	mi := &file_brood_v1_brood_proto_msgTypes[63]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResendAllResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResendAllResponse) ProtoMessage() {}
+
+func (x *ResendAllResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_brood_proto_msgTypes[63]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResendAllResponse.ProtoReflect.Descriptor instead.
+func (*ResendAllResponse) Descriptor() ([]byte, []int) {
+	return file_brood_v1_brood_proto_rawDescGZIP(), []int{63}
+}
+
+func (x *ResendAllResponse) GetDeliveries() []*Delivery {
+	if x != nil {
+		return x.Deliveries
+	}
+	return nil
+}
+
+func (x *ResendAllResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
 }
 
 var File_brood_v1_brood_proto protoreflect.FileDescriptor
@@ -4423,7 +4640,12 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\bcapacity\x18\x02 \x01(\x05R\bcapacity\x12\x18\n" +
 	"\arunning\x18\x03 \x01(\x05R\arunning\x12!\n" +
 	"\fmemory_bytes\x18\x04 \x01(\x03R\vmemoryBytes\x12*\n" +
-	"\x11used_memory_bytes\x18\x05 \x01(\x03R\x0fusedMemoryBytes\"\x13\n" +
+	"\x11used_memory_bytes\x18\x05 \x01(\x03R\x0fusedMemoryBytes\"\x12\n" +
+	"\x10GetStatusRequest\"\x90\x01\n" +
+	"\x11GetStatusResponse\x12+\n" +
+	"\x11scheduler_answers\x18\x01 \x01(\bR\x10schedulerAnswers\x12+\n" +
+	"\x11heartbeat_answers\x18\x02 \x01(\bR\x10heartbeatAnswers\x12!\n" +
+	"\fcron_enabled\x18\x03 \x01(\bR\vcronEnabled\"\x13\n" +
 	"\x11ListAgentsRequest\"=\n" +
 	"\x12ListAgentsResponse\x12'\n" +
 	"\x06agents\x18\x01 \x03(\v2\x0f.brood.v1.AgentR\x06agents\"`\n" +
@@ -4432,7 +4654,7 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
 	"\x05model\x18\x03 \x01(\tR\x05model\x12\x1d\n" +
 	"\n" +
-	"is_default\x18\x04 \x01(\bR\tisDefault\"\xee\x01\n" +
+	"is_default\x18\x04 \x01(\bR\tisDefault\"\x94\x02\n" +
 	"\x0fGetUsageRequest\x12$\n" +
 	"\x02by\x18\x01 \x01(\x0e2\x14.brood.v1.UsageGroupR\x02by\x120\n" +
 	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x19\n" +
@@ -4441,7 +4663,8 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\n" +
 	"page_token\x18\x05 \x01(\tR\tpageToken\x12\x12\n" +
 	"\x04user\x18\x06 \x01(\tR\x04user\x12\x18\n" +
-	"\aproject\x18\a \x01(\tR\aproject\"\xc3\x01\n" +
+	"\aproject\x18\a \x01(\tR\aproject\x12$\n" +
+	"\x0erank_by_tokens\x18\b \x01(\bR\frankByTokens\"\xc3\x01\n" +
 	"\x10GetUsageResponse\x12&\n" +
 	"\x04rows\x18\x01 \x03(\v2\x12.brood.v1.UsageRowR\x04rows\x12%\n" +
 	"\x05total\x18\x02 \x01(\v2\x0f.brood.v1.UsageR\x05total\x12&\n" +
@@ -4499,7 +4722,16 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\rResendRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"@\n" +
 	"\x0eResendResponse\x12.\n" +
-	"\bdelivery\x18\x01 \x01(\v2\x12.brood.v1.DeliveryR\bdelivery*\xf9\x01\n" +
+	"\bdelivery\x18\x01 \x01(\v2\x12.brood.v1.DeliveryR\bdelivery\"N\n" +
+	"\x10ResendAllRequest\x12\x1b\n" +
+	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\"o\n" +
+	"\x11ResendAllResponse\x122\n" +
+	"\n" +
+	"deliveries\x18\x01 \x03(\v2\x12.brood.v1.DeliveryR\n" +
+	"deliveries\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken*\xf9\x01\n" +
 	"\n" +
 	"UsageGroup\x12\x1b\n" +
 	"\x17USAGE_GROUP_UNSPECIFIED\x10\x00\x12\x15\n" +
@@ -4511,7 +4743,7 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x10USAGE_GROUP_TREE\x10\x06\x12\x17\n" +
 	"\x13USAGE_GROUP_SESSION\x10\a\x12\x14\n" +
 	"\x10USAGE_GROUP_USER\x10\b\x12\x17\n" +
-	"\x13USAGE_GROUP_PROJECT\x10\t2\xe4\x12\n" +
+	"\x13USAGE_GROUP_PROJECT\x10\t2\xaa\x14\n" +
 	"\fBroodService\x12N\n" +
 	"\x04Send\x12\x15.brood.v1.SendRequest\x1a\x16.brood.v1.SendResponse\"\x17\x82\xd3\xe4\x93\x02\x11:\x01*\"\f/v1/messages\x12M\n" +
 	"\x05Spawn\x12\x16.brood.v1.SpawnRequest\x1a\x17.brood.v1.SpawnResponse\"\x13\x82\xd3\xe4\x93\x02\r:\x01*\"\b/v1/runs\x12R\n" +
@@ -4529,7 +4761,9 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\fListSessions\x12\x1d.brood.v1.ListSessionsRequest\x1a\x1e.brood.v1.ListSessionsResponse\"\x14\x82\xd3\xe4\x93\x02\x0e\x12\f/v1/sessions\x12\\\n" +
 	"\n" +
 	"GetHistory\x12\x1b.brood.v1.GetHistoryRequest\x1a\x1c.brood.v1.GetHistoryResponse\"\x13\x82\xd3\xe4\x93\x02\r\x12\v/v1/history\x12T\n" +
-	"\bGetLanes\x12\x19.brood.v1.GetLanesRequest\x1a\x1a.brood.v1.GetLanesResponse\"\x11\x82\xd3\xe4\x93\x02\v\x12\t/v1/lanes\x12[\n" +
+	"\bGetLanes\x12\x19.brood.v1.GetLanesRequest\x1a\x1a.brood.v1.GetLanesResponse\"\x11\x82\xd3\xe4\x93\x02\v\x12\t/v1/lanes\x12X\n" +
+	"\tGetStatus\x12\x1a.brood.v1.GetStatusRequest\x1a\x1b.brood.v1.GetStatusResponse\"\x12\x82\xd3\xe4\x93\x02\f\x12\n" +
+	"/v1/status\x12[\n" +
 	"\n" +
 	"ListAgents\x12\x1b.brood.v1.ListAgentsRequest\x1a\x1c.brood.v1.ListAgentsResponse\"\x12\x82\xd3\xe4\x93\x02\f\x12\n" +
 	"/v1/agents\x12T\n" +
@@ -4544,7 +4778,8 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"/v1/grants\x12c\n" +
 	"\vRevokeGrant\x12\x1c.brood.v1.RevokeGrantRequest\x1a\x1d.brood.v1.RevokeGrantResponse\"\x17\x82\xd3\xe4\x93\x02\x11*\x0f/v1/grants/{id}\x12k\n" +
 	"\x0eListDeliveries\x12\x1f.brood.v1.ListDeliveriesRequest\x1a .brood.v1.ListDeliveriesResponse\"\x16\x82\xd3\xe4\x93\x02\x10\x12\x0e/v1/deliveries\x12]\n" +
-	"\x06Resend\x12\x17.brood.v1.ResendRequest\x1a\x18.brood.v1.ResendResponse\" \x82\xd3\xe4\x93\x02\x1a:\x01*\"\x15/v1/deliveries/resendB4Z2github.com/brood-agents/brood/gen/brood/v1;broodv1b\x06proto3"
+	"\x06Resend\x12\x17.brood.v1.ResendRequest\x1a\x18.brood.v1.ResendResponse\" \x82\xd3\xe4\x93\x02\x1a:\x01*\"\x15/v1/deliveries/resend\x12j\n" +
+	"\tResendAll\x12\x1a.brood.v1.ResendAllRequest\x1a\x1b.brood.v1.ResendAllResponse\"$\x82\xd3\xe4\x93\x02\x1e:\x01*\"\x19/v1/deliveries/resend-allB4Z2github.com/brood-agents/brood/gen/brood/v1;broodv1b\x06proto3"
 
 var (
 	file_brood_v1_brood_proto_rawDescOnce sync.Once
@@ -4559,7 +4794,7 @@ func file_brood_v1_brood_proto_rawDescGZIP() []byte {
 }
 
 var file_brood_v1_brood_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_brood_v1_brood_proto_msgTypes = make([]protoimpl.MessageInfo, 63)
+var file_brood_v1_brood_proto_msgTypes = make([]protoimpl.MessageInfo, 67)
 var file_brood_v1_brood_proto_goTypes = []any{
 	(UsageGroup)(0),                  // 0: brood.v1.UsageGroup
 	(*SendRequest)(nil),              // 1: brood.v1.SendRequest
@@ -4602,166 +4837,175 @@ var file_brood_v1_brood_proto_goTypes = []any{
 	(*GetLanesResponse)(nil),         // 38: brood.v1.GetLanesResponse
 	(*LaneLoad)(nil),                 // 39: brood.v1.LaneLoad
 	(*WorkerLoad)(nil),               // 40: brood.v1.WorkerLoad
-	(*ListAgentsRequest)(nil),        // 41: brood.v1.ListAgentsRequest
-	(*ListAgentsResponse)(nil),       // 42: brood.v1.ListAgentsResponse
-	(*Agent)(nil),                    // 43: brood.v1.Agent
-	(*GetUsageRequest)(nil),          // 44: brood.v1.GetUsageRequest
-	(*GetUsageResponse)(nil),         // 45: brood.v1.GetUsageResponse
-	(*CacheMisses)(nil),              // 46: brood.v1.CacheMisses
-	(*UsageRow)(nil),                 // 47: brood.v1.UsageRow
-	(*ListApprovalsRequest)(nil),     // 48: brood.v1.ListApprovalsRequest
-	(*ListApprovalsResponse)(nil),    // 49: brood.v1.ListApprovalsResponse
-	(*Grant)(nil),                    // 50: brood.v1.Grant
-	(*ListGrantsRequest)(nil),        // 51: brood.v1.ListGrantsRequest
-	(*ListGrantsResponse)(nil),       // 52: brood.v1.ListGrantsResponse
-	(*RevokeGrantRequest)(nil),       // 53: brood.v1.RevokeGrantRequest
-	(*RevokeGrantResponse)(nil),      // 54: brood.v1.RevokeGrantResponse
-	(*DecideRequest)(nil),            // 55: brood.v1.DecideRequest
-	(*DecideResponse)(nil),           // 56: brood.v1.DecideResponse
-	(*ListDeliveriesRequest)(nil),    // 57: brood.v1.ListDeliveriesRequest
-	(*ListDeliveriesResponse)(nil),   // 58: brood.v1.ListDeliveriesResponse
-	(*ResendRequest)(nil),            // 59: brood.v1.ResendRequest
-	(*ResendResponse)(nil),           // 60: brood.v1.ResendResponse
-	nil,                              // 61: brood.v1.SendRequest.MetadataEntry
-	nil,                              // 62: brood.v1.SpawnRequest.MetadataEntry
-	nil,                              // 63: brood.v1.ListRunsRequest.MetadataEntry
-	(*Origin)(nil),                   // 64: brood.v1.Origin
-	(*Webhook)(nil),                  // 65: brood.v1.Webhook
-	(*Budget)(nil),                   // 66: brood.v1.Budget
-	(*Attachment)(nil),               // 67: brood.v1.Attachment
-	(Priority)(0),                    // 68: brood.v1.Priority
-	(*structpb.Struct)(nil),          // 69: google.protobuf.Struct
-	(*PendingCall)(nil),              // 70: brood.v1.PendingCall
-	(*Run)(nil),                      // 71: brood.v1.Run
-	(RunState)(0),                    // 72: brood.v1.RunState
-	(*timestamppb.Timestamp)(nil),    // 73: google.protobuf.Timestamp
-	(*Message)(nil),                  // 74: brood.v1.Message
-	(*Session)(nil),                  // 75: brood.v1.Session
-	(*Gate)(nil),                     // 76: brood.v1.Gate
-	(Lane)(0),                        // 77: brood.v1.Lane
-	(*Usage)(nil),                    // 78: brood.v1.Usage
-	(CacheMiss)(0),                   // 79: brood.v1.CacheMiss
-	(Decision)(0),                    // 80: brood.v1.Decision
-	(*Delivery)(nil),                 // 81: brood.v1.Delivery
+	(*GetStatusRequest)(nil),         // 41: brood.v1.GetStatusRequest
+	(*GetStatusResponse)(nil),        // 42: brood.v1.GetStatusResponse
+	(*ListAgentsRequest)(nil),        // 43: brood.v1.ListAgentsRequest
+	(*ListAgentsResponse)(nil),       // 44: brood.v1.ListAgentsResponse
+	(*Agent)(nil),                    // 45: brood.v1.Agent
+	(*GetUsageRequest)(nil),          // 46: brood.v1.GetUsageRequest
+	(*GetUsageResponse)(nil),         // 47: brood.v1.GetUsageResponse
+	(*CacheMisses)(nil),              // 48: brood.v1.CacheMisses
+	(*UsageRow)(nil),                 // 49: brood.v1.UsageRow
+	(*ListApprovalsRequest)(nil),     // 50: brood.v1.ListApprovalsRequest
+	(*ListApprovalsResponse)(nil),    // 51: brood.v1.ListApprovalsResponse
+	(*Grant)(nil),                    // 52: brood.v1.Grant
+	(*ListGrantsRequest)(nil),        // 53: brood.v1.ListGrantsRequest
+	(*ListGrantsResponse)(nil),       // 54: brood.v1.ListGrantsResponse
+	(*RevokeGrantRequest)(nil),       // 55: brood.v1.RevokeGrantRequest
+	(*RevokeGrantResponse)(nil),      // 56: brood.v1.RevokeGrantResponse
+	(*DecideRequest)(nil),            // 57: brood.v1.DecideRequest
+	(*DecideResponse)(nil),           // 58: brood.v1.DecideResponse
+	(*ListDeliveriesRequest)(nil),    // 59: brood.v1.ListDeliveriesRequest
+	(*ListDeliveriesResponse)(nil),   // 60: brood.v1.ListDeliveriesResponse
+	(*ResendRequest)(nil),            // 61: brood.v1.ResendRequest
+	(*ResendResponse)(nil),           // 62: brood.v1.ResendResponse
+	(*ResendAllRequest)(nil),         // 63: brood.v1.ResendAllRequest
+	(*ResendAllResponse)(nil),        // 64: brood.v1.ResendAllResponse
+	nil,                              // 65: brood.v1.SendRequest.MetadataEntry
+	nil,                              // 66: brood.v1.SpawnRequest.MetadataEntry
+	nil,                              // 67: brood.v1.ListRunsRequest.MetadataEntry
+	(*Origin)(nil),                   // 68: brood.v1.Origin
+	(*Webhook)(nil),                  // 69: brood.v1.Webhook
+	(*Budget)(nil),                   // 70: brood.v1.Budget
+	(*Attachment)(nil),               // 71: brood.v1.Attachment
+	(Priority)(0),                    // 72: brood.v1.Priority
+	(*structpb.Struct)(nil),          // 73: google.protobuf.Struct
+	(*PendingCall)(nil),              // 74: brood.v1.PendingCall
+	(*Run)(nil),                      // 75: brood.v1.Run
+	(RunState)(0),                    // 76: brood.v1.RunState
+	(*timestamppb.Timestamp)(nil),    // 77: google.protobuf.Timestamp
+	(*Message)(nil),                  // 78: brood.v1.Message
+	(*Session)(nil),                  // 79: brood.v1.Session
+	(*Gate)(nil),                     // 80: brood.v1.Gate
+	(Lane)(0),                        // 81: brood.v1.Lane
+	(*Usage)(nil),                    // 82: brood.v1.Usage
+	(CacheMiss)(0),                   // 83: brood.v1.CacheMiss
+	(Decision)(0),                    // 84: brood.v1.Decision
+	(*Delivery)(nil),                 // 85: brood.v1.Delivery
 }
 var file_brood_v1_brood_proto_depIdxs = []int32{
-	64, // 0: brood.v1.SendRequest.origin:type_name -> brood.v1.Origin
-	65, // 1: brood.v1.SendRequest.webhook:type_name -> brood.v1.Webhook
-	66, // 2: brood.v1.SendRequest.budget:type_name -> brood.v1.Budget
-	67, // 3: brood.v1.SendRequest.attachments:type_name -> brood.v1.Attachment
-	61, // 4: brood.v1.SendRequest.metadata:type_name -> brood.v1.SendRequest.MetadataEntry
-	68, // 5: brood.v1.SendRequest.priority:type_name -> brood.v1.Priority
+	68, // 0: brood.v1.SendRequest.origin:type_name -> brood.v1.Origin
+	69, // 1: brood.v1.SendRequest.webhook:type_name -> brood.v1.Webhook
+	70, // 2: brood.v1.SendRequest.budget:type_name -> brood.v1.Budget
+	71, // 3: brood.v1.SendRequest.attachments:type_name -> brood.v1.Attachment
+	65, // 4: brood.v1.SendRequest.metadata:type_name -> brood.v1.SendRequest.MetadataEntry
+	72, // 5: brood.v1.SendRequest.priority:type_name -> brood.v1.Priority
 	2,  // 6: brood.v1.SendRequest.tools:type_name -> brood.v1.CallerTool
-	69, // 7: brood.v1.SendRequest.output_schema:type_name -> google.protobuf.Struct
-	69, // 8: brood.v1.CallerTool.parameters:type_name -> google.protobuf.Struct
-	70, // 9: brood.v1.ListPendingCallsResponse.calls:type_name -> brood.v1.PendingCall
-	71, // 10: brood.v1.AnswerCallResponse.run:type_name -> brood.v1.Run
-	71, // 11: brood.v1.SendResponse.run:type_name -> brood.v1.Run
-	66, // 12: brood.v1.SpawnRequest.budget:type_name -> brood.v1.Budget
-	65, // 13: brood.v1.SpawnRequest.webhook:type_name -> brood.v1.Webhook
-	67, // 14: brood.v1.SpawnRequest.attachments:type_name -> brood.v1.Attachment
-	62, // 15: brood.v1.SpawnRequest.metadata:type_name -> brood.v1.SpawnRequest.MetadataEntry
-	69, // 16: brood.v1.SpawnRequest.output_schema:type_name -> google.protobuf.Struct
-	71, // 17: brood.v1.SpawnResponse.run:type_name -> brood.v1.Run
-	71, // 18: brood.v1.GetRunResponse.run:type_name -> brood.v1.Run
-	72, // 19: brood.v1.ListRunsRequest.state:type_name -> brood.v1.RunState
-	73, // 20: brood.v1.ListRunsRequest.since:type_name -> google.protobuf.Timestamp
-	73, // 21: brood.v1.ListRunsRequest.until:type_name -> google.protobuf.Timestamp
-	63, // 22: brood.v1.ListRunsRequest.metadata:type_name -> brood.v1.ListRunsRequest.MetadataEntry
-	71, // 23: brood.v1.ListRunsResponse.runs:type_name -> brood.v1.Run
-	73, // 24: brood.v1.ListRunsResponse.searched_back_to:type_name -> google.protobuf.Timestamp
-	71, // 25: brood.v1.GetTreeResponse.runs:type_name -> brood.v1.Run
-	71, // 26: brood.v1.WatchResponse.runs:type_name -> brood.v1.Run
-	74, // 27: brood.v1.WatchResponse.messages:type_name -> brood.v1.Message
+	73, // 7: brood.v1.SendRequest.output_schema:type_name -> google.protobuf.Struct
+	73, // 8: brood.v1.CallerTool.parameters:type_name -> google.protobuf.Struct
+	74, // 9: brood.v1.ListPendingCallsResponse.calls:type_name -> brood.v1.PendingCall
+	75, // 10: brood.v1.AnswerCallResponse.run:type_name -> brood.v1.Run
+	75, // 11: brood.v1.SendResponse.run:type_name -> brood.v1.Run
+	70, // 12: brood.v1.SpawnRequest.budget:type_name -> brood.v1.Budget
+	69, // 13: brood.v1.SpawnRequest.webhook:type_name -> brood.v1.Webhook
+	71, // 14: brood.v1.SpawnRequest.attachments:type_name -> brood.v1.Attachment
+	66, // 15: brood.v1.SpawnRequest.metadata:type_name -> brood.v1.SpawnRequest.MetadataEntry
+	73, // 16: brood.v1.SpawnRequest.output_schema:type_name -> google.protobuf.Struct
+	75, // 17: brood.v1.SpawnResponse.run:type_name -> brood.v1.Run
+	75, // 18: brood.v1.GetRunResponse.run:type_name -> brood.v1.Run
+	76, // 19: brood.v1.ListRunsRequest.state:type_name -> brood.v1.RunState
+	77, // 20: brood.v1.ListRunsRequest.since:type_name -> google.protobuf.Timestamp
+	77, // 21: brood.v1.ListRunsRequest.until:type_name -> google.protobuf.Timestamp
+	67, // 22: brood.v1.ListRunsRequest.metadata:type_name -> brood.v1.ListRunsRequest.MetadataEntry
+	75, // 23: brood.v1.ListRunsResponse.runs:type_name -> brood.v1.Run
+	77, // 24: brood.v1.ListRunsResponse.searched_back_to:type_name -> google.protobuf.Timestamp
+	75, // 25: brood.v1.GetTreeResponse.runs:type_name -> brood.v1.Run
+	75, // 26: brood.v1.WatchResponse.runs:type_name -> brood.v1.Run
+	78, // 27: brood.v1.WatchResponse.messages:type_name -> brood.v1.Message
 	19, // 28: brood.v1.WatchResponse.delta:type_name -> brood.v1.TextDelta
 	18, // 29: brood.v1.WatchResponse.output:type_name -> brood.v1.CommandOutput
-	71, // 30: brood.v1.CancelResponse.run:type_name -> brood.v1.Run
-	71, // 31: brood.v1.SteerResponse.run:type_name -> brood.v1.Run
-	71, // 32: brood.v1.RetryResponse.run:type_name -> brood.v1.Run
-	73, // 33: brood.v1.RetryFailedRequest.since:type_name -> google.protobuf.Timestamp
-	71, // 34: brood.v1.RetryFailedResponse.runs:type_name -> brood.v1.Run
-	71, // 35: brood.v1.RetryFailedResponse.failed_runs:type_name -> brood.v1.Run
+	75, // 30: brood.v1.CancelResponse.run:type_name -> brood.v1.Run
+	75, // 31: brood.v1.SteerResponse.run:type_name -> brood.v1.Run
+	75, // 32: brood.v1.RetryResponse.run:type_name -> brood.v1.Run
+	77, // 33: brood.v1.RetryFailedRequest.since:type_name -> google.protobuf.Timestamp
+	75, // 34: brood.v1.RetryFailedResponse.runs:type_name -> brood.v1.Run
+	75, // 35: brood.v1.RetryFailedResponse.failed_runs:type_name -> brood.v1.Run
 	28, // 36: brood.v1.RetryFailedResponse.refusals:type_name -> brood.v1.RetryRefusal
-	75, // 37: brood.v1.ResetSessionResponse.session:type_name -> brood.v1.Session
-	75, // 38: brood.v1.DeleteSessionResponse.session:type_name -> brood.v1.Session
-	75, // 39: brood.v1.ListSessionsResponse.sessions:type_name -> brood.v1.Session
-	74, // 40: brood.v1.GetHistoryResponse.messages:type_name -> brood.v1.Message
-	74, // 41: brood.v1.GetHistoryResponse.unread:type_name -> brood.v1.Message
+	79, // 37: brood.v1.ResetSessionResponse.session:type_name -> brood.v1.Session
+	79, // 38: brood.v1.DeleteSessionResponse.session:type_name -> brood.v1.Session
+	79, // 39: brood.v1.ListSessionsResponse.sessions:type_name -> brood.v1.Session
+	78, // 40: brood.v1.GetHistoryResponse.messages:type_name -> brood.v1.Message
+	78, // 41: brood.v1.GetHistoryResponse.unread:type_name -> brood.v1.Message
 	39, // 42: brood.v1.GetLanesResponse.lanes:type_name -> brood.v1.LaneLoad
 	40, // 43: brood.v1.GetLanesResponse.workers:type_name -> brood.v1.WorkerLoad
 	40, // 44: brood.v1.GetLanesResponse.announcers:type_name -> brood.v1.WorkerLoad
-	76, // 45: brood.v1.GetLanesResponse.gates:type_name -> brood.v1.Gate
-	77, // 46: brood.v1.LaneLoad.lane:type_name -> brood.v1.Lane
-	43, // 47: brood.v1.ListAgentsResponse.agents:type_name -> brood.v1.Agent
+	80, // 45: brood.v1.GetLanesResponse.gates:type_name -> brood.v1.Gate
+	81, // 46: brood.v1.LaneLoad.lane:type_name -> brood.v1.Lane
+	45, // 47: brood.v1.ListAgentsResponse.agents:type_name -> brood.v1.Agent
 	0,  // 48: brood.v1.GetUsageRequest.by:type_name -> brood.v1.UsageGroup
-	73, // 49: brood.v1.GetUsageRequest.since:type_name -> google.protobuf.Timestamp
-	47, // 50: brood.v1.GetUsageResponse.rows:type_name -> brood.v1.UsageRow
-	78, // 51: brood.v1.GetUsageResponse.total:type_name -> brood.v1.Usage
-	46, // 52: brood.v1.GetUsageResponse.cache_misses:type_name -> brood.v1.CacheMisses
-	79, // 53: brood.v1.CacheMisses.cause:type_name -> brood.v1.CacheMiss
-	78, // 54: brood.v1.UsageRow.usage:type_name -> brood.v1.Usage
-	71, // 55: brood.v1.ListApprovalsResponse.runs:type_name -> brood.v1.Run
-	50, // 56: brood.v1.ListGrantsResponse.grants:type_name -> brood.v1.Grant
-	50, // 57: brood.v1.RevokeGrantResponse.grant:type_name -> brood.v1.Grant
-	80, // 58: brood.v1.DecideRequest.decision:type_name -> brood.v1.Decision
-	71, // 59: brood.v1.DecideResponse.run:type_name -> brood.v1.Run
-	81, // 60: brood.v1.ListDeliveriesResponse.deliveries:type_name -> brood.v1.Delivery
-	81, // 61: brood.v1.ResendResponse.delivery:type_name -> brood.v1.Delivery
-	1,  // 62: brood.v1.BroodService.Send:input_type -> brood.v1.SendRequest
-	8,  // 63: brood.v1.BroodService.Spawn:input_type -> brood.v1.SpawnRequest
-	10, // 64: brood.v1.BroodService.GetRun:input_type -> brood.v1.GetRunRequest
-	12, // 65: brood.v1.BroodService.ListRuns:input_type -> brood.v1.ListRunsRequest
-	14, // 66: brood.v1.BroodService.GetTree:input_type -> brood.v1.GetTreeRequest
-	16, // 67: brood.v1.BroodService.Watch:input_type -> brood.v1.WatchRequest
-	20, // 68: brood.v1.BroodService.Cancel:input_type -> brood.v1.CancelRequest
-	22, // 69: brood.v1.BroodService.Steer:input_type -> brood.v1.SteerRequest
-	24, // 70: brood.v1.BroodService.Retry:input_type -> brood.v1.RetryRequest
-	26, // 71: brood.v1.BroodService.RetryFailed:input_type -> brood.v1.RetryFailedRequest
-	29, // 72: brood.v1.BroodService.ResetSession:input_type -> brood.v1.ResetSessionRequest
-	31, // 73: brood.v1.BroodService.DeleteSession:input_type -> brood.v1.DeleteSessionRequest
-	33, // 74: brood.v1.BroodService.ListSessions:input_type -> brood.v1.ListSessionsRequest
-	35, // 75: brood.v1.BroodService.GetHistory:input_type -> brood.v1.GetHistoryRequest
-	37, // 76: brood.v1.BroodService.GetLanes:input_type -> brood.v1.GetLanesRequest
-	41, // 77: brood.v1.BroodService.ListAgents:input_type -> brood.v1.ListAgentsRequest
-	44, // 78: brood.v1.BroodService.GetUsage:input_type -> brood.v1.GetUsageRequest
-	48, // 79: brood.v1.BroodService.ListApprovals:input_type -> brood.v1.ListApprovalsRequest
-	55, // 80: brood.v1.BroodService.Decide:input_type -> brood.v1.DecideRequest
-	3,  // 81: brood.v1.BroodService.ListPendingCalls:input_type -> brood.v1.ListPendingCallsRequest
-	5,  // 82: brood.v1.BroodService.AnswerCall:input_type -> brood.v1.AnswerCallRequest
-	51, // 83: brood.v1.BroodService.ListGrants:input_type -> brood.v1.ListGrantsRequest
-	53, // 84: brood.v1.BroodService.RevokeGrant:input_type -> brood.v1.RevokeGrantRequest
-	57, // 85: brood.v1.BroodService.ListDeliveries:input_type -> brood.v1.ListDeliveriesRequest
-	59, // 86: brood.v1.BroodService.Resend:input_type -> brood.v1.ResendRequest
-	7,  // 87: brood.v1.BroodService.Send:output_type -> brood.v1.SendResponse
-	9,  // 88: brood.v1.BroodService.Spawn:output_type -> brood.v1.SpawnResponse
-	11, // 89: brood.v1.BroodService.GetRun:output_type -> brood.v1.GetRunResponse
-	13, // 90: brood.v1.BroodService.ListRuns:output_type -> brood.v1.ListRunsResponse
-	15, // 91: brood.v1.BroodService.GetTree:output_type -> brood.v1.GetTreeResponse
-	17, // 92: brood.v1.BroodService.Watch:output_type -> brood.v1.WatchResponse
-	21, // 93: brood.v1.BroodService.Cancel:output_type -> brood.v1.CancelResponse
-	23, // 94: brood.v1.BroodService.Steer:output_type -> brood.v1.SteerResponse
-	25, // 95: brood.v1.BroodService.Retry:output_type -> brood.v1.RetryResponse
-	27, // 96: brood.v1.BroodService.RetryFailed:output_type -> brood.v1.RetryFailedResponse
-	30, // 97: brood.v1.BroodService.ResetSession:output_type -> brood.v1.ResetSessionResponse
-	32, // 98: brood.v1.BroodService.DeleteSession:output_type -> brood.v1.DeleteSessionResponse
-	34, // 99: brood.v1.BroodService.ListSessions:output_type -> brood.v1.ListSessionsResponse
-	36, // 100: brood.v1.BroodService.GetHistory:output_type -> brood.v1.GetHistoryResponse
-	38, // 101: brood.v1.BroodService.GetLanes:output_type -> brood.v1.GetLanesResponse
-	42, // 102: brood.v1.BroodService.ListAgents:output_type -> brood.v1.ListAgentsResponse
-	45, // 103: brood.v1.BroodService.GetUsage:output_type -> brood.v1.GetUsageResponse
-	49, // 104: brood.v1.BroodService.ListApprovals:output_type -> brood.v1.ListApprovalsResponse
-	56, // 105: brood.v1.BroodService.Decide:output_type -> brood.v1.DecideResponse
-	4,  // 106: brood.v1.BroodService.ListPendingCalls:output_type -> brood.v1.ListPendingCallsResponse
-	6,  // 107: brood.v1.BroodService.AnswerCall:output_type -> brood.v1.AnswerCallResponse
-	52, // 108: brood.v1.BroodService.ListGrants:output_type -> brood.v1.ListGrantsResponse
-	54, // 109: brood.v1.BroodService.RevokeGrant:output_type -> brood.v1.RevokeGrantResponse
-	58, // 110: brood.v1.BroodService.ListDeliveries:output_type -> brood.v1.ListDeliveriesResponse
-	60, // 111: brood.v1.BroodService.Resend:output_type -> brood.v1.ResendResponse
-	87, // [87:112] is the sub-list for method output_type
-	62, // [62:87] is the sub-list for method input_type
-	62, // [62:62] is the sub-list for extension type_name
-	62, // [62:62] is the sub-list for extension extendee
-	0,  // [0:62] is the sub-list for field type_name
+	77, // 49: brood.v1.GetUsageRequest.since:type_name -> google.protobuf.Timestamp
+	49, // 50: brood.v1.GetUsageResponse.rows:type_name -> brood.v1.UsageRow
+	82, // 51: brood.v1.GetUsageResponse.total:type_name -> brood.v1.Usage
+	48, // 52: brood.v1.GetUsageResponse.cache_misses:type_name -> brood.v1.CacheMisses
+	83, // 53: brood.v1.CacheMisses.cause:type_name -> brood.v1.CacheMiss
+	82, // 54: brood.v1.UsageRow.usage:type_name -> brood.v1.Usage
+	75, // 55: brood.v1.ListApprovalsResponse.runs:type_name -> brood.v1.Run
+	52, // 56: brood.v1.ListGrantsResponse.grants:type_name -> brood.v1.Grant
+	52, // 57: brood.v1.RevokeGrantResponse.grant:type_name -> brood.v1.Grant
+	84, // 58: brood.v1.DecideRequest.decision:type_name -> brood.v1.Decision
+	75, // 59: brood.v1.DecideResponse.run:type_name -> brood.v1.Run
+	85, // 60: brood.v1.ListDeliveriesResponse.deliveries:type_name -> brood.v1.Delivery
+	85, // 61: brood.v1.ResendResponse.delivery:type_name -> brood.v1.Delivery
+	85, // 62: brood.v1.ResendAllResponse.deliveries:type_name -> brood.v1.Delivery
+	1,  // 63: brood.v1.BroodService.Send:input_type -> brood.v1.SendRequest
+	8,  // 64: brood.v1.BroodService.Spawn:input_type -> brood.v1.SpawnRequest
+	10, // 65: brood.v1.BroodService.GetRun:input_type -> brood.v1.GetRunRequest
+	12, // 66: brood.v1.BroodService.ListRuns:input_type -> brood.v1.ListRunsRequest
+	14, // 67: brood.v1.BroodService.GetTree:input_type -> brood.v1.GetTreeRequest
+	16, // 68: brood.v1.BroodService.Watch:input_type -> brood.v1.WatchRequest
+	20, // 69: brood.v1.BroodService.Cancel:input_type -> brood.v1.CancelRequest
+	22, // 70: brood.v1.BroodService.Steer:input_type -> brood.v1.SteerRequest
+	24, // 71: brood.v1.BroodService.Retry:input_type -> brood.v1.RetryRequest
+	26, // 72: brood.v1.BroodService.RetryFailed:input_type -> brood.v1.RetryFailedRequest
+	29, // 73: brood.v1.BroodService.ResetSession:input_type -> brood.v1.ResetSessionRequest
+	31, // 74: brood.v1.BroodService.DeleteSession:input_type -> brood.v1.DeleteSessionRequest
+	33, // 75: brood.v1.BroodService.ListSessions:input_type -> brood.v1.ListSessionsRequest
+	35, // 76: brood.v1.BroodService.GetHistory:input_type -> brood.v1.GetHistoryRequest
+	37, // 77: brood.v1.BroodService.GetLanes:input_type -> brood.v1.GetLanesRequest
+	41, // 78: brood.v1.BroodService.GetStatus:input_type -> brood.v1.GetStatusRequest
+	43, // 79: brood.v1.BroodService.ListAgents:input_type -> brood.v1.ListAgentsRequest
+	46, // 80: brood.v1.BroodService.GetUsage:input_type -> brood.v1.GetUsageRequest
+	50, // 81: brood.v1.BroodService.ListApprovals:input_type -> brood.v1.ListApprovalsRequest
+	57, // 82: brood.v1.BroodService.Decide:input_type -> brood.v1.DecideRequest
+	3,  // 83: brood.v1.BroodService.ListPendingCalls:input_type -> brood.v1.ListPendingCallsRequest
+	5,  // 84: brood.v1.BroodService.AnswerCall:input_type -> brood.v1.AnswerCallRequest
+	53, // 85: brood.v1.BroodService.ListGrants:input_type -> brood.v1.ListGrantsRequest
+	55, // 86: brood.v1.BroodService.RevokeGrant:input_type -> brood.v1.RevokeGrantRequest
+	59, // 87: brood.v1.BroodService.ListDeliveries:input_type -> brood.v1.ListDeliveriesRequest
+	61, // 88: brood.v1.BroodService.Resend:input_type -> brood.v1.ResendRequest
+	63, // 89: brood.v1.BroodService.ResendAll:input_type -> brood.v1.ResendAllRequest
+	7,  // 90: brood.v1.BroodService.Send:output_type -> brood.v1.SendResponse
+	9,  // 91: brood.v1.BroodService.Spawn:output_type -> brood.v1.SpawnResponse
+	11, // 92: brood.v1.BroodService.GetRun:output_type -> brood.v1.GetRunResponse
+	13, // 93: brood.v1.BroodService.ListRuns:output_type -> brood.v1.ListRunsResponse
+	15, // 94: brood.v1.BroodService.GetTree:output_type -> brood.v1.GetTreeResponse
+	17, // 95: brood.v1.BroodService.Watch:output_type -> brood.v1.WatchResponse
+	21, // 96: brood.v1.BroodService.Cancel:output_type -> brood.v1.CancelResponse
+	23, // 97: brood.v1.BroodService.Steer:output_type -> brood.v1.SteerResponse
+	25, // 98: brood.v1.BroodService.Retry:output_type -> brood.v1.RetryResponse
+	27, // 99: brood.v1.BroodService.RetryFailed:output_type -> brood.v1.RetryFailedResponse
+	30, // 100: brood.v1.BroodService.ResetSession:output_type -> brood.v1.ResetSessionResponse
+	32, // 101: brood.v1.BroodService.DeleteSession:output_type -> brood.v1.DeleteSessionResponse
+	34, // 102: brood.v1.BroodService.ListSessions:output_type -> brood.v1.ListSessionsResponse
+	36, // 103: brood.v1.BroodService.GetHistory:output_type -> brood.v1.GetHistoryResponse
+	38, // 104: brood.v1.BroodService.GetLanes:output_type -> brood.v1.GetLanesResponse
+	42, // 105: brood.v1.BroodService.GetStatus:output_type -> brood.v1.GetStatusResponse
+	44, // 106: brood.v1.BroodService.ListAgents:output_type -> brood.v1.ListAgentsResponse
+	47, // 107: brood.v1.BroodService.GetUsage:output_type -> brood.v1.GetUsageResponse
+	51, // 108: brood.v1.BroodService.ListApprovals:output_type -> brood.v1.ListApprovalsResponse
+	58, // 109: brood.v1.BroodService.Decide:output_type -> brood.v1.DecideResponse
+	4,  // 110: brood.v1.BroodService.ListPendingCalls:output_type -> brood.v1.ListPendingCallsResponse
+	6,  // 111: brood.v1.BroodService.AnswerCall:output_type -> brood.v1.AnswerCallResponse
+	54, // 112: brood.v1.BroodService.ListGrants:output_type -> brood.v1.ListGrantsResponse
+	56, // 113: brood.v1.BroodService.RevokeGrant:output_type -> brood.v1.RevokeGrantResponse
+	60, // 114: brood.v1.BroodService.ListDeliveries:output_type -> brood.v1.ListDeliveriesResponse
+	62, // 115: brood.v1.BroodService.Resend:output_type -> brood.v1.ResendResponse
+	64, // 116: brood.v1.BroodService.ResendAll:output_type -> brood.v1.ResendAllResponse
+	90, // [90:117] is the sub-list for method output_type
+	63, // [63:90] is the sub-list for method input_type
+	63, // [63:63] is the sub-list for extension type_name
+	63, // [63:63] is the sub-list for extension extendee
+	0,  // [0:63] is the sub-list for field type_name
 }
 
 func init() { file_brood_v1_brood_proto_init() }
@@ -4785,7 +5029,7 @@ func file_brood_v1_brood_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_v1_brood_proto_rawDesc), len(file_brood_v1_brood_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   63,
+			NumMessages:   67,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

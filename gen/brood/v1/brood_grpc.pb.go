@@ -34,6 +34,7 @@ const (
 	BroodService_ListSessions_FullMethodName     = "/brood.v1.BroodService/ListSessions"
 	BroodService_GetHistory_FullMethodName       = "/brood.v1.BroodService/GetHistory"
 	BroodService_GetLanes_FullMethodName         = "/brood.v1.BroodService/GetLanes"
+	BroodService_GetStatus_FullMethodName        = "/brood.v1.BroodService/GetStatus"
 	BroodService_ListAgents_FullMethodName       = "/brood.v1.BroodService/ListAgents"
 	BroodService_GetUsage_FullMethodName         = "/brood.v1.BroodService/GetUsage"
 	BroodService_ListApprovals_FullMethodName    = "/brood.v1.BroodService/ListApprovals"
@@ -44,6 +45,7 @@ const (
 	BroodService_RevokeGrant_FullMethodName      = "/brood.v1.BroodService/RevokeGrant"
 	BroodService_ListDeliveries_FullMethodName   = "/brood.v1.BroodService/ListDeliveries"
 	BroodService_Resend_FullMethodName           = "/brood.v1.BroodService/Resend"
+	BroodService_ResendAll_FullMethodName        = "/brood.v1.BroodService/ResendAll"
 )
 
 // BroodServiceClient is the client API for BroodService service.
@@ -86,6 +88,8 @@ type BroodServiceClient interface {
 	GetHistory(ctx context.Context, in *GetHistoryRequest, opts ...grpc.CallOption) (*GetHistoryResponse, error)
 	// GetLanes returns the load on each lane and worker.
 	GetLanes(ctx context.Context, in *GetLanesRequest, opts ...grpc.CallOption) (*GetLanesResponse, error)
+	// GetStatus says within two seconds whether the services that start work are there.
+	GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*GetStatusResponse, error)
 	// ListAgents lists the configured agents.
 	ListAgents(ctx context.Context, in *ListAgentsRequest, opts ...grpc.CallOption) (*ListAgentsResponse, error)
 	// GetUsage sums tokens and cost.
@@ -106,6 +110,8 @@ type BroodServiceClient interface {
 	ListDeliveries(ctx context.Context, in *ListDeliveriesRequest, opts ...grpc.CallOption) (*ListDeliveriesResponse, error)
 	// Resend tries a given-up delivery again, under the same id.
 	Resend(ctx context.Context, in *ResendRequest, opts ...grpc.CallOption) (*ResendResponse, error)
+	// ResendAll does that for every given-up delivery, oldest first, one page at a time.
+	ResendAll(ctx context.Context, in *ResendAllRequest, opts ...grpc.CallOption) (*ResendAllResponse, error)
 }
 
 type broodServiceClient struct {
@@ -275,6 +281,16 @@ func (c *broodServiceClient) GetLanes(ctx context.Context, in *GetLanesRequest, 
 	return out, nil
 }
 
+func (c *broodServiceClient) GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*GetStatusResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetStatusResponse)
+	err := c.cc.Invoke(ctx, BroodService_GetStatus_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *broodServiceClient) ListAgents(ctx context.Context, in *ListAgentsRequest, opts ...grpc.CallOption) (*ListAgentsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListAgentsResponse)
@@ -375,6 +391,16 @@ func (c *broodServiceClient) Resend(ctx context.Context, in *ResendRequest, opts
 	return out, nil
 }
 
+func (c *broodServiceClient) ResendAll(ctx context.Context, in *ResendAllRequest, opts ...grpc.CallOption) (*ResendAllResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ResendAllResponse)
+	err := c.cc.Invoke(ctx, BroodService_ResendAll_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // BroodServiceServer is the server API for BroodService service.
 // All implementations must embed UnimplementedBroodServiceServer
 // for forward compatibility.
@@ -415,6 +441,8 @@ type BroodServiceServer interface {
 	GetHistory(context.Context, *GetHistoryRequest) (*GetHistoryResponse, error)
 	// GetLanes returns the load on each lane and worker.
 	GetLanes(context.Context, *GetLanesRequest) (*GetLanesResponse, error)
+	// GetStatus says within two seconds whether the services that start work are there.
+	GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error)
 	// ListAgents lists the configured agents.
 	ListAgents(context.Context, *ListAgentsRequest) (*ListAgentsResponse, error)
 	// GetUsage sums tokens and cost.
@@ -435,6 +463,8 @@ type BroodServiceServer interface {
 	ListDeliveries(context.Context, *ListDeliveriesRequest) (*ListDeliveriesResponse, error)
 	// Resend tries a given-up delivery again, under the same id.
 	Resend(context.Context, *ResendRequest) (*ResendResponse, error)
+	// ResendAll does that for every given-up delivery, oldest first, one page at a time.
+	ResendAll(context.Context, *ResendAllRequest) (*ResendAllResponse, error)
 	mustEmbedUnimplementedBroodServiceServer()
 }
 
@@ -490,6 +520,9 @@ func (UnimplementedBroodServiceServer) GetHistory(context.Context, *GetHistoryRe
 func (UnimplementedBroodServiceServer) GetLanes(context.Context, *GetLanesRequest) (*GetLanesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetLanes not implemented")
 }
+func (UnimplementedBroodServiceServer) GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetStatus not implemented")
+}
 func (UnimplementedBroodServiceServer) ListAgents(context.Context, *ListAgentsRequest) (*ListAgentsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListAgents not implemented")
 }
@@ -519,6 +552,9 @@ func (UnimplementedBroodServiceServer) ListDeliveries(context.Context, *ListDeli
 }
 func (UnimplementedBroodServiceServer) Resend(context.Context, *ResendRequest) (*ResendResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Resend not implemented")
+}
+func (UnimplementedBroodServiceServer) ResendAll(context.Context, *ResendAllRequest) (*ResendAllResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ResendAll not implemented")
 }
 func (UnimplementedBroodServiceServer) mustEmbedUnimplementedBroodServiceServer() {}
 func (UnimplementedBroodServiceServer) testEmbeddedByValue()                      {}
@@ -804,6 +840,24 @@ func _BroodService_GetLanes_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _BroodService_GetStatus_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetStatusRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BroodServiceServer).GetStatus(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: BroodService_GetStatus_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BroodServiceServer).GetStatus(ctx, req.(*GetStatusRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _BroodService_ListAgents_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListAgentsRequest)
 	if err := dec(in); err != nil {
@@ -984,6 +1038,24 @@ func _BroodService_Resend_Handler(srv interface{}, ctx context.Context, dec func
 	return interceptor(ctx, in, info, handler)
 }
 
+func _BroodService_ResendAll_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ResendAllRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BroodServiceServer).ResendAll(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: BroodService_ResendAll_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BroodServiceServer).ResendAll(ctx, req.(*ResendAllRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // BroodService_ServiceDesc is the grpc.ServiceDesc for BroodService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -1048,6 +1120,10 @@ var BroodService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _BroodService_GetLanes_Handler,
 		},
 		{
+			MethodName: "GetStatus",
+			Handler:    _BroodService_GetStatus_Handler,
+		},
+		{
 			MethodName: "ListAgents",
 			Handler:    _BroodService_ListAgents_Handler,
 		},
@@ -1086,6 +1162,10 @@ var BroodService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Resend",
 			Handler:    _BroodService_Resend_Handler,
+		},
+		{
+			MethodName: "ResendAll",
+			Handler:    _BroodService_ResendAll_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -95,7 +95,12 @@ type Delivery struct {
 	FirstTriedAt *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=first_tried_at,json=firstTriedAt,proto3" json:"first_tried_at,omitempty"`
 	NextTryAt    *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=next_try_at,json=nextTryAt,proto3" json:"next_try_at,omitempty"`
 	// The text for a chat.
-	Text          string `protobuf:"bytes,10,opt,name=text,proto3" json:"text,omitempty"`
+	Text string `protobuf:"bytes,10,opt,name=text,proto3" json:"text,omitempty"`
+	// Only lists and ResendAll give these two.
+	// What it tells of, as a webhook's "type" has it, such as "run_ended". A chat can also be sent a "text".
+	Event string `protobuf:"bytes,11,opt,name=event,proto3" json:"event,omitempty"`
+	// The label of the run that it tells of, or else the start of its task.
+	RunTitle      string `protobuf:"bytes,12,opt,name=run_title,json=runTitle,proto3" json:"run_title,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -200,6 +205,20 @@ func (x *Delivery) GetText() string {
 	return ""
 }
 
+func (x *Delivery) GetEvent() string {
+	if x != nil {
+		return x.Event
+	}
+	return ""
+}
+
+func (x *Delivery) GetRunTitle() string {
+	if x != nil {
+		return x.RunTitle
+	}
+	return ""
+}
+
 // A Webhook is a URL that is sent a run when it ends, signed as Standard Webhooks describes.
 type Webhook struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -258,7 +277,7 @@ var File_brood_v1_delivery_proto protoreflect.FileDescriptor
 
 const file_brood_v1_delivery_proto_rawDesc = "" +
 	"\n" +
-	"\x17brood/v1/delivery.proto\x12\bbrood.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8a\x03\n" +
+	"\x17brood/v1/delivery.proto\x12\bbrood.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbd\x03\n" +
 	"\bDelivery\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12 \n" +
@@ -272,7 +291,9 @@ const file_brood_v1_delivery_proto_rawDesc = "" +
 	"\x0efirst_tried_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\ffirstTriedAt\x12:\n" +
 	"\vnext_try_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\tnextTryAt\x12\x12\n" +
 	"\x04text\x18\n" +
-	" \x01(\tR\x04text\"3\n" +
+	" \x01(\tR\x04text\x12\x14\n" +
+	"\x05event\x18\v \x01(\tR\x05event\x12\x1b\n" +
+	"\trun_title\x18\f \x01(\tR\brunTitle\"3\n" +
 	"\aWebhook\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x16\n" +
 	"\x06secret\x18\x02 \x01(\tR\x06secret*\xa4\x01\n" +

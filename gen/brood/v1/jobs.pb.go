@@ -1198,6 +1198,115 @@ func (x *GetJobResponse) GetJob() *Job {
 	return nil
 }
 
+// The request for EditJob.
+type EditJobRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The new values. One that is named in fields and absent here is cleared. One that is not named is refused.
+	Job *Job `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	// Any of name, agentId, schedule, message, sessionKey, model, thinking, timeoutSeconds, tools, keep, chat and
+	// webhook. In place of the last, webhook.url keeps the secret.
+	Fields        []string `protobuf:"bytes,3,rep,name=fields,proto3" json:"fields,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EditJobRequest) Reset() {
+	*x = EditJobRequest{}
+	mi := &file_brood_v1_jobs_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EditJobRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EditJobRequest) ProtoMessage() {}
+
+func (x *EditJobRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_jobs_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EditJobRequest.ProtoReflect.Descriptor instead.
+func (*EditJobRequest) Descriptor() ([]byte, []int) {
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *EditJobRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *EditJobRequest) GetJob() *Job {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+func (x *EditJobRequest) GetFields() []string {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
+// The answer to EditJob.
+type EditJobResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           *Job                   `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EditJobResponse) Reset() {
+	*x = EditJobResponse{}
+	mi := &file_brood_v1_jobs_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EditJobResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EditJobResponse) ProtoMessage() {}
+
+func (x *EditJobResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_jobs_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EditJobResponse.ProtoReflect.Descriptor instead.
+func (*EditJobResponse) Descriptor() ([]byte, []int) {
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *EditJobResponse) GetJob() *Job {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
 // The request for SwitchJob.
 type SwitchJobRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1209,7 +1318,7 @@ type SwitchJobRequest struct {
 
 func (x *SwitchJobRequest) Reset() {
 	*x = SwitchJobRequest{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[14]
+	mi := &file_brood_v1_jobs_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1221,7 +1330,7 @@ func (x *SwitchJobRequest) String() string {
 func (*SwitchJobRequest) ProtoMessage() {}
 
 func (x *SwitchJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[14]
+	mi := &file_brood_v1_jobs_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1234,7 +1343,7 @@ func (x *SwitchJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SwitchJobRequest.ProtoReflect.Descriptor instead.
 func (*SwitchJobRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{14}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SwitchJobRequest) GetId() string {
@@ -1261,7 +1370,7 @@ type SwitchJobResponse struct {
 
 func (x *SwitchJobResponse) Reset() {
 	*x = SwitchJobResponse{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[15]
+	mi := &file_brood_v1_jobs_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1273,7 +1382,7 @@ func (x *SwitchJobResponse) String() string {
 func (*SwitchJobResponse) ProtoMessage() {}
 
 func (x *SwitchJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[15]
+	mi := &file_brood_v1_jobs_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1286,7 +1395,7 @@ func (x *SwitchJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SwitchJobResponse.ProtoReflect.Descriptor instead.
 func (*SwitchJobResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{15}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SwitchJobResponse) GetJob() *Job {
@@ -1306,7 +1415,7 @@ type RunJobRequest struct {
 
 func (x *RunJobRequest) Reset() {
 	*x = RunJobRequest{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[16]
+	mi := &file_brood_v1_jobs_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1318,7 +1427,7 @@ func (x *RunJobRequest) String() string {
 func (*RunJobRequest) ProtoMessage() {}
 
 func (x *RunJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[16]
+	mi := &file_brood_v1_jobs_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1331,7 +1440,7 @@ func (x *RunJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunJobRequest.ProtoReflect.Descriptor instead.
 func (*RunJobRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{16}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RunJobRequest) GetId() string {
@@ -1351,7 +1460,7 @@ type RunJobResponse struct {
 
 func (x *RunJobResponse) Reset() {
 	*x = RunJobResponse{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[17]
+	mi := &file_brood_v1_jobs_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1363,7 +1472,7 @@ func (x *RunJobResponse) String() string {
 func (*RunJobResponse) ProtoMessage() {}
 
 func (x *RunJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[17]
+	mi := &file_brood_v1_jobs_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1376,7 +1485,7 @@ func (x *RunJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunJobResponse.ProtoReflect.Descriptor instead.
 func (*RunJobResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{17}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RunJobResponse) GetJob() *Job {
@@ -1396,7 +1505,7 @@ type RemoveJobRequest struct {
 
 func (x *RemoveJobRequest) Reset() {
 	*x = RemoveJobRequest{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[18]
+	mi := &file_brood_v1_jobs_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1408,7 +1517,7 @@ func (x *RemoveJobRequest) String() string {
 func (*RemoveJobRequest) ProtoMessage() {}
 
 func (x *RemoveJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[18]
+	mi := &file_brood_v1_jobs_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1421,7 +1530,7 @@ func (x *RemoveJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveJobRequest.ProtoReflect.Descriptor instead.
 func (*RemoveJobRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{18}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RemoveJobRequest) GetId() string {
@@ -1440,7 +1549,7 @@ type RemoveJobResponse struct {
 
 func (x *RemoveJobResponse) Reset() {
 	*x = RemoveJobResponse{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[19]
+	mi := &file_brood_v1_jobs_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1452,7 +1561,7 @@ func (x *RemoveJobResponse) String() string {
 func (*RemoveJobResponse) ProtoMessage() {}
 
 func (x *RemoveJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[19]
+	mi := &file_brood_v1_jobs_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1465,7 +1574,7 @@ func (x *RemoveJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveJobResponse.ProtoReflect.Descriptor instead.
 func (*RemoveJobResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{19}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{21}
 }
 
 // The request for ListFirings.
@@ -1480,7 +1589,7 @@ type ListFiringsRequest struct {
 
 func (x *ListFiringsRequest) Reset() {
 	*x = ListFiringsRequest{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[20]
+	mi := &file_brood_v1_jobs_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1492,7 +1601,7 @@ func (x *ListFiringsRequest) String() string {
 func (*ListFiringsRequest) ProtoMessage() {}
 
 func (x *ListFiringsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[20]
+	mi := &file_brood_v1_jobs_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1505,7 +1614,7 @@ func (x *ListFiringsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListFiringsRequest.ProtoReflect.Descriptor instead.
 func (*ListFiringsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{20}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListFiringsRequest) GetId() string {
@@ -1540,7 +1649,7 @@ type ListFiringsResponse struct {
 
 func (x *ListFiringsResponse) Reset() {
 	*x = ListFiringsResponse{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[21]
+	mi := &file_brood_v1_jobs_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1552,7 +1661,7 @@ func (x *ListFiringsResponse) String() string {
 func (*ListFiringsResponse) ProtoMessage() {}
 
 func (x *ListFiringsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[21]
+	mi := &file_brood_v1_jobs_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1565,7 +1674,7 @@ func (x *ListFiringsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListFiringsResponse.ProtoReflect.Descriptor instead.
 func (*ListFiringsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{21}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListFiringsResponse) GetFirings() []*Firing {
@@ -1594,7 +1703,7 @@ type ListHeartbeatsRequest struct {
 
 func (x *ListHeartbeatsRequest) Reset() {
 	*x = ListHeartbeatsRequest{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[22]
+	mi := &file_brood_v1_jobs_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1606,7 +1715,7 @@ func (x *ListHeartbeatsRequest) String() string {
 func (*ListHeartbeatsRequest) ProtoMessage() {}
 
 func (x *ListHeartbeatsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[22]
+	mi := &file_brood_v1_jobs_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1619,7 +1728,7 @@ func (x *ListHeartbeatsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHeartbeatsRequest.ProtoReflect.Descriptor instead.
 func (*ListHeartbeatsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{22}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListHeartbeatsRequest) GetAgentId() string {
@@ -1654,7 +1763,7 @@ type ListHeartbeatsResponse struct {
 
 func (x *ListHeartbeatsResponse) Reset() {
 	*x = ListHeartbeatsResponse{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[23]
+	mi := &file_brood_v1_jobs_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1666,7 +1775,7 @@ func (x *ListHeartbeatsResponse) String() string {
 func (*ListHeartbeatsResponse) ProtoMessage() {}
 
 func (x *ListHeartbeatsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[23]
+	mi := &file_brood_v1_jobs_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1679,7 +1788,7 @@ func (x *ListHeartbeatsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHeartbeatsResponse.ProtoReflect.Descriptor instead.
 func (*ListHeartbeatsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{23}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListHeartbeatsResponse) GetHeartbeats() []*Heartbeat {
@@ -1706,7 +1815,7 @@ type RunHeartbeatRequest struct {
 
 func (x *RunHeartbeatRequest) Reset() {
 	*x = RunHeartbeatRequest{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[24]
+	mi := &file_brood_v1_jobs_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1718,7 +1827,7 @@ func (x *RunHeartbeatRequest) String() string {
 func (*RunHeartbeatRequest) ProtoMessage() {}
 
 func (x *RunHeartbeatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[24]
+	mi := &file_brood_v1_jobs_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1731,7 +1840,7 @@ func (x *RunHeartbeatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunHeartbeatRequest.ProtoReflect.Descriptor instead.
 func (*RunHeartbeatRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{24}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *RunHeartbeatRequest) GetAgentId() string {
@@ -1753,7 +1862,7 @@ type RunHeartbeatResponse struct {
 
 func (x *RunHeartbeatResponse) Reset() {
 	*x = RunHeartbeatResponse{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[25]
+	mi := &file_brood_v1_jobs_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1765,7 +1874,7 @@ func (x *RunHeartbeatResponse) String() string {
 func (*RunHeartbeatResponse) ProtoMessage() {}
 
 func (x *RunHeartbeatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[25]
+	mi := &file_brood_v1_jobs_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1778,7 +1887,7 @@ func (x *RunHeartbeatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunHeartbeatResponse.ProtoReflect.Descriptor instead.
 func (*RunHeartbeatResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{25}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RunHeartbeatResponse) GetHeartbeat() *Heartbeat {
@@ -1807,7 +1916,7 @@ type ListAlertsRequest struct {
 
 func (x *ListAlertsRequest) Reset() {
 	*x = ListAlertsRequest{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[26]
+	mi := &file_brood_v1_jobs_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1819,7 +1928,7 @@ func (x *ListAlertsRequest) String() string {
 func (*ListAlertsRequest) ProtoMessage() {}
 
 func (x *ListAlertsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[26]
+	mi := &file_brood_v1_jobs_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1832,7 +1941,7 @@ func (x *ListAlertsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAlertsRequest.ProtoReflect.Descriptor instead.
 func (*ListAlertsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{26}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ListAlertsRequest) GetAgentId() string {
@@ -1867,7 +1976,7 @@ type ListAlertsResponse struct {
 
 func (x *ListAlertsResponse) Reset() {
 	*x = ListAlertsResponse{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[27]
+	mi := &file_brood_v1_jobs_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1879,7 +1988,7 @@ func (x *ListAlertsResponse) String() string {
 func (*ListAlertsResponse) ProtoMessage() {}
 
 func (x *ListAlertsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[27]
+	mi := &file_brood_v1_jobs_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1892,7 +2001,7 @@ func (x *ListAlertsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAlertsResponse.ProtoReflect.Descriptor instead.
 func (*ListAlertsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{27}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ListAlertsResponse) GetAlerts() []*Alert {
@@ -2002,6 +2111,12 @@ const file_brood_v1_jobs_proto_rawDesc = "" +
 	"\rGetJobRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"1\n" +
 	"\x0eGetJobResponse\x12\x1f\n" +
+	"\x03job\x18\x01 \x01(\v2\r.brood.v1.JobR\x03job\"Y\n" +
+	"\x0eEditJobRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1f\n" +
+	"\x03job\x18\x02 \x01(\v2\r.brood.v1.JobR\x03job\x12\x16\n" +
+	"\x06fields\x18\x03 \x03(\tR\x06fields\"2\n" +
+	"\x0fEditJobResponse\x12\x1f\n" +
 	"\x03job\x18\x01 \x01(\v2\r.brood.v1.JobR\x03job\">\n" +
 	"\x10SwitchJobRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
@@ -2054,13 +2169,14 @@ const file_brood_v1_jobs_proto_rawDesc = "" +
 	"\x12BEAT_OUTCOME_QUIET\x10\x04\x12\x16\n" +
 	"\x12BEAT_OUTCOME_ALERT\x10\x05\x12\x17\n" +
 	"\x13BEAT_OUTCOME_REPEAT\x10\x06\x12\x17\n" +
-	"\x13BEAT_OUTCOME_FAILED\x10\a2\xc9\a\n" +
+	"\x13BEAT_OUTCOME_FAILED\x10\a2\xa8\b\n" +
 	"\n" +
 	"JobService\x12P\n" +
 	"\x06AddJob\x12\x17.brood.v1.AddJobRequest\x1a\x18.brood.v1.AddJobResponse\"\x13\x82\xd3\xe4\x93\x02\r:\x01*\"\b/v1/jobs\x12S\n" +
 	"\bListJobs\x12\x19.brood.v1.ListJobsRequest\x1a\x1a.brood.v1.ListJobsResponse\"\x10\x82\xd3\xe4\x93\x02\n" +
 	"\x12\b/v1/jobs\x12R\n" +
-	"\x06GetJob\x12\x17.brood.v1.GetJobRequest\x1a\x18.brood.v1.GetJobResponse\"\x15\x82\xd3\xe4\x93\x02\x0f\x12\r/v1/jobs/{id}\x12e\n" +
+	"\x06GetJob\x12\x17.brood.v1.GetJobRequest\x1a\x18.brood.v1.GetJobResponse\"\x15\x82\xd3\xe4\x93\x02\x0f\x12\r/v1/jobs/{id}\x12]\n" +
+	"\aEditJob\x12\x18.brood.v1.EditJobRequest\x1a\x19.brood.v1.EditJobResponse\"\x1d\x82\xd3\xe4\x93\x02\x17:\x01*\"\x12/v1/jobs/{id}/edit\x12e\n" +
 	"\tSwitchJob\x12\x1a.brood.v1.SwitchJobRequest\x1a\x1b.brood.v1.SwitchJobResponse\"\x1f\x82\xd3\xe4\x93\x02\x19:\x01*\"\x14/v1/jobs/{id}/switch\x12Y\n" +
 	"\x06RunJob\x12\x17.brood.v1.RunJobRequest\x1a\x18.brood.v1.RunJobResponse\"\x1c\x82\xd3\xe4\x93\x02\x16:\x01*\"\x11/v1/jobs/{id}/run\x12[\n" +
 	"\tRemoveJob\x12\x1a.brood.v1.RemoveJobRequest\x1a\x1b.brood.v1.RemoveJobResponse\"\x15\x82\xd3\xe4\x93\x02\x0f*\r/v1/jobs/{id}\x12i\n" +
@@ -2084,7 +2200,7 @@ func file_brood_v1_jobs_proto_rawDescGZIP() []byte {
 }
 
 var file_brood_v1_jobs_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_brood_v1_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_brood_v1_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_brood_v1_jobs_proto_goTypes = []any{
 	(BeatOutcome)(0),               // 0: brood.v1.BeatOutcome
 	(*Job)(nil),                    // 1: brood.v1.Job
@@ -2101,84 +2217,90 @@ var file_brood_v1_jobs_proto_goTypes = []any{
 	(*ListJobsResponse)(nil),       // 12: brood.v1.ListJobsResponse
 	(*GetJobRequest)(nil),          // 13: brood.v1.GetJobRequest
 	(*GetJobResponse)(nil),         // 14: brood.v1.GetJobResponse
-	(*SwitchJobRequest)(nil),       // 15: brood.v1.SwitchJobRequest
-	(*SwitchJobResponse)(nil),      // 16: brood.v1.SwitchJobResponse
-	(*RunJobRequest)(nil),          // 17: brood.v1.RunJobRequest
-	(*RunJobResponse)(nil),         // 18: brood.v1.RunJobResponse
-	(*RemoveJobRequest)(nil),       // 19: brood.v1.RemoveJobRequest
-	(*RemoveJobResponse)(nil),      // 20: brood.v1.RemoveJobResponse
-	(*ListFiringsRequest)(nil),     // 21: brood.v1.ListFiringsRequest
-	(*ListFiringsResponse)(nil),    // 22: brood.v1.ListFiringsResponse
-	(*ListHeartbeatsRequest)(nil),  // 23: brood.v1.ListHeartbeatsRequest
-	(*ListHeartbeatsResponse)(nil), // 24: brood.v1.ListHeartbeatsResponse
-	(*RunHeartbeatRequest)(nil),    // 25: brood.v1.RunHeartbeatRequest
-	(*RunHeartbeatResponse)(nil),   // 26: brood.v1.RunHeartbeatResponse
-	(*ListAlertsRequest)(nil),      // 27: brood.v1.ListAlertsRequest
-	(*ListAlertsResponse)(nil),     // 28: brood.v1.ListAlertsResponse
-	(*Webhook)(nil),                // 29: brood.v1.Webhook
-	(*WorkflowSource)(nil),         // 30: brood.v1.WorkflowSource
-	(*timestamppb.Timestamp)(nil),  // 31: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),    // 32: google.protobuf.Duration
-	(RunState)(0),                  // 33: brood.v1.RunState
+	(*EditJobRequest)(nil),         // 15: brood.v1.EditJobRequest
+	(*EditJobResponse)(nil),        // 16: brood.v1.EditJobResponse
+	(*SwitchJobRequest)(nil),       // 17: brood.v1.SwitchJobRequest
+	(*SwitchJobResponse)(nil),      // 18: brood.v1.SwitchJobResponse
+	(*RunJobRequest)(nil),          // 19: brood.v1.RunJobRequest
+	(*RunJobResponse)(nil),         // 20: brood.v1.RunJobResponse
+	(*RemoveJobRequest)(nil),       // 21: brood.v1.RemoveJobRequest
+	(*RemoveJobResponse)(nil),      // 22: brood.v1.RemoveJobResponse
+	(*ListFiringsRequest)(nil),     // 23: brood.v1.ListFiringsRequest
+	(*ListFiringsResponse)(nil),    // 24: brood.v1.ListFiringsResponse
+	(*ListHeartbeatsRequest)(nil),  // 25: brood.v1.ListHeartbeatsRequest
+	(*ListHeartbeatsResponse)(nil), // 26: brood.v1.ListHeartbeatsResponse
+	(*RunHeartbeatRequest)(nil),    // 27: brood.v1.RunHeartbeatRequest
+	(*RunHeartbeatResponse)(nil),   // 28: brood.v1.RunHeartbeatResponse
+	(*ListAlertsRequest)(nil),      // 29: brood.v1.ListAlertsRequest
+	(*ListAlertsResponse)(nil),     // 30: brood.v1.ListAlertsResponse
+	(*Webhook)(nil),                // 31: brood.v1.Webhook
+	(*WorkflowSource)(nil),         // 32: brood.v1.WorkflowSource
+	(*timestamppb.Timestamp)(nil),  // 33: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),    // 34: google.protobuf.Duration
+	(RunState)(0),                  // 35: brood.v1.RunState
 }
 var file_brood_v1_jobs_proto_depIdxs = []int32{
 	2,  // 0: brood.v1.Job.schedule:type_name -> brood.v1.Schedule
 	3,  // 1: brood.v1.Job.chat:type_name -> brood.v1.ChatTarget
-	29, // 2: brood.v1.Job.webhook:type_name -> brood.v1.Webhook
+	31, // 2: brood.v1.Job.webhook:type_name -> brood.v1.Webhook
 	4,  // 3: brood.v1.Job.status:type_name -> brood.v1.JobStatus
-	30, // 4: brood.v1.Job.workflow:type_name -> brood.v1.WorkflowSource
-	31, // 5: brood.v1.Schedule.at:type_name -> google.protobuf.Timestamp
-	32, // 6: brood.v1.Schedule.every:type_name -> google.protobuf.Duration
-	31, // 7: brood.v1.Schedule.anchor:type_name -> google.protobuf.Timestamp
-	31, // 8: brood.v1.JobStatus.next_run_at:type_name -> google.protobuf.Timestamp
+	32, // 4: brood.v1.Job.workflow:type_name -> brood.v1.WorkflowSource
+	33, // 5: brood.v1.Schedule.at:type_name -> google.protobuf.Timestamp
+	34, // 6: brood.v1.Schedule.every:type_name -> google.protobuf.Duration
+	33, // 7: brood.v1.Schedule.anchor:type_name -> google.protobuf.Timestamp
+	33, // 8: brood.v1.JobStatus.next_run_at:type_name -> google.protobuf.Timestamp
 	5,  // 9: brood.v1.JobStatus.current:type_name -> brood.v1.Firing
 	5,  // 10: brood.v1.JobStatus.last:type_name -> brood.v1.Firing
-	31, // 11: brood.v1.Firing.due_at:type_name -> google.protobuf.Timestamp
-	33, // 12: brood.v1.Firing.state:type_name -> brood.v1.RunState
-	31, // 13: brood.v1.Firing.ended_at:type_name -> google.protobuf.Timestamp
-	32, // 14: brood.v1.Heartbeat.every:type_name -> google.protobuf.Duration
-	31, // 15: brood.v1.Heartbeat.next_at:type_name -> google.protobuf.Timestamp
+	33, // 11: brood.v1.Firing.due_at:type_name -> google.protobuf.Timestamp
+	35, // 12: brood.v1.Firing.state:type_name -> brood.v1.RunState
+	33, // 13: brood.v1.Firing.ended_at:type_name -> google.protobuf.Timestamp
+	34, // 14: brood.v1.Heartbeat.every:type_name -> google.protobuf.Duration
+	33, // 15: brood.v1.Heartbeat.next_at:type_name -> google.protobuf.Timestamp
 	7,  // 16: brood.v1.Heartbeat.last:type_name -> brood.v1.Beat
 	7,  // 17: brood.v1.Heartbeat.current:type_name -> brood.v1.Beat
-	31, // 18: brood.v1.Beat.at:type_name -> google.protobuf.Timestamp
+	33, // 18: brood.v1.Beat.at:type_name -> google.protobuf.Timestamp
 	0,  // 19: brood.v1.Beat.outcome:type_name -> brood.v1.BeatOutcome
-	31, // 20: brood.v1.Alert.at:type_name -> google.protobuf.Timestamp
+	33, // 20: brood.v1.Alert.at:type_name -> google.protobuf.Timestamp
 	1,  // 21: brood.v1.AddJobRequest.job:type_name -> brood.v1.Job
 	1,  // 22: brood.v1.AddJobResponse.job:type_name -> brood.v1.Job
 	1,  // 23: brood.v1.ListJobsResponse.jobs:type_name -> brood.v1.Job
 	1,  // 24: brood.v1.GetJobResponse.job:type_name -> brood.v1.Job
-	1,  // 25: brood.v1.SwitchJobResponse.job:type_name -> brood.v1.Job
-	1,  // 26: brood.v1.RunJobResponse.job:type_name -> brood.v1.Job
-	5,  // 27: brood.v1.ListFiringsResponse.firings:type_name -> brood.v1.Firing
-	6,  // 28: brood.v1.ListHeartbeatsResponse.heartbeats:type_name -> brood.v1.Heartbeat
-	6,  // 29: brood.v1.RunHeartbeatResponse.heartbeat:type_name -> brood.v1.Heartbeat
-	31, // 30: brood.v1.RunHeartbeatResponse.asked_at:type_name -> google.protobuf.Timestamp
-	8,  // 31: brood.v1.ListAlertsResponse.alerts:type_name -> brood.v1.Alert
-	9,  // 32: brood.v1.JobService.AddJob:input_type -> brood.v1.AddJobRequest
-	11, // 33: brood.v1.JobService.ListJobs:input_type -> brood.v1.ListJobsRequest
-	13, // 34: brood.v1.JobService.GetJob:input_type -> brood.v1.GetJobRequest
-	15, // 35: brood.v1.JobService.SwitchJob:input_type -> brood.v1.SwitchJobRequest
-	17, // 36: brood.v1.JobService.RunJob:input_type -> brood.v1.RunJobRequest
-	19, // 37: brood.v1.JobService.RemoveJob:input_type -> brood.v1.RemoveJobRequest
-	21, // 38: brood.v1.JobService.ListFirings:input_type -> brood.v1.ListFiringsRequest
-	23, // 39: brood.v1.JobService.ListHeartbeats:input_type -> brood.v1.ListHeartbeatsRequest
-	25, // 40: brood.v1.JobService.RunHeartbeat:input_type -> brood.v1.RunHeartbeatRequest
-	27, // 41: brood.v1.JobService.ListAlerts:input_type -> brood.v1.ListAlertsRequest
-	10, // 42: brood.v1.JobService.AddJob:output_type -> brood.v1.AddJobResponse
-	12, // 43: brood.v1.JobService.ListJobs:output_type -> brood.v1.ListJobsResponse
-	14, // 44: brood.v1.JobService.GetJob:output_type -> brood.v1.GetJobResponse
-	16, // 45: brood.v1.JobService.SwitchJob:output_type -> brood.v1.SwitchJobResponse
-	18, // 46: brood.v1.JobService.RunJob:output_type -> brood.v1.RunJobResponse
-	20, // 47: brood.v1.JobService.RemoveJob:output_type -> brood.v1.RemoveJobResponse
-	22, // 48: brood.v1.JobService.ListFirings:output_type -> brood.v1.ListFiringsResponse
-	24, // 49: brood.v1.JobService.ListHeartbeats:output_type -> brood.v1.ListHeartbeatsResponse
-	26, // 50: brood.v1.JobService.RunHeartbeat:output_type -> brood.v1.RunHeartbeatResponse
-	28, // 51: brood.v1.JobService.ListAlerts:output_type -> brood.v1.ListAlertsResponse
-	42, // [42:52] is the sub-list for method output_type
-	32, // [32:42] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	1,  // 25: brood.v1.EditJobRequest.job:type_name -> brood.v1.Job
+	1,  // 26: brood.v1.EditJobResponse.job:type_name -> brood.v1.Job
+	1,  // 27: brood.v1.SwitchJobResponse.job:type_name -> brood.v1.Job
+	1,  // 28: brood.v1.RunJobResponse.job:type_name -> brood.v1.Job
+	5,  // 29: brood.v1.ListFiringsResponse.firings:type_name -> brood.v1.Firing
+	6,  // 30: brood.v1.ListHeartbeatsResponse.heartbeats:type_name -> brood.v1.Heartbeat
+	6,  // 31: brood.v1.RunHeartbeatResponse.heartbeat:type_name -> brood.v1.Heartbeat
+	33, // 32: brood.v1.RunHeartbeatResponse.asked_at:type_name -> google.protobuf.Timestamp
+	8,  // 33: brood.v1.ListAlertsResponse.alerts:type_name -> brood.v1.Alert
+	9,  // 34: brood.v1.JobService.AddJob:input_type -> brood.v1.AddJobRequest
+	11, // 35: brood.v1.JobService.ListJobs:input_type -> brood.v1.ListJobsRequest
+	13, // 36: brood.v1.JobService.GetJob:input_type -> brood.v1.GetJobRequest
+	15, // 37: brood.v1.JobService.EditJob:input_type -> brood.v1.EditJobRequest
+	17, // 38: brood.v1.JobService.SwitchJob:input_type -> brood.v1.SwitchJobRequest
+	19, // 39: brood.v1.JobService.RunJob:input_type -> brood.v1.RunJobRequest
+	21, // 40: brood.v1.JobService.RemoveJob:input_type -> brood.v1.RemoveJobRequest
+	23, // 41: brood.v1.JobService.ListFirings:input_type -> brood.v1.ListFiringsRequest
+	25, // 42: brood.v1.JobService.ListHeartbeats:input_type -> brood.v1.ListHeartbeatsRequest
+	27, // 43: brood.v1.JobService.RunHeartbeat:input_type -> brood.v1.RunHeartbeatRequest
+	29, // 44: brood.v1.JobService.ListAlerts:input_type -> brood.v1.ListAlertsRequest
+	10, // 45: brood.v1.JobService.AddJob:output_type -> brood.v1.AddJobResponse
+	12, // 46: brood.v1.JobService.ListJobs:output_type -> brood.v1.ListJobsResponse
+	14, // 47: brood.v1.JobService.GetJob:output_type -> brood.v1.GetJobResponse
+	16, // 48: brood.v1.JobService.EditJob:output_type -> brood.v1.EditJobResponse
+	18, // 49: brood.v1.JobService.SwitchJob:output_type -> brood.v1.SwitchJobResponse
+	20, // 50: brood.v1.JobService.RunJob:output_type -> brood.v1.RunJobResponse
+	22, // 51: brood.v1.JobService.RemoveJob:output_type -> brood.v1.RemoveJobResponse
+	24, // 52: brood.v1.JobService.ListFirings:output_type -> brood.v1.ListFiringsResponse
+	26, // 53: brood.v1.JobService.ListHeartbeats:output_type -> brood.v1.ListHeartbeatsResponse
+	28, // 54: brood.v1.JobService.RunHeartbeat:output_type -> brood.v1.RunHeartbeatResponse
+	30, // 55: brood.v1.JobService.ListAlerts:output_type -> brood.v1.ListAlertsResponse
+	45, // [45:56] is the sub-list for method output_type
+	34, // [34:45] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_brood_v1_jobs_proto_init() }
@@ -2195,7 +2317,7 @@ func file_brood_v1_jobs_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_v1_jobs_proto_rawDesc), len(file_brood_v1_jobs_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   28,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,7 @@ const (
 	JobService_AddJob_FullMethodName         = "/brood.v1.JobService/AddJob"
 	JobService_ListJobs_FullMethodName       = "/brood.v1.JobService/ListJobs"
 	JobService_GetJob_FullMethodName         = "/brood.v1.JobService/GetJob"
+	JobService_EditJob_FullMethodName        = "/brood.v1.JobService/EditJob"
 	JobService_SwitchJob_FullMethodName      = "/brood.v1.JobService/SwitchJob"
 	JobService_RunJob_FullMethodName         = "/brood.v1.JobService/RunJob"
 	JobService_RemoveJob_FullMethodName      = "/brood.v1.JobService/RemoveJob"
@@ -43,6 +44,8 @@ type JobServiceClient interface {
 	ListJobs(ctx context.Context, in *ListJobsRequest, opts ...grpc.CallOption) (*ListJobsResponse, error)
 	// GetJob gives one job.
 	GetJob(ctx context.Context, in *GetJobRequest, opts ...grpc.CallOption) (*GetJobResponse, error)
+	// EditJob changes some fields of a job. The rest stays as it is, with its owner and its history.
+	EditJob(ctx context.Context, in *EditJobRequest, opts ...grpc.CallOption) (*EditJobResponse, error)
 	// SwitchJob disables a job, or enables it and forgets its failures. A run that was started or asked for goes on.
 	SwitchJob(ctx context.Context, in *SwitchJobRequest, opts ...grpc.CallOption) (*SwitchJobResponse, error)
 	// RunJob makes a job due now, even a disabled one.
@@ -91,6 +94,16 @@ func (c *jobServiceClient) GetJob(ctx context.Context, in *GetJobRequest, opts .
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetJobResponse)
 	err := c.cc.Invoke(ctx, JobService_GetJob_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *jobServiceClient) EditJob(ctx context.Context, in *EditJobRequest, opts ...grpc.CallOption) (*EditJobResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EditJobResponse)
+	err := c.cc.Invoke(ctx, JobService_EditJob_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -179,6 +192,8 @@ type JobServiceServer interface {
 	ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error)
 	// GetJob gives one job.
 	GetJob(context.Context, *GetJobRequest) (*GetJobResponse, error)
+	// EditJob changes some fields of a job. The rest stays as it is, with its owner and its history.
+	EditJob(context.Context, *EditJobRequest) (*EditJobResponse, error)
 	// SwitchJob disables a job, or enables it and forgets its failures. A run that was started or asked for goes on.
 	SwitchJob(context.Context, *SwitchJobRequest) (*SwitchJobResponse, error)
 	// RunJob makes a job due now, even a disabled one.
@@ -211,6 +226,9 @@ func (UnimplementedJobServiceServer) ListJobs(context.Context, *ListJobsRequest)
 }
 func (UnimplementedJobServiceServer) GetJob(context.Context, *GetJobRequest) (*GetJobResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetJob not implemented")
+}
+func (UnimplementedJobServiceServer) EditJob(context.Context, *EditJobRequest) (*EditJobResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method EditJob not implemented")
 }
 func (UnimplementedJobServiceServer) SwitchJob(context.Context, *SwitchJobRequest) (*SwitchJobResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SwitchJob not implemented")
@@ -304,6 +322,24 @@ func _JobService_GetJob_Handler(srv interface{}, ctx context.Context, dec func(i
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(JobServiceServer).GetJob(ctx, req.(*GetJobRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _JobService_EditJob_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EditJobRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JobServiceServer).EditJob(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JobService_EditJob_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JobServiceServer).EditJob(ctx, req.(*EditJobRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -452,6 +488,10 @@ var JobService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetJob",
 			Handler:    _JobService_GetJob_Handler,
+		},
+		{
+			MethodName: "EditJob",
+			Handler:    _JobService_EditJob_Handler,
 		},
 		{
 			MethodName: "SwitchJob",

@@ -7,6 +7,7 @@ import (
 
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/sync/singleflight"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 
@@ -29,6 +30,8 @@ type Server struct {
 	Files  *files.Server
 	Vault  *vault.Vault
 	Copies folder.Copies
+
+	probing singleflight.Group // every open console asks for the status, so they share the probes
 }
 
 // keyFor scopes a caller's idempotency key to the user whose work it is, and digests the request.

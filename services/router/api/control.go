@@ -84,9 +84,36 @@ func (s *Server) Resend(ctx context.Context, req *broodv1.ResendRequest) (*brood
 	if err != nil {
 		return nil, err
 	}
+	delivery, err := s.resend(ctx, id)
+	return &broodv1.ResendResponse{Delivery: delivery}, err
+}
+
+// ResendAll implements BroodService. It sends one at a time, so that those of a session keep their order.
+func (s *Server) ResendAll(ctx context.Context, req *broodv1.ResendAllRequest) (*broodv1.ResendAllResponse, error) {
+	givenUp, next, err := s.Trees.DB.GivenUpDeliveries(ctx, PageOf(req))
+	if err != nil {
+		return nil, err
+	}
+	resp := &broodv1.ResendAllResponse{NextPageToken: next}
+	for _, old := range givenUp {
+		delivery, err := s.resend(ctx, old.GetId())
+		if refusal.Reason(err) == refusal.NotFound { // delivered or erased meanwhile
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		delivery.Event = old.GetEvent()
+		delivery.RunTitle = old.GetRunTitle()
+		resp.Deliveries = append(resp.Deliveries, delivery)
+	}
+	return resp, nil
+}
+
+func (s *Server) resend(ctx context.Context, id string) (*broodv1.Delivery, error) {
 	resend := &busv1.Resend{Id: id}
 	answer, err := s.Trees.Do(ctx, &busv1.Command{Key: uid.New(), Kind: &busv1.Command_Resend{Resend: resend}})
 	// If the command had to be sent twice, its answer has no delivery.
 	pending := &broodv1.Delivery{Id: id, State: broodv1.DeliveryState_DELIVERY_STATE_PENDING}
-	return &broodv1.ResendResponse{Delivery: cmp.Or(answer.GetDelivery(), pending)}, err
+	return cmp.Or(answer.GetDelivery(), pending), err
 }

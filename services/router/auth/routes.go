@@ -54,6 +54,7 @@ var routes = map[string]access{
 	broodv1.BroodService_ListSessions_FullMethodName:     anyRole,
 	broodv1.BroodService_GetHistory_FullMethodName:       anyRole,
 	broodv1.BroodService_GetLanes_FullMethodName:         admins,
+	broodv1.BroodService_GetStatus_FullMethodName:        anyRole,
 	broodv1.BroodService_ListAgents_FullMethodName:       anyRole,
 	broodv1.BroodService_GetUsage_FullMethodName:         anyRole,
 	broodv1.BroodService_ListApprovals_FullMethodName:    anyRole,
@@ -64,6 +65,7 @@ var routes = map[string]access{
 	broodv1.BroodService_RevokeGrant_FullMethodName:      approvers,
 	broodv1.BroodService_ListDeliveries_FullMethodName:   anyRole,
 	broodv1.BroodService_Resend_FullMethodName:           apps,
+	broodv1.BroodService_ResendAll_FullMethodName:        apps,
 
 	broodv1.RecordService_ListCalls_FullMethodName:      anyRole,
 	broodv1.RecordService_GetCallRequest_FullMethodName: projectRoles,
@@ -82,6 +84,7 @@ var routes = map[string]access{
 	broodv1.JobService_AddJob_FullMethodName:         apps,
 	broodv1.JobService_ListJobs_FullMethodName:       anyRole,
 	broodv1.JobService_GetJob_FullMethodName:         anyRole,
+	broodv1.JobService_EditJob_FullMethodName:        apps,
 	broodv1.JobService_SwitchJob_FullMethodName:      apps,
 	broodv1.JobService_RunJob_FullMethodName:         apps,
 	broodv1.JobService_RemoveJob_FullMethodName:      apps,
