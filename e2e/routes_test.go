@@ -177,7 +177,7 @@ var routeCases = []routeCase{
 	{"GET /v1/models/{id...}", anyKey, "/v1/models/brood", unrelated},
 	{"GET /debug/pprof/", adminOnly, "/debug/pprof/cmdline", unrelated},
 	{"GET /debug/pprof/profile", adminOnly, "/debug/pprof/profile?seconds=1", unrelated},
-	{"POST /console/sign-out", adminOnly, "/console/sign-out", unrelated},
+	{"POST /console/sign-out", anyKey, "/console/sign-out", unrelated},
 	{"POST /a2a", anyKey, `/a2a {"jsonrpc": "2.0", "id": 1, "method": "ListTasks", "params": {}}`, unrelated},
 	{"POST /a2a/{agent}", anyKey, `/a2a/side {"jsonrpc": "2.0", "method": "ListTasks", "params": {}}`, unrelated},
 	{"GET /a2a/{agent}", everyone, "/a2a/main", unrelated},

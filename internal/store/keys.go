@@ -116,9 +116,17 @@ func (s *Store) AddKey(ctx context.Context, key Key, secretSHA256 []byte, actor 
 // KeyChain returns the key whose secret has this digest, after the keys that it comes from, oldest first.
 // It is empty if there is no such key. It does not say whether they are live.
 func (s *Store) KeyChain(ctx context.Context, secretSHA256 []byte) ([]Key, error) {
-	const inChain = ` WHERE id = ANY ((SELECT k.maker_ids || k.id FROM keys k WHERE k.secret_sha256 = $1)::text[])
-		ORDER BY cardinality(maker_ids)`
-	return Collect(ctx, s, scanKey, selectKeys+inChain, secretSHA256)
+	return s.keyChain(ctx, "secret_sha256", secretSHA256)
+}
+
+// KeyChainOf is KeyChain for the key with this id.
+func (s *Store) KeyChainOf(ctx context.Context, id string) ([]Key, error) {
+	return s.keyChain(ctx, "id", id)
+}
+
+func (s *Store) keyChain(ctx context.Context, keyColumn string, value any) ([]Key, error) {
+	inChain := " WHERE id = ANY ((SELECT k.maker_ids || k.id FROM keys k WHERE k." + keyColumn + " = $1)::text[])"
+	return Collect(ctx, s, scanKey, selectKeys+inChain+" ORDER BY cardinality(maker_ids)", value)
 }
 
 // LiveKeys returns those of some keys that have not been revoked, expired or been erased with their user.

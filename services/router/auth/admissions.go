@@ -30,10 +30,10 @@ type admission struct {
 	usedAt      time.Time
 }
 
-// storedIDs lists the keys or the pass that must be live. The API token has none.
+// storedIDs lists the keys and the pass that must be live. The API token has none.
 func (a *admission) storedIDs() []string {
 	if a.caller.passID != "" {
-		return []string{a.caller.passID}
+		return append(a.caller.keyIDs(), a.caller.passID)
 	}
 	return a.caller.keyIDs()
 }

@@ -27,7 +27,8 @@ const (
 	Admin    = broodv1.KeyRole_KEY_ROLE_ADMIN
 )
 
-// A Caller is the bearer of the API token, of a pass of the console, or of a key. It never changes.
+// A Caller is the bearer of the API token, of a key, or of a pass of the console that stands in for either.
+// It never changes.
 type Caller struct {
 	Role    broodv1.KeyRole
 	Project string
@@ -56,6 +57,12 @@ func callerWithKey(chain []store.Key) *Caller {
 		actor:   "key:" + key.GetId(),
 		chain:   chain,
 	}
+}
+
+func callerWithKeysPass(chain []store.Key, passID string) *Caller {
+	caller := callerWithKey(chain)
+	caller.passID = passID
+	return caller
 }
 
 // IsAdmin reports whether the caller can do and see everything.

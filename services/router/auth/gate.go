@@ -77,12 +77,11 @@ func (g *Gate) Enter(req *http.Request) (_ context.Context, leave func(), _ erro
 	admitted := g.admissions.useKnown(digest, g.token())
 	if admitted == nil {
 		found, err := g.identify(req.Context(), credential)
+		if refusal.Reason(err) == refusal.Unauthenticated {
+			g.wrongTokens.Count(req, credential)
+		}
 		if err != nil {
 			return nil, nil, err
-		}
-		if found == nil {
-			g.wrongTokens.Count(req, credential)
-			return nil, nil, errWrongCredential
 		}
 		admitted = g.admissions.useNew(digest, found)
 	}
@@ -100,37 +99,57 @@ func isToken(text string, token config.Secret) bool {
 	return token != "" && subtle.ConstantTimeCompare([]byte(text), []byte(token)) == 1
 }
 
-// identify returns nil for a credential that is wrong, or is no longer live.
+// identify refuses a credential that is wrong, or is no longer live, as unauthenticated.
 func (g *Gate) identify(ctx context.Context, credential string) (*admission, error) {
 	token := g.token()
-	pass, isPass := readTicket(token, passTicket, credential)
 	switch {
 	case isToken(credential, token):
 		return &admission{caller: callerWithToken(), token: token}, nil
-	case !isPass && !IsKey(credential):
-		return nil, nil
+	case IsKey(credential):
+		return g.lookUp(ctx, credential, g.identifyKey)
+	case strings.HasPrefix(credential, string(passTicket)+"."):
+		return g.lookUp(ctx, credential, g.identifyPass)
+	case strings.HasPrefix(credential, keyPassPrefix):
+		return g.lookUp(ctx, credential, g.identifyKeyPass)
+	default:
+		return nil, errWrongCredential
 	}
+}
+
+// lookUp identifies a credential in a way that reads the database.
+func (g *Gate) lookUp(
+	ctx context.Context, credential string, identify func(context.Context, string) (*admission, error),
+) (*admission, error) {
 	err := g.lookups.Acquire(ctx, 1)
 	if err != nil {
 		return nil, err
 	}
 	defer g.lookups.Release(1)
-	found := &admission{confirmedAt: time.Now()}
-	if isPass {
-		found.caller = callerWithPass(pass.id)
-		found.token = token
-		found.expiry = pass.expiry
-	} else {
-		chain, err := g.db.KeyChain(ctx, digestOf(credential))
-		if err != nil || len(chain) == 0 {
-			return nil, err
-		}
-		found.caller = callerWithKey(chain)
-		found.expiry = expiryOf(found.caller.key())
-	}
-	live, err := g.liveIDs(ctx, []*admission{found})
-	if err != nil || !found.isAmong(live) || found.hasLapsed(token) {
+	askedAt := time.Now()
+	found, err := identify(ctx, credential)
+	if err != nil {
 		return nil, err
+	}
+	found.confirmedAt = askedAt
+	return found, nil
+}
+
+func (g *Gate) identifyKey(ctx context.Context, secret string) (*admission, error) {
+	chain, err := g.db.KeyChain(ctx, digestOf(secret))
+	if err != nil {
+		return nil, err
+	}
+	if len(chain) == 0 {
+		return nil, errWrongCredential
+	}
+	caller := callerWithKey(chain)
+	found := &admission{caller: caller, expiry: expiryOf(caller.key())}
+	isLive, err := g.db.KeysAreLive(ctx, caller.keyIDs())
+	if err != nil {
+		return nil, err
+	}
+	if !isLive || found.hasLapsed("") {
+		return nil, errWrongCredential
 	}
 	return found, nil
 }

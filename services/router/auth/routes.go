@@ -127,7 +127,7 @@ var routes = map[string]access{
 	"GET /v1/models/{id...}":    anyRole,
 	"GET /debug/pprof/":         admins,
 	"GET /debug/pprof/profile":  admins,
-	"POST /console/sign-out":    admins,
+	"POST /console/sign-out":    anyRole,
 
 	"POST /v1/responses":                         apps,
 	"GET /v1/responses/{id}":                     anyRole,

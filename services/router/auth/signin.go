@@ -8,12 +8,12 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/rights"
 )
 
 // A ticketKind says what a ticket is good for. It is signed, so one kind never serves as the other.
@@ -32,6 +32,8 @@ const (
 var errWrongSignIn = refusal.New(refusal.Unauthenticated,
 	"That link has been used or has expired, or the token is wrong.")
 
+var errWrongKey = refusal.New(refusal.Unauthenticated, "That key is wrong, has expired or was revoked.")
+
 // A ticket is written as KIND.ID.EXPIRY.SIGNATURE. The API token signs it, so a link can be made
 // without a router, and a changed token ends all tickets.
 type ticket struct {
@@ -49,13 +51,9 @@ func (t ticket) signedBy(token config.Secret) string {
 
 // readTicket reports whether text is a ticket of this kind that the token has signed, and that has not expired.
 func readTicket(token config.Secret, kind ticketKind, text string) (ticket, bool) {
-	parts := strings.SplitN(text, ".", 4)
-	if len(parts) < 4 || token == "" {
-		return ticket{}, false
-	}
-	seconds, err := strconv.ParseInt(parts[2], 10, 64)
-	read := ticket{kind: kind, id: parts[1], expiry: time.Unix(seconds, 0)}
-	return read, err == nil && time.Now().Before(read.expiry) && hmac.Equal([]byte(text), []byte(read.signedBy(token)))
+	id, expiry, err := readClaim(text)
+	read := ticket{kind: kind, id: id, expiry: expiry}
+	return read, err == nil && token != "" && hmac.Equal([]byte(text), []byte(read.signedBy(token)))
 }
 
 // newID returns an id for a key or a ticket.
@@ -68,8 +66,11 @@ func SignInLink(baseURL string, token config.Secret) string {
 	return strings.TrimSuffix(baseURL, "/") + "/#/sign-in/" + code.signedBy(token)
 }
 
-// SignIn trades a link's code, or the API token, for a pass. A pass buys no new one.
+// SignIn trades a link's code, the API token or a key for a pass. A pass buys no new one.
 func (g *Gate) SignIn(req *http.Request, secret string) (string, error) {
+	if IsKey(secret) {
+		return g.signInWithKey(req, secret)
+	}
 	token := g.token()
 	pass := ticket{kind: passTicket, id: newID(), expiry: time.Now().Add(passLife)}
 	actor := tokenActor
@@ -82,7 +83,7 @@ func (g *Gate) SignIn(req *http.Request, secret string) (string, error) {
 		g.wrongTokens.Count(req, secret)
 		return "", errWrongSignIn
 	}
-	added, err := g.db.AddPass(req.Context(), pass.id, pass.expiry, actor)
+	added, err := g.db.AddPass(req.Context(), pass.id, pass.expiry, actor, rights.DefaultProject)
 	if err != nil {
 		return "", err
 	}
@@ -92,6 +93,25 @@ func (g *Gate) SignIn(req *http.Request, secret string) (string, error) {
 	return pass.signedBy(token), nil
 }
 
+func (g *Gate) signInWithKey(req *http.Request, secret string) (string, error) {
+	found, err := g.lookUp(req.Context(), secret, g.identifyKey)
+	if refusal.Reason(err) == refusal.Unauthenticated {
+		g.wrongTokens.Count(req, secret)
+		return "", errWrongKey
+	}
+	if err != nil {
+		return "", err
+	}
+	caller := found.caller
+	expiry := time.Now().Add(passLife)
+	pass := newKeyPass(caller.key().GetId(), expiry)
+	_, err = g.db.AddPass(req.Context(), keyPassID(pass), expiry, caller.actor, caller.Project)
+	if err != nil {
+		return "", err
+	}
+	return pass, nil
+}
+
 // SignOut voids the pass of the context's caller.
 func (g *Gate) SignOut(ctx context.Context) error {
 	caller := From(ctx)
@@ -99,5 +119,5 @@ func (g *Gate) SignOut(ctx context.Context) error {
 		return refusal.New(refusal.Invalid, "only a pass of the console can sign out")
 	}
 	defer g.admissions.doubt(caller.passID)
-	return g.db.SignOutPass(ctx, caller.passID, caller.actor)
+	return g.db.SignOutPass(ctx, caller.passID, caller.actor, caller.Project)
 }
