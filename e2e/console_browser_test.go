@@ -156,6 +156,24 @@ func (b *browser) fill(name, keys string) {
 	b.do(chromedp.SendKeys(chromedp.CSS("[name="+name+"]"), keys))
 }
 
+// replace types over what the first field of a name holds.
+func (b *browser) replace(name, keys string) {
+	b.T.Helper()
+	b.see("[name="+name+"]", "")
+	evaluate[bool](b, `{
+		const field = document.querySelector("[name=%s]");
+		field.focus();
+		field.select();
+	}`, name)
+	b.do(chromedp.KeyEvent(keys))
+}
+
+// texts returns the text of each element on show that matches a selector.
+func (b *browser) texts(selector string) []string {
+	b.T.Helper()
+	return evaluate[[]string](b, "%s.map((e) => e.textContent)", matching(selector, ""))
+}
+
 // value returns what the first field of a name holds.
 func (b *browser) value(name string) string {
 	b.T.Helper()

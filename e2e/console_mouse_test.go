@@ -62,3 +62,10 @@ func (b *browser) doubleClick(selector, text string, between ...func()) {
 	}
 	b.do(chromedp.MouseClickXY(at.X, at.Y, chromedp.ClickCount(2)))
 }
+
+// awaitActions returns once no button's call is under way, so that a test can tell that a click did nothing.
+func (b *browser) awaitActions() {
+	b.T.Helper()
+	await[bool](b, "new Promise((resolve) => requestAnimationFrame(() => resolve(true)))")
+	b.count("[aria-busy=true]", 0)
+}

@@ -177,7 +177,7 @@ func TestConsolePages(t *testing.T) {
 	b.click("nav a", "Deliveries")
 	b.see("tbody", "retry limit")
 	mended.Store(true)
-	b.click("button", "Resend")
+	b.click("tbody button", "Resend")
 	b.see(".empty", "Nothing is undelivered")
 
 	b.visit("trees/" + failed.GetId())
@@ -217,26 +217,4 @@ func TestConsoleAnswersAWorkflowAndPagesItsJournal(t *testing.T) {
 	b.count(".message", 100)
 	b.click("button", "Show more")
 	b.see(".transcript", "last done")
-}
-
-func TestConsoleRunsJobsAndHeartbeats(t *testing.T) {
-	t.Parallel()
-	b := openBrowser(rig.Start(t, rig.Options{Config: `agents: {defaults: {heartbeat: {every: "30m"}}}`}))
-	_, err := broodv1.NewJobServiceClient(b.Conn).AddJob(b.Ctx, &broodv1.AddJobRequest{Job: &broodv1.Job{
-		Id:       "yearly",
-		Name:     "Yearly report",
-		Message:  "Sum up the year.",
-		Schedule: &broodv1.Schedule{Cron: "0 9 1 1 *"},
-	}})
-	require.NoError(t, err)
-	b.signIn()
-	b.click("nav a", "Jobs")
-	b.see("tbody", "0 9 1 1 *")
-	b.see("tbody", "every 30m")
-	b.click("button", "Run now")
-	b.see("tbody .badge", "ok")
-	b.click("button", "Beat now")
-	b.count("tbody .byline .badge", 1)
-	b.click("button", "Disable")
-	b.see("tbody .badge", "disabled")
 }

@@ -19,7 +19,16 @@ let clockSkew = 0;
 export const now = () => Date.now() + clockSkew;
 
 /** An answer that asking again would not change. */
-export class Refusal extends Error {}
+export class Refusal extends Error {
+  /**
+   * @param {string} message
+   * @param {number} status
+   */
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
 
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
@@ -41,7 +50,7 @@ export async function send(url, init) {
   /** @type {{message: string}} */
   const { message } = await response.json().catch(() => ({ message: `The server answered ${response.status}.` }));
   if (response.status === 401) forgetPass(pass, message);
-  throw response.status < 500 ? new Refusal(message) : new Error(message);
+  throw response.status < 500 ? new Refusal(message, response.status) : new Error(message);
 }
 
 /**

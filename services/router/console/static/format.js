@@ -26,6 +26,13 @@ export const count = (n) => compact.format(Number(n));
 /** @type {(n: number, noun: string, nouns?: string) => string} */
 export const plural = (n, noun, nouns = `${noun}s`) => `${n.toLocaleString("en")} ${n === 1 ? noun : nouns}`;
 
+/** @param {number | string} bytes */
+export function size(bytes) {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB"];
+  const power = Math.min(Math.floor(Math.log2(Number(bytes) || 1) / 10), units.length - 1);
+  return `${Number((Number(bytes) / 1024 ** power).toFixed(1))} ${units[power]}`;
+}
+
 /** @param {number} usd */
 export const dollars = (usd) => `$${usd.toFixed(usd > 0 && usd < 0.1 ? 4 : 2)}`;
 
@@ -72,7 +79,7 @@ export const tokens = (usage) => (tokenCount(usage) ? count(tokenCount(usage)) :
 
 /**
  * A cost has "~" before it if any part is an estimate, and says "unknown" for calls that had no price.
- * @param {Usage} [usage]
+ * @param {Pick<Usage, "costUsd" | "estimatedCostUsd" | "unpricedCalls">} [usage]
  */
 export function cost(usage) {
   const parts = [];
@@ -113,6 +120,9 @@ export function shortTime(time) {
  * @param {string | number} time
  */
 export const fullTime = (time) => anyZone.format(new Date(time));
+
+/** The name of the browser's time zone. */
+export const ownZone = anyZone.resolvedOptions().timeZone;
 
 /**
  * Whose something is.

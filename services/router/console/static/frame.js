@@ -4,6 +4,7 @@ import { caller, isAdmin, may } from "./caller.js";
 import { word } from "./format.js";
 import { HOME, pages } from "./pages.js";
 import { signOut } from "./pass.js";
+import { SchedulerWarning, useStatusKeeper } from "./status.js";
 import { ActionButton } from "./ui/action.js";
 import { hrefOf, useAddress } from "./ui/address.js";
 import { dropDrafts } from "./ui/drafts.js";
@@ -90,7 +91,9 @@ function enterPage() {
 export function Frame() {
   const address = useAddress();
   const name = address.page || HOME;
-  const requests = useLoad(countRequests, []).value ?? "";
+  const counted = useLoad(countRequests, []);
+  const requests = counted.problem ? "" : (counted.value ?? "");
+  useStatusKeeper();
   const [isMenuOpen, setMenuOpen] = useState(false);
   useEffect(() => setMenuOpen(false), [address]);
   useLayoutEffect(enterPage, [name]);
@@ -110,6 +113,6 @@ export function Frame() {
       h("div.bar", h("a.brand", { href: hrefOf([HOME]) }, logo, "brood"), menuButton),
       h("div.drawer", { "data-open": isMenuOpen }, navigation(name, requests), account()),
     ),
-    h("div.content", h(CurrentPage, { key: name, name, args: address.args })),
+    h("div.content", h(SchedulerWarning, {}), h(CurrentPage, { key: name, name, args: address.args })),
   );
 }

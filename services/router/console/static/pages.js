@@ -1,11 +1,17 @@
 // The table of pages, in the order of the navigation.
+import { FilesPage } from "./files/page.js";
+import { JobsPage } from "./jobs/page.js";
+import { KeysPage } from "./keys/page.js";
+import { AlertsPage } from "./pages/alerts.js";
 import { ApprovalsPage } from "./pages/approvals.js";
+import { AuditPage } from "./pages/audit.js";
 import { DeliveriesPage } from "./pages/deliveries.js";
-import { JobsPage } from "./pages/jobs.js";
+import { GrantsPage } from "./pages/grants.js";
 import { LanesPage } from "./pages/lanes.js";
 import { SendPage } from "./pages/send.js";
 import { TreesPage } from "./pages/trees.js";
 import { UsagePage } from "./pages/usage.js";
+import { UsersPage } from "./pages/users.js";
 
 /**
  * @typedef {object} PageEntry
@@ -27,10 +33,16 @@ export const pages = [
 
   { group: "Work", name: "approvals", title: "Approvals", icon: "approvals", needs: "ListApprovals",
     component: ApprovalsPage },
+  { group: "Work", name: "files", title: "Files", icon: "folder", needs: "ListFiles", component: FilesPage },
   { group: "Operations", name: "jobs", title: "Jobs", icon: "jobs", needs: "ListJobs", component: JobsPage },
+  { group: "Operations", name: "alerts", title: "Alerts", icon: "alerts", needs: "ListAlerts", component: AlertsPage },
   { group: "Operations", name: "deliveries", title: "Deliveries", icon: "deliveries", needs: "ListDeliveries",
     component: DeliveriesPage },
   { group: "Operations", name: "usage", title: "Usage", icon: "usage", needs: "GetUsage", component: UsagePage },
   { group: "Operations", name: "lanes", title: "Lanes and gates", icon: "lanes", needs: "GetLanes",
     component: LanesPage },
+  { group: "Access", name: "keys", title: "Keys", icon: "keys", needs: "ListKeys", component: KeysPage },
+  { group: "Access", name: "users", title: "Users", icon: "users", needs: "ListUsers", component: UsersPage },
+  { group: "Access", name: "grants", title: "Grants", icon: "grants", needs: "ListGrants", component: GrantsPage },
+  { group: "Access", name: "audit", title: "Audit", icon: "audit", needs: "ListAudit", component: AuditPage },
 ];

@@ -11,6 +11,7 @@ import { empty, meter, Page, stat } from "../ui/parts.js";
 /**
  * @typedef {object} Measure
  * @property {string} title
+ * @property {boolean} isTokens
  * @property {(usage?: Usage) => number} valueOf
  * @property {(value: number) => string} formatValue
  * @property {(usage?: Usage) => string} formatUsage
@@ -34,8 +35,20 @@ const periods = new Map([
 
 /** @type {Map<string, Measure>} */
 const measures = new Map();
-measures.set("", { title: "Cost", valueOf: (usage) => usage?.costUsd ?? 0, formatValue: dollars, formatUsage: cost });
-measures.set("tokens", { title: "Tokens", valueOf: tokenCount, formatValue: count, formatUsage: tokens });
+measures.set("", {
+  title: "Cost",
+  isTokens: false,
+  valueOf: (usage) => usage?.costUsd ?? 0,
+  formatValue: dollars,
+  formatUsage: cost,
+});
+measures.set("tokens", {
+  title: "Tokens",
+  isTokens: true,
+  valueOf: tokenCount,
+  formatValue: count,
+  formatUsage: tokens,
+});
 
 /** @param {number} part */
 const percent = (part) => `${part * 100}%`;
@@ -93,9 +106,10 @@ function breakdown(title, { rows, total, nextPageToken }, measure) {
   const shares = rows.map(({ key, usage }) => {
     const part = measure.valueOf(usage) / (measure.valueOf(total) || 1);
     const bar = meter(part, "running");
-    return h("div.share", h("span", key), h("span.muted", tokens(usage)), h("strong", cost(usage)), bar);
+    const other = measure.isTokens ? cost(usage) : tokens(usage);
+    return h("div.share", h("span", key), h("span.muted", other), h("strong", measure.formatUsage(usage)), bar);
   });
-  const note = nextPageToken && h("small", `The ${GROUPS_SHOWN} costliest. brood usage lists all.`);
+  const note = nextPageToken && h("small", `These are the largest ${GROUPS_SHOWN}. brood usage lists all.`);
   return h("section.card.form", h("h2", title), shares, note);
 }
 
@@ -108,7 +122,8 @@ function totalsCard(total) {
     stat("Model calls", count(total.modelCalls)),
     stat("Tokens out", count(total.outputTokens)),
     stat("Tokens in", count(inputCount(total))),
-    stat("Read from cache", cachedShare(total)),
+    stat("Read from cache", count(total.cacheReadTokens), cachedShare(total)),
+    stat("Written to cache", count(total.cacheWriteTokens)),
     saved !== 0 && stat(saved < 0 ? "The cache cost" : "The cache saved", dollars(Math.abs(saved))),
   );
 }
@@ -127,18 +142,20 @@ function missesCard({ cacheMisses }) {
 
 /**
  * @param {Period} period
+ * @param {Measure} measure
  * @param {AbortSignal} signal
  */
-async function loadUsage(period, signal) {
+async function loadUsage(period, measure, signal) {
   const since = (Math.floor(now() / period.barMs) - period.bars + 1) * period.barMs;
+  const span = { since: new Date(since).toISOString() };
   /** @param {UsageGroup} by */
-  const load = (by, pageSize = GROUPS_SHOWN) =>
-    get("/v1/usage", { by, since: new Date(since).toISOString(), pageSize }, signal);
+  const largest = (by) =>
+    get("/v1/usage", { ...span, by, pageSize: GROUPS_SHOWN, rankByTokens: measure.isTokens }, signal);
   const [overTime, agents, models, channels] = await Promise.all([
-    load(period.by, period.bars),
-    load("USAGE_GROUP_AGENT"),
-    load("USAGE_GROUP_MODEL"),
-    load("USAGE_GROUP_CHANNEL"),
+    get("/v1/usage", { ...span, by: period.by, pageSize: period.bars }, signal),
+    largest("USAGE_GROUP_AGENT"),
+    largest("USAGE_GROUP_MODEL"),
+    largest("USAGE_GROUP_CHANNEL"),
   ]);
   return { since, overTime, agents, models, channels };
 }
@@ -171,7 +188,7 @@ const choicesOf = (options) => [...options].map(([value, { title }]) => [value, 
 export function UsagePage() {
   const period = periods.get(useFilter("period")) ?? required(periods.get(""));
   const measure = measures.get(useFilter("measure")) ?? required(measures.get(""));
-  const usage = useLoad((signal) => loadUsage(period, signal), [period], { everyMs: REFRESH_MS });
+  const usage = useLoad((signal) => loadUsage(period, measure, signal), [period, measure], { everyMs: REFRESH_MS });
   const tools = [
     h(FilterMenu, { name: "measure", label: "Measure", choices: choicesOf(measures) }),
     h(FilterMenu, { name: "period", label: "Period", choices: choicesOf(periods) }),

@@ -40,10 +40,12 @@ export const cancelButton = (close) => h("button", { type: "button", onClick: cl
  * @param {string} props.question
  * @param {() => unknown} props.act
  * @param {string} [props.done]
+ * @param {boolean} [props.isMild] It destroys nothing, so it is not red.
+ * @param {boolean} [props.disabled]
  * @param {boolean} [props.unconfirmed] holds back the dialog's button, until something is typed, say
  * @param {Child} [props.children]
  */
-export function ConfirmButton({ label, subject, question, act, done, unconfirmed, children }) {
+export function ConfirmButton({ label, subject, question, act, done, isMild, disabled, unconfirmed, children }) {
   const ref = useSeenGuard(`${label} ${subject}`);
   const [askedAbout, setAskedAbout] = useState(/** @type {string | null} */ (null));
   const close = () => setAskedAbout(null);
@@ -55,7 +57,12 @@ export function ConfirmButton({ label, subject, question, act, done, unconfirmed
 
   const form = { label, subject, act: actAndClose, done, disabled: unconfirmed, beside: cancelButton(close) };
   return [
-    h("button.danger", { ref, type: "button", onClick: () => setAskedAbout(subject) }, label),
-    askedAbout === subject && h(Dialog, { title: question, close }, h(Form, { ...form, look: "danger" }, children)),
+    h(
+      "button",
+      { ref, type: "button", class: isMild ? "" : "danger", disabled, onClick: () => setAskedAbout(subject) },
+      label,
+    ),
+    askedAbout === subject &&
+      h(Dialog, { title: question, close }, h(Form, { ...form, look: isMild ? "primary" : "danger" }, children)),
   ];
 }

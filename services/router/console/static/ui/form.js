@@ -92,11 +92,11 @@ export function menu(attributes, choices) {
 }
 
 /**
- * A menu that sets one parameter of the address. The default choice has the value "".
- * @param {{name: string, label: string, choices: Choice[]}} props
+ * A menu that sets one parameter of the address. The default choice has the value "", or else fallback.
+ * @param {{name: string, label: string, choices: Choice[], fallback?: string}} props
  */
-export function FilterMenu({ name, label, choices }) {
-  const bound = binding(name, useFilter(name), (value) => setFilters({ [name]: value }));
+export function FilterMenu({ name, label, choices, fallback = "" }) {
+  const bound = binding(name, useFilter(name) || fallback, (value) => setFilters({ [name]: value }));
   return menu({ ...bound, "aria-label": label }, choices);
 }
 
@@ -108,3 +108,9 @@ export function FilterText({ name, label }) {
   const bound = binding(name, useFilter(name), (value) => setFilters({ [name]: value }, { replace: true }));
   return h("input", { ...bound, type: "search", placeholder: label, "aria-label": label, autocomplete: "off" });
 }
+
+/**
+ * The names in a field that has commas or spaces between them.
+ * @param {string} text
+ */
+export const listOf = (text) => text.split(/[\s,]+/).filter(Boolean);
