@@ -164,6 +164,7 @@ func (b *browser) replace(name, keys string) {
 		const field = document.querySelector("[name=%s]");
 		field.focus();
 		field.select();
+		true;
 	}`, name)
 	b.do(chromedp.KeyEvent(keys))
 }
