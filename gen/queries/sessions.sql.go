@@ -84,6 +84,36 @@ func (q *Queries) FileSeen(ctx context.Context, sessionKey string, userID pgtype
 	return content, err
 }
 
+const firstMessages = `-- name: FirstMessages :many
+SELECT session_id, record FROM messages
+WHERE session_id = ANY ($1::uuid[]) AND seq = 0 AND octet_length(record) <= $2::int
+`
+
+type FirstMessagesRow struct {
+	SessionID pgtype.UUID
+	Record    []byte
+}
+
+func (q *Queries) FirstMessages(ctx context.Context, sessionIds []pgtype.UUID, mostBytes int32) ([]FirstMessagesRow, error) {
+	rows, err := q.db.Query(ctx, firstMessages, sessionIds, mostBytes)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []FirstMessagesRow
+	for rows.Next() {
+		var i FirstMessagesRow
+		if err := rows.Scan(&i.SessionID, &i.Record); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const forkMessages = `-- name: ForkMessages :exec
 WITH uses AS (
     INSERT INTO blob_uses (session_id, user_id, sha256)

@@ -260,6 +260,7 @@ export interface Message {
   note?: Note
   cacheMiss: CacheMiss
   preambleDigest: string
+  attachments: MadeFile[]
 }
 
 export interface LeftOut {
@@ -355,6 +356,9 @@ export interface Session {
   archived: boolean
   project: string
   user: string
+  userKind: string
+  contextFrom: number
+  opening: string
 }
 
 export type FileKind =
@@ -581,6 +585,7 @@ export interface ListRunsRequest {
   until?: string
   metadata: Record<string, string>
   minCostUsd: number
+  oneSession: boolean
 }
 
 export interface ListRunsResponse {
@@ -708,6 +713,8 @@ export interface ListSessionsRequest {
   archived: boolean
   user: string
   project: string
+  topLevel: boolean
+  openings: boolean
 }
 
 export interface ListSessionsResponse {
@@ -730,6 +737,7 @@ export interface GetHistoryResponse {
   messages: Message[]
   nextPageToken: string
   unread: Message[]
+  session?: Session
 }
 
 export interface GetLanesRequest {

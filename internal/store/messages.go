@@ -55,6 +55,26 @@ func (s *Store) LastMessages(
 	return last, nil
 }
 
+// FirstMessages returns the first message of each of some sessions, by the session's id. It leaves out large ones.
+func (s *Store) FirstMessages(
+	ctx context.Context, sessions []*storev1.SessionRecord,
+) (map[string]*broodv1.Message, error) {
+	const mostBytes = 64 << 10
+	ids := column.Of(sessions, (*storev1.SessionRecord).GetId)
+	rows, err := s.Queries.FirstMessages(ctx, column.UUIDs(ids), mostBytes)
+	if err != nil {
+		return nil, err
+	}
+	first := map[string]*broodv1.Message{}
+	for _, row := range rows {
+		first[row.SessionID.String()], err = Decode[broodv1.Message](row.Record)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return first, nil
+}
+
 // History pages through a session's transcript, or through one run's messages in it if run is not nil.
 func (s *Store) History(
 	ctx context.Context, session *storev1.SessionRecord, run *storev1.RunRecord, newestFirst bool, page Page,

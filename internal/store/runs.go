@@ -19,6 +19,7 @@ import (
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store/column"
+	"github.com/brood-agents/brood/internal/uid"
 )
 
 const (
@@ -121,6 +122,8 @@ func selectRuns(w *where, order string) string {
 type RunFilter struct {
 	Project, UserID     string
 	AgentID, SessionKey string
+	// SessionID leaves out the runs of an earlier session with the same key, which has been deleted.
+	SessionID string
 	// ChildrenOf keeps the runs that this session's runs started. It needs UserID.
 	ChildrenOf   string
 	State        broodv1.RunState
@@ -164,6 +167,10 @@ func (filter RunFilter) conditions() (w *where, id string) {
 	w.equal("agent_id", filter.AgentID)
 	w.equal("session_key", filter.SessionKey)
 	w.equal("state", record.Word(filter.State))
+	if filter.SessionID != "" {
+		// A session has the id of its first run, or an earlier one. A later run's id may come from a slower clock.
+		w.and("(id::text::uuid >= ? OR created_at > ?)", column.UUID(filter.SessionID), uid.Time(filter.SessionID))
+	}
 	if filter.ChildrenOf != "" {
 		w.and("(root_id, parent_id) IN (SELECT root_id, id FROM runs WHERE session_key = ? AND user_id = ?)",
 			filter.ChildrenOf, column.UUID(filter.UserID))

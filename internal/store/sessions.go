@@ -92,7 +92,19 @@ type SessionFilter struct {
 	AgentID         string
 	Project, UserID string
 	Archived        bool // include them
+	TopLevel        bool // leave out the sessions of sub-agents, archived or not
 	Since           time.Time
+}
+
+func (filter SessionFilter) listings() []string {
+	switch {
+	case filter.TopLevel:
+		return []string{column.Top}
+	case filter.Archived:
+		return []string{column.Top, column.Child, column.Archived}
+	default:
+		return []string{column.Top, column.Child}
+	}
 }
 
 // Sessions lists sessions, most recently used first.
@@ -111,14 +123,10 @@ func (s *Store) Sessions(
 		}
 		w.and("(updated_at, id) < (?, ?)", at, column.UUID(id))
 	}
-	listings := []string{column.Top, column.Child}
-	if filter.Archived {
-		listings = append(listings, column.Archived)
-	}
 	// Each listing is read in the order of its index, and the few results are merged.
 	const order = " ORDER BY updated_at DESC, id DESC"
 	sql := "SELECT record, s.listing, (SELECT coalesce(max(seq) + 1, 0) FROM messages WHERE session_id = s.id)" +
-		" FROM unnest(" + w.arg(listings) + "::text[]) wanted (listing)," +
+		" FROM unnest(" + w.arg(filter.listings()) + "::text[]) wanted (listing)," +
 		" LATERAL (SELECT * FROM sessions" + w.String() + order + " LIMIT " + w.arg(page.size()+1) + ") s" + order
 	scan := func(row pgx.CollectableRow) (*storev1.SessionRecord, error) {
 		session, err := pgx.RowToStructByPos[queries.SessionsRow](row)

@@ -1094,7 +1094,10 @@ type ListRunsRequest struct {
 	// Only runs that have all these pairs.
 	Metadata map[string]string `protobuf:"bytes,13,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Only runs that have cost at least this, with all below them.
-	MinCostUsd    float64 `protobuf:"fixed64,14,opt,name=min_cost_usd,json=minCostUsd,proto3" json:"min_cost_usd,omitempty"`
+	MinCostUsd float64 `protobuf:"fixed64,14,opt,name=min_cost_usd,json=minCostUsd,proto3" json:"min_cost_usd,omitempty"`
+	// Only the runs of the one session that GetHistory would read, which must exist. Otherwise session_key
+	// matches that key of any user, and the runs of a session that has been deleted.
+	OneSession    bool `protobuf:"varint,20,opt,name=one_session,json=oneSession,proto3" json:"one_session,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1225,6 +1228,13 @@ func (x *ListRunsRequest) GetMinCostUsd() float64 {
 		return x.MinCostUsd
 	}
 	return 0
+}
+
+func (x *ListRunsRequest) GetOneSession() bool {
+	if x != nil {
+		return x.OneSession
+	}
+	return false
 }
 
 // ListRunsResponse is one page of runs.
@@ -2463,8 +2473,12 @@ type ListSessionsRequest struct {
 	// Include archived sessions.
 	Archived bool `protobuf:"varint,4,opt,name=archived,proto3" json:"archived,omitempty"`
 	// Only this user's. An admin may also name the project that they lie in, or only a project.
-	User          string `protobuf:"bytes,5,opt,name=user,proto3" json:"user,omitempty"`
-	Project       string `protobuf:"bytes,6,opt,name=project,proto3" json:"project,omitempty"`
+	User    string `protobuf:"bytes,5,opt,name=user,proto3" json:"user,omitempty"`
+	Project string `protobuf:"bytes,6,opt,name=project,proto3" json:"project,omitempty"`
+	// Leave out the sessions of sub-agents.
+	TopLevel bool `protobuf:"varint,7,opt,name=top_level,json=topLevel,proto3" json:"top_level,omitempty"`
+	// Give each session's opening.
+	Openings      bool `protobuf:"varint,8,opt,name=openings,proto3" json:"openings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2539,6 +2553,20 @@ func (x *ListSessionsRequest) GetProject() string {
 		return x.Project
 	}
 	return ""
+}
+
+func (x *ListSessionsRequest) GetTopLevel() bool {
+	if x != nil {
+		return x.TopLevel
+	}
+	return false
+}
+
+func (x *ListSessionsRequest) GetOpenings() bool {
+	if x != nil {
+		return x.Openings
+	}
+	return false
 }
 
 // ListSessionsResponse is one page of sessions.
@@ -2705,7 +2733,9 @@ type GetHistoryResponse struct {
 	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	// For a run, on the first page: what a user has sent it and it has not read, as far as the page has room.
 	// If it has ended it never will, though a retry does.
-	Unread        []*Message `protobuf:"bytes,3,rep,name=unread,proto3" json:"unread,omitempty"`
+	Unread []*Message `protobuf:"bytes,3,rep,name=unread,proto3" json:"unread,omitempty"`
+	// The session that the messages are from.
+	Session       *Session `protobuf:"bytes,4,opt,name=session,proto3" json:"session,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2757,6 +2787,13 @@ func (x *GetHistoryResponse) GetNextPageToken() string {
 func (x *GetHistoryResponse) GetUnread() []*Message {
 	if x != nil {
 		return x.Unread
+	}
+	return nil
+}
+
+func (x *GetHistoryResponse) GetSession() *Session {
+	if x != nil {
+		return x.Session
 	}
 	return nil
 }
@@ -4485,7 +4522,7 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04wait\x18\x02 \x01(\bR\x04wait\"1\n" +
 	"\x0eGetRunResponse\x12\x1f\n" +
-	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"\xa9\x04\n" +
+	"\x03run\x18\x01 \x01(\v2\r.brood.v1.RunR\x03run\"\xca\x04\n" +
 	"\x0fListRunsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
@@ -4504,7 +4541,9 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x05until\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12C\n" +
 	"\bmetadata\x18\r \x03(\v2'.brood.v1.ListRunsRequest.MetadataEntryR\bmetadata\x12 \n" +
 	"\fmin_cost_usd\x18\x0e \x01(\x01R\n" +
-	"minCostUsd\x1a;\n" +
+	"minCostUsd\x12\x1f\n" +
+	"\vone_session\x18\x14 \x01(\bR\n" +
+	"oneSession\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa3\x01\n" +
@@ -4592,7 +4631,7 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\x04user\x18\x03 \x01(\tR\x04user\x12\x18\n" +
 	"\aproject\x18\x04 \x01(\tR\aproject\"D\n" +
 	"\x15DeleteSessionResponse\x12+\n" +
-	"\asession\x18\x01 \x01(\v2\x11.brood.v1.SessionR\asession\"\xb6\x01\n" +
+	"\asession\x18\x01 \x01(\v2\x11.brood.v1.SessionR\asession\"\xef\x01\n" +
 	"\x13ListSessionsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
@@ -4600,7 +4639,9 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"\bagent_id\x18\x03 \x01(\tR\aagentId\x12\x1a\n" +
 	"\barchived\x18\x04 \x01(\bR\barchived\x12\x12\n" +
 	"\x04user\x18\x05 \x01(\tR\x04user\x12\x18\n" +
-	"\aproject\x18\x06 \x01(\tR\aproject\"m\n" +
+	"\aproject\x18\x06 \x01(\tR\aproject\x12\x1b\n" +
+	"\ttop_level\x18\a \x01(\bR\btopLevel\x12\x1a\n" +
+	"\bopenings\x18\b \x01(\bR\bopenings\"m\n" +
 	"\x14ListSessionsResponse\x12-\n" +
 	"\bsessions\x18\x01 \x03(\v2\x11.brood.v1.SessionR\bsessions\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xf3\x01\n" +
@@ -4614,11 +4655,12 @@ const file_brood_v1_brood_proto_rawDesc = "" +
 	"page_token\x18\x05 \x01(\tR\tpageToken\x12\x12\n" +
 	"\x04user\x18\x06 \x01(\tR\x04user\x12\x18\n" +
 	"\aproject\x18\a \x01(\tR\aproject\x12!\n" +
-	"\fnewest_first\x18\b \x01(\bR\vnewestFirst\"\x96\x01\n" +
+	"\fnewest_first\x18\b \x01(\bR\vnewestFirst\"\xc3\x01\n" +
 	"\x12GetHistoryResponse\x12-\n" +
 	"\bmessages\x18\x01 \x03(\v2\x11.brood.v1.MessageR\bmessages\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12)\n" +
-	"\x06unread\x18\x03 \x03(\v2\x11.brood.v1.MessageR\x06unread\"\x11\n" +
+	"\x06unread\x18\x03 \x03(\v2\x11.brood.v1.MessageR\x06unread\x12+\n" +
+	"\asession\x18\x04 \x01(\v2\x11.brood.v1.SessionR\asession\"\x11\n" +
 	"\x0fGetLanesRequest\"\x94\x02\n" +
 	"\x10GetLanesResponse\x12(\n" +
 	"\x05lanes\x18\x01 \x03(\v2\x12.brood.v1.LaneLoadR\x05lanes\x12.\n" +
@@ -4926,86 +4968,87 @@ var file_brood_v1_brood_proto_depIdxs = []int32{
 	79, // 39: brood.v1.ListSessionsResponse.sessions:type_name -> brood.v1.Session
 	78, // 40: brood.v1.GetHistoryResponse.messages:type_name -> brood.v1.Message
 	78, // 41: brood.v1.GetHistoryResponse.unread:type_name -> brood.v1.Message
-	39, // 42: brood.v1.GetLanesResponse.lanes:type_name -> brood.v1.LaneLoad
-	40, // 43: brood.v1.GetLanesResponse.workers:type_name -> brood.v1.WorkerLoad
-	40, // 44: brood.v1.GetLanesResponse.announcers:type_name -> brood.v1.WorkerLoad
-	80, // 45: brood.v1.GetLanesResponse.gates:type_name -> brood.v1.Gate
-	81, // 46: brood.v1.LaneLoad.lane:type_name -> brood.v1.Lane
-	45, // 47: brood.v1.ListAgentsResponse.agents:type_name -> brood.v1.Agent
-	0,  // 48: brood.v1.GetUsageRequest.by:type_name -> brood.v1.UsageGroup
-	77, // 49: brood.v1.GetUsageRequest.since:type_name -> google.protobuf.Timestamp
-	49, // 50: brood.v1.GetUsageResponse.rows:type_name -> brood.v1.UsageRow
-	82, // 51: brood.v1.GetUsageResponse.total:type_name -> brood.v1.Usage
-	48, // 52: brood.v1.GetUsageResponse.cache_misses:type_name -> brood.v1.CacheMisses
-	83, // 53: brood.v1.CacheMisses.cause:type_name -> brood.v1.CacheMiss
-	82, // 54: brood.v1.UsageRow.usage:type_name -> brood.v1.Usage
-	75, // 55: brood.v1.ListApprovalsResponse.runs:type_name -> brood.v1.Run
-	52, // 56: brood.v1.ListGrantsResponse.grants:type_name -> brood.v1.Grant
-	52, // 57: brood.v1.RevokeGrantResponse.grant:type_name -> brood.v1.Grant
-	84, // 58: brood.v1.DecideRequest.decision:type_name -> brood.v1.Decision
-	75, // 59: brood.v1.DecideResponse.run:type_name -> brood.v1.Run
-	85, // 60: brood.v1.ListDeliveriesResponse.deliveries:type_name -> brood.v1.Delivery
-	85, // 61: brood.v1.ResendResponse.delivery:type_name -> brood.v1.Delivery
-	85, // 62: brood.v1.ResendAllResponse.deliveries:type_name -> brood.v1.Delivery
-	1,  // 63: brood.v1.BroodService.Send:input_type -> brood.v1.SendRequest
-	8,  // 64: brood.v1.BroodService.Spawn:input_type -> brood.v1.SpawnRequest
-	10, // 65: brood.v1.BroodService.GetRun:input_type -> brood.v1.GetRunRequest
-	12, // 66: brood.v1.BroodService.ListRuns:input_type -> brood.v1.ListRunsRequest
-	14, // 67: brood.v1.BroodService.GetTree:input_type -> brood.v1.GetTreeRequest
-	16, // 68: brood.v1.BroodService.Watch:input_type -> brood.v1.WatchRequest
-	20, // 69: brood.v1.BroodService.Cancel:input_type -> brood.v1.CancelRequest
-	22, // 70: brood.v1.BroodService.Steer:input_type -> brood.v1.SteerRequest
-	24, // 71: brood.v1.BroodService.Retry:input_type -> brood.v1.RetryRequest
-	26, // 72: brood.v1.BroodService.RetryFailed:input_type -> brood.v1.RetryFailedRequest
-	29, // 73: brood.v1.BroodService.ResetSession:input_type -> brood.v1.ResetSessionRequest
-	31, // 74: brood.v1.BroodService.DeleteSession:input_type -> brood.v1.DeleteSessionRequest
-	33, // 75: brood.v1.BroodService.ListSessions:input_type -> brood.v1.ListSessionsRequest
-	35, // 76: brood.v1.BroodService.GetHistory:input_type -> brood.v1.GetHistoryRequest
-	37, // 77: brood.v1.BroodService.GetLanes:input_type -> brood.v1.GetLanesRequest
-	41, // 78: brood.v1.BroodService.GetStatus:input_type -> brood.v1.GetStatusRequest
-	43, // 79: brood.v1.BroodService.ListAgents:input_type -> brood.v1.ListAgentsRequest
-	46, // 80: brood.v1.BroodService.GetUsage:input_type -> brood.v1.GetUsageRequest
-	50, // 81: brood.v1.BroodService.ListApprovals:input_type -> brood.v1.ListApprovalsRequest
-	57, // 82: brood.v1.BroodService.Decide:input_type -> brood.v1.DecideRequest
-	3,  // 83: brood.v1.BroodService.ListPendingCalls:input_type -> brood.v1.ListPendingCallsRequest
-	5,  // 84: brood.v1.BroodService.AnswerCall:input_type -> brood.v1.AnswerCallRequest
-	53, // 85: brood.v1.BroodService.ListGrants:input_type -> brood.v1.ListGrantsRequest
-	55, // 86: brood.v1.BroodService.RevokeGrant:input_type -> brood.v1.RevokeGrantRequest
-	59, // 87: brood.v1.BroodService.ListDeliveries:input_type -> brood.v1.ListDeliveriesRequest
-	61, // 88: brood.v1.BroodService.Resend:input_type -> brood.v1.ResendRequest
-	63, // 89: brood.v1.BroodService.ResendAll:input_type -> brood.v1.ResendAllRequest
-	7,  // 90: brood.v1.BroodService.Send:output_type -> brood.v1.SendResponse
-	9,  // 91: brood.v1.BroodService.Spawn:output_type -> brood.v1.SpawnResponse
-	11, // 92: brood.v1.BroodService.GetRun:output_type -> brood.v1.GetRunResponse
-	13, // 93: brood.v1.BroodService.ListRuns:output_type -> brood.v1.ListRunsResponse
-	15, // 94: brood.v1.BroodService.GetTree:output_type -> brood.v1.GetTreeResponse
-	17, // 95: brood.v1.BroodService.Watch:output_type -> brood.v1.WatchResponse
-	21, // 96: brood.v1.BroodService.Cancel:output_type -> brood.v1.CancelResponse
-	23, // 97: brood.v1.BroodService.Steer:output_type -> brood.v1.SteerResponse
-	25, // 98: brood.v1.BroodService.Retry:output_type -> brood.v1.RetryResponse
-	27, // 99: brood.v1.BroodService.RetryFailed:output_type -> brood.v1.RetryFailedResponse
-	30, // 100: brood.v1.BroodService.ResetSession:output_type -> brood.v1.ResetSessionResponse
-	32, // 101: brood.v1.BroodService.DeleteSession:output_type -> brood.v1.DeleteSessionResponse
-	34, // 102: brood.v1.BroodService.ListSessions:output_type -> brood.v1.ListSessionsResponse
-	36, // 103: brood.v1.BroodService.GetHistory:output_type -> brood.v1.GetHistoryResponse
-	38, // 104: brood.v1.BroodService.GetLanes:output_type -> brood.v1.GetLanesResponse
-	42, // 105: brood.v1.BroodService.GetStatus:output_type -> brood.v1.GetStatusResponse
-	44, // 106: brood.v1.BroodService.ListAgents:output_type -> brood.v1.ListAgentsResponse
-	47, // 107: brood.v1.BroodService.GetUsage:output_type -> brood.v1.GetUsageResponse
-	51, // 108: brood.v1.BroodService.ListApprovals:output_type -> brood.v1.ListApprovalsResponse
-	58, // 109: brood.v1.BroodService.Decide:output_type -> brood.v1.DecideResponse
-	4,  // 110: brood.v1.BroodService.ListPendingCalls:output_type -> brood.v1.ListPendingCallsResponse
-	6,  // 111: brood.v1.BroodService.AnswerCall:output_type -> brood.v1.AnswerCallResponse
-	54, // 112: brood.v1.BroodService.ListGrants:output_type -> brood.v1.ListGrantsResponse
-	56, // 113: brood.v1.BroodService.RevokeGrant:output_type -> brood.v1.RevokeGrantResponse
-	60, // 114: brood.v1.BroodService.ListDeliveries:output_type -> brood.v1.ListDeliveriesResponse
-	62, // 115: brood.v1.BroodService.Resend:output_type -> brood.v1.ResendResponse
-	64, // 116: brood.v1.BroodService.ResendAll:output_type -> brood.v1.ResendAllResponse
-	90, // [90:117] is the sub-list for method output_type
-	63, // [63:90] is the sub-list for method input_type
-	63, // [63:63] is the sub-list for extension type_name
-	63, // [63:63] is the sub-list for extension extendee
-	0,  // [0:63] is the sub-list for field type_name
+	79, // 42: brood.v1.GetHistoryResponse.session:type_name -> brood.v1.Session
+	39, // 43: brood.v1.GetLanesResponse.lanes:type_name -> brood.v1.LaneLoad
+	40, // 44: brood.v1.GetLanesResponse.workers:type_name -> brood.v1.WorkerLoad
+	40, // 45: brood.v1.GetLanesResponse.announcers:type_name -> brood.v1.WorkerLoad
+	80, // 46: brood.v1.GetLanesResponse.gates:type_name -> brood.v1.Gate
+	81, // 47: brood.v1.LaneLoad.lane:type_name -> brood.v1.Lane
+	45, // 48: brood.v1.ListAgentsResponse.agents:type_name -> brood.v1.Agent
+	0,  // 49: brood.v1.GetUsageRequest.by:type_name -> brood.v1.UsageGroup
+	77, // 50: brood.v1.GetUsageRequest.since:type_name -> google.protobuf.Timestamp
+	49, // 51: brood.v1.GetUsageResponse.rows:type_name -> brood.v1.UsageRow
+	82, // 52: brood.v1.GetUsageResponse.total:type_name -> brood.v1.Usage
+	48, // 53: brood.v1.GetUsageResponse.cache_misses:type_name -> brood.v1.CacheMisses
+	83, // 54: brood.v1.CacheMisses.cause:type_name -> brood.v1.CacheMiss
+	82, // 55: brood.v1.UsageRow.usage:type_name -> brood.v1.Usage
+	75, // 56: brood.v1.ListApprovalsResponse.runs:type_name -> brood.v1.Run
+	52, // 57: brood.v1.ListGrantsResponse.grants:type_name -> brood.v1.Grant
+	52, // 58: brood.v1.RevokeGrantResponse.grant:type_name -> brood.v1.Grant
+	84, // 59: brood.v1.DecideRequest.decision:type_name -> brood.v1.Decision
+	75, // 60: brood.v1.DecideResponse.run:type_name -> brood.v1.Run
+	85, // 61: brood.v1.ListDeliveriesResponse.deliveries:type_name -> brood.v1.Delivery
+	85, // 62: brood.v1.ResendResponse.delivery:type_name -> brood.v1.Delivery
+	85, // 63: brood.v1.ResendAllResponse.deliveries:type_name -> brood.v1.Delivery
+	1,  // 64: brood.v1.BroodService.Send:input_type -> brood.v1.SendRequest
+	8,  // 65: brood.v1.BroodService.Spawn:input_type -> brood.v1.SpawnRequest
+	10, // 66: brood.v1.BroodService.GetRun:input_type -> brood.v1.GetRunRequest
+	12, // 67: brood.v1.BroodService.ListRuns:input_type -> brood.v1.ListRunsRequest
+	14, // 68: brood.v1.BroodService.GetTree:input_type -> brood.v1.GetTreeRequest
+	16, // 69: brood.v1.BroodService.Watch:input_type -> brood.v1.WatchRequest
+	20, // 70: brood.v1.BroodService.Cancel:input_type -> brood.v1.CancelRequest
+	22, // 71: brood.v1.BroodService.Steer:input_type -> brood.v1.SteerRequest
+	24, // 72: brood.v1.BroodService.Retry:input_type -> brood.v1.RetryRequest
+	26, // 73: brood.v1.BroodService.RetryFailed:input_type -> brood.v1.RetryFailedRequest
+	29, // 74: brood.v1.BroodService.ResetSession:input_type -> brood.v1.ResetSessionRequest
+	31, // 75: brood.v1.BroodService.DeleteSession:input_type -> brood.v1.DeleteSessionRequest
+	33, // 76: brood.v1.BroodService.ListSessions:input_type -> brood.v1.ListSessionsRequest
+	35, // 77: brood.v1.BroodService.GetHistory:input_type -> brood.v1.GetHistoryRequest
+	37, // 78: brood.v1.BroodService.GetLanes:input_type -> brood.v1.GetLanesRequest
+	41, // 79: brood.v1.BroodService.GetStatus:input_type -> brood.v1.GetStatusRequest
+	43, // 80: brood.v1.BroodService.ListAgents:input_type -> brood.v1.ListAgentsRequest
+	46, // 81: brood.v1.BroodService.GetUsage:input_type -> brood.v1.GetUsageRequest
+	50, // 82: brood.v1.BroodService.ListApprovals:input_type -> brood.v1.ListApprovalsRequest
+	57, // 83: brood.v1.BroodService.Decide:input_type -> brood.v1.DecideRequest
+	3,  // 84: brood.v1.BroodService.ListPendingCalls:input_type -> brood.v1.ListPendingCallsRequest
+	5,  // 85: brood.v1.BroodService.AnswerCall:input_type -> brood.v1.AnswerCallRequest
+	53, // 86: brood.v1.BroodService.ListGrants:input_type -> brood.v1.ListGrantsRequest
+	55, // 87: brood.v1.BroodService.RevokeGrant:input_type -> brood.v1.RevokeGrantRequest
+	59, // 88: brood.v1.BroodService.ListDeliveries:input_type -> brood.v1.ListDeliveriesRequest
+	61, // 89: brood.v1.BroodService.Resend:input_type -> brood.v1.ResendRequest
+	63, // 90: brood.v1.BroodService.ResendAll:input_type -> brood.v1.ResendAllRequest
+	7,  // 91: brood.v1.BroodService.Send:output_type -> brood.v1.SendResponse
+	9,  // 92: brood.v1.BroodService.Spawn:output_type -> brood.v1.SpawnResponse
+	11, // 93: brood.v1.BroodService.GetRun:output_type -> brood.v1.GetRunResponse
+	13, // 94: brood.v1.BroodService.ListRuns:output_type -> brood.v1.ListRunsResponse
+	15, // 95: brood.v1.BroodService.GetTree:output_type -> brood.v1.GetTreeResponse
+	17, // 96: brood.v1.BroodService.Watch:output_type -> brood.v1.WatchResponse
+	21, // 97: brood.v1.BroodService.Cancel:output_type -> brood.v1.CancelResponse
+	23, // 98: brood.v1.BroodService.Steer:output_type -> brood.v1.SteerResponse
+	25, // 99: brood.v1.BroodService.Retry:output_type -> brood.v1.RetryResponse
+	27, // 100: brood.v1.BroodService.RetryFailed:output_type -> brood.v1.RetryFailedResponse
+	30, // 101: brood.v1.BroodService.ResetSession:output_type -> brood.v1.ResetSessionResponse
+	32, // 102: brood.v1.BroodService.DeleteSession:output_type -> brood.v1.DeleteSessionResponse
+	34, // 103: brood.v1.BroodService.ListSessions:output_type -> brood.v1.ListSessionsResponse
+	36, // 104: brood.v1.BroodService.GetHistory:output_type -> brood.v1.GetHistoryResponse
+	38, // 105: brood.v1.BroodService.GetLanes:output_type -> brood.v1.GetLanesResponse
+	42, // 106: brood.v1.BroodService.GetStatus:output_type -> brood.v1.GetStatusResponse
+	44, // 107: brood.v1.BroodService.ListAgents:output_type -> brood.v1.ListAgentsResponse
+	47, // 108: brood.v1.BroodService.GetUsage:output_type -> brood.v1.GetUsageResponse
+	51, // 109: brood.v1.BroodService.ListApprovals:output_type -> brood.v1.ListApprovalsResponse
+	58, // 110: brood.v1.BroodService.Decide:output_type -> brood.v1.DecideResponse
+	4,  // 111: brood.v1.BroodService.ListPendingCalls:output_type -> brood.v1.ListPendingCallsResponse
+	6,  // 112: brood.v1.BroodService.AnswerCall:output_type -> brood.v1.AnswerCallResponse
+	54, // 113: brood.v1.BroodService.ListGrants:output_type -> brood.v1.ListGrantsResponse
+	56, // 114: brood.v1.BroodService.RevokeGrant:output_type -> brood.v1.RevokeGrantResponse
+	60, // 115: brood.v1.BroodService.ListDeliveries:output_type -> brood.v1.ListDeliveriesResponse
+	62, // 116: brood.v1.BroodService.Resend:output_type -> brood.v1.ResendResponse
+	64, // 117: brood.v1.BroodService.ResendAll:output_type -> brood.v1.ResendAllResponse
+	91, // [91:118] is the sub-list for method output_type
+	64, // [64:91] is the sub-list for method input_type
+	64, // [64:64] is the sub-list for extension type_name
+	64, // [64:64] is the sub-list for extension extendee
+	0,  // [0:64] is the sub-list for field type_name
 }
 
 func init() { file_brood_v1_brood_proto_init() }

@@ -228,8 +228,10 @@ type Message struct {
 	CacheMiss CacheMiss `protobuf:"varint,110,opt,name=cache_miss,json=cacheMiss,proto3,enum=brood.v1.CacheMiss" json:"cache_miss,omitempty"`
 	// Stands for the tools and the system prompt of that call.
 	PreambleDigest uint64 `protobuf:"fixed64,111,opt,name=preamble_digest,json=preambleDigest,proto3" json:"preamble_digest,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The files that were attached to it, by their paths in its run's folder. Its last part tells the model of them.
+	Attachments   []*MadeFile `protobuf:"bytes,112,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Message) Reset() {
@@ -344,6 +346,13 @@ func (x *Message) GetPreambleDigest() uint64 {
 		return x.PreambleDigest
 	}
 	return 0
+}
+
+func (x *Message) GetAttachments() []*MadeFile {
+	if x != nil {
+		return x.Attachments
+	}
+	return nil
 }
 
 // LeftOut names parts of a transcript that a model is not shown. They stay stored.
@@ -1291,7 +1300,13 @@ type Session struct {
 	Archived  bool                   `protobuf:"varint,8,opt,name=archived,proto3" json:"archived,omitempty"`
 	Project   string                 `protobuf:"bytes,9,opt,name=project,proto3" json:"project,omitempty"`
 	// Whose it is. Empty is the operator. Each user has keys of their own.
-	User          string `protobuf:"bytes,10,opt,name=user,proto3" json:"user,omitempty"`
+	User string `protobuf:"bytes,10,opt,name=user,proto3" json:"user,omitempty"`
+	// As User.kind, or "operator". A request that starts a run can name only a user of the kind "named".
+	UserKind string `protobuf:"bytes,11,opt,name=user_kind,json=userKind,proto3" json:"user_kind,omitempty"`
+	// The model reads the messages from this seq on. Those before it were reset, or have a summary.
+	ContextFrom int32 `protobuf:"varint,12,opt,name=context_from,json=contextFrom,proto3" json:"context_from,omitempty"`
+	// The start of its first message, on one line. Only ListSessions gives it, and only when asked.
+	Opening       string `protobuf:"bytes,13,opt,name=opening,proto3" json:"opening,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1396,11 +1411,32 @@ func (x *Session) GetUser() string {
 	return ""
 }
 
+func (x *Session) GetUserKind() string {
+	if x != nil {
+		return x.UserKind
+	}
+	return ""
+}
+
+func (x *Session) GetContextFrom() int32 {
+	if x != nil {
+		return x.ContextFrom
+	}
+	return 0
+}
+
+func (x *Session) GetOpening() string {
+	if x != nil {
+		return x.Opening
+	}
+	return ""
+}
+
 var File_brood_v1_transcript_proto protoreflect.FileDescriptor
 
 const file_brood_v1_transcript_proto_rawDesc = "" +
 	"\n" +
-	"\x19brood/v1/transcript.proto\x12\bbrood.v1\x1a\x12brood/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb1\x03\n" +
+	"\x19brood/v1/transcript.proto\x12\bbrood.v1\x1a\x12brood/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe7\x03\n" +
 	"\aMessage\x12\"\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x0e.brood.v1.RoleR\x04role\x12$\n" +
 	"\x05parts\x18\x02 \x03(\v2\x0e.brood.v1.PartR\x05parts\x12\x10\n" +
@@ -1415,7 +1451,8 @@ const file_brood_v1_transcript_proto_rawDesc = "" +
 	" \x01(\v2\x0e.brood.v1.NoteR\x04note\x122\n" +
 	"\n" +
 	"cache_miss\x18n \x01(\x0e2\x13.brood.v1.CacheMissR\tcacheMiss\x12'\n" +
-	"\x0fpreamble_digest\x18o \x01(\x06R\x0epreambleDigest\"f\n" +
+	"\x0fpreamble_digest\x18o \x01(\x06R\x0epreambleDigest\x124\n" +
+	"\vattachments\x18p \x03(\v2\x12.brood.v1.MadeFileR\vattachments\"f\n" +
 	"\aLeftOut\x12\x12\n" +
 	"\x04seqs\x18\x01 \x03(\x05R\x04seqs\x12(\n" +
 	"\x10text_only_before\x18\x02 \x01(\x05R\x0etextOnlyBefore\x12\x1d\n" +
@@ -1485,7 +1522,7 @@ const file_brood_v1_transcript_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12-\n" +
 	"\x05phase\x18\x02 \x01(\x0e2\x17.brood.v1.WorkflowPhaseR\x05phase\x12\x12\n" +
 	"\x04text\x18\x03 \x01(\tR\x04text\x12\x15\n" +
-	"\x06run_id\x18\x04 \x01(\tR\x05runId\"\xab\x02\n" +
+	"\x06run_id\x18\x04 \x01(\tR\x05runId\"\x85\x03\n" +
 	"\aSession\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x19\n" +
 	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x14\n" +
@@ -1498,7 +1535,10 @@ const file_brood_v1_transcript_proto_rawDesc = "" +
 	"\barchived\x18\b \x01(\bR\barchived\x12\x18\n" +
 	"\aproject\x18\t \x01(\tR\aproject\x12\x12\n" +
 	"\x04user\x18\n" +
-	" \x01(\tR\x04user*`\n" +
+	" \x01(\tR\x04user\x12\x1b\n" +
+	"\tuser_kind\x18\v \x01(\tR\buserKind\x12!\n" +
+	"\fcontext_from\x18\f \x01(\x05R\vcontextFrom\x12\x18\n" +
+	"\aopening\x18\r \x01(\tR\aopening*`\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tROLE_USER\x10\x01\x12\x12\n" +
@@ -1556,7 +1596,8 @@ var file_brood_v1_transcript_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
 	(*Usage)(nil),                 // 19: brood.v1.Usage
 	(CacheMiss)(0),                // 20: brood.v1.CacheMiss
-	(*Run)(nil),                   // 21: brood.v1.Run
+	(*MadeFile)(nil),              // 21: brood.v1.MadeFile
+	(*Run)(nil),                   // 22: brood.v1.Run
 }
 var file_brood_v1_transcript_proto_depIdxs = []int32{
 	0,  // 0: brood.v1.Message.role:type_name -> brood.v1.Role
@@ -1566,25 +1607,26 @@ var file_brood_v1_transcript_proto_depIdxs = []int32{
 	4,  // 4: brood.v1.Message.left_out:type_name -> brood.v1.LeftOut
 	6,  // 5: brood.v1.Message.note:type_name -> brood.v1.Note
 	20, // 6: brood.v1.Message.cache_miss:type_name -> brood.v1.CacheMiss
-	7,  // 7: brood.v1.Part.reasoning:type_name -> brood.v1.Reasoning
-	8,  // 8: brood.v1.Part.tool_call:type_name -> brood.v1.ToolCall
-	9,  // 9: brood.v1.Part.tool_result:type_name -> brood.v1.ToolResult
-	10, // 10: brood.v1.Part.child_result:type_name -> brood.v1.ChildResult
-	11, // 11: brood.v1.Part.image:type_name -> brood.v1.Image
-	13, // 12: brood.v1.Part.summary:type_name -> brood.v1.Summary
-	14, // 13: brood.v1.Part.workflow:type_name -> brood.v1.WorkflowSource
-	15, // 14: brood.v1.Part.workflow_event:type_name -> brood.v1.WorkflowEvent
-	12, // 15: brood.v1.Part.blobs:type_name -> brood.v1.Blobs
-	1,  // 16: brood.v1.Note.kind:type_name -> brood.v1.NoteKind
-	21, // 17: brood.v1.ChildResult.run:type_name -> brood.v1.Run
-	17, // 18: brood.v1.WorkflowSource.files:type_name -> brood.v1.WorkflowSource.FilesEntry
-	2,  // 19: brood.v1.WorkflowEvent.phase:type_name -> brood.v1.WorkflowPhase
-	18, // 20: brood.v1.Session.updated_at:type_name -> google.protobuf.Timestamp
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	21, // 7: brood.v1.Message.attachments:type_name -> brood.v1.MadeFile
+	7,  // 8: brood.v1.Part.reasoning:type_name -> brood.v1.Reasoning
+	8,  // 9: brood.v1.Part.tool_call:type_name -> brood.v1.ToolCall
+	9,  // 10: brood.v1.Part.tool_result:type_name -> brood.v1.ToolResult
+	10, // 11: brood.v1.Part.child_result:type_name -> brood.v1.ChildResult
+	11, // 12: brood.v1.Part.image:type_name -> brood.v1.Image
+	13, // 13: brood.v1.Part.summary:type_name -> brood.v1.Summary
+	14, // 14: brood.v1.Part.workflow:type_name -> brood.v1.WorkflowSource
+	15, // 15: brood.v1.Part.workflow_event:type_name -> brood.v1.WorkflowEvent
+	12, // 16: brood.v1.Part.blobs:type_name -> brood.v1.Blobs
+	1,  // 17: brood.v1.Note.kind:type_name -> brood.v1.NoteKind
+	22, // 18: brood.v1.ChildResult.run:type_name -> brood.v1.Run
+	17, // 19: brood.v1.WorkflowSource.files:type_name -> brood.v1.WorkflowSource.FilesEntry
+	2,  // 20: brood.v1.WorkflowEvent.phase:type_name -> brood.v1.WorkflowPhase
+	18, // 21: brood.v1.Session.updated_at:type_name -> google.protobuf.Timestamp
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_brood_v1_transcript_proto_init() }

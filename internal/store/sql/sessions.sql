@@ -99,6 +99,10 @@ SELECT s.key, last.record FROM sessions s,
     LATERAL (SELECT m.record FROM messages m WHERE m.session_id = s.id ORDER BY m.seq DESC LIMIT 1) last
 WHERE s.key = ANY (@keys::text[]) AND s.user_id = @user_id;
 
+-- name: FirstMessages :many
+SELECT session_id, record FROM messages
+WHERE session_id = ANY (@session_ids::uuid[]) AND seq = 0 AND octet_length(record) <= @most_bytes::int;
+
 -- name: NewMessages :many
 -- Each session is read from its own seq on. OFFSET keeps that one lookup for each, whatever the planner guesses.
 -- Only the first messages come with their records, up to first_bytes in all.

@@ -37,23 +37,6 @@ func (s *Server) Watch(req *broodv1.WatchRequest, stream broodv1.BroodService_Wa
 	return s.Trees.Watch(stream.Context(), req, stream.Send)
 }
 
-// ListSessions implements BroodService.
-func (s *Server) ListSessions(
-	ctx context.Context, req *broodv1.ListSessionsRequest,
-) (*broodv1.ListSessionsResponse, error) {
-	ctx, err := auth.Narrow(ctx, s.Trees.DB, req.GetProject(), req.GetUser())
-	if err != nil {
-		return nil, err
-	}
-	filter := store.SessionFilter{AgentID: req.GetAgentId(), Archived: req.GetArchived()}
-	records, next, err := s.Trees.DB.Sessions(ctx, filter, PageOf(req))
-	resp := &broodv1.ListSessionsResponse{NextPageToken: next}
-	for _, rec := range records {
-		resp.Sessions = append(resp.Sessions, rec.GetSession())
-	}
-	return resp, err
-}
-
 // GetHistory implements BroodService.
 func (s *Server) GetHistory(ctx context.Context, req *broodv1.GetHistoryRequest) (*broodv1.GetHistoryResponse, error) {
 	run, session, err := s.historySubject(ctx, req)
@@ -64,7 +47,7 @@ func (s *Server) GetHistory(ctx context.Context, req *broodv1.GetHistoryRequest)
 	for _, m := range messages {
 		record.StripReasoning(m)
 	}
-	resp := &broodv1.GetHistoryResponse{Messages: messages, NextPageToken: next}
+	resp := &broodv1.GetHistoryResponse{Messages: messages, NextPageToken: next, Session: shownSession(session)}
 	if err == nil && run != nil && req.GetPageToken() == "" {
 		err = s.addUnread(ctx, resp, run)
 	}

@@ -21,6 +21,15 @@ func (s *Server) ListRuns(ctx context.Context, req *broodv1.ListRunsRequest) (*b
 	if err != nil {
 		return nil, err
 	}
+	if req.GetOneSession() {
+		session, err := s.namedSession(ctx, req)
+		if err != nil {
+			return nil, err
+		}
+		wanted.SessionKey = session.GetSession().GetKey()
+		wanted.UserID = session.GetRights().GetUserId()
+		wanted.SessionID = session.GetId()
+	}
 	ctx, err = auth.Narrow(ctx, s.Trees.DB, req.GetProject(), req.GetUser())
 	if err != nil {
 		return nil, err

@@ -3,14 +3,53 @@ package api
 import (
 	"context"
 
+	"google.golang.org/protobuf/proto"
+
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
+	"github.com/brood-agents/brood/internal/store"
+	"github.com/brood-agents/brood/internal/store/column"
+	"github.com/brood-agents/brood/internal/submit"
 	"github.com/brood-agents/brood/internal/uid"
 	"github.com/brood-agents/brood/services/router/auth"
 )
+
+// ListSessions implements BroodService.
+func (s *Server) ListSessions(
+	ctx context.Context, req *broodv1.ListSessionsRequest,
+) (*broodv1.ListSessionsResponse, error) {
+	ctx, err := auth.Narrow(ctx, s.Trees.DB, req.GetProject(), req.GetUser())
+	if err != nil {
+		return nil, err
+	}
+	filter := store.SessionFilter{AgentID: req.GetAgentId(), Archived: req.GetArchived(), TopLevel: req.GetTopLevel()}
+	records, next, err := s.Trees.DB.Sessions(ctx, filter, PageOf(req))
+	if err != nil {
+		return nil, err
+	}
+	var first map[string]*broodv1.Message
+	if req.GetOpenings() {
+		first, err = s.Trees.DB.FirstMessages(ctx, records)
+	}
+	resp := &broodv1.ListSessionsResponse{NextPageToken: next}
+	for _, rec := range records {
+		session := shownSession(rec)
+		session.Opening = submit.Preview(record.Text(first[rec.GetId()]))
+		resp.Sessions = append(resp.Sessions, session)
+	}
+	return resp, err
+}
+
+// shownSession adds to a session what its record keeps beside it.
+func shownSession(rec *storev1.SessionRecord) *broodv1.Session {
+	session := proto.CloneOf(rec.GetSession())
+	session.UserKind = column.UserKind(rec.GetRights().GetUserKind())
+	session.ContextFrom = rec.GetStart()
+	return session
+}
 
 // ResetSession implements BroodService.
 func (s *Server) ResetSession(

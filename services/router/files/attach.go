@@ -57,6 +57,7 @@ func (s *Server) Attach(
 	if err != nil {
 		return err
 	}
+	message := submission.GetInput()[len(submission.GetInput())-1]
 	note := "[Attached files:"
 	err = s.DB.WithPathLock(ctx, box.folder.String()+"/"+box.path, func() error {
 		for _, attachment := range attachments {
@@ -65,13 +66,14 @@ func (s *Server) Attach(
 				return err
 			}
 			note += fmt.Sprintf("\n%q, %d bytes", path.Join(box.shownPath, name), len(attachment.GetData()))
+			stored := &broodv1.MadeFile{Path: path.Join(box.path, name), Size: int64(len(attachment.GetData()))}
+			message.Attachments = append(message.Attachments, stored)
 		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	message := submission.GetInput()[len(submission.GetInput())-1]
 	message.Parts = append(message.Parts, record.TextPart(note+"]"))
 	return nil
 }
