@@ -103,7 +103,7 @@ func TestAKeysPassHasTheKeysRightsAndEndsWithIt(t *testing.T) {
 	_, second := signIn(t, c.URL, viewer.secret)
 	status, _ = c.HTTPAs(pass, http.MethodPost, c.URL+"/console/sign-out", "")
 	require.Equal(t, http.StatusOK, status)
-	assertEnded(pass, "signing out")
+	assertEnded(pass, "signed out")
 	status, _ = get(viewer.secret, "/v1/runs")
 	assert.Equal(t, http.StatusOK, status, "the key goes on")
 	assert.Regexp(t, `signed.out`, prints(c, "audit", "--project", "shop"))

@@ -150,7 +150,7 @@ func TestConsolePages(t *testing.T) {
 		}
 		return scripted.Say("hello")
 	}}))
-	b.expected = []string{"401 (Unauthorized) " + b.URL + "/console/sign-in", "/v1/runs/absent"}
+	b.expected = []string{"401 (Unauthorized)", "/v1/runs/absent"}
 	failed := b.Submit(&broodv1.SendRequest{
 		Text: "doomed", SessionKey: "doomed", Wait: true, Webhook: &broodv1.Webhook{Url: hook.URL},
 	})

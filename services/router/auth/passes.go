@@ -21,7 +21,7 @@ const keyPassPrefix = "keypass."
 // The console shows these on its sign-in page.
 var (
 	errPassExpired   = passEnded("Your sign-in has expired: one lasts 12 hours.")
-	errPassSignedOut = passEnded("This sign-in was ended by signing out.")
+	errPassSignedOut = passEnded("You have signed out.")
 	errTokenChanged  = passEnded("The API token has changed, which ends every sign-in that was made with the old one.")
 	errKeyExpired    = passEnded("The key that you signed in with has expired.")
 	errKeyRevoked    = passEnded("The key that you signed in with was revoked.")
