@@ -20,10 +20,10 @@ import { scheduleInWords } from "./schedule.js";
 
 /** @param {Job} job */
 function summaryOf(job) {
-  const { id, name, agentId, schedule, status } = job;
+  const { id, name, message, agentId, schedule, status } = job;
   const failure = status?.last?.state !== "RUN_STATE_OK" && status?.last?.summary;
   return lines(
-    h("a", { href: hrefOf(["jobs", id]) }, name || id),
+    h("span", h("a", { href: hrefOf(["jobs", id]) }, name || message.slice(0, 200) || id)),
     [scheduleInWords(schedule), ` · ${agentId}, for ${ownerOf(job)}`],
     status?.disabledBecause || failure,
   );
