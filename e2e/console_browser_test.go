@@ -156,12 +156,12 @@ func (b *browser) fill(name, keys string) {
 	b.do(chromedp.SendKeys(chromedp.CSS("[name="+name+"]"), keys))
 }
 
-// replace types over what the first field of a name holds.
+// replace types over what the first field of a name holds, in the dialog if one is open.
 func (b *browser) replace(name, keys string) {
 	b.T.Helper()
 	b.see("[name="+name+"]", "")
 	evaluate[bool](b, `{
-		const field = document.querySelector("[name=%s]");
+		const field = (document.querySelector(":modal") ?? document).querySelector("[name=%s]");
 		field.focus();
 		field.select();
 		true;
