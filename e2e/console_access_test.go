@@ -95,7 +95,9 @@ func TestConsoleOffersWhatAKeysRoleAllows(t *testing.T) {
 		assert.Equal(t, test.pages, strings.Join(restricted, ", "), test.name)
 
 		var buttons []string
-		for _, page := range [][2]string{{"approvals", "echo hello"}, {"jobs", "every hour"}, {"files?user=ann", "note.txt"}} {
+		for _, page := range [][2]string{
+			{"approvals", "echo hello"}, {"jobs", "every hour"}, {"files?user=ann", "note.txt"},
+		} {
 			b.visit(page[0])
 			b.see("main", page[1])
 			assert.NotContains(t, b.texts("main")[0], "not for the shop")

@@ -32,7 +32,8 @@ func (b *browser) colorScheme(scheme string) {
 	b.T.Helper()
 	features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
 	b.do(chromedp.Func(func(ctx context.Context, target *chromedp.Target) error {
-		_, err := cdp.Call(ctx, target, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features})
+		params := emulation.SetEmulatedMediaParams{Features: features}
+		_, err := cdp.Call(ctx, target, emulation.SetEmulatedMedia, params)
 		return err
 	}))
 }

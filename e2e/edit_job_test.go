@@ -22,7 +22,9 @@ func TestAnEditChangesOnlyWhatItNames(t *testing.T) {
 
 	assert.Contains(t, prints(c, "cron", "edit", "j", "--model", "", "new", "words"), "Changed job j")
 	edited := storedJob(c, "j")
-	assert.Equal(t, []string{"Old", "new words", ""}, []string{edited.GetName(), edited.GetMessage(), edited.GetModel()})
+	assert.Equal(t, "Old", edited.GetName())
+	assert.Equal(t, "new words", edited.GetMessage())
+	assert.Empty(t, edited.GetModel())
 	assert.Equal(t, due, edited.GetStatus().GetNextRunAt().AsTime())
 	assert.Contains(t, fire(c, "j").GetStatus().GetLast().GetSummary(), "new words")
 	assert.Equal(t, []string{"other", "m"}, modelsCalled(c))
@@ -94,7 +96,8 @@ func TestAKeyGainsNothingByEditingAJob(t *testing.T) {
 		Name: "narrow", Role: broodv1.KeyRole_KEY_ROLE_APP, Project: "shop", Agents: []string{"main"},
 	})
 	edit := func(field string, job *broodv1.Job) error {
-		return errorOf(narrow.EditJob(c.Ctx, &broodv1.EditJobRequest{Id: added.GetId(), Job: job, Fields: []string{field}}))
+		request := &broodv1.EditJobRequest{Id: added.GetId(), Job: job, Fields: []string{field}}
+		return errorOf(narrow.EditJob(c.Ctx, request))
 	}
 	assert.ErrorContains(t, edit("agentId", &broodv1.Job{AgentId: "side"}), "side")
 	assert.ErrorContains(t, edit("model", &broodv1.Job{Model: "mock/other"}), "mock/other")
