@@ -51,7 +51,7 @@ func TestConsoleSendsWatchesSteersAndStops(t *testing.T) {
 	b.see(treeRows, "waits for its children")
 	b.see(treeRows+" .draft", "still writing")
 
-	b.do(chromedp.Focus(chromedp.CSS(treeRows)), chromedp.KeyEvent(kb.ArrowLeft))
+	b.do(chromedp.Focus(chromedp.CSS("[role=tree]")), chromedp.KeyEvent(kb.ArrowLeft))
 	b.count(treeRows, 1)
 	b.do(chromedp.KeyEvent(kb.ArrowRight + kb.ArrowDown + kb.Enter))
 	b.see(".panel h2", "part 0")
@@ -215,6 +215,7 @@ func TestConsoleAnswersAWorkflowAndPagesItsJournal(t *testing.T) {
 	b.count(".panel", 0)
 	b.click(treeRows, "ok")
 	b.count(".message", 100)
-	b.click("button", "Show more")
 	b.see(".transcript", "last done")
+	b.click("button", "Show earlier messages")
+	b.see(".message:first-child", "Workflow")
 }

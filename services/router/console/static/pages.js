@@ -1,5 +1,7 @@
 // The table of pages, in the order of the navigation.
+import { ComparePage } from "./compare/page.js";
 import { FilesPage } from "./files/page.js";
+import { InspectPage } from "./inspect/page.js";
 import { JobsPage } from "./jobs/page.js";
 import { KeysPage } from "./keys/page.js";
 import { AlertsPage } from "./pages/alerts.js";
@@ -30,6 +32,8 @@ export const HOME = "trees";
 export const pages = [
   { group: "Work", name: "send", title: "Send", icon: "chat", needs: "Send", component: SendPage },
   { group: "Work", name: "trees", title: "Trees", icon: "trees", needs: "ListRuns", component: TreesPage },
+  { name: "inspect", needs: "ListCalls", component: InspectPage },
+  { name: "compare", needs: "GetTree", component: ComparePage },
 
   { group: "Work", name: "approvals", title: "Approvals", icon: "approvals", needs: "ListApprovals",
     component: ApprovalsPage },

@@ -1,5 +1,6 @@
 // The calls for raw files, which are not among the API's JSON routes.
 import { Refusal, send, urlOf } from "../api.js";
+import { save } from "../ui/save.js";
 
 /** @import { File as Entry, ListFilesResponse } from "brood/api" */
 /** @typedef {{agent: string, user: string, project: string}} Folder */
@@ -50,11 +51,7 @@ export async function readStart(folder, { path, size }, mostBytes, signal) {
  */
 export async function download(folder, entry) {
   const response = await send(urlOf(ROUTE, { ...folder, path: entry.path }), {});
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(await response.blob());
-  link.download = nameOf(entry);
-  link.click();
-  URL.revokeObjectURL(link.href);
+  save(await response.blob(), nameOf(entry));
 }
 
 /** @type {(folder: Folder, path: string, body: Blob) => Promise<unknown>} */

@@ -1,63 +1,95 @@
 // What is known of one tree. It touches no element.
-import { now } from "../api.js";
-import { createdTime, endedTime, word } from "../format.js";
+import { createdTime } from "../format.js";
 
 /** @import { Run, TextDelta, WatchResponse } from "brood/api" */
-/** @typedef {{state: string, from: number}} Phase It lasts until the next one. */
 /**
  * @typedef {object} Branch A run, with its place in the tree.
  * @property {Run} run
  * @property {Branch} [parent]
  * @property {Branch[]} children
  * @property {number} depth
- * @property {Phase[]} seen the states that this page saw the run in
+ * @property {number} place among its siblings, from 1
  * @property {{attempt: number, seq: number, bytes: number, text: string}} [draft] what its model is writing
+ * @property {string} [cutText] the draft that it had when it ended
  */
 
 const utf8 = new TextEncoder();
 
 export class Tree {
-  /** @type {Map<string, Branch>} */
+  /** @type {Map<string, Branch>} Parents come before their children. */
   branches = new Map();
-  /** @type {Set<Branch>} The branches that changed since they were last drawn. */
-  changed = new Set();
+  /** Counts the changes to runs. Those to drafts do not count. */
+  revision = 0;
+  /** Whether the stream has brought all that was stored when it began. */
+  isWhole = false;
 
-  /** @param {Run} root */
-  constructor(root) {
-    this.root = this.#updateRun(root);
-    this.start = createdTime(root);
+  /** @param {Run} top */
+  constructor(top) {
+    this.root = this.#addBranch(top);
+    this.start = createdTime(top);
   }
 
-  /** @param {WatchResponse} event */
-  apply({ runs, delta }) {
+  /** @param {Partial<WatchResponse>} event */
+  apply({ runs = [], delta, cursor }) {
     for (const run of runs) this.#updateRun(run);
     if (delta) this.#extendDraft(delta);
+    if (cursor) this.isWhole = true;
   }
 
   /**
-   * The stream gives parents before their children.
+   * Takes from a run what can be added to it after its end, which no stream tells.
    * @param {Run} run
    */
+  amend({ id, partial, retriedBy }) {
+    const run = this.branches.get(id)?.run;
+    if (!run || (run.partial === partial && run.retriedBy === retriedBy)) return;
+    this.#updateRun({ ...run, partial, retriedBy });
+  }
+
+  /**
+   * The branches from the root down, each before its children.
+   * @param {Set<Branch>} folded those whose children are left out
+   * @param {(branch: Branch) => boolean} passes one that does not is left out, unless one below it does
+   */
+  list(folded, passes) {
+    const wanted = new Set([this.root]);
+    for (const branch of [...this.branches.values()].reverse()) {
+      if (passes(branch)) wanted.add(branch);
+      if (branch.parent && wanted.has(branch)) wanted.add(branch.parent);
+    }
+    /** @type {Branch[]} */
+    const listed = [];
+    /** @param {Branch} branch */
+    function visit(branch) {
+      if (!wanted.has(branch)) return;
+      listed.push(branch);
+      if (!folded.has(branch)) branch.children.forEach(visit);
+    }
+    visit(this.root);
+    return listed;
+  }
+
+  /** @param {Run} run */
   #addBranch(run) {
     const parent = this.branches.get(run.parentRunId);
+    const place = (parent?.children.length ?? 0) + 1;
     /** @type {Branch} */
-    const branch = { run, parent, children: [], depth: parent ? parent.depth + 1 : 0, seen: [] };
+    const branch = { run, parent, children: [], depth: parent ? parent.depth + 1 : 0, place };
     parent?.children.push(branch);
     this.branches.set(run.id, branch);
+    const retried = this.branches.get(run.retryOf);
+    if (retried) retried.run = { ...retried.run, retriedBy: run.id };
     return branch;
   }
 
   /** @param {Run} run */
   #updateRun(run) {
     const branch = this.branches.get(run.id) ?? this.#addBranch(run);
-    const state = word(run.state);
     const hasNewActivity = run.activity && run.activity !== branch.run.activity;
-    if (state !== "running" || hasNewActivity) branch.draft = undefined;
-    if (!run.endedAt && branch.seen.at(-1)?.state !== state) branch.seen.push({ state, from: now() });
+    if (run.endedAt && !run.reply) branch.cutText ??= branch.draft?.text;
+    if (run.state !== "RUN_STATE_RUNNING" || hasNewActivity) branch.draft = undefined;
     branch.run = run;
-    this.changed.add(branch);
-    if (branch.parent) this.changed.add(branch.parent);
-    return branch;
+    this.revision++;
   }
 
   /** @param {TextDelta} delta */
@@ -73,46 +105,11 @@ export class Tree {
     draft.text += followsGap ? `…${text}` : text;
     draft.bytes = offset + utf8.encode(text).length;
     branch.draft = draft;
-    this.changed.add(branch);
   }
 }
 
 /**
- * A run's life as phases. The API stores when a run was made, started and ended. Between those, what this
- * page saw is used; for the time before it looked, a run counts as waiting while a child of its was live,
- * and a wait that was already under way reaches back to the last known change.
+ * The last text of a run that has no reply. One that is stopped in mid-answer gets its own copy a moment later.
  * @param {Branch} branch
- * @returns {Phase[]}
  */
-export function phasesOf({ run, children, seen }) {
-  let last = { state: "queued", from: createdTime(run) };
-  const phases = [last];
-  if (!run.startedAt) return phases;
-  const started = Date.parse(run.startedAt);
-  const ended = endedTime(run, Infinity);
-  const firstSeen = seen[0]?.from ?? Infinity;
-
-  /** @type {(state: string, time: number) => void} */
-  function enter(state, time) {
-    const from = Math.max(time, last.from);
-    if (from >= ended || state === last.state) return;
-    last = { state, from };
-    phases.push(last);
-  }
-
-  enter("running", started);
-  let childrenLiveUntil = 0;
-  for (const { run: child } of children) {
-    const from = createdTime(child);
-    if (from >= firstSeen) break;
-    if (childrenLiveUntil && from > childrenLiveUntil) enter("running", childrenLiveUntil);
-    enter("waiting", from);
-    childrenLiveUntil = Math.max(childrenLiveUntil, endedTime(child, Infinity));
-  }
-  if (childrenLiveUntil && childrenLiveUntil < firstSeen) enter("running", childrenLiveUntil);
-  if (seen[0]?.state === "waiting") enter("waiting", 0);
-  for (const { state, from } of seen) {
-    if (state !== "queued" || from > started) enter(state, from);
-  }
-  return phases;
-}
+export const textSoFar = ({ run, cutText }) => run.partial || cutText || "";

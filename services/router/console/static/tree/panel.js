@@ -1,82 +1,75 @@
-// The panel beside the timeline: one run's facts, controls and transcript.
-import { badge, h, patch, runLink, setText } from "./dom.js";
-import { cost, shortId, statusOf, titleOf, tokens, toneOf } from "../format.js";
-import { ApprovalCard } from "../ui/approval.js";
-import { h as describe } from "../ui/h.js";
-import { render } from "../vendor/preact.js";
-import { steerForm, stopOrRetry } from "./controls.js";
+// The panel beside the timeline: one run's facts, controls, transcript, phases and files.
+import { cost, plural, shortId, titleOf, tokens } from "../format.js";
+import { go, hrefWith, useFilter } from "../ui/address.js";
+import { h } from "../ui/h.js";
+import { facts, runLink } from "../ui/parts.js";
+import { useLayoutEffect, useRef } from "../vendor/hooks.js";
+import { inspectLink, SteerForm, stopOrRetry } from "./controls.js";
+import { madeFiles } from "./files.js";
+import { PhaseList } from "./phases.js";
+import { stateBadge } from "./state.js";
+import { tabs } from "./tabs.js";
 import { Transcript } from "./transcript.js";
 
-/** @import { Run } from "brood/api" */
+/** @import { PendingCall, Run } from "brood/api" */
 
 /** @param {Run} run */
-function factList(run) {
+function factsOf(run) {
   const { usage } = run;
-  const facts = {
-    Run: shortId(run.id),
-    Agent: run.agentId,
-    Model: run.model,
+  const calls = usage?.modelCalls ?? 0;
+  const metadata = Object.entries(run.metadata).map(([key, value]) => `${key}=${value}`);
+  return facts({
+    Run: [shortId(run.id), run.agentId, run.model].filter(Boolean).join(" · "),
     Session: run.sessionKey,
-    Used: usage && `${tokens(usage)} tokens · ${cost(usage)} · calls: ${usage.modelCalls}`,
+    Used: usage && [`${tokens(usage)} tokens · ${cost(usage)}`, calls > 0 && ` · ${plural(calls, "call")}`],
+    Metadata: metadata.join(", "),
     Retries: run.retryOf && runLink(run.retryOf),
-  };
-  const list = h("dl");
-  for (const [name, value] of Object.entries(facts)) {
-    if (value) list.append(h("dt", name), h("dd", value));
-  }
-  return list;
-}
-
-/** @param {Run} run */
-function statusBlock(run) {
-  if (run.waitReason === "WAIT_REASON_APPROVAL") return false;
-  const status = statusOf(run);
-  if (!status) return false;
-  return h(run.error ? "p.problem" : "p.muted", status);
+    "Forked from": run.forkOf && runLink(run.forkOf),
+  });
 }
 
 /**
- * @param {import("./model.js").Branch} branch
- * @param {AbortSignal} pageSignal
- * @param {() => void} close called when the person asks for that
+ * @param {object} props
+ * @param {import("./model.js").Branch} props.branch
+ * @param {PendingCall[]} props.questions those that it has asked
+ * @param {() => void} props.close
  */
-export function runPanel(branch, pageSignal, close) {
-  const removed = new AbortController();
-  const head = h("header");
-  const about = h("div.stack");
-  const approval = h("div");
-  const draftText = h("p.prose.writing");
-  const steer = steerForm(branch.run);
-  const transcript = new Transcript(branch.run.id, AbortSignal.any([pageSignal, removed.signal]), showDraft);
-  const contents = h("div.contents", about, approval, transcript.element, draftText);
-  const element = h("aside.card.panel", { tabindex: -1, "aria-label": "Run" }, head, contents, steer);
-  /** @type {Run | undefined} */
-  let shownRun;
+export function RunPanel({ branch, questions, close }) {
+  const { run } = branch;
+  const ref = useRef(/** @type {HTMLElement | null} */ (null));
+  useLayoutEffect(() => ref.current?.focus({ preventScroll: true }), []);
+  useLayoutEffect(() => {
+    /** @param {KeyboardEvent} event */
+    function closeOnEscape({ key, isComposing }) {
+      if (key === "Escape" && !isComposing) close();
+    }
+    addEventListener("keydown", closeOnEscape);
+    return () => removeEventListener("keydown", closeOnEscape);
+  }, [close]);
 
-  function showDraft() {
-    const { draft } = branch;
-    setText(draftText, draft && draft.seq > transcript.lastSeq ? draft.text : "");
-  }
-
-  function update() {
-    const { run } = branch;
-    showDraft();
-    if (run === shownRun) return;
-    shownRun = run;
-    const closeButton = h("button", { "aria-label": "Close", onclick: close }, "✕");
-    patch(head, badge(toneOf(run)), h("h2.clip", titleOf(run)), h("span", stopOrRetry(run)), closeButton);
-    patch(about, factList(run), statusBlock(run));
-    render(run.waitReason === "WAIT_REASON_APPROVAL" && describe(ApprovalCard, { run }), approval);
-    steer.hidden = Boolean(run.endedAt);
-    transcript.refresh();
-  }
-
-  function remove() {
-    removed.abort();
-    render(null, approval);
-    element.remove();
-  }
-
-  update();
-  return { element, branch, update, remove };
+  const views = { transcript: "Transcript", phases: "Phases", ...(run.files.length ? { files: "Files" } : {}) };
+  const asked = useFilter("view");
+  const view = Object.hasOwn(views, asked) ? asked : "transcript";
+  const region = { key: view, tabIndex: 0, role: /** @type {const} */ ("region"), "aria-label": view };
+  return h(
+    "aside.card.panel",
+    { ref, tabIndex: -1, "aria-label": "Run" },
+    h(
+      "header",
+      stateBadge(run),
+      h("h2.clip", { title: run.task }, titleOf(run)),
+      stopOrRetry(run),
+      h("button.quiet", { "aria-label": "Close", onClick: close }, "✕"),
+    ),
+    factsOf(run),
+    h(
+      "div.actions.views",
+      tabs(views, view, (name) => go(hrefWith({ view: name }), { replace: true })),
+      inspectLink(run),
+    ),
+    view === "transcript" && h(Transcript, { branch, questions }),
+    view === "phases" && h("div.contents", region, h(PhaseList, { run })),
+    view === "files" && h("div.contents", region, madeFiles(run)),
+    h(SteerForm, { run }),
+  );
 }

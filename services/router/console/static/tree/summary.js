@@ -1,89 +1,82 @@
 // What stands above the timeline: the tree's title, totals, states and reply.
-import { badge, h, patch, setText, stat, when } from "./dom.js";
-import { cost, dollars, elapsed, shortId, titleOf, tokens, toneOf } from "../format.js";
-import { stopOrRetry } from "./controls.js";
+import { may } from "../caller.js";
+import { cost, dollars, elapsed, plural, shortId, titleOf, tokens } from "../format.js";
+import { hrefOf, setFilters, useFilter } from "../ui/address.js";
+import { h } from "../ui/h.js";
+import { runLink, stat, when } from "../ui/parts.js";
+import { useMemo } from "../vendor/hooks.js";
+import { inspectLink, stopOrRetry } from "./controls.js";
+import { textSoFar } from "./model.js";
+import { stateBadge, stateOf } from "./state.js";
 
 /** @import { Run } from "brood/api" */
 /** @import { Branch, Tree } from "./model.js" */
 
-const TONES = ["ok", "running", "waiting", "approval", "queued", "error", "timeout", "cancelled"];
+const STATES = ["ok", "running", "waiting", "approval", "queued", "error", "timeout", "cancelled", "retried"];
 
 /** @param {Run} root */
-function titleParts(root) {
-  const byline = h("small", `${root.sessionKey} · ${shortId(root.id)} · `, when(root.createdAt));
-  const href = `#/send/${encodeURIComponent(root.agentId)}/${encodeURIComponent(root.sessionKey)}`;
-  return [
+export function titleBar(root) {
+  const filesHref = hrefOf(["trees", root.id], { view: "files" });
+  const byline = h(
+    "small",
+    [root.sessionKey, root.user, shortId(root.id)].filter(Boolean).join(" · "),
+    [" · ", when(root.createdAt)],
+    root.retryOf && [" · retries ", runLink(root.retryOf)],
+    root.files.length > 0 && [" · ", h("a", { href: filesHref }, plural(root.files.length, "file"))],
+  );
+  return h(
+    "div.heading.title",
     h("div.lines", h("h1", { title: root.task }, titleOf(root)), byline),
-    badge(toneOf(root)),
-    h("a.button", { href }, "Follow up"),
-    stopOrRetry(root),
-  ];
+    h(
+      "div.actions",
+      stateBadge(root),
+      may("Send") && h("a.button", { href: hrefOf(["send", root.agentId, root.sessionKey]) }, "Follow up"),
+      inspectLink(root),
+      stopOrRetry(root),
+    ),
+  );
 }
 
-/** @param {Tree} tree */
-function totalsOf(tree) {
+/**
+ * The totals, and how many runs are in each state. Choosing a state filters the timeline.
+ * @param {{tree: Tree}} props
+ */
+export function Overview({ tree }) {
   const { run } = tree.root;
+  const chosen = useFilter("state");
+  const byState = useMemo(() => Map.groupBy(tree.branches.values(), (branch) => stateOf(branch.run)), [tree.revision]);
+  const counts = STATES.map((state) => ({ state, runs: byState.get(state)?.length ?? 0 }));
+  const shown = counts.filter(({ state, runs }) => runs > 0 || state === chosen);
+  const shares = shown.map(({ state, runs }) => runs > 0 && h("i", { "data-tone": state, style: { "--runs": runs } }));
+  const chips = shown.map(({ state, runs }) => {
+    const onClick = () => setFilters({ state: state === chosen ? "" : state });
+    const attributes = { key: state, "data-tone": state, "aria-pressed": state === chosen, title: "Show only these" };
+    return h("button.chip", { ...attributes, onClick }, `${runs} ${state}`);
+  });
   const limit = run.budget?.maxCostUsd;
-  return [
-    stat("Runs", tree.branches.size),
-    stat("Time", elapsed(run)),
-    stat("Tokens", tokens(run.treeUsage)),
-    stat("Cost", cost(run.treeUsage), limit ? `of ${dollars(limit)}` : ""),
-  ];
+  return h(
+    "div.card.overview",
+    h(
+      "div.stats",
+      stat("Runs", tree.branches.size.toLocaleString("en"), !tree.isWhole && "so far"),
+      stat("Time", elapsed(run)),
+      stat("Tokens", tokens(run.treeUsage)),
+      stat("Cost", cost(run.treeUsage), limit ? `of ${dollars(limit)}` : ""),
+    ),
+    h("div.census", h("div.progress", shares), h("div.actions", chips)),
+  );
 }
 
-/** @param {Run} root */
-function replyTitleOf(root) {
-  if (root.reply) return "Reply";
-  return root.endedAt ? "No reply" : "Latest text";
-}
-
-export class Summary {
-  #stats = h("div.stats");
-  #progress = h("div.progress");
-  #replyTitle = h("h2");
-  #replyText = h("p.prose");
-  #chips;
-
-  /** @param {(tone: string) => void} chooseTone called when a state's chip is pressed */
-  constructor(chooseTone) {
-    this.#chips = TONES.map((tone) => {
-      const chip = h("button.chip", { "data-tone": tone, title: "Show only these", onclick: () => chooseTone(tone) });
-      return { tone, chip };
-    });
-    const chipRow = h("div.actions", ...this.#chips.map(({ chip }) => chip));
-    this.title = h("div.heading");
-    this.overview = h("div.card.overview", this.#stats, h("div.census", this.#progress, chipRow));
-    this.reply = h("section.card.reply", { tabindex: 0 }, this.#replyTitle, this.#replyText);
-  }
-
-  /**
-   * @param {Tree} tree
-   * @param {string} chosenTone
-   */
-  draw(tree, chosenTone) {
-    patch(this.title, titleParts(tree.root.run));
-    patch(this.#stats, totalsOf(tree));
-    const byTone = Map.groupBy(tree.branches.values(), ({ run }) => toneOf(run));
-    const shares = [];
-    for (const { tone, chip } of this.#chips) {
-      const runs = byTone.get(tone)?.length ?? 0;
-      if (runs) shares.push(h("i", { "data-tone": tone, "--runs": runs }));
-      chip.hidden = !runs && tone !== chosenTone;
-      chip.ariaPressed = String(tone === chosenTone);
-      setText(chip, `${runs} ${tone}`);
-    }
-    patch(this.#progress, shares);
-    this.#drawReply(tree.root);
-  }
-
-  /** @param {Branch} root */
-  #drawReply({ run, draft }) {
-    const text = run.reply || draft?.text || [run.error, run.partial].filter(Boolean).join("\n\n");
-    setText(this.#replyTitle, replyTitleOf(run));
-    setText(this.#replyText, text);
-    this.#replyText.classList.toggle("problem", Boolean(run.error));
-    this.#replyText.classList.toggle("writing", Boolean(draft));
-    this.reply.hidden = !text;
-  }
+/** @param {Branch} root */
+export function reply(root) {
+  const { run, draft } = root;
+  const text = run.reply || draft?.text || textSoFar(root);
+  if (!text && !run.error) return null;
+  const title = run.endedAt ? "No reply. Its text so far" : "Latest text";
+  return h(
+    "section.card.reply",
+    { tabIndex: 0, "aria-label": "Reply" },
+    run.error && h("p.problem.prose", run.error),
+    text && [h("h2", run.reply ? "Reply" : title), h("p.prose", { class: draft ? "writing" : "" }, text)],
+  );
 }

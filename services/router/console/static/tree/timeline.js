@@ -1,236 +1,102 @@
-// A row for each run, with a bar on a shared time axis. Bars are placed by CSS from
-// milliseconds, so the passing of time sets two variables and touches no bar.
-import { now, required } from "../api.js";
-import { arrange, badge, h, patch, setText } from "./dom.js";
-import { cost, elapsed, endedTime, roundDuration, statusOf, titleOf, tokens, toneOf } from "../format.js";
-import { phasesOf } from "./model.js";
+// A row for each run, with its phases on a shared time axis. Only the rows in view are in the document, so the
+// keyboard's focus stays on the list, which names the row that has the cursor.
+import { useFilter } from "../ui/address.js";
+import { h } from "../ui/h.js";
+import { useLayoutEffect, useMemo, useRef, useState } from "../vendor/hooks.js";
+import { axisOf } from "./axis.js";
+import { lacksPhases } from "./phases.js";
+import { Row, rowId, titleRow } from "./row.js";
+import { stateOf } from "./state.js";
+import { useViewport } from "./viewport.js";
 
-/** @import { Run } from "brood/api" */
 /** @import { Branch, Tree } from "./model.js" */
 
-const AXIS_MARKS = 5;
-const STEP_SECONDS = [
-  0.005, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 3, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600,
-];
-const STEPS = STEP_SECONDS.map((seconds) => seconds * 1000);
-const DAY = 86400_000;
-const NOTE_LENGTH = 160;
+const ONE_LINE_PX = 28;
+const TWO_LINES_PX = 44;
+/** In less room than this, why a run waits or failed goes on a second line. */
+const ONE_LINE_FROM_WIDTH = 920;
 
-/**
- * The time between two marks of the axis, for a tree of this age.
- * @param {number} age
- */
-function axisStep(age) {
-  return STEPS.find((step) => step * (AXIS_MARKS + 1) >= age) ?? Math.ceil(age / AXIS_MARKS / DAY) * DAY;
+/** @param {boolean} hasUnknown */
+function legend(hasUnknown) {
+  const meanings = { queued: "queued", running: "running", waiting: "waiting", approval: "waiting for a person" };
+  const entries = Object.entries(meanings);
+  if (hasUnknown) entries.push(["unknown", "earlier phases, or none on record: open the run"]);
+  const keys = entries.map(([state, meaning]) => h("span", h("span.track", h("i", { "data-phase": state })), meaning));
+  return h("span.legend", keys);
 }
 
-/**
- * @param {Branch} branch
- * @param {number} start the tree's
- */
-function barsOf(branch, start) {
-  const end = branch.run.endedAt ? Date.parse(branch.run.endedAt) - start : "var(--now)";
-  return phasesOf(branch).map(({ state, from }, i, phases) => {
-    const next = phases[i + 1];
-    return h("i", { class: state, "--from": from - start, "--to": next ? next.from - start : end });
-  });
+/** @param {Tree} tree */
+function useFolds(tree) {
+  const [folded, setFolded] = useState(/** @type {Set<Branch>} */ (new Set()));
+  return {
+    folded,
+    /** @param {Branch} branch */
+    fold: (branch) => setFolded(new Set(folded).add(branch)),
+    /** @param {(branch: Branch) => boolean} isMeant */
+    unfold: (isMeant) => setFolded(new Set([...folded].filter((branch) => !isMeant(branch)))),
+    foldAll: () => setFolded(new Set([...tree.branches.values()].filter((b) => b.parent && b.children.length))),
+  };
 }
 
+/** @type {(upper: Branch, branch: Branch) => boolean} */
+const isAbove = (upper, { parent }) => parent !== undefined && (parent === upper || isAbove(upper, parent));
+
 /**
- * @param {Branch} branch
- * @param {number} start the tree's
- * @param {boolean} folded a folded run counts the usage of those below it
+ * @param {object} props
+ * @param {Tree} props.tree
+ * @param {Branch} [props.opened] the one in the panel
+ * @param {(branch: Branch) => void} props.open
  */
-function cellsOf(branch, start, folded) {
-  const { run, children, draft } = branch;
-  const usage = folded ? run.treeUsage : run.usage;
-  const note = draft?.text.slice(-NOTE_LENGTH) || statusOf(run) || run.reply.slice(0, NOTE_LENGTH);
-  const childCount = children.length > 0 && h("small", children.length);
-  return [
-    h("span.name", h("span.fold"), h("span.clip", { title: run.task }, titleOf(run)), childCount),
-    h("span", badge(toneOf(run))),
-    h("span.track", barsOf(branch, start)),
-    h(draft ? "span.note.draft" : "span.note", h("span", { title: draft ? null : note }, note)),
-    h("span.num", elapsed(run)),
-    h("span.num", tokens(usage)),
-    h("span.num", { title: cost(usage) }, cost(usage)),
-  ];
-}
+export function Timeline({ tree, opened, open }) {
+  const state = useFilter("state");
+  const { folded, fold, unfold, foldAll } = useFolds(tree);
+  const viewport = useViewport((width) => (width < ONE_LINE_FROM_WIDTH ? TWO_LINES_PX : ONE_LINE_PX));
+  const { rowHeight } = viewport;
+  /** @param {Branch} branch */
+  const passes = (branch) => !state || stateOf(branch.run) === state || branch === opened;
+  const listed = useMemo(() => tree.list(folded, passes), [tree.revision, folded, state, opened]);
+  const hasUnknown = useMemo(() => listed.some(({ run }) => lacksPhases(run)), [listed]);
+  const [chosen, choose] = useState(tree.root);
+  const cursorAt = Math.max(0, listed.indexOf(chosen));
+  const cursor = listed[cursorAt] ?? tree.root;
 
-export class Timeline {
-  #tree;
-  #open;
-  /** @type {Map<Branch, HTMLElement>} */
-  #rows = new Map();
-  /** @type {Map<Element, Branch>} */
-  #branchOfRow = new Map();
-  /** @type {Set<Branch>} */
-  #folded = new Set();
-  /** @type {Branch[]} The branches that folds and the filter leave, in order. */
-  #listed = [];
-  /**
-   * The branches on screen. Any other's row is drawn only when its run appears or ends, or it comes into view.
-   * @type {Set<Branch>}
-   */
-  #inView = new Set();
-  #observer = new IntersectionObserver((entries) => entries.forEach((entry) => this.#noteVisibility(entry)));
-  #axis = h("div.axis");
-  #body = h("div.rows", { role: "tree", "aria-label": "Runs" });
-  /** @type {((run: Run) => boolean) | undefined} */
-  #filter;
-
-  /**
-   * @param {Tree} tree
-   * @param {(branch: Branch) => void} open
-   */
-  constructor(tree, open) {
-    this.#tree = tree;
-    this.#open = open;
-    const head = h(
-      "div.row.head",
-      h("span", "Run"),
-      h("span", "State"),
-      this.#axis,
-      h("span.note", "Latest"),
-      h("span.num", "Time"),
-      h("span.num", "Tokens"),
-      h("span.num", "Cost"),
-    );
-    this.element = h("div.card.timeline", head, this.#body);
-  }
-
-  /**
-   * Redraws the rows of these branches.
-   * @param {Set<Branch>} changed
-   */
-  update(changed) {
-    const rowsBefore = this.#rows.size;
-    for (const branch of changed) {
-      if (this.#inView.has(branch) || !this.#rows.has(branch) || branch.run.endedAt) this.#draw(branch);
+  const wasOpen = useRef(false);
+  useLayoutEffect(() => {
+    if (opened) {
+      unfold((branch) => isAbove(branch, opened));
+      choose(opened);
+    } else if (wasOpen.current) {
+      viewport.ref.current?.focus({ preventScroll: true });
     }
-    if (this.#rows.size > rowsBefore || this.#filter) this.#list();
+    wasOpen.current = Boolean(opened);
+  }, [opened]);
+  useLayoutEffect(() => viewport.reveal(cursorAt), [cursor, rowHeight]);
+
+  /** @param {MouseEvent} click */
+  function onClick({ target }) {
+    if (!(target instanceof Element)) return;
+    const branch = tree.branches.get(target.closest("[data-run]")?.getAttribute("data-run") ?? "");
+    if (!branch) return;
+    choose(branch);
+    if (!target.matches(".fold") || branch.children.length === 0) open(branch);
+    else if (folded.has(branch)) unfold((other) => other === branch);
+    else fold(branch);
   }
 
-  /** Moves the axis and the running clocks on. */
-  advanceClock() {
-    const { root, start } = this.#tree;
-    const age = Math.max(1, endedTime(root.run, now()) - start);
-    const step = axisStep(age);
-    const span = root.run.endedAt ? age : (Math.floor(age / step) + 1) * step;
-    this.element.style.setProperty("--span", String(span));
-    this.element.style.setProperty("--step", String(step));
-    // A mark close to the end would have no room for its label.
-    const marks = Array.from({ length: Math.ceil(span / step - 0.4) }, (_, i) =>
-      h("span", { "--from": i * step }, i ? roundDuration(i * step) : "0"),
-    );
-    patch(this.#axis, marks);
-    for (const branch of this.#inView) {
-      if (branch.run.endedAt) continue;
-      const row = this.#rowOf(branch);
-      row.style.setProperty("--now", String(age));
-      setText(required(row.querySelector(".num")), elapsed(branch.run));
-    }
-  }
-
-  /**
-   * Lists only the runs that pass, with those above them.
-   * @param {(run: Run) => boolean} [passes]
-   */
-  filter(passes) {
-    this.#filter = passes;
-    this.#list();
-  }
-
-  /** Folds every parent below the root, or unfolds all if any is folded. */
-  foldAll() {
-    const parents = [...this.#rows.keys()].filter((branch) => branch.children.length);
-    this.#folded = new Set(this.#folded.size ? [] : parents.filter((branch) => branch.parent));
-    for (const branch of parents) this.#draw(branch);
-    this.#list();
-  }
-
-  /**
-   * Marks a branch as the one that is open. With none, the focus goes back to the last.
-   * @param {Branch} [branch]
-   */
-  select(branch) {
-    /** @type {HTMLElement | null} */
-    const last = this.#body.querySelector("[aria-selected]");
-    last?.removeAttribute("aria-selected");
-    if (!branch) {
-      last?.focus();
-      return;
-    }
-    const row = this.#rowOf(branch);
-    row.setAttribute("aria-selected", "true");
-    row.scrollIntoView({ block: "nearest" });
-  }
-
-  /** @param {IntersectionObserverEntry} entry */
-  #noteVisibility({ target, isIntersecting }) {
-    const branch = required(this.#branchOfRow.get(target));
-    if (isIntersecting) {
-      this.#inView.add(branch);
-      this.#draw(branch);
-    } else {
-      this.#inView.delete(branch);
-    }
-  }
-
-  #list() {
-    this.#listed = this.#listedFrom(this.#tree.root);
-    const rows = this.#listed.map((branch) => this.#rowOf(branch));
-    arrange(this.#body, rows);
-  }
-
-  /**
-   * @param {Branch} branch
-   * @returns {Branch[]}
-   */
-  #listedFrom(branch) {
-    const below = branch.children.flatMap((child) => this.#listedFrom(child));
-    const passes = !this.#filter || !branch.parent || this.#filter(branch.run);
-    if (!passes && !below.length) return [];
-    return this.#folded.has(branch) ? [branch] : [branch, ...below];
-  }
-
-  /**
-   * @param {Branch} branch
-   * @param {boolean} folded
-   */
-  #setFolded(branch, folded) {
-    if (folded) this.#folded.add(branch);
-    else this.#folded.delete(branch);
-    this.#draw(branch);
-    this.#list();
-  }
-
-  /**
-   * @param {Branch} branch
-   * @param {MouseEvent} event
-   */
-  #click(branch, event) {
-    const onFoldMark = event.target instanceof Element && event.target.matches(".fold");
-    if (onFoldMark && branch.children.length) this.#setFolded(branch, !this.#folded.has(branch));
-    else this.#open(branch);
-  }
-
-  /**
-   * @param {Branch} branch
-   * @param {KeyboardEvent} event
-   */
-  #press(branch, event) {
-    const at = this.#listed.indexOf(branch);
-    const canFold = branch.children.length > 0 && !this.#folded.has(branch);
+  /** @param {KeyboardEvent} event */
+  function onKeyDown(event) {
+    /** @param {number} index */
+    const moveTo = (index) => choose(listed[index] ?? cursor);
+    const canFold = cursor.children.length > 0 && !folded.has(cursor);
     /** @type {Record<string, () => void>} */
     const actions = {
-      ArrowDown: () => this.#focus(this.#listed[at + 1]),
-      ArrowUp: () => this.#focus(this.#listed[at - 1]),
-      ArrowRight: () => this.#setFolded(branch, false),
-      ArrowLeft: () => (canFold ? this.#setFolded(branch, true) : this.#focus(branch.parent)),
-      Home: () => this.#focus(this.#listed[0]),
-      End: () => this.#focus(this.#listed.at(-1)),
-      Enter: () => this.#open(branch),
+      ArrowDown: () => moveTo(cursorAt + 1),
+      ArrowUp: () => moveTo(cursorAt - 1),
+      ArrowRight: () => unfold((branch) => branch === cursor),
+      ArrowLeft: () => (canFold ? fold(cursor) : choose(cursor.parent ?? cursor)),
+      Home: () => moveTo(0),
+      End: () => moveTo(listed.length - 1),
+      Enter: () => open(cursor),
     };
     const action = actions[event.key];
     if (!action || event.altKey) return;
@@ -238,44 +104,34 @@ export class Timeline {
     action();
   }
 
-  /** @param {Branch} [branch] */
-  #focus(branch) {
-    if (branch) this.#rowOf(branch).focus();
+  /** @type {(branch: Branch, index: number) => import("../ui/h.js").Child} */
+  function row(branch, index) {
+    const marks = { isFolded: folded.has(branch), isOpen: branch === opened, hasCursor: branch === cursor };
+    return h(Row, { key: branch.run.id, branch, index, start: tree.start, ...marks });
   }
 
-  /** @param {Branch} branch */
-  #rowOf(branch) {
-    return this.#rows.get(branch) ?? this.#addRow(branch);
-  }
-
-  /**
-   * @param {Branch} branch
-   * @returns {HTMLElement}
-   */
-  #addRow(branch) {
-    const row = h("div.row", {
-      role: "treeitem",
-      tabindex: branch.parent ? -1 : 0,
-      "aria-level": branch.depth + 1,
-      "--depth": branch.depth,
-    });
-    row.addEventListener("click", (event) => this.#click(branch, event));
-    row.addEventListener("keydown", (event) => this.#press(branch, event));
-    this.#rows.set(branch, row);
-    this.#branchOfRow.set(row, branch);
-    this.#observer.observe(row);
-    return row;
-  }
-
-  /** @param {Branch} branch */
-  #draw(branch) {
-    const { start } = this.#tree;
-    const row = this.#rowOf(branch);
-    const folded = this.#folded.has(branch);
-    row.dataset.tone = toneOf(branch.run);
-    row.classList.toggle("ended", Boolean(branch.run.endedAt));
-    row.ariaExpanded = branch.children.length ? String(!folded) : null;
-    row.style.setProperty("--now", String(now() - start));
-    patch(row, cellsOf(branch, start, folded));
-  }
+  const rows = listed.slice(viewport.first, viewport.end).map((branch, i) => row(branch, viewport.first + i));
+  if (cursorAt < viewport.first) rows.unshift(row(cursor, cursorAt));
+  if (cursorAt >= viewport.end) rows.push(row(cursor, cursorAt));
+  const { span, step, marks } = axisOf(tree);
+  const foldButton = folded.size
+    ? h("button", { onClick: () => unfold(() => true) }, "Unfold all")
+    : h("button", { onClick: foldAll }, "Fold all");
+  const listAttributes = { tabIndex: 0, "aria-label": "Runs", "aria-activedescendant": rowId(cursor) };
+  return [
+    h("div.actions.toolbar", foldButton, legend(hasUnknown)),
+    h(
+      "div.card.timeline",
+      {
+        class: rowHeight === TWO_LINES_PX ? "two-lines" : "",
+        style: { "--span": span, "--step": step, "--row": `${rowHeight}px`, "--rows": listed.length },
+      },
+      titleRow(marks),
+      h(
+        "div.rows",
+        { ref: viewport.ref, role: "tree", ...listAttributes, onClick, onKeyDown },
+        h("div", { role: "none" }, rows),
+      ),
+    ),
+  ];
 }

@@ -1,137 +1,114 @@
-// One run's messages, a page at a time.
-import { get, messageOf, required } from "../api.js";
-import { badge, button, h, problemLine, runLink, when } from "./dom.js";
-import { cost, missCauses, titleOf, tokens, toneOf, word } from "../format.js";
+// A run's transcript, and after it where the run stands: what it writes, asks, or failed of.
+import { required } from "../api.js";
+import { cost, statusOf, tokens } from "../format.js";
+import { useAction } from "../ui/action.js";
+import { ApprovalCard } from "../ui/approval.js";
+import { h } from "../ui/h.js";
+import { loadProblem, useLoad } from "../ui/load.js";
+import { QuestionCard } from "../ui/question.js";
+import { useShared } from "../ui/shared.js";
+import { toast } from "../ui/toast.js";
+import { useLayoutEffect, useMemo, useRef } from "../vendor/hooks.js";
+import { History } from "./history.js";
+import { messageView, unreadView } from "./message.js";
+import { textSoFar } from "./model.js";
 
-/** @import { Message, Part, Role, Run, WorkflowEvent, WorkflowPhase } from "brood/api" */
+/** @import { Message, PendingCall } from "brood/api" */
+/** @import { Branch } from "./model.js" */
 
-const PAGE_SIZE = 100;
-const PREVIEW_LENGTH = 200;
+/** A reader this close to the end counts as being at it. */
+const NEAR_END_PX = 24;
 
-/** @type {Partial<Record<WorkflowPhase, string>>} */
-const phaseTones = { WORKFLOW_PHASE_STARTED: "running", WORKFLOW_PHASE_DONE: "ok", WORKFLOW_PHASE_FAILED: "error" };
-/** @type {Partial<Record<Role, string>>} */
-const speakers = { ROLE_USER: "Message", ROLE_ASSISTANT: "Agent", ROLE_RUNTIME: "brood" };
-
-/**
- * A line that opens. Its body is made only then, as it may be large.
- * @param {string} name
- * @param {string} text
- * @param {string | undefined} tone
- * @param {() => HTMLElement} makeBody
- */
-function expandable(name, text, tone, makeBody = () => h("pre.code", text)) {
-  const summary = h("summary", h("strong", name), h("span.clip", text.slice(0, PREVIEW_LENGTH)));
-  const details = h("details", { "data-tone": tone }, summary);
-  details.addEventListener("toggle", () => details.append(makeBody()), { once: true });
-  return details;
-}
-
-/** @param {Run} run */
-function renderChildResult(run) {
-  const result = run.reply || run.error;
-  return expandable(`↳ ${titleOf(run).slice(0, 32)}`, result, toneOf(run), () => {
-    const byline = h("div.byline", badge(toneOf(run)), runLink(run.id, "Open this run"));
-    return h("div.stack", byline, h("p.prose", result));
-  });
-}
-
-/** @param {WorkflowEvent} event */
-function renderWorkflowEvent({ key, phase, text, runId }) {
-  const makeBody = () => h("div.stack", runId && runLink(runId, "Open its run"), h("pre.code", text || "No output."));
-  return expandable(`${key} ${word(phase)}`, text, phaseTones[phase], makeBody);
+/** @param {Message[]} messages */
+function messageViews(messages) {
+  const calls = messages.flatMap(({ parts }) => parts.flatMap(({ toolCall }) => toolCall ?? []));
+  const toolNames = new Map(calls.map(({ id, name }) => [id, name]));
+  return h(
+    "div",
+    messages.map((message) => messageView(message, toolNames)),
+  );
 }
 
 /**
- * @param {Part} part
- * @param {Map<string, string>} toolNames by call id; a call adds its own
+ * The text at which a run ended, unless a stored message has it.
+ * @param {Branch} branch
+ * @param {Message[]} messages
  */
-function renderPart({ text, toolCall, toolResult, childResult, image, summary, workflow, workflowEvent }, toolNames) {
-  if (toolCall) {
-    toolNames.set(toolCall.id, toolCall.name);
-    const lines = [toolCall.fault, toolCall.arguments].filter(Boolean).join("\n");
-    return expandable(`→ ${toolCall.name}`, lines, toolCall.fault ? "error" : "running");
-  }
-  if (toolResult) {
-    const name = toolNames.get(toolResult.callId) ?? "result";
-    return expandable(`← ${name}`, toolResult.text, toolResult.isError ? "error" : "queued");
-  }
-  if (childResult) return renderChildResult(required(childResult.run));
-  if (workflow) return expandable(`Workflow ${workflow.entry}`, workflow.args, "queued");
-  if (workflowEvent) return renderWorkflowEvent(workflowEvent);
-  if (image) return h("img", { alt: "An attached image", src: `data:${image.mediaType};base64,${image.data}` });
-  if (summary) return expandable("Summary", summary.text, "queued", () => h("p.prose", summary.text));
-  return text && h("p.prose", text);
+function unfinishedText(branch, messages) {
+  const { endedAt, reply, usage } = branch.run;
+  const text = textSoFar(branch);
+  if (!endedAt || reply || !text) return null;
+  const lastWritten = messages.findLast(({ role, parts }) => role === "ROLE_ASSISTANT" && parts.some((p) => p.text));
+  const stored = lastWritten?.parts.map((part) => part.text ?? "").join("");
+  if (stored?.includes(text)) return null;
+  const used = `Its text so far. The run used ${tokens(usage)} tokens · ${cost(usage)}`;
+  return h("article.message.unfinished", h("div.byline", h("strong", "Agent"), h("small", used)), h("p.prose", text));
 }
 
 /**
- * @param {Message} message
- * @param {Map<string, string>} toolNames
+ * @param {import("brood/api").Run} run
+ * @param {PendingCall[]} questions
  */
-function renderMessage({ role, parts, time, usage, cacheMiss }, toolNames) {
-  const body = parts.map((part) => renderPart(part, toolNames));
-  const speaker = speakers[role];
-  if (!speaker || parts[0]?.workflowEvent) return h("article.message.follows", { "data-role": role }, body);
-  const missed = missCauses[cacheMiss] && ` · missed the cache: ${missCauses[cacheMiss]}`;
-  const used = usage && ` · ${tokens(usage)} tokens · ${cost(usage)}${missed}`;
-  const byline = h("div.byline", h("strong", speaker), h("small", when(time), used));
-  return h("article.message", { "data-role": role }, byline, body);
+function standing(run, questions) {
+  if (run.waitReason === "WAIT_REASON_APPROVAL") return h(ApprovalCard, { key: run.approval?.id, run });
+  if (questions.length) return questions.map((call) => h(QuestionCard, { key: call.id, call }));
+  const status = statusOf(run);
+  return status && h("p.prose", { class: run.error ? "problem" : "muted" }, status);
 }
 
-export class Transcript {
-  /** The seq of the last message shown. */
-  lastSeq = -1;
-  #runId;
-  #signal;
-  #afterRead;
-  #report;
-  #pageToken = "";
-  /** @type {Map<string, string>} */
-  #toolNames = new Map();
-  #messages = h("div");
-  #showMore = button("Show more", () => this.#readPage());
-  #reading = false;
-  #stale = false;
+/**
+ * Keeps a reader who is at the end there, or at the top of a request that is too long to show whole.
+ * Any other reader keeps their place when earlier messages are put in.
+ * @param {unknown} first changes when something is put in at the start
+ * @param {unknown[]} ending change when something is added at the end
+ */
+function useFollowing(first, ending) {
+  const ref = useRef(/** @type {HTMLDivElement | null} */ (null));
+  const belowView = useRef(0);
 
-  /**
-   * @param {string} runId
-   * @param {AbortSignal} signal
-   * @param {() => void} afterRead
-   */
-  constructor(runId, signal, afterRead) {
-    this.#runId = runId;
-    this.#signal = signal;
-    this.#afterRead = afterRead;
-    this.#showMore.hidden = true;
-    this.element = h("div.transcript", this.#messages, this.#showMore);
-    this.#report = problemLine(this.element);
+  function onScroll() {
+    if (!ref.current) return; // the last event can come after the panel has closed
+    const { scrollHeight, scrollTop, clientHeight } = ref.current;
+    belowView.current = scrollHeight - scrollTop - clientHeight;
   }
 
-  /** Fetches new messages if the last page is shown. Calls that come meanwhile are served by one more read. */
-  async refresh() {
-    this.#stale = true;
-    if (this.#reading) return;
-    this.#reading = true;
-    while (this.#stale && this.#showMore.hidden && !this.#signal.aborted) {
-      this.#stale = false;
-      try {
-        await this.#readPage();
-        this.#report("");
-      } catch (error) {
-        this.#report(messageOf(error));
-      }
-    }
-    this.#reading = false;
-  }
+  useLayoutEffect(() => {
+    const element = required(ref.current);
+    element.scrollTop = element.scrollHeight - element.clientHeight - belowView.current;
+  }, [first]);
+  useLayoutEffect(() => {
+    const element = required(ref.current);
+    /** @type {HTMLElement | null} */
+    const request = element.querySelector(".approval");
+    if (belowView.current < NEAR_END_PX) element.scrollTop = request?.offsetTop ?? element.scrollHeight;
+    onScroll();
+  }, ending);
+  return { ref, onScroll };
+}
 
-  async #readPage() {
-    const request = { runId: this.#runId, pageSize: PAGE_SIZE, pageToken: this.#pageToken };
-    const page = await get("/v1/history", request, this.#signal);
-    const fresh = page.messages.filter((message) => message.seq > this.lastSeq);
-    this.#messages.append(...fresh.map((message) => renderMessage(message, this.#toolNames)));
-    this.lastSeq = fresh.at(-1)?.seq ?? this.lastSeq;
-    this.#pageToken = page.nextPageToken || this.#pageToken;
-    this.#showMore.hidden = !page.nextPageToken;
-    this.#afterRead();
-  }
+/** @param {{branch: Branch, questions: PendingCall[]}} props */
+export function Transcript({ branch, questions }) {
+  const { run, draft } = branch;
+  const history = useMemo(() => new History(run.id), [run.id]);
+  const signsOfNews = [history, run.state, run.activity, run.usage?.modelCalls, draft?.seq];
+  const loaded = useLoad((signal) => history.readNewer(signal), signsOfNews, run.endedAt ? { everyMs: 0 } : {});
+  const { messages, unread, earlierToken } = useShared(history.known);
+  const views = useMemo(() => messageViews(messages), [messages]);
+  const [isBusy, act] = useAction((problem) => toast(problem, { failed: true }));
+  const writing = draft && draft.seq > (messages.at(-1)?.seq ?? -1) && draft.text;
+  const ending = [messages.at(-1), unread.length, writing, statusOf(run), questions.length, run.partial];
+  const following = useFollowing(messages[0], ending);
+
+  const onClick = () => act(() => history.readEarlier());
+  return h(
+    "div.contents.transcript",
+    { ...following, tabIndex: 0, role: "region", "aria-label": "Transcript" },
+    earlierToken && h("button", { "aria-busy": isBusy, onClick }, "Show earlier messages"),
+    views,
+    writing && h("article.message", h("div.byline", h("strong", "Agent")), h("p.prose.writing", writing)),
+    unfinishedText(branch, messages),
+    unread.map((message) => unreadView(message, run)),
+    // A request that came before the messages above it would be pushed from under the pointer.
+    h("div.stack.standing", (history.hasBegun || loaded.problem) && standing(run, questions), loadProblem(loaded)),
+  );
 }
