@@ -24,13 +24,14 @@ import (
 func TestConsoleInspectsCallsWithAnthropicsUsage(t *testing.T) {
 	t.Parallel()
 	const markup = `<img src="/x" onerror="window.ran = true"> 树`
+	cached := scripted.Usage{Input: 100, Output: 200, CacheRead: 30_000, CacheWrite: 4000}
 	b := openBrowser(rig.Start(t, rig.Options{
 		Config: `models: {providers: {claude: {models: [
 				{id: "caching", cost: {input: 3, output: 15, cacheRead: 0.3, cacheWrite: 3.75}}]}}},
 			agents: {defaults: {model: "claude/caching"}}`,
 		Script: inTurn(
 			scripted.Fail(500, `{"error":{"message":"oops"}}`),
-			scripted.Response{Text: "hi", Usage: scripted.Usage{Input: 100, Output: 200, CacheRead: 30_000, CacheWrite: 4000}},
+			scripted.Response{Text: "hi", Usage: cached},
 			scripted.Response{Text: "hi again", Usage: scripted.Usage{Input: 100, Output: 200, CacheWrite: 34_000}},
 		),
 	}))
@@ -41,7 +42,8 @@ func TestConsoleInspectsCallsWithAnthropicsUsage(t *testing.T) {
 	b.see(".call h2", "Call 2 claude/caching")
 	figures := b.texts(".call .stat")
 	assert.Regexp(t, `^First token[\d.]+m?s$`, figures[0])
-	assert.Equal(t, []string{"Input100", "Cache read30,000", "Cache write4,000", "Output200", "Cost$0.0273"}, figures[2:])
+	used := []string{"Input100", "Cache read30,000", "Cache write4,000", "Output200", "Cost$0.0273"}
+	assert.Equal(t, used, figures[2:])
 	b.see(".call", "saved $0.0780")
 	b.see(".request .prose", markup)
 	b.see(".request", "Cache breakpoint")
@@ -77,7 +79,7 @@ func TestConsoleLaysOutARequestInEachProtocol(t *testing.T) {
 		b := openBrowser(rig.Start(t, rig.Options{
 			Config: fmt.Sprintf(`models: {providers: {own: {api: %q, baseUrl: "{{model}}/v1", apiKey: "k",
 				models: [{id: "first", contextWindow: 100000}]}}}, agents: {defaults: {model: "own/first"}}`, api),
-			Files:  map[string]string{"workspace/AGENTS.md": "the house rules", "workspace/a.txt": "what the file says"},
+			Files:  map[string]string{"workspace/AGENTS.md": "the house rules", "workspace/a.txt": "its content"},
 			Script: inTurn(scripted.Use(scripted.Tool("read", `{"path":"a.txt"}`))),
 		}))
 		run := b.Ask("look it up")
@@ -86,7 +88,7 @@ func TestConsoleLaysOutARequestInEachProtocol(t *testing.T) {
 		b.see(".request .facts", `model"first"`)
 		b.see(".request summary", "look it up")
 		b.see(".request pre", "a.txt")
-		b.see(".request .prose", "what the file says")
+		b.see(".request .prose", "its content")
 		b.click(".request summary strong", "system")
 		b.see(".request .prose", "the house rules")
 		b.click(".request summary strong", " tools")
@@ -101,7 +103,8 @@ func TestConsoleOffersOnATreeOnlyWhatAKeyMayDo(t *testing.T) {
 	b := openBrowser(rig.Start(t, rig.Options{Script: fanOutAndIn(1, rig.Hang)}))
 	app := appOf(b.Cluster, "shop")
 	run := app.send(&broodv1.SendRequest{Text: "go", User: "ann"})
-	viewer := holderOf(b.Cluster, rig.Token).makeKey(&broodv1.CreateKeyRequest{Name: "k", Role: auth.Viewer, Project: "shop"})
+	admin := holderOf(b.Cluster, rig.Token)
+	viewer := admin.makeKey(&broodv1.CreateKeyRequest{Name: "k", Role: auth.Viewer, Project: "shop"})
 	offered := func() string {
 		acts := []string{"Stop", "Steer", "Fork from here", "Download"}
 		isHarmless := func(label string) bool { return !slices.Contains(acts, label) }

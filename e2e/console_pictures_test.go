@@ -41,7 +41,9 @@ func auditStep(call *scripted.Call, variant int) scripted.Response {
 		lead.Text = "I will give each service a reviewer of its own."
 		return lead
 	case strings.HasPrefix(task, "Review") && call.Replies() == 0:
-		return spawnEach(auditedAspects, "Check the %s of "+strings.TrimPrefix(task, "Review "))
+		reviewer := spawnEach(auditedAspects, "Check the %s of "+strings.TrimPrefix(task, "Review "))
+		reviewer.Text = "Five checks, side by side."
+		return reviewer
 	case strings.HasPrefix(task, "Review"):
 		return scripted.Say("Ready to release.")
 	case task == "Check the migrations of billing":

@@ -49,7 +49,8 @@ func TestConsoleDrawsWaitsThatItNeverSaw(t *testing.T) {
 	start := run.GetCreatedAt().AsTime().UnixMilli()
 	at := func(phase int) int64 { return run.GetPhases()[phase].GetSince().AsTime().UnixMilli() - start }
 	end := run.GetEndedAt().AsTime().UnixMilli() - start
-	assert.Equal(t, []bar{{"running", at(0), at(1)}, {"approval", at(1), at(2)}, {"running", at(2), end}}, b.barsOf(run))
+	recorded := []bar{{"running", at(0), at(1)}, {"approval", at(1), at(2)}, {"running", at(2), end}}
+	assert.Equal(t, recorded, b.barsOf(run))
 	b.count(".legend [data-phase=unknown]", 0)
 
 	// This is how a run from before phases were recorded is stored.
@@ -139,4 +140,41 @@ func TestConsoleKeepsOnlyTheRowsInViewAndShowsWhyARunFailedAtAnyWidth(t *testing
 	b.checkLooks("tree-wide")
 	assert.NotContains(t, strings.Join(b.texts(treeRows), ""), "part 150")
 	b.Stop(root)
+}
+
+func TestConsoleFoldsATreeAndUnfoldsItToShowALinkedRun(t *testing.T) {
+	t.Parallel()
+	b := openBrowser(rig.Start(t, rig.Options{
+		Config: `agents: {defaults: {subagents: {maxSpawnDepth: 2}}}`,
+		Script: func(call *scripted.Call) scripted.Response {
+			switch {
+			case call.Replies() > 0, call.Task() == "leaf":
+				return scripted.Response{Text: "done", Usage: scripted.Usage{Input: 90, Output: 10}}
+			case call.Task() == "go":
+				return rig.FanOut(2)
+			default:
+				spawn := scripted.Use(scripted.Spawn("leaf"), scripted.Yield())
+				spawn.Usage = scripted.Usage{Input: 40, Output: 10}
+				return spawn
+			}
+		},
+	}))
+	tree := b.Tree(b.Ask("go"))
+	part, leaf := tree[1], tree[len(tree)-1]
+	b.signIn()
+	b.visit("trees/" + tree[0].GetId())
+	b.count(treeRows, 5)
+	tokensOfPart := func() string { return b.texts(rowOf(part) + " .num")[1] }
+	assert.Equal(t, "150", tokensOfPart())
+	b.click(rowOf(part)+" .fold", "")
+	b.count(treeRows, 4)
+	assert.Equal(t, "250", tokensOfPart())
+	b.click("button", "Unfold all")
+	b.count(treeRows, 5)
+	b.click("button", "Fold all")
+	b.count(treeRows, 3)
+
+	b.visit("trees/" + leaf.GetId())
+	b.see(rowOf(leaf)+"[aria-selected=true]", "leaf")
+	b.count(treeRows, 4)
 }

@@ -1,4 +1,4 @@
-// A run's model calls: #/inspect/RUN?call=N. With reply=SEQ in place of call, it opens the call that wrote that message.
+// A run's model calls: #/inspect/RUN?call=N. With reply=SEQ instead, it opens the call that wrote that message.
 import { get } from "../api.js";
 import { may } from "../caller.js";
 import { cost, plural, shortId, titleOf, tokenCount, tokens } from "../format.js";
@@ -11,7 +11,7 @@ import { empty, Page } from "../ui/parts.js";
 import { useLayoutEffect, useRef } from "../vendor/hooks.js";
 import { callFigures, outcomeBadge, purposeOf, timeUntil } from "./call.js";
 import { ForkButton } from "./fork.js";
-import { Request } from "./request.js";
+import { SentRequest } from "./request.js";
 
 /** @import { ModelCall, Run } from "brood/api" */
 
@@ -75,7 +75,7 @@ function callView(run, call) {
       callFigures(call),
     ),
     may("GetCallRequest")
-      ? h(Request, { key, runId: run.id, number: call.number })
+      ? h(SentRequest, { key, runId: run.id, number: call.number })
       : h("p.muted", "A key for one user may not read requests, since they hold the agent's instructions."),
   );
 }

@@ -22,7 +22,7 @@ function raw(body) {
 }
 
 /** @param {{runId: string, number: number}} props */
-export function Request({ runId, number }) {
+export function SentRequest({ runId, number }) {
   /** @param {AbortSignal} signal */
   async function load(signal) {
     const { body } = await get("/v1/runs/{id}/calls/{number}/request", { id: runId, number }, signal);

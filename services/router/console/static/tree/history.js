@@ -8,7 +8,7 @@ const PAGE_SIZE = 100;
 /** Few messages are new at a time, and each may be large. */
 const NEWS_PAGE_SIZE = 5;
 
-export class History {
+export class RunHistory {
   /** The messages are oldest first, with no gap. earlierToken leads to those before them, if there are any. */
   known = new Shared({
     messages: /** @type {Message[]} */ ([]),

@@ -9,7 +9,7 @@ import { QuestionCard } from "../ui/question.js";
 import { useShared } from "../ui/shared.js";
 import { toast } from "../ui/toast.js";
 import { useLayoutEffect, useMemo, useRef } from "../vendor/hooks.js";
-import { History } from "./history.js";
+import { RunHistory } from "./history.js";
 import { messageView, unreadView } from "./message.js";
 import { textSoFar } from "./model.js";
 
@@ -89,7 +89,7 @@ function useFollowing(first, ending) {
 /** @param {{branch: Branch, questions: PendingCall[]}} props */
 export function Transcript({ branch, questions }) {
   const { run, draft } = branch;
-  const history = useMemo(() => new History(run.id), [run.id]);
+  const history = useMemo(() => new RunHistory(run.id), [run.id]);
   const signsOfNews = [history, run.state, run.activity, run.usage?.modelCalls, draft?.seq];
   const loaded = useLoad((signal) => history.readNewer(signal), signsOfNews, run.endedAt ? { everyMs: 0 } : {});
   const { messages, unread, earlierToken } = useShared(history.known);
