@@ -185,7 +185,10 @@ func (b *browser) value(name string) string {
 // choose picks an option of a menu by its value.
 func (b *browser) choose(name, value string) {
 	b.T.Helper()
-	b.count(fmt.Sprintf("select[name=%s]:has(option[value=%q])", name, value), 1)
+	b.until("the menu "+name+" offers "+value, func() bool {
+		return evaluate[bool](b, `[...document.querySelectorAll("select[name=%s] option")]
+			.some((option) => option.value === %q)`, name, value)
+	})
 	evaluate[bool](b, `{
 		const menu = document.querySelector("select[name=%s]");
 		menu.value = %q;

@@ -37,10 +37,18 @@ func (s *Server) ListSessions(
 	resp := &broodv1.ListSessionsResponse{NextPageToken: next}
 	for _, rec := range records {
 		session := shownSession(rec)
-		session.Opening = submit.Preview(record.Text(first[rec.GetId()]))
+		session.Opening = openingOf(first[rec.GetId()])
 		resp.Sessions = append(resp.Sessions, session)
 	}
 	return resp, err
+}
+
+// openingOf takes only the first part, since a later one may be brood's own note on the attachments.
+func openingOf(first *broodv1.Message) string {
+	if len(first.GetParts()) == 0 {
+		return ""
+	}
+	return submit.Preview(first.GetParts()[0].GetText())
 }
 
 // shownSession adds to a session what its record keeps beside it.

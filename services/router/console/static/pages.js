@@ -1,4 +1,5 @@
 // The table of pages, in the order of the navigation.
+import { ChatPage } from "./chat/page.js";
 import { ComparePage } from "./compare/page.js";
 import { FilesPage } from "./files/page.js";
 import { InspectPage } from "./inspect/page.js";
@@ -10,7 +11,6 @@ import { AuditPage } from "./pages/audit.js";
 import { DeliveriesPage } from "./pages/deliveries.js";
 import { GrantsPage } from "./pages/grants.js";
 import { LanesPage } from "./pages/lanes.js";
-import { SendPage } from "./pages/send.js";
 import { TreesPage } from "./pages/trees.js";
 import { UsagePage } from "./pages/usage.js";
 import { UsersPage } from "./pages/users.js";
@@ -30,7 +30,7 @@ export const HOME = "trees";
 // prettier-ignore
 /** @type {PageEntry[]} */
 export const pages = [
-  { group: "Work", name: "send", title: "Send", icon: "chat", needs: "Send", component: SendPage },
+  { group: "Work", name: "chat", title: "Chat", icon: "chat", needs: "ListSessions", component: ChatPage },
   { group: "Work", name: "trees", title: "Trees", icon: "trees", needs: "ListRuns", component: TreesPage },
   { name: "inspect", needs: "ListCalls", component: InspectPage },
   { name: "compare", needs: "GetTree", component: ComparePage },

@@ -7,7 +7,7 @@ import { save } from "../ui/save.js";
 
 const ROUTE = "/v1/agents/{agent}/files/{path}";
 
-/** @param {Entry} entry */
+/** @param {{path: string}} entry */
 export const nameOf = ({ path }) => path.slice(path.lastIndexOf("/") + 1);
 
 /**
@@ -47,7 +47,7 @@ export async function readStart(folder, { path, size }, mostBytes, signal) {
 /**
  * Has the browser save a file. A plain link would not do, as it carries no pass.
  * @param {Folder} folder
- * @param {Entry} entry
+ * @param {{path: string}} entry
  */
 export async function download(folder, entry) {
   const response = await send(urlOf(ROUTE, { ...folder, path: entry.path }), {});

@@ -98,7 +98,7 @@ export function SearchPage() {
   const searchAgain = h("button.quiet", { onClick: () => setSearches(searches + 1) }, "Search again");
   const tools = [
     isSearch(filters) && loadedAt && [h("small", `As of ${shortTime(loadedAt)}`), searchAgain],
-    may("Send") && h("a.button.primary", { href: hrefOf(["send"]) }, "Send a message"),
+    may("Send") && h("a.button.primary", { href: hrefOf(["chat", "new"]) }, "Send a message"),
   ];
   return h(
     Page,

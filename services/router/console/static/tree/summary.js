@@ -1,5 +1,6 @@
 // What stands above the timeline: the tree's title, totals, states and reply.
 import { may } from "../caller.js";
+import { chatHref } from "../chat/name.js";
 import { cost, dollars, elapsed, plural, shortId, titleOf, tokens } from "../format.js";
 import { hrefOf, setFilters, useFilter } from "../ui/address.js";
 import { h } from "../ui/h.js";
@@ -30,7 +31,7 @@ export function titleBar(root) {
     h(
       "div.actions",
       stateBadge(root),
-      may("Send") && h("a.button", { href: hrefOf(["send", root.agentId, root.sessionKey]) }, "Follow up"),
+      h("a.button", { href: chatHref(root) }, may("Send") ? "Follow up" : "Conversation"),
       inspectLink(root),
       stopOrRetry(root),
     ),
