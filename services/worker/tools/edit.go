@@ -1,16 +1,13 @@
 package tools
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
-	"sync"
 
 	"github.com/brood-agents/brood/internal/policy"
+	"github.com/brood-agents/brood/internal/textedit"
 )
 
 const maxEdits = 1000
@@ -65,95 +62,22 @@ func prepareEdit(_ context.Context, env *Env, args editArgs) (*Call, error) {
 	if len(edits) == 0 || len(edits) > maxEdits {
 		return nil, fmt.Errorf("edits must list 1 to %d pairs of oldText and newText", maxEdits)
 	}
+	checked := make([]textedit.Edit, len(edits))
 	for i, edit := range edits {
 		if edit.OldText == "" || edit.NewText == nil {
 			return nil, fmt.Errorf("edit %d needs an oldText that is not empty, and a newText", i+1)
 		}
+		checked[i] = textedit.Edit{OldText: edit.OldText, NewText: *edit.NewText}
 	}
 	return env.changeCall(args.fileArg, "Edited "+args.Path+".", func(file fileState) (fileState, error) {
 		if file.missing != nil {
 			return file, file.missing
 		}
-		text, err := applyEdits(string(file.content), edits)
+		text, err := textedit.Apply(string(file.content), checked)
 		if err != nil {
 			return file, fmt.Errorf("%s is unchanged: %w", args.Path, err)
 		}
 		file.content = []byte(text)
 		return file, nil
 	})
-}
-
-func withLF(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
-
-// A span is what one edit replaces, and with what.
-type span struct {
-	number, start, end int
-	newText            string
-}
-
-var (
-	errNoPlace    = errors.New("is not in it; read it again and copy the text exactly")
-	errManyPlaces = errors.New("occurs more than once; include more of the text around it")
-)
-
-func onlyPlace(text, wanted string) (int, error) {
-	start := strings.Index(text, wanted)
-	switch {
-	case start < 0:
-		return 0, errNoPlace
-	case strings.Contains(text[start+1:], wanted):
-		return 0, errManyPlaces
-	default:
-		return start, nil
-	}
-}
-
-// applyEdits matches with either line ending, and loosely where there is no exact match.
-// It leaves all other bytes as they are, and gives new lines the file's usual ending.
-func applyEdits(original string, edits []replacement) (string, error) {
-	if strings.ContainsRune(original, 0) {
-		return "", errors.New("it is binary or UTF-16, and edit handles only UTF-8")
-	}
-	text := withLF(original)
-	loose := sync.OnceValue(func() looseText { return loosen(text) })
-	spans := make([]span, len(edits))
-	for i, edit := range edits {
-		oldText, newText := withLF(edit.OldText), withLF(*edit.NewText)
-		start, err := onlyPlace(text, oldText)
-		spans[i] = span{start: start, end: start + len(oldText), newText: newText}
-		if errors.Is(err, errNoPlace) {
-			spans[i], err = loose().find(oldText, newText)
-		}
-		if err != nil {
-			return "", fmt.Errorf("the oldText of edit %d %w", i+1, err)
-		}
-		spans[i].number = i
-	}
-	slices.SortFunc(spans, func(a, b span) int { return cmp.Or(a.start-b.start, a.end-b.end) })
-
-	ending := "\n"
-	if crlfs := len(original) - len(text); 2*crlfs > strings.Count(text, "\n") {
-		ending = "\r\n"
-	}
-	var result strings.Builder
-	// The spans are places in text. advance moves on in both texts, and returns what it passed of the original.
-	inText, inOriginal := 0, 0
-	advance := func(to int) (passed string) {
-		from := inOriginal
-		for ; inText < to; inText, inOriginal = inText+1, inOriginal+1 {
-			if strings.HasPrefix(original[inOriginal:], "\r\n") {
-				inOriginal++
-			}
-		}
-		return original[from:inOriginal]
-	}
-	for i, s := range spans {
-		if s.start < inText {
-			return "", fmt.Errorf("edits %d and %d overlap", spans[i-1].number+1, s.number+1)
-		}
-		result.WriteString(advance(s.start))
-		result.WriteString(strings.ReplaceAll(s.newText, "\n", ending))
-		advance(s.end)
-	}
-	return result.String() + original[inOriginal:], nil
 }

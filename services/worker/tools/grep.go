@@ -18,6 +18,7 @@ import (
 
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
+	"github.com/brood-agents/brood/internal/textedit"
 	"github.com/brood-agents/brood/internal/workspace"
 )
 
@@ -181,7 +182,7 @@ func (s *search) searchFile(below string, open func() (*os.File, error)) error {
 	if content == "" || !s.filter.mayMatch(content) {
 		return nil
 	}
-	return s.searchLines(name, strings.Split(strings.TrimSuffix(withLF(content), "\n"), "\n"))
+	return s.searchLines(name, strings.Split(strings.TrimSuffix(textedit.WithLF(content), "\n"), "\n"))
 }
 
 // textOf is empty for a file that is binary, too large or unreadable.
