@@ -36,6 +36,7 @@ type Client struct {
 	broodv1.FileServiceClient
 	broodv1.JobServiceClient
 	broodv1.KeyServiceClient
+	broodv1.LessonServiceClient
 	broodv1.RecordServiceClient
 	broodv1.UserServiceClient
 	broodv1.ModelServiceClient
@@ -72,6 +73,7 @@ func newClient(c caller) *Client {
 		ChatServiceClient:     broodv1.NewChatServiceClient(c),
 		FileServiceClient:     broodv1.NewFileServiceClient(c),
 		JobServiceClient:      broodv1.NewJobServiceClient(c),
+		LessonServiceClient:   broodv1.NewLessonServiceClient(c),
 		RecordServiceClient:   broodv1.NewRecordServiceClient(c),
 		UserServiceClient:     broodv1.NewUserServiceClient(c),
 		KeyServiceClient:      broodv1.NewKeyServiceClient(c),

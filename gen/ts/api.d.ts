@@ -240,6 +240,9 @@ export type NoteKind =
   | "NOTE_KIND_LIMITS"
   | "NOTE_KIND_SENT_TO_CHAT"
   | "NOTE_KIND_REPAIR"
+  | "NOTE_KIND_SAVING"
+  | "NOTE_KIND_EXCHANGE"
+  | "NOTE_KIND_GO_ON"
 
 export type WorkflowPhase =
   | "WORKFLOW_PHASE_UNSPECIFIED"
@@ -286,6 +289,8 @@ export interface Note {
   kind: NoteKind
   replySoFar: string
   continuations: number
+  peerSessionKey: string
+  answersLeft: number
 }
 
 export interface Reasoning {
@@ -1207,6 +1212,7 @@ export type AuditAction =
   | "AUDIT_ACTION_SESSION_DELETED"
   | "AUDIT_ACTION_FILES_REMOVED"
   | "AUDIT_ACTION_INSTRUCTIONS_CHANGED"
+  | "AUDIT_ACTION_LESSON_DECIDED"
 
 export interface Key {
   id: string
@@ -1299,6 +1305,68 @@ export interface ListAuditRequest {
 export interface ListAuditResponse {
   entries: AuditEntry[]
   nextPageToken: string
+}
+
+export type LessonKind =
+  | "LESSON_KIND_UNSPECIFIED"
+  | "LESSON_KIND_INSTRUCTIONS"
+  | "LESSON_KIND_NEW_SKILL"
+  | "LESSON_KIND_SKILL"
+  | "LESSON_KIND_WORKFLOW"
+
+export type LessonState =
+  | "LESSON_STATE_UNSPECIFIED"
+  | "LESSON_STATE_PROPOSED"
+  | "LESSON_STATE_ACCEPTED"
+  | "LESSON_STATE_REFUSED"
+  | "LESSON_STATE_REVERTED"
+
+export interface Lesson {
+  id: string
+  kind: LessonKind
+  state: LessonState
+  agentId: string
+  subject: string
+  oldText: string
+  newText: string
+  reason: string
+  runId: string
+  project: string
+  user: string
+  createdAt?: string
+  decidedAt?: string
+  diff: string
+  conflict: string
+}
+
+export interface ListLessonsRequest {
+  state: LessonState
+  agentId: string
+  pageSize: number
+  pageToken: string
+}
+
+export interface ListLessonsResponse {
+  lessons: Lesson[]
+  nextPageToken: string
+}
+
+export interface GetLessonRequest {
+  id: string
+}
+
+export interface GetLessonResponse {
+  lesson?: Lesson
+}
+
+export interface DecideLessonRequest {
+  id: string
+  state: LessonState
+}
+
+export interface DecideLessonResponse {
+  lesson?: Lesson
+  wasGone: boolean
 }
 
 export type ProvenanceKind =
@@ -1507,6 +1575,8 @@ export interface GetRoutes {
   "/v1/keys": { request: ListKeysRequest; answer: ListKeysResponse }
   "/v1/webhook-secret": { request: GetWebhookSecretRequest; answer: GetWebhookSecretResponse }
   "/v1/audit": { request: ListAuditRequest; answer: ListAuditResponse }
+  "/v1/lessons": { request: ListLessonsRequest; answer: ListLessonsResponse }
+  "/v1/lessons/{id}": { request: GetLessonRequest; answer: GetLessonResponse }
   "/v1/catalog": { request: ListModelsRequest; answer: ListModelsResponse }
   "/v1/runs/{id}/calls": { request: ListCallsRequest; answer: ListCallsResponse }
   "/v1/runs/{id}/calls/{number}/request": { request: GetCallRequestRequest; answer: GetCallRequestResponse }
@@ -1535,6 +1605,7 @@ export interface PostRoutes {
   "/v1/pairings/{code}/approve": { request: ApprovePairingRequest; answer: ApprovePairingResponse }
   "/v1/commands": { request: RunCommandRequest; answer: RunCommandResponse }
   "/v1/keys": { request: CreateKeyRequest; answer: CreateKeyResponse }
+  "/v1/lessons/{id}": { request: DecideLessonRequest; answer: DecideLessonResponse }
   "/v1/runs/{id}/fork": { request: ForkRequest; answer: ForkResponse }
   "/v1/workflows/run": { request: RunWorkflowRequest; answer: RunWorkflowResponse }
 }
@@ -1601,6 +1672,9 @@ export type Method =
   | "RevokeKey"
   | "GetWebhookSecret"
   | "ListAudit"
+  | "ListLessons"
+  | "GetLesson"
+  | "DecideLesson"
   | "ListModels"
   | "RefreshCatalog"
   | "ListCalls"

@@ -30,7 +30,7 @@ func groups() []group {
 		{"Give agents work:", []*cobra.Command{
 			sendCommand(), chatCommand(), spawnCommand(), workflowCommand(), mcpCommand(), acpCommand(),
 			filesCommand(), steerCommand(), stopCommand(), retryCommand(), forkCommand(), approvalsCommand(),
-			questionsCommand(),
+			questionsCommand(), lessonsCommand(),
 		}},
 		{"Schedule work:", []*cobra.Command{
 			cronCommand(), heartbeatCommand(),

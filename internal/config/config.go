@@ -42,22 +42,23 @@ type Config struct {
 	Routing Routing
 	Tools   Tools
 	// ToolNames holds each entry of a list of tools with its place, for package policy to check.
-	ToolNames    []document.Located[string]
-	Chats        map[Chat]ChatTools
-	Accounts     []*Account // those that are switched on, by platform
-	Messages     Messages
-	Web          Web
-	Proxy        Proxy
-	Visibility   Visibility
-	AgentToAgent AgentToAgent
-	Skills       Skills
-	MCP          []*MCPServer
-	MCPNames     []string // of all servers in the file, those that are off too
-	ACP          ACP
-	Cron         Cron
-	Hooks        Hooks
-	Limits       Limits
-	Webhooks     map[string]Webhook
+	ToolNames     []document.Located[string]
+	Chats         map[Chat]ChatTools
+	Accounts      []*Account // those that are switched on, by platform
+	Messages      Messages
+	Web           Web
+	Proxy         Proxy
+	Visibility    Visibility
+	AgentToAgent  AgentToAgent
+	Skills        Skills
+	MCP           []*MCPServer
+	MCPNames      []string // of all servers in the file, those that are off too
+	ACP           ACP
+	Cron          Cron
+	Hooks         Hooks
+	Limits        Limits
+	Webhooks      map[string]Webhook
+	SessionMemory SessionMemory
 
 	root            *json5.Node
 	env             map[string]string
@@ -117,6 +118,7 @@ type Agent struct {
 	Memory     Memory
 	Compaction Compaction
 	Pruning    Pruning
+	Learning   Learning
 	// KeepAlive lets a run that waits for its children pay to keep its prompt cached.
 	KeepAlive bool
 	Reach     Reach

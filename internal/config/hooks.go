@@ -25,6 +25,23 @@ func (h Hooks) Allow(agent *Agent) bool {
 	return h.Agents == nil || slices.ContainsFunc(h.Agents, namesAgent)
 }
 
+// SessionMemory has a reset save the end of its conversation as a note.
+type SessionMemory struct {
+	Enabled  bool `key:"enabled"`
+	Messages int  `key:"messages" range:"1,200"`
+}
+
+func (l *loader) readSessionMemory(internal document.Value) {
+	all := struct {
+		Enabled bool `key:"enabled"`
+	}{true}
+	l.Decode(internal, &all)
+	entry := l.Get(internal, "entries", "session-memory")
+	l.cfg.SessionMemory = SessionMemory{Enabled: entry.IsSet(), Messages: 15}
+	l.Decode(entry, &l.cfg.SessionMemory)
+	l.cfg.SessionMemory.Enabled = l.cfg.SessionMemory.Enabled && all.Enabled
+}
+
 // A Webhook is a URL that is told of sub-agents. The URL may hold a credential.
 type Webhook struct {
 	URL    Secret   `key:"url"`
@@ -35,6 +52,7 @@ type Webhook struct {
 func (l *loader) readHooks() {
 	v, hooks := l.Get(l.Root, "hooks"), &l.cfg.Hooks
 	l.Decode(v, hooks)
+	l.readSessionMemory(l.Get(v, "internal"))
 	var path document.Located[string]
 	l.Decode(l.Get(v, "path"), &path)
 	if path.V != "" && strings.Trim(path.V, "/") != "hooks" {

@@ -69,10 +69,18 @@ type Memory struct {
 
 // Compaction governs how a long conversation is summarised.
 type Compaction struct {
-	Enabled          bool   `key:"enabled"`
-	KeepRecentTokens int    `key:"keepRecentTokens"`
-	ReserveTokens    int    `key:"reserveTokens"` // to be cut to a quarter of the model's window
-	Model            string // provider/model; empty is the run's own
+	Enabled          bool        `key:"enabled"`
+	KeepRecentTokens int         `key:"keepRecentTokens"`
+	ReserveTokens    int         `key:"reserveTokens"` // to be cut to a quarter of the model's window
+	Model            string      // provider/model; empty is the run's own
+	Flush            MemoryFlush `key:"memoryFlush"`
+}
+
+// MemoryFlush gives a model a turn to save notes before a summary.
+type MemoryFlush struct {
+	Enabled *bool `key:"enabled"` // nil is on for a message from a chat
+	// SoftThresholdTokens is how much earlier than the summary that is.
+	SoftThresholdTokens int `key:"softThresholdTokens" range:"0,1e7"`
 }
 
 // A zone is an IANA time zone.
@@ -123,6 +131,7 @@ func (l *loader) readPrompts() {
 		file.Zone = zone{time.Local}
 		compaction := &file.Compaction
 		compaction.Compaction = Compaction{Enabled: true, KeepRecentTokens: 20_000, ReserveTokens: 20_000}
+		compaction.Flush.SoftThresholdTokens = 4000
 		l.decodeAgent(agent, &file)
 		if compaction.Mode.IsSet() {
 			l.Warn(compaction.Mode, "not used")
@@ -138,6 +147,7 @@ func (l *loader) readPrompts() {
 		agent.Compaction = compaction.Compaction
 		agent.Memory = l.readMemory(agent)
 		l.readCaching(agent)
+		l.readLearning(agent)
 	}
 }
 

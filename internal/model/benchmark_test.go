@@ -82,7 +82,7 @@ func filesRead(count int) (history []*broodv1.Message) {
 		for file.Len() < 10_000 {
 			file.WriteString(words[random.IntN(len(words))])
 		}
-		id := callID(int32(i), 0)
+		id := CallID(int32(i), 0)
 		history = append(history, assistant("", id), result(id, file.String()))
 	}
 	return history

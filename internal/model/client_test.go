@@ -54,7 +54,7 @@ func TestCallIDsAreNineCharactersAndDistinct(t *testing.T) {
 	seen := map[string]bool{}
 	for _, seq := range []int32{0, 1, 36, math.MaxInt32} {
 		for position := range maxBlocks {
-			id := callID(seq, position)
+			id := CallID(seq, position)
 			require.True(t, len(id) == 9 && safeName(id) == id && !seen[id], id)
 			seen[id] = true
 		}
@@ -166,11 +166,11 @@ func TestManyCallsAtOnce(t *testing.T) {
 	var group sync.WaitGroup
 	for i := range calls {
 		req := requestTo(r.Model.BaseURL, config.APIs[i%len(config.APIs)])
-		req.Preamble, req.Messages[0] = r.Preamble, user(callID(0, i))
+		req.Preamble, req.Messages[0] = r.Preamble, user(CallID(0, i))
 		group.Go(func() {
 			reply, err := r.client.Call(t.Context(), req)
 			if assert.NoError(t, err) {
-				assert.Equal(t, callID(0, i), record.Text(reply.Message))
+				assert.Equal(t, CallID(0, i), record.Text(reply.Message))
 			}
 		})
 	}

@@ -164,7 +164,7 @@ func (d *draft) open(kind blockKind, name string) *block {
 	b := &block{kind: kind, name: name}
 	switch kind {
 	case callBlock:
-		b.id = callID(d.req.Seq, d.calls)
+		b.id = CallID(d.req.Seq, d.calls)
 		d.calls++
 	case textBlock:
 		if d.lastText != nil {
@@ -250,7 +250,7 @@ func (d *draft) splitBlocks() []*block {
 		}
 		for _, written := range split.calls[:min(len(split.calls), max(maxBlocks-d.calls, 0))] {
 			call := &block{kind: callBlock, name: written.name, text: []byte(written.arguments)}
-			call.id = callID(d.req.Seq, d.calls)
+			call.id = CallID(d.req.Seq, d.calls)
 			d.calls++
 			if written.doubtful || makesRealCalls {
 				call.fault = "this call was written as text, so it did not run; make it as a tool call"

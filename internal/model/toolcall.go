@@ -18,9 +18,9 @@ const (
 	maxEncodings = 3
 )
 
-// callID is nine letters and digits, the one form that every provider takes:
+// CallID is nine letters and digits, the one form that every provider takes:
 // six for the message and three for the call's position in it.
-func callID(seq int32, position int) string {
+func CallID(seq int32, position int) string {
 	const positions = 36 * 36 * 36
 	digits := strconv.FormatInt(int64(max(seq, 0))*positions+int64(position), 36)
 	return "000000000"[len(digits):] + digits

@@ -10,7 +10,7 @@ import (
 )
 
 // controlWords are addressed to brood, or to the gateway that an agent's instructions were written for.
-var controlWords = []string{record.NoReply, record.AnnounceSkip, "REPLY_SKIP", beat.OK, beat.Escalate}
+var controlWords = []string{record.NoReply, record.AnnounceSkip, record.ReplySkip, beat.OK, beat.Escalate}
 
 // directiveStarts open the tags by which such instructions ask for a way of delivery.
 var directiveStarts = []string{"[[reply_to", "[[ reply_to", "[[audio_as_voice", "[[ audio_as_voice"}

@@ -32,6 +32,7 @@ const (
 	AgentsList      Tool = "agents_list"
 	Message         Tool = "message"
 	AskUser         Tool = "ask_user"
+	ProposeLesson   Tool = "propose_lesson"
 )
 
 // declarations hold all that the policy knows of the built-in tools, in the order in which a model is offered
@@ -60,6 +61,7 @@ var declarations = []declaration{
 	{name: AgentsList, group: groupAgents, lostBy: anySubagent},
 	{name: Message, group: groupMessaging, profiles: messaging, lostBy: anySubagent},
 	{name: AskUser, group: groupAgents, profiles: messaging | coding},
+	{name: ProposeLesson, group: groupAgents, profiles: messaging | coding},
 }
 
 type declaration struct {

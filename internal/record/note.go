@@ -10,6 +10,9 @@ const (
 	NoteRepeatedFailure = broodv1.NoteKind_NOTE_KIND_REPEATED_FAILURE
 	NoteLimits          = broodv1.NoteKind_NOTE_KIND_LIMITS
 	NoteRepair          = broodv1.NoteKind_NOTE_KIND_REPAIR
+	NoteSaving          = broodv1.NoteKind_NOTE_KIND_SAVING
+	NoteExchange        = broodv1.NoteKind_NOTE_KIND_EXCHANGE
+	NoteGoOn            = broodv1.NoteKind_NOTE_KIND_GO_ON
 	NoteSentToChat      = broodv1.NoteKind_NOTE_KIND_SENT_TO_CHAT
 )
 

@@ -9,6 +9,7 @@ import (
 const (
 	NoReply      = "NO_REPLY"
 	AnnounceSkip = "ANNOUNCE_SKIP"
+	ReplySkip    = "REPLY_SKIP"
 )
 
 // maxSilentBytes is the longest reply that can be silent.

@@ -24,6 +24,8 @@ const fromPeer = "[This message is from the agent %s, in the session %s, and not
 const fromParent = "[A follow-up to your task, from the agent that spawned you. " +
 	"Your final reply goes back to that agent.]\n\n"
 
+const inExchange = "\n\n[That agent may answer you in turn. Reply " + record.ReplySkip + " if you have nothing to add.]"
+
 // A PeerMessage goes from a run to a session that it may see.
 type PeerMessage struct {
 	From Maker
@@ -33,6 +35,8 @@ type PeerMessage struct {
 	// Returns counts how often in a row the chain has turned back between these two sessions, with this message.
 	Returns int
 	Text    string
+	// InExchange says that the sender may answer the reply.
+	InExchange bool
 }
 
 // Send makes the receiver's run. It has its own agent's tools, less whatever either session has lost.
@@ -115,9 +119,12 @@ func (m PeerMessage) receiversLimits() *storev1.Rights {
 }
 
 func (m PeerMessage) input() *broodv1.Message {
-	from := m.From.Record.GetRun()
-	if m.To.GetParentSessionKey() == from.GetSessionKey() {
-		return record.NewMessage(record.Runtime, fromParent+m.Text)
+	from, text := m.From.Record.GetRun(), m.Text
+	if m.InExchange {
+		text += inExchange
 	}
-	return record.NewMessage(record.Runtime, fmt.Sprintf(fromPeer, from.GetAgentId(), from.GetSessionKey(), m.Text))
+	if m.To.GetParentSessionKey() == from.GetSessionKey() {
+		return record.NewMessage(record.Runtime, fromParent+text)
+	}
+	return record.NewMessage(record.Runtime, fmt.Sprintf(fromPeer, from.GetAgentId(), from.GetSessionKey(), text))
 }

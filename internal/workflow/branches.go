@@ -170,6 +170,9 @@ func (f *frame) runRepeat(loop *repeatStep) (*result, error) {
 	for _, s := range loop.steps {
 		f.results[s.id] = &result{} // what the first round sees of a later step
 	}
+	if err := f.recallLessons(loop.lessons); err != nil {
+		return nil, err
+	}
 	for round := 1; round <= loop.rounds; round++ {
 		f.results[roundVar] = resultOf(num(round))
 		err := f.within("#" + strconv.Itoa(round)).runSteps(loop.steps)
@@ -185,6 +188,9 @@ func (f *frame) runRepeat(loop *repeatStep) (*result, error) {
 		}
 		if finished {
 			return new(*cmp.Or(f.last, &result{})), nil
+		}
+		if err := f.keepLesson(loop.lessons, round); err != nil {
+			return nil, err
 		}
 	}
 	return nil, fmt.Errorf("until is still false after %d rounds", loop.rounds)

@@ -15,8 +15,9 @@ import (
 // fields reads one object of a file, and remembers which keys were asked for.
 type fields struct {
 	*loader
-	node  Value
-	known []string
+	node    Value
+	known   []string
+	doubled []json5.Pos // of the keys that have been reported as saying the same as another
 }
 
 func (l *loader) fault(where json5.Pos, format string, args ...any) {
@@ -34,20 +35,43 @@ func (l *loader) fieldsOf(what string, node Value) *fields {
 	return &fields{loader: l, node: node}
 }
 
-// get returns the value under the first of a key's spellings that is set.
-func (f *fields) get(spellings ...string) Value {
-	f.known = append(f.known, spellings...)
-	var found Value
-	for _, key := range spellings {
-		switch v := f.node.Get(key); {
-		case absent(v):
+// get returns the value under whichever of a key's names is set. Letter case, _ and - do not matter.
+func (f *fields) get(names ...string) Value {
+	f.known = append(f.known, names...)
+	var found *json5.Member
+	for i := range f.node.Members {
+		member := &f.node.Members[i]
+		named := slices.IndexFunc(names, func(name string) bool { return isSpelling(member.Key, name) })
+		switch {
+		case named < 0:
+		case absent(member.Value):
+			member.Key = names[named]
 		case found == nil:
-			found = v
-		default:
-			f.fault(v.Pos, "%s say the same; keep one", strings.Join(spellings, " and "))
+			member.Key = names[named]
+			found = member
+		case !slices.Contains(f.doubled, member.Pos):
+			f.doubled = append(f.doubled, member.Pos)
+			f.fault(member.Pos, "%s and %s say the same; keep one", found.Key, member.Key)
 		}
 	}
-	return found
+	if found == nil {
+		return nil
+	}
+	return found.Value
+}
+
+func isSpelling(key, name string) bool {
+	return key == name || suggest.Squash(key) == suggest.Squash(name)
+}
+
+// peek is get for an object whose turn has not come yet.
+func peek(node Value, name string) Value {
+	for _, member := range node.Members {
+		if isSpelling(member.Key, name) {
+			return member.Value
+		}
+	}
+	return nil
 }
 
 func (f *fields) typed(kind json5.Kind, spellings ...string) Value {
@@ -102,14 +126,39 @@ func choice[T ~string](f *fields, key string, options ...T) T {
 	return chosen
 }
 
-// done complains of each key that was not asked for. A misspelt approval must not pass unseen.
-func (f *fields) done(complain func(json5.Pos, string, ...any)) {
+// restraints are the keys that hold a workflow back. A slip in one must not pass with a mere warning.
+var restraints = []string{
+	"approval", "when", "condition", "until", "cost_limit", "max_usd",
+	"required_approver", "require_different_approver",
+}
+
+// done warns of each key that was not asked for, as Lobster ignores those.
+func (f *fields) done() {
 	for _, member := range f.node.Members {
-		if !slices.Contains(f.known, member.Key) && member.Key != "description" && member.Key != "name" {
-			advice := suggest.DidYouMean(member.Key, f.known)
-			complain(member.Pos, "the key %q has no meaning here%s", member.Key, advice)
-		} else if member.Repeated {
-			f.fault(member.Pos, "the key %q is there twice", member.Key)
+		key := member.Key
+		meant := f.meantRestraint(key)
+		switch {
+		case slices.Contains(f.known, key) || isSpelling(key, "description") || isSpelling(key, "name"):
+			if member.Repeated {
+				f.fault(member.Pos, "the key %q is there twice", key)
+			}
+		case slices.Contains(f.doubled, member.Pos):
+		case meant != "":
+			f.fault(member.Pos, "the key %q would hold nothing back%s", key, suggest.Clause(meant))
+		default:
+			f.warn(member.Pos, "the key %q has no meaning here%s", key, suggest.DidYouMean(key, f.known))
 		}
 	}
+}
+
+// meantRestraint returns the restraint of this object that an unknown key seems to stand for, or "".
+func (f *fields) meantRestraint(key string) string {
+	for _, name := range restraints {
+		isOtherWord := name == "approval" && strings.Contains(suggest.Squash(key), "approv") ||
+			name == "when" && isSpelling(key, "if")
+		if slices.Contains(f.known, name) && (isOtherWord || suggest.IsSlipFor(key, name)) {
+			return name
+		}
+	}
+	return ""
 }

@@ -23,6 +23,7 @@ type Operation struct {
 	Agent    *broodv1.SpawnRequest
 	Approval *broodv1.Approval // without an id
 	State    *State
+	Lessons  *Lessons
 	Timer    time.Duration
 }
 

@@ -31,7 +31,7 @@ func (r *reader) file(root Value) *file {
 		if !absent(arg.Value) {
 			declared := r.fieldsOf("the argument "+arg.Key, arg.Value)
 			declared.get("default")
-			declared.done(r.warn)
+			declared.done()
 		}
 	}
 	visible := names{}
@@ -41,18 +41,8 @@ func (r *reader) file(root Value) *file {
 	out.steps = r.steps(f, "steps", visible)
 	out.env = r.templates(f.typed(json5.Object, "env"), visible)
 	out.maxCost = r.costLimit(f.get("cost_limit"))
-	r.refuseLostCostLimit(root)
-	f.done(r.warn)
+	f.done()
 	return out
-}
-
-// refuseLostCostLimit makes an error of what would be a warning, for a key that was meant to limit spending.
-func (r *reader) refuseLostCostLimit(root Value) {
-	for _, member := range root.Members {
-		if member.Key != "cost_limit" && suggest.IsSlipFor(member.Key, "cost_limit") {
-			r.fault(member.Pos, "the key %q would limit nothing%s", member.Key, suggest.Clause("cost_limit"))
-		}
-	}
 }
 
 // costLimit returns zero unless the limit is one that stops the workflow.
@@ -61,7 +51,7 @@ func (r *reader) costLimit(node Value) float64 {
 		return 0
 	}
 	f := r.fieldsOf("cost_limit", node)
-	defer f.done(r.fault)
+	defer f.done()
 	usd, isNumber := numeric(f.get("max_usd"))
 	if !isNumber || usd <= 0 {
 		r.fault(node.Pos, "cost_limit needs a max_usd above 0")
@@ -135,7 +125,7 @@ func (r *reader) step(node Value, visible names) *step {
 	case s.input != nil && s.approval != nil:
 		r.fault(node.Pos, "an input step cannot also have an approval")
 	}
-	f.done(r.fault)
+	f.done()
 	s.agentRuns = runsOfStep(s)
 	return s
 }
@@ -153,7 +143,7 @@ func (r *reader) claimID(id string, where json5.Pos) {
 
 func (r *reader) retry(node Value) retry {
 	f := r.fieldsOf("retry", cmp.Or(node, object()))
-	defer f.done(r.fault)
+	defer f.done()
 	return retry{
 		attempts:    f.count("max", 1, 1, maxAttempts),
 		exponential: choice(f, "backoff", "fixed", "exponential") == "exponential",
@@ -173,11 +163,11 @@ func (r *reader) approval(node Value) *approval {
 		return &approval{prompt: node}
 	}
 	f := r.fieldsOf("approval", node)
-	defer f.done(r.fault)
-	f.get("initiated_by", "initiatedBy")
+	defer f.done()
+	f.get("initiated_by")
 	for _, v := range []Value{
-		f.get("required_approver", "requiredApprover"),
-		f.get("require_different_approver", "requireDifferentApprover"),
+		f.get("required_approver"),
+		f.get("require_different_approver"),
 	} {
 		if truthy(v) {
 			r.fault(v.Pos, "brood cannot tell approvers apart, so it cannot enforce this")
@@ -225,7 +215,7 @@ func (r *reader) agent(f *fields, visible names) *agentStep {
 
 func (r *reader) inputStep(node Value, visible names) *inputStep {
 	f := r.fieldsOf("input", node)
-	defer f.done(r.fault)
+	defer f.done()
 	in := &inputStep{
 		prompt:   r.template(f.string("prompt"), visible),
 		schema:   r.schema("responseSchema", f.get("responseSchema")),
@@ -261,12 +251,12 @@ func (r *reader) call(f *fields, visible names) *callStep {
 
 func (r *reader) parallel(node Value, visible names) *parallelStep {
 	f := r.fieldsOf("parallel", node)
-	defer f.done(r.fault)
+	defer f.done()
 	p := &parallelStep{waitAny: choice(f, "wait", "all", "any") == "any", timeout: f.millis("timeout_ms", 0)}
 	before := maps.Clone(visible) // no branch sees another
 	for _, node := range r.stepList(f, "branches") {
 		seen := before
-		if node.Get("repeat") != nil || node.Get("parallel") != nil { // these add names of their own
+		if peek(node, "repeat") != nil || peek(node, "parallel") != nil { // these add names of their own
 			seen = maps.Clone(before)
 		}
 		branch := r.step(node, seen)
@@ -301,12 +291,19 @@ const roundVar = "round"
 
 func (r *reader) repeat(f *fields, visible names) *repeatStep {
 	// A step may look at a later one: it sees the round before.
-	for _, node := range items(f.node.Get("steps")) {
-		visible[text(node.Get("id"))] = true
+	for _, node := range items(f.get("steps")) {
+		visible[text(peek(node, "id"))] = true
 	}
 	visible[roundVar] = true
+	lessons := f.get("lessons")
+	if lessons != nil {
+		visible[lessonsVar] = true
+	}
 	loop := &repeatStep{rounds: f.count("repeat", 1, 1, maxRounds), steps: r.steps(f, "steps", visible)}
 	loop.until = r.condition(f.string("until"), visible)
+	if lessons != nil {
+		loop.lessons = r.lessonRule(f, lessons, visible)
+	}
 	return loop
 }
 

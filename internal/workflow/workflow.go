@@ -114,9 +114,10 @@ type forEachStep struct {
 }
 
 type repeatStep struct {
-	rounds int
-	until  condition
-	steps  []*step
+	rounds  int
+	until   condition
+	steps   []*step
+	lessons *lessonRule
 }
 
 // Load reads and checks the file at entry and those that it calls. Its error lists the faults, each with its line.

@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -20,7 +21,7 @@ func TestFaultsNameTheirLine(t *testing.T) {
 	for _, c := range []struct{ step, want string }{
 		{
 			`{id: b, run: x, aproval: true}`,
-			`w.yaml:3:19: the key "aproval" has no meaning here; did you mean "approval"?`,
+			`w.yaml:3:19: the key "aproval" would hold nothing back; did you mean "approval"?`,
 		},
 		{
 			`{id: b, run: cat, stdin: $frist.json}`,
@@ -178,8 +179,29 @@ func TestACostLimitStopsAndAMisspeltOneIsAFault(t *testing.T) {
 	flow, err := load("cost_limit" + steps)
 	require.NoError(t, err)
 	assert.InDelta(t, 0.5, flow.MaxCostUSD(), 0)
-	for _, key := range []string{"costLimit", "cost_limt", "cost-limits"} {
+	for _, key := range []string{"cost_limt", "cost-limits"} {
 		_, err := load(key + steps)
-		assert.ErrorContains(t, err, `w.yaml:1:1: the key "`+key+`" would limit nothing`)
+		assert.ErrorContains(t, err, `w.yaml:1:1: the key "`+key+`" would hold nothing back`)
+	}
+}
+
+func TestAnotherSpellingIsTheKeyAndASpareKeyIsAWarning(t *testing.T) {
+	flow, err := load(`costLimit: {maxUsd: 0.5}
+Steps:
+  - {ID: count, command: echo 3, output: json, timeoutMs: 5000, on-error: continue}
+  - {id: loop, Repeat: 2, Steps: [{id: a, run: echo $b.stdout}, {Id: b, run: x}]}`)
+	require.NoError(t, err)
+	assert.InDelta(t, 0.5, flow.MaxCostUSD(), 0)
+	assert.Equal(t, 5*time.Second, flow.entry.steps[0].timeout)
+	assert.Equal(t, goOn, flow.entry.steps[0].onError)
+	assert.Equal(t, []string{`w.yaml:3:34: the key "output" has no meaning here`}, flow.Warnings)
+
+	for key, want := range map[string]string{
+		"timeout_ms: 1, timeoutMs: 2": "timeout_ms and timeoutMs say the same",
+		"requires_approval: true":     `would hold nothing back; did you mean "approval"?`,
+		"if: false":                   `would hold nothing back; did you mean "when"?`,
+	} {
+		_, err = load("steps: [{id: a, run: x, " + key + "}]")
+		assert.ErrorContains(t, err, want)
 	}
 }

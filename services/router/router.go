@@ -82,6 +82,7 @@ func (r *Router) Run(ctx context.Context) error {
 	}
 	r.gate = auth.NewGate(r.DB, r.Token, r.Log)
 	r.trees = &trees.Trees{DB: r.DB, Bus: r.Bus, Commands: r.Commands}
+	r.trees.Files = folder.Limited(r.Folders.Files, r.Config.Current)
 	stopListening, err := r.trees.Listen()
 	if err != nil {
 		return err
@@ -116,7 +117,7 @@ func (r *Router) Run(ctx context.Context) error {
 
 // register lists all that the port serves. Each route also needs its line in package auth.
 func (r *Router) register(ctx context.Context, checks *readiness) error {
-	folders := folder.Limited(r.Folders.Files, r.Config.Current)
+	folders := r.trees.Files
 	r.files = &files.Server{Config: r.Config, DB: r.DB, Folders: folders, Refuse: r.writeError}
 	service := &api.Server{Config: r.Config, Trees: r.trees, Files: r.files, Vault: r.Vault, Copies: r.Folders}
 	chats := chat.Service{Chats: r.chats}
@@ -124,6 +125,7 @@ func (r *Router) register(ctx context.Context, checks *readiness) error {
 	models := &api.Models{Config: r.Config, Trees: r.trees}
 	workflows := &api.Workflows{API: service}
 	records := &api.Record{API: service, Folders: folder.Store{Files: folders, Copies: r.Folders.Copies}}
+	lessons := &api.Lessons{Config: r.Config, DB: r.DB, Files: folders}
 	users := &api.Users{Trees: r.trees}
 	keys := &api.Keys{Config: r.Config, DB: r.DB, Gate: r.gate, Vault: r.Vault}
 	webConsole := &console.Server{Gate: r.gate, Explain: r.explain}
@@ -162,6 +164,7 @@ func (r *Router) register(ctx context.Context, checks *readiness) error {
 	broodv1.RegisterFileServiceServer(r.grpc, r.files)
 	broodv1.RegisterJobServiceServer(r.grpc, jobs)
 	broodv1.RegisterKeyServiceServer(r.grpc, keys)
+	broodv1.RegisterLessonServiceServer(r.grpc, lessons)
 	broodv1.RegisterModelServiceServer(r.grpc, models)
 	broodv1.RegisterRecordServiceServer(r.grpc, records)
 	broodv1.RegisterUserServiceServer(r.grpc, users)
@@ -172,6 +175,7 @@ func (r *Router) register(ctx context.Context, checks *readiness) error {
 		broodv1.RegisterChatServiceHandlerServer(ctx, r.gateway, chats),
 		broodv1.RegisterJobServiceHandlerServer(ctx, r.gateway, jobs),
 		broodv1.RegisterKeyServiceHandlerServer(ctx, r.gateway, keys),
+		broodv1.RegisterLessonServiceHandlerServer(ctx, r.gateway, lessons),
 		broodv1.RegisterModelServiceHandlerServer(ctx, r.gateway, models),
 		broodv1.RegisterRecordServiceHandlerServer(ctx, r.gateway, records),
 		broodv1.RegisterUserServiceHandlerServer(ctx, r.gateway, users),

@@ -117,6 +117,8 @@ const (
 	AuditAction_AUDIT_ACTION_FILES_REMOVED AuditAction = 13
 	// An agent's id.
 	AuditAction_AUDIT_ACTION_INSTRUCTIONS_CHANGED AuditAction = 14
+	// A lesson's id. The detail is its new state.
+	AuditAction_AUDIT_ACTION_LESSON_DECIDED AuditAction = 15
 )
 
 // Enum value maps for AuditAction.
@@ -137,6 +139,7 @@ var (
 		12: "AUDIT_ACTION_SESSION_DELETED",
 		13: "AUDIT_ACTION_FILES_REMOVED",
 		14: "AUDIT_ACTION_INSTRUCTIONS_CHANGED",
+		15: "AUDIT_ACTION_LESSON_DECIDED",
 	}
 	AuditAction_value = map[string]int32{
 		"AUDIT_ACTION_UNSPECIFIED":          0,
@@ -154,6 +157,7 @@ var (
 		"AUDIT_ACTION_SESSION_DELETED":      12,
 		"AUDIT_ACTION_FILES_REMOVED":        13,
 		"AUDIT_ACTION_INSTRUCTIONS_CHANGED": 14,
+		"AUDIT_ACTION_LESSON_DECIDED":       15,
 	}
 )
 
@@ -1211,7 +1215,7 @@ const file_brood_v1_keys_proto_rawDesc = "" +
 	"\x0fKEY_ROLE_VIEWER\x10\x01\x12\x10\n" +
 	"\fKEY_ROLE_APP\x10\x02\x12\x15\n" +
 	"\x11KEY_ROLE_APPROVER\x10\x03\x12\x12\n" +
-	"\x0eKEY_ROLE_ADMIN\x10\x04*\xed\x03\n" +
+	"\x0eKEY_ROLE_ADMIN\x10\x04*\x8e\x04\n" +
 	"\vAuditAction\x12\x1c\n" +
 	"\x18AUDIT_ACTION_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18AUDIT_ACTION_KEY_CREATED\x10\x01\x12\x1c\n" +
@@ -1228,7 +1232,8 @@ const file_brood_v1_keys_proto_rawDesc = "" +
 	"\x1aAUDIT_ACTION_SESSION_RESET\x10\v\x12 \n" +
 	"\x1cAUDIT_ACTION_SESSION_DELETED\x10\f\x12\x1e\n" +
 	"\x1aAUDIT_ACTION_FILES_REMOVED\x10\r\x12%\n" +
-	"!AUDIT_ACTION_INSTRUCTIONS_CHANGED\x10\x0e2\xc3\x04\n" +
+	"!AUDIT_ACTION_INSTRUCTIONS_CHANGED\x10\x0e\x12\x1f\n" +
+	"\x1bAUDIT_ACTION_LESSON_DECIDED\x10\x0f2\xc3\x04\n" +
 	"\n" +
 	"KeyService\x12X\n" +
 	"\tGetCaller\x12\x1a.brood.v1.GetCallerRequest\x1a\x1b.brood.v1.GetCallerResponse\"\x12\x82\xd3\xe4\x93\x02\f\x12\n" +

@@ -98,19 +98,28 @@ const (
 	NoteKind_NOTE_KIND_SENT_TO_CHAT NoteKind = 6
 	// Its last reply did not fit the output schema, or lacked a call that was demanded.
 	NoteKind_NOTE_KIND_REPAIR NoteKind = 7
+	// It is to save notes, since a summary is near.
+	NoteKind_NOTE_KIND_SAVING NoteKind = 8
+	// Its next reply goes to another session.
+	NoteKind_NOTE_KIND_EXCHANGE NoteKind = 9
+	// Either of those is over.
+	NoteKind_NOTE_KIND_GO_ON NoteKind = 10
 )
 
 // Enum value maps for NoteKind.
 var (
 	NoteKind_name = map[int32]string{
-		0: "NOTE_KIND_UNSPECIFIED",
-		1: "NOTE_KIND_RUN_STOPPED",
-		2: "NOTE_KIND_RUN_FAILED",
-		3: "NOTE_KIND_CONTINUE",
-		4: "NOTE_KIND_REPEATED_FAILURE",
-		5: "NOTE_KIND_LIMITS",
-		6: "NOTE_KIND_SENT_TO_CHAT",
-		7: "NOTE_KIND_REPAIR",
+		0:  "NOTE_KIND_UNSPECIFIED",
+		1:  "NOTE_KIND_RUN_STOPPED",
+		2:  "NOTE_KIND_RUN_FAILED",
+		3:  "NOTE_KIND_CONTINUE",
+		4:  "NOTE_KIND_REPEATED_FAILURE",
+		5:  "NOTE_KIND_LIMITS",
+		6:  "NOTE_KIND_SENT_TO_CHAT",
+		7:  "NOTE_KIND_REPAIR",
+		8:  "NOTE_KIND_SAVING",
+		9:  "NOTE_KIND_EXCHANGE",
+		10: "NOTE_KIND_GO_ON",
 	}
 	NoteKind_value = map[string]int32{
 		"NOTE_KIND_UNSPECIFIED":      0,
@@ -121,6 +130,9 @@ var (
 		"NOTE_KIND_LIMITS":           5,
 		"NOTE_KIND_SENT_TO_CHAT":     6,
 		"NOTE_KIND_REPAIR":           7,
+		"NOTE_KIND_SAVING":           8,
+		"NOTE_KIND_EXCHANGE":         9,
+		"NOTE_KIND_GO_ON":            10,
 	}
 )
 
@@ -637,8 +649,11 @@ type Note struct {
 	// For NOTE_KIND_CONTINUE: the reply up to the cut, and how often this run has asked for more of it.
 	ReplySoFar    string `protobuf:"bytes,2,opt,name=reply_so_far,json=replySoFar,proto3" json:"reply_so_far,omitempty"`
 	Continuations int32  `protobuf:"varint,3,opt,name=continuations,proto3" json:"continuations,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// In an exchange: the other session, and how often this one may still answer it.
+	PeerSessionKey string `protobuf:"bytes,4,opt,name=peer_session_key,json=peerSessionKey,proto3" json:"peer_session_key,omitempty"`
+	AnswersLeft    int32  `protobuf:"varint,5,opt,name=answers_left,json=answersLeft,proto3" json:"answers_left,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Note) Reset() {
@@ -688,6 +703,20 @@ func (x *Note) GetReplySoFar() string {
 func (x *Note) GetContinuations() int32 {
 	if x != nil {
 		return x.Continuations
+	}
+	return 0
+}
+
+func (x *Note) GetPeerSessionKey() string {
+	if x != nil {
+		return x.PeerSessionKey
+	}
+	return ""
+}
+
+func (x *Note) GetAnswersLeft() int32 {
+	if x != nil {
+		return x.AnswersLeft
 	}
 	return 0
 }
@@ -1470,12 +1499,14 @@ const file_brood_v1_transcript_proto_rawDesc = "" +
 	"\bworkflow\x18\b \x01(\v2\x18.brood.v1.WorkflowSourceH\x00R\bworkflow\x12@\n" +
 	"\x0eworkflow_event\x18\t \x01(\v2\x17.brood.v1.WorkflowEventH\x00R\rworkflowEvent\x12(\n" +
 	"\x05blobs\x18\x82\x01 \x01(\v2\x0f.brood.v1.BlobsH\x00R\x05blobsB\x06\n" +
-	"\x04kind\"v\n" +
+	"\x04kind\"\xc3\x01\n" +
 	"\x04Note\x12&\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x12.brood.v1.NoteKindR\x04kind\x12 \n" +
 	"\freply_so_far\x18\x02 \x01(\tR\n" +
 	"replySoFar\x12$\n" +
-	"\rcontinuations\x18\x03 \x01(\x05R\rcontinuations\"k\n" +
+	"\rcontinuations\x18\x03 \x01(\x05R\rcontinuations\x12(\n" +
+	"\x10peer_session_key\x18\x04 \x01(\tR\x0epeerSessionKey\x12!\n" +
+	"\fanswers_left\x18\x05 \x01(\x05R\vanswersLeft\"k\n" +
 	"\tReasoning\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1c\n" +
 	"\tsignature\x18\x02 \x01(\tR\tsignature\x12\x16\n" +
@@ -1544,7 +1575,7 @@ const file_brood_v1_transcript_proto_rawDesc = "" +
 	"\tROLE_USER\x10\x01\x12\x12\n" +
 	"\x0eROLE_ASSISTANT\x10\x02\x12\r\n" +
 	"\tROLE_TOOL\x10\x03\x12\x10\n" +
-	"\fROLE_RUNTIME\x10\x04*\xda\x01\n" +
+	"\fROLE_RUNTIME\x10\x04*\x9d\x02\n" +
 	"\bNoteKind\x12\x19\n" +
 	"\x15NOTE_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15NOTE_KIND_RUN_STOPPED\x10\x01\x12\x18\n" +
@@ -1553,7 +1584,11 @@ const file_brood_v1_transcript_proto_rawDesc = "" +
 	"\x1aNOTE_KIND_REPEATED_FAILURE\x10\x04\x12\x14\n" +
 	"\x10NOTE_KIND_LIMITS\x10\x05\x12\x1a\n" +
 	"\x16NOTE_KIND_SENT_TO_CHAT\x10\x06\x12\x14\n" +
-	"\x10NOTE_KIND_REPAIR\x10\a*\x7f\n" +
+	"\x10NOTE_KIND_REPAIR\x10\a\x12\x14\n" +
+	"\x10NOTE_KIND_SAVING\x10\b\x12\x16\n" +
+	"\x12NOTE_KIND_EXCHANGE\x10\t\x12\x13\n" +
+	"\x0fNOTE_KIND_GO_ON\x10\n" +
+	"*\x7f\n" +
 	"\rWorkflowPhase\x12\x1e\n" +
 	"\x1aWORKFLOW_PHASE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16WORKFLOW_PHASE_STARTED\x10\x01\x12\x17\n" +

@@ -419,6 +419,12 @@ func (this *Note) EqualVT(that *Note) bool {
 	if this.Continuations != that.Continuations {
 		return false
 	}
+	if this.PeerSessionKey != that.PeerSessionKey {
+		return false
+	}
+	if this.AnswersLeft != that.AnswersLeft {
+		return false
+	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
 
@@ -1241,6 +1247,18 @@ func (m *Note) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.AnswersLeft != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.AnswersLeft))
+		i--
+		dAtA[i] = 0x28
+	}
+	if len(m.PeerSessionKey) > 0 {
+		i -= len(m.PeerSessionKey)
+		copy(dAtA[i:], m.PeerSessionKey)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.PeerSessionKey)))
+		i--
+		dAtA[i] = 0x22
 	}
 	if m.Continuations != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Continuations))
@@ -2153,6 +2171,13 @@ func (m *Note) SizeVT() (n int) {
 	}
 	if m.Continuations != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Continuations))
+	}
+	l = len(m.PeerSessionKey)
+	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.AnswersLeft != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.AnswersLeft))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -3554,6 +3579,57 @@ func (m *Note) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.Continuations |= int32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 4:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field PeerSessionKey", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.PeerSessionKey = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 5:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field AnswersLeft", wireType)
+			}
+			m.AnswersLeft = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.AnswersLeft |= int32(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}

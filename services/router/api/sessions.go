@@ -97,7 +97,7 @@ func (s *Server) patchSession(
 	patch.AgentId = stored.GetSession().GetAgentId()
 	patch.Rights = stored.GetRights()
 	patch.SessionId = uid.New()
-	_, err = s.Trees.Do(ctx, &busv1.Command{Key: uid.New(), Kind: &busv1.Command_Patch{Patch: patch}})
+	err = s.Trees.Patch(ctx, s.Config.Current(), uid.New(), patch)
 	if err != nil {
 		return nil, err
 	}

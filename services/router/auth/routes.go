@@ -99,6 +99,10 @@ var routes = map[string]access{
 	broodv1.ChatService_RevokePairing_FullMethodName:  admins,
 	broodv1.ChatService_RunCommand_FullMethodName:     admins,
 
+	broodv1.LessonService_ListLessons_FullMethodName:  admins,
+	broodv1.LessonService_GetLesson_FullMethodName:    admins,
+	broodv1.LessonService_DecideLesson_FullMethodName: admins,
+
 	broodv1.ModelService_ListModels_FullMethodName:     admins,
 	broodv1.ModelService_RefreshCatalog_FullMethodName: admins,
 	broodv1.WorkflowService_RunWorkflow_FullMethodName: admins,

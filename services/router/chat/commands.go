@@ -105,8 +105,7 @@ func (r *request) patchSession(ctx context.Context, patch *busv1.Patch) error {
 	patch.AgentId = r.message.Agent.ID
 	patch.SessionId = uid.New()
 	patch.Rights = r.message.Rights
-	_, err := r.trees.Do(ctx, &busv1.Command{Key: r.key, Kind: &busv1.Command_Patch{Patch: patch}})
-	return err
+	return r.trees.Patch(ctx, r.cfg, r.key, patch)
 }
 
 func isDefault(model string) bool { return strings.EqualFold(model, "default") }

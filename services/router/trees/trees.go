@@ -14,6 +14,7 @@ import (
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/bus/commands"
+	"github.com/brood-agents/brood/internal/folder"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
@@ -36,6 +37,7 @@ type Trees struct {
 	DB       *store.Store
 	Bus      *bus.Bus
 	Commands *commands.Client
+	Files    folder.Files
 
 	followers followers
 	reads     singleflight.Group // see sharedRead

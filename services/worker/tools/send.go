@@ -3,6 +3,8 @@ package tools
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +13,7 @@ import (
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/refusal"
@@ -33,6 +36,7 @@ var _ = register(&Tool{
 		{name: "label", kind: aString, about: "A sub-agent's label, in place of sessionKey"},
 		{name: "agentId", kind: aString, needs: otherSessions, about: "Alone, it names that agent's main session"},
 		{name: "timeoutSeconds", kind: anInteger, about: "The wait: 30 by default, 0 for none"},
+		{name: "exchange", kind: aBoolean, needs: otherSessions, about: "Go on answering in turn, until REPLY_SKIP"},
 		only("mode", "followup"),
 	},
 	Available: func(env *Env) bool {
@@ -44,6 +48,27 @@ var _ = register(&Tool{
 type sendArgs struct {
 	Message, SessionKey, Label, AgentID string
 	TimeoutSeconds                      *float64
+	Exchange                            bool
+}
+
+// AsksForExchange reports whether a call sends a message whose reply the sender wants to answer.
+func AsksForExchange(call *broodv1.ToolCall) bool {
+	if call.GetName() != string(policy.SessionsSend) {
+		return false
+	}
+	var args sendArgs
+	arguments, err := builtins[policy.SessionsSend].params.normalise(call.GetArguments(), otherSessions)
+	return err == nil && json.Unmarshal([]byte(arguments), &args) == nil && args.Exchange
+}
+
+// ExchangeCall returns the call that gives a session the next answer of an exchange. It has no id.
+func ExchangeCall(sessionKey, text string) *broodv1.ToolCall {
+	arguments, _ := json.Marshal(struct { // strings cannot fail to encode
+		SessionKey string `json:"sessionKey"`
+		Message    string `json:"message"`
+		Exchange   bool   `json:"exchange"`
+	}{sessionKey, text, true})
+	return &broodv1.ToolCall{Name: string(policy.SessionsSend), Arguments: string(arguments)}
 }
 
 func prepareSend(ctx context.Context, env *Env, args sendArgs) (*Call, error) {
@@ -55,8 +80,14 @@ func prepareSend(ctx context.Context, env *Env, args sendArgs) (*Call, error) {
 		return nil, err
 	}
 	wait := defaultSendWait
+	if args.Exchange {
+		wait = maxSendWait
+	}
 	if seconds := args.TimeoutSeconds; seconds != nil {
 		wait = min(time.Duration(toInt32(*seconds))*time.Second, maxSendWait)
+	}
+	if args.Exchange && wait <= 0 {
+		return nil, errors.New("an exchange waits for each reply, so timeoutSeconds cannot be 0")
 	}
 	return sendCall(submission, wait), nil
 }
@@ -76,7 +107,7 @@ func (e *Env) peerRun(ctx context.Context, args sendArgs) (*busv1.Submit, error)
 	if err != nil {
 		return nil, err
 	}
-	message := submit.PeerMessage{From: e.Maker(), To: to.GetSession(), Text: args.Message}
+	message := submit.PeerMessage{From: e.Maker(), To: to.GetSession(), Text: args.Message, InExchange: args.Exchange}
 	message.Earlier, err = e.limitingRun(ctx, to)
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import { AuditPage } from "./pages/audit.js";
 import { DeliveriesPage } from "./pages/deliveries.js";
 import { GrantsPage } from "./pages/grants.js";
 import { LanesPage } from "./pages/lanes.js";
+import { LessonsPage } from "./pages/lessons.js";
 import { TreesPage } from "./pages/trees.js";
 import { UsagePage } from "./pages/usage.js";
 import { UsersPage } from "./pages/users.js";
@@ -37,6 +38,7 @@ export const pages = [
 
   { group: "Work", name: "approvals", title: "Approvals", icon: "approvals", needs: "ListApprovals",
     component: ApprovalsPage },
+  { group: "Work", name: "lessons", title: "Lessons", icon: "lessons", needs: "ListLessons", component: LessonsPage },
   { group: "Work", name: "files", title: "Files", icon: "folder", needs: "ListFiles", component: FilesPage },
   { group: "Operations", name: "jobs", title: "Jobs", icon: "jobs", needs: "ListJobs", component: JobsPage },
   { group: "Operations", name: "alerts", title: "Alerts", icon: "alerts", needs: "ListAlerts", component: AlertsPage },

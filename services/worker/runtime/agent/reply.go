@@ -21,21 +21,22 @@ func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
 
 // takeReply completes the step of a model call that has been answered.
 func (s *stepMaker) takeReply(
-	step *busv1.Step, reply *model.Reply, cut cutReply, demand *model.ToolDemand,
+	step *busv1.Step, reply *model.Reply, cut cutReply, demand *model.ToolDemand, open detour,
 ) *busv1.Step {
 	message := reply.Message
 	calls := record.Calls(message)
 	written := record.Text(message)
 	cutOff := reply.Stop == model.StopLength
 	text := outgoing.Join(cut.text, written)
-	if len(calls) == 0 && !cutOff && outgoing.SaysNothing(text) {
+	isDetour := open.isOpen()
+	if len(calls) == 0 && !cutOff && !isDetour && outgoing.SaysNothing(text) {
 		text = s.lastWordsOr(text)
 	}
 	if len(calls) == 0 && isBlank(written) {
 		switch {
 		case cutOff:
 			return s.thinkLess(step)
-		case isBlank(text):
+		case isBlank(text) && !isDetour:
 			return s.emptyReply(step)
 		}
 		message.Parts = []*broodv1.Part{record.TextPart("")} // it is stored to show that the model has answered
@@ -59,13 +60,19 @@ func (s *stepMaker) takeReply(
 	case demand != nil && !cutOff && !meets(calls, demand):
 		refuseReply(step, demand)
 	case len(calls) > 0:
-		step.Say = s.aside(text)
+		if !isDetour {
+			step.Say = s.aside(text)
+		}
 		if last := calls[len(calls)-1]; cutOff && last.GetFault() != "" {
 			last.Fault += fmt.Sprintf(". It was not run. A reply holds about %d tokens, so send less at a time: "+
 				"write the start of a long file, then add the rest with further calls", s.Model.MaxTokens)
 		}
 	case cutOff:
 		message.CutOff = true
+	case open.is(record.NoteSaving):
+		step.Message = open.end()
+	case open.is(record.NoteExchange):
+		step.Message = s.answerPeer(open, message, text)
 	case s.escalates(written):
 		step.Message = s.escalationMessage(written)
 	case s.Record.GetSpec().GetOutputSchema() != "":

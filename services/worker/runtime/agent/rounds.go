@@ -50,6 +50,9 @@ func isNews(m *broodv1.Message) bool {
 	if m.GetRole() != record.Runtime {
 		return m.GetRole() == record.User
 	}
-	isSummary := slices.ContainsFunc(m.GetParts(), func(part *broodv1.Part) bool { return part.GetSummary() != nil })
-	return !isSummary && m.GetNote() == nil
+	return !isSummary(m) && m.GetNote() == nil
+}
+
+func isSummary(m *broodv1.Message) bool {
+	return slices.ContainsFunc(m.GetParts(), func(part *broodv1.Part) bool { return part.GetSummary() != nil })
 }

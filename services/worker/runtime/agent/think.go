@@ -42,6 +42,13 @@ func (s *stepMaker) noteFirst(cut cutReply) *busv1.Step {
 	if step := stopRepeating(s.transcript); step != nil {
 		return step
 	}
+	open := s.detour()
+	if note := s.noteExchange(open); note != nil {
+		return &busv1.Step{Message: note}
+	}
+	if open.isOvertaken {
+		return &busv1.Step{Message: open.end()}
+	}
 	return s.noteLimits()
 }
 
@@ -85,28 +92,40 @@ func (s *stepMaker) askModel(cut cutReply) *busv1.Step {
 		return s.probe(preamble)
 	}
 	view := s.view(preamble)
-	summaryStep, needed := s.compact(view, preamble, cut)
-	if needed {
-		return summaryStep
+	open := s.detour()
+	if note := s.noteSaving(view, open); note != nil && cut.text == "" {
+		return &busv1.Step{Message: note}
+	}
+	mustFit := !open.is(record.NoteSaving) || !s.hasRoomToSave(view)
+	if mustFit {
+		if summaryStep, needed := s.compact(view, preamble, cut); needed {
+			return summaryStep
+		}
 	}
 	s.Model = s.withAskedCap()
-	view.Trim(s.limit())
+	if mustFit {
+		view.Trim(s.limit())
+	}
 	thinking := s.thinking()
 	if s.Record.GetCheckpoint().GetThinkLess() {
 		thinking = config.ThinkingMinimal
 	}
-	addText, endText := s.turn.StreamText()
-	step, reply := s.call(view, model.Request{
+	request := model.Request{
 		Model: s.Model, Preamble: preamble, Messages: view.Messages(), Thinking: thinking,
-		Seq: s.turn.State().GetSession().GetLength(), OnText: addText,
-		Format: s.format(cut), Demand: demand,
+		Seq: s.turn.State().GetSession().GetLength(), Demand: demand,
 		FormatBeforeTools: s.Record.GetCheckpoint().GetRepairs() == runtime.MaxRepairs,
-	})
+	}
+	addText, endText := s.turn.StreamText()
+	if !open.isOpen() {
+		request.OnText = addText
+		request.Format = s.format(cut)
+	}
+	step, reply := s.call(view, request)
 	endText()
 	if reply == nil {
 		return step
 	}
-	return s.takeReply(step, reply, cut, demand)
+	return s.takeReply(step, reply, cut, demand, open)
 }
 
 // view is the transcript as the run's model sees it.

@@ -29,6 +29,8 @@ func (m *move) carryOut(op workflow.Operation, intent *tools.Call) error {
 	switch {
 	case op.State != nil:
 		return m.useState(op)
+	case op.Lessons != nil:
+		return m.useLessons(op)
 	case op.Timer > 0:
 		m.runTimer(op, begun)
 	case op.Approval != nil:

@@ -30,6 +30,7 @@ const actions = {
   AUDIT_ACTION_SESSION_DELETED: "Deleted a session",
   AUDIT_ACTION_FILES_REMOVED: "Removed files",
   AUDIT_ACTION_INSTRUCTIONS_CHANGED: "Changed instructions",
+  AUDIT_ACTION_LESSON_DECIDED: "Decided on a lesson",
 };
 
 const actionNames = /** @type {AuditAction[]} */ (Object.keys(actions));
