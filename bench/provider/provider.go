@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"math"
 	"net/http"
 	"sync"
@@ -20,6 +21,10 @@ const (
 	timeForOutputToken   = time.Second / 80
 
 	statusOverloaded = 529
+
+	// A long reply is never silent for longer than this.
+	timeBetweenPings = 10 * time.Second
+	pingEvent        = "event: ping\ndata: {\"type\": \"ping\"}\n\n"
 )
 
 // A Reply is what the model says, if its call is admitted.
@@ -146,8 +151,11 @@ func (s *pacedStream) Write(events []byte) (int, error) {
 	cut := delta + bytes.Index(events[delta:], []byte(eventEnd)) + len(eventEnd)
 	// If these fail, so does the last write.
 	_, _ = s.ResponseWriter.Write(events[:cut])
-	_ = http.NewResponseController(s.ResponseWriter).Flush()
-	sleep(s.ctx, s.pause)
+	for left := s.pause; left > 0 && s.ctx.Err() == nil; left -= timeBetweenPings {
+		_, _ = io.WriteString(s.ResponseWriter, pingEvent)
+		_ = http.NewResponseController(s.ResponseWriter).Flush()
+		sleep(s.ctx, min(left, timeBetweenPings))
+	}
 	n, err := s.ResponseWriter.Write(events[cut:])
 	return cut + n, err
 }
