@@ -17,7 +17,7 @@ import (
 // An apiDescription is /openapi.json, as far as it says what is answered. The walk of all routes is held to it.
 type apiDescription struct {
 	Paths map[string]map[string]struct {
-		Parameters []struct{ Name, In string }
+		Parameters []struct{ Name, In, Style string }
 		Responses  map[string]struct {
 			Content map[string]struct{ Schema *jsonschema.Schema }
 		}
@@ -81,6 +81,9 @@ func TestTheRouterTakesEveryDescribedQueryParameter(t *testing.T) {
 		for verb, operation := range operations {
 			verb = strings.ToUpper(verb)
 			for _, parameter := range operation.Parameters {
+				if parameter.Style == "deepObject" {
+					parameter.Name += "[key]"
+				}
 				if parameter.In == "query" {
 					code, answer := c.HTTP(verb, path+"?"+parameter.Name+"=", "")
 					assert.NotContains(t, answer, "has no query parameter", "%s %s", verb, route)

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/brood-agents/brood/e2e/rig"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -54,9 +55,15 @@ func TestUsageIsRankedByCostOrByTokens(t *testing.T) {
 
 func TestJobsAndHeartbeatsHaveChannelsOfTheirOwnInUsage(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Script: obeyChecklist})
-	addJob(c, hourlyJob("j", "go"))
+	c := rig.Start(t, rig.Options{Script: func(call *scripted.Call) scripted.Response {
+		if strings.HasSuffix(call.Last(), "delegate") {
+			return rig.FanOut(1)
+		}
+		return obeyChecklist(call)
+	}})
+	addJob(c, hourlyJob("j", "delegate"))
 	fire(c, "j")
+	require.Len(t, c.Model.Calls(), 3)
 	assert.Equal(t, []string{"cron"}, usageKeys(c, "--by", "channel"))
 	beatWith(c, "say HEARTBEAT_OK")
 	c.Ask("hello")

@@ -237,7 +237,7 @@ func (c *Core) settle(r *run, usage *broodv1.Usage, model string) {
 		UserID:  spec.GetRights().GetUserId(),
 		Agent:   r.view.GetAgentId(),
 		Model:   model,
-		Source:  trait.Source(spec),
+		Source:  trait.Source(r.root().rec.GetSpec()),
 	}
 	c.batch.out.Spend[key] = record.AddUsage(c.batch.out.Spend[key], usage)
 }
