@@ -142,7 +142,8 @@ func (b *installation) hearPeople(count int, begin <-chan struct{}) string {
 }
 
 func (b *installation) failedRuns() (count int) {
-	for run, err := range client.Items(ctx, b.ListRuns, &broodv1.ListRunsRequest{}, (*broodv1.ListRunsResponse).GetRuns) {
+	runs := client.Items(ctx, b.ListRuns, &broodv1.ListRunsRequest{}, (*broodv1.ListRunsResponse).GetRuns)
+	for run, err := range runs {
 		check(err)
 		if run.GetState() != broodv1.RunState_RUN_STATE_OK {
 			count++

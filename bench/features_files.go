@@ -49,7 +49,9 @@ func folderOfFiles(s *stage, count int) []use {
 	return []use{
 		{"`brood files put`", func() { s.cli("files", "put", "--user", newName(), "project") }},
 		{"`brood files get`", get},
-		{"`brood files ls`", func() { expectCount(s.cli("files", "ls", "--user", "ann", "--recursive"), ".go", count) }},
+		{"`brood files ls`", func() {
+			expectCount(s.cli("files", "ls", "--user", "ann", "--recursive"), ".go", count)
+		}},
 		{"A page of them, by HTTP", func() { s.http("GET", files+"project?user=ann&recursive=true", "") }},
 		{"One more, by HTTP", func() { s.http("PUT", files+"project/"+newName()+"?user=ann", "More") }},
 	}

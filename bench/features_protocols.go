@@ -48,7 +48,8 @@ func longExchanges(s *stage, exchanges int) []use {
 
 func manyTasks(s *stage, tasks int) []use {
 	call := func(method, params string) []byte {
-		return s.http("POST", "/a2a/main", fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, params))
+		request := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, params)
+		return s.http("POST", "/a2a/main", request)
 	}
 	send := func() {
 		const params = `{"message":{"messageId":%q,"role":"ROLE_USER","parts":[{"text":"Hello"}]}}`

@@ -46,7 +46,7 @@ var (
 	fileStore   = flag.String("store", "postgres", "the workspaces.store that files measures")
 	only        = flag.String("only", "", "measure only the cases whose names hold this")
 	binary      = flag.String("brood", "", "the absolute path of a binary to measure, in place of this source")
-	earlier     = flag.String("earlier", "", "the absolute path of an earlier release's binary, for migration and turns")
+	earlier     = flag.String("earlier", "", "the absolute path of an earlier release, for migration and turns")
 
 	scratch      string // a folder that is removed at the end
 	modelAddress string

@@ -66,7 +66,8 @@ func TestConsoleMarkdownThatIsTooIntricateIsShownAsWritten(t *testing.T) {
 	isRead := func(script string) bool {
 		return await[bool](b, `import("/console/markdown/lex.js").then(({lex}) => lex(%s) !== undefined)`, script)
 	}
-	assert.True(t, isRead(`"## A part\n\nSome **words** and a [link](https://example.com).\n\n- a\n- b\n\n".repeat(900)`))
+	assert.True(t,
+		isRead(`"## A part\n\nSome **words** and a [link](https://example.com).\n\n- a\n- b\n\n".repeat(900)`))
 	for _, script := range []string{
 		`"*a ".repeat(60_000)`,
 		`"[a](".repeat(40_000)`,

@@ -85,11 +85,13 @@ func TestAForksTextReplacesAMessageOrFollowsResults(t *testing.T) {
 	assert.Contains(t, prints(c, "diff", old.GetId(), root.GetId()), " │ heard do it alone")
 }
 
-// At the moment of the fork one sibling has ended, one is in a command, and the forked child is about to call its model.
+// At the moment of the fork one sibling has ended, one is in a command,
+// and the forked child is about to call its model.
 func TestAForkAtAChildsCallRepeatsNothingFromBeforeIt(t *testing.T) {
 	t.Parallel()
 	var c *rig.Cluster
-	count := scripted.Tool("exec", `{"command":"echo once >> count; until [ -e go-on ]; do sleep 0.05; done; echo counted"}`)
+	count := scripted.Tool("exec",
+		`{"command":"echo once >> count; until [ -e go-on ]; do sleep 0.05; done; echo counted"}`)
 	inWorkspace := func(name string) string { return filepath.Join(c.Dir, "workspace", name) }
 	mayGoOn, forked := rig.NewLatch(), atomic.Bool{}
 	c = rig.Start(t, rig.Options{

@@ -82,7 +82,8 @@ func TestALessonCanBeASkill(t *testing.T) {
 	tellAs(c, "bob", propose("Then run the tests.", "skill", "setup"))
 	addition := lessonsOf(c)[0].GetId()
 	prints(c, "lessons", "accept", addition)
-	assert.Contains(t, tellAs(c, "cy", order("read", "path", "skills/setup/SKILL.md")), "install.\n\nThen run the tests.")
+	skill := tellAs(c, "cy", order("read", "path", "skills/setup/SKILL.md"))
+	assert.Contains(t, skill, "install.\n\nThen run the tests.")
 	_, stderr := exits(t, 1, c.Command("lessons", "revert", id))
 	assert.Contains(t, stderr, "has been added to since")
 	prints(c, "lessons", "revert", addition)
@@ -96,7 +97,9 @@ func TestProposalsAreOptInBoundedAndTheirUsers(t *testing.T) {
 	off.Ask("hello")
 	assert.NotContains(t, string(lastCall(off).Body), "propose_lesson")
 
-	c := rig.Start(t, rig.Options{Script: obey, Config: learning, Files: map[string]string{"workspace/AGENTS.md": "Old."}})
+	c := rig.Start(t, rig.Options{
+		Script: obey, Config: learning, Files: map[string]string{"workspace/AGENTS.md": "Old."},
+	})
 	assert.Contains(t, tellAs(c, "alice", propose(strings.Repeat("x", 201))), "learning.maxChars allows 200")
 	assert.Contains(t, tellAs(c, "alice", propose("New.", "replaces", "Absent.")), "is not in AGENTS.md")
 	tellAs(c, "alice", propose("One.")+propose("One.")+propose("Two."))

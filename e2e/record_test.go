@@ -169,7 +169,8 @@ func TestARequestWhoseMessagesAreGoneIsNotMadeUp(t *testing.T) {
 
 func TestAStoppedCallKeepsItsTextItsCostAndItsRequest(t *testing.T) {
 	t.Parallel()
-	endless := scripted.Response{Text: "Once upon a time" + strings.Repeat(" and on", 20_000), Pace: 20 * time.Millisecond}
+	story := "Once upon a time" + strings.Repeat(" and on", 20_000)
+	endless := scripted.Response{Text: story, Pace: 20 * time.Millisecond}
 	c := rig.Start(t, rig.Options{Script: inTurn(endless)})
 	run := c.Post("tell a story")
 	stream, err := c.Watch(c.Ctx, &broodv1.WatchRequest{Id: run.GetId()})
@@ -230,7 +231,8 @@ func TestEveryWaitIsOnRecord(t *testing.T) {
 	root := c.Ask("go")
 	var phases []*broodv1.Phase
 	request := &broodv1.ListPhasesRequest{Id: root.GetId(), PageSize: 7}
-	for phase, err := range client.Items(c.Ctx, recordOf(c).ListPhases, request, (*broodv1.ListPhasesResponse).GetPhases) {
+	listed := client.Items(c.Ctx, recordOf(c).ListPhases, request, (*broodv1.ListPhasesResponse).GetPhases)
+	for phase, err := range listed {
 		require.NoError(t, err)
 		phases = append(phases, phase)
 	}

@@ -58,7 +58,8 @@ func TestAResetSavesTheEndOfItsConversationForItsUserAlone(t *testing.T) {
 	notes, err := filepath.Glob(filepath.Join(userRootOf(c, "alice"), "agents", "main", "memory", "*.md"))
 	require.NoError(t, err)
 	require.Len(t, notes, 1)
-	assert.Regexp(t, `Session: .*\n\nuser: my cat is Miso\n\nassistant: heard (?s:.*)Miso\n$`, contentOfFile(t, notes[0]))
+	note := contentOfFile(t, notes[0])
+	assert.Regexp(t, `Session: .*\n\nuser: my cat is Miso\n\nassistant: heard (?s:.*)Miso\n$`, note)
 	assert.Contains(t, tellAs(c, "alice", order("memory_search", "query", "cat")), "Miso")
 	assert.NotContains(t, tellAs(c, "bob", order("memory_search", "query", "cat")), "Miso")
 }

@@ -19,8 +19,8 @@ func (c *Cluster) checkRequests() {
 		RunID  string
 		Number int32
 	}
-	const sample = `(SELECT run_id::text, number FROM model_calls WHERE request IS NOT NULL ORDER BY ended_at DESC LIMIT 20)
-		UNION (SELECT run_id::text, number FROM model_calls WHERE request IS NOT NULL ORDER BY md5(request) LIMIT 20)`
+	const stored = "SELECT run_id::text, number FROM model_calls WHERE request IS NOT NULL ORDER BY "
+	const sample = "(" + stored + "ended_at DESC LIMIT 20) UNION (" + stored + "md5(request) LIMIT 20)"
 	names, _ := store.Collect(ctx, c.DB, pgx.RowToStructByPos[callName], sample) // a test may have no such table
 	for _, name := range names {
 		run, err := c.DB.Run(ctx, name.RunID)

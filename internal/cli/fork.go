@@ -28,7 +28,7 @@ TEXT takes the place of the message that the call answered. If that answered res
 	var detach bool
 	detachFlag(cmd, &detach)
 	idempotencyKeyFlag(cmd, &request.IdempotencyKey)
-	cmd.Flags().Int32Var(&request.FromCall, "call", 0, "the call's `number`, as inspect lists it; the default is the last")
+	cmd.Flags().Int32Var(&request.FromCall, "call", 0, "the call's `number`, as inspect lists it (default: the last)")
 	cmd.Flags().StringVar(&request.Model, "model", "", "the `provider/model`, or an alias, for this run")
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
 		request.Id = args[0]

@@ -17,7 +17,7 @@ func lessonsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "lessons [ID]",
 		Short:   "Review what agents and workflows would keep for later runs",
-		Long:    "Show the lessons that wait for your decision, or the one with this ID, each with its diff and its run.",
+		Long:    "Show the lessons that wait for your decision, or the one with this ID, with their diffs and runs.",
 		Example: examples("brood lessons", "brood lessons --state accepted", "brood lessons accept 9c41e07a55b23f10"),
 		Args:    cobra.MaximumNArgs(1),
 	}

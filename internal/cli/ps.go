@@ -43,7 +43,8 @@ func psCommand() *cobra.Command {
 	flags.Float64Var(&request.MinCostUsd, "min-cost", 0, "only runs that cost these `dollars` or more, with all below")
 	flags.StringToStringVar(&request.Metadata, "metadata", nil, "only runs with these `key=value` pairs")
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, _ []string) (err error) {
-		isSearch := slices.ContainsFunc([]string{"state", "query", "since", "until", "min-cost", "metadata"}, flags.Changed)
+		searchFlags := []string{"state", "query", "since", "until", "min-cost", "metadata"}
+		isSearch := slices.ContainsFunc(searchFlags, flags.Changed)
 		request.Live = !*all && !isSearch
 		request.Since, err = parseTime("since", *since, time.Now())
 		if err != nil {

@@ -22,7 +22,8 @@ func cacheLines(answer *broodv1.GetUsageResponse) []string {
 	if total.GetCacheReadTokens()+total.GetCacheWriteTokens() == 0 && len(answer.GetCacheMisses()) == 0 {
 		return nil
 	}
-	lines := []string{"", fmt.Sprintf("%s of the input came from the cache%s.", cachedShare(total), savingClause(total))}
+	summary := fmt.Sprintf("%s of the input came from the cache%s.", cachedShare(total), savingClause(total))
+	lines := []string{"", summary}
 	for _, misses := range answer.GetCacheMisses() {
 		calls, tokens := humanize.Plural(int(misses.GetCalls()), "call"), humanize.Count(misses.GetTokens())
 		cause := runview.MissCause(misses.GetCause())

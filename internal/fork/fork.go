@@ -183,7 +183,9 @@ func (b *builder) resume(ctx context.Context, rec *storev1.RunRecord, next *busv
 }
 
 // resumeChild returns nil for a child that is kept: one that had ended, or that cannot go on and has ended since.
-func (b *builder) resumeChild(ctx context.Context, child *storev1.RunRecord, parent *busv1.Submit) (*busv1.Submit, error) {
+func (b *builder) resumeChild(
+	ctx context.Context, child *storev1.RunRecord, parent *busv1.Submit,
+) (*busv1.Submit, error) {
 	run := child.GetRun()
 	isOnPath := slices.Contains(b.path, run.GetId())
 	if b.hadHappened(run.GetEndedAt()) {

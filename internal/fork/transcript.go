@@ -148,7 +148,8 @@ func (b *builder) closeCalls(old oldRun, before, after []*broodv1.Message) (clos
 func withoutAnswered(calls []*broodv1.ToolCall, m *broodv1.Message) []*broodv1.ToolCall {
 	for _, part := range m.GetParts() {
 		if result := part.GetToolResult(); result != nil {
-			calls = slices.DeleteFunc(calls, func(call *broodv1.ToolCall) bool { return call.GetId() == result.GetCallId() })
+			isAnswered := func(call *broodv1.ToolCall) bool { return call.GetId() == result.GetCallId() }
+			calls = slices.DeleteFunc(calls, isAnswered)
 		}
 	}
 	return calls

@@ -41,7 +41,8 @@ func Open(ctx context.Context, cfg *config.Config, files folder.Files, l *broodv
 	if agent == nil {
 		return nil, conflict("the agent %s has left the config", l.GetAgentId())
 	}
-	f := &File{lesson: l, files: files, folder: folder.WorkspaceOf(cfg, agent), maxChars: cfg.Skills.Limits.MaxFileBytes}
+	f := &File{lesson: l, files: files, folder: folder.WorkspaceOf(cfg, agent)}
+	f.maxChars = cfg.Skills.Limits.MaxFileBytes
 	if l.GetKind() == Instructions {
 		f.maxChars = agent.Prompt.BootstrapMaxChars
 	}

@@ -53,7 +53,8 @@ func TestTheIndexOffersEveryTextThatMatches(t *testing.T) {
 
 // Terms are stored. If these change, old runs are no longer found.
 func TestTermsStayAsTheyAre(t *testing.T) {
-	terms := slices.Concat(TextTerms("Invoices 发票"), []Term{Agent.Is("main")}, MetadataTerms(map[string]string{"a": "b"}))
+	metadata := MetadataTerms(map[string]string{"a": "b"})
+	terms := slices.Concat(TextTerms("Invoices 发票"), []Term{Agent.Is("main")}, metadata)
 	want := []Term{1657305240, -92327106, -711547404, -735893625, -1822063333, 1987328579, -1404326867, -360906307}
 	assert.Equal(t, want, terms)
 }

@@ -22,7 +22,9 @@ func gone(because string) error {
 var errMessagesGone = gone("its messages have been deleted or taken back")
 
 // Body returns exactly what one of a run's calls sent, or else a refusal that says why it cannot.
-func Body(ctx context.Context, db *store.Store, run *storev1.RunRecord, request *storev1.StoredRequest) (string, error) {
+func Body(
+	ctx context.Context, db *store.Store, run *storev1.RunRecord, request *storev1.StoredRequest,
+) (string, error) {
 	if request == nil {
 		return "", refusal.New(refusal.NotFound,
 			"the call has no stored request: an outside agent made it, or it was cut off as it began")

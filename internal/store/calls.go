@@ -21,7 +21,9 @@ type Call struct {
 }
 
 // Calls pages through a run's calls, oldest first.
-func (s *Store) Calls(ctx context.Context, run *broodv1.Run, page Page) (calls []*broodv1.ModelCall, next string, _ error) {
+func (s *Store) Calls(
+	ctx context.Context, run *broodv1.Run, page Page,
+) (calls []*broodv1.ModelCall, next string, _ error) {
 	after, err := page.place()
 	if err != nil {
 		return nil, "", err

@@ -18,7 +18,9 @@ func (s *Store) Messages(ctx context.Context, sessionID string, from, to int32) 
 }
 
 // MessagesOfRun returns those that a run has written or read in a session.
-func (s *Store) MessagesOfRun(ctx context.Context, sessionID string, run *storev1.RunRecord) ([]*broodv1.Message, error) {
+func (s *Store) MessagesOfRun(
+	ctx context.Context, sessionID string, run *storev1.RunRecord,
+) ([]*broodv1.Message, error) {
 	id := column.UUID(run.GetRun().GetId())
 	return DecodeAll[broodv1.Message](s.Queries.MessagesOfRun(ctx, column.UUID(sessionID), run.GetFirstSeq(), id))
 }

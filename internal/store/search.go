@@ -43,7 +43,8 @@ func (s *Store) Search(ctx context.Context, wanted RunSearch, page Page) (*brood
 		}
 		wanted.Until = min(cmp.Or(wanted.Until, lastID), token.String())
 	}
-	sifter := sifter{Store: s, wanted: wanted, found: found, room: page.size(), deadline: time.Now().Add(searchPatience)}
+	deadline := time.Now().Add(searchPatience)
+	sifter := sifter{Store: s, wanted: wanted, found: found, room: page.size(), deadline: deadline}
 	return found, sifter.run(ctx)
 }
 

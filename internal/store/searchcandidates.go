@@ -106,7 +106,8 @@ func (s *Store) candidatesInIndex(ctx context.Context, wanted RunSearch) (found 
 	walk := "SELECT slot, run_ids FROM (" + recent + ") recent WHERE" + fitting + " ORDER BY slot DESC" + firstRows
 	hits, err := Collect(ctx, s, pgx.RowToStructByPos[indexHit], walk, w.args...)
 	if err == nil && len(hits) < rowsInRound {
-		lookup := "SELECT slot, run_ids FROM search_index" + inTime + " AND" + fitting + " ORDER BY slot + 0 DESC" + firstRows
+		lookup := "SELECT slot, run_ids FROM search_index" + inTime + " AND" + fitting +
+			" ORDER BY slot + 0 DESC" + firstRows
 		hits, err = Collect(ctx, s, pgx.RowToStructByPos[indexHit], lookup, w.args...)
 	}
 	for _, hit := range hits {

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// commitsInSweep bounds the rows of the backlog that one sweep takes, and runsInRead the runs that are read at once.
+	// commitsInSweep bounds the rows of the backlog that one sweep takes, and runsInRead the runs of one read.
 	commitsInSweep = 50
 	runsInRead     = 250
 	// Runs share a row of the index only while it stays this small. So short texts cost

@@ -86,7 +86,8 @@ func (b *builder) localTime(t time.Time) time.Time {
 	isNoted := func(offset *storev1.ZoneOffset) bool { return offset.GetSinceUnix() == since.Unix() }
 	if !slices.ContainsFunc(recipe.GetZone(), isNoted) {
 		name, seconds := local.Zone()
-		recipe.Zone = append(recipe.Zone, &storev1.ZoneOffset{SinceUnix: since.Unix(), Name: name, Seconds: int32(seconds)})
+		offset := &storev1.ZoneOffset{SinceUnix: since.Unix(), Name: name, Seconds: int32(seconds)}
+		recipe.Zone = append(recipe.Zone, offset)
 	}
 	return local
 }

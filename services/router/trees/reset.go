@@ -43,7 +43,8 @@ func (t *Trees) saveConversation(ctx context.Context, cfg *config.Config, patch 
 		return err
 	}
 	count, end := cfg.SessionMemory.Messages, session.GetLength()
-	messages, err := t.DB.Messages(ctx, session.GetId(), max(session.GetStart(), end-int32(count*messagesPerSaved)), end)
+	start := max(session.GetStart(), end-int32(count*messagesPerSaved))
+	messages, err := t.DB.Messages(ctx, session.GetId(), start, end)
 	messages = slices.DeleteFunc(messages, func(m *broodv1.Message) bool { return spokenText(m) == "" })
 	if err != nil || len(messages) == 0 {
 		return err
@@ -51,7 +52,8 @@ func (t *Trees) saveConversation(ctx context.Context, cfg *config.Config, patch 
 	messages = messages[max(len(messages)-count, 0):]
 	last := messages[len(messages)-1]
 	at := last.GetTime().AsTime().In(agent.Zone())
-	note := fmt.Sprintf("# The end of a conversation, %s\n\nSession: %s\n", at.Format(record.TimeLayout), patch.GetSessionKey())
+	const heading = "# The end of a conversation, %s\n\nSession: %s\n"
+	note := fmt.Sprintf(heading, at.Format(record.TimeLayout), patch.GetSessionKey())
 	for _, m := range messages {
 		note += fmt.Sprintf("\n%s: %s\n", record.Word(m.GetRole()), record.Clip(spokenText(m), maxSavedBytes))
 	}

@@ -18,7 +18,8 @@ func (c *Core) forkTree(top *busv1.Submit) (*broodv1.Run, error) {
 	}
 	for _, submit := range submits {
 		wanted, source := submit.GetCopy(), c.sessionInMemory(sourceOf(submit))
-		if source == nil || source.rec.GetId() != wanted.GetSessionId() || source.rec.GetRewinds() != wanted.GetRewinds() {
+		if source == nil || source.rec.GetId() != wanted.GetSessionId() ||
+			source.rec.GetRewinds() != wanted.GetRewinds() {
 			return nil, refusal.New(refusal.WrongState, "a transcript of the tree has just changed; try again")
 		}
 	}

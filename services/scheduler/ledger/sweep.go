@@ -116,7 +116,8 @@ func (l *Ledger) Expire(ctx context.Context, cutoff time.Time) (int64, error) {
 		err = errors.Join(err, deleteBefore(ctx, cutoff, remove))
 	}
 	err = errors.Join(err, deleteBefore(ctx, cutoff.Add(-store.PromptUseLag), q.DeleteOldPromptUses))
-	_, searchErr := sweep(func() (int64, error) { return q.DeleteOldSearchRows(ctx, search.SlotAt(cutoff), sweepLimit) })
+	slot := search.SlotAt(cutoff)
+	_, searchErr := sweep(func() (int64, error) { return q.DeleteOldSearchRows(ctx, slot, sweepLimit) })
 	return trees, errors.Join(err, searchErr, q.DeleteUnusedPrompts(ctx))
 }
 

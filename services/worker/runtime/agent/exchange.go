@@ -55,7 +55,8 @@ func (s *stepMaker) answerPeer(open detour, reply *broodv1.Message, text string)
 	}
 	call := tools.ExchangeCall(open.GetPeerSessionKey(), text)
 	call.Id = model.CallID(s.turn.State().GetSession().GetLength(), 0)
-	reply.Parts = slices.DeleteFunc(reply.GetParts(), func(part *broodv1.Part) bool { return part.GetReasoning() == nil })
+	isVisible := func(part *broodv1.Part) bool { return part.GetReasoning() == nil }
+	reply.Parts = slices.DeleteFunc(reply.GetParts(), isVisible)
 	reply.Parts = append(reply.Parts, &broodv1.Part{Kind: &broodv1.Part_ToolCall{ToolCall: call}})
 	return reply
 }
