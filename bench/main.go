@@ -11,6 +11,7 @@
 //	go run . map      a map of 1,000 items, and of 10,000
 //	go run . streams  the delay of a token from the model to a client, with a thousand streams
 //	go run . readers  readers that never read, and many watchers on a distant database
+//	go run . console  the console in Chromium, scrolling a tree of 5,000 runs and a session of 5,000 messages
 //	go run . stored   a million finished runs
 //	go run . users    a hundred thousand users, and the erasure of one
 //	go run . files    stored folders of up to 200,000 files, and a file of 1 GiB
@@ -72,6 +73,7 @@ func main() {
 		"map":       mapOfItems,
 		"streams":   streams,
 		"readers":   readers,
+		"console":   console,
 		"stored":    stored,
 		"users":     users,
 		"files":     files,
