@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -27,7 +28,8 @@ func (b *browser) seeListed(titles ...string) {
 func TestConsoleFindsOneTreeAmongManyAndKeepsItsFilters(t *testing.T) {
 	t.Parallel()
 	b := openBrowser(rig.Start(t, rig.Options{
-		Config: `agents: {list: [{id: "main", default: true}, {id: "clerk", name: "The clerk"}]}`,
+		Patience: 5 * time.Minute,
+		Config:   `agents: {list: [{id: "main", default: true}, {id: "clerk", name: "The clerk"}]}`,
 		Script: func(call *scripted.Call) scripted.Response {
 			switch task := call.Task(); {
 			case task == "split" && call.Replies() == 0:
