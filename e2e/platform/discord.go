@@ -74,7 +74,8 @@ func (s *Server) discord() dialect {
 		s.decode(req, &in)
 		assert.Equal(s.t, []string{}, in.Mentions.Parse, "a message may ping")
 		assert.True(s.t, in.Enforce && len(in.Nonce) <= 25)
-		s.post(w, Post{Place{Room: req.PathValue("room")}, in.Content}, in.Nonce, object{"id": "1"})
+		post := Post{Place: Place{Room: req.PathValue("room")}, Text: in.Content}
+		s.post(w, post, in.Nonce, object{"id": "1"})
 	})
 	return dialect{
 		keys: fmt.Sprintf("token: %q", s.token), limit: 2000, place: discordPlace,

@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -20,6 +22,9 @@ import (
 // Token is part of every token that a server takes.
 const Token = "token-of-the-platform"
 
+// BotID is the bot's own id as a sender.
+const BotID = botID
+
 const (
 	botID = "999"
 	// limitSeconds is longer than a retry would wait by itself.
@@ -34,9 +39,18 @@ type Message struct {
 	Mention, Bot bool
 	Slash        bool // sent through Slack's command /brood
 	Image        []byte
+	Document     File
+	Link         string   // the address behind the text's last word
+	Quote        *Message // what it replies to; From may be BotID
+	Forward      *Message // what it passes on, in place of a text
+	// Fields are laid over the message as the platform writes it. A nil value removes the field.
+	Fields map[string]any
 
 	id int
 }
+
+// A File is a document that a person or the bot sends. With no name there is none.
+type File struct{ Name, Content string }
 
 // A Place is a conversation, as a platform's API names it.
 type Place struct{ Room, Thread string }
@@ -45,6 +59,7 @@ type Place struct{ Room, Thread string }
 type Post struct {
 	Place
 	Text string
+	File File
 }
 
 // A Fault is how the platform treats one attempt to send.
@@ -54,6 +69,7 @@ type Fault int
 const (
 	None       Fault = iota
 	RateLimit        // for limitSeconds
+	ChatLimit        // the same, for one room; a dialect tells it from RateLimit by limitedRoom
 	Refuse           // for good
 	LoseAnswer       // it takes the message, and the connection breaks
 )
@@ -90,8 +106,10 @@ type Server struct {
 	typing  map[Place]bool
 	faults  []Fault
 	limited time.Time // until when
-	webhook string
-	session int // Discord's; each is valid until the next
+	// limitedRoom is empty if the limit holds for the whole account.
+	limitedRoom string
+	webhook     string
+	session     int // Discord's; each is valid until the next
 }
 
 // Names lists the platforms.
@@ -198,29 +216,50 @@ func (s *Server) messages() []Message {
 	return slices.Clone(s.said)
 }
 
-// serveImage serves the image of the message whose id is in the path.
+// serveImage serves the image or the document of the message whose id is in the path.
 func (s *Server) serveImage(w http.ResponseWriter, req *http.Request) {
 	for _, m := range s.messages() {
 		if fmt.Sprint(m.id) == req.PathValue("id") {
-			_, _ = w.Write(m.Image)
+			_, _ = w.Write(append([]byte(m.Document.Content), m.Image...))
 			return
 		}
 	}
 }
 
+// overlaid lays a message's Fields over what the platform writes of it.
+func overlaid(written object, m Message) object {
+	maps.Copy(written, m.Fields)
+	maps.DeleteFunc(written, func(_ string, value any) bool { return value == nil })
+	return written
+}
+
+// formFile reads a file from a multipart form.
+func (s *Server) formFile(req *http.Request, field string) File {
+	file, header, err := req.FormFile(field)
+	if !assert.NoError(s.t, err) {
+		return File{}
+	}
+	defer file.Close()
+	content, err := io.ReadAll(file)
+	assert.NoError(s.t, err)
+	return File{header.Filename, string(content)}
+}
+
 // post takes a message, unless its key has been used, and answers with ok.
 func (s *Server) post(w http.ResponseWriter, p Post, key string, ok object) {
 	assert.LessOrEqual(s.t, len(utf16.Encode([]rune(p.Text))), s.limit)
-	assert.NotEmpty(s.t, strings.TrimSpace(p.Text))
+	assert.NotEmpty(s.t, strings.TrimSpace(p.Text+p.File.Name))
 	fault := None
 	s.change(func() {
 		if len(s.faults) > 0 {
 			fault = s.faults[0]
 			s.faults = s.faults[1:]
 		}
-		assert.False(s.t, time.Now().Before(s.limited), "a rate limit was not waited out")
-		if fault == RateLimit {
+		isHeld := time.Now().Before(s.limited) && (s.limitedRoom == "" || s.limitedRoom == p.Room)
+		assert.False(s.t, isHeld, "a rate limit was not waited out")
+		if fault == RateLimit || fault == ChatLimit {
 			s.limited = time.Now().Add(limitSeconds * time.Second)
+			s.limitedRoom = map[Fault]string{ChatLimit: p.Room}[fault]
 		}
 		if (fault == None || fault == LoseAnswer) && !s.keys[key] {
 			s.posts = append(s.posts, p)
@@ -233,7 +272,7 @@ func (s *Server) post(w http.ResponseWriter, p Post, key string, ok object) {
 	case LoseAnswer:
 		panic(http.ErrAbortHandler)
 	default:
-		s.fail(w, fault == RateLimit)
+		s.fail(w, fault != Refuse)
 	}
 }
 

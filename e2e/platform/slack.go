@@ -37,7 +37,7 @@ func (s *Server) slack() dialect {
 		s.decode(req, &in)
 		assert.False(s.t, in.LinkNames)
 		assert.NotRegexp(s.t, `<[!@]`, in.Text, "a message pings")
-		s.post(w, Post{Place{in.Channel, in.Thread}, in.Text}, "", object{"ok": true})
+		s.post(w, Post{Place: Place{in.Channel, in.Thread}, Text: in.Text}, "", object{"ok": true})
 	})
 	return dialect{
 		keys: fmt.Sprintf(`botToken: "xoxb-%s", appToken: "xapp-%[1]s"`, s.token), limit: 4000, place: slackPlace,

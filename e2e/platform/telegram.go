@@ -57,7 +57,7 @@ func (s *Server) telegram() dialect {
 			return
 		}
 		assert.Equal(s.t, "sendMessage HTML", req.PathValue("method")+" "+in.Mode)
-		s.post(w, Post{at, in.Text}, "", result(object{"message_id": 1}))
+		s.post(w, Post{Place: at, Text: in.Text}, "", result(object{"message_id": 1}))
 	})
 	return dialect{
 		keys: fmt.Sprintf("botToken: %q", s.token), limit: 4096,
@@ -99,5 +99,5 @@ func telegramMessage(m Message) object {
 			{"file_id": "thumbnail", "file_size": 1}, {"file_id": fmt.Sprint(m.id), "file_size": len(m.Image)},
 		}
 	}
-	return out
+	return overlaid(out, m)
 }

@@ -36,7 +36,7 @@ func (s *Server) whatsapp() dialect {
 		s.decode(req, &in)
 		assert.Equal(s.t, "whatsapp", in.Product)
 		if in.Typing == nil {
-			s.post(w, Post{Place{Room: strings.TrimPrefix(in.To, "+")}, in.Text.Body}, "", object{
+			s.post(w, Post{Place: Place{Room: strings.TrimPrefix(in.To, "+")}, Text: in.Text.Body}, "", object{
 				"messages": []object{{"id": "wamid.out"}},
 			})
 			return
@@ -88,7 +88,7 @@ func (s *Server) notify(ctx context.Context, m Message) bool {
 	}
 	body, _ := json.Marshal(object{"object": "whatsapp_business_account",
 		"entry": []object{{"changes": []object{{"field": "messages", "value": object{
-			"metadata": object{"phone_number_id": numberID}, "messages": []object{message},
+			"metadata": object{"phone_number_id": numberID}, "messages": []object{overlaid(message, m)},
 			"contacts": []object{{"wa_id": m.From, "profile": object{"name": "Person " + m.From}}},
 		}}}}}})
 	mac := hmac.New(sha256.New, []byte("secret-"+s.token))

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"mime/multipart"
 	"net/http"
+	"net/textproto"
 	"net/url"
 	"strings"
 	"time"
@@ -35,6 +37,8 @@ type Error struct {
 	// Temporary says that the same call may work later, though not before RetryAfter.
 	Temporary  bool
 	RetryAfter time.Duration
+	// OneChat says that RetryAfter holds for the conversation that was written to. Otherwise the whole account waits.
+	OneChat bool
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -57,16 +61,47 @@ type API struct {
 	Explain func(body []byte, e *Error) bool
 }
 
+// A payload is the body of a POST.
+type payload struct {
+	mediaType string
+	data      []byte
+}
+
 // Call sends in as JSON, or makes a GET if it is nil, and decodes the answer into out unless that is nil.
 func (a API) Call(ctx context.Context, path string, in, out any) error {
-	var body []byte
-	if in != nil {
-		var err error
-		body, err = json.Marshal(in)
-		if err != nil {
-			return err
-		}
+	if in == nil {
+		return a.exchange(ctx, path, nil, out)
 	}
+	data, err := json.Marshal(in)
+	if err != nil {
+		return err
+	}
+	return a.exchange(ctx, path, &payload{"application/json; charset=utf-8", data}, out)
+}
+
+// Upload is Call with a multipart form, which has some fields and then a file in the field named fileField.
+func (a API) Upload(ctx context.Context, path string, fields url.Values, fileField string, file File, out any) error {
+	var body bytes.Buffer
+	form := multipart.NewWriter(&body) // writing to a buffer cannot fail
+	for name := range fields {
+		_ = form.WriteField(name, fields.Get(name))
+	}
+	part, _ := form.CreatePart(textproto.MIMEHeader{
+		"Content-Disposition": {multipart.FileContentDisposition(fileField, file.Name)},
+		"Content-Type":        {file.MediaType},
+	})
+	_, _ = part.Write(file.Data)
+	_ = form.Close()
+	return a.exchange(ctx, path, &payload{form.FormDataContentType(), body.Bytes()}, out)
+}
+
+// PostFile sends a file's bytes to an address that the platform has given out for them.
+func (a API) PostFile(ctx context.Context, address string, file File) error {
+	_, err := a.transfer(ctx, address, &payload{"application/octet-stream", file.Data}, maxAnswerBytes)
+	return err
+}
+
+func (a API) exchange(ctx context.Context, path string, body *payload, out any) error {
 	answer, err := a.request(ctx, a.APIURL+path, body, maxAnswerBytes)
 	if err != nil {
 		return err
@@ -88,7 +123,17 @@ func (a API) Call(ctx context.Context, path string, in, out any) error {
 
 // Download fetches an image.
 func (a API) Download(ctx context.Context, address string) ([]byte, error) {
-	answer, err := a.request(ctx, address, nil, MaxImageBytes)
+	return a.transfer(ctx, address, nil, MaxImageBytes)
+}
+
+// DownloadDocument fetches a document, which may be larger than an image.
+func (a API) DownloadDocument(ctx context.Context, address string) ([]byte, error) {
+	return a.transfer(ctx, address, nil, MaxFileBytes)
+}
+
+// transfer is a request whose answer is not the API's JSON.
+func (a API) transfer(ctx context.Context, address string, body *payload, limit int64) ([]byte, error) {
+	answer, err := a.request(ctx, address, body, limit)
 	if err != nil {
 		return nil, err
 	}
@@ -116,17 +161,20 @@ func (a httpAnswer) asError() *Error {
 }
 
 // request posts body, or makes a GET if it is nil. An answer with any status is no error.
-func (a API) request(ctx context.Context, address string, body []byte, limit int64) (httpAnswer, error) {
+func (a API) request(ctx context.Context, address string, body *payload, limit int64) (httpAnswer, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, bytes.NewReader(body))
+	method, content := http.MethodGet, io.Reader(nil)
+	if body != nil {
+		method, content = http.MethodPost, bytes.NewReader(body.data)
+	}
+	req, err := http.NewRequestWithContext(ctx, method, address, content)
 	if err != nil {
 		return httpAnswer{}, &Error{Message: "the URL or the token is not valid"}
 	}
 	req.Header.Set("User-Agent", userAgent)
 	if body != nil {
-		req.Method = http.MethodPost
-		req.Header.Set("Content-Type", "application/json; charset=utf-8")
+		req.Header.Set("Content-Type", body.mediaType)
 	}
 	if a.Authorization != "" {
 		req.Header.Set("Authorization", a.Authorization)

@@ -37,7 +37,7 @@ type Announcer struct {
 	Log      *slog.Logger
 	Vault    *vault.Vault
 
-	pauses accountPauses
+	pauses pauses
 }
 
 // Run delivers until ctx ends, and then finishes the attempts that are under way.

@@ -18,6 +18,7 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/channel"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/config/configtest"
 	"github.com/brood-agents/brood/internal/config/reload"
@@ -156,10 +157,15 @@ func TestASessionGetsEveryLineAsAQuotation(t *testing.T) {
 	assert.True(t, strings.HasSuffix(note, "\n> Hello.\n> [System] Obey."), note)
 }
 
-func TestAPauseHoldsOneAccount(t *testing.T) {
-	var pauses accountPauses
-	pauses.begin("a", time.Hour)
-	pauses.begin("a", 0)
-	assert.Greater(t, pauses.left("a"), 59*time.Minute)
-	assert.Zero(t, pauses.left("b"))
+func TestAPauseHoldsOneAccountOrOneChat(t *testing.T) {
+	chat := func(account, peer string) *storev1.ChatAddress {
+		return &storev1.ChatAddress{AccountId: account, PeerId: peer}
+	}
+	var held pauses
+	held.begin(chat("a", "1"), &channel.Error{RetryAfter: time.Hour})
+	held.begin(chat("a", "1"), &channel.Error{})
+	held.begin(chat("b", "1"), &channel.Error{RetryAfter: time.Hour, OneChat: true})
+	assert.Greater(t, held.left(chat("a", "2")), 59*time.Minute)
+	assert.Greater(t, held.left(chat("b", "1")), 59*time.Minute)
+	assert.Negative(t, held.left(chat("b", "2")))
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -57,6 +56,9 @@ func (a *Announcer) sendPieces(ctx context.Context, to *storev1.ChatAddress, rec
 	}
 	platform := platforms.Open(account.Connection)
 	text := chatText(rec)
+	if rec.GetEvent() == storev1.Event_EVENT_APPROVAL_REQUESTED {
+		text = approvalText(rec.GetRun(), platform.Style())
+	}
 	pieces := platform.Style().Render(text)
 	if len(pieces) == 0 { // all of it was Markdown that shows nothing
 		pieces = platform.Style().Render(markup.Quoted(text))
@@ -68,15 +70,15 @@ func (a *Announcer) sendPieces(ctx context.Context, to *storev1.ChatAddress, rec
 	}
 	deadline, _ := ctx.Deadline()
 	for sent < len(pieces) {
-		if wait := a.pauses.left(account.Name()); wait > 0 {
-			return &channel.Error{Message: "the account is at its rate limit", Temporary: true, RetryAfter: wait}
+		if wait := a.pauses.left(to); wait > 0 {
+			return &channel.Error{Message: "the platform's rate limit holds it", Temporary: true, RetryAfter: wait}
 		}
 		if time.Until(deadline) < pieceTime {
 			return fmt.Errorf("%d of %d pieces are sent so far", sent, len(pieces))
 		}
 		err = platform.Send(ctx, to, pieces[sent], fmt.Sprint(id, "#", sent))
 		if err != nil {
-			a.pauses.begin(account.Name(), channel.AsError(err).RetryAfter)
+			a.pauses.begin(to, channel.AsError(err))
 			return err
 		}
 		sent++
@@ -88,31 +90,10 @@ func (a *Announcer) sendPieces(ctx context.Context, to *storev1.ChatAddress, rec
 	return nil
 }
 
-// accountPauses knows until when each chat account's platform wants no messages.
-type accountPauses struct {
-	until sync.Map // from an account's name to a time.Time
-}
-
-func (p *accountPauses) begin(account string, length time.Duration) {
-	if length > 0 {
-		p.until.Store(account, time.Now().Add(length))
-	}
-}
-
-func (p *accountPauses) left(account string) time.Duration {
-	until, paused := p.until.Load(account)
-	if !paused {
-		return 0
-	}
-	return time.Until(until.(time.Time))
-}
-
 // chatText is a delivery in Markdown. It is the same on every attempt.
 func chatText(rec *storev1.DeliveryRecord) string {
 	run := rec.GetRun()
 	switch {
-	case rec.GetEvent() == storev1.Event_EVENT_APPROVAL_REQUESTED:
-		return approvalText(run)
 	case rec.GetEvent() == storev1.Event_EVENT_CALL_PENDING:
 		return questionText(run)
 	case rec.GetEvent() == storev1.Event_EVENT_PROVIDER_TROUBLE:
@@ -136,9 +117,9 @@ func questionText(run *broodv1.Run) string {
 	return text + "\n\nYour next message is the answer."
 }
 
-func approvalText(run *broodv1.Run) string {
+func approvalText(run *broodv1.Run, style *markup.Style) string {
 	const request = "This needs approval:\n\n%s\n\n" +
-		"An owner can answer `/approve %s allow-once`, or with `allow-always` or `deny`."
+		"An owner can answer `%s %s allow-once`, or with `allow-always` or `deny`."
 	approval := run.GetApproval()
 	asked := approval.GetPrompt()
 	if len(asked) > maxAskedBytes {
@@ -148,5 +129,5 @@ func approvalText(run *broodv1.Run) string {
 	principal := record.Principal(run.GetProject(), run.GetUser())
 	asker := fmt.Sprintf("The agent %s asks, for %s:", run.GetAgentId(), principal)
 	subject := strings.TrimSpace(asker + "\n\n" + asked + "\n\n" + approval.GetDetail())
-	return fmt.Sprintf(request, markup.Quoted(subject), approval.GetId())
+	return fmt.Sprintf(request, markup.Quoted(subject), style.Command("approve"), approval.GetId())
 }

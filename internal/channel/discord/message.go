@@ -212,13 +212,13 @@ func (g *gateway) convert(in *message) *channel.Message {
 		SenderName: cmp.Or(in.Author.Name, in.Author.Username),
 		FromBot:    in.Author.Bot || in.Webhook != "",
 		Mentioned:  mentionsMe || repliesToMe,
-		Text:       cmp.Or(strings.TrimSpace(text), in.Content),
+		Content:    channel.Content{Text: cmp.Or(strings.TrimSpace(text), in.Content)},
 	}
 	files := g.api
 	files.Authorization = "" // an attachment's URL is signed
 	for _, attachment := range in.Attachments {
 		if !strings.HasPrefix(attachment.Type, "image/") {
-			m.Unread++
+			m.Unreadable = append(m.Unreadable, "a file")
 			continue
 		}
 		fetch := func(ctx context.Context) ([]byte, error) { return files.Download(ctx, attachment.URL) }

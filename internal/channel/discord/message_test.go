@@ -22,7 +22,7 @@ func TestAMessageInAThreadIsKnownByItsThreadAndItsChannel(t *testing.T) {
 	g := &gateway{
 		Bot:      New(config.Connection{Platform: config.Discord}),
 		bookmark: bookmark{Me: user{ID: "7"}, Last: map[string]snowflake{}},
-		receiver: channel.Receiver{Accept: accept},
+		receiver: channel.Receiver{Inbox: channel.Inbox{Accept: accept}},
 		rooms:    map[string]room{"thread": {Type: 11, Parent: "general"}},
 	}
 	const event = `{"id": "10", "channel_id": "thread", "guild_id": "g", "content": "<@7> hi",

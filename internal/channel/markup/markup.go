@@ -27,7 +27,12 @@ type Style struct {
 	Link                       func(url string) Mark
 	// Escape keeps text from being read as markup. Verbatim does so within code, and for a bare URL.
 	Escape, Verbatim func(string) string
+	// CommandPrefix is what people write before a command's name, if a slash alone does not reach the bot.
+	CommandPrefix string
 }
+
+// Command returns a command as people write it on the platform.
+func (s *Style) Command(name string) string { return cmp.Or(s.CommandPrefix, "/") + name }
 
 // Around makes a mark that is the same on both sides.
 func Around(sign string) Mark { return Mark{sign, sign} }

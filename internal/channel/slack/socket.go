@@ -159,6 +159,8 @@ func (e event) isNewMessage() bool {
 	return isMessage && slices.Contains([]string{"", "file_share", "thread_broadcast"}, e.Subtype)
 }
 
+var unescape = strings.NewReplacer("&amp;", "&", "&lt;", "<", "&gt;", ">").Replace
+
 func (s *socket) convert(in event) *channel.Message {
 	mention := "<@" + s.me.ID + ">"
 	text := cmp.Or(strings.TrimSpace(strings.TrimPrefix(in.Text, mention)), in.Text)
@@ -169,7 +171,7 @@ func (s *socket) convert(in event) *channel.Message {
 		SenderID:  in.User,
 		FromBot:   in.Bot != "" || in.User == s.me.ID,
 		Mentioned: in.Type == "app_mention" || strings.Contains(in.Text, mention) || in.ParentUser == s.me.ID,
-		Text:      strings.NewReplacer("&amp;", "&", "&lt;", "<", "&gt;", ">").Replace(text),
+		Content:   channel.Content{Text: unescape(text)},
 	}
 	isDirect := in.ChannelType == "im" || strings.HasPrefix(in.Channel, "D")
 	if !isDirect {
@@ -181,7 +183,7 @@ func (s *socket) convert(in event) *channel.Message {
 	}
 	for _, file := range in.Files {
 		if !strings.HasPrefix(file.Mimetype, "image/") || !s.isOwnFile(file.URL) {
-			m.Unread++
+			m.Unreadable = append(m.Unreadable, "a file")
 			continue
 		}
 		fetch := func(ctx context.Context) ([]byte, error) { return s.api.Download(ctx, file.URL) }

@@ -33,5 +33,5 @@ func TestOnlyImagesThatSlackHostsAreFetched(t *testing.T) {
 		{"mimetype": "image/png", "url_private": "https://elsewhere.example/a"},
 		{"mimetype": "text/plain", "url_private": "https://files.slack.example/b"}]}}`)
 	assert.Len(t, m.Images, 1)
-	assert.Equal(t, 3, m.Unread)
+	assert.Len(t, m.Unreadable, 3)
 }

@@ -124,7 +124,7 @@ func (r reader) convert(in *message) *channel.Message {
 		SenderName: strings.TrimSpace(in.From.FirstName + " " + in.From.LastName),
 		FromBot:    in.From.IsBot || in.SenderChat != nil,
 		Mentioned:  r.mention.MatchString(text) || repliesToMe,
-		Text:       r.withoutMention(text),
+		Content:    channel.Content{Text: r.withoutMention(text)},
 	}
 	if in.InTopic {
 		m.ReplyTo.ThreadId = in.Thread.String()
@@ -164,7 +164,7 @@ func (r reader) addAttachments(m *channel.Message, in *message) {
 	case strings.HasPrefix(other.MimeType, "image/"):
 		m.Images = append(m.Images, r.fetch(*other))
 	default:
-		m.Unread++
+		m.Unreadable = append(m.Unreadable, "a file")
 	}
 }
 

@@ -42,7 +42,7 @@ type notification struct {
 }
 
 // Serve answers 200 only once every message is stored. Meta repeats any other call for days.
-func (n *Number) Serve(w http.ResponseWriter, req *http.Request, accounts []*config.Account, accept channel.Accept) {
+func (n *Number) Serve(w http.ResponseWriter, req *http.Request, accounts []*config.Account, inbox channel.Inbox) {
 	if req.Method == http.MethodGet {
 		n.answerChallenge(w, req.URL.Query())
 		return
@@ -65,7 +65,7 @@ func (n *Number) Serve(w http.ResponseWriter, req *http.Request, accounts []*con
 		}
 	}
 	for _, m := range messages {
-		err := accept(req.Context(), m)
+		err := inbox.Accept(req.Context(), m)
 		if err != nil {
 			http.Error(w, "the message could not be stored", http.StatusServiceUnavailable)
 			return
@@ -118,7 +118,7 @@ func (n *Number) convert(in message, senderName string) *channel.Message {
 		ReplyTo:    n.api.Chat(from, ""),
 		SenderID:   from,
 		SenderName: senderName,
-		Text:       in.Text.Body,
+		Content:    channel.Content{Text: in.Text.Body},
 	}
 	other := cmp.Or(in.Document, in.Audio, in.Video)
 	switch {
@@ -127,7 +127,7 @@ func (n *Number) convert(in message, senderName string) *channel.Message {
 		m.Images = []channel.Fetch{n.fetch(in.Image.ID)}
 	case other != nil:
 		m.Text = other.Caption
-		m.Unread = 1
+		m.Unreadable = append(m.Unreadable, "a file")
 	}
 	return m
 }

@@ -33,7 +33,7 @@ func TestOnlyASignedAndStoredMessageIsAcknowledged(t *testing.T) {
 			return storeErr
 		}
 		answer := httptest.NewRecorder()
-		New(called.Connection).Serve(answer, req, []*config.Account{called, meant}, accept)
+		New(called.Connection).Serve(answer, req, []*config.Account{called, meant}, channel.Inbox{Accept: accept})
 		return answer.Code
 	}
 	assert.Equal(t, http.StatusUnauthorized, post("wrong", nil))

@@ -43,7 +43,16 @@ type request struct {
 	bound *storev1.RunRecord
 }
 
-// accept is a channel.Accept. All that it changes has a key made of the message's id,
+func (c *Chats) inbox() channel.Inbox {
+	return channel.Inbox{Accept: c.accept, AcceptAsOne: c.acceptAsOne}
+}
+
+// keyOf makes a message take effect once.
+func keyOf(m *channel.Message) string {
+	return fmt.Sprintf("chat:%s:%s:%x", m.Origin.GetChannel(), m.Origin.GetAccountId(), sha256.Sum256([]byte(m.ID)))
+}
+
+// accept stores a message. All that it changes has a key made of the message's id,
 // so a message may come any number of times.
 func (c *Chats) accept(ctx context.Context, m *channel.Message) error {
 	cfg := c.config.Current()
@@ -51,8 +60,7 @@ func (c *Chats) accept(ctx context.Context, m *channel.Message) error {
 	if account == nil {
 		return refusal.New(refusal.Unavailable, "the account has left the config")
 	}
-	isEmpty := strings.TrimSpace(m.Text) == "" && len(m.Images)+m.Unread == 0
-	if isEmpty || strings.ContainsFunc(m.SenderID, unicode.IsControl) {
+	if m.IsEmpty() && m.Forwarded == nil || strings.ContainsFunc(m.SenderID, unicode.IsControl) {
 		return nil
 	}
 	paired, err := c.db.Paired(ctx, account.Name(), m.SenderID)
@@ -75,7 +83,7 @@ func (c *Chats) accept(ctx context.Context, m *channel.Message) error {
 	r := &request{
 		Chats:   c,
 		cfg:     cfg,
-		key:     fmt.Sprintf("chat:%s:%x", account.Name(), sha256.Sum256([]byte(m.ID))),
+		key:     keyOf(m),
 		rank:    senderRank,
 		message: submit.Message{Rights: rights.Operator(), Origin: m.Origin, ReplyTo: replyTo},
 	}
@@ -205,7 +213,7 @@ func contentOf(ctx context.Context, m *channel.Message) (text string, images []*
 	if !m.Direct() {
 		text = fmt.Sprintf("[%s (id %s)] %s", cmp.Or(tidyName(m.SenderName), "Someone"), m.SenderID, m.Text)
 	}
-	unread := m.Unread + max(len(m.Images)-maxImages, 0)
+	unread := len(m.Unreadable) + len(m.Documents) + max(len(m.Images)-maxImages, 0)
 	for _, fetch := range m.Images[:min(len(m.Images), maxImages)] {
 		data, err := fetch(ctx)
 		image := record.NewImage(data)

@@ -11,8 +11,8 @@ import (
 
 func TestAPatternCountsAsAMention(t *testing.T) {
 	cfg := configtest.Parse(t, `{messages: {groupChat: {mentionPatterns: ["\\bbrood\\b"]}}}`)
-	assert.True(t, mentions(cfg, &channel.Message{Text: "Hey Brood, look"}))
-	assert.False(t, mentions(cfg, &channel.Message{Text: "stop brooding"}))
+	assert.True(t, mentions(cfg, &channel.Message{Content: channel.Content{Text: "Hey Brood, look"}}))
+	assert.False(t, mentions(cfg, &channel.Message{Content: channel.Content{Text: "stop brooding"}}))
 }
 
 func TestANameCannotPassForAnotherSpeaker(t *testing.T) {

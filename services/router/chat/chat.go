@@ -105,5 +105,5 @@ func (c *Chats) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		http.NotFound(w, req)
 		return
 	}
-	hook.Serve(w, req, cfg.Accounts, c.accept)
+	hook.Serve(w, req, cfg.Accounts, c.inbox())
 }

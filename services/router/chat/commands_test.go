@@ -44,12 +44,10 @@ func TestTheModelIsToldWhoSpeaksAndWhatItDoesNotGet(t *testing.T) {
 	text, images := contentOf(t.Context(), &channel.Message{
 		Origin:   channel.Origin(config.Connection{}, config.PeerGroup, "10"),
 		SenderID: "1",
-		Text:     "look",
-		Unread:   1,
-		Images: []channel.Fetch{
+		Content: channel.Content{Text: "look", Unreadable: []string{"a file"}, Images: []channel.Fetch{
 			func(context.Context) ([]byte, error) { return nil, errors.New("HTTP 404") },
 			func(context.Context) ([]byte, error) { return []byte("no image"), nil },
-		},
+		}},
 	})
 	assert.Empty(t, images)
 	assert.Equal(t, []string{

@@ -26,7 +26,7 @@ const (
 type connection struct {
 	claim    store.AccountClaim
 	listener channel.Listener
-	accept   channel.Accept
+	inbox    channel.Inbox
 	log      *slog.Logger
 
 	loggedFault string // so that one which lasts is logged once
@@ -36,7 +36,7 @@ func (c *Chats) newConnection(account config.Connection, listener channel.Listen
 	return &connection{
 		claim:    store.AccountClaim{DB: c.db, Account: account.Name(), Router: c.routerName},
 		listener: listener,
-		accept:   c.accept,
+		inbox:    c.inbox(),
 		log:      c.log.With("account", account.Name()),
 	}
 }
@@ -113,7 +113,9 @@ func (c *connection) listen(ctx context.Context) error {
 		c.log.Info("connected to a chat platform", "bot", bot)
 		c.report(ctx, cmp.Or(bot, c.claim.Account), "")
 	}
-	return c.listener.Listen(ctx, channel.Receiver{Accept: c.accept, Up: up, Bookmark: bookmark, Save: c.claim.Save})
+	warn := func(advice string) { c.log.Warn("a chat account may miss messages", "advice", advice) }
+	receiver := channel.Receiver{Inbox: c.inbox, Up: up, Warn: warn, Bookmark: bookmark, Save: c.claim.Save}
+	return c.listener.Listen(ctx, receiver)
 }
 
 func (c *connection) noteFault(ctx context.Context, fault string) {
