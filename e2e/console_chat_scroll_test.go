@@ -104,7 +104,7 @@ func TestConsoleChatFollowsAReplyOnlyForAReaderAtTheEnd(t *testing.T) {
 	t.Parallel()
 	b := openBrowser(rig.Start(t, rig.Options{Script: func(call *scripted.Call) scripted.Response {
 		if strings.Contains(call.Last(), "write at length") {
-			return scripted.Response{Text: strings.Repeat("A line.\n\n", 30_000), Pace: 100 * time.Millisecond}
+			return scripted.Response{Text: strings.Repeat("A line.\n\n", 12_000), Pace: time.Second}
 		}
 		return answerToLast(call)
 	}}))

@@ -65,11 +65,14 @@ func TestConsoleChatKeepsMessagesInOneConversation(t *testing.T) {
 	b.see(".empty", "No conversations yet")
 	b.checkLooks("chat-empty")
 	b.choose("to", "writer")
+	evaluate[bool](b, `new MutationObserver(() => { window.lostFocus ||= document.activeElement.name !== "text" })
+		.observe(document.querySelector(".chat-pane"), {childList: true}), true`)
 	for i, text := range []string{"one", "two", "three"} {
 		b.say(text)
 		b.count(".turn-foot [data-tone=ok]", i+1)
 	}
 	assert.Equal(t, []string{"one", "two", "three"}, b.texts(saidInChat))
+	assert.False(t, evaluate[bool](b, "window.lostFocus"), "keys pressed just after the first message went nowhere")
 	b.count(".answer", 3)
 	b.see(".turn-foot", "$")
 	b.see(chatItems+"[aria-current]", "writer")
@@ -94,6 +97,70 @@ func TestConsoleChatKeepsMessagesInOneConversation(t *testing.T) {
 	b.click(".chat-head button", "Delete")
 	b.click("dialog button", "Delete")
 	b.see(".empty", "No conversations yet")
+}
+
+func TestConsoleChatKeepsUpWithChangesFromElsewhere(t *testing.T) {
+	t.Parallel()
+	beat := rig.NewLatch()
+	b := openBrowser(rig.Start(t, rig.Options{
+		Files: map[string]string{checklistPath: "look around"},
+		Script: func(call *scripted.Call) scripted.Response {
+			if strings.Contains(call.Last(), "HEARTBEAT.md") {
+				return beat.Then(call, scripted.Say("HEARTBEAT_OK"))
+			}
+			return answerToLast(call)
+		},
+	}))
+	b.expected = []string{"404 (Not Found)"}
+	b.signIn()
+	b.openChatOf(b.Ask("hello"))
+
+	// A heartbeat with nothing to say takes its messages back, and later ones get their places.
+	beating := b.Launch(b.Command("heartbeat", "run"))
+	b.see(".chat-log", "look around")
+	beat.Open()
+	<-beating.Done
+	converse(b.Cluster, 15)
+	b.count(".turn-foot [data-tone=ok]", 16)
+	want := []string{"hello"}
+	for i := range 15 {
+		want = append(want, fmt.Sprint("message ", i))
+	}
+	assert.Equal(t, want, b.texts(saidInChat))
+	assert.NotContains(t, b.texts(".chat-log")[0], "look around")
+
+	b.fill("text", "typed meanwhile")
+	_, err := b.DeleteSession(b.Ctx, &broodv1.DeleteSessionRequest{SessionKey: "main"})
+	require.NoError(t, err)
+	b.see(".empty", "no such conversation")
+	b.say("")
+	b.see(".answer", "typed meanwhile")
+	b.count(".turn-foot", 1)
+	assert.Equal(t, []string{"typed meanwhile"}, b.texts(saidInChat))
+}
+
+func TestConsoleChatSaysWhichTreesItDoesNotFollow(t *testing.T) {
+	t.Parallel()
+	b := openBrowser(rig.Start(t, rig.Options{Script: func(call *scripted.Call) scripted.Response {
+		if strings.HasPrefix(call.Task(), "part") {
+			return rig.Hang(call)
+		}
+		return rig.FanOut(1)
+	}}))
+	b.signIn()
+	var roots []*broodv1.Run
+	for range 4 {
+		roots = append(roots, b.AwaitReason(b.Post("split it"), broodv1.WaitReason_WAIT_REASON_CHILDREN))
+	}
+	b.openChatOf(roots[0])
+	b.count(".turn-foot [data-tone=waiting]", 4)
+	b.see(fmt.Sprintf(".chat-row:has([data-run='%s'])", roots[0].GetId()), "Too many trees")
+	b.click(chatComposer+" button", "Stop")
+	b.see(fmt.Sprintf(".turn-foot[data-run='%s']", roots[0].GetId()), "0 of 1 sub-agent ended")
+	assert.NotContains(t, b.texts(".chat-log")[0], "Too many trees")
+	for _, root := range roots {
+		b.Stop(root)
+	}
 }
 
 func TestConsoleChatFiltersItsListInTheAddress(t *testing.T) {
@@ -127,8 +194,8 @@ func TestConsoleChatStreamsQueuesStopsAndRetries(t *testing.T) {
 	b := openBrowser(rig.Start(t, rig.Options{Script: func(call *scripted.Call) scripted.Response {
 		switch {
 		case strings.HasSuffix(call.Last(), "write at length"):
-			text := "**Start** " + strings.Repeat("still writing ", 20_000)
-			return scripted.Response{Text: text, Pace: 100 * time.Millisecond}
+			text := "**Start** " + strings.Repeat("still writing ", 2000)
+			return scripted.Response{Text: text, Pace: time.Second}
 		case strings.Contains(call.Last(), "doomed"):
 			return scripted.Fail(400, `{"error": {"message": "no such luck"}}`)
 		}
@@ -270,7 +337,7 @@ func TestConsoleChatAttachesAndDownloadsFiles(t *testing.T) {
 func TestConsoleChatShowsEachKeyOnlyItsOwn(t *testing.T) {
 	t.Parallel()
 	b := openBrowser(rig.Start(t, rig.Options{Script: answerToLast}))
-	b.expected = []string{"404 (Not Found)"}
+	b.expected = []string{"404 (Not Found)", "401 (Unauthorized)"} // a reading may cross a sign-out
 	shop := appOf(b.Cluster, "shop")
 	operators := b.Ask("from the operator")
 	anns := shop.send(&broodv1.SendRequest{Text: "from ann", User: "ann", Wait: true})

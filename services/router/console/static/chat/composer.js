@@ -3,7 +3,7 @@ import { messageOf, newKey, post, required } from "../api.js";
 import { useDraft } from "../ui/drafts.js";
 import { binding, Form } from "../ui/form.js";
 import { h } from "../ui/h.js";
-import { useEffect, useRef, useState } from "../vendor/hooks.js";
+import { useEffect, useLayoutEffect, useRef, useState } from "../vendor/hooks.js";
 import { attachedList, encode, release, withFiles } from "./attachments.js";
 
 /** @import { Run } from "brood/api" */
@@ -66,7 +66,7 @@ export function Composer({ draftName, destination, onSent, beside }) {
   const field = useRef(/** @type {HTMLTextAreaElement | null} */ (null));
   const chooser = useRef(/** @type {HTMLInputElement | null} */ (null));
 
-  useEffect(() => {
+  useLayoutEffect(() => {
     // On a touch screen the focus would bring up a keyboard over the conversation.
     if (matchMedia("(pointer: coarse)").matches) return;
     field.current?.focus({ preventScroll: true });

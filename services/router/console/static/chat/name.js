@@ -3,6 +3,7 @@ import { caller, may } from "../caller.js";
 import { hrefOf } from "../ui/address.js";
 
 /** @import { Session } from "brood/api" */
+/** @typedef {Pick<Session, "key" | "user" | "project" | "userKind">} Addressee What it takes to write to a session. */
 /** @typedef {{sessionKey: string, user: string, project: string}} SessionName A run is one too. */
 
 /**
@@ -22,7 +23,7 @@ export const nameInAddress = ([project = "", sessionKey, user = ""]) =>
   sessionKey ? { sessionKey, user, project } : undefined;
 
 /**
- * @param {Session} session
+ * @param {Addressee} session
  * @returns {SessionName}
  */
 export const nameOf = ({ key, user, project }) => ({ sessionKey: key, user, project });
@@ -36,7 +37,7 @@ export const shortKey = (key) => key.replace(/^agent:[^:]+:/, "");
 /**
  * Whether a message from the caller would land in a session. One for a person in a chat, or for another project,
  * would start a namesake of it instead.
- * @param {Session} session
+ * @param {Addressee} session
  */
 export function maySendTo({ project, user, userKind }) {
   const canBeNamed = user === "" || userKind === "named";

@@ -8,7 +8,7 @@ import { h } from "../ui/h.js";
 import { loadProblem, useLoad } from "../ui/load.js";
 import { empty, useTitle } from "../ui/parts.js";
 import { useShared } from "../ui/shared.js";
-import { useMemo, useState } from "../vendor/hooks.js";
+import { useMemo, useRef, useState } from "../vendor/hooks.js";
 import { Composer } from "./composer.js";
 import { Conversation } from "./conversation.js";
 import { useListQuery } from "./list.js";
@@ -18,7 +18,7 @@ import { stopButton } from "./turn.js";
 
 /** @import { Session } from "brood/api" */
 /** @import { Child } from "../ui/h.js" */
-/** @import { SessionName } from "./name.js" */
+/** @import { Addressee, SessionName } from "./name.js" */
 
 const READ_EVERY_MS = 1000;
 
@@ -51,14 +51,32 @@ function SessionActions({ session }) {
   ];
 }
 
-/** @param {Session} session */
+/** @param {Addressee} session */
 function whyNoComposer(session) {
   if (!may("Send")) return "This key can read, but not send.";
   return `This conversation belongs to ${ownerOf(session)}, for whom you cannot write from here.`;
 }
 
-/** @param {{name: SessionName, back: Child}} props */
-export function OpenConversation({ name, back }) {
+/**
+ * @param {Addressee} session
+ * @param {import("brood/api").Run | undefined} working
+ * @param {() => void} onSent
+ */
+function composerOf(session, working, onSent) {
+  const stop = working && stopButton(working, "Stop", "danger");
+  if (!maySendTo(session)) return h("div.heading.no-composer", h("p.muted", whyNoComposer(session)), stop);
+  const draftName = `chat.${chatHref(nameOf(session))}`;
+  const destination = () => ({ sessionKey: session.key, user: session.user });
+  return h(Composer, { draftName, destination, onSent, beside: stop });
+}
+
+/**
+ * @param {object} props
+ * @param {SessionName} props.name
+ * @param {boolean} props.isJustStarted by this page. Its composer is then there at once, so that typing can go on.
+ * @param {Child} props.back
+ */
+export function OpenConversation({ name, isJustStarted, back }) {
   const conversation = useMemo(() => new Conversation(name), []);
   const loaded = useLoad((signal) => conversation.readNewer(signal), [], { everyMs: READ_EVERY_MS });
   const known = useShared(conversation.known);
@@ -66,26 +84,19 @@ export function OpenConversation({ name, back }) {
   useTitle(shortKey(name.sessionKey));
 
   const { session } = known;
-  const about = session && `With ${ownerOf(session)} · ${shortKey(session.key)}`;
-  const title = h("div.lines", h("h2", session?.agentId ?? "Conversation"), h("small", about || "\u00a0"));
-  const heading = h("div.heading.chat-head", back, title, session && h(SessionActions, { session }));
-  if (!session) {
-    const gone = loaded.loadedAt && empty("There is no such conversation", "It may have been deleted.");
-    return [heading, loadProblem(loaded), h("div.chat-start", gone)];
-  }
+  const started = { key: name.sessionKey, user: name.user, project: name.project, userKind: "named" };
+  // If the session is deleted from elsewhere, its composer stays with what was typed.
+  const lastSeen = useRef(isJustStarted ? started : undefined);
+  lastSeen.current = session ?? lastSeen.current;
 
-  const working = workingRun(known);
-  const stop = working && stopButton(working, "Stop", "danger");
-  const composer = h(Composer, {
-    draftName: `chat.${chatHref(nameOf(session))}`,
-    destination: () => ({ sessionKey: session.key, user: session.user }),
-    onSent: () => setSentCount((count) => count + 1),
-    beside: stop,
-  });
+  const about = session && `With ${ownerOf(session)} · ${shortKey(session.key)}`;
+  const title = h("div.lines", h("h2", session?.agentId ?? "Conversation"), h("small", about));
+  const gone = loaded.loadedAt && empty("There is no such conversation", "It may have been deleted.");
+  const countSent = () => setSentCount((count) => count + 1);
   return [
-    heading,
+    h("div.heading.chat-head", back, title, session && h(SessionActions, { session })),
     loadProblem(loaded),
-    h(Log, { conversation, session, known, sentCount }),
-    maySendTo(session) ? composer : h("div.heading.no-composer", h("p.muted", whyNoComposer(session)), stop),
+    session ? h(Log, { conversation, session, known, sentCount }) : h("div.chat-start", gone),
+    lastSeen.current && composerOf(lastSeen.current, workingRun(known), countSent),
   ];
 }

@@ -3,6 +3,7 @@ import { may } from "../caller.js";
 import { hrefOf } from "../ui/address.js";
 import { h } from "../ui/h.js";
 import { empty, useTitle } from "../ui/parts.js";
+import { useState } from "../vendor/hooks.js";
 import { ConversationList, useListQuery } from "./list.js";
 import { chatHref, nameInAddress } from "./name.js";
 import { OpenConversation } from "./open.js";
@@ -22,13 +23,18 @@ export function ChatPage({ args }) {
     { href: hrefOf(["chat"], useListQuery()), "aria-label": "All conversations" },
     "←",
   );
-  const pane = name
-    ? h(OpenConversation, { key: chatHref(name), name, back })
-    : h(may("Send") ? NewConversation : NoneOpen, { back });
+  const [started, setStarted] = useState("");
+
+  function pane() {
+    if (!name) return may("Send") ? h(NewConversation, { back, onStarted: setStarted }) : h(NoneOpen, { back });
+    const key = chatHref(name);
+    return h(OpenConversation, { key, name, isJustStarted: key === started, back });
+  }
+
   return h(
     "main.chat",
     { "data-shows": args[0] ? "conversation" : "list" },
     h(ConversationList, { open: name }),
-    h("div.chat-pane", pane),
+    h("div.chat-pane", pane()),
   );
 }

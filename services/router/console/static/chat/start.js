@@ -10,8 +10,8 @@ import { Composer } from "./composer.js";
 import { useListQuery } from "./list.js";
 import { chatHref } from "./name.js";
 
-/** @param {{back: import("../ui/h.js").Child}} props */
-export function NewConversation({ back }) {
+/** @param {{back: import("../ui/h.js").Child, onStarted: (href: string) => void}} props */
+export function NewConversation({ back, onStarted }) {
   useTitle("Chat");
   const query = useListQuery();
   const agents = useAgentChoices();
@@ -33,6 +33,7 @@ export function NewConversation({ back }) {
   /** @param {import("brood/api").Run} run */
   function onSent(run) {
     sent();
+    onStarted(chatHref(run));
     if (isOnShow.current) go(chatHref(run, query));
   }
 
