@@ -139,6 +139,45 @@ func TestConsoleChatKeepsUpWithChangesFromElsewhere(t *testing.T) {
 	assert.Equal(t, []string{"typed meanwhile"}, b.texts(saidInChat))
 }
 
+func TestConsoleChatMissesNoRunThatEndsBetweenTwoOfItsRequests(t *testing.T) {
+	t.Parallel()
+	b := openBrowser(rig.Start(t, rig.Options{Script: func(call *scripted.Call) scripted.Response {
+		if strings.HasSuffix(call.Last(), "hang") {
+			return rig.Hang(call)
+		}
+		return scripted.Say("done")
+	}}))
+	b.signIn()
+	first := b.Post("hang")
+	b.openChatOf(first)
+	b.holdRequests(`url.includes("live=true")`)
+	b.until("the live runs are asked for", func() bool { return evaluate[bool](b, "window.held > 0") })
+	b.Stop(first)
+	b.Ask("quick")
+	b.Ask("quick")
+	last := b.Post("hang")
+	b.releaseRequests()
+	b.count(".turn-foot [data-tone=ok]", 2)
+	b.Stop(last)
+}
+
+// holdRequests keeps back the page's requests for whose url a script's condition holds, and counts them in window.held.
+func (b *browser) holdRequests(condition string) {
+	b.T.Helper()
+	evaluate[bool](b, `{
+		const realFetch = fetch;
+		const released = new Promise((resolve) => { window.release = resolve });
+		window.held = 0;
+		window.fetch = async (url, init) => {
+			if (%s) await (window.held++, released);
+			return realFetch(url, init);
+		};
+		true;
+	}`, condition)
+}
+
+func (b *browser) releaseRequests() { evaluate[bool](b, "release(), true") }
+
 func TestConsoleChatSaysWhichTreesItDoesNotFollow(t *testing.T) {
 	t.Parallel()
 	b := openBrowser(rig.Start(t, rig.Options{Script: func(call *scripted.Call) scripted.Response {

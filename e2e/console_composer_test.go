@@ -105,19 +105,11 @@ func TestConsoleComposerStartsOneTreeForOneMessage(t *testing.T) {
 	assert.Equal(t, 2, b.treeCount())
 
 	// What is typed while a message is on its way stays.
-	evaluate[bool](b, `{
-		const realFetch = fetch;
-		const released = new Promise((resolve) => { window.release = resolve });
-		window.fetch = async (url, init) => {
-			if (url === "/v1/messages") await released;
-			return realFetch(url, init);
-		};
-		true;
-	}`)
+	b.holdRequests(`url === "/v1/messages"`)
 	b.enter("slow")
 	b.enter("")
 	b.fill("text", "next")
-	evaluate[bool](b, "release(), true")
+	b.releaseRequests()
 	b.see(".answer", "slow")
 	assert.Equal(t, "next", b.value("text"))
 	assert.Equal(t, 3, b.treeCount())

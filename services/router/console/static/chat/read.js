@@ -12,6 +12,7 @@ import { loadRun } from "../tree/load.js";
  * @property {Message[]} messages oldest first, with no gap up to the end
  * @property {string} olderMessages the token of the page before those, or "" if there is none
  * @property {Map<string, Run>} runs by id
+ * @property {string} listedUpTo the id up to which runs has no gap. Live runs above it may be known too.
  * @property {{token: string, before: string}} olderRuns the next page of runs, and the id that they are all below
  * @property {Map<string, Message[]>} unread by the id of the run
  */
@@ -29,6 +30,7 @@ export const NOTHING = {
   messages: [],
   olderMessages: "",
   runs: new Map(),
+  listedUpTo: "",
   olderRuns: { token: "", before: "" },
   unread: new Map(),
 };
@@ -107,13 +109,15 @@ class Reading {
   }
 
   async newRuns() {
-    const { runs } = this.known;
+    const { listedUpTo } = this.known;
     const { pages, pageToken, met } = await readBack(
       (page) => this.#runPage(page),
-      runs.size > 0,
-      (page) => page.runs.some(({ id }) => runs.has(id)),
+      listedUpTo !== "",
+      (page) => page.runs.some(({ id }) => id <= listedUpTo),
     );
     const listed = pages.flatMap((page) => page.runs);
+    const newestId = listed[0]?.id ?? "";
+    if (newestId !== listedUpTo) this.#learn({ listedUpTo: newestId });
     if (!met) this.#learn({ runs: new Map(), olderRuns: { token: pageToken, before: listed.at(-1)?.id ?? "" } });
     const unsettled = [...this.known.runs.values()].filter((run) => now() - endedTime(run, now()) < SETTLING_MS);
     if (!met || unsettled.length > 0) {
