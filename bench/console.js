@@ -27,3 +27,27 @@ async function framesOfScroll(selector, pixels, farEnd) {
     last = time;
   }
 }
+
+// The time from following a link until the page has had its answers, and has painted them.
+async function timeOfVisit(address) {
+  const plainFetch = fetch;
+  let unanswered = 0;
+  window.fetch = (...request) => {
+    unanswered++;
+    return plainFetch(...request).finally(() => unanswered--);
+  };
+  const start = await nextFrame();
+  location.hash = address;
+  // A page asks after its first paint, and may ask again after its second.
+  const framesToSettle = 4;
+  let painted = start;
+  for (let quietFrames = 0; quietFrames < framesToSettle; ) {
+    const time = await nextFrame();
+    quietFrames = unanswered ? 0 : quietFrames + 1;
+    if (quietFrames === 2) painted = time;
+  }
+  window.fetch = plainFetch;
+  const problem = document.querySelector(".problem");
+  if (problem) throw new Error(`${address}: ${problem.textContent}`);
+  return [painted - start];
+}

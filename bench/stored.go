@@ -4,6 +4,10 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/chromedp/chromedp"
+
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 )
 
 // stored fills the database by running real trees.
@@ -22,40 +26,33 @@ func stored() {
 	}
 	shortID := oldest[len(oldest)-8:]
 	row("`brood tree`, of the oldest by its short id", median(5, func() { b.cli("tree", shortID) }))
-	consoleCalls(b, oldest)
+	fmt.Println()
+	consolePages(b, oldest)
 	fmt.Println()
 	searches(b, filledFrom)
 }
 
-func consoleCalls(b *installation, runID string) {
-	var slowest time.Duration
-	for _, path := range []string{
-		"runs?roots=true&pageSize=50",
-		"runs?roots=true&live=true",
-		"runs?roots=true&state=RUN_STATE_ERROR",
-		"runs/" + runID + "/events",
-		"history?runId=" + runID,
-		"runs/" + runID + "/calls",
-		"runs/" + runID + "/calls/2/request",
-		"sessions",
-		"sessions?user=user7",
-		"users",
-		"keys",
-		"grants",
-		"alerts",
-		"audit",
-		"approvals",
-		"lanes",
-		"jobs",
-		"deliveries",
-		"usage?by=USAGE_GROUP_HOUR",
-		"usage?by=USAGE_GROUP_MODEL",
-	} {
-		taken := median(5, func() { b.http("GET", "/v1/"+path, "") })
-		slowest = max(slowest, taken)
-		if taken > 100*time.Millisecond {
-			row("GET /v1/"+path, taken)
+// consolePages needs Chromium on the PATH.
+func consolePages(b *installation, runID string) {
+	tab, closeTab := b.signedInTab()
+	defer closeTab()
+	check(chromedp.Do(tab, runOnEachLoad(measuringScript), chromedp.Navigate(b.url()+"/#/grants"),
+		chromedp.WaitVisible(chromedp.CSS(".account"))))
+	session := must(b.GetRun(ctx, &broodv1.GetRunRequest{Id: runID})).GetRun().GetSessionKey()
+	pages := []string{
+		"chat", "chat/default/" + session, "trees", "trees?query=" + wordOf(0), "trees?query=" + wordOf(rareRank),
+		"trees?user=user7", "trees?state=error", "trees/" + runID, "inspect/" + runID + "?call=2",
+		"compare/" + runID + "/" + b.tree(usual), "approvals", "lessons", "files", "jobs", "alerts", "deliveries",
+		"usage", "lanes", "keys", "users", "audit", "grants",
+	}
+	times := map[string][]time.Duration{}
+	for range 5 {
+		for _, page := range pages {
+			times[page] = append(times[page], durationsOf(tab, fmt.Sprintf("timeOfVisit(%q)", "#/"+page))...)
 		}
 	}
-	row("The slowest call that a console page makes", slowest)
+	header("A page of the console", "From the click until it is painted")
+	for _, page := range pages {
+		row(page, middle(times[page]))
+	}
 }
