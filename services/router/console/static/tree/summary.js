@@ -2,6 +2,7 @@
 import { may } from "../caller.js";
 import { chatHref } from "../chat/name.js";
 import { cost, dollars, elapsed, plural, shortId, titleOf, tokens } from "../format.js";
+import { Markdown } from "../markdown/markdown.js";
 import { hrefOf, setFilters, useFilter } from "../ui/address.js";
 import { h } from "../ui/h.js";
 import { runLink, stat, when } from "../ui/parts.js";
@@ -78,6 +79,7 @@ export function reply(root) {
     "section.card.reply",
     { tabIndex: 0, "aria-label": "Reply" },
     run.error && h("p.problem.prose", run.error),
-    text && [h("h2", run.reply ? "Reply" : title), h("p.prose", { class: draft ? "writing" : "" }, text)],
+    text && h("h2", run.reply ? "Reply" : title),
+    run.reply ? h(Markdown, { text }) : text && h("p.prose", { class: draft ? "writing" : "" }, text),
   );
 }
