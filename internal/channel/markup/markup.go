@@ -11,6 +11,7 @@ import (
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
 	extast "github.com/yuin/goldmark/extension/ast"
+	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
 )
@@ -43,6 +44,21 @@ func Fenced(string) Mark { return Mark{"```\n", "\n```"} }
 // BreakFences keeps code from closing the fence around it, by a zero-width space.
 func BreakFences(code string) string { return strings.ReplaceAll(code, "```", "``\u200b`\u200b") }
 
+// Unchanged is the escape of a platform that has none.
+func Unchanged(text string) string { return text }
+
+// Literal writes one line of any text as Markdown that shows just that.
+func Literal(line string) string {
+	var out []byte
+	for _, c := range []byte(line) {
+		if util.IsPunct(c) {
+			out = append(out, '\\')
+		}
+		out = append(out, c)
+	}
+	return string(out)
+}
+
 // Quoted writes any text as a Markdown code block.
 func Quoted(code string) string {
 	longest := 2
@@ -63,8 +79,11 @@ const (
 // Render returns the messages for a text, each within the style's limit and whole in its markup.
 func (s *Style) Render(markdown string) []string {
 	r := &renderer{Style: s, source: []byte(markdown)}
-	parser := goldmark.New(goldmark.WithExtensions(extension.Strikethrough, extension.Linkify)).Parser()
-	r.blocks(parser.Parse(text.NewReader(r.source)), "\n\n")
+	dialect := goldmark.New(
+		goldmark.WithExtensions(extension.Strikethrough, extension.Linkify, extension.Table),
+		goldmark.WithParserOptions(parser.WithInlineParsers(util.Prioritized(productParser{}, productPriority))),
+	)
+	r.blocks(dialect.Parser().Parse(text.NewReader(r.source)), "\n\n")
 	return split(r.atoms, s.Limit)
 }
 
@@ -146,6 +165,8 @@ func (r *renderer) block(node ast.Node) {
 		r.indented("> ", func() { r.blocks(n, "\n") })
 	case *ast.List:
 		r.list(n)
+	case *extast.Table:
+		r.table(n)
 	default:
 		r.inlines(n)
 	}
