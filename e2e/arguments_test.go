@@ -52,7 +52,7 @@ func TestAMessageForAnotherOrWithAFileIsNotSentHereWithoutIt(t *testing.T) {
 	assert.Contains(t, c.talk(direct("1", order("message", "to", 2, "message", "for Sam"))),
 		"only the current conversation")
 	assert.Contains(t, c.talk(direct("1", order("message", "media", "a.pdf", "message", "Here"))),
-		"files cannot be attached")
+		"there is no such file")
 }
 
 func TestASpawnTakesWordsForTheUsualAndALeadFollowsUpByWhatItWasTold(t *testing.T) {

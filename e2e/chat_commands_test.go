@@ -88,7 +88,7 @@ func TestChatCommands(t *testing.T) {
 	assert.Equal(t, "m after three", say("three"))
 	c.chat.Repeat(renew)
 	assert.Equal(t, "m after three", say("four"))
-	assert.Regexp(t, `^Run \w+ failed: .*no such thing`, say("break"))
+	assert.Regexp(t, `^Run \w+ failed: the model gave no answer`, say("break"))
 	assert.Equal(t, "Started afresh.", c.talk(platform.Message{From: "1", Text: "reset", Slash: true}))
 
 	c.chat.Say(direct("1", "delegate"))

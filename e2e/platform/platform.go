@@ -26,7 +26,8 @@ const Token = "token-of-the-platform"
 const BotID = botID
 
 const (
-	botID = "999"
+	botID   = "999"
+	firstID = 1000 // of a message
 	// limitSeconds is longer than a retry would wait by itself.
 	limitSeconds = 3
 )
@@ -108,8 +109,12 @@ type Server struct {
 	limited time.Time // until when
 	// limitedRoom is empty if the limit holds for the whole account.
 	limitedRoom string
-	webhook     string
-	session     int // Discord's; each is valid until the next
+	// stalledAfter is the id of the message after which Telegram answers no poll, and isStalled says that it is out.
+	stalledAfter int
+	isStalled    bool
+	lastKey      string // what WhatsApp was asked to send back with the status of the last message
+	webhook      string
+	session      int // Discord's; each is valid until the next
 }
 
 // Names lists the platforms.
@@ -285,7 +290,7 @@ func (s *Server) CallAt(url string) { s.change(func() { s.webhook = url }) }
 // Say has a person write, and returns the message for Repeat.
 func (s *Server) Say(m Message) Message {
 	s.change(func() {
-		m.id = 1000 + len(s.said)
+		m.id = firstID + len(s.said)
 		s.said = append(s.said, m)
 	})
 	return m

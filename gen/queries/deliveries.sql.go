@@ -11,6 +11,47 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
+const chatFile = `-- name: ChatFile :one
+SELECT f.fault, b.data FROM chat_files f LEFT JOIN blobs b ON b.user_id = f.user_id AND b.sha256 = f.sha256
+WHERE f.user_id = $1 AND f.run_id = $2 AND f.path_sha256 = $3
+ORDER BY f.text_sha256 = $4 DESC, f.kept_at DESC LIMIT 1
+`
+
+type ChatFileParams struct {
+	UserID     pgtype.UUID
+	RunID      pgtype.UUID
+	PathSha256 []byte
+	TextSha256 []byte
+}
+
+type ChatFileRow struct {
+	Fault string
+	Data  []byte
+}
+
+// A text can be trimmed on its way, as a heartbeat's is. The run's latest file of that name then stands in.
+func (q *Queries) ChatFile(ctx context.Context, arg ChatFileParams) (ChatFileRow, error) {
+	row := q.db.QueryRow(ctx, chatFile,
+		arg.UserID,
+		arg.RunID,
+		arg.PathSha256,
+		arg.TextSha256,
+	)
+	var i ChatFileRow
+	err := row.Scan(&i.Fault, &i.Data)
+	return i, err
+}
+
+const deleteOldChatFiles = `-- name: DeleteOldChatFiles :exec
+DELETE FROM chat_files WHERE kept_at < now() - interval '7 days'
+`
+
+// Their blobs go after the same time.
+func (q *Queries) DeleteOldChatFiles(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, deleteOldChatFiles)
+	return err
+}
+
 const deleteOldDeliveries = `-- name: DeleteOldDeliveries :execrows
 DELETE FROM deliveries WHERE state <> 'pending' AND id = ANY (ARRAY(
     SELECT d.id FROM deliveries d
@@ -24,6 +65,15 @@ func (q *Queries) DeleteOldDeliveries(ctx context.Context, cutoff pgtype.Timesta
 		return 0, err
 	}
 	return result.RowsAffected(), nil
+}
+
+const failDelivery = `-- name: FailDelivery :exec
+UPDATE deliveries SET state = 'retry-limit', last_error = $1::text, record = $2 WHERE id = $3
+`
+
+func (q *Queries) FailDelivery(ctx context.Context, lastError string, record []byte, iD string) error {
+	_, err := q.db.Exec(ctx, failDelivery, lastError, record, iD)
+	return err
 }
 
 const givenUpDeliveries = `-- name: GivenUpDeliveries :many
@@ -48,6 +98,17 @@ func (q *Queries) GivenUpDeliveries(ctx context.Context, ids []string) ([][]byte
 		return nil, err
 	}
 	return items, nil
+}
+
+const lockDelivery = `-- name: LockDelivery :one
+SELECT record FROM deliveries WHERE id = $1 FOR UPDATE
+`
+
+func (q *Queries) LockDelivery(ctx context.Context, id string) ([]byte, error) {
+	row := q.db.QueryRow(ctx, lockDelivery, id)
+	var record []byte
+	err := row.Scan(&record)
+	return record, err
 }
 
 const pendingDeliveries = `-- name: PendingDeliveries :many
@@ -86,6 +147,34 @@ func (q *Queries) PiecesSent(ctx context.Context, deliveryID string) (int32, err
 	var column_1 int32
 	err := row.Scan(&column_1)
 	return column_1, err
+}
+
+const putChatFile = `-- name: PutChatFile :exec
+INSERT INTO chat_files (user_id, run_id, path_sha256, text_sha256, kept_at, sha256, fault)
+VALUES ($1, $2, $3, $4, now(), $5, $6)
+ON CONFLICT (user_id, run_id, path_sha256, text_sha256) DO UPDATE SET
+    kept_at = now(), sha256 = excluded.sha256, fault = excluded.fault
+`
+
+type PutChatFileParams struct {
+	UserID     pgtype.UUID
+	RunID      pgtype.UUID
+	PathSha256 []byte
+	TextSha256 []byte
+	Sha256     []byte
+	Fault      string
+}
+
+func (q *Queries) PutChatFile(ctx context.Context, arg PutChatFileParams) error {
+	_, err := q.db.Exec(ctx, putChatFile,
+		arg.UserID,
+		arg.RunID,
+		arg.PathSha256,
+		arg.TextSha256,
+		arg.Sha256,
+		arg.Fault,
+	)
+	return err
 }
 
 const putDeliveries = `-- name: PutDeliveries :exec
@@ -135,5 +224,14 @@ ON CONFLICT (delivery_id) DO UPDATE SET pieces = greatest(p.pieces, excluded.pie
 
 func (q *Queries) PutPiecesSent(ctx context.Context, deliveryID string, pieces int32) error {
 	_, err := q.db.Exec(ctx, putPiecesSent, deliveryID, pieces)
+	return err
+}
+
+const rewindPiecesSent = `-- name: RewindPiecesSent :exec
+UPDATE delivery_progress SET pieces = least(pieces, $1::int) WHERE delivery_id = $2
+`
+
+func (q *Queries) RewindPiecesSent(ctx context.Context, pieces int32, deliveryID string) error {
+	_, err := q.db.Exec(ctx, rewindPiecesSent, pieces, deliveryID)
 	return err
 }

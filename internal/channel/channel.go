@@ -4,6 +4,8 @@ package channel
 import (
 	"context"
 	"net/http"
+	"strconv"
+	"strings"
 	"time"
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
@@ -87,6 +89,16 @@ type Failure struct {
 	Reason string
 	// At is when it failed, by the platform's clock. A notice from before a resend does not count against that.
 	At time.Time
+}
+
+// PieceKey is the key of one of a delivery's messages, counted from 0.
+func PieceKey(deliveryID string, piece int) string { return deliveryID + "#" + strconv.Itoa(piece) }
+
+// Piece undoes PieceKey. A key may also be of another program that sends through the same account.
+func (f Failure) Piece() (deliveryID string, piece int, isOurs bool) {
+	at := strings.LastIndex(f.Key, "#")
+	number, err := strconv.ParseUint(f.Key[at+1:], 10, 16)
+	return f.Key[:max(at, 0)], int(number), at > 0 && err == nil
 }
 
 // A Receiver is the router's end of a connection.

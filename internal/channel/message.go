@@ -2,6 +2,8 @@ package channel
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
@@ -24,6 +26,8 @@ type Message struct {
 	FromBot              bool
 	// Mentioned is set by a mention of the bot or a reply to it.
 	Mentioned bool
+	// OpensChat is set for what an app sends by itself when a person opens the chat. It gets a greeting, and no run.
+	OpensChat bool
 	// Content is the sender's own. Only its text can be a command.
 	Content
 	// Quoted gives the message that this one replies to, or the part of it that the sender chose. It may be nil.
@@ -54,6 +58,25 @@ type Content struct {
 // IsEmpty says whether there is nothing at all.
 func (c Content) IsEmpty() bool {
 	return strings.TrimSpace(c.Text) == "" && len(c.Links)+len(c.Images)+len(c.Documents)+len(c.Unreadable) == 0
+}
+
+// Described writes an entry for Content.Unreadable: a thing, with those of its details that are not empty.
+func Described(thing string, details ...string) string {
+	details = slices.DeleteFunc(slices.Clone(details), func(detail string) bool { return detail == "" })
+	if len(details) == 0 {
+		return thing
+	}
+	return thing + " (" + strings.Join(details, "; ") + ")"
+}
+
+// Location is Described for a place on the map.
+func Location(latitude, longitude float64, details ...string) string {
+	return Described(fmt.Sprintf("a location: %v, %v", latitude, longitude), details...)
+}
+
+// IsImage says whether a model can be shown a file of this type. Any other file is a document.
+func IsImage(mediaType string) bool {
+	return slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, mediaType)
 }
 
 // A Link is an address behind some words.

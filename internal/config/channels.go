@@ -59,6 +59,7 @@ type Access struct {
 	GroupAllowFrom Senders   `key:"groupAllowFrom"`
 	RequireMention bool      `key:"requireMention"`
 	Rooms          Rooms     `key:"groups,channels,guilds"`
+	HistoryLimit   *int      `key:"historyLimit"` // see Messages.HistoryLimit
 }
 
 // Rooms holds groups, channels, guilds or topics by id, with "*" for any other.

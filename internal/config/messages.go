@@ -68,8 +68,19 @@ type Messages struct {
 	ThreadIdle  time.Duration
 	BindThreads bool
 
-	queueMode  QueueMode
-	queueModes map[string]QueueMode
+	queueMode    QueueMode
+	queueModes   map[string]QueueMode
+	historyLimit int
+}
+
+const (
+	defaultHistoryLimit = 50
+	maxHistoryLimit     = 500
+)
+
+// HistoryLimit is how many earlier messages of a group or a thread go to the model with one that addresses the bot.
+func (m *Messages) HistoryLimit(account *Account) int {
+	return min(*cmp.Or(account.HistoryLimit, &m.historyLimit), maxHistoryLimit)
 }
 
 // QueueMode says what a message does when its session has work.
@@ -106,7 +117,8 @@ func (l *loader) readMessages() {
 				Cap       int                  `key:"cap" range:"1,1000"`
 			} `key:"queue"`
 			GroupChat struct {
-				Patterns []document.Located[string] `key:"mentionPatterns"`
+				Patterns     []document.Located[string] `key:"mentionPatterns"`
+				HistoryLimit int                        `key:"historyLimit"`
 			} `key:"groupChat"`
 		} `key:"messages"`
 		Commands struct {
@@ -125,6 +137,7 @@ func (l *loader) readMessages() {
 	queue := &file.Messages.Queue
 	queue.Mode = QueueMode(busv1.QueueMode_QUEUE_MODE_COLLECT)
 	queue.Cap = 20
+	file.Messages.GroupChat.HistoryLimit = defaultHistoryLimit
 	threads := &file.Session.Threads
 	threads.Enabled = true
 	threads.Spawn = true
@@ -133,13 +146,14 @@ func (l *loader) readMessages() {
 
 	m := &l.cfg.Messages
 	*m = Messages{
-		QueueCap:    queue.Cap,
-		NoCommands:  file.Commands.Text != nil && !*file.Commands.Text,
-		Commanders:  foldKeys(file.Commands.AllowFrom),
-		ThreadIdle:  threads.Idle,
-		BindThreads: threads.Enabled && threads.Spawn,
-		queueMode:   queue.Mode,
-		queueModes:  foldKeys(queue.ByChannel),
+		QueueCap:     queue.Cap,
+		NoCommands:   file.Commands.Text != nil && !*file.Commands.Text,
+		Commanders:   foldKeys(file.Commands.AllowFrom),
+		ThreadIdle:   threads.Idle,
+		BindThreads:  threads.Enabled && threads.Spawn,
+		queueMode:    queue.Mode,
+		queueModes:   foldKeys(queue.ByChannel),
+		historyLimit: file.Messages.GroupChat.HistoryLimit,
 	}
 	for _, pattern := range file.Messages.GroupChat.Patterns {
 		compiled, err := regexp.Compile("(?i)" + pattern.V)

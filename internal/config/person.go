@@ -20,9 +20,14 @@ func PersonOf(chat *storev1.ChatAddress) string {
 		return strings.TrimPrefix(peer, UserPrefix)
 	case platform == Slack && (strings.HasPrefix(peer, "U") || strings.HasPrefix(peer, "W")):
 		return peer
+	case platform == WhatsApp && !IsPhoneNumber(peer):
+		return peer
 	case platform == WhatsApp:
 		return "+" + peer
 	default:
 		return ""
 	}
 }
+
+// IsPhoneNumber tells a number on WhatsApp, without its plus, from the id of a person who hides theirs, such as US.123.
+func IsPhoneNumber(id string) bool { return !strings.Contains(id, ".") }

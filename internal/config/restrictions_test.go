@@ -81,7 +81,7 @@ func TestOpenClawsOwnKeysAreOnlyWarnings(t *testing.T) {
 		"plugins":                   "allow deny load slots installs",
 		"channels":                  "signal imessage matrix irc line msteams googlechat modelByChannel",
 		"channels.telegram": "dms direct actions commands network proxy retry streaming streamMode replyToMode " +
-			"historyLimit defaultTo execApprovals configWrites capabilities",
+			"defaultTo execApprovals configWrites capabilities",
 		"channels.discord":            "allowBots intents voice status activity ui",
 		"channels.discord.dm":         "groupEnabled groupChannels",
 		"channels.discord.guilds.1":   "slug reactionNotifications ignoreOtherMentions",

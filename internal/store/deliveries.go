@@ -5,9 +5,11 @@ import (
 	"context"
 
 	"github.com/jackc/pgx/v5"
+	"google.golang.org/protobuf/proto"
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/gen/queries"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/store/column"
@@ -75,4 +77,32 @@ func (s *Store) PiecesSent(ctx context.Context, deliveryID string) (int, error) 
 // NotePieces records that count.
 func (s *Store) NotePieces(ctx context.Context, deliveryID string, pieces int) error {
 	return s.Queries.PutPiecesSent(ctx, deliveryID, int32(pieces))
+}
+
+// GiveUpDelivery hands change the stored record of a delivery, if there is one. If change returns true, it
+// stores the delivery as given up, to be sent again from the piece with this index on.
+// The scheduler holds only pending deliveries, so change must leave those alone.
+func (s *Store) GiveUpDelivery(
+	ctx context.Context, id string, piece int, change func(*storev1.DeliveryRecord) (bool, error),
+) error {
+	return s.inTransaction(ctx, func(q *queries.Queries) error {
+		rec, err := decodeOne[storev1.DeliveryRecord](q.LockDelivery(ctx, searchable(id)))
+		if err != nil || rec == nil {
+			return err
+		}
+		isChanged, err := change(rec)
+		if err != nil || !isChanged {
+			return err
+		}
+		rec.Delivery.State = broodv1.DeliveryState_DELIVERY_STATE_RETRY_LIMIT
+		encoded, err := proto.Marshal(rec)
+		if err != nil {
+			return err
+		}
+		err = q.FailDelivery(ctx, column.Error(rec.GetDelivery().GetLastError()), encoded, id)
+		if err != nil {
+			return err
+		}
+		return q.RewindPiecesSent(ctx, int32(piece), id)
+	})
 }

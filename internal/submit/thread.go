@@ -1,6 +1,8 @@
 package submit
 
 import (
+	"strings"
+
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
@@ -31,9 +33,22 @@ func Bind(cfg *config.Config, spawn *busv1.Submit, mode string, thread bool) err
 	case spawn.GetSpec().GetDeleteSession():
 		return refusal.New(refusal.Invalid, `mode "session" keeps the session, so cleanup cannot be "delete"`)
 	}
-	spawn.Run.SessionKey += ":bound:" + route.ThreadMark(chat)
-	spawn.SessionLinks = &storev1.SessionLinks{BoundThread: route.ThreadMark(chat)}
+	bindTo(spawn, chat)
 	return nil
+}
+
+func bindTo(spawn *busv1.Submit, chat *storev1.ChatAddress) {
+	const separator = ":bound:"
+	unbound, _, _ := strings.Cut(spawn.GetRun().GetSessionKey(), separator)
+	spawn.Run.SessionKey = unbound + separator + route.ThreadMark(chat)
+	spawn.SessionLinks = &storev1.SessionLinks{BoundThread: route.ThreadMark(chat)}
+}
+
+// MoveToThread binds a child to a thread that has been opened for it, where it then writes from its first run on.
+func MoveToThread(spawn *busv1.Submit, thread *storev1.ChatAddress) {
+	bindTo(spawn, thread)
+	spawn.Spec.Chat = thread
+	spawn.Spec.ReplyTo = &storev1.Address{Kind: &storev1.Address_Chat{Chat: thread}}
 }
 
 // FollowUp makes the run for a message to a bound sub-agent, which keeps the limits of its first run.

@@ -26,6 +26,8 @@ import (
 const (
 	capacity       = 256
 	attemptTimeout = 15 * time.Second
+	// uploadTimeout takes its place for a delivery with files.
+	uploadTimeout = 2 * time.Minute
 )
 
 // Announcer is one replica. All are active.
@@ -55,7 +57,7 @@ func (a *Announcer) Run(ctx context.Context) error {
 
 func (a *Announcer) deliver(held *lease.Lease, assignment lease.Assignment) {
 	rec := assignment.Delivery
-	ctx, cancel := context.WithTimeout(held.Context(), attemptTimeout)
+	ctx, cancel := context.WithTimeout(held.Context(), timeoutOf(rec))
 	defer cancel()
 	start := time.Now()
 	report := a.attempt(ctx, rec)
@@ -64,6 +66,16 @@ func (a *Announcer) deliver(held *lease.Lease, assignment lease.Assignment) {
 	a.observe(rec, start, report)
 	// Unreported, the attempt counts as lost and is made again.
 	_, _ = held.Report(&busv1.Command{Kind: &busv1.Command_DeliveryReport{DeliveryReport: report}})
+}
+
+func timeoutOf(rec *storev1.DeliveryRecord) time.Duration {
+	if rec.GetAddress().GetChat() == nil {
+		return attemptTimeout
+	}
+	if _, files := textAndFiles(rec); len(files) > 0 {
+		return uploadTimeout
+	}
+	return attemptTimeout
 }
 
 func (a *Announcer) attempt(ctx context.Context, rec *storev1.DeliveryRecord) *busv1.DeliveryReport {

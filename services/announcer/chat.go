@@ -15,13 +15,12 @@ import (
 	"github.com/brood-agents/brood/internal/channel"
 	"github.com/brood-agents/brood/internal/channel/markup"
 	"github.com/brood-agents/brood/internal/channel/platforms"
+	"github.com/brood-agents/brood/internal/outgoing"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/store"
 )
 
 const (
-	// pieceTime is the least that must be left of an attempt to begin a piece. One that is cut off may be sent twice.
-	pieceTime     = attemptTimeout / 2
 	maxErrorBytes = 400
 	// maxAskedBytes is how much a chat is shown of what it is asked to approve.
 	maxAskedBytes = 8000
@@ -55,14 +54,7 @@ func (a *Announcer) sendPieces(ctx context.Context, to *storev1.ChatAddress, rec
 		return &channel.Error{Message: fmt.Sprintf(missing, to.GetChannel(), to.GetAccountId())}
 	}
 	platform := platforms.Open(account.Connection)
-	text := chatText(rec)
-	if rec.GetEvent() == storev1.Event_EVENT_APPROVAL_REQUESTED {
-		text = approvalText(rec.GetRun(), platform.Style())
-	}
-	pieces := platform.Style().Render(text)
-	if len(pieces) == 0 { // all of it was Markdown that shows nothing
-		pieces = platform.Style().Render(markup.Quoted(text))
-	}
+	pieces := a.piecesOf(platform, rec)
 	id := rec.GetDelivery().GetId()
 	sent, err := a.DB.PiecesSent(ctx, id)
 	if err != nil {
@@ -73,10 +65,10 @@ func (a *Announcer) sendPieces(ctx context.Context, to *storev1.ChatAddress, rec
 		if wait := a.pauses.left(to); wait > 0 {
 			return &channel.Error{Message: "the platform's rate limit holds it", Temporary: true, RetryAfter: wait}
 		}
-		if time.Until(deadline) < pieceTime {
+		if time.Until(deadline) < pieces[sent].needs {
 			return fmt.Errorf("%d of %d pieces are sent so far", sent, len(pieces))
 		}
-		err = platform.Send(ctx, to, pieces[sent], fmt.Sprint(id, "#", sent))
+		err = pieces[sent].send(ctx, channel.PieceKey(id, sent))
 		if err != nil {
 			a.pauses.begin(to, channel.AsError(err))
 			return err
@@ -88,6 +80,37 @@ func (a *Announcer) sendPieces(ctx context.Context, to *storev1.ChatAddress, rec
 		}
 	}
 	return nil
+}
+
+// A piece is one message on the platform.
+type piece struct {
+	send func(ctx context.Context, key string) error
+	// needs is the least that must be left of an attempt to begin it. One that is cut off may be sent twice.
+	needs time.Duration
+}
+
+// piecesOf returns a delivery's text, and then its files. They are the same on every attempt.
+func (a *Announcer) piecesOf(platform channel.Channel, rec *storev1.DeliveryRecord) (pieces []piece) {
+	style := platform.Style()
+	text, files := textAndFiles(rec)
+	if rec.GetEvent() == storev1.Event_EVENT_APPROVAL_REQUESTED {
+		text = approvalText(rec.GetRun(), style)
+	}
+	messages := style.Render(text)
+	if len(messages)+len(files) == 0 { // all of it was Markdown that shows nothing
+		messages = style.Render(markup.Quoted(text))
+	}
+	for _, message := range messages {
+		send := func(ctx context.Context, key string) error {
+			return platform.Send(ctx, rec.GetAddress().GetChat(), message, key)
+		}
+		pieces = append(pieces, piece{send, attemptTimeout / 2})
+	}
+	for _, file := range files[:min(len(files), outgoing.MaxFiles+1)] { // one more, to say that there were too many
+		send := func(ctx context.Context, key string) error { return a.sendFile(ctx, platform, rec, file, key) }
+		pieces = append(pieces, piece{send, uploadTimeout / 2})
+	}
+	return pieces
 }
 
 // chatText is a delivery in Markdown. It is the same on every attempt.
@@ -103,8 +126,20 @@ func chatText(rec *storev1.DeliveryRecord) string {
 	case run.GetState() == record.OK:
 		return cmp.Or(rec.GetDelivery().GetText(), run.GetReply())
 	default:
-		oneLine := strings.Join(strings.Fields(run.GetError()), " ")
-		return fmt.Sprintf("Run %s failed: %s", record.ShortID(run.GetId()), record.Clip(oneLine, maxErrorBytes))
+		return fmt.Sprintf("Run %s failed: %s", record.ShortID(run.GetId()), failureText(run))
+	}
+}
+
+// failureText leaves out a provider's own words, which can name the operator's account, keys and spending.
+func failureText(run *broodv1.Run) string {
+	details := fmt.Sprintf("The operator finds the details with `brood tree %s`.", record.ShortID(run.GetId()))
+	switch run.GetEndReason() {
+	case broodv1.EndReason_END_REASON_MODEL:
+		return "the model gave no answer. " + details
+	case broodv1.EndReason_END_REASON_CONTEXT:
+		return "the conversation does not fit the model's window. " + details
+	default:
+		return record.Clip(strings.Join(strings.Fields(run.GetError()), " "), maxErrorBytes)
 	}
 }
 

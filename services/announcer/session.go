@@ -25,10 +25,10 @@ const maxQuotedBytes = 16 << 10
 // the agent knows what the person is answering. It comes after the send and before the report: if
 // it fails, the next attempt finds no piece left to send, and the key makes it take effect once.
 func (a *Announcer) tellSession(ctx context.Context, to *storev1.ChatAddress, rec *storev1.DeliveryRecord) error {
-	run, event := rec.GetRun(), rec.GetEvent()
-	if run == nil || event != storev1.Event_EVENT_RUN_ENDED && event != storev1.Event_EVENT_TEXT {
+	if !isRunsWords(rec) {
 		return nil
 	}
+	run := rec.GetRun()
 	sender, err := a.DB.Run(ctx, run.GetId())
 	if err != nil && refusal.Reason(err) != refusal.NotFound {
 		return err

@@ -93,7 +93,8 @@ func (r *Router) Run(ctx context.Context) error {
 		return err
 	}}
 	group, ctx := errgroup.WithContext(ctx)
-	r.chats = chat.New(ctx, r.Config, r.trees, r.Log)
+	r.files = &files.Server{Config: r.Config, DB: r.DB, Folders: r.trees.Files, Refuse: r.writeError}
+	r.chats = chat.New(ctx, r.Config, r.trees, r.files, r.Log)
 	err = r.register(ctx, checks)
 	if err != nil {
 		return err
@@ -118,7 +119,6 @@ func (r *Router) Run(ctx context.Context) error {
 // register lists all that the port serves. Each route also needs its line in package auth.
 func (r *Router) register(ctx context.Context, checks *readiness) error {
 	folders := r.trees.Files
-	r.files = &files.Server{Config: r.Config, DB: r.DB, Folders: folders, Refuse: r.writeError}
 	service := &api.Server{Config: r.Config, Trees: r.trees, Files: r.files, Vault: r.Vault, Copies: r.Folders}
 	chats := chat.Service{Chats: r.chats}
 	jobs := &api.Jobs{Config: r.Config, DB: r.DB, Vault: r.Vault}

@@ -1,52 +1,29 @@
 package telegram
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
-	"net/url"
-	"regexp"
 	"slices"
 	"strings"
+	"time"
+	"unicode/utf16"
 
 	"github.com/brood-agents/brood/internal/channel"
-	"github.com/brood-agents/brood/internal/config"
 )
 
-const pollSeconds = 25
+const (
+	pollSeconds = 25
 
-type user struct {
-	ID        json.Number
-	IsBot     bool   `json:"is_bot"`
-	FirstName string `json:"first_name"`
-	LastName  string `json:"last_name"`
-	Username  string
-}
+	// Telegram's apps cut a long paste at a break in the second half of the 4,096 characters that a message can have.
+	shortestCutPiece = 2000
+	// maxGapSeconds is how far apart the dates of two pieces can be.
+	maxGapSeconds = 3
+	// pieceWait is how long a next piece is waited for, and repollEvery how often it is asked for in that time.
+	pieceWait   = 1500 * time.Millisecond
+	repollEvery = 150 * time.Millisecond
 
-type file struct {
-	ID       string `json:"file_id"`
-	Size     int64  `json:"file_size"`
-	MimeType string `json:"mime_type"`
-}
-
-type message struct {
-	ID      json.Number `json:"message_id"`
-	Thread  json.Number `json:"message_thread_id"`
-	InTopic bool        `json:"is_topic_message"`
-	From    user
-	// SenderChat is set if someone writes in a group's or a channel's name. From is then a stand-in.
-	SenderChat *struct{} `json:"sender_chat"`
-	Chat       struct {
-		ID   json.Number
-		Type string
-	}
-	Text, Caption                 string
-	Photo                         []file // one picture, in rising sizes
-	Document, Voice, Audio, Video *file
-	ReplyTo                       *message  `json:"reply_to_message"`
-	TopicCreated                  *struct{} `json:"forum_topic_created"`
-}
+	privacyAdvice = "the bot's privacy mode is on, so in a group where it is no admin Telegram passes on only " +
+		"commands and replies to it; turn the mode off with BotFather's /setprivacy, then add the bot again"
+)
 
 type update struct {
 	ID      int64 `json:"update_id"`
@@ -59,25 +36,27 @@ type pollRequest struct {
 	Kinds   []string `json:"allowed_updates"`
 }
 
-// A reader converts the messages that one bot hears.
-type reader struct {
-	*Bot
-	me      user
-	mention *regexp.Regexp
+// A poller passes on one connection's updates. Telegram keeps an update until a poll asks for a later one. So a
+// piece that waits for the next is simply not confirmed, and is there again for whichever router polls next.
+type poller struct {
+	reader
+	receiver channel.Receiver
+	// These two are by update, for those that are not confirmed yet.
+	firstSeen map[int64]time.Time
+	passedOn  map[int64]bool
+	hasWarned bool
 }
 
-func newReader(b *Bot, me user) reader {
-	return reader{b, me, regexp.MustCompile(`(?i)@` + regexp.QuoteMeta(me.Username) + `\b`)}
-}
-
-// Listen polls. Telegram keeps an update until a poll asks for a later one, so no bookmark is needed.
+// Listen polls, and needs no bookmark.
 func (b *Bot) Listen(ctx context.Context, receiver channel.Receiver) error {
 	var me user
 	err := b.call(ctx, "getMe", nil, &me)
 	if err != nil {
 		return err
 	}
-	r := newReader(b, me)
+	p := &poller{
+		reader: newReader(b, me), receiver: receiver, firstSeen: map[int64]time.Time{}, passedOn: map[int64]bool{},
+	}
 	// The first poll does not wait, so that it soon shows whether polling works.
 	poll := pollRequest{Kinds: []string{"message"}}
 	for {
@@ -90,93 +69,106 @@ func (b *Bot) Listen(ctx context.Context, receiver channel.Receiver) error {
 			poll.Timeout = pollSeconds
 			receiver.Up("@" + me.Username)
 		}
+		err = p.passOn(ctx, updates)
+		if err != nil {
+			return err
+		}
 		for _, u := range updates {
-			if u.Message != nil && !r.isForOtherBot(u.Message.Text) {
-				err := receiver.Accept(ctx, r.convert(u.Message))
-				if err != nil {
-					return err
-				}
+			if !p.passedOn[u.ID] {
+				channel.Sleep(ctx, repollEvery) // a poll returns at once while an update is not confirmed
+				break
 			}
 			poll.Offset = u.ID + 1
+			delete(p.passedOn, u.ID)
+			delete(p.firstSeen, u.ID)
 		}
 	}
 }
 
-// isForOtherBot recognises "/command@other_bot".
-func (r reader) isForOtherBot(text string) bool {
-	firstWord, _, _ := strings.Cut(strings.ReplaceAll(text, "\n", " "), " ")
-	command, name, _ := strings.Cut(firstWord, "@")
-	namesABot := strings.HasPrefix(command, "/") && strings.HasSuffix(strings.ToLower(name), "bot")
-	return namesABot && !strings.EqualFold(name, r.me.Username)
-}
-
-func (r reader) convert(in *message) *channel.Message {
-	chat := in.Chat.ID.String()
-	text := cmp.Or(in.Text, in.Caption)
-	// Every message in a topic counts as a reply to the topic's first.
-	repliesToMe := in.ReplyTo != nil && in.ReplyTo.From.ID == r.me.ID && in.ReplyTo.TopicCreated == nil
-	m := &channel.Message{
-		// The id names the bot, as an account's token can change and two bots number their messages alike.
-		ID:         fmt.Sprint(r.me.ID, ":", chat, ":", in.ID),
-		Origin:     channel.Origin(r.api.Connection, config.PeerDirect, chat),
-		ReplyTo:    r.api.Chat(chat, ""),
-		SenderID:   in.From.ID.String(),
-		SenderName: strings.TrimSpace(in.From.FirstName + " " + in.From.LastName),
-		FromBot:    in.From.IsBot || in.SenderChat != nil,
-		Mentioned:  r.mention.MatchString(text) || repliesToMe,
-		Content:    channel.Content{Text: r.withoutMention(text)},
-	}
-	if in.InTopic {
-		m.ReplyTo.ThreadId = in.Thread.String()
-	}
-	if in.Chat.Type != "private" {
-		m.Origin.Peer.Kind = string(config.PeerGroup)
-		m.Rooms = [][]string{{chat}}
-		if in.InTopic {
-			m.EnterThread(chat + ":topic:" + in.Thread.String())
-			m.Rooms = append(m.Rooms, []string{in.Thread.String()})
+// passOn leaves out the pieces that more may yet follow.
+func (p *poller) passOn(ctx context.Context, updates []update) error {
+	polledAt := time.Now()
+	var fresh []update
+	for _, u := range updates {
+		if p.firstSeen[u.ID].IsZero() {
+			p.firstSeen[u.ID] = polledAt
+			p.noticePrivacyMode(u.Message)
+		}
+		if u.Message == nil || u.Message.isService() || p.isForOtherBot(u.Message.Text) {
+			p.passedOn[u.ID] = true
+		}
+		if !p.passedOn[u.ID] {
+			fresh = append(fresh, u)
 		}
 	}
-	r.addAttachments(m, in)
-	return m
-}
-
-// withoutMention removes the bot's name from the start of a text, or from a command, unless nothing would be left.
-func (r reader) withoutMention(text string) string {
-	span := r.mention.FindStringIndex(text)
-	if span == nil || span[0] > 0 && !strings.HasPrefix(text, "/") {
-		return text
-	}
-	return cmp.Or(strings.TrimSpace(text[:span[0]]+text[span[1]:]), text)
-}
-
-func (r reader) addAttachments(m *channel.Message, in *message) {
-	// It takes the largest size that is within the limit, or else the smallest.
-	for i, size := range slices.Backward(in.Photo) {
-		if size.Size <= channel.MaxImageBytes || i == 0 {
-			m.Images = append(m.Images, r.fetch(size))
-			break
+	for _, s := range inSeries(fresh) {
+		last := s.last()
+		if !s.isClosed && last.Message.mayGoOn() && polledAt.Sub(p.firstSeen[last.ID]) < pieceWait {
+			continue
 		}
-	}
-	other := cmp.Or(in.Document, in.Voice, in.Audio, in.Video)
-	switch {
-	case other == nil:
-	case strings.HasPrefix(other.MimeType, "image/"):
-		m.Images = append(m.Images, r.fetch(*other))
-	default:
-		m.Unreadable = append(m.Unreadable, "a file")
-	}
-}
-
-func (b *Bot) fetch(f file) channel.Fetch {
-	return func(ctx context.Context) ([]byte, error) {
-		var found struct {
-			Path string `json:"file_path"`
+		var pieces []*channel.Message
+		for _, u := range s.updates {
+			pieces = append(pieces, p.convert(u.Message))
+			p.passedOn[u.ID] = true // a failure ends the poller
 		}
-		err := b.call(ctx, "getFile?file_id="+url.QueryEscape(f.ID), nil, &found)
+		err := p.receiver.AcceptAsOne(ctx, pieces)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		return b.api.Download(ctx, b.api.APIURL+"/file/bot"+string(b.api.Token)+"/"+found.Path)
 	}
+	return nil
+}
+
+// noticePrivacyMode warns at the first sign of a group, such as the notice that the bot has been added to one.
+func (p *poller) noticePrivacyMode(m *message) {
+	if m != nil && !m.isDirect() && !p.me.ReadsGroups && !p.hasWarned {
+		p.hasWarned = true
+		p.receiver.Warn(privacyAdvice)
+	}
+}
+
+// A series is what one person has sent in one go: a message, the pieces of a paste, an album, or some forwards.
+type series struct {
+	updates  []update
+	isClosed bool // they have sent something else since
+}
+
+func (s *series) last() update { return s.updates[len(s.updates)-1] }
+
+// inSeries goes only by what the messages say, so that every router finds the same.
+func inSeries(updates []update) (all []*series) {
+	for _, u := range updates {
+		isTheirs := func(s *series) bool { return !s.isClosed && s.last().Message.hasSourceOf(u.Message) }
+		i := slices.IndexFunc(all, isTheirs)
+		if i >= 0 && u.Message.continues(all[i].last().Message) {
+			all[i].updates = append(all[i].updates, u)
+			continue
+		}
+		if i >= 0 {
+			all[i].isClosed = true
+		}
+		all = append(all, &series{updates: []update{u}})
+	}
+	return all
+}
+
+func (m *message) hasSourceOf(other *message) bool {
+	return m.Chat.ID == other.Chat.ID && m.topic() == other.topic() && m.From.ID == other.From.ID
+}
+
+func (m *message) mayGoOn() bool { return m.mayBeCut() || m.Album != "" || m.ForwardOrigin != nil }
+
+func (m *message) mayBeCut() bool { return len(utf16.Encode([]rune(m.Text))) >= shortestCutPiece }
+
+// continues also joins a forward to the comment that an app sends just ahead of it. A command stands alone.
+func (m *message) continues(earlier *message) bool {
+	if m.Date-earlier.Date > maxGapSeconds || m.looksLikeCommand() || earlier.looksLikeCommand() {
+		return false
+	}
+	return earlier.mayBeCut() || m.Album != "" && m.Album == earlier.Album || m.ForwardOrigin != nil
+}
+
+// looksLikeCommand does not take a line of code or a path for one, with which a piece of a paste may start.
+func (m *message) looksLikeCommand() bool {
+	return m.ForwardOrigin == nil && !m.mayBeCut() && command.MatchString(m.Text) && !strings.Contains(m.Text, "\n")
 }

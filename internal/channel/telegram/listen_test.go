@@ -3,6 +3,7 @@ package telegram
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -44,4 +45,29 @@ func TestAMessageInATopicIsNoReplyToTheBot(t *testing.T) {
 	assert.Equal(t, "-100", m.Origin.GetParentPeer().GetId())
 	assert.Equal(t, [][]string{{"-100"}, {"5"}}, m.Rooms)
 	assert.True(t, converted(t, fmt.Sprintf(inTopic, "")).Mentioned)
+}
+
+func TestWhatOnePersonSendsInOneGoIsOneSeries(t *testing.T) {
+	long := fmt.Sprintf(`"text": %q`, strings.Repeat("a", 4000))
+	var updates []update
+	for i, members := range []string{
+		long, `"from": {"id": 2}, "text": "another's"`, long, `"text": "the rest"`,
+		`"text": "a comment"`, `"forward_origin": {}, "text": "/stop"`,
+		`"media_group_id": "a"`, `"media_group_id": "a"`, `"media_group_id": "b"`,
+		long, `"text": "/stop"`,
+		long, `"date": 60, "text": "a minute later"`,
+	} {
+		u := update{ID: int64(i)}
+		require.NoError(t, json.Unmarshal([]byte("{"+members+"}"), &u.Message))
+		updates = append(updates, u)
+	}
+	var got [][]int64
+	for _, s := range inSeries(updates) {
+		var ids []int64
+		for _, u := range s.updates {
+			ids = append(ids, u.ID)
+		}
+		got = append(got, ids)
+	}
+	assert.Equal(t, [][]int64{{0, 2, 3}, {1}, {4, 5}, {6, 7}, {8}, {9}, {10}, {11}, {12}}, got)
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"html"
 	"net/http"
+	"net/url"
 	"strconv"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 	"github.com/brood-agents/brood/internal/config"
 )
 
-// Bot is a channel.Channel and a channel.Listener.
+// Bot is a channel.Channel, Listener, FileSender and ThreadOpener.
 type Bot struct{ api channel.API }
 
 // New returns the bot of an account.
@@ -37,12 +38,16 @@ func explain(body []byte, e *channel.Error) bool {
 	e.Message += ": " + answer.Description
 	e.Temporary = e.Temporary || answer.Code == http.StatusConflict // two polls met, as they can in a takeover
 	e.RetryAfter = max(e.RetryAfter, time.Duration(answer.Parameters.RetryAfter)*time.Second)
+	// Telegram does not say which limit was reached. A chat's is far lower than the bot's, so it is the usual one.
+	e.OneChat = true
 	return true
 }
 
 func (b *Bot) call(ctx context.Context, method string, in, result any) error {
-	return b.api.Call(ctx, "/bot"+string(b.api.Token)+"/"+method, in, &struct{ Result any }{result})
+	return b.api.Call(ctx, b.pathOf(method), in, &struct{ Result any }{result})
 }
+
+func (b *Bot) pathOf(method string) string { return "/bot" + string(b.api.Token) + "/" + method }
 
 func tag(name string) markup.Mark {
 	return markup.Mark{Open: "<" + name + ">", Close: "</" + name + ">"}
@@ -63,8 +68,8 @@ func (*Bot) Style() *markup.Style {
 			}
 			return markup.Mark{Open: `<pre><code class="language-` + language + `">`, Close: "</code></pre>"}
 		},
-		Link: func(url string) markup.Mark {
-			return markup.Mark{Open: `<a href="` + html.EscapeString(url) + `">`, Close: "</a>"}
+		Link: func(address string) markup.Mark {
+			return markup.Mark{Open: `<a href="` + html.EscapeString(address) + `">`, Close: "</a>"}
 		},
 		Escape:   html.EscapeString,
 		Verbatim: html.EscapeString,
@@ -94,6 +99,40 @@ func (b *Bot) Send(ctx context.Context, to *storev1.ChatAddress, text, _ string)
 	out.ParseMode = "HTML"
 	out.Preview.Off = true
 	return b.call(ctx, "sendMessage", out, nil)
+}
+
+// SendFile shows a picture in the chat. One that Telegram refuses as such, for its size or shape, goes as a document.
+func (b *Bot) SendFile(ctx context.Context, to *storev1.ChatAddress, file channel.File, _ string) error {
+	fields := url.Values{"chat_id": {to.GetPeerId()}}
+	if to.GetThreadId() != "" {
+		fields.Set("message_thread_id", to.GetThreadId())
+	}
+	if file.IsPicture() {
+		err := b.api.Upload(ctx, b.pathOf("sendPhoto"), fields, "photo", file, nil)
+		if err == nil || channel.AsError(err).Temporary {
+			return err
+		}
+	}
+	return b.api.Upload(ctx, b.pathOf("sendDocument"), fields, "document", file, nil)
+}
+
+// OpenThread makes a topic in a group. Telegram refuses unless the group has topics and the bot may manage them.
+func (b *Bot) OpenThread(ctx context.Context, in *storev1.ChatAddress, title, _ string) (*storev1.ChatAddress, error) {
+	if in.GetThreadId() != "" || config.PersonOf(in) != "" {
+		return nil, nil
+	}
+	request := struct {
+		Chat string `json:"chat_id"`
+		Name string `json:"name"`
+	}{in.GetPeerId(), title}
+	var topic struct {
+		ID json.Number `json:"message_thread_id"`
+	}
+	err := b.call(ctx, "createForumTopic", request, &topic)
+	if err != nil {
+		return nil, err
+	}
+	return b.api.Chat(in.GetPeerId(), topic.ID.String()), nil
 }
 
 // Typing shows for five seconds.

@@ -7,23 +7,27 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/brood-agents/brood/internal/channel"
 	"github.com/brood-agents/brood/internal/config"
 )
 
-type media struct{ ID, Caption string }
-
-type message struct {
-	ID, From               string
-	Text                   textBody
-	Image                  *media
-	Document, Audio, Video *media
+type status struct {
+	Status    string
+	Timestamp json.Number
+	Key       string `json:"biz_opaque_callback_data"`
+	Errors    []struct {
+		Code  int
+		Title string
+		Data  struct{ Details string } `json:"error_data"`
+	}
 }
 
 type change struct {
@@ -32,16 +36,18 @@ type change struct {
 	}
 	Contacts []struct {
 		ID      string `json:"wa_id"`
-		Profile struct{ Name string }
+		UserID  string `json:"user_id"`
+		Profile struct{ Name, Username string }
 	}
 	Messages []message
+	Statuses []status
 }
 
 type notification struct {
 	Entry []struct{ Changes []struct{ Value change } }
 }
 
-// Serve answers 200 only once every message is stored. Meta repeats any other call for days.
+// Serve answers 200 only once every message and failure is stored. Meta repeats any other call for days.
 func (n *Number) Serve(w http.ResponseWriter, req *http.Request, accounts []*config.Account, inbox channel.Inbox) {
 	if req.Method == http.MethodGet {
 		n.answerChallenge(w, req.URL.Query())
@@ -54,23 +60,42 @@ func (n *Number) Serve(w http.ResponseWriter, req *http.Request, accounts []*con
 	}
 	var call notification
 	err = json.Unmarshal(body, &call)
-	if err != nil {
+	// A field whose form has changed is skipped, and the rest still counts.
+	if _, isPartlyRead := errors.AsType[*json.UnmarshalTypeError](err); err != nil && !isPartlyRead {
 		http.Error(w, "the body is not a WhatsApp notification", http.StatusBadRequest)
 		return
 	}
 	var messages []*channel.Message
+	var failures []channel.Failure
 	for _, entry := range call.Entry {
 		for _, c := range entry.Changes {
-			messages = append(messages, n.messagesIn(c.Value, accounts)...)
+			if recipient := n.recipientOf(c.Value, accounts); recipient != nil {
+				messages = append(messages, recipient.messagesIn(c.Value)...)
+				failures = append(failures, recipient.failuresIn(c.Value)...)
+			}
 		}
 	}
+	err = passOn(req.Context(), inbox, messages, failures)
+	if err != nil {
+		http.Error(w, "the notification could not be stored", http.StatusServiceUnavailable)
+	}
+}
+
+// passOn takes the messages first, since a failure may have to wait for a later call.
+func passOn(ctx context.Context, inbox channel.Inbox, messages []*channel.Message, failures []channel.Failure) error {
 	for _, m := range messages {
-		err := inbox.Accept(req.Context(), m)
+		err := inbox.Accept(ctx, m)
 		if err != nil {
-			http.Error(w, "the message could not be stored", http.StatusServiceUnavailable)
-			return
+			return err
 		}
 	}
+	for _, failure := range failures {
+		err := inbox.Fail(ctx, failure)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (n *Number) isSigned(body []byte, signature string) bool {
@@ -90,55 +115,44 @@ func (n *Number) answerChallenge(w http.ResponseWriter, query url.Values) {
 	_, _ = io.WriteString(w, query.Get("hub.challenge")) // the caller may be gone
 }
 
-// messagesIn finds the account by its number, since an app has one webhook for all that share its secret.
-func (n *Number) messagesIn(c change, accounts []*config.Account) []*channel.Message {
+// recipientOf finds the account by its number, or nil, since an app has one webhook for all that share its secret.
+func (n *Number) recipientOf(c change, accounts []*config.Account) *Number {
 	i := slices.IndexFunc(accounts, func(account *config.Account) bool {
 		return account.AppSecret == n.api.AppSecret && account.PhoneNumberID == c.Metadata.Number
 	})
 	if i < 0 {
 		return nil
 	}
-	recipient := New(accounts[i].Connection)
+	return New(accounts[i].Connection)
+}
+
+func (n *Number) messagesIn(c change) (messages []*channel.Message) {
 	names := map[string]string{}
 	for _, contact := range c.Contacts {
-		names[contact.ID] = contact.Profile.Name
+		name := cmp.Or(contact.Profile.Name, contact.Profile.Username)
+		names[contact.ID] = name
+		names[contact.UserID] = name
 	}
-	var messages []*channel.Message
 	for _, in := range c.Messages {
-		messages = append(messages, recipient.convert(in, names[in.From]))
+		if !in.saysNothing() {
+			messages = append(messages, n.convert(in, names[in.sender()]))
+		}
 	}
 	return messages
 }
 
-func (n *Number) convert(in message, senderName string) *channel.Message {
-	from := strings.TrimPrefix(in.From, "+")
-	m := &channel.Message{
-		ID:         in.ID,
-		Origin:     channel.Origin(n.api.Connection, config.PeerDirect, "+"+from),
-		ReplyTo:    n.api.Chat(from, ""),
-		SenderID:   from,
-		SenderName: senderName,
-		Content:    channel.Content{Text: in.Text.Body},
-	}
-	other := cmp.Or(in.Document, in.Audio, in.Video)
-	switch {
-	case in.Image != nil:
-		m.Text = in.Image.Caption
-		m.Images = []channel.Fetch{n.fetch(in.Image.ID)}
-	case other != nil:
-		m.Text = other.Caption
-		m.Unreadable = append(m.Unreadable, "a file")
-	}
-	return m
-}
-
-func (n *Number) fetch(mediaID string) channel.Fetch {
-	return func(ctx context.Context) ([]byte, error) {
-		var found struct{ URL string }
-		err := n.api.Call(ctx, "/"+url.PathEscape(mediaID), nil, &found)
-		if err != nil {
-			return nil, err
+func (n *Number) failuresIn(c change) (failures []channel.Failure) {
+	for _, s := range c.Statuses {
+		if s.Status != "failed" {
+			continue
 		}
-		return n.api.Download(ctx, found.URL)
+		seconds, _ := s.Timestamp.Int64()
+		failure := channel.Failure{Account: n.api.Name(), Key: s.Key, At: time.Unix(seconds, 0)}
+		failure.Reason = "WhatsApp took it, and later said that it did not arrive"
+		for _, e := range s.Errors {
+			failure.Reason += fmt.Sprintf(": %s (code %d)", cmp.Or(e.Data.Details, e.Title), e.Code)
+		}
+		failures = append(failures, failure)
 	}
+	return failures
 }

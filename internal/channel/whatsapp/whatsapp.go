@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"strings"
 	"time"
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
@@ -14,7 +15,7 @@ import (
 	"github.com/brood-agents/brood/internal/config"
 )
 
-// Number is a channel.Channel and a channel.Webhook.
+// Number is a channel.Channel, Webhook and FileSender.
 type Number struct{ api channel.API }
 
 // New returns the phone number of an account.
@@ -22,8 +23,12 @@ func New(c config.Connection) *Number {
 	return &Number{channel.API{Connection: c, Authorization: "Bearer " + string(c.Token), Explain: explain}}
 }
 
-// rateLimitPause is how often one person may be written to, after a burst.
-const rateLimitPause = 6 * time.Second
+const (
+	// rateLimitPause is how often one person may be written to, after a burst.
+	rateLimitPause = 6 * time.Second
+	// conversationLimit is the code of the error for such a burst.
+	conversationLimit = 131056
+)
 
 // explain goes by the error's code, since a rate limit can come with status 400.
 func explain(body []byte, e *channel.Error) bool {
@@ -39,9 +44,10 @@ func explain(body []byte, e *channel.Error) bool {
 	}
 	e.Message = fmt.Sprintf("WhatsApp says %s (code %d)", answer.Error.Message, answer.Error.Code)
 	switch answer.Error.Code {
-	case 4, 80007, 130429, 131056: // the limits of an app, an account, a number and a conversation
+	case 4, 80007, 130429, conversationLimit: // the limits of an app, an account, a number and a conversation
 		e.Temporary = true
 		e.RetryAfter = max(e.RetryAfter, rateLimitPause)
+		e.OneChat = answer.Error.Code == conversationLimit
 	case 2, 131016: // down for a while
 		e.Temporary = true
 	}
@@ -57,19 +63,31 @@ func (*Number) Style() *markup.Style {
 		Strike:   markup.Around("~"),
 		Code:     markup.Around("`"),
 		Block:    markup.Fenced,
-		Escape:   func(text string) string { return text },
+		Escape:   markup.Unchanged,
 		Verbatim: markup.BreakFences,
 	}
 }
 
 type outgoing struct {
-	Product string          `json:"messaging_product"`
-	To      string          `json:"to,omitempty"`
-	Type    string          `json:"type,omitempty"`
-	Text    textBody        `json:"text,omitzero"`
-	Status  string          `json:"status,omitempty"`
-	Message string          `json:"message_id,omitempty"`
-	Typing  typingIndicator `json:"typing_indicator,omitzero"`
+	Product string `json:"messaging_product"`
+	To      string `json:"to,omitempty"`
+	// Recipient takes the place of To for a person who hides their number.
+	Recipient     string `json:"recipient,omitempty"`
+	RecipientType string `json:"recipient_type,omitempty"`
+	// Key comes back in each notice of the message's status.
+	Key      string          `json:"biz_opaque_callback_data,omitempty"`
+	Type     string          `json:"type,omitempty"`
+	Image    uploaded        `json:"image,omitzero"`
+	Document uploaded        `json:"document,omitzero"`
+	Text     textBody        `json:"text,omitzero"`
+	Status   string          `json:"status,omitempty"`
+	Message  string          `json:"message_id,omitempty"`
+	Typing   typingIndicator `json:"typing_indicator,omitzero"`
+}
+
+type uploaded struct {
+	ID       string `json:"id"`
+	Filename string `json:"filename,omitempty"`
 }
 
 type textBody struct {
@@ -85,9 +103,41 @@ func (n *Number) post(ctx context.Context, out outgoing) error {
 	return n.api.Call(ctx, "/"+url.PathEscape(n.api.PhoneNumberID)+"/messages", out, nil)
 }
 
-// Send has no use for the key: WhatsApp takes none.
-func (n *Number) Send(ctx context.Context, to *storev1.ChatAddress, text, _ string) error {
-	return n.post(ctx, outgoing{To: "+" + to.GetPeerId(), Type: "text", Text: textBody{text}})
+func addressed(to *storev1.ChatAddress, key string) outgoing {
+	if config.IsPhoneNumber(to.GetPeerId()) {
+		return outgoing{To: "+" + to.GetPeerId(), Key: key}
+	}
+	return outgoing{Recipient: to.GetPeerId(), RecipientType: "individual", Key: key}
+}
+
+// Send passes the key on only to know a later notice by it. WhatsApp drops no repeat.
+func (n *Number) Send(ctx context.Context, to *storev1.ChatAddress, text, key string) error {
+	out := addressed(to, key)
+	out.Type = "text"
+	out.Text.Body = text
+	return n.post(ctx, out)
+}
+
+// SendFile uploads a file, and then sends a message that names it.
+func (n *Number) SendFile(ctx context.Context, to *storev1.ChatAddress, file channel.File, key string) error {
+	if strings.HasPrefix(file.MediaType, "text/") || file.MediaType == "application/json" {
+		file.MediaType = "text/plain" // the only type of text that WhatsApp takes
+	}
+	var stored uploaded
+	fields := url.Values{"messaging_product": {"whatsapp"}, "type": {file.MediaType}}
+	err := n.api.Upload(ctx, "/"+url.PathEscape(n.api.PhoneNumberID)+"/media", fields, "file", file, &stored)
+	if err != nil {
+		return err
+	}
+	out := addressed(to, key)
+	if file.IsPicture() {
+		out.Type = "image"
+		out.Image = stored
+	} else {
+		out.Type = "document"
+		out.Document = uploaded{stored.ID, file.Name}
+	}
+	return n.post(ctx, out)
 }
 
 // Typing marks the message as read, and shows for 25 seconds.

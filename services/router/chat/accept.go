@@ -16,6 +16,7 @@ import (
 	"github.com/brood-agents/brood/internal/access"
 	"github.com/brood-agents/brood/internal/channel"
 	"github.com/brood-agents/brood/internal/config"
+	"github.com/brood-agents/brood/internal/folder/stored"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
@@ -26,10 +27,7 @@ import (
 	"github.com/brood-agents/brood/services/router/trees"
 )
 
-const (
-	maxImages    = 4
-	maxNameBytes = 64
-)
+const greeting = "Hello. Write to me, and I will answer."
 
 // A request is one message or command, with where it goes.
 type request struct {
@@ -44,7 +42,7 @@ type request struct {
 }
 
 func (c *Chats) inbox() channel.Inbox {
-	return channel.Inbox{Accept: c.accept, AcceptAsOne: c.acceptAsOne}
+	return channel.Inbox{Accept: c.accept, AcceptAsOne: c.acceptAsOne, Fail: c.failDelivery}
 }
 
 // keyOf makes a message take effect once.
@@ -60,7 +58,7 @@ func (c *Chats) accept(ctx context.Context, m *channel.Message) error {
 	if account == nil {
 		return refusal.New(refusal.Unavailable, "the account has left the config")
 	}
-	if m.IsEmpty() && m.Forwarded == nil || strings.ContainsFunc(m.SenderID, unicode.IsControl) {
+	if m.IsEmpty() && m.Forwarded == nil && m.Quoted == nil || strings.ContainsFunc(m.SenderID, unicode.IsControl) {
 		return nil
 	}
 	paired, err := c.db.Paired(ctx, account.Name(), m.SenderID)
@@ -119,9 +117,12 @@ func (c *Chats) pairedRank(
 	return usual, err
 }
 
-// handle takes a message from someone who is let in. One that is not addressed to the bot
-// counts only if it is a command of someone who may give them, or is in a bound thread.
+// handle takes a message from someone who is let in. One that is not addressed to the bot is only
+// kept for later, unless it is a command of someone who may give them, or is in a bound thread.
 func (r *request) handle(ctx context.Context, account *config.Account, m *channel.Message, addressed bool) error {
+	if m.OpensChat && addressed {
+		return r.say(ctx, r.key, greeting)
+	}
 	err := r.findSession(ctx)
 	if err != nil {
 		return err
@@ -139,30 +140,71 @@ func (r *request) handle(ctx context.Context, account *config.Account, m *channe
 	}
 	inBoundThread := r.bound != nil && m.Origin.GetParentPeer() != nil
 	if !addressed && !inBoundThread {
-		return nil
+		return r.overhear(ctx, account, m)
 	}
 	return r.startRun(ctx, account, m)
 }
 
 func (r *request) startRun(ctx context.Context, account *config.Account, m *channel.Message) error {
-	r.message.Text, r.message.Images = contentOf(ctx, m)
+	isRepeat, err := r.db.HasReceipt(ctx, r.key)
+	if err == nil && !isRepeat {
+		err = r.submitMessage(ctx, account, m)
+	}
+	if trees.IsFinalRefusal(err) {
+		return cmp.Or(r.talk().Return(ctx, r.key), err)
+	}
+	if err != nil {
+		return err
+	}
+	return r.db.NoteChat(ctx, r.message.SessionName(), m.ReplyTo)
+}
+
+func (r *request) submitMessage(ctx context.Context, account *config.Account, m *channel.Message) error {
+	before, err := r.saidBefore(ctx, account, m)
+	if err != nil {
+		return err
+	}
+	text, got := contentOf(ctx, m)
+	r.message.Text = before + text
+	r.message.Images = got.images
+	r.message.HasFiles = len(got.documents) > 0
 	r.message.Asking = storev1.Asking_ASKING_IN_CHAT
 	submission, err := r.submission(ctx)
 	if err != nil {
 		return err
 	}
-	submission.Answer = cmp.Or(r.message.Text, "[The answer is the image that follows.]")
-	submission.Mode = r.cfg.Messages.Queue(account.Platform)
-	submission.QueueCap = int32(r.cfg.Messages.QueueCap)
-	answer, err := r.trees.Do(ctx, r.submitCommand(submission))
+	err = r.attach(ctx, submission, got.documents)
 	if err != nil {
 		return err
 	}
-	isRepeat := trees.HasOnlyID(answer.GetRun())
-	if !isRepeat {
+	submission.Run.Task = submit.Preview(text)
+	submission.Answer = cmp.Or(record.Text(submission.GetInput()[0]), "[The answer is the image that follows.]")
+	submission.Mode = r.cfg.Messages.Queue(account.Platform)
+	submission.QueueCap = int32(r.cfg.Messages.QueueCap)
+	answer, err := r.trees.Do(ctx, r.submitCommand(submission))
+	if err == nil && !trees.HasOnlyID(answer.GetRun()) {
 		r.showTyping(account, m, answer.GetRun().GetId())
 	}
-	return r.db.NoteChat(ctx, r.message.SessionName(), m.ReplyTo)
+	return err
+}
+
+// attach puts documents in the run's inbox. If they cannot go there, the rest of the message still counts.
+func (r *request) attach(ctx context.Context, submission *busv1.Submit, documents []*broodv1.Attachment) error {
+	if len(documents) == 0 {
+		return nil
+	}
+	err := r.files.PutInInbox(ctx, r.key, submission, documents)
+	if err == nil || stored.MayPass(err) {
+		return err
+	}
+	reason := "the folder cannot be written to"
+	if refusal.Reason(err) != 0 {
+		reason = err.Error()
+	}
+	r.log.Warn("a chat's documents could not be stored", "error", err)
+	input := submission.GetInput()[0]
+	input.Parts = append(input.Parts, record.TextPart("[The attached files could not be stored: "+reason+"]"))
+	return nil
 }
 
 func (r *request) submitCommand(submission *busv1.Submit) *busv1.Command {
@@ -205,37 +247,6 @@ func (r *request) submission(ctx context.Context) (*busv1.Submit, error) {
 		return nil, err
 	}
 	return submit.FollowUp(r.cfg, r.message, r.bound.GetSpec(), session)
-}
-
-// contentOf returns what the model gets of a message. The text tells of any attachment that it does not get.
-func contentOf(ctx context.Context, m *channel.Message) (text string, images []*broodv1.Image) {
-	text = m.Text
-	if !m.Direct() {
-		text = fmt.Sprintf("[%s (id %s)] %s", cmp.Or(tidyName(m.SenderName), "Someone"), m.SenderID, m.Text)
-	}
-	unread := len(m.Unreadable) + len(m.Documents) + max(len(m.Images)-maxImages, 0)
-	for _, fetch := range m.Images[:min(len(m.Images), maxImages)] {
-		data, err := fetch(ctx)
-		image := record.NewImage(data)
-		switch {
-		case err != nil:
-			text += fmt.Sprintf("\n[An image could not be fetched: %v]", err)
-		case image != nil:
-			images = append(images, image)
-		default:
-			unread++
-		}
-	}
-	if unread > 0 {
-		text += fmt.Sprintf("\n[Attachments that cannot be read here: %d]", unread)
-	}
-	return strings.TrimSpace(text), images
-}
-
-// tidyName keeps a name that its owner chose from passing for more than a name.
-func tidyName(name string) string {
-	separates := func(r rune) bool { return !unicode.IsPrint(r) || strings.ContainsRune(" []()", r) }
-	return record.Clip(strings.Join(strings.FieldsFunc(name, separates), " "), maxNameBytes)
 }
 
 // say answers in the chat, once for each key.

@@ -18,6 +18,7 @@ import (
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/store"
 	"github.com/brood-agents/brood/internal/uid"
+	"github.com/brood-agents/brood/services/router/files"
 	"github.com/brood-agents/brood/services/router/trees"
 )
 
@@ -28,6 +29,7 @@ const configPollEvery = 250 * time.Millisecond
 type Chats struct {
 	config     *reload.Source
 	trees      *trees.Trees
+	files      *files.Server
 	db         *store.Store
 	log        *slog.Logger
 	routerName string          // HOST:PID/RANDOM, under which it claims accounts
@@ -37,10 +39,10 @@ type Chats struct {
 }
 
 // New returns chats that last as long as ctx.
-func New(ctx context.Context, source *reload.Source, t *trees.Trees, log *slog.Logger) *Chats {
+func New(ctx context.Context, source *reload.Source, t *trees.Trees, f *files.Server, log *slog.Logger) *Chats {
 	host, _ := os.Hostname() // the rest is unique without it
 	name := fmt.Sprintf("%s:%d/%s", host, os.Getpid(), record.ShortID(uid.New()))
-	return &Chats{config: source, trees: t, db: t.DB, log: log, routerName: name, routerCtx: ctx}
+	return &Chats{config: source, trees: t, files: f, db: t.DB, log: log, routerName: name, routerCtx: ctx}
 }
 
 // Run competes with other routers for the connection of each account in the config, until this one stops.

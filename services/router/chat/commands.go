@@ -13,6 +13,8 @@ import (
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/access"
+	"github.com/brood-agents/brood/internal/channel/markup"
+	"github.com/brood-agents/brood/internal/channel/platforms"
 	"github.com/brood-agents/brood/internal/modelroute"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
@@ -90,10 +92,15 @@ func (r *request) runCommand(ctx context.Context, cmd *command, args string) (*a
 func answerf(format string, args ...any) *answer { return &answer{Text: fmt.Sprintf(format, args...)} }
 
 func (r *request) help(context.Context, string) (*answer, error) {
+	style := &markup.Style{}
+	if account := r.cfg.Account(r.message.Origin.GetChannel(), r.message.Origin.GetAccountId()); account != nil {
+		style = platforms.Open(account.Connection).Style()
+	}
 	var lines []string
 	for _, cmd := range commands() {
 		if r.rank >= cmd.needs {
-			lines = append(lines, fmt.Sprintf("- `%s`: %s", strings.TrimSpace("/"+cmd.name+" "+cmd.args), cmd.help))
+			usage := strings.TrimSpace(style.Command(cmd.name) + " " + cmd.args)
+			lines = append(lines, fmt.Sprintf("- `%s`: %s", usage, cmd.help))
 		}
 	}
 	return &answer{Text: strings.Join(lines, "\n")}, nil
@@ -145,6 +152,9 @@ func (c *Chats) audit(ctx context.Context, action broodv1.AuditAction, subject s
 }
 
 func (r *request) startAfresh(ctx context.Context, model string) (*answer, error) {
+	if err := r.dropTalk(ctx); err != nil {
+		return nil, err
+	}
 	if r.bound == nil {
 		return answerf("Started afresh."), r.patchWithModel(ctx, &busv1.Patch{Fresh: true}, model)
 	}

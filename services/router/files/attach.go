@@ -44,11 +44,18 @@ func (s *Server) Attach(
 	if err := validate.Attachments(attachments); err != nil {
 		return err
 	}
-	if caller := auth.From(ctx); caller != nil { // a chat has none
+	if caller := auth.From(ctx); caller != nil {
 		if err := caller.CheckStart(submission); err != nil {
 			return err
 		}
 	}
+	return s.PutInInbox(ctx, key, submission, attachments)
+}
+
+// PutInInbox is Attach for a chat, which has no caller to check, and sees to the names and sizes itself.
+func (s *Server) PutInInbox(
+	ctx context.Context, key string, submission *busv1.Submit, attachments []*broodv1.Attachment,
+) error {
 	isRepeat, err := s.DB.HasReceipt(ctx, key)
 	if err != nil || isRepeat {
 		return err

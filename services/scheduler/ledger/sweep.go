@@ -42,13 +42,14 @@ func deleteBefore(ctx context.Context, cutoff time.Time, remove deletion) error 
 	return err
 }
 
-// Tidy folds recent usage into its hours, drops large messages that have long arrived and the
-// spending of past days, and erases the text of ended runs whose sessions were temporary.
+// Tidy folds recent usage into its hours, drops large messages that have long arrived, the spending of past days
+// and chats' old talk and files, and erases the text of ended runs whose sessions were temporary.
 func (l *Ledger) Tidy(ctx context.Context, now time.Time) error {
 	_, err := sweep(func() (int64, error) { return l.eraseSomeRuns(ctx, now) })
 	q := l.db.Queries
 	yesterday := column.Day(now.Add(-24 * time.Hour))
-	return errors.Join(err, q.FoldUsage(ctx), q.DeleteOldLargeMessages(ctx), q.DeleteOldDailySpend(ctx, yesterday))
+	return errors.Join(err, q.FoldUsage(ctx), q.DeleteOldLargeMessages(ctx), q.DeleteOldDailySpend(ctx, yesterday),
+		q.DeleteOldTalk(ctx), q.DeleteOldChatFiles(ctx))
 }
 
 func (l *Ledger) eraseSomeRuns(ctx context.Context, now time.Time) (int64, error) {

@@ -27,6 +27,7 @@ const (
 		`so do not narrate or repeat yourself. Markdown works. If nothing needs saying, reply with only NO_REPLY.`
 	scheduledRole = `Only your last message is sent, to a chat; Markdown works. ` +
 		`If nothing needs saying, reply with only NO_REPLY.`
+	filesRole    = ` A line MEDIA:path sends a file from your folder.`
 	groupRole    = ` Several people are in this chat. Each message starts with its sender's name and id in brackets.`
 	skipRole     = ` If your work leaves nothing to report, reply with only ANNOUNCE_SKIP.`
 	leafRole     = `You cannot spawn sub-agents.`
@@ -237,8 +238,8 @@ func (r role) sections(env *tools.Env) []string {
 	return []string{
 		identity(r.agent),
 		when(r.child && !r.chat, r.ofSubagent()),
-		when(r.chat && !r.scheduled, chatRole+when(r.group, groupRole)),
-		when(r.scheduled, scheduledRole),
+		when(r.chat && !r.scheduled, chatRole+when(r.reads, filesRole)+when(r.group, groupRole)),
+		when(r.scheduled, scheduledRole+when(r.reads, filesRole)),
 		when(r.child && !r.spawns, leafRole),
 		when(r.spawns, spawningRole+" "+r.spawnLimits()),
 		when(r.spawns, roster(env)),

@@ -3,6 +3,8 @@ package tools
 import (
 	"cmp"
 	"context"
+	"errors"
+	"slices"
 	"strings"
 
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
@@ -19,12 +21,16 @@ const maxMessageBytes = 64 << 10
 
 var _ = register(&Tool{
 	Name: string(policy.Message),
-	Description: "Send a chat message now, such as a note on progress. Text only. " +
+	Description: "Send a chat message now, such as a note on progress. " +
 		"Your final reply is delivered without this.",
 	params: params{
 		{
-			name: "message", kind: aString, required: true, about: "The text, in Markdown",
-			aliases: []string{"text", "content"},
+			name: "message", kind: aString, about: "The text, in Markdown",
+			aliases: []string{"text", "content", "caption"},
+		},
+		{
+			name: "media", kind: aString, about: "A file in your folder to send with it",
+			aliases: []string{"mediaUrl", "file", "filePath", "path", "image"},
 		},
 		{
 			name: "target", kind: aString, needs: otherChats, aliases: []string{"to", "chatId", "channelId"},
@@ -35,8 +41,8 @@ var _ = register(&Tool{
 		{name: "threadId", kind: aString, needs: otherChats, about: "A thread or topic of the target"},
 		{name: "action", harmless: []string{"send"}, refusal: `the only action is "send"`},
 		{
-			name: "media", aliases: []string{"mediaUrl", "attachments", "file", "filePath", "path", "buffer", "image"},
-			refusal: "files cannot be attached, so nothing was sent. Send text, and say where the file is",
+			name: "attachments", aliases: []string{"buffer"},
+			refusal: "nothing was sent. Name one file of your folder in media, or several on lines MEDIA:path",
 		},
 	},
 	Available: func(env *Env) bool {
@@ -50,7 +56,7 @@ var _ = register(&Tool{
 	Prepare: typed(prepareMessage),
 })
 
-type messageArgs struct{ Message, Channel, Target, AccountID, ThreadID string }
+type messageArgs struct{ Message, Media, Channel, Target, AccountID, ThreadID string }
 
 func prepareMessage(_ context.Context, env *Env, args messageArgs) (*Call, error) {
 	to, err := args.address(env)
@@ -60,12 +66,34 @@ func prepareMessage(_ context.Context, env *Env, args messageArgs) (*Call, error
 	if len(args.Message) > maxMessageBytes {
 		return refused(refusal.New(refusal.Invalid, "message has %d bytes, and the limit is 64 KiB", len(args.Message)))
 	}
-	message := outgoing.Clean(args.Message)
+	message, err := args.text()
+	if err != nil {
+		return refused(err)
+	}
 	if err := validate.Text("message", message); err != nil {
 		return refused(err)
 	}
 	post := &busv1.Post{Address: &storev1.Address{Kind: &storev1.Address_Chat{Chat: to}}, Text: message}
-	return &Call{Action: &busv1.Action{Kind: &busv1.Action_Post{Post: post}}}, nil
+	call := &Call{Action: &busv1.Action{Kind: &busv1.Action_Post{Post: post}}}
+	if _, files := outgoing.SplitFiles(message); len(files) > 0 {
+		call.BeforeAction = func(ctx context.Context) error { return errors.Join(env.KeepChatFiles(ctx, message)) }
+	}
+	return call, nil
+}
+
+// text returns the message with the line that names its file, if it has one.
+func (args messageArgs) text() (string, error) {
+	message := outgoing.Clean(args.Message)
+	if args.Media == "" {
+		return message, nil
+	}
+	message = outgoing.WithFile(message, args.Media)
+	_, files := outgoing.SplitFiles(message)
+	if !slices.Contains(files, strings.TrimPrefix(args.Media, "file://")) {
+		return "", refusal.New(refusal.Invalid,
+			"media must be the path of a file in your folder, and message must close its code blocks")
+	}
+	return message, nil
 }
 
 func (args messageArgs) address(env *Env) (*storev1.ChatAddress, error) {

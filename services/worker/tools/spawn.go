@@ -62,7 +62,7 @@ var _ = register(&Tool{
 			name: "workspace", kind: aString, enum: []string{"shared", "copy"},
 			about: "copy gives it its own copy of your folder, to merge later. Use it for parallel edits",
 		},
-		{name: "thread", kind: aBoolean, needs: threadBinding, about: "Hand later messages in this chat over to it"},
+		{name: "thread", kind: aBoolean, needs: threadBinding, about: "Hand it a new thread, or else this chat"},
 		{name: "mode", kind: aString},
 		{name: "taskName", kind: aString},
 		only("streamTo", "parent"), only("expectsCompletionMessage", "true"), ignored("lightContext"),
@@ -138,6 +138,9 @@ func prepareSpawn(_ context.Context, env *Env, args spawnArgs) (*Call, error) {
 	call := &Call{Action: &busv1.Action{Kind: &busv1.Action_Spawn{Spawn: submission}}}
 	if child := submission.GetRun(); child.GetHasOwnCopy() {
 		env.copyForSpawn(call, child.GetId(), submission.GetSpec())
+	}
+	if submission.GetSessionLinks().GetBoundThread() != "" {
+		env.threadForSpawn(call, submission)
 	}
 	return call, nil
 }

@@ -114,7 +114,7 @@ func (r *Runtime) Step(ctx context.Context, env *tools.Env, transcript []*broodv
 	if calls := s.openCalls(); len(calls) > 0 {
 		return s.addCalls(&busv1.Step{}, calls)
 	}
-	step := s.think()
+	step := s.withChatFiles(s.think())
 	if step == nil || step.GetNext() != nil {
 		return step
 	}

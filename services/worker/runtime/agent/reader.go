@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -63,6 +64,21 @@ func (s *stepMaker) aside(text string) string {
 		return ""
 	}
 	return s.reader().Aside(text)
+}
+
+// withChatFiles stores the files that a step's text for a chat names. It returns nil if that was cut off.
+// A file that cannot be sent does not hold the text back: the chat is told of it.
+func (s *stepMaker) withChatFiles(step *busv1.Step) *busv1.Step {
+	finish := step.GetFinish()
+	isForChat := s.repliesToChat() || s.Record.GetSpec().GetScheduled().GetHeartbeat()
+	if !isForChat || finish.GetSilent() {
+		return step
+	}
+	_, err := s.KeepChatFiles(s.ctx, cmp.Or(step.GetSay(), finish.GetSay(), finish.GetReply()))
+	if s.wasCutOff(err) {
+		return nil
+	}
+	return step
 }
 
 // repeatsToChat reports whether a post would give the run's chat only what it has, or gets with this step.
