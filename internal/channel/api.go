@@ -2,6 +2,7 @@ package channel
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -56,6 +57,7 @@ func AsError(err error) *Error {
 type API struct {
 	config.Connection
 	Authorization string
+	Method        string // in place of GET, for a call with no body
 	// Explain adds to e what the body of an answer says went wrong, and reports whether it says so.
 	// It sees every answer, since some platforms send errors with status 200.
 	Explain func(body []byte, e *Error) bool
@@ -153,10 +155,11 @@ func (a httpAnswer) ok() bool { return a.status/100 == 2 }
 
 // asError is what the status and headers say, should the answer be a failure.
 func (a httpAnswer) asError() *Error {
+	feishuWait := retryafter.Number(a.header.Get("X-Ogw-Ratelimit-Reset"), time.Second)
 	return &Error{
 		Message:    fmt.Sprint("HTTP ", a.status),
 		Temporary:  retryafter.Passing(a.status),
-		RetryAfter: retryafter.From(a.header),
+		RetryAfter: max(retryafter.From(a.header), feishuWait),
 	}
 }
 
@@ -164,7 +167,7 @@ func (a httpAnswer) asError() *Error {
 func (a API) request(ctx context.Context, address string, body *payload, limit int64) (httpAnswer, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	method, content := http.MethodGet, io.Reader(nil)
+	method, content := cmp.Or(a.Method, http.MethodGet), io.Reader(nil)
 	if body != nil {
 		method, content = http.MethodPost, bytes.NewReader(body.data)
 	}
@@ -205,7 +208,7 @@ func unreachable(err error) *Error {
 
 // masked hides the account's tokens, in case the server has quoted the request.
 func (a API) masked(e *Error) error {
-	for _, secret := range []config.Secret{a.Token, a.AppToken} {
+	for _, secret := range []config.Secret{a.Token, a.AppToken, a.AppSecret} {
 		if secret != "" {
 			e.Message = strings.ReplaceAll(e.Message, string(secret), secret.String())
 		}

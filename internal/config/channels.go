@@ -17,12 +17,14 @@ const (
 	Discord  Platform = "discord"
 	Slack    Platform = "slack"
 	WhatsApp Platform = "whatsapp"
+	Feishu   Platform = "feishu" // and Lark
 )
 
 // An Account is one bot on one platform.
 type Account struct {
 	Connection
 	Access
+	isDefault bool // its platform's defaultAccount
 }
 
 // A Connection is all that it takes to reach a platform. An account reconnects when it changes.
@@ -35,6 +37,9 @@ type Connection struct {
 	AppSecret     Secret `key:"appSecret"`
 	VerifyToken   Secret `key:"verifyToken"`
 	PhoneNumberID string `key:"phoneNumberId" as:"id"`
+	// The rest is for Feishu, where each reaction and each look-up of a name counts against the app's quota.
+	AppID             string
+	NoTyping, NoNames bool
 }
 
 // Name is "platform:account".
@@ -55,7 +60,7 @@ const (
 type Access struct {
 	DMPolicy       Admission `key:"dmPolicy" enum:"pairing,allowlist,open,disabled"`
 	AllowFrom      Senders   `key:"allowFrom"`
-	GroupPolicy    Admission `key:"groupPolicy" enum:"allowlist,open,disabled"`
+	GroupPolicy    Admission `key:"groupPolicy" enum:"allowlist,open,disabled,allowall=open"`
 	GroupAllowFrom Senders   `key:"groupAllowFrom"`
 	RequireMention bool      `key:"requireMention"`
 	Rooms          Rooms     `key:"groups,channels,guilds"`
@@ -99,11 +104,13 @@ func (c *Config) Account(platform, id string) *Account {
 
 // FirstAccount returns a platform's default account, or else its first, or nil.
 func (c *Config) FirstAccount(platform string) *Account {
-	i := slices.IndexFunc(c.Accounts, func(a *Account) bool { return string(a.Platform) == platform })
-	if i < 0 {
-		return nil
+	var first *Account
+	for _, account := range c.Accounts {
+		if string(account.Platform) == platform && (first == nil || account.isDefault) {
+			first = account
+		}
 	}
-	return cmp.Or(c.Account(platform, "default"), c.Accounts[i])
+	return first
 }
 
 type accountFile struct {
@@ -117,6 +124,16 @@ type accountFile struct {
 		Policy    Admission `key:"policy" enum:"pairing,allowlist,open,disabled"`
 		AllowFrom Senders   `key:"allowFrom"`
 	} `key:"dm"`
+	feishu    feishuFile
+	defaultID string
+}
+
+// decodeAccount lays the keys of a platform, or of one of its accounts, over file.
+func (l *loader) decodeAccount(v document.Value, file *accountFile) {
+	l.Decode(v, file)
+	if file.Platform == Feishu {
+		l.Decode(v, &file.feishu)
+	}
 }
 
 func (l *loader) readChannels() {
@@ -133,17 +150,19 @@ func (l *loader) readChannels() {
 		{Discord, "https://discord.com/api/v10"},
 		{Slack, "https://slack.com/api"},
 		{WhatsApp, "https://graph.facebook.com/v23.0"},
+		{Feishu, feishuAPI},
 	} {
 		v := l.Get(channels, string(p.name))
 		if !v.IsSet() {
 			continue
 		}
 		shared := accountFile{Enabled: true, Account: Account{
-			Connection{Platform: p.name, ID: "default", APIURL: p.api},
-			Access{GroupPolicy: cmp.Or(defaults.GroupPolicy, AdmitListed), RequireMention: true},
+			Connection: Connection{Platform: p.name, ID: "default", APIURL: p.api},
+			Access:     Access{GroupPolicy: cmp.Or(defaults.GroupPolicy, AdmitListed), RequireMention: true},
 		}}
 		shared.DM.Enabled = true
-		l.Decode(v, &shared)
+		l.decodeAccount(v, &shared)
+		l.Decode(l.Get(v, "defaultAccount"), &shared.defaultID)
 		l.readAccounts(v, shared)
 	}
 }
@@ -159,16 +178,18 @@ func (l *loader) readAccounts(v document.Value, shared accountFile) {
 			own.TokenFile = document.Located[string]{}
 			own.AppToken = ""
 			own.PhoneNumberID = ""
+			own.feishu.AppID = ""
 		}
 		if seen[own.ID] {
 			l.Fail(entry, "is the account %s again", own.ID)
 		}
 		seen[own.ID] = true
-		l.Decode(entry, &own)
+		l.decodeAccount(entry, &own)
 		own.Enabled = own.Enabled && shared.Enabled
 		l.addAccount(entry, own)
 	}
-	if !seen["default"] && (len(seen) == 0 || shared.Token != "" || shared.TokenFile.V != "") {
+	hasOwnBot := shared.Token != "" || shared.TokenFile.V != "" || shared.feishu.AppID != ""
+	if !seen["default"] && (len(seen) == 0 || hasOwnBot) {
 		l.addAccount(v, shared)
 	}
 }
@@ -178,6 +199,12 @@ func (l *loader) addAccount(v document.Value, file accountFile) {
 		return
 	}
 	a := file.Account
+	a.isDefault = a.ID == NormalizeAccount(file.defaultID)
+	mode := file.Mode
+	if a.Platform == Feishu {
+		l.completeFeishu(v, &a, file.feishu)
+		mode = file.feishu.Mode
+	}
 	if a.Token == "" && file.TokenFile.V != "" {
 		a.Token = l.SecretFile(file.TokenFile.At, file.TokenFile.V)
 	}
@@ -204,12 +231,14 @@ func (l *loader) addAccount(v document.Value, file accountFile) {
 			l.Warn(v, "brood knows rooms by id, so %q lets no room in; write its id", key)
 		}
 	}
-	l.switchOn(v, &a, file.Mode)
+	l.switchOn(v, &a, mode)
 }
 
 // switchOn adds an account to the config, or warns of what keeps it from connecting.
 func (l *loader) switchOn(v document.Value, a *Account, mode document.Located[string]) {
-	isTwin := func(other *Account) bool { return other.Token == a.Token && other.PhoneNumberID == a.PhoneNumberID }
+	isTwin := func(other *Account) bool {
+		return other.Token == a.Token && other.PhoneNumberID == a.PhoneNumberID && other.AppID == a.AppID
+	}
 	switch {
 	case a.Platform == WhatsApp && a.Token == "" && a.PhoneNumberID == "":
 		l.Warn(v, "is off: brood uses WhatsApp's Cloud API, not WhatsApp Web; "+
@@ -220,7 +249,14 @@ func (l *loader) switchOn(v document.Value, a *Account, mode document.Located[st
 		l.Warn(mode.At, "the account is off: brood connects to Slack only in Socket Mode")
 	case a.Platform == Slack && (a.Token == "" || a.AppToken == ""):
 		l.Warn(v, "is off: it needs botToken and appToken")
-	case a.Token == "":
+	case a.Platform == Feishu && mode.At.IsSet() && fold(mode.V) != "websocket":
+		l.Warn(mode.At, `the account is off: brood has no webhook mode for Feishu; `+
+			`write "websocket", and choose the long connection in the app's event settings`)
+	case a.Platform == Feishu && (a.AppID == "" || a.AppSecret == ""):
+		l.Warn(v, "is off: it needs appId and appSecret")
+	case a.Platform == Feishu && slices.ContainsFunc(l.cfg.Accounts, isTwin):
+		l.Warn(v, "is off: an account above it has the same appId")
+	case a.Platform != Feishu && a.Token == "":
 		l.Warn(v, "is off: it has no botToken")
 	case slices.ContainsFunc(l.cfg.Accounts, isTwin):
 		l.Warn(v, "is off: an account above it has the same token")

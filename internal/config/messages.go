@@ -36,6 +36,9 @@ func splitSender(entry string) (Platform, string) {
 	if platform == "tg" {
 		platform = Telegram
 	}
+	if platform == "lark" {
+		platform = Feishu
+	}
 	id := strings.Trim(strings.TrimPrefix(entry, "user:"), "<@!> ")
 	if number, ok := strings.CutPrefix(id, "+"); ok {
 		id = strings.NewReplacer(" ", "", "-", "", "(", "", ")", "").Replace(number)
@@ -256,24 +259,29 @@ func (c *Config) OwnerChats() []*storev1.ChatAddress {
 	return chats
 }
 
-// UserPrefix marks a Discord address that names a person, whose channel has yet to be looked up.
+// UserPrefix marks a Discord or Feishu address that names a person rather than a conversation.
 const UserPrefix = "user:"
 
 // DirectChat returns the address of the account's direct chat with a person.
 func (c Connection) DirectChat(user string) *storev1.ChatAddress {
-	if c.Platform == Discord {
+	if c.Platform == Discord || c.Platform == Feishu {
 		user = UserPrefix + user
 	}
 	return c.Chat(user, "")
 }
 
-// Target returns the address for a conversation as people write it: its id, "channel:ID", "user:ID" or "ID:topic:N".
+// Target returns the address for a conversation as people write it:
+// its id, "channel:ID", "chat:ID", "user:ID" or "ID:topic:N".
 func (c Connection) Target(to string) *storev1.ChatAddress {
 	to, thread, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(to), string(c.Platform)+":"), ":topic:")
-	if user, ok := strings.CutPrefix(to, UserPrefix); ok {
+	user, isMarked := strings.CutPrefix(to, UserPrefix)
+	if isMarked || c.Platform == Feishu && strings.HasPrefix(to, feishuPerson) {
 		return c.DirectChat(user)
 	}
-	return c.Chat(strings.TrimPrefix(strings.TrimPrefix(to, "channel:"), "+"), thread)
+	for _, prefix := range []string{"channel:", "chat:", "+"} {
+		to = strings.TrimPrefix(to, prefix)
+	}
+	return c.Chat(to, thread)
 }
 
 // Chat returns the address of one of the account's conversations.

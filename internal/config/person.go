@@ -16,7 +16,7 @@ func PersonOf(chat *storev1.ChatAddress) string {
 	switch platform := Platform(chat.GetChannel()); {
 	case platform == Telegram && strings.Trim(peer, "0123456789") == "": // a group's id is negative
 		return peer
-	case platform == Discord && strings.HasPrefix(peer, UserPrefix):
+	case (platform == Discord || platform == Feishu) && strings.HasPrefix(peer, UserPrefix):
 		return strings.TrimPrefix(peer, UserPrefix)
 	case platform == Slack && (strings.HasPrefix(peer, "U") || strings.HasPrefix(peer, "W")):
 		return peer

@@ -34,9 +34,9 @@ func CheckChat(target *broodv1.ChatTarget) error {
 		if target.GetTo() != "" {
 			return refusal.New(refusal.Invalid, "a chat's id needs its channel, such as telegram")
 		}
-	case config.Telegram, config.Discord, config.Slack, config.WhatsApp:
+	case config.Telegram, config.Discord, config.Slack, config.WhatsApp, config.Feishu:
 	default:
-		const format = "the channel %.64q is not owner, last, telegram, discord, slack or whatsapp"
+		const format = "the channel %.64q is not owner, last, telegram, discord, slack, whatsapp or feishu"
 		return refusal.New(refusal.Invalid, format, channel)
 	}
 	if err := validate.Key("to", target.GetTo()); err != nil {

@@ -4,6 +4,7 @@ package platforms
 import (
 	"github.com/brood-agents/brood/internal/channel"
 	"github.com/brood-agents/brood/internal/channel/discord"
+	"github.com/brood-agents/brood/internal/channel/feishu"
 	"github.com/brood-agents/brood/internal/channel/slack"
 	"github.com/brood-agents/brood/internal/channel/telegram"
 	"github.com/brood-agents/brood/internal/channel/whatsapp"
@@ -19,6 +20,8 @@ func Open(c config.Connection) channel.Channel {
 		return discord.New(c)
 	case config.Slack:
 		return slack.New(c)
+	case config.Feishu:
+		return feishu.New(c)
 	default:
 		return whatsapp.New(c)
 	}
