@@ -143,9 +143,11 @@ func TestOnlyAnOwnerApprovesInChat(t *testing.T) {
 	asked := c.next().Text
 	assert.Equal(t, asked, c.next().Text, "both the one who asks and the owner are told")
 	assert.Contains(t, asked, "echo $((6*7))")
-	approve := regexp.MustCompile(`/approve \w+ allow-once`).FindString(asked)
-	assert.Contains(t, c.talk(direct("1", approve)), "only an owner")
-	c.chat.Say(direct("2", approve))
+	assert.NotContains(t, asked, "/approve", "Slack would keep that from the bot")
+	approve := regexp.MustCompile(`/brood (approve \w+ allow-once)`).FindStringSubmatch(asked)
+	require.NotNil(t, approve, asked)
+	assert.Contains(t, c.talk(platform.Message{From: "1", Slash: true, Text: approve[1]}), "only an owner")
+	c.chat.Say(platform.Message{From: "2", Slash: true, Text: approve[1]})
 	texts := map[string]string{}
 	for _, post := range []platform.Post{c.next(), c.next()} {
 		texts[post.Room] = post.Text
