@@ -17,7 +17,7 @@ import (
 	"github.com/brood-agents/brood/internal/retryafter"
 )
 
-// Bot is a channel.Channel and a channel.Listener.
+// Bot is a channel.Channel, a channel.FileSender, a channel.ThreadOpener and a channel.Listener.
 type Bot struct{ api channel.API }
 
 // New returns the bot of an account.
@@ -30,6 +30,7 @@ func explain(body []byte, e *channel.Error) bool {
 	var answer struct {
 		Message    string
 		RetryAfter json.Number `json:"retry_after"`
+		Global     bool
 	}
 	err := json.Unmarshal(body, &answer)
 	if err != nil || answer.Message == "" {
@@ -37,15 +38,12 @@ func explain(body []byte, e *channel.Error) bool {
 	}
 	e.Message += ": " + answer.Message
 	e.RetryAfter = max(e.RetryAfter, retryafter.Number(answer.RetryAfter.String(), time.Second))
+	e.OneChat = answer.RetryAfter != "" && !answer.Global // any other limit is for a route, and so for its channel
 	return true
 }
 
 // Style is Discord's Markdown.
 func (*Bot) Style() *markup.Style {
-	var pairs []string
-	for _, sign := range "\\*_~`|<>[]#" {
-		pairs = append(pairs, string(sign), `\`+string(sign))
-	}
 	return &markup.Style{
 		Limit:  2000,
 		Bold:   markup.Around("**"),
@@ -56,7 +54,7 @@ func (*Bot) Style() *markup.Style {
 			return markup.Mark{Open: "```" + language + "\n", Close: "\n```"}
 		},
 		Link:     func(url string) markup.Mark { return markup.Mark{Open: "[", Close: "](<" + url + ">)"} },
-		Escape:   strings.NewReplacer(pairs...).Replace,
+		Escape:   markup.Backslashed("\\*_~`|<>[]#"),
 		Verbatim: markup.BreakFences,
 	}
 }
@@ -72,6 +70,53 @@ func (b *Bot) Send(ctx context.Context, to *storev1.ChatAddress, text, key strin
 	if err != nil {
 		return err
 	}
+	return b.api.Call(ctx, roomPath(roomID)+"/messages", newOutgoing(text, key), nil)
+}
+
+// SendFile is guarded against a repeat as Send is.
+func (b *Bot) SendFile(ctx context.Context, to *storev1.ChatAddress, file channel.File, key string) error {
+	roomID, err := b.roomFor(ctx, to.GetPeerId(), to.GetThreadId())
+	if err != nil {
+		return err
+	}
+	out, err := json.Marshal(newOutgoing("", key))
+	if err != nil {
+		return err
+	}
+	fields := url.Values{"payload_json": {string(out)}}
+	return b.api.Upload(ctx, roomPath(roomID)+"/messages", fields, "files[0]", file, nil)
+}
+
+// OpenThread sends the title and starts a thread on it. The thread takes the id of that message,
+// so a repeat finds the one that is there.
+func (b *Bot) OpenThread(
+	ctx context.Context, in *storev1.ChatAddress, title, key string,
+) (*storev1.ChatAddress, error) {
+	if in.GetThreadId() != "" || strings.HasPrefix(in.GetPeerId(), config.UserPrefix) {
+		return nil, nil
+	}
+	path := roomPath(in.GetPeerId())
+	var where room
+	err := b.api.Call(ctx, path, nil, &where)
+	if err != nil || !where.takesThreads() {
+		return nil, err
+	}
+	var first struct{ ID string }
+	err = b.api.Call(ctx, path+"/messages", newOutgoing(b.Style().Escape(title), key), &first)
+	if err != nil {
+		return nil, err
+	}
+	thread := struct {
+		Name string `json:"name"`
+	}{title}
+	err = b.api.Call(ctx, path+"/messages/"+url.PathEscape(first.ID)+"/threads", thread, nil)
+	if err != nil && b.api.Call(ctx, roomPath(first.ID), nil, nil) != nil {
+		return nil, err
+	}
+	return b.api.Chat(first.ID, ""), nil
+}
+
+func newOutgoing(text, key string) outgoing {
 	digest := sha256.Sum256([]byte(key))
 	out := outgoing{
 		Content:      text,
@@ -80,7 +125,7 @@ func (b *Bot) Send(ctx context.Context, to *storev1.ChatAddress, text, key strin
 		Flags:        suppressEmbeds,
 	}
 	out.AllowedMentions.Parse = []string{}
-	return b.api.Call(ctx, roomPath(roomID)+"/messages", out, nil)
+	return out
 }
 
 type outgoing struct {

@@ -34,6 +34,7 @@ const (
 
 // The codes with which the gateway closes a connection.
 const (
+	closeSessionInvalid    websocket.StatusCode = 4003
 	closeBadToken          websocket.StatusCode = 4004
 	closeBadSequence       websocket.StatusCode = 4007
 	closeSessionTimedOut   websocket.StatusCode = 4009
@@ -78,6 +79,7 @@ type gateway struct {
 	receiver channel.Receiver
 	conn     *websocket.Conn
 	rooms    map[string]room
+	ownRoles map[string]string // by guild
 
 	latestSeq    atomic.Int64 // that has been read, whether or not its event is stored yet
 	pingAnswered atomic.Bool
@@ -87,7 +89,7 @@ var errReconnect = errors.New("the gateway asks for a new connection")
 
 // Listen resumes the bookmark's session if there is one.
 func (b *Bot) Listen(ctx context.Context, receiver channel.Receiver) (err error) {
-	g := &gateway{Bot: b, receiver: receiver, rooms: map[string]room{}}
+	g := &gateway{Bot: b, receiver: receiver, rooms: map[string]room{}, ownRoles: map[string]string{}}
 	err = json.Unmarshal(receiver.Bookmark, &g.bookmark)
 	if err != nil || g.Last == nil {
 		g.bookmark = bookmark{Last: map[string]snowflake{}}
@@ -104,7 +106,7 @@ func (b *Bot) Listen(ctx context.Context, receiver channel.Receiver) (err error)
 	}
 	code := websocket.CloseStatus(err)
 	switch code {
-	case closeBadSequence, closeSessionTimedOut:
+	case closeSessionInvalid, closeBadSequence, closeSessionTimedOut:
 		return g.forgetSession(ctx)
 	case closeIntentsNotAllowed:
 		return &channel.Error{Message: "switch on the bot's Message Content intent in Discord's developer portal"}
@@ -293,6 +295,9 @@ func (g *gateway) handle(ctx context.Context, f frame) error {
 		return g.onReady(ctx, f)
 	case "RESUMED":
 		return g.onConnected(ctx)
+	case "GUILD_CREATE": // a bot that joins again has a new role
+		clear(g.ownRoles)
+		return nil
 	case "MESSAGE_CREATE":
 		return g.onMessage(ctx, f)
 	default:
@@ -333,8 +338,8 @@ func (g *gateway) onConnected(ctx context.Context) error {
 
 func (g *gateway) onMessage(ctx context.Context, f frame) error {
 	var m message
-	readable := json.Unmarshal(f.Data, &m) == nil
-	if !readable || m.Author.Bot {
+	_ = json.Unmarshal(f.Data, &m) // a field of an unexpected type leaves the others to be read
+	if m.ID == "" || m.Author.Bot {
 		return nil
 	}
 	err := g.catchUp(ctx)

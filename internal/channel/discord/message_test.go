@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/brood-agents/brood/internal/channel"
+	"github.com/brood-agents/brood/internal/channel/backlog"
 	"github.com/brood-agents/brood/internal/config"
 )
 
@@ -40,10 +41,10 @@ func TestAMessageInAThreadIsKnownByItsThreadAndItsChannel(t *testing.T) {
 
 func TestABookmarkNeverGoesBackAndDropsTheQuietestConversation(t *testing.T) {
 	b := bookmark{Last: map[string]snowflake{}}
-	for i := range maxFollowed + 1 {
+	for i := range backlog.MaxFollowed + 1 {
 		b.noteStored(fmt.Sprint("room ", i), snowflake(fmt.Sprint(i+9)))
 	}
-	assert.Len(t, b.Last, maxFollowed)
+	assert.Len(t, b.Last, backlog.MaxFollowed)
 	assert.NotContains(t, b.Last, "room 0")
 	b.noteStored("room 1", "9")
 	assert.EqualValues(t, "10", b.Last["room 1"])
