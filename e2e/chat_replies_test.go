@@ -26,7 +26,7 @@ func obeyOrEcho(call *scripted.Call) scripted.Response {
 
 func TestAReplyCarriesItsFilesAsTheyWereWhenItWasWritten(t *testing.T) {
 	const picture = "\x89PNG\r\n\x1a\n and so on"
-	onTelegramAndWhatsApp(t, func(t *testing.T, name string) {
+	onEachPlatform(t, func(t *testing.T, name string) {
 		c := startChat(t, name, "allowFrom: [1]", rig.Options{
 			Script: obeyOrEcho,
 			Files:  map[string]string{"workspace/chart.png": picture, "workspace/out/a b.csv": "1,2"},
@@ -106,7 +106,7 @@ func TestATableAndAProductArriveReadable(t *testing.T) {
 		c := startChat(t, name, knownPeople, rig.Options{Script: func(*scripted.Call) scripted.Response {
 			return scripted.Say("2*3*4\n\n| item | n |\n|---|--:|\n| tea | 12 |")
 		}})
-		sent := strings.ReplaceAll(c.talk(direct("1", "go")), `\*`, "*") // as Discord shows it
+		sent := strings.ReplaceAll(c.talk(direct("1", "go")), `\*`, "*") // as Discord and Feishu show it
 		assert.Contains(t, sent, "2*3*4")
 		assert.Contains(t, sent, "item   n\n----  --\ntea   12")
 	})
@@ -133,7 +133,7 @@ func TestAFailureThatWhatsAppReportsLaterIsAFailedDelivery(t *testing.T) {
 }
 
 func TestOneChatsRateLimitHoldsNoOther(t *testing.T) {
-	onTelegramAndWhatsApp(t, func(t *testing.T, name string) {
+	onEachPlatform(t, func(t *testing.T, name string) {
 		latch := rig.NewLatch()
 		c := startChat(t, name, knownPeople, rig.Options{Script: func(call *scripted.Call) scripted.Response {
 			if call.Last() == "two" {
@@ -148,7 +148,7 @@ func TestOneChatsRateLimitHoldsNoOther(t *testing.T) {
 		latch.Open()
 		assert.ElementsMatch(t, []string{"heard one", "heard two"}, []string{c.next().Text, c.next().Text})
 		var attempts int
-		const ofTheOther = "SELECT attempts FROM deliveries WHERE destination LIKE '%:2'"
+		const ofTheOther = "SELECT attempts FROM deliveries WHERE destination LIKE '%2'"
 		require.NoError(t, c.DB.QueryRow(c.Ctx, ofTheOther).Scan(&attempts))
 		assert.Equal(t, 1, attempts)
 	})

@@ -98,8 +98,12 @@ func (c *chatRig) awaitDelivery(what string, holds func(*broodv1.Delivery) bool)
 func repeatLast(call *scripted.Call) scripted.Response { return scripted.Say("heard " + call.Last()) }
 
 func onEachPlatform(t *testing.T, test func(t *testing.T, name string)) {
+	onPlatforms(t, strings.Join(platform.Names, " "), test)
+}
+
+func onPlatforms(t *testing.T, names string, test func(t *testing.T, name string)) {
 	t.Parallel()
-	for _, name := range platform.Names {
+	for name := range strings.FieldsSeq(names) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, name)
@@ -221,6 +225,7 @@ func TestAGroupIsAnsweredOnlyWhenAPersonMentionsTheBot(t *testing.T) {
 		"telegram": `groups: {"100": {}}, groupAllowFrom: ["tg:1"]`,
 		"discord":  `guilds: {"` + platform.Guild + `": {users: [1], channels: {"100": {}}}}`,
 		"slack":    `channels: {"100": {users: [1]}}`,
+		"feishu":   `groupAllowFrom: ["100"], groupSenderAllowFrom: [1]`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -258,12 +263,13 @@ func TestAStandbyRouterTakesOverAndReadsWhatDiscordWillNotReplay(t *testing.T) {
 }
 
 func TestAResendAfterALostAnswerCarriesTheSameKey(t *testing.T) {
-	t.Parallel()
-	c := startChat(t, "discord", knownPeople, rig.Options{Script: repeatLast})
-	c.chat.Fail(platform.LoseAnswer)
-	assert.Equal(t, "heard one", c.talk(direct("1", "one")))
-	assert.Equal(t, "heard two", c.talk(direct("1", "two")))
-	assert.Equal(t, 2, c.roots())
+	onPlatforms(t, "discord feishu", func(t *testing.T, name string) {
+		c := startChat(t, name, knownPeople, rig.Options{Script: repeatLast})
+		c.chat.Fail(platform.LoseAnswer)
+		assert.Equal(t, "heard one", c.talk(direct("1", "one")))
+		assert.Equal(t, "heard two", c.talk(direct("1", "two")))
+		assert.Equal(t, 2, c.roots())
+	})
 }
 
 func TestARefusedReplyIsKeptAndBlocksNoLaterOne(t *testing.T) {

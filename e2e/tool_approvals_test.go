@@ -109,7 +109,7 @@ func TestAGrantCoversOneUser(t *testing.T) {
 
 func TestEachOwnerHearsOfAnApprovalOnce(t *testing.T) {
 	t.Parallel()
-	for _, platform := range []string{"telegram", "slack", "discord", "whatsapp"} {
+	for _, platform := range []string{"telegram", "slack", "discord", "whatsapp", "feishu"} {
 		t.Run(platform, func(t *testing.T) {
 			t.Parallel()
 			c := startChat(t, platform, `allowFrom: ["*"], dmPolicy: "open"`, rig.Options{

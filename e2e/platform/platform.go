@@ -48,6 +48,7 @@ type Message struct {
 	Fields map[string]any
 
 	id int
+	at time.Time
 }
 
 // A File is a document that a person or the bot sends. With no name there is none.
@@ -95,6 +96,7 @@ type Server struct {
 	http  *httptest.Server
 	mux   *http.ServeMux
 	token string
+	history
 
 	mu      sync.Mutex
 	changed chan struct{}
@@ -118,7 +120,7 @@ type Server struct {
 }
 
 // Names lists the platforms.
-var Names = []string{"telegram", "discord", "slack", "whatsapp"}
+var Names = []string{"telegram", "discord", "slack", "whatsapp", "feishu"}
 
 // Start runs a platform until the test ends.
 func Start(t *testing.T, name string) *Server {
@@ -126,6 +128,7 @@ func Start(t *testing.T, name string) *Server {
 		Name: name, t: t, mux: http.NewServeMux(), changed: make(chan struct{}),
 		acked: map[int]bool{}, keys: map[string]bool{}, typing: map[Place]bool{},
 	}
+	s.started = time.Now()
 	s.SetDown(false)
 	s.http = httptest.NewServer(http.HandlerFunc(s.serve))
 	s.token = Token + s.http.URL[strings.LastIndex(s.http.URL, ":")+1:]
@@ -135,6 +138,7 @@ func Start(t *testing.T, name string) *Server {
 	})
 	s.dialect = map[string]func() dialect{
 		"telegram": s.telegram, "discord": s.discord, "slack": s.slack, "whatsapp": s.whatsapp,
+		"feishu": s.feishu,
 	}[name]()
 	return s
 }
@@ -221,16 +225,6 @@ func (s *Server) messages() []Message {
 	return slices.Clone(s.said)
 }
 
-// serveImage serves the image or the document of the message whose id is in the path.
-func (s *Server) serveImage(w http.ResponseWriter, req *http.Request) {
-	for _, m := range s.messages() {
-		if fmt.Sprint(m.id) == req.PathValue("id") {
-			_, _ = w.Write(append([]byte(m.Document.Content), m.Image...))
-			return
-		}
-	}
-}
-
 // overlaid lays a message's Fields over what the platform writes of it.
 func overlaid(written object, m Message) object {
 	maps.Copy(written, m.Fields)
@@ -291,6 +285,7 @@ func (s *Server) CallAt(url string) { s.change(func() { s.webhook = url }) }
 func (s *Server) Say(m Message) Message {
 	s.change(func() {
 		m.id = firstID + len(s.said)
+		m.at = s.tick()
 		s.said = append(s.said, m)
 	})
 	return m

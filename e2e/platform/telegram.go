@@ -71,7 +71,7 @@ func (s *Server) telegram() dialect {
 	s.handle(api+"getFile", "", func(w http.ResponseWriter, req *http.Request) {
 		reply(w, result(object{"file_path": "photos/" + req.FormValue("file_id")}))
 	})
-	s.handle("/file"+api+"photos/{id}", "", s.serveImage)
+	s.handle("/file"+api+"photos/{id}", "", s.serveFile)
 	for method, field := range map[string]string{"sendPhoto": "photo", "sendDocument": "document"} {
 		s.handle(api+method, "", func(w http.ResponseWriter, req *http.Request) {
 			at := Place{req.FormValue("chat_id"), req.FormValue("message_thread_id")}

@@ -26,7 +26,7 @@ func (s *Server) whatsapp() dialect {
 	s.handle("GET /{id}", auth, func(w http.ResponseWriter, req *http.Request) {
 		reply(w, object{"url": s.http.URL + "/files/" + req.PathValue("id")})
 	})
-	s.handle("GET /files/{id}", auth, s.serveImage)
+	s.handle("GET /files/{id}", auth, s.serveFile)
 	var uploads sync.Map // from an id to the content
 	s.handle("POST /"+numberID+"/media", auth, func(w http.ResponseWriter, req *http.Request) {
 		assert.Equal(s.t, "whatsapp", req.FormValue("messaging_product"))
