@@ -49,12 +49,47 @@ func (r *Reader) Fail(v Value, format string, args ...any) {
 // HasFailedEnough reports whether further errors are dropped, so that costly advice need not be worked out.
 func (r *Reader) HasFailedEnough() bool { return len(r.errs) >= maxErrors }
 
+// A Finding is a warning with its weight.
+type Finding struct {
+	Key, Message string
+	Text         string // as in Warnings
+	Weight       Weight
+}
+
+// Weight is how much a warning matters.
+type Weight int
+
+// The weights.
+const (
+	Notable  Weight = iota
+	Harmless        // a key that is not used, and whose loss changes nothing that matters
+	Broken          // something that the file asks for will not work
+)
+
 // Warn records a warning at v.
 func (r *Reader) Warn(v Value, format string, args ...any) {
-	fault := r.newFault(v, fmt.Sprintf(format, args...))
+	r.warn(v, Notable, fmt.Sprintf(format, args...))
+}
+
+// WarnBroken is Warn for something that will not work.
+func (r *Reader) WarnBroken(v Value, format string, args ...any) {
+	r.warn(v, Broken, fmt.Sprintf(format, args...))
+}
+
+// Ignore warns that a key is not used, and notes that this does not matter.
+func (r *Reader) Ignore(v Value) {
+	r.warn(v, Harmless, notUsed)
+	r.MarkAllUsed(v)
+}
+
+const notUsed = "not used"
+
+func (r *Reader) warn(v Value, weight Weight, message string) {
+	fault := r.newFault(v, message)
 	if fault != nil {
 		fault.Pos.File = strings.TrimPrefix(fault.Pos.File, r.Dir+string(filepath.Separator))
 		r.Warnings = append(r.Warnings, fault.Error())
+		r.Findings = append(r.Findings, Finding{printable(v.Key), message, fault.Error(), weight})
 	}
 }
 

@@ -21,6 +21,7 @@ type Reader struct {
 	Dir      string // where relative paths start: the file's folder, or ~/.brood
 	Root     Value
 	Warnings []string
+	Findings []Finding // one for each warning
 
 	errs []error
 	said map[Error]bool
@@ -93,7 +94,7 @@ func (r *Reader) Finish() error {
 		return errors.Join(r.errs...)
 	}
 	for _, key := range r.UnusedKeys() {
-		r.Warn(key.Value, "not used%s", suggest.DidYouMean(key.Name, key.Known))
+		r.Warn(key.Value, "%s%s", notUsed, suggest.DidYouMean(key.Name, key.Known))
 	}
 	r.findSecrets(r.Root.Node)
 	return nil

@@ -87,6 +87,17 @@ func (r *Reader) Get(v Value, keys ...string) Value {
 // MarkUsed counts a value that was found with Peek as used.
 func (r *Reader) MarkUsed(v Value) { r.used[v.Node] = true }
 
+// MarkAllUsed is MarkUsed for a value and all that it holds.
+func (r *Reader) MarkAllUsed(v Value) {
+	r.MarkUsed(v)
+	for _, item := range v.Items() {
+		r.MarkAllUsed(item)
+	}
+	for _, member := range v.Members() {
+		r.MarkAllUsed(member)
+	}
+}
+
 // IsUsed reports whether anyone has asked for a value.
 func (r *Reader) IsUsed(v Value) bool { return r.used[v.Node] }
 
