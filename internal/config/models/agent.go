@@ -168,12 +168,12 @@ func (g *Registry) refs(r *document.Reader, agent *Agent, choice modelChoice) []
 func (g *Registry) Check(r *document.Reader, at document.Value, agent *Agent, ref string) {
 	model, err := g.resolve(agent, ref)
 	if err != nil {
-		r.Warn(at, "%v", err)
+		r.WarnBroken(at, "%v", err)
 		return
 	}
 	// With no place, each of these is said once however many agents it concerns.
 	if len(g.Credentials(agent, model.Provider)) == 0 {
-		r.Warn(document.Value{}, "%s", MissingKey(model.Provider))
+		r.WarnBroken(document.Value{}, "%s", MissingKey(model.Provider))
 	}
 	if doubt := g.priceDoubt(model); doubt != "" {
 		r.Warn(document.Value{}, "%s", doubt)

@@ -42,7 +42,7 @@ func readKeyring(r *document.Reader, v document.Value) keyring {
 		}
 		r.Decode(v, &entry)
 		if entry.Mode == "oauth" || entry.Mode == "aws-sdk" {
-			r.Warn(v, "brood cannot sign in with %s; use an API key", entry.Mode)
+			r.WarnBroken(v, "brood cannot sign in with %s; use an API key", entry.Mode)
 			continue
 		}
 		prefix, _, _ := strings.Cut(id, ":")
@@ -81,7 +81,7 @@ func (g *Registry) profileKeys(agent *Agent, name string) []document.Secret {
 // has one empty key for a provider that needs none, and is empty if a needed key is missing.
 func (g *Registry) Credentials(agent *Agent, name string) []Credential {
 	name = NormalizeProvider(name)
-	known, isKnown := builtinProvider(name)
+	known, isKnown := g.known(name)
 	p := cmp.Or(g.providers[name], &provider{})
 	keys := append(g.profileKeys(agent, name), p.APIKey.V)
 	// A provider with both an address and a key of its own may be a proxy, which must not get the vendor's key.
@@ -99,7 +99,8 @@ func (g *Registry) Credentials(agent *Agent, name string) []Credential {
 		}
 	}
 	declared := p.APIKey.At.IsSet() || len(agent.auth.profiles[name])+len(g.auth.profiles[name]) > 0
-	keyless := (isKnown || g.providers[name] != nil) && (known.variables == nil || p.BaseURL.IsLoopback())
+	mayLackKey := known.variables == nil || known.keyIsOptional || p.BaseURL.IsLoopback()
+	keyless := (isKnown || g.providers[name] != nil) && mayLackKey
 	if credentials == nil && keyless && !declared {
 		return []Credential{{ID: name}}
 	}
@@ -109,7 +110,7 @@ func (g *Registry) Credentials(agent *Agent, name string) []Credential {
 // MissingKey says what to do when Credentials is empty.
 func MissingKey(provider string) string {
 	where := "models.providers." + provider + ".apiKey"
-	if known, _ := builtinProvider(provider); known.variables != nil {
+	if known, _ := builtinProvider(provider, ""); known.variables != nil {
 		where = known.variables[0] + " or " + where
 	}
 	return fmt.Sprintf("there is no key for %s: set %s", provider, where)

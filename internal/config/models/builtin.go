@@ -12,25 +12,45 @@ type builtin struct {
 	api         string
 	baseURL     string
 	urlVariable string   // if it is set in the process's environment, it replaces baseURL
-	variables   []string // where its key usually is; none for a local server
+	variables   []string // where its key usually is
 	catalogID   string   // its id at models.dev, if that is not its name
+
+	keyIsOptional bool
 
 	defaultModel string // for an agent that names none
 	smallModel   string // for heartbeats
 }
 
-func builtinProvider(name string) (builtin, bool) {
+// builtinProvider returns what is known of a provider. baseURL is the one that the config gives it, if any.
+func builtinProvider(name string, baseURL document.URL) (builtin, bool) {
 	known, ok := localServers[name]
 	if !ok {
 		known, ok = hostedProviders[name]
 	}
+	if !ok {
+		return openClawProvider(name, baseURL)
+	}
 	known.baseURL = cmp.Or(os.Getenv(known.urlVariable), known.baseURL)
-	return known, ok
+	return known, true
+}
+
+// IsBuiltIn reports whether brood knows a provider with no word in the config.
+func IsBuiltIn(name string) bool {
+	_, ok := builtinProvider(NormalizeProvider(name), "")
+	return ok
+}
+
+// known is builtinProvider for the provider as the config has it.
+func (g *Registry) known(name string) (builtin, bool) {
+	if p := g.providers[name]; p != nil {
+		return builtinProvider(name, p.BaseURL)
+	}
+	return builtinProvider(name, "")
 }
 
 // noteVariables marks as secrets the keys that brood takes from the environment with no word in the config.
 func noteVariables(r *document.Reader) {
-	for _, providers := range []map[string]builtin{localServers, hostedProviders} {
+	for _, providers := range []map[string]builtin{localServers, hostedProviders, openClawProviders} {
 		for _, known := range providers {
 			for _, variable := range known.variables {
 				r.AddSecret(r.Env()[variable])
@@ -62,8 +82,9 @@ func SmallModel(provider string) string {
 }
 
 // catalogID returns the id under which the catalogue would list a provider.
-func catalogID(name string) string {
-	return cmp.Or(hostedProviders[name].catalogID, clouds[name], name)
+func (g *Registry) catalogID(name string) string {
+	known, _ := g.known(name)
+	return cmp.Or(known.catalogID, clouds[name], name)
 }
 
 // clouds have a price list, but no address that is the same for everyone.
@@ -75,8 +96,9 @@ var clouds = map[string]string{
 
 var localServers = map[string]builtin{
 	"ollama":   {api: "ollama", baseURL: "http://127.0.0.1:11434"},
-	"vllm":     {baseURL: "http://127.0.0.1:8000/v1"},
-	"lmstudio": {baseURL: "http://127.0.0.1:1234/v1"},
+	"vllm":     {baseURL: "http://127.0.0.1:8000/v1", variables: []string{"VLLM_API_KEY"}, keyIsOptional: true},
+	"lmstudio": {baseURL: "http://127.0.0.1:1234/v1", variables: []string{"LM_API_TOKEN"}, keyIsOptional: true},
+	"sglang":   {baseURL: "http://127.0.0.1:30000/v1", variables: []string{"SGLANG_API_KEY"}, keyIsOptional: true},
 }
 
 var hostedProviders = map[string]builtin{
@@ -158,7 +180,7 @@ var hostedProviders = map[string]builtin{
 	},
 	"huggingface": {
 		baseURL:    "https://router.huggingface.co/v1",
-		variables:  []string{"HF_TOKEN"},
+		variables:  []string{"HF_TOKEN", "HUGGINGFACE_HUB_TOKEN"},
 		smallModel: "Qwen/Qwen3.8-27B:cerebras",
 	},
 	"ionet": {
@@ -170,20 +192,20 @@ var hostedProviders = map[string]builtin{
 	"kimi-coding": {
 		api:        "anthropic-messages",
 		baseURL:    "https://api.kimi.com/coding",
-		variables:  []string{"KIMI_CODING_API_KEY"},
+		variables:  []string{"KIMI_CODING_API_KEY", "KIMI_API_KEY", "KIMICODE_API_KEY"},
 		catalogID:  "kimi-for-coding",
 		smallModel: "kimi-for-coding",
 	},
 	"minimax": {
 		api:        "anthropic-messages",
 		baseURL:    "https://api.minimax.io/anthropic",
-		variables:  []string{"MINIMAX_API_KEY"},
+		variables:  []string{"MINIMAX_API_KEY", "MINIMAX_CODE_PLAN_KEY", "MINIMAX_CODING_API_KEY"},
 		smallModel: "MiniMax-M2.7",
 	},
 	"minimax-china": {
 		api:        "anthropic-messages",
 		baseURL:    "https://api.minimaxi.com/anthropic",
-		variables:  []string{"MINIMAX_API_KEY"},
+		variables:  []string{"MINIMAX_API_KEY", "MINIMAX_CODE_PLAN_KEY", "MINIMAX_CODING_API_KEY"},
 		catalogID:  "minimax-cn",
 		smallModel: "MiniMax-M2.7",
 	},
@@ -193,7 +215,7 @@ var hostedProviders = map[string]builtin{
 	},
 	"moonshot": {
 		baseURL:    "https://api.moonshot.ai/v1",
-		variables:  []string{"MOONSHOT_API_KEY"},
+		variables:  []string{"MOONSHOT_API_KEY", "KIMI_API_KEY"},
 		catalogID:  "moonshotai",
 		smallModel: "kimi-k2.7-code",
 	},
@@ -216,12 +238,12 @@ var hostedProviders = map[string]builtin{
 	},
 	"opencode-go": {
 		baseURL:    "https://opencode.ai/zen/go/v1",
-		variables:  []string{"OPENCODE_API_KEY"},
+		variables:  []string{"OPENCODE_API_KEY", "OPENCODE_ZEN_API_KEY"},
 		smallModel: "minimax-m2.7",
 	},
 	"opencode-zen": {
 		baseURL:    "https://opencode.ai/zen/v1",
-		variables:  []string{"OPENCODE_API_KEY"},
+		variables:  []string{"OPENCODE_API_KEY", "OPENCODE_ZEN_API_KEY"},
 		catalogID:  "opencode",
 		smallModel: "mimo-v2.6-flash-free",
 	},

@@ -23,7 +23,7 @@ func (g *Registry) Names(used []string, provider string) ([]string, error) {
 			name, _, _ := CutRef(ref)
 			return name != provider
 		})
-		for _, model := range g.catalog.Models(catalogID(provider)) {
+		for _, model := range g.catalog.Models(g.catalogID(provider)) {
 			names = append(names, provider+"/"+model.ID)
 		}
 	}
@@ -43,10 +43,15 @@ func (g *Registry) describedRefs() []string {
 }
 
 func (g *Registry) checkProvider(name string) error {
-	if _, isBuiltin := builtinProvider(name); isBuiltin || g.providers[name] != nil {
+	if IsBuiltIn(name) || g.providers[name] != nil {
 		return nil
 	}
-	all := slices.Concat(g.providerNames(), slices.Sorted(maps.Keys(hostedProviders)))
+	if err := g.refuseSignIn(name); err != nil {
+		return err
+	}
+	all := slices.Concat(
+		g.providerNames(), slices.Sorted(maps.Keys(hostedProviders)), slices.Sorted(maps.Keys(openClawProviders)),
+	)
 	return refusal.New(refusal.Invalid, "the provider %.64q is not known%s", name, suggest.DidYouMean(name, all))
 }
 

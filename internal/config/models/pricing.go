@@ -64,7 +64,7 @@ func provenance(kind broodv1.ProvenanceKind, listed *catalog.Model) *broodv1.Pro
 // abilities returns the catalogue's entry that says what a model can do: its own, its maker's, or
 // that of the nearest in its family. The entry is empty if there is none.
 func (g *Registry) abilities(provider, id string) (*catalog.Model, *broodv1.Provenance) {
-	host := catalogID(provider)
+	host := g.catalogID(provider)
 	id = requestID(provider, id)
 	if listed := g.catalog.Find(host, id); listed != nil {
 		return listed, provenance(fromCatalog, listed)
@@ -115,7 +115,7 @@ func (g *Registry) catalogPrice(provider, id string) (*catalog.Cost, *broodv1.Pr
 	if _, local := localServers[provider]; local || strings.HasSuffix(id, ":free") {
 		return &catalog.Cost{}, &broodv1.Provenance{Kind: byDefault}
 	}
-	host := catalogID(provider)
+	host := g.catalogID(provider)
 	if listed := g.catalog.Find(host, id); listed != nil && listed.Cost != nil {
 		return listed.Cost, provenance(fromCatalog, listed)
 	}

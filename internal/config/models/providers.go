@@ -89,7 +89,10 @@ func (p *provider) model(id string) (providerModel, bool) {
 
 // buildModel lays the file's settings over what is known of the provider, and overrides over both.
 func (g *Registry) buildModel(name, id string, overrides params) (*Model, error) {
-	known, isKnown := builtinProvider(name)
+	if err := g.refuseSignIn(name); err != nil {
+		return nil, err
+	}
+	known, isKnown := g.known(name)
 	p, listed := g.providers[name]
 	if !listed && (!isKnown || g.onlyListedProviders) {
 		const format = "the provider %q is not known: add models.providers.%s with a baseUrl"
