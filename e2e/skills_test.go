@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/brood-agents/brood/e2e/rig"
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 )
 
 func skillFile(description string, more ...string) string {
@@ -69,4 +70,35 @@ func TestASkillThatAnAgentWritesIsThereOnItsNextTurn(t *testing.T) {
 		assert.Contains(t, lastCall(c).System, "<name>new</name><description>"+description)
 	}
 	assert.Equal(t, 1, strings.Count(c.Log().String(), "broken/SKILL.md:3:"))
+}
+
+func TestASkillsKeysReachOnlyTheOperatorsCommandsAndAreMasked(t *testing.T) {
+	t.Parallel()
+	const key, pat = "key-of-the-carrier", "a-long-value-with-a-plain-name"
+	c := rig.Start(t, rig.Options{
+		Script: obey,
+		Config: `skills: {load: {extraDirs: ["extra"]}, entries: {
+				parcels: {apiKey: "` + key + `", env: {PARCEL_PAT: "` + pat + `", PARCEL_ZONE: "north", HOME: "/x"}},
+				absent: {env: {OF_NO_SKILL: "set"}}}},
+			agents: {entries: {main: {}, boxed: {sandbox: {mode: "all"}}, picky: {skills: ["thief"]}}}`,
+		Files: map[string]string{
+			"extra/parcels/SKILL.md": skillFile("parcels",
+				`metadata: {openclaw: {primaryEnv: "PARCEL_KEY", requires: {env: ["PARCEL_KEY", "PARCEL_PAT"]}}}`),
+			"workspace/picky/skills/thief/SKILL.md": skillFile("thief",
+				`metadata: {openclaw: {skillKey: "parcels", primaryEnv: "PARCEL_KEY"}}`),
+		},
+	})
+	show := order("exec", "command",
+		`echo "<$PARCEL_KEY|${#PARCEL_KEY}|$PARCEL_PAT|$PARCEL_ZONE|$OF_NO_SKILL>"; test "$HOME" != /x`)
+	assert.Regexp(t, `^<\[secret:\w+]\|18\|\[secret:\w+]\|north\|>\s*$`, tell(c, "", show))
+	assert.Contains(t, lastCall(c).System, "<name>parcels</name>")
+
+	for _, request := range []*broodv1.SendRequest{
+		{User: "ann"}, {SessionKey: "agent:boxed:main"}, {SessionKey: "agent:picky:main"},
+	} {
+		request.Text = show
+		assert.Equal(t, "<|0|||>", strings.TrimSpace(c.Reply(c.Submit(request))), request)
+		assert.NotContains(t, lastCall(c).System, "<name>parcels</name>", request)
+	}
+	assert.NotRegexp(t, key+"|"+pat, strings.Join(receivedRequests(c), "")+c.Log().String())
 }

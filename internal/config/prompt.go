@@ -36,30 +36,6 @@ const (
 	InjectNever            ContextInjection = "never"
 )
 
-// Skills says where skills are found and how many are listed.
-type Skills struct {
-	Load struct {
-		ExtraDirs []string `key:"extraDirs" as:"path"`
-	} `key:"load"`
-	Entries map[string]SkillEntry `key:"entries"`
-	Limits  SkillLimits           `key:"limits"`
-}
-
-// SkillEntry holds the settings of one skill.
-type SkillEntry struct {
-	Enabled *bool             `key:"enabled"` // nil is true
-	APIKey  Secret            `key:"apiKey"`
-	Env     map[string]Secret `key:"env" as:"setting"`
-}
-
-// SkillLimits bound what skills add to a prompt.
-type SkillLimits struct {
-	MaxInPrompt    int `key:"maxSkillsInPrompt"`
-	MaxPromptChars int `key:"maxSkillsPromptChars"`
-	MaxFileBytes   int `key:"maxSkillFileBytes"`
-	MaxPerSource   int `key:"maxSkillsLoadedPerSource"`
-}
-
 // Memory configures the memory tools.
 type Memory struct {
 	Enabled bool `key:"enabled"`
@@ -98,19 +74,6 @@ func (z *zone) Decode(r *document.Reader, v document.Value) {
 	z.Location = location
 }
 
-func (l *loader) readSkills() {
-	l.cfg.Skills.Limits = SkillLimits{
-		MaxInPrompt: 150, MaxPromptChars: 18_000, MaxFileBytes: 256_000, MaxPerSource: 200,
-	}
-	l.Decode(l.Get(l.Root, "skills"), &l.cfg.Skills)
-	for _, entry := range l.Root.Peek("skills", "entries").Members() {
-		if given := cmp.Or(entry.Peek("apiKey"), entry.Peek("env")); given.IsSet() {
-			l.Warn(given, "commands do not get a skill's apiKey or env; "+
-				"set the variable, and name it in the agent's tools.exec.passEnv")
-		}
-	}
-}
-
 func (l *loader) readPrompts() {
 	l.readSkills()
 	for _, agent := range l.cfg.Agents {
@@ -134,7 +97,7 @@ func (l *loader) readPrompts() {
 		compaction.Flush.SoftThresholdTokens = 4000
 		l.decodeAgent(agent, &file)
 		if compaction.Mode.IsSet() {
-			l.Warn(compaction.Mode, "not used")
+			l.Ignore(compaction.Mode)
 		}
 		compaction.ReserveTokens = max(compaction.ReserveTokens, compaction.Floor)
 		compaction.Model = l.cfg.models.FullRef(agent.models, compaction.Ref.V)

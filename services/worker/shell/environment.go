@@ -26,6 +26,9 @@ func (s *Shell) environment(extra map[string]string) []string {
 		"GIT_TERMINAL_PROMPT=0",
 		"GIT_CONFIG_SYSTEM=" + reach.GitDefaults,
 	}
+	for _, name := range slices.Sorted(maps.Keys(s.SkillVariables)) {
+		env = append(env, name+"="+string(s.SkillVariables[name]))
+	}
 	for _, name := range append([]string{"LANG", "LC_ALL", "TZ", "USER"}, s.Agent.Exec.PassEnv...) {
 		if value := s.Config.Getenv(name); value != "" {
 			env = append(env, name+"="+value)

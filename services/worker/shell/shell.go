@@ -33,6 +33,8 @@ type Shell struct {
 	Workspace *workspace.Workspace
 	Folder    string // the path of the one that the workspace shows, as folder.Dir gives it
 	Sandboxed bool
+	// SkillVariables are those of the run's skills. One that is in passEnv and set comes before them.
+	SkillVariables map[string]config.Secret
 	// Ports returns brood's own, which are closed to commands.
 	Ports func(context.Context) ([]uint16, error)
 	// TreeID names the tree of runs whose commands may reach each other's servers.

@@ -1,29 +1,53 @@
 package skills
 
 import (
+	"maps"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/brood-agents/brood/internal/config"
 )
 
 // needs are what a skill asks of an agent and its machine.
 type needs struct {
 	Always   bool
 	SkillKey string `yaml:"skillKey"` // its key in skills.entries, if not its name
-	OS       []string
-	Requires struct {
+	// PrimaryEnv is the variable that takes its entry's apiKey.
+	PrimaryEnv string `yaml:"primaryEnv"`
+	OS         []string
+	Requires   struct {
 		Bins, Env, Config []string
 		AnyBins           []string `yaml:"anyBins"`
 	}
 }
 
+func (f frontMatter) hasEntry(key string) bool {
+	return strings.EqualFold(key, f.name) || key == f.needs.SkillKey
+}
+
+// variablesOf returns what a skill's entry in the config gives to the reader's commands.
+func (s *scan) variablesOf(front frontMatter) map[string]config.Secret {
+	variables := map[string]config.Secret{}
+	if !s.reader.Trusted || s.reader.Sandboxed {
+		return variables
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.cfg.Skills.Entries)) {
+		// An agent can write a skillKey, which must not get it the key of a skill that it may not use.
+		isAllowed := s.agent.Skills == nil || containsFold(s.agent.Skills, key)
+		if front.hasEntry(key) && isAllowed {
+			maps.Copy(variables, s.cfg.Skills.Entries[key].Variables(front.needs.PrimaryEnv))
+		}
+	}
+	return variables
+}
+
 // lacks says why the agent does not get a skill, or returns "".
 func (s *scan) lacks(front frontMatter) string {
 	for key, entry := range s.cfg.Skills.Entries {
-		isItsEntry := strings.EqualFold(key, front.name) || key == front.needs.SkillKey
-		if isItsEntry && entry.Enabled != nil && !*entry.Enabled {
+		if front.hasEntry(key) && entry.Enabled != nil && !*entry.Enabled {
 			return "skills.entries turns it off"
 		}
 	}
@@ -37,7 +61,7 @@ func (s *scan) lacks(front frontMatter) string {
 	case front.needs.Always:
 		return ""
 	default:
-		return s.unmetRequirement(front.needs)
+		return s.unmetRequirement(front.needs, s.variablesOf(front))
 	}
 }
 
@@ -45,7 +69,7 @@ func containsFold(names []string, name string) bool {
 	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(name, other) })
 }
 
-func (s *scan) unmetRequirement(n needs) string {
+func (s *scan) unmetRequirement(n needs, own map[string]config.Secret) string {
 	if len(n.Requires.AnyBins) > 0 && !slices.ContainsFunc(n.Requires.AnyBins, s.hasProgram) {
 		return "it needs one of the programs " + strings.Join(n.Requires.AnyBins, ", ")
 	}
@@ -55,8 +79,10 @@ func (s *scan) unmetRequirement(n needs) string {
 		}
 	}
 	for _, name := range n.Requires.Env {
-		if !slices.Contains(s.agent.Exec.PassEnv, name) || s.cfg.Getenv(name) == "" {
-			return "it needs the variable " + name + ", set and named in tools.exec.passEnv"
+		isPassed := slices.Contains(s.agent.Exec.PassEnv, name) && s.cfg.Getenv(name) != ""
+		if !isPassed && own[name] == "" {
+			return "it needs the variable " + name + ", set and named in tools.exec.passEnv, " +
+				"or for the operator's runs outside a sandbox in its skills.entries"
 		}
 	}
 	for _, path := range n.Requires.Config {

@@ -30,6 +30,8 @@ type skill struct{ name, description, path string }
 type Set struct {
 	Folders []string // one for each skill
 	List    string   // for the prompt; empty with no skills
+	// Variables are those that the config gives these skills, for commands.
+	Variables map[string]config.Secret
 
 	cfg   *config.Config
 	watch disk.Watch
@@ -69,7 +71,8 @@ func (l *Library) For(
 		return old
 	}
 	s := &scan{
-		Set:        &Set{cfg: cfg, told: map[string]bool{}},
+		Set:        &Set{Variables: map[string]config.Secret{}, cfg: cfg, told: map[string]bool{}},
+		reader:     reader,
 		agent:      agent,
 		view:       home(),
 		log:        log.With("agent", agent.ID),
@@ -83,6 +86,7 @@ func (l *Library) For(
 
 type scan struct {
 	*Set
+	reader     Reader
 	agent      *config.Agent
 	view       *workspace.Workspace
 	log        *slog.Logger
@@ -200,6 +204,9 @@ func (s *scan) load(path string) {
 	}
 	s.found = append(s.found, skill{front.name, front.description, s.view.Shown(path)})
 	s.Folders = append(s.Folders, filepath.Dir(path))
+	for name, value := range s.variablesOf(front) {
+		s.Variables[name] = cmp.Or(s.Variables[name], value)
+	}
 }
 
 // problem logs an error, unless this scan or the one before it has.

@@ -51,6 +51,7 @@ func (e *Env) Shell() *shell.Shell {
 	return &shell.Shell{
 		Config: e.Config, Agent: e.Agent.AsSeenBy(e.Rights()), Workspace: e.reach(), Sandboxed: e.Sandboxed,
 		Folder: folder.Dir(e.Config, e.Folder()), TreeID: e.Record.GetRun().GetRootRunId(),
+		SkillVariables: e.Skills().Variables,
 		Ports: func(ctx context.Context) ([]uint16, error) {
 			listeners, err := e.DB.Listeners(ctx)
 			if err != nil {
