@@ -198,16 +198,16 @@ func TestAWrongValueNamesItsPlace(t *testing.T) {
 }
 
 func TestEachUnusedKeyIsOneWarning(t *testing.T) {
-	cfg := configtest.Parse(t, `{"\u001b": 1, browser: {a: 1, b: 2},
+	cfg := configtest.Parse(t, `{"\u001b": 1, surface: {a: 1, b: 2},
 agents: {defaults: {model: "ollama/x", subagents: {maxConcurrnet: 2}}, entries: {a: {}, b: {}}},
-tools: {deny: [], deny: ["exec"], web: {search: {provider: "duckduckgo"}}}}`)
+tools: {deny: [], deny: ["exec"], web: {search: {provider: "brave"}}}}`)
 	assert.ElementsMatch(t, []string{
 		`brood.json5:1:12: \x1b: not used`,
-		`brood.json5:1:24: browser: not used`,
+		`brood.json5:1:24: surface: not used`,
 		`brood.json5:2:67: agents.defaults.subagents.maxConcurrnet: not used; did you mean "maxConcurrent"?`,
 		`brood.json5:3:25: tools.deny: set more than once; only this one counts`,
 		`brood.json5:3:60: tools.web.search.provider: ` +
-			`web_search is off: it needs "brave" with an apiKey, or "searxng" with a baseUrl`,
+			`web_search is off: it needs an apiKey, or BRAVE_API_KEY`,
 	}, cfg.Warnings)
 	assert.Empty(t, cfg.Notices)
 }
@@ -291,10 +291,13 @@ func TestSecretsAreResolvedAndNeverPrinted(t *testing.T) {
 	}
 }
 
-func TestSearchNeedsAKeyOrAnAddress(t *testing.T) {
+func TestSearchUsesTheServiceThatIsSetUp(t *testing.T) {
 	for text, want := range map[string]config.SearchProvider{
-		``:                          "",
-		`env: {BRAVE_API_KEY: "k"}`: config.Brave,
+		``: config.ModelSearch,
+		`tools: {web: {search: {provider: "DuckDuckGo"}}}`:                                         config.DuckDuckGo,
+		`tools: {web: {search: {provider: "tavily", apiKey: "k"}}}`:                                "",
+		`tools: {web: {search: {provider: "searxng"}}}`:                                            "",
+		`env: {BRAVE_API_KEY: "k"}`:                                                                config.Brave,
 		`tools: {web: {search: {apiKey: "k", enabled: false}}}`:                                    "",
 		`plugins: {entries: {searxng: {config: {webSearch: {baseUrl: "http://search.invalid"}}}}}`: config.SearXNG,
 	} {

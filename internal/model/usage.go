@@ -131,12 +131,17 @@ func (d *draft) estimateOutput() int64 {
 	return estimate(d.size)
 }
 
-func (d *draft) priced(used tokens) *broodv1.Usage {
+// usage has no cost yet.
+func (t tokens) usage() *broodv1.Usage {
 	sane := func(n int64) int64 { return min(max(n, 0), maxCount) }
-	usage := &broodv1.Usage{
-		InputTokens: sane(used.input), OutputTokens: sane(used.output),
-		CacheReadTokens: sane(used.cacheRead), CacheWriteTokens: sane(used.cacheWrite),
+	return &broodv1.Usage{
+		InputTokens: sane(t.input), OutputTokens: sane(t.output),
+		CacheReadTokens: sane(t.cacheRead), CacheWriteTokens: sane(t.cacheWrite),
 	}
+}
+
+func (d *draft) priced(used tokens) *broodv1.Usage {
+	usage := used.usage()
 	if d.cost != nil {
 		usage.CostUsd = *d.cost
 		return usage

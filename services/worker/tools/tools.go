@@ -21,6 +21,7 @@ import (
 	"github.com/brood-agents/brood/internal/bus"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/folder"
+	"github.com/brood-agents/brood/internal/model"
 	"github.com/brood-agents/brood/internal/policy"
 	"github.com/brood-agents/brood/internal/record"
 	"github.com/brood-agents/brood/internal/refusal"
@@ -29,6 +30,7 @@ import (
 	"github.com/brood-agents/brood/services/worker/mcp"
 	"github.com/brood-agents/brood/services/worker/memory"
 	"github.com/brood-agents/brood/services/worker/skills"
+	"github.com/brood-agents/brood/services/worker/web"
 )
 
 // A Tool is something that a model can call. Its texts are part of every
@@ -88,6 +90,9 @@ type Call struct {
 	Images []*broodv1.Part
 	// FileChanges says, once Run has returned, what it has done for the list in Run.files.
 	FileChanges *busv1.FileChanges
+	// Usage is what Run has spent at Model, if anything. Only a call with Effects may spend.
+	Usage *broodv1.Usage
+	Model string
 	// changesKnown says that Run sets FileChanges itself. Otherwise a watch does.
 	changesKnown bool
 	watch        FileWatch
@@ -133,6 +138,8 @@ type Box struct {
 	mcp      *mcp.Pool
 	skills   skills.Library
 	memory   memory.Searcher
+	searcher web.Searcher
+	models   *model.Client               // for their providers' searches
 	toolSets *lru.Cache[string, []*Tool] // of callers, by digest
 
 	processes   processTable
@@ -143,7 +150,7 @@ type Box struct {
 
 // NewBox returns a worker's tools.
 func NewBox(host Host) *Box {
-	b := &Box{Host: host, mcp: &mcp.Pool{Log: host.Log}}
+	b := &Box{Host: host, mcp: &mcp.Pool{Log: host.Log}, models: model.NewClient()}
 	b.toolSets, _ = lru.New[string, []*Tool](cachedToolSets) // it fails only for a size below 1
 	b.open, b.close = context.WithCancel(context.Background())
 	return b
@@ -154,6 +161,7 @@ func (b *Box) Close() {
 	b.close()
 	b.processes.drop(everyProcess)
 	b.mcp.Close()
+	b.models.Close()
 }
 
 // ForgetUser ends a user's background processes and MCP sessions, and drops their notes from memory.

@@ -68,38 +68,6 @@ func (e *Env) fetch(ctx context.Context, args fetchArgs) (*fetched, error) {
 	return result, nil
 }
 
-var _ = register(&Tool{
-	Name:        string(policy.WebSearch),
-	Description: "Search the web. Returns titles, URLs and snippets.",
-	params: params{
-		{name: "query", kind: aString, required: true, about: "What to search for"},
-		{name: "count", kind: anInteger, about: "Most results, up to 20", aliases: []string{"limit", "maxResults"}},
-		remark,
-	},
-	Available: func(env *Env) bool { return env.Config.Web.Search.Provider != "" },
-	Prepare:   typed(prepareSearch),
-})
-
-type searchArgs struct {
-	Query string
-	Count int
-}
-
-func prepareSearch(_ context.Context, env *Env, args searchArgs) (*Call, error) {
-	if err := checkQuery(args.Query); err != nil {
-		return nil, err
-	}
-	type found struct {
-		Warning string    `json:"warning"`
-		Results []web.Hit `json:"untrustedResults"`
-	}
-	return jsonCall(func(ctx context.Context) (found, error) {
-		cfg := env.Config.Web.Search
-		hits, err := web.Search(ctx, cfg, args.Query, positiveOr(args.Count, cfg.MaxResults))
-		return found{fromTheWeb, hits}, err
-	}), nil
-}
-
 func checkQuery(query string) error {
 	if strings.TrimSpace(query) == "" || len(query) > maxQueryBytes {
 		return fmt.Errorf("query must have 1 to %d bytes", maxQueryBytes)

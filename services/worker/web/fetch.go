@@ -21,6 +21,7 @@ import (
 const (
 	maxURLBytes    = 8192
 	maxHeaderBytes = 256 << 10
+	userAgent      = "Mozilla/5.0 (compatible; brood)"
 )
 
 // A Page is a response as text. HTML has become Markdown.
@@ -42,7 +43,7 @@ func Fetch(ctx context.Context, cfg config.Fetch, address string) (*Page, error)
 	if err != nil {
 		return nil, err
 	}
-	req.Header.Set("User-Agent", cmp.Or(cfg.UserAgent, "Mozilla/5.0 (compatible; brood)"))
+	req.Header.Set("User-Agent", cmp.Or(cfg.UserAgent, userAgent))
 	req.Header.Set("Accept", "text/markdown, text/html;q=0.9, */*;q=0.5")
 	resp, err := guardedClient(cfg).Do(req)
 	if failed, ok := errors.AsType[*url.Error](err); ok && errors.Is(err, ErrPrivate) {

@@ -107,6 +107,8 @@ func (b *callBatch) runStarted(call *broodv1.ToolCall, intent *tools.Call) error
 		b.ran = append(b.ran, intent)
 		err := b.run(call, intent, result)
 		b.step.FileChanges = intent.FileChanges
+		b.step.Usage = intent.Usage
+		b.step.Model = intent.Model
 		if intent.Command {
 			b.followProcesses(result)
 		}
