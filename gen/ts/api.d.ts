@@ -948,6 +948,15 @@ export interface Job {
   workflow?: WorkflowSource
   project: string
   user: string
+  failureAlert?: FailureAlert
+}
+
+export interface FailureAlert {
+  off: boolean
+  after: number
+  cooldown?: string
+  chat?: ChatTarget
+  webhookUrl: string
 }
 
 export interface Schedule {
@@ -973,6 +982,7 @@ export interface JobStatus {
   disabledBecause: string
   byAgent: boolean
   runRequested: boolean
+  alertedAt?: string
 }
 
 export interface Firing {

@@ -65,3 +65,11 @@ func OfWebhook(hook *broodv1.Webhook, publicOnly bool) *storev1.Address {
 	}
 	return &storev1.Address{Kind: &storev1.Address_Webhook{Webhook: hook}, PublicOnly: publicOnly}
 }
+
+// OfChat returns the address of a chat, or nil if there is no chat.
+func OfChat(chat *storev1.ChatAddress) *storev1.Address {
+	if chat == nil {
+		return nil
+	}
+	return &storev1.Address{Kind: &storev1.Address_Chat{Chat: chat}}
+}

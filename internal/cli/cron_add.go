@@ -69,6 +69,7 @@ func cronAddCommand() *cobra.Command {
 // jobOptions hold the flags that adding and editing a job share.
 type jobOptions struct {
 	when                          *scheduleOptions
+	alerts                        *alertOptions
 	name, agent, session          string
 	model, thinking               string
 	channel, to, account, webhook string
@@ -78,7 +79,7 @@ type jobOptions struct {
 }
 
 func jobFlags(cmd *cobra.Command) *jobOptions {
-	o := &jobOptions{when: scheduleFlags(cmd)}
+	o := &jobOptions{when: scheduleFlags(cmd), alerts: alertFlags(cmd)}
 	flags := cmd.Flags()
 	flags.StringVar(&o.name, "name", "", "what to call it")
 	flags.StringVar(&o.agent, "agent", "", "the agent (default the config's default)")
@@ -102,6 +103,7 @@ func (o *jobOptions) job() *broodv1.Job {
 		Name: o.name, AgentId: o.agent, Model: o.model, Thinking: o.thinking, Tools: o.tools, Keep: o.keep,
 		// The server judges the range, so a value beyond it must stay beyond it.
 		TimeoutSeconds: int32(max(min(math.Ceil(o.timeout.Seconds()), math.MaxInt32), -1)),
+		FailureAlert:   o.alerts.alert(),
 	}
 	if !strings.EqualFold(o.session, "isolated") {
 		job.SessionKey = o.session

@@ -23,6 +23,7 @@ var editedBy = map[string][]string{
 	"timeoutSeconds": {"timeout"},
 	"keep":           {"keep"},
 	"chat":           {"channel"},
+	"failureAlert":   alertFlagNames,
 }
 
 func cronEditCommand() *cobra.Command {

@@ -21,11 +21,13 @@ import (
 
 const maxJobsFileBytes = 32 << 20
 
+var errOpenClawsOwn = errors.New("left out, as OpenClaw made this job for its own heartbeat, memory or skills")
+
 func cronImportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "import FILE",
-		Short:   "Add the jobs of OpenClaw's jobs.json",
-		Example: examples("brood cron import ~/.openclaw/cron/jobs.json"),
+		Short:   "Add OpenClaw's jobs, as it lists them in JSON or as its jobs.json has them",
+		Example: examples("openclaw cron list --all --json > jobs.json", "brood cron import jobs.json"),
 		Args:    oneArg("FILE"),
 	}
 	replace := cmd.Flags().Bool("replace", false, "replace jobs that were imported before")
@@ -42,6 +44,10 @@ func cronImportCommand() *cobra.Command {
 		}
 		for _, entry := range entries {
 			imported, err := jobOf(entry)
+			if errors.Is(err, errOpenClawsOwn) {
+				r.note(fmt.Sprintf("%s: %s", entry.Pos, err))
+				continue
+			}
 			if err != nil {
 				refuse(entry, err)
 				continue
@@ -82,7 +88,7 @@ func importCaveats(entry *json5.Node, imported *broodv1.Job) []string {
 	return caveats
 }
 
-// readJobsFile returns the entries of OpenClaw's jobs.json.
+// readJobsFile returns the entries of OpenClaw's list of jobs.
 func readJobsFile(path string) ([]*json5.Node, error) {
 	data, err := readUpTo(path, maxJobsFileBytes)
 	if err != nil {
@@ -122,6 +128,12 @@ func jobOf(entry *json5.Node) (*broodv1.Job, error) {
 	if err != nil {
 		return nil, err
 	}
+	if written.IsOpenClawsOwn() {
+		return nil, errOpenClawsOwn
+	}
+	if trigger := entry.Get("trigger"); trigger != nil && trigger.Kind != json5.Null {
+		return nil, errors.New("brood runs no trigger script, and without it this job would run at each of its times")
+	}
 	// An entry without an id gets one from its content, and so the same one in every import.
 	content, err := json.Marshal(written)
 	if err != nil {
@@ -130,7 +142,7 @@ func jobOf(entry *json5.Node) (*broodv1.Job, error) {
 	digest := sha256.Sum256(content)
 	imported := &broodv1.Job{
 		Id:      cmp.Or(written.ID, written.JobID, fmt.Sprintf("%x", digest[:5])),
-		AgentId: written.AgentID,
+		AgentId: cmp.Or(written.AgentID, written.EffectiveAgentID),
 	}
 	return imported, written.Apply(imported)
 }

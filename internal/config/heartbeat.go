@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config/document"
 	"github.com/brood-agents/brood/internal/config/models"
@@ -18,6 +20,8 @@ type Cron struct {
 	SkipMissed bool `key:"skipMissedJobs"`
 	// SessionRetention is how long the session of an isolated run is kept; 0 is for ever.
 	SessionRetention time.Duration
+	// FailureAlert is for the operator's jobs. It is nil if the file has none.
+	FailureAlert *broodv1.FailureAlert
 }
 
 // Heartbeat is how an agent checks in. An agent without a timer still beats for an event.
@@ -78,6 +82,42 @@ func (l *loader) readCron() {
 		l.Decode(v, &kept)
 	}
 	l.cfg.Cron.SessionRetention = time.Duration(kept)
+	if v := l.Get(l.Root, "cron", "failureAlert"); v.IsSet() {
+		l.cfg.Cron.FailureAlert = l.readFailureAlert(v)
+	}
+}
+
+func (l *loader) readFailureAlert(v document.Value) *broodv1.FailureAlert {
+	var file struct {
+		Enabled   bool                     `key:"enabled"`
+		After     int32                    `key:"after" range:"1,10"`
+		Cooldown  time.Duration            `key:"cooldownMs" unit:"1ms" range:"0,1e12"`
+		Mode      string                   `key:"mode" enum:"announce,webhook"`
+		Channel   document.Located[string] `key:"channel"`
+		To        string                   `key:"to" as:"id"`
+		AccountID string                   `key:"accountId" as:"id"`
+	}
+	file.Enabled = true
+	l.Decode(v, &file)
+	alert := &broodv1.FailureAlert{Off: !file.Enabled, After: file.After}
+	if v.Peek("cooldownMs").IsSet() {
+		alert.Cooldown = durationpb.New(file.Cooldown)
+	}
+	const instead = "so alerts go to each job's own chat, or to the owner"
+	switch channel := fold(file.Channel.V); {
+	case file.Mode == "webhook" && !document.IsHTTP(file.To):
+		l.Fail(v, `with mode "webhook", to must be an http or https URL`)
+	case file.Mode == "webhook":
+		alert.WebhookUrl = file.To
+	case file.To != "" && (channel == "" || channel == "owner" || channel == "last"):
+		l.Warn(v, "has a chat's id and no platform as its channel, "+instead)
+	case channel == "":
+	case channel != "owner" && channel != "last" && l.cfg.FirstAccount(channel) == nil:
+		l.Warn(file.Channel.At, "%.64q is not owner, last or a channel that is set up, "+instead, channel)
+	default:
+		alert.Chat = &broodv1.ChatTarget{Channel: channel, To: file.To, AccountId: file.AccountID}
+	}
+	return alert
 }
 
 type hoursFile struct {

@@ -29,6 +29,7 @@ var editable = map[string]func(to, from *broodv1.Job){
 	"tools":          func(to, from *broodv1.Job) { to.Tools = from.GetTools() },
 	"keep":           func(to, from *broodv1.Job) { to.Keep = from.GetKeep() },
 	"chat":           func(to, from *broodv1.Job) { to.Chat = from.GetChat() },
+	"failureAlert":   func(to, from *broodv1.Job) { to.FailureAlert = from.GetFailureAlert() },
 	"webhook":        func(to, from *broodv1.Job) { to.Webhook = proto.CloneOf(from.GetWebhook()) },
 	"webhook.url": func(to, from *broodv1.Job) {
 		to.Webhook = &broodv1.Webhook{Url: from.GetWebhook().GetUrl(), Secret: to.GetWebhook().GetSecret()}

@@ -100,6 +100,9 @@ func check(job *broodv1.Job) error {
 	if err := CheckChat(job.GetChat()); err != nil {
 		return err
 	}
+	if err := checkAlert(job.GetFailureAlert()); err != nil {
+		return err
+	}
 	switch every := job.GetSchedule().GetEvery(); {
 	case job.GetWebhook() != nil && job.GetChat() != nil:
 		return refusal.New(refusal.Invalid, "a job's result goes to a chat or to a webhook, not to both")

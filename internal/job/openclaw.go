@@ -18,7 +18,7 @@ import (
 	"github.com/brood-agents/brood/internal/schedule"
 )
 
-// Written is a job in OpenClaw's form, as its jobs.json and its cron tool have it.
+// Written is a job in OpenClaw's form, as its list of jobs and its cron tool have it.
 type Written struct {
 	ID, JobID, Name, AgentID, SessionKey, SessionTarget string
 	Enabled, DeleteAfterRun                             *bool
@@ -40,17 +40,51 @@ type Written struct {
 	Delivery *struct {
 		Mode, Channel, AccountID string
 		To, ThreadID             loose
+		FailureDestination       *writtenDestination `json:",omitempty"`
 	}
+	FailureAlert *writtenAlert `json:",omitempty"`
+	// EffectiveAgentID is the agent that OpenClaw runs a job as, whether or not the job names it.
+	EffectiveAgentID string `json:",omitempty"`
+	DeclarationKey   string `json:",omitempty"`
+}
+
+// IsOpenClawsOwn reports whether OpenClaw has made a job for a part of itself, and no person has.
+func (w *Written) IsOpenClawsOwn() bool {
+	if w.Payload == nil {
+		return false
+	}
+	return fold(w.Payload.Kind) == "heartbeat" || strings.HasPrefix(w.DeclarationKey, "skill-collection-review:") ||
+		strings.HasPrefix(cmp.Or(w.Payload.Text, w.Payload.Message), "__openclaw_")
 }
 
 // Dropped lists the keys of a job in OpenClaw's form that Written has no place for, as dotted paths.
-// It leaves out those that are null, and OpenClaw's own bookkeeping.
+// It leaves out those that are null or ask for what brood does anyway, and OpenClaw's own bookkeeping.
 func Dropped(entry *json5.Node) []string {
-	isBookkeeping := func(key string) bool { return slices.Contains(bookkeeping, fold(key)) }
-	return slices.DeleteFunc(keysBeyond(reflect.TypeFor[Written](), entry), isBookkeeping)
+	return slices.DeleteFunc(keysBeyond(reflect.TypeFor[Written](), entry), func(key string) bool {
+		isBookkeeping := slices.Contains(bookkeeping, fold(key)) || strings.HasPrefix(fold(key), "last")
+		return isBookkeeping || isAsInBrood(key, entry.Get(strings.Split(key, ".")...))
+	})
 }
 
-var bookkeeping = []string{"state", "createdatms", "updatedatms"}
+var bookkeeping = []string{
+	"state", "status", "createdatms", "updatedatms", "nextrunatms", "configrevision", "deliverysuppressionreason",
+	"owner", "payload.toolsallowisdefault",
+}
+
+func isAsInBrood(key string, value *json5.Node) bool {
+	switch fold(key) {
+	case "wakemode":
+		return fold(value.Text) == "now"
+	case "schedule.staggerms":
+		return value.Number == 0
+	case "delivery.besteffort":
+		return value.Bool
+	case "scheduledtoolpolicy":
+		mode := value.Get("mode")
+		return mode != nil && mode.Text == "trusted"
+	}
+	return false
+}
 
 func keysBeyond(shape reflect.Type, node *json5.Node) []string {
 	var keys []string
@@ -90,7 +124,8 @@ func (w *Written) Apply(job *broodv1.Job) error {
 	if w.DeleteAfterRun != nil {
 		job.Keep = !*w.DeleteAfterRun
 	}
-	for _, apply := range []func(*broodv1.Job) error{w.applySchedule, w.applyPayload, w.applySession, w.applyDelivery} {
+	steps := []func(*broodv1.Job) error{w.applySchedule, w.applyPayload, w.applySession, w.applyDelivery, w.applyAlert}
+	for _, apply := range steps {
 		if err := apply(job); err != nil {
 			return err
 		}

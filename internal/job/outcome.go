@@ -55,6 +55,11 @@ func Start(job *broodv1.Job, runID string, now time.Time) {
 	Advance(job, now)
 }
 
+// HasFailed reports whether a job's run has ended badly. One that was stopped has not.
+func HasFailed(run *broodv1.Run) bool {
+	return run.GetState() == record.Error || run.GetState() == record.Timeout
+}
+
 // Settle notes the end of a job's current run, and reports whether the job has served its purpose.
 // A run that ended in a provider's outage is no failure of the job's.
 func Settle(job *broodv1.Job, run *broodv1.Run, inOutage bool) (spent bool) {
@@ -65,7 +70,7 @@ func Settle(job *broodv1.Job, run *broodv1.Run, inOutage bool) (spent bool) {
 	if next := status.GetNextRunAt(); next != nil && next.AsTime().Before(ended) && job.GetSchedule().GetAt() == nil {
 		Advance(job, ended)
 	}
-	failed := run.GetState() == record.Error || run.GetState() == record.Timeout
+	failed := HasFailed(run)
 	switch {
 	case inOutage:
 	case failed:

@@ -33,6 +33,7 @@ type event struct {
 	AnnounceID string          `json:"announceId"`
 	Timestamp  time.Time       `json:"timestamp"`
 	Run        json.RawMessage `json:"run"`
+	Text       string          `json:"text,omitempty"` // of a job's failure alert
 }
 
 var errPrivateAddress = errors.New("the address is not public, and only an admin's webhook may lead there")
@@ -114,12 +115,16 @@ func webhookRequest(ctx context.Context, hook *broodv1.Webhook, rec *storev1.Del
 	if err != nil {
 		return nil, err
 	}
-	body, err := json.Marshal(event{
+	told := event{
 		Type:       record.EventName(rec.GetEvent()),
 		AnnounceID: id,
 		Timestamp:  rec.GetDelivery().GetCreatedAt().AsTime(),
 		Run:        run,
-	})
+	}
+	if rec.GetEvent() == storev1.Event_EVENT_TEXT {
+		told.Text = rec.GetDelivery().GetText()
+	}
+	body, err := json.Marshal(told)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	"github.com/brood-agents/brood/internal/address"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/job"
 	"github.com/brood-agents/brood/internal/outgoing"
@@ -195,7 +196,7 @@ func (s *Service) alert(
 		return broodv1.BeatOutcome_BEAT_OUTCOME_REPEAT, err
 	}
 	if chat != nil {
-		to := &storev1.Address{Kind: &storev1.Address_Chat{Chat: chat}}
+		to := address.OfChat(chat)
 		sender := rights.UserOnly(ended.GetSpec().GetRights())
 		post := &busv1.Post{Id: record.AnnounceID(run), Address: to, Text: text, Run: run, Rights: sender}
 		cmd := &busv1.Command{Key: "alert:" + run.GetId(), Kind: &busv1.Command_Post{Post: post}}

@@ -44,7 +44,7 @@ func (s *Service) startJob(ctx context.Context, cfg *config.Config, rec *storev1
 	job.Start(j, runID, time.Now())
 	if err != nil {
 		refused := &broodv1.Run{State: record.Error, Error: err.Error(), EndedAt: timestamppb.Now()}
-		return s.closeJob(ctx, rec, &storev1.RunRecord{Run: refused})
+		return s.closeJob(ctx, cfg, rec, &storev1.RunRecord{Run: refused})
 	}
 	return s.DB.SaveJob(ctx, rec, false)
 }
@@ -85,7 +85,7 @@ func (s *Service) replyAddress(
 	case j.GetChat() == nil:
 		return address.OfWebhook(j.GetWebhook(), rec.GetRights().GetBelowAdmin()), nil
 	case rec.GetChat() != nil:
-		return &storev1.Address{Kind: &storev1.Address_Chat{Chat: rec.GetChat()}}, nil
+		return address.OfChat(rec.GetChat()), nil
 	case j.GetStatus().GetByAgent() && !rights.IsOperator(rec.GetRights()):
 		return nil, nil // only the operator's runs may send a result to the owner
 	default:
@@ -93,19 +93,27 @@ func (s *Service) replyAddress(
 	}
 }
 
-func (s *Service) settleJob(ctx context.Context, _ *config.Config, rec *storev1.JobRecord) error {
+func (s *Service) settleJob(ctx context.Context, cfg *config.Config, rec *storev1.JobRecord) error {
 	run, err := s.endedRun(ctx, rec.GetJob().GetStatus().GetCurrent().GetRunId())
 	if err != nil {
 		return err
 	}
-	return s.closeJob(ctx, rec, run)
+	return s.closeJob(ctx, cfg, rec, run)
 }
 
-func (s *Service) closeJob(ctx context.Context, rec *storev1.JobRecord, ended *storev1.RunRecord) error {
+func (s *Service) closeJob(
+	ctx context.Context, cfg *config.Config, rec *storev1.JobRecord, ended *storev1.RunRecord,
+) error {
 	j, run := rec.GetJob(), ended.GetRun()
+	wasDisabled := j.GetDisabled()
 	spent := job.Settle(j, run, ended.GetEndedInOutage())
 	if spent {
 		return s.DB.DeleteJob(ctx, rec, true)
+	}
+	if job.HasFailed(run) && !ended.GetEndedInOutage() {
+		if err := s.tellOfFailure(ctx, cfg, rec, run, j.GetDisabled() && !wasDisabled); err != nil {
+			return err
+		}
 	}
 	err := s.DB.SaveJob(ctx, rec, true)
 	if status := j.GetStatus(); err == nil && status.GetFailures() > 0 {

@@ -119,8 +119,10 @@ type Job struct {
 	// In place of message. Answers leave out the files' contents.
 	Workflow *WorkflowSource `protobuf:"bytes,16,opt,name=workflow,proto3" json:"workflow,omitempty"`
 	// Whose job it is, as in Run. Set by brood.
-	Project       string `protobuf:"bytes,17,opt,name=project,proto3" json:"project,omitempty"`
-	User          string `protobuf:"bytes,18,opt,name=user,proto3" json:"user,omitempty"`
+	Project string `protobuf:"bytes,17,opt,name=project,proto3" json:"project,omitempty"`
+	User    string `protobuf:"bytes,18,opt,name=user,proto3" json:"user,omitempty"`
+	// Absent leaves it to cron.failureAlert in the config, for a job of the operator's.
+	FailureAlert  *FailureAlert `protobuf:"bytes,19,opt,name=failure_alert,json=failureAlert,proto3" json:"failure_alert,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -281,6 +283,94 @@ func (x *Job) GetUser() string {
 	return ""
 }
 
+func (x *Job) GetFailureAlert() *FailureAlert {
+	if x != nil {
+		return x.FailureAlert
+	}
+	return nil
+}
+
+// A FailureAlert says who is told that a job keeps failing. What it leaves out comes from cron.failureAlert.
+type FailureAlert struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Send none. Word that the job was switched off for failing is still sent.
+	Off bool `protobuf:"varint,1,opt,name=off,proto3" json:"off,omitempty"`
+	// How many failures in a row it takes. The default is 2.
+	After int32 `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
+	// The least time between two alerts. The default is an hour.
+	Cooldown *durationpb.Duration `protobuf:"bytes,3,opt,name=cooldown,proto3" json:"cooldown,omitempty"`
+	// Where they go: at most one of these two. The project's secret signs the webhook.
+	Chat          *ChatTarget `protobuf:"bytes,4,opt,name=chat,proto3" json:"chat,omitempty"`
+	WebhookUrl    string      `protobuf:"bytes,5,opt,name=webhook_url,json=webhookUrl,proto3" json:"webhook_url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FailureAlert) Reset() {
+	*x = FailureAlert{}
+	mi := &file_brood_v1_jobs_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FailureAlert) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FailureAlert) ProtoMessage() {}
+
+func (x *FailureAlert) ProtoReflect() protoreflect.Message {
+	mi := &file_brood_v1_jobs_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FailureAlert.ProtoReflect.Descriptor instead.
+func (*FailureAlert) Descriptor() ([]byte, []int) {
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *FailureAlert) GetOff() bool {
+	if x != nil {
+		return x.Off
+	}
+	return false
+}
+
+func (x *FailureAlert) GetAfter() int32 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *FailureAlert) GetCooldown() *durationpb.Duration {
+	if x != nil {
+		return x.Cooldown
+	}
+	return nil
+}
+
+func (x *FailureAlert) GetChat() *ChatTarget {
+	if x != nil {
+		return x.Chat
+	}
+	return nil
+}
+
+func (x *FailureAlert) GetWebhookUrl() string {
+	if x != nil {
+		return x.WebhookUrl
+	}
+	return ""
+}
+
 // A Schedule has exactly one of at, every and cron.
 type Schedule struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -298,7 +388,7 @@ type Schedule struct {
 
 func (x *Schedule) Reset() {
 	*x = Schedule{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[1]
+	mi := &file_brood_v1_jobs_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -310,7 +400,7 @@ func (x *Schedule) String() string {
 func (*Schedule) ProtoMessage() {}
 
 func (x *Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[1]
+	mi := &file_brood_v1_jobs_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -323,7 +413,7 @@ func (x *Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schedule.ProtoReflect.Descriptor instead.
 func (*Schedule) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{1}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Schedule) GetAt() *timestamppb.Timestamp {
@@ -375,7 +465,7 @@ type ChatTarget struct {
 
 func (x *ChatTarget) Reset() {
 	*x = ChatTarget{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[2]
+	mi := &file_brood_v1_jobs_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -387,7 +477,7 @@ func (x *ChatTarget) String() string {
 func (*ChatTarget) ProtoMessage() {}
 
 func (x *ChatTarget) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[2]
+	mi := &file_brood_v1_jobs_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -400,7 +490,7 @@ func (x *ChatTarget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChatTarget.ProtoReflect.Descriptor instead.
 func (*ChatTarget) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{2}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ChatTarget) GetChannel() string {
@@ -445,14 +535,16 @@ type JobStatus struct {
 	// Whether the agent made it, with the cron tool.
 	ByAgent bool `protobuf:"varint,6,opt,name=by_agent,json=byAgent,proto3" json:"by_agent,omitempty"`
 	// RunJob has asked for a run that has not started yet. It starts even if the job is disabled meanwhile.
-	RunRequested  bool `protobuf:"varint,7,opt,name=run_requested,json=runRequested,proto3" json:"run_requested,omitempty"`
+	RunRequested bool `protobuf:"varint,7,opt,name=run_requested,json=runRequested,proto3" json:"run_requested,omitempty"`
+	// The end of the last run for which a failure alert was due.
+	AlertedAt     *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=alerted_at,json=alertedAt,proto3" json:"alerted_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JobStatus) Reset() {
 	*x = JobStatus{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[3]
+	mi := &file_brood_v1_jobs_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -464,7 +556,7 @@ func (x *JobStatus) String() string {
 func (*JobStatus) ProtoMessage() {}
 
 func (x *JobStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[3]
+	mi := &file_brood_v1_jobs_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -477,7 +569,7 @@ func (x *JobStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobStatus.ProtoReflect.Descriptor instead.
 func (*JobStatus) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{3}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *JobStatus) GetNextRunAt() *timestamppb.Timestamp {
@@ -529,6 +621,13 @@ func (x *JobStatus) GetRunRequested() bool {
 	return false
 }
 
+func (x *JobStatus) GetAlertedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.AlertedAt
+	}
+	return nil
+}
+
 // A Firing is one due time of a job, and what came of it.
 type Firing struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -549,7 +648,7 @@ type Firing struct {
 
 func (x *Firing) Reset() {
 	*x = Firing{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[4]
+	mi := &file_brood_v1_jobs_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -561,7 +660,7 @@ func (x *Firing) String() string {
 func (*Firing) ProtoMessage() {}
 
 func (x *Firing) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[4]
+	mi := &file_brood_v1_jobs_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -574,7 +673,7 @@ func (x *Firing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Firing.ProtoReflect.Descriptor instead.
 func (*Firing) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{4}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Firing) GetDueAt() *timestamppb.Timestamp {
@@ -651,7 +750,7 @@ type Heartbeat struct {
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[5]
+	mi := &file_brood_v1_jobs_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -663,7 +762,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[5]
+	mi := &file_brood_v1_jobs_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -676,7 +775,7 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{5}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Heartbeat) GetAgentId() string {
@@ -735,7 +834,7 @@ type Beat struct {
 
 func (x *Beat) Reset() {
 	*x = Beat{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[6]
+	mi := &file_brood_v1_jobs_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -747,7 +846,7 @@ func (x *Beat) String() string {
 func (*Beat) ProtoMessage() {}
 
 func (x *Beat) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[6]
+	mi := &file_brood_v1_jobs_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -760,7 +859,7 @@ func (x *Beat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Beat.ProtoReflect.Descriptor instead.
 func (*Beat) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{6}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Beat) GetAt() *timestamppb.Timestamp {
@@ -806,7 +905,7 @@ type Alert struct {
 
 func (x *Alert) Reset() {
 	*x = Alert{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[7]
+	mi := &file_brood_v1_jobs_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -818,7 +917,7 @@ func (x *Alert) String() string {
 func (*Alert) ProtoMessage() {}
 
 func (x *Alert) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[7]
+	mi := &file_brood_v1_jobs_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -831,7 +930,7 @@ func (x *Alert) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Alert.ProtoReflect.Descriptor instead.
 func (*Alert) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{7}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Alert) GetRunId() string {
@@ -883,7 +982,7 @@ type AddJobRequest struct {
 
 func (x *AddJobRequest) Reset() {
 	*x = AddJobRequest{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[8]
+	mi := &file_brood_v1_jobs_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -895,7 +994,7 @@ func (x *AddJobRequest) String() string {
 func (*AddJobRequest) ProtoMessage() {}
 
 func (x *AddJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[8]
+	mi := &file_brood_v1_jobs_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -908,7 +1007,7 @@ func (x *AddJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddJobRequest.ProtoReflect.Descriptor instead.
 func (*AddJobRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{8}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *AddJobRequest) GetJob() *Job {
@@ -942,7 +1041,7 @@ type AddJobResponse struct {
 
 func (x *AddJobResponse) Reset() {
 	*x = AddJobResponse{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[9]
+	mi := &file_brood_v1_jobs_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -954,7 +1053,7 @@ func (x *AddJobResponse) String() string {
 func (*AddJobResponse) ProtoMessage() {}
 
 func (x *AddJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[9]
+	mi := &file_brood_v1_jobs_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -967,7 +1066,7 @@ func (x *AddJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddJobResponse.ProtoReflect.Descriptor instead.
 func (*AddJobResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{9}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AddJobResponse) GetJob() *Job {
@@ -992,7 +1091,7 @@ type ListJobsRequest struct {
 
 func (x *ListJobsRequest) Reset() {
 	*x = ListJobsRequest{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[10]
+	mi := &file_brood_v1_jobs_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1004,7 +1103,7 @@ func (x *ListJobsRequest) String() string {
 func (*ListJobsRequest) ProtoMessage() {}
 
 func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[10]
+	mi := &file_brood_v1_jobs_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1017,7 +1116,7 @@ func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{10}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListJobsRequest) GetAgentId() string {
@@ -1066,7 +1165,7 @@ type ListJobsResponse struct {
 
 func (x *ListJobsResponse) Reset() {
 	*x = ListJobsResponse{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[11]
+	mi := &file_brood_v1_jobs_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1078,7 +1177,7 @@ func (x *ListJobsResponse) String() string {
 func (*ListJobsResponse) ProtoMessage() {}
 
 func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[11]
+	mi := &file_brood_v1_jobs_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1091,7 +1190,7 @@ func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{11}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListJobsResponse) GetJobs() []*Job {
@@ -1118,7 +1217,7 @@ type GetJobRequest struct {
 
 func (x *GetJobRequest) Reset() {
 	*x = GetJobRequest{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[12]
+	mi := &file_brood_v1_jobs_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1130,7 +1229,7 @@ func (x *GetJobRequest) String() string {
 func (*GetJobRequest) ProtoMessage() {}
 
 func (x *GetJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[12]
+	mi := &file_brood_v1_jobs_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1143,7 +1242,7 @@ func (x *GetJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetJobRequest.ProtoReflect.Descriptor instead.
 func (*GetJobRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{12}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GetJobRequest) GetId() string {
@@ -1163,7 +1262,7 @@ type GetJobResponse struct {
 
 func (x *GetJobResponse) Reset() {
 	*x = GetJobResponse{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[13]
+	mi := &file_brood_v1_jobs_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1175,7 +1274,7 @@ func (x *GetJobResponse) String() string {
 func (*GetJobResponse) ProtoMessage() {}
 
 func (x *GetJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[13]
+	mi := &file_brood_v1_jobs_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1188,7 +1287,7 @@ func (x *GetJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetJobResponse.ProtoReflect.Descriptor instead.
 func (*GetJobResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{13}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetJobResponse) GetJob() *Job {
@@ -1204,8 +1303,8 @@ type EditJobRequest struct {
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// The new values. One that is named in fields and absent here is cleared. One that is not named is refused.
 	Job *Job `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
-	// Any of name, agentId, schedule, message, sessionKey, model, thinking, timeoutSeconds, tools, keep, chat and
-	// webhook. In place of the last, webhook.url keeps the secret.
+	// Any of name, agentId, schedule, message, sessionKey, model, thinking, timeoutSeconds, tools, keep, chat,
+	// failureAlert and webhook. In place of the last, webhook.url keeps the secret.
 	Fields        []string `protobuf:"bytes,3,rep,name=fields,proto3" json:"fields,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1213,7 +1312,7 @@ type EditJobRequest struct {
 
 func (x *EditJobRequest) Reset() {
 	*x = EditJobRequest{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[14]
+	mi := &file_brood_v1_jobs_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1225,7 +1324,7 @@ func (x *EditJobRequest) String() string {
 func (*EditJobRequest) ProtoMessage() {}
 
 func (x *EditJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[14]
+	mi := &file_brood_v1_jobs_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1238,7 +1337,7 @@ func (x *EditJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditJobRequest.ProtoReflect.Descriptor instead.
 func (*EditJobRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{14}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *EditJobRequest) GetId() string {
@@ -1272,7 +1371,7 @@ type EditJobResponse struct {
 
 func (x *EditJobResponse) Reset() {
 	*x = EditJobResponse{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[15]
+	mi := &file_brood_v1_jobs_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1284,7 +1383,7 @@ func (x *EditJobResponse) String() string {
 func (*EditJobResponse) ProtoMessage() {}
 
 func (x *EditJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[15]
+	mi := &file_brood_v1_jobs_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1297,7 +1396,7 @@ func (x *EditJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditJobResponse.ProtoReflect.Descriptor instead.
 func (*EditJobResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{15}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *EditJobResponse) GetJob() *Job {
@@ -1318,7 +1417,7 @@ type SwitchJobRequest struct {
 
 func (x *SwitchJobRequest) Reset() {
 	*x = SwitchJobRequest{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[16]
+	mi := &file_brood_v1_jobs_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1330,7 +1429,7 @@ func (x *SwitchJobRequest) String() string {
 func (*SwitchJobRequest) ProtoMessage() {}
 
 func (x *SwitchJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[16]
+	mi := &file_brood_v1_jobs_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1343,7 +1442,7 @@ func (x *SwitchJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SwitchJobRequest.ProtoReflect.Descriptor instead.
 func (*SwitchJobRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{16}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SwitchJobRequest) GetId() string {
@@ -1370,7 +1469,7 @@ type SwitchJobResponse struct {
 
 func (x *SwitchJobResponse) Reset() {
 	*x = SwitchJobResponse{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[17]
+	mi := &file_brood_v1_jobs_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1382,7 +1481,7 @@ func (x *SwitchJobResponse) String() string {
 func (*SwitchJobResponse) ProtoMessage() {}
 
 func (x *SwitchJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[17]
+	mi := &file_brood_v1_jobs_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1395,7 +1494,7 @@ func (x *SwitchJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SwitchJobResponse.ProtoReflect.Descriptor instead.
 func (*SwitchJobResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{17}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SwitchJobResponse) GetJob() *Job {
@@ -1415,7 +1514,7 @@ type RunJobRequest struct {
 
 func (x *RunJobRequest) Reset() {
 	*x = RunJobRequest{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[18]
+	mi := &file_brood_v1_jobs_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1427,7 +1526,7 @@ func (x *RunJobRequest) String() string {
 func (*RunJobRequest) ProtoMessage() {}
 
 func (x *RunJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[18]
+	mi := &file_brood_v1_jobs_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1440,7 +1539,7 @@ func (x *RunJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunJobRequest.ProtoReflect.Descriptor instead.
 func (*RunJobRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{18}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RunJobRequest) GetId() string {
@@ -1460,7 +1559,7 @@ type RunJobResponse struct {
 
 func (x *RunJobResponse) Reset() {
 	*x = RunJobResponse{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[19]
+	mi := &file_brood_v1_jobs_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1472,7 +1571,7 @@ func (x *RunJobResponse) String() string {
 func (*RunJobResponse) ProtoMessage() {}
 
 func (x *RunJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[19]
+	mi := &file_brood_v1_jobs_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1485,7 +1584,7 @@ func (x *RunJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunJobResponse.ProtoReflect.Descriptor instead.
 func (*RunJobResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{19}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RunJobResponse) GetJob() *Job {
@@ -1505,7 +1604,7 @@ type RemoveJobRequest struct {
 
 func (x *RemoveJobRequest) Reset() {
 	*x = RemoveJobRequest{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[20]
+	mi := &file_brood_v1_jobs_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1517,7 +1616,7 @@ func (x *RemoveJobRequest) String() string {
 func (*RemoveJobRequest) ProtoMessage() {}
 
 func (x *RemoveJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[20]
+	mi := &file_brood_v1_jobs_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1530,7 +1629,7 @@ func (x *RemoveJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveJobRequest.ProtoReflect.Descriptor instead.
 func (*RemoveJobRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{20}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RemoveJobRequest) GetId() string {
@@ -1549,7 +1648,7 @@ type RemoveJobResponse struct {
 
 func (x *RemoveJobResponse) Reset() {
 	*x = RemoveJobResponse{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[21]
+	mi := &file_brood_v1_jobs_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1561,7 +1660,7 @@ func (x *RemoveJobResponse) String() string {
 func (*RemoveJobResponse) ProtoMessage() {}
 
 func (x *RemoveJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[21]
+	mi := &file_brood_v1_jobs_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1574,7 +1673,7 @@ func (x *RemoveJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveJobResponse.ProtoReflect.Descriptor instead.
 func (*RemoveJobResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{21}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{22}
 }
 
 // The request for ListFirings.
@@ -1589,7 +1688,7 @@ type ListFiringsRequest struct {
 
 func (x *ListFiringsRequest) Reset() {
 	*x = ListFiringsRequest{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[22]
+	mi := &file_brood_v1_jobs_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1601,7 +1700,7 @@ func (x *ListFiringsRequest) String() string {
 func (*ListFiringsRequest) ProtoMessage() {}
 
 func (x *ListFiringsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[22]
+	mi := &file_brood_v1_jobs_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1614,7 +1713,7 @@ func (x *ListFiringsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListFiringsRequest.ProtoReflect.Descriptor instead.
 func (*ListFiringsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{22}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListFiringsRequest) GetId() string {
@@ -1649,7 +1748,7 @@ type ListFiringsResponse struct {
 
 func (x *ListFiringsResponse) Reset() {
 	*x = ListFiringsResponse{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[23]
+	mi := &file_brood_v1_jobs_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1661,7 +1760,7 @@ func (x *ListFiringsResponse) String() string {
 func (*ListFiringsResponse) ProtoMessage() {}
 
 func (x *ListFiringsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[23]
+	mi := &file_brood_v1_jobs_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1674,7 +1773,7 @@ func (x *ListFiringsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListFiringsResponse.ProtoReflect.Descriptor instead.
 func (*ListFiringsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{23}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListFiringsResponse) GetFirings() []*Firing {
@@ -1703,7 +1802,7 @@ type ListHeartbeatsRequest struct {
 
 func (x *ListHeartbeatsRequest) Reset() {
 	*x = ListHeartbeatsRequest{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[24]
+	mi := &file_brood_v1_jobs_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1715,7 +1814,7 @@ func (x *ListHeartbeatsRequest) String() string {
 func (*ListHeartbeatsRequest) ProtoMessage() {}
 
 func (x *ListHeartbeatsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[24]
+	mi := &file_brood_v1_jobs_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1728,7 +1827,7 @@ func (x *ListHeartbeatsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHeartbeatsRequest.ProtoReflect.Descriptor instead.
 func (*ListHeartbeatsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{24}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListHeartbeatsRequest) GetAgentId() string {
@@ -1763,7 +1862,7 @@ type ListHeartbeatsResponse struct {
 
 func (x *ListHeartbeatsResponse) Reset() {
 	*x = ListHeartbeatsResponse{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[25]
+	mi := &file_brood_v1_jobs_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1775,7 +1874,7 @@ func (x *ListHeartbeatsResponse) String() string {
 func (*ListHeartbeatsResponse) ProtoMessage() {}
 
 func (x *ListHeartbeatsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[25]
+	mi := &file_brood_v1_jobs_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1788,7 +1887,7 @@ func (x *ListHeartbeatsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHeartbeatsResponse.ProtoReflect.Descriptor instead.
 func (*ListHeartbeatsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{25}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListHeartbeatsResponse) GetHeartbeats() []*Heartbeat {
@@ -1815,7 +1914,7 @@ type RunHeartbeatRequest struct {
 
 func (x *RunHeartbeatRequest) Reset() {
 	*x = RunHeartbeatRequest{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[26]
+	mi := &file_brood_v1_jobs_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1827,7 +1926,7 @@ func (x *RunHeartbeatRequest) String() string {
 func (*RunHeartbeatRequest) ProtoMessage() {}
 
 func (x *RunHeartbeatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[26]
+	mi := &file_brood_v1_jobs_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1840,7 +1939,7 @@ func (x *RunHeartbeatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunHeartbeatRequest.ProtoReflect.Descriptor instead.
 func (*RunHeartbeatRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{26}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RunHeartbeatRequest) GetAgentId() string {
@@ -1862,7 +1961,7 @@ type RunHeartbeatResponse struct {
 
 func (x *RunHeartbeatResponse) Reset() {
 	*x = RunHeartbeatResponse{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[27]
+	mi := &file_brood_v1_jobs_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1874,7 +1973,7 @@ func (x *RunHeartbeatResponse) String() string {
 func (*RunHeartbeatResponse) ProtoMessage() {}
 
 func (x *RunHeartbeatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[27]
+	mi := &file_brood_v1_jobs_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1887,7 +1986,7 @@ func (x *RunHeartbeatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunHeartbeatResponse.ProtoReflect.Descriptor instead.
 func (*RunHeartbeatResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{27}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *RunHeartbeatResponse) GetHeartbeat() *Heartbeat {
@@ -1916,7 +2015,7 @@ type ListAlertsRequest struct {
 
 func (x *ListAlertsRequest) Reset() {
 	*x = ListAlertsRequest{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[28]
+	mi := &file_brood_v1_jobs_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1928,7 +2027,7 @@ func (x *ListAlertsRequest) String() string {
 func (*ListAlertsRequest) ProtoMessage() {}
 
 func (x *ListAlertsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[28]
+	mi := &file_brood_v1_jobs_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1941,7 +2040,7 @@ func (x *ListAlertsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAlertsRequest.ProtoReflect.Descriptor instead.
 func (*ListAlertsRequest) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{28}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ListAlertsRequest) GetAgentId() string {
@@ -1976,7 +2075,7 @@ type ListAlertsResponse struct {
 
 func (x *ListAlertsResponse) Reset() {
 	*x = ListAlertsResponse{}
-	mi := &file_brood_v1_jobs_proto_msgTypes[29]
+	mi := &file_brood_v1_jobs_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1988,7 +2087,7 @@ func (x *ListAlertsResponse) String() string {
 func (*ListAlertsResponse) ProtoMessage() {}
 
 func (x *ListAlertsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_brood_v1_jobs_proto_msgTypes[29]
+	mi := &file_brood_v1_jobs_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2001,7 +2100,7 @@ func (x *ListAlertsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAlertsResponse.ProtoReflect.Descriptor instead.
 func (*ListAlertsResponse) Descriptor() ([]byte, []int) {
-	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{29}
+	return file_brood_v1_jobs_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListAlertsResponse) GetAlerts() []*Alert {
@@ -2022,7 +2121,7 @@ var File_brood_v1_jobs_proto protoreflect.FileDescriptor
 
 const file_brood_v1_jobs_proto_rawDesc = "" +
 	"\n" +
-	"\x13brood/v1/jobs.proto\x12\bbrood.v1\x1a\x17brood/v1/delivery.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb8\x04\n" +
+	"\x13brood/v1/jobs.proto\x12\bbrood.v1\x1a\x17brood/v1/delivery.proto\x1a\x12brood/v1/run.proto\x1a\x19brood/v1/transcript.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf5\x04\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x19\n" +
@@ -2043,7 +2142,15 @@ const file_brood_v1_jobs_proto_rawDesc = "" +
 	"\x06status\x18\x0f \x01(\v2\x13.brood.v1.JobStatusR\x06status\x124\n" +
 	"\bworkflow\x18\x10 \x01(\v2\x18.brood.v1.WorkflowSourceR\bworkflow\x12\x18\n" +
 	"\aproject\x18\x11 \x01(\tR\aproject\x12\x12\n" +
-	"\x04user\x18\x12 \x01(\tR\x04user\"\xcb\x01\n" +
+	"\x04user\x18\x12 \x01(\tR\x04user\x12;\n" +
+	"\rfailure_alert\x18\x13 \x01(\v2\x16.brood.v1.FailureAlertR\ffailureAlert\"\xb8\x01\n" +
+	"\fFailureAlert\x12\x10\n" +
+	"\x03off\x18\x01 \x01(\bR\x03off\x12\x14\n" +
+	"\x05after\x18\x02 \x01(\x05R\x05after\x125\n" +
+	"\bcooldown\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bcooldown\x12(\n" +
+	"\x04chat\x18\x04 \x01(\v2\x14.brood.v1.ChatTargetR\x04chat\x12\x1f\n" +
+	"\vwebhook_url\x18\x05 \x01(\tR\n" +
+	"webhookUrl\"\xcb\x01\n" +
 	"\bSchedule\x12*\n" +
 	"\x02at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12/\n" +
 	"\x05every\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05every\x122\n" +
@@ -2056,7 +2163,7 @@ const file_brood_v1_jobs_proto_rawDesc = "" +
 	"\x02to\x18\x02 \x01(\tR\x02to\x12\x1d\n" +
 	"\n" +
 	"account_id\x18\x03 \x01(\tR\taccountId\x12\x1b\n" +
-	"\tthread_id\x18\x04 \x01(\tR\bthreadId\"\xa0\x02\n" +
+	"\tthread_id\x18\x04 \x01(\tR\bthreadId\"\xdb\x02\n" +
 	"\tJobStatus\x12:\n" +
 	"\vnext_run_at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\tnextRunAt\x12*\n" +
 	"\acurrent\x18\x02 \x01(\v2\x10.brood.v1.FiringR\acurrent\x12$\n" +
@@ -2064,7 +2171,9 @@ const file_brood_v1_jobs_proto_rawDesc = "" +
 	"\bfailures\x18\x04 \x01(\x05R\bfailures\x12)\n" +
 	"\x10disabled_because\x18\x05 \x01(\tR\x0fdisabledBecause\x12\x19\n" +
 	"\bby_agent\x18\x06 \x01(\bR\abyAgent\x12#\n" +
-	"\rrun_requested\x18\a \x01(\bR\frunRequested\"\xbd\x02\n" +
+	"\rrun_requested\x18\a \x01(\bR\frunRequested\x129\n" +
+	"\n" +
+	"alerted_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\talertedAt\"\xbd\x02\n" +
 	"\x06Firing\x121\n" +
 	"\x06due_at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05dueAt\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12(\n" +
@@ -2200,107 +2309,112 @@ func file_brood_v1_jobs_proto_rawDescGZIP() []byte {
 }
 
 var file_brood_v1_jobs_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_brood_v1_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_brood_v1_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_brood_v1_jobs_proto_goTypes = []any{
 	(BeatOutcome)(0),               // 0: brood.v1.BeatOutcome
 	(*Job)(nil),                    // 1: brood.v1.Job
-	(*Schedule)(nil),               // 2: brood.v1.Schedule
-	(*ChatTarget)(nil),             // 3: brood.v1.ChatTarget
-	(*JobStatus)(nil),              // 4: brood.v1.JobStatus
-	(*Firing)(nil),                 // 5: brood.v1.Firing
-	(*Heartbeat)(nil),              // 6: brood.v1.Heartbeat
-	(*Beat)(nil),                   // 7: brood.v1.Beat
-	(*Alert)(nil),                  // 8: brood.v1.Alert
-	(*AddJobRequest)(nil),          // 9: brood.v1.AddJobRequest
-	(*AddJobResponse)(nil),         // 10: brood.v1.AddJobResponse
-	(*ListJobsRequest)(nil),        // 11: brood.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),       // 12: brood.v1.ListJobsResponse
-	(*GetJobRequest)(nil),          // 13: brood.v1.GetJobRequest
-	(*GetJobResponse)(nil),         // 14: brood.v1.GetJobResponse
-	(*EditJobRequest)(nil),         // 15: brood.v1.EditJobRequest
-	(*EditJobResponse)(nil),        // 16: brood.v1.EditJobResponse
-	(*SwitchJobRequest)(nil),       // 17: brood.v1.SwitchJobRequest
-	(*SwitchJobResponse)(nil),      // 18: brood.v1.SwitchJobResponse
-	(*RunJobRequest)(nil),          // 19: brood.v1.RunJobRequest
-	(*RunJobResponse)(nil),         // 20: brood.v1.RunJobResponse
-	(*RemoveJobRequest)(nil),       // 21: brood.v1.RemoveJobRequest
-	(*RemoveJobResponse)(nil),      // 22: brood.v1.RemoveJobResponse
-	(*ListFiringsRequest)(nil),     // 23: brood.v1.ListFiringsRequest
-	(*ListFiringsResponse)(nil),    // 24: brood.v1.ListFiringsResponse
-	(*ListHeartbeatsRequest)(nil),  // 25: brood.v1.ListHeartbeatsRequest
-	(*ListHeartbeatsResponse)(nil), // 26: brood.v1.ListHeartbeatsResponse
-	(*RunHeartbeatRequest)(nil),    // 27: brood.v1.RunHeartbeatRequest
-	(*RunHeartbeatResponse)(nil),   // 28: brood.v1.RunHeartbeatResponse
-	(*ListAlertsRequest)(nil),      // 29: brood.v1.ListAlertsRequest
-	(*ListAlertsResponse)(nil),     // 30: brood.v1.ListAlertsResponse
-	(*Webhook)(nil),                // 31: brood.v1.Webhook
-	(*WorkflowSource)(nil),         // 32: brood.v1.WorkflowSource
-	(*timestamppb.Timestamp)(nil),  // 33: google.protobuf.Timestamp
+	(*FailureAlert)(nil),           // 2: brood.v1.FailureAlert
+	(*Schedule)(nil),               // 3: brood.v1.Schedule
+	(*ChatTarget)(nil),             // 4: brood.v1.ChatTarget
+	(*JobStatus)(nil),              // 5: brood.v1.JobStatus
+	(*Firing)(nil),                 // 6: brood.v1.Firing
+	(*Heartbeat)(nil),              // 7: brood.v1.Heartbeat
+	(*Beat)(nil),                   // 8: brood.v1.Beat
+	(*Alert)(nil),                  // 9: brood.v1.Alert
+	(*AddJobRequest)(nil),          // 10: brood.v1.AddJobRequest
+	(*AddJobResponse)(nil),         // 11: brood.v1.AddJobResponse
+	(*ListJobsRequest)(nil),        // 12: brood.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),       // 13: brood.v1.ListJobsResponse
+	(*GetJobRequest)(nil),          // 14: brood.v1.GetJobRequest
+	(*GetJobResponse)(nil),         // 15: brood.v1.GetJobResponse
+	(*EditJobRequest)(nil),         // 16: brood.v1.EditJobRequest
+	(*EditJobResponse)(nil),        // 17: brood.v1.EditJobResponse
+	(*SwitchJobRequest)(nil),       // 18: brood.v1.SwitchJobRequest
+	(*SwitchJobResponse)(nil),      // 19: brood.v1.SwitchJobResponse
+	(*RunJobRequest)(nil),          // 20: brood.v1.RunJobRequest
+	(*RunJobResponse)(nil),         // 21: brood.v1.RunJobResponse
+	(*RemoveJobRequest)(nil),       // 22: brood.v1.RemoveJobRequest
+	(*RemoveJobResponse)(nil),      // 23: brood.v1.RemoveJobResponse
+	(*ListFiringsRequest)(nil),     // 24: brood.v1.ListFiringsRequest
+	(*ListFiringsResponse)(nil),    // 25: brood.v1.ListFiringsResponse
+	(*ListHeartbeatsRequest)(nil),  // 26: brood.v1.ListHeartbeatsRequest
+	(*ListHeartbeatsResponse)(nil), // 27: brood.v1.ListHeartbeatsResponse
+	(*RunHeartbeatRequest)(nil),    // 28: brood.v1.RunHeartbeatRequest
+	(*RunHeartbeatResponse)(nil),   // 29: brood.v1.RunHeartbeatResponse
+	(*ListAlertsRequest)(nil),      // 30: brood.v1.ListAlertsRequest
+	(*ListAlertsResponse)(nil),     // 31: brood.v1.ListAlertsResponse
+	(*Webhook)(nil),                // 32: brood.v1.Webhook
+	(*WorkflowSource)(nil),         // 33: brood.v1.WorkflowSource
 	(*durationpb.Duration)(nil),    // 34: google.protobuf.Duration
-	(RunState)(0),                  // 35: brood.v1.RunState
+	(*timestamppb.Timestamp)(nil),  // 35: google.protobuf.Timestamp
+	(RunState)(0),                  // 36: brood.v1.RunState
 }
 var file_brood_v1_jobs_proto_depIdxs = []int32{
-	2,  // 0: brood.v1.Job.schedule:type_name -> brood.v1.Schedule
-	3,  // 1: brood.v1.Job.chat:type_name -> brood.v1.ChatTarget
-	31, // 2: brood.v1.Job.webhook:type_name -> brood.v1.Webhook
-	4,  // 3: brood.v1.Job.status:type_name -> brood.v1.JobStatus
-	32, // 4: brood.v1.Job.workflow:type_name -> brood.v1.WorkflowSource
-	33, // 5: brood.v1.Schedule.at:type_name -> google.protobuf.Timestamp
-	34, // 6: brood.v1.Schedule.every:type_name -> google.protobuf.Duration
-	33, // 7: brood.v1.Schedule.anchor:type_name -> google.protobuf.Timestamp
-	33, // 8: brood.v1.JobStatus.next_run_at:type_name -> google.protobuf.Timestamp
-	5,  // 9: brood.v1.JobStatus.current:type_name -> brood.v1.Firing
-	5,  // 10: brood.v1.JobStatus.last:type_name -> brood.v1.Firing
-	33, // 11: brood.v1.Firing.due_at:type_name -> google.protobuf.Timestamp
-	35, // 12: brood.v1.Firing.state:type_name -> brood.v1.RunState
-	33, // 13: brood.v1.Firing.ended_at:type_name -> google.protobuf.Timestamp
-	34, // 14: brood.v1.Heartbeat.every:type_name -> google.protobuf.Duration
-	33, // 15: brood.v1.Heartbeat.next_at:type_name -> google.protobuf.Timestamp
-	7,  // 16: brood.v1.Heartbeat.last:type_name -> brood.v1.Beat
-	7,  // 17: brood.v1.Heartbeat.current:type_name -> brood.v1.Beat
-	33, // 18: brood.v1.Beat.at:type_name -> google.protobuf.Timestamp
-	0,  // 19: brood.v1.Beat.outcome:type_name -> brood.v1.BeatOutcome
-	33, // 20: brood.v1.Alert.at:type_name -> google.protobuf.Timestamp
-	1,  // 21: brood.v1.AddJobRequest.job:type_name -> brood.v1.Job
-	1,  // 22: brood.v1.AddJobResponse.job:type_name -> brood.v1.Job
-	1,  // 23: brood.v1.ListJobsResponse.jobs:type_name -> brood.v1.Job
-	1,  // 24: brood.v1.GetJobResponse.job:type_name -> brood.v1.Job
-	1,  // 25: brood.v1.EditJobRequest.job:type_name -> brood.v1.Job
-	1,  // 26: brood.v1.EditJobResponse.job:type_name -> brood.v1.Job
-	1,  // 27: brood.v1.SwitchJobResponse.job:type_name -> brood.v1.Job
-	1,  // 28: brood.v1.RunJobResponse.job:type_name -> brood.v1.Job
-	5,  // 29: brood.v1.ListFiringsResponse.firings:type_name -> brood.v1.Firing
-	6,  // 30: brood.v1.ListHeartbeatsResponse.heartbeats:type_name -> brood.v1.Heartbeat
-	6,  // 31: brood.v1.RunHeartbeatResponse.heartbeat:type_name -> brood.v1.Heartbeat
-	33, // 32: brood.v1.RunHeartbeatResponse.asked_at:type_name -> google.protobuf.Timestamp
-	8,  // 33: brood.v1.ListAlertsResponse.alerts:type_name -> brood.v1.Alert
-	9,  // 34: brood.v1.JobService.AddJob:input_type -> brood.v1.AddJobRequest
-	11, // 35: brood.v1.JobService.ListJobs:input_type -> brood.v1.ListJobsRequest
-	13, // 36: brood.v1.JobService.GetJob:input_type -> brood.v1.GetJobRequest
-	15, // 37: brood.v1.JobService.EditJob:input_type -> brood.v1.EditJobRequest
-	17, // 38: brood.v1.JobService.SwitchJob:input_type -> brood.v1.SwitchJobRequest
-	19, // 39: brood.v1.JobService.RunJob:input_type -> brood.v1.RunJobRequest
-	21, // 40: brood.v1.JobService.RemoveJob:input_type -> brood.v1.RemoveJobRequest
-	23, // 41: brood.v1.JobService.ListFirings:input_type -> brood.v1.ListFiringsRequest
-	25, // 42: brood.v1.JobService.ListHeartbeats:input_type -> brood.v1.ListHeartbeatsRequest
-	27, // 43: brood.v1.JobService.RunHeartbeat:input_type -> brood.v1.RunHeartbeatRequest
-	29, // 44: brood.v1.JobService.ListAlerts:input_type -> brood.v1.ListAlertsRequest
-	10, // 45: brood.v1.JobService.AddJob:output_type -> brood.v1.AddJobResponse
-	12, // 46: brood.v1.JobService.ListJobs:output_type -> brood.v1.ListJobsResponse
-	14, // 47: brood.v1.JobService.GetJob:output_type -> brood.v1.GetJobResponse
-	16, // 48: brood.v1.JobService.EditJob:output_type -> brood.v1.EditJobResponse
-	18, // 49: brood.v1.JobService.SwitchJob:output_type -> brood.v1.SwitchJobResponse
-	20, // 50: brood.v1.JobService.RunJob:output_type -> brood.v1.RunJobResponse
-	22, // 51: brood.v1.JobService.RemoveJob:output_type -> brood.v1.RemoveJobResponse
-	24, // 52: brood.v1.JobService.ListFirings:output_type -> brood.v1.ListFiringsResponse
-	26, // 53: brood.v1.JobService.ListHeartbeats:output_type -> brood.v1.ListHeartbeatsResponse
-	28, // 54: brood.v1.JobService.RunHeartbeat:output_type -> brood.v1.RunHeartbeatResponse
-	30, // 55: brood.v1.JobService.ListAlerts:output_type -> brood.v1.ListAlertsResponse
-	45, // [45:56] is the sub-list for method output_type
-	34, // [34:45] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	3,  // 0: brood.v1.Job.schedule:type_name -> brood.v1.Schedule
+	4,  // 1: brood.v1.Job.chat:type_name -> brood.v1.ChatTarget
+	32, // 2: brood.v1.Job.webhook:type_name -> brood.v1.Webhook
+	5,  // 3: brood.v1.Job.status:type_name -> brood.v1.JobStatus
+	33, // 4: brood.v1.Job.workflow:type_name -> brood.v1.WorkflowSource
+	2,  // 5: brood.v1.Job.failure_alert:type_name -> brood.v1.FailureAlert
+	34, // 6: brood.v1.FailureAlert.cooldown:type_name -> google.protobuf.Duration
+	4,  // 7: brood.v1.FailureAlert.chat:type_name -> brood.v1.ChatTarget
+	35, // 8: brood.v1.Schedule.at:type_name -> google.protobuf.Timestamp
+	34, // 9: brood.v1.Schedule.every:type_name -> google.protobuf.Duration
+	35, // 10: brood.v1.Schedule.anchor:type_name -> google.protobuf.Timestamp
+	35, // 11: brood.v1.JobStatus.next_run_at:type_name -> google.protobuf.Timestamp
+	6,  // 12: brood.v1.JobStatus.current:type_name -> brood.v1.Firing
+	6,  // 13: brood.v1.JobStatus.last:type_name -> brood.v1.Firing
+	35, // 14: brood.v1.JobStatus.alerted_at:type_name -> google.protobuf.Timestamp
+	35, // 15: brood.v1.Firing.due_at:type_name -> google.protobuf.Timestamp
+	36, // 16: brood.v1.Firing.state:type_name -> brood.v1.RunState
+	35, // 17: brood.v1.Firing.ended_at:type_name -> google.protobuf.Timestamp
+	34, // 18: brood.v1.Heartbeat.every:type_name -> google.protobuf.Duration
+	35, // 19: brood.v1.Heartbeat.next_at:type_name -> google.protobuf.Timestamp
+	8,  // 20: brood.v1.Heartbeat.last:type_name -> brood.v1.Beat
+	8,  // 21: brood.v1.Heartbeat.current:type_name -> brood.v1.Beat
+	35, // 22: brood.v1.Beat.at:type_name -> google.protobuf.Timestamp
+	0,  // 23: brood.v1.Beat.outcome:type_name -> brood.v1.BeatOutcome
+	35, // 24: brood.v1.Alert.at:type_name -> google.protobuf.Timestamp
+	1,  // 25: brood.v1.AddJobRequest.job:type_name -> brood.v1.Job
+	1,  // 26: brood.v1.AddJobResponse.job:type_name -> brood.v1.Job
+	1,  // 27: brood.v1.ListJobsResponse.jobs:type_name -> brood.v1.Job
+	1,  // 28: brood.v1.GetJobResponse.job:type_name -> brood.v1.Job
+	1,  // 29: brood.v1.EditJobRequest.job:type_name -> brood.v1.Job
+	1,  // 30: brood.v1.EditJobResponse.job:type_name -> brood.v1.Job
+	1,  // 31: brood.v1.SwitchJobResponse.job:type_name -> brood.v1.Job
+	1,  // 32: brood.v1.RunJobResponse.job:type_name -> brood.v1.Job
+	6,  // 33: brood.v1.ListFiringsResponse.firings:type_name -> brood.v1.Firing
+	7,  // 34: brood.v1.ListHeartbeatsResponse.heartbeats:type_name -> brood.v1.Heartbeat
+	7,  // 35: brood.v1.RunHeartbeatResponse.heartbeat:type_name -> brood.v1.Heartbeat
+	35, // 36: brood.v1.RunHeartbeatResponse.asked_at:type_name -> google.protobuf.Timestamp
+	9,  // 37: brood.v1.ListAlertsResponse.alerts:type_name -> brood.v1.Alert
+	10, // 38: brood.v1.JobService.AddJob:input_type -> brood.v1.AddJobRequest
+	12, // 39: brood.v1.JobService.ListJobs:input_type -> brood.v1.ListJobsRequest
+	14, // 40: brood.v1.JobService.GetJob:input_type -> brood.v1.GetJobRequest
+	16, // 41: brood.v1.JobService.EditJob:input_type -> brood.v1.EditJobRequest
+	18, // 42: brood.v1.JobService.SwitchJob:input_type -> brood.v1.SwitchJobRequest
+	20, // 43: brood.v1.JobService.RunJob:input_type -> brood.v1.RunJobRequest
+	22, // 44: brood.v1.JobService.RemoveJob:input_type -> brood.v1.RemoveJobRequest
+	24, // 45: brood.v1.JobService.ListFirings:input_type -> brood.v1.ListFiringsRequest
+	26, // 46: brood.v1.JobService.ListHeartbeats:input_type -> brood.v1.ListHeartbeatsRequest
+	28, // 47: brood.v1.JobService.RunHeartbeat:input_type -> brood.v1.RunHeartbeatRequest
+	30, // 48: brood.v1.JobService.ListAlerts:input_type -> brood.v1.ListAlertsRequest
+	11, // 49: brood.v1.JobService.AddJob:output_type -> brood.v1.AddJobResponse
+	13, // 50: brood.v1.JobService.ListJobs:output_type -> brood.v1.ListJobsResponse
+	15, // 51: brood.v1.JobService.GetJob:output_type -> brood.v1.GetJobResponse
+	17, // 52: brood.v1.JobService.EditJob:output_type -> brood.v1.EditJobResponse
+	19, // 53: brood.v1.JobService.SwitchJob:output_type -> brood.v1.SwitchJobResponse
+	21, // 54: brood.v1.JobService.RunJob:output_type -> brood.v1.RunJobResponse
+	23, // 55: brood.v1.JobService.RemoveJob:output_type -> brood.v1.RemoveJobResponse
+	25, // 56: brood.v1.JobService.ListFirings:output_type -> brood.v1.ListFiringsResponse
+	27, // 57: brood.v1.JobService.ListHeartbeats:output_type -> brood.v1.ListHeartbeatsResponse
+	29, // 58: brood.v1.JobService.RunHeartbeat:output_type -> brood.v1.RunHeartbeatResponse
+	31, // 59: brood.v1.JobService.ListAlerts:output_type -> brood.v1.ListAlertsResponse
+	49, // [49:60] is the sub-list for method output_type
+	38, // [38:49] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_brood_v1_jobs_proto_init() }
@@ -2317,7 +2431,7 @@ func file_brood_v1_jobs_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_brood_v1_jobs_proto_rawDesc), len(file_brood_v1_jobs_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   30,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -66,9 +65,14 @@ func (s *Jobs) applyEdit(ctx context.Context, edit job.Edit, rec *storev1.JobRec
 		return err
 	}
 	_, err = jobWithinKey(caller, cfg, rec.GetJob())
-	if err != nil || !slices.Contains(edit.Fields, "chat") {
+	if err != nil {
 		return err
 	}
-	_, err = job.ReplyTo(ctx, cfg, s.DB, rec.GetJob().GetChat(), job.SenderOf(rec))
-	return err
+	// Only the chats that the edit names must be within reach.
+	for _, target := range []*broodv1.ChatTarget{edit.Values.GetChat(), edit.Values.GetFailureAlert().GetChat()} {
+		if _, err := job.ReplyTo(ctx, cfg, s.DB, target, job.SenderOf(rec)); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -51,6 +51,10 @@ func (s *Jobs) AddJob(ctx context.Context, req *broodv1.AddJobRequest) (*broodv1
 	if err != nil {
 		return nil, err
 	}
+	_, err = job.ReplyTo(ctx, cfg, s.DB, j.GetFailureAlert().GetChat(), job.SenderOf(rec))
+	if err != nil {
+		return nil, err
+	}
 	hook, err := storedWebhook(ctx, s.Vault, j.GetWebhook())
 	if err != nil {
 		return nil, err
@@ -88,7 +92,7 @@ func jobWithinKey(caller *auth.Caller, cfg *config.Config, asked *broodv1.Job) (
 	switch {
 	case caller.IsAdmin() || asked == nil:
 		return asked, nil
-	case asked.GetChat() != nil:
+	case asked.GetChat() != nil || asked.GetFailureAlert().GetChat() != nil:
 		return nil, caller.RequireAdmin("a chat as a job's target")
 	case asked.GetWorkflow() != nil:
 		return nil, caller.RequireAdmin("a workflow's source")
