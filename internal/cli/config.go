@@ -45,7 +45,7 @@ func offlineCommand(cmd *cobra.Command, run func(*config.Config) (offlineAnswer,
 func configCommand() *cobra.Command {
 	check := &cobra.Command{
 		Use:     "check",
-		Short:   "Load the config, and list its agents and warnings",
+		Short:   "Say which agents can answer and where, what will not work, and any other warnings",
 		Example: examples("brood config check --config ~/.openclaw/openclaw.json"),
 	}
 	return parentCommand("config", "Check the config file", offlineCommand(check, checkConfig))
@@ -53,20 +53,25 @@ func configCommand() *cobra.Command {
 
 func checkConfig(cfg *config.Config) (offlineAnswer, error) {
 	warnings := slices.Concat(cfg.Warnings, policy.Warnings(cfg))
-	lines := append(agentTable(cfg).Lines(0), "")
-	for _, warning := range warnings {
+	verdict, others := judge(cfg)
+	lines := slices.Concat(verdict.lines(), []string{""}, agentTable(cfg).Lines(0), []string{""})
+	for _, warning := range slices.Concat(others, policy.Warnings(cfg)) {
 		lines = append(lines, "warning: "+warning)
 	}
 	for _, notice := range cfg.Notices {
 		lines = append(lines, "note: "+notice)
 	}
+	if len(verdict.IgnoredKeys) > 0 {
+		lines = append(lines, "not used, and not needed: "+strings.Join(verdict.IgnoredKeys, ", "))
+	}
 	source := cmp.Or(cfg.Path, "the defaults, as there is no config file")
 	lines = append(lines, fmt.Sprintf("Loaded %s: %s, %s.",
 		source, humanize.Plural(len(cfg.Agents), "agent"), humanize.Plural(len(warnings), "warning")))
 	result := struct {
-		Agents   []string `json:"agents"`
-		Warnings []string `json:"warnings"`
-	}{cfg.AgentIDs(), neverNil(slices.Concat(warnings, cfg.Notices))}
+		Verdict  configVerdict `json:"verdict"`
+		Agents   []string      `json:"agents"`
+		Warnings []string      `json:"warnings"`
+	}{verdict, cfg.AgentIDs(), neverNil(slices.Concat(warnings, cfg.Notices))}
 	return offlineAnswer{result, lines}, nil
 }
 

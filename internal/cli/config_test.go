@@ -28,7 +28,8 @@ func TestInitWritesACleanConfigAndNeverOverwrites(t *testing.T) {
 	_, out := run("init --json")
 	assert.JSONEq(t, `{"created": ["brood.json5", "workspace/AGENTS.md"], "kept": []}`, out)
 	_, out = run("config check --json")
-	assert.JSONEq(t, `{"agents": ["main"], "warnings": []}`, out)
+	assert.JSONEq(t, `{"agents": ["main"], "warnings": [], "verdict": {"willNotWork": [], "ignoredKeys": [],
+		"agents": [{"id": "main", "canAnswer": true, "with": "anthropic/claude-sonnet-5-6", "channels": []}]}}`, out)
 	require.NoError(t, os.WriteFile("ordinary", nil, 0o644))
 	ordinary, err := os.Stat("ordinary")
 	require.NoError(t, err)

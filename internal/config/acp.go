@@ -170,9 +170,9 @@ func (l *loader) completeACP(at document.Value, agent *Agent, runtime ACPRuntime
 	}
 	runtime.Agent = NormalizeID(cmp.Or(runtime.Agent, agent.ID))
 	if !acp.Enabled {
-		l.Warn(at, "its runs will fail, as acp.enabled is not true")
+		l.WarnBroken(at, "its runs will fail, as acp.enabled is not true")
 	} else if acp.Programs[runtime.Agent] == nil {
-		l.Warn(at, "its runs will fail, as acp.agents has no %q", runtime.Agent)
+		l.WarnBroken(at, "its runs will fail, as acp.agents has no %q", runtime.Agent)
 	}
 	return &runtime
 }
@@ -180,11 +180,11 @@ func (l *loader) completeACP(at document.Value, agent *Agent, runtime ACPRuntime
 // addACPBinding puts a binding ahead of the ordinary ones, and gives its conversation a session of its own.
 func (l *loader) addACPBinding(v document.Value, binding Binding) {
 	if !l.cfg.ACP.Enabled {
-		l.Warn(v, "is off, as acp.enabled is not true")
+		l.WarnBroken(v, "is off, as acp.enabled is not true")
 		return
 	}
 	if binding.PeerID == "" || binding.PeerID == "*" {
-		l.Warn(v, "is off: a binding of type acp needs one conversation in match.peer")
+		l.WarnBroken(v, "is off: a binding of type acp needs one conversation in match.peer")
 		return
 	}
 	runtime := *cmp.Or(binding.Agent.ACP, &ACPRuntime{})

@@ -23,6 +23,7 @@ type Config struct {
 	Path     string // absolute; empty with no file
 	Dir      string // where relative paths start: the file's folder, or ~/.brood
 	Warnings []string
+	Findings []document.Finding // the warnings again, each with its weight
 	// Notices name the defaults that differ from OpenClaw's, for a file that it wrote.
 	Notices      []string
 	Lanes        Lanes

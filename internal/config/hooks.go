@@ -61,7 +61,7 @@ func (l *loader) readHooks() {
 	switch {
 	case !hooks.Enabled:
 	case hooks.Token == "":
-		l.Warn(v, "hooks stay off until they have a token")
+		l.WarnBroken(v, "hooks stay off until they have a token")
 		hooks.Enabled = false
 	case hooks.Token == l.cfg.Gateway.Token:
 		l.Fail(v.Peek("token"), "must differ from gateway.auth.token, which has every right")

@@ -83,10 +83,12 @@ func decode(r *document.Reader, listing *catalog.Catalog) (*Config, error) {
 		section()
 	}
 	l.refuseLostRestrictions()
+	l.weighUnusedKeys()
 	if err := r.Finish(); err != nil {
 		return nil, err
 	}
 	cfg.Warnings = r.Warnings
+	cfg.Findings = r.Findings
 	cfg.ToolNames = r.ToolNames()
 	cfg.secrets = r.Secrets()
 	cfg.files = r.Files()

@@ -67,9 +67,9 @@ func (l *loader) readMCP() {
 		switch {
 		case !file.Enabled:
 		case file.Auth != "":
-			l.Warn(entry, "this server is off: brood cannot sign in by OAuth; give it a token in headers")
+			l.WarnBroken(entry, "this server is off: brood cannot sign in by OAuth; give it a token in headers")
 		case (file.Command == "") == (file.URL == ""):
-			l.Warn(entry, "this server is off: it needs either a command or a url")
+			l.WarnBroken(entry, "this server is off: it needs either a command or a url")
 		default:
 			l.cfg.MCP = append(l.cfg.MCP, &file.MCPServer)
 		}

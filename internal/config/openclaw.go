@@ -60,7 +60,7 @@ func (l *loader) readUnenforceableTools(agent *Agent) {
 
 func (l *loader) turnOff(agent *Agent, restriction document.Value, tools ...string) {
 	l.MarkUsed(restriction)
-	l.Warn(restriction, "brood cannot enforce this, so it turns off %s", strings.Join(tools, " and "))
+	l.WarnBroken(restriction, "brood cannot enforce this, so it turns off %s", strings.Join(tools, " and "))
 	agent.Off = append(agent.Off, tools...)
 }
 

@@ -148,7 +148,7 @@ func (l *loader) readBinding(v document.Value) {
 	// Dropping a misspelt condition would hand the agent more than was meant.
 	for key, condition := range v.Peek("match").Members() {
 		if !l.IsUsed(condition) {
-			l.Warn(v, "is off, as brood cannot check match.%s", key)
+			l.WarnBroken(v, "is off, as brood cannot check match.%s", key)
 			return
 		}
 	}
