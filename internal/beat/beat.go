@@ -92,11 +92,13 @@ var lineWithNoTask = sync.OnceValue(func() *regexp.Regexp {
 		heading    = `#+(?:\s.*)?`
 		bareBullet = `[-*+]\s*(?:\[[ xX]?\])?`
 		fence      = "```[\\w-]*"
+		// OpenClaw's starter file ends with a link into its own manual.
+		manualLink = `- \[[^\]]*\]\(/gateway/[\w#/-]*\)`
 	)
-	return regexp.MustCompile("^(?:" + heading + "|" + bareBullet + "|" + fence + "|)$")
+	return regexp.MustCompile("^(?:" + heading + "|" + bareBullet + "|" + fence + "|" + manualLink + "|)$")
 })
 
-// Empty reports whether a checklist has only headings, comments, bare bullets and fences.
+// Empty reports whether a checklist has only headings, comments, bare bullets, fences and links to a manual.
 func Empty(checklist string) bool {
 	isLineBreak := func(r rune) bool { return r == '\n' || r == '\r' }
 	for line := range strings.FieldsFuncSeq(htmlComment().ReplaceAllString(checklist, ""), isLineBreak) {

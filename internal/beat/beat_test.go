@@ -32,9 +32,11 @@ func TestEmpty(t *testing.T) {
 	for checklist, want := range map[string]bool{
 		"":                              true,
 		"# a\r\n- [ ]\r\n<!-- b\nc -->": true,
-		"#a":                            false,
-		"- [ ] a":                       false,
-		"# a\rb":                        false,
+		"## Related\n- [Config](/gateway/config-agents)": true,
+		"- [Check the shop](https://example.com/)":       false,
+		"#a":      false,
+		"- [ ] a": false,
+		"# a\rb":  false,
 	} {
 		assert.Equal(t, want, Empty(checklist), checklist)
 	}
