@@ -21,7 +21,7 @@ var lackingParts = map[string]string{
 
 // builtInPlugins are those whose work brood does itself, beside its providers.
 var builtInPlugins = []string{
-	"acpx", "lobster", "memory-core", "brave", "duckduckgo", "searxng", "discord", "slack", "telegram",
+	"acpx", "lobster", "memory-core", "brave", "duckduckgo", "searxng", "discord", "feishu", "slack", "telegram",
 }
 
 // harmlessKeys are the ends of dotted paths. One that starts with a dot may stand at any depth.

@@ -313,3 +313,8 @@ func TestOpenClawFilesLoad(t *testing.T) {
 		assert.NoError(t, err)
 	}
 }
+
+func TestAVariableMayBeWrittenAsANumberOrABoolean(t *testing.T) {
+	cfg := configtest.Parse(t, `{mcp: {servers: {a: {command: "a", env: {PORT: 3000, DEBUG: false}}}}}`)
+	assert.Equal(t, map[string]config.Secret{"PORT": "3000", "DEBUG": "false"}, cfg.MCP[0].Env)
+}

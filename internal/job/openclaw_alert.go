@@ -20,7 +20,7 @@ type writtenDestination struct {
 // writtenAlert is a job's failureAlert, which is an object or false.
 type writtenAlert struct {
 	writtenDestination
-	After      int32
+	After      float64
 	CooldownMs *float64
 	isOff      bool
 }
@@ -44,7 +44,7 @@ func (w *Written) applyAlert(job *broodv1.Job) error {
 		return nil
 	}
 	written := cmp.Or(w.FailureAlert, &writtenAlert{})
-	alert := &broodv1.FailureAlert{Off: written.isOff, After: min(written.After, maxFailures)}
+	alert := &broodv1.FailureAlert{Off: written.isOff, After: int32(max(min(written.After, maxFailures), -1))}
 	if ms := written.CooldownMs; ms != nil {
 		alert.Cooldown = durationpb.New(time.Duration(max(min(*ms, 1e12), -1)) * time.Millisecond)
 	}

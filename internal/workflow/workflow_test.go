@@ -205,3 +205,8 @@ Steps:
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestAConditionMayBeABooleanInCapitals(t *testing.T) {
+	assert.Contains(t, playOut(t, `steps: [{id: a, run: x, when: TRUE}]`, "a"), "broken")
+	assert.NotContains(t, playOut(t, `steps: [{id: a, run: x, when: False}]`, "a"), "broken")
+}

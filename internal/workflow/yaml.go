@@ -101,6 +101,7 @@ func (c *converter) convert(n *yaml.Node, depth int) (Value, error) {
 	case tag == "!!bool":
 		v.Kind = json5.Bool
 		err = n.Decode(&v.Bool)
+		v.Text = strconv.FormatBool(v.Bool) // TRUE is true, in a condition too
 	case tag == "!!int" && strings.Trim(n.Value, "+-0123456789") == "":
 		v.Kind = json5.Number
 		v.Number, err = strconv.ParseFloat(n.Value, 64) // 010 is ten in YAML 1.2

@@ -3,6 +3,7 @@ package document
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/brood-agents/brood/internal/json5"
@@ -35,7 +36,7 @@ type secretProviders struct {
 }
 
 // Decode reads a string or a secret ref. One that cannot be found is empty, with a warning.
-// Under the tag as:"setting" it counts as a secret to mask only if its key is named like one.
+// Under the tag as:"setting" it may be a number or a boolean, and is masked only if its key is named like a secret.
 func (s *Secret) Decode(r *Reader, v Value) {
 	*s = Secret(strings.TrimSpace(r.secretText(v)))
 	if v.Tag.Get("as") != "setting" || v.Node.Kind == json5.Object || namesSecret(v.Key) {
@@ -47,7 +48,12 @@ func (r *Reader) secretText(v Value) string {
 	if v.Node.Kind == json5.Object {
 		return r.secretRef(v)
 	}
-	if !r.want(v, json5.String) {
+	switch isSetting := v.Tag.Get("as") == "setting"; {
+	case isSetting && v.Node.Kind == json5.Number:
+		return v.Node.Text
+	case isSetting && v.Node.Kind == json5.Bool:
+		return strconv.FormatBool(v.Node.Bool)
+	case !r.want(v, json5.String):
 		return ""
 	}
 	if name, ok := strings.CutPrefix(v.Node.Text, "$"); ok && isVariableName(name) {
