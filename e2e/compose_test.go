@@ -52,7 +52,7 @@ type composed struct {
 
 // compose starts them with the file's own commands, environment and replica
 // counts, on the config in a folder. Only the names of hosts, ports and mounted folders are replaced.
-func compose(t *testing.T, binary, config string) composed {
+func compose(t *testing.T, config string) composed {
 	c := composed{rig.Start(t, rig.Options{Idle: true}), map[string][]string{}, rig.FreeAddress(t)}
 	secrets := t.TempDir()
 	require.NoError(t, exec.Command("../deploy/make-secrets", secrets).Run())
@@ -83,7 +83,6 @@ func compose(t *testing.T, binary, config string) composed {
 				"127.0.0.1:9464", metrics, ":9464", metrics, "127.0.0.1:18790", api, ":18790", api, "model:8080",
 				model, "127.0.0.1:8080", model, ":8080", model)
 			cmd := rig.Brood(c.Ctx, strings.Fields(here.Replace(strings.Join(service.Command, " ")))...)
-			cmd.Path = cmp.Or(binary, cmd.Path)
 			for key, value := range service.Environment {
 				cmd.Env = append(cmd.Env, key+"="+here.Replace(value))
 			}
@@ -122,7 +121,7 @@ func startNATS(t *testing.T, options *server.Options) *server.Server {
 
 func TestComposeFileRunsATree(t *testing.T) {
 	t.Parallel()
-	c := compose(t, "", "../deploy/config")
+	c := compose(t, "../deploy/config")
 	root := c.Ask("Hello")
 	assert.Contains(t, root.GetReply(), "I am a script")
 	assert.Len(t, c.Tree(root), 4)

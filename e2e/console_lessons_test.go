@@ -11,6 +11,7 @@ import (
 )
 
 func TestConsoleReviewsLessons(t *testing.T) {
+	t.Parallel()
 	c := rig.Start(t, rig.Options{
 		Script: obey, Config: learning, Files: map[string]string{"workspace/AGENTS.md": "Be brief.\nUse npm.\n"},
 	})

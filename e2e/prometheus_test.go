@@ -109,26 +109,19 @@ func overviewQueries(t *testing.T) map[string][]string {
 	return queries
 }
 
-// The binary is the Dockerfile's, the services are the compose file's, and Prometheus is a real one.
+// The services are the compose file's, and Prometheus is a real one.
 func TestDashboardsAndAlertsFindTheirMetrics(t *testing.T) {
-	dockerfile, err := os.ReadFile("../deploy/Dockerfile")
-	require.NoError(t, err)
-	out := t.TempDir()
-	build := exec.Command("sh", "-c",
-		strings.ReplaceAll(regexp.MustCompile(`RUN (.*go build.*)`).FindStringSubmatch(string(dockerfile))[1], "/out",
-			out))
-	build.Dir = ".."
-	said, err := build.CombinedOutput()
-	require.NoError(t, err, "%s", said)
-	c := compose(t, filepath.Join(out, "brood"), "../deploy/config")
+	t.Parallel()
+	c := compose(t, "../deploy/config")
 
 	// One model call fails and one tool runs, so that every panel has something to show.
 	c.Live("model")[0].Kill()
 	require.Contains(t, c.Ask("Hello").GetError(), "connection refused")
 	model := httptest.NewUnstartedServer(scripted.New(once(didPart, scripted.Tool("session_status", `{}`),
 		scripted.Spawn("part 0"))))
-	model.Listener, err = net.Listen("tcp", c.model)
+	listener, err := net.Listen("tcp", c.model)
 	require.NoError(t, err)
+	model.Listener = listener
 	model.Start()
 	defer model.Close()
 
@@ -166,7 +159,7 @@ func TestTheDashboardsFiguresEqualBroodUsage(t *testing.T) {
 		agents: {entries: {main: {model: "scripted/cheap"}, other: {model: "scripted/dear"}}},
 		models: {providers: {scripted: {baseUrl: "${SCRIPTED_MODEL_URL}", apiKey: "none", models: [
 			{id: "cheap", cost: {input: 3, output: 15}}, {id: "dear", cost: {input: 50, output: 250}}]}}}}`), 0o600))
-	c := compose(t, "", config)
+	c := compose(t, config)
 	panels := overviewQueries(t)
 
 	// The first tree is paid for under a leader that dies unscraped, and a day's old hour is out of the period.
