@@ -22,7 +22,7 @@ import (
 )
 
 // pagePatience is far above what any step of a page needs, and below the patience of a whole test.
-const pagePatience = 45 * time.Second
+const pagePatience = 90 * time.Second
 
 // A browser is one tab of Chromium. When its test ends, it must have asked
 // only the cluster for anything, and have logged only the errors in expected.

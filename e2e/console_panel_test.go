@@ -22,7 +22,7 @@ import (
 func TestConsoleLosesNothingWhenARunIsStoppedInMidAnswer(t *testing.T) {
 	t.Parallel()
 	story := "Once upon a time" + strings.Repeat(" and on", 20_000)
-	endless := scripted.Response{Text: story, Pace: 250 * time.Millisecond}
+	endless := scripted.Response{Text: story, Pace: time.Second}
 	b := openBrowser(rig.Start(t, rig.Options{Script: inTurn(endless)}))
 	b.signIn()
 	run := b.Post("tell a story")

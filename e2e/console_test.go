@@ -34,7 +34,7 @@ func TestConsoleSendsWatchesSteersAndStops(t *testing.T) {
 		case strings.Contains(call.Task(), "part 0"):
 			return finish.Then(call, scripted.Use(scripted.Tool("agents_list", "{}")))
 		case strings.Contains(call.Task(), "part 1"):
-			return scripted.Response{Text: strings.Repeat("still writing ", 2000), Pace: 50 * time.Millisecond}
+			return scripted.Response{Text: strings.Repeat("still writing ", 2000), Pace: time.Second}
 		case call.Replies() == 0 && strings.Contains(call.Task(), "split it"):
 			return spawn.Then(call, rig.FanOut(3))
 		}

@@ -48,7 +48,9 @@ func TestFailureAlertsKeepToTheirThresholdCooldownAndChat(t *testing.T) {
 	}
 	prints(c.Cluster, "cron", "add", "--id", "backup", "--name", "Nightly", "--every", "1d", "Back up")
 	failTimes(c.Cluster, "backup", 0, 3)
-	assert.Regexp(t, `(?s)Nightly.*backup.* has failed 2 times in a row.*no longer taken`, heardBy("2"))
+	alert := heardBy("2")
+	assert.Regexp(t, `(?s)Nightly.*backup.* has failed 2 times in a row.*the model gave no answer`, alert)
+	assert.NotContains(t, alert, "no longer taken", "a provider's own words stay out of a chat")
 
 	prints(c.Cluster, "cron", "add", "--id", "quiet", "--every", "1d", "--no-alert", "Tidy up")
 	failTimes(c.Cluster, "quiet", 0, 2)

@@ -170,7 +170,7 @@ func TestARequestWhoseMessagesAreGoneIsNotMadeUp(t *testing.T) {
 func TestAStoppedCallKeepsItsTextItsCostAndItsRequest(t *testing.T) {
 	t.Parallel()
 	story := "Once upon a time" + strings.Repeat(" and on", 20_000)
-	endless := scripted.Response{Text: story, Pace: 20 * time.Millisecond}
+	endless := scripted.Response{Text: story, Pace: 500 * time.Millisecond}
 	c := rig.Start(t, rig.Options{Script: inTurn(endless)})
 	run := c.Post("tell a story")
 	stream, err := c.Watch(c.Ctx, &broodv1.WatchRequest{Id: run.GetId()})

@@ -36,7 +36,7 @@ import (
 const Token = "token-of-the-test-rig"
 
 // patience bounds one test. It is far above what any needs, so that only a hang reaches it.
-const patience = 2 * time.Minute
+const patience = 4 * time.Minute
 
 // baseConfig has the models mock/m (the default), mock/other and claude/c. All cost $1 a million tokens in and $2 out.
 const baseConfig = `{

@@ -87,7 +87,7 @@ func AlertAddress(
 }
 
 // AlertText tells of a job's last failure, and of its being switched off if that has followed.
-func AlertText(job *broodv1.Job, switchedOff bool) string {
+func AlertText(job *broodv1.Job, why string, switchedOff bool) string {
 	status := job.GetStatus()
 	name := job.GetId()
 	if job.GetName() != "" {
@@ -103,5 +103,5 @@ func AlertText(job *broodv1.Job, switchedOff bool) string {
 	if runID := status.GetLast().GetRunId(); runID != "" {
 		text += ". Its last run was " + record.ShortID(runID)
 	}
-	return text + ".\n\nThe error: " + strings.Join(strings.Fields(status.GetLast().GetSummary()), " ")
+	return text + ".\n\nThe error: " + strings.Join(strings.Fields(why), " ")
 }

@@ -126,20 +126,7 @@ func chatText(rec *storev1.DeliveryRecord) string {
 	case run.GetState() == record.OK:
 		return cmp.Or(rec.GetDelivery().GetText(), run.GetReply())
 	default:
-		return fmt.Sprintf("Run %s failed: %s", record.ShortID(run.GetId()), failureText(run))
-	}
-}
-
-// failureText leaves out a provider's own words, which can name the operator's account, keys and spending.
-func failureText(run *broodv1.Run) string {
-	details := fmt.Sprintf("The operator finds the details with `brood tree %s`.", record.ShortID(run.GetId()))
-	switch run.GetEndReason() {
-	case broodv1.EndReason_END_REASON_MODEL:
-		return "the model gave no answer. " + details
-	case broodv1.EndReason_END_REASON_CONTEXT:
-		return "the conversation does not fit the model's window. " + details
-	default:
-		return record.Clip(strings.Join(strings.Fields(run.GetError()), " "), maxErrorBytes)
+		return fmt.Sprintf("Run %s failed: %s", record.ShortID(run.GetId()), outgoing.Failure(run))
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/brood-agents/brood/internal/address"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/job"
+	"github.com/brood-agents/brood/internal/outgoing"
 	"github.com/brood-agents/brood/internal/refusal"
 	"github.com/brood-agents/brood/internal/rights"
 )
@@ -36,8 +37,12 @@ func (s *Service) tellOfFailure(
 	due := j.GetStatus().GetLast().GetDueAt().AsTime()
 	for i, to := range addresses {
 		id := fmt.Sprintf("job-alert:%s:%d:%d", j.GetId(), due.UnixMilli(), i)
+		why := j.GetStatus().GetLast().GetSummary()
+		if to.GetChat() != nil && run.GetError() != "" {
+			why = outgoing.Failure(run)
+		}
 		post := &busv1.Post{
-			Id: id, Address: to, Text: job.AlertText(j, switchedOff), Run: run,
+			Id: id, Address: to, Text: job.AlertText(j, why, switchedOff), Run: run,
 			Rights: rights.UserOnly(rec.GetRights()),
 		}
 		_, err := s.Commands.Do(ctx, &busv1.Command{Key: id, Kind: &busv1.Command_Post{Post: post}})
