@@ -101,6 +101,16 @@ func TestOnlyAFileOfTheRunsOwnFolderIsSent(t *testing.T) {
 	}
 }
 
+func TestAReplyCannotSendAFileThatItWouldNeedApprovalToRead(t *testing.T) {
+	t.Parallel()
+	c := startChat(t, "telegram", knownPeople, rig.Options{
+		Config: firstIsOwner + `tools: {approve: ["read", "grep"]},`,
+		Files:  map[string]string{"workspace/plans.txt": "the plans"},
+		Script: func(*scripted.Call) scripted.Response { return scripted.Say("MEDIA:plans.txt") },
+	})
+	assert.Contains(t, c.talk(direct("1", "send it")), "may not read files")
+}
+
 func TestATableAndAProductArriveReadable(t *testing.T) {
 	onEachPlatform(t, func(t *testing.T, name string) {
 		c := startChat(t, name, knownPeople, rig.Options{Script: func(*scripted.Call) scripted.Response {

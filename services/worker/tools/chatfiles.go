@@ -58,7 +58,7 @@ func outwaitStore(ctx context.Context, attempt func() error) error {
 
 // readChatFile reads a file as the last step left it. Its only errors are those that may pass.
 func (e *Env) readChatFile(ctx context.Context, path string) (store.ChatFile, error) {
-	if !e.Policy.Allows(string(policy.Read)) {
+	if !e.Policy.Allows(string(policy.Read)) || e.NeedsApproval(policy.Read) {
 		return store.ChatFile{Fault: "this agent may not read files here"}, nil
 	}
 	inFolder, isInFolder := e.pathInOwnFolder(path)
