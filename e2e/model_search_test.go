@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -67,7 +68,7 @@ func (h hostedSearch) start(t *testing.T, config string, answer func(w http.Resp
 	})
 	const format = `models: {providers: {%s: {api: %q, baseUrl: "%s/v1", apiKey: "key-of-the-maker", models: [
 			{id: "big", maxTokens: 1000, cost: {input: 1, output: 2}}, {id: %q, cost: {input: 1, output: 2}}]}}},
-		agents: {defaults: {model: "%[1]s/big"}}, `
+		agents: {defaults: {model: "%[1]s/big"}, list: [{id: "main"}, {id: "thrifty", budget: {dailyCostUsd: 0.1}}]}, `
 	return rig.Start(t, rig.Options{Config: fmt.Sprintf(format, h.provider, h.api, url, h.smallModel()) + config})
 }
 
@@ -110,10 +111,31 @@ func TestTheModelsProviderSearchesAndTheRunPaysForIt(t *testing.T) {
 				SessionKey: "short", Text: search + order("web_search", "query", "eel"),
 				Budget: &broodv1.Budget{MaxCostUsd: 0.06},
 			}
-			assert.Regexp(t, `(?s)Cod is a fish.*budget has too little left`, c.Reply(c.Submit(short)))
+			assert.Regexp(t, `(?s)Cod is a fish.*\(maxCostUsd\) has too little left`, c.Reply(c.Submit(short)))
 			assert.Len(t, searches, 1)
 		})
 	}
+}
+
+func TestSearchesMadeAtOnceStayWithinADailyBudget(t *testing.T) {
+	t.Parallel()
+	h := hostedSearches[0]
+	var searches atomic.Int32
+	c := h.start(t, "", func(w http.ResponseWriter, _ []byte) {
+		searches.Add(1)
+		fmt.Fprint(w, h.answer)
+	})
+	search := order("web_search", "query", "cod")
+	var runs []*broodv1.Run
+	for i := range 8 {
+		runs = append(runs, c.Submit(&broodv1.SendRequest{AgentId: "thrifty", SessionKey: fmt.Sprint(i), Text: search}))
+	}
+	replies := ""
+	for _, run := range runs {
+		replies += c.Reply(run)
+	}
+	assert.EqualValues(t, 3, searches.Load(), "each costs $0.02, and needs $0.044 to be left")
+	assert.Contains(t, replies, "(dailyCostUsd) has too little left for a search")
 }
 
 func TestARefusedSearchGoesToTheRunsOwnModelAndAFailedOneIsAnError(t *testing.T) {

@@ -119,7 +119,7 @@ func searchUsage(m *config.Model, used tokens, searches int) *broodv1.Usage {
 	return usage
 }
 
-// MostSearchUsage is what a budget must have left for a search.
+// MostSearchUsage is what is reserved for a search.
 func MostSearchUsage(m *config.Model) *broodv1.Usage {
 	return searchUsage(m, tokens{input: searchInputTokens, output: searchOutputTokens}, 1)
 }

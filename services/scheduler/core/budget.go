@@ -30,10 +30,7 @@ func (c *Core) eachAccount(r *run, visit func(*account)) {
 	}
 }
 
-// reserve sets aside what r's next model call may use. If only other calls'
-// reservations stand in the way, it makes r wait for them and returns false. If
-// the budget itself is too small, r gets what is left, and its worker either
-// shortens the call or ends the run.
+// reserve sets aside what r's next model call may use. It returns false if r must wait.
 func (c *Core) reserve(r *run) bool {
 	if trait.Unforeseeable(r.rec.GetSpec()) {
 		r.rec.ShortOf = c.spentBudget(r)
@@ -43,7 +40,13 @@ func (c *Core) reserve(r *run) bool {
 	if needed == nil || len(r.rec.GetOpenCalls()) > 0 {
 		return true
 	}
-	reserved := c.fairPart(r, needed)
+	return c.reserveAmount(r, c.fairPart(r, needed))
+}
+
+// reserveAmount makes an amount r's reservation. If only other calls' reservations stand in the way, it makes r wait
+// for them and returns false. If a budget itself is too small, r gets what is left, and its worker shortens the call
+// or gives it up.
+func (c *Core) reserveAmount(r *run, reserved *storev1.Amount) bool {
 	shortOf := ""
 	// fit narrows the reservation to what a budget has left.
 	fit := func(a *account, tokens int64, usd float64, name func(inTokens bool) string) bool {

@@ -3,6 +3,9 @@ package core
 import (
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
+	busv1 "github.com/brood-agents/brood/gen/brood/bus/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 )
 
@@ -40,13 +43,17 @@ func (c *Core) hasRoomForCommand(q *queue) bool {
 }
 
 // startCall commits the intent to make a call with side effects, unless r must queue for it first.
-func (c *Core) startCall(r *run, callID string, command bool) {
+func (c *Core) startCall(r *run, step *busv1.Step) {
+	command := step.GetCommand()
 	if !c.regainSlot(r) || command && !c.hasRoomForLongCall(r) {
 		r.rec.AwaitsCommand = command
 		c.requeue(r)
 		return
 	}
-	r.rec.StartedCall = callID
+	if limit := step.GetCallLimit(); limit != nil && !c.reserveAmount(r, proto.CloneOf(limit)) {
+		return
+	}
+	r.rec.StartedCall = step.GetStartCall()
 	c.watchForLongCall(r, command)
 }
 

@@ -208,6 +208,8 @@ func (s *script) step(id string, a args) *busv1.Step {
 	}
 	if len(reply.GetParts()) > 0 {
 		step.Message = reply
+	}
+	if step.GetMessage() != nil || a.has("result") && a.has("cost") {
 		step.Usage = &broodv1.Usage{CostUsd: a.number("cost", 0)}
 	}
 	s.reportCache(step, a)
@@ -229,6 +231,9 @@ func (s *script) step(id string, a args) *busv1.Step {
 		}
 	case a.has("start"):
 		step.Next = &busv1.Step_StartCall{StartCall: a.text("start")}
+		if a.has("limit") {
+			step.CallLimit = &storev1.Amount{Usd: a.number("limit", 0)}
+		}
 	case a.has("claim"):
 		step.Next = &busv1.Step_ClaimFolder{ClaimFolder: a.text("claim")}
 	case a.has("sleep"):

@@ -37,6 +37,9 @@ func (s *simulation) workOnCall(step *busv1.Step, t *simTask, call string) {
 		if t.intent == call {
 			s.effects[call]++
 		}
+		if reserved := rec.GetReservation(); reserved != nil && t.intent == call {
+			step.Usage = &broodv1.Usage{CostUsd: reserved.GetUsd()}
+		}
 		step.Results = []*broodv1.ToolResult{{CallId: call}}
 	case rec.GetFolder() == "" && s.chance(60):
 		step.Next = &busv1.Step_ClaimFolder{ClaimFolder: pick(s, "f", "g")}
@@ -52,6 +55,9 @@ func (s *simulation) workOnCall(step *busv1.Step, t *simTask, call string) {
 		t.intent = call
 		step.Command = s.chance(50)
 		step.Next = &busv1.Step_StartCall{StartCall: call}
+		if s.chance(30) {
+			step.CallLimit = &storev1.Amount{Usd: 0.5}
+		}
 	}
 }
 

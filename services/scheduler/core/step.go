@@ -173,7 +173,7 @@ func (c *Core) writeReply(r *run, m *broodv1.Message) {
 func (c *Core) advance(r *run, step *busv1.Step) {
 	switch next := step.GetNext().(type) {
 	case *busv1.Step_StartCall:
-		c.startCall(r, next.StartCall, step.GetCommand())
+		c.startCall(r, step)
 	case *busv1.Step_Stay:
 		if step.GetCommand() {
 			c.watchForLongCall(r, false)

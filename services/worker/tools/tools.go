@@ -75,6 +75,11 @@ type Call struct {
 	Run func(ctx context.Context) (string, error)
 	// Effects marks a call that must never run twice, nor beside another.
 	Effects bool
+	// Limit is the most that Run may spend, which needs Effects. Before Run, Reserved is set to what the budgets
+	// have granted of it, and ShortOf names the one that has less.
+	Limit    *storev1.Amount
+	Reserved *storev1.Amount
+	ShortOf  string
 	// Command marks a call that starts a process, of which only so many may run for long at once.
 	Command bool
 	// Wait, if set, holds the call until something outside the run answers. It needs a reason and a
@@ -90,7 +95,7 @@ type Call struct {
 	Images []*broodv1.Part
 	// FileChanges says, once Run has returned, what it has done for the list in Run.files.
 	FileChanges *busv1.FileChanges
-	// Usage is what Run has spent at Model, if anything. Only a call with Effects may spend.
+	// Usage is what Run has spent at Model, if anything.
 	Usage *broodv1.Usage
 	Model string
 	// changesKnown says that Run sets FileChanges itself. Otherwise a watch does.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/model"
 	"github.com/brood-agents/brood/internal/modelroute"
@@ -66,8 +66,13 @@ func prepareSearch(_ context.Context, env *Env, args searchArgs) (*Call, error) 
 	}
 	var call *Call
 	call = jsonCall(func(ctx context.Context) (searched, error) { return env.searchByModel(ctx, call, args) })
-	// It is paid for. So it never runs twice, and each has a step of its own, which the next one's budget counts.
-	call.Effects = true
+	call.Effects = true // it is paid for, so it never runs twice
+	call.Limit = &storev1.Amount{}
+	for _, m := range env.searchModels() {
+		most := mostForSearch(m)
+		call.Limit.Tokens = max(call.Limit.GetTokens(), most.GetTokens())
+		call.Limit.Usd = max(call.Limit.GetUsd(), most.GetUsd())
+	}
 	return call, nil
 }
 
@@ -78,8 +83,11 @@ func (e *Env) searchByModel(ctx context.Context, call *Call, args searchArgs) (s
 	defer cancel()
 	failure := errors.New("the model's provider has no key")
 	for _, m := range e.searchModels() {
-		if err := e.checkSearchBudget(ctx, m); err != nil {
+		if err := modelroute.CheckPrice(e.Record.GetSpec(), m); err != nil {
 			return searched{}, err
+		}
+		if !modelroute.Covers(call.Reserved, mostForSearch(m)) {
+			return searched{}, fmt.Errorf("not run: %s has too little left for a search", call.ShortOf)
 		}
 		for _, credential := range e.Config.Credentials(e.Agent, m.Provider) {
 			found, usage, err := e.models.Search(ctx, m, credential.Key, args.Query)
@@ -105,29 +113,7 @@ func searchedOf(found *model.Found, count int) searched {
 	return result
 }
 
-// checkSearchBudget refuses a search that the budget of the run, or of one above it, might not cover.
-func (e *Env) checkSearchBudget(ctx context.Context, m *config.Model) error {
-	if err := modelroute.CheckPrice(e.Record.GetSpec(), m); err != nil {
-		return err
-	}
+func mostForSearch(m *config.Model) *storev1.Amount {
 	most := model.MostSearchUsage(m)
-	for id := e.Record.GetRun().GetId(); id != ""; {
-		rec, err := e.DB.Run(ctx, id)
-		if err != nil {
-			return e.storeError(err)
-		}
-		run, carried := rec.GetRun(), rec.GetCarried()
-		after := record.AddUsage(run.GetTreeUsage(), most)
-		tokens := record.UncachedTokens(after) + carried.GetTokens()
-		if exceeds(run.GetBudget(), tokens, after.GetCostUsd()+carried.GetUsd()) {
-			return errors.New("not run: a search is paid for, and the budget has too little left for one")
-		}
-		id = run.GetParentRunId()
-	}
-	return nil
-}
-
-func exceeds(budget *broodv1.Budget, tokens int64, usd float64) bool {
-	return budget.GetMaxTokens() > 0 && tokens > budget.GetMaxTokens() ||
-		budget.GetMaxCostUsd() > 0 && usd > budget.GetMaxCostUsd()
+	return &storev1.Amount{Tokens: record.UncachedTokens(most), Usd: most.GetCostUsd()}
 }

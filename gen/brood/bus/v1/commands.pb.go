@@ -1477,6 +1477,8 @@ type Step struct {
 	RuntimeState *v11.RuntimeState `protobuf:"bytes,19,opt,name=runtime_state,json=runtimeState,proto3" json:"runtime_state,omitempty"`
 	// Whether start_call or stay is for a command, of which only so many may run for long at once.
 	Command bool `protobuf:"varint,25,opt,name=command,proto3" json:"command,omitempty"`
+	// The most that start_call may spend, if it is paid for. That is reserved as for a model call.
+	CallLimit *v11.Amount `protobuf:"bytes,26,opt,name=call_limit,json=callLimit,proto3" json:"call_limit,omitempty"`
 	// Text for the person who reads the run's replies, if there is one, that must not wait for the run's end.
 	Say string `protobuf:"bytes,21,opt,name=say,proto3" json:"say,omitempty"`
 	// A staged save of the run's folder, which is committed with the step.
@@ -1636,6 +1638,13 @@ func (x *Step) GetCommand() bool {
 		return x.Command
 	}
 	return false
+}
+
+func (x *Step) GetCallLimit() *v11.Amount {
+	if x != nil {
+		return x.CallLimit
+	}
+	return nil
 }
 
 func (x *Step) GetSay() string {
@@ -2534,7 +2543,7 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"retryAfter\"\x18\n" +
 	"\x06Resend\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"\t\n" +
-	"\aInspect\"\xbd\t\n" +
+	"\aInspect\"\xf4\t\n" +
 	"\x04Step\x12)\n" +
 	"\x05lease\x18\x01 \x01(\v2\x13.brood.bus.v1.LeaseR\x05lease\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12%\n" +
@@ -2553,7 +2562,9 @@ const file_brood_bus_v1_commands_proto_rawDesc = "" +
 	"\bactivity\x18\n" +
 	" \x01(\tR\bactivity\x12A\n" +
 	"\rruntime_state\x18\x13 \x01(\v2\x1c.brood.store.v1.RuntimeStateR\fruntimeState\x12\x18\n" +
-	"\acommand\x18\x19 \x01(\bR\acommand\x12\x10\n" +
+	"\acommand\x18\x19 \x01(\bR\acommand\x125\n" +
+	"\n" +
+	"call_limit\x18\x1a \x01(\v2\x16.brood.store.v1.AmountR\tcallLimit\x12\x10\n" +
 	"\x03say\x18\x15 \x01(\tR\x03say\x12\x17\n" +
 	"\asave_id\x18d \x01(\x03R\x06saveId\x12<\n" +
 	"\ffile_changes\x18Z \x01(\v2\x19.brood.bus.v1.FileChangesR\vfileChanges\x123\n" +
@@ -2743,36 +2754,37 @@ var file_brood_bus_v1_commands_proto_depIdxs = []int32{
 	37, // 50: brood.bus.v1.Step.model_routes:type_name -> brood.store.v1.RouteList
 	38, // 51: brood.bus.v1.Step.prompt:type_name -> brood.store.v1.PromptSize
 	50, // 52: brood.bus.v1.Step.runtime_state:type_name -> brood.store.v1.RuntimeState
-	18, // 53: brood.bus.v1.Step.file_changes:type_name -> brood.bus.v1.FileChanges
-	51, // 54: brood.bus.v1.Step.result_images:type_name -> brood.v1.Part
-	21, // 55: brood.bus.v1.Step.finish:type_name -> brood.bus.v1.Finish
-	22, // 56: brood.bus.v1.Step.fail:type_name -> brood.bus.v1.Fail
-	45, // 57: brood.bus.v1.Step.sleep:type_name -> google.protobuf.Duration
-	23, // 58: brood.bus.v1.Step.wait_for:type_name -> brood.bus.v1.WaitFor
-	45, // 59: brood.bus.v1.Step.await:type_name -> google.protobuf.Duration
-	52, // 60: brood.bus.v1.FileChanges.made:type_name -> brood.v1.MadeFile
-	4,  // 61: brood.bus.v1.Action.spawn:type_name -> brood.bus.v1.Submit
-	53, // 62: brood.bus.v1.Action.yield:type_name -> brood.store.v1.Wake
-	6,  // 63: brood.bus.v1.Action.kill:type_name -> brood.bus.v1.Cancel
-	9,  // 64: brood.bus.v1.Action.steer:type_name -> brood.bus.v1.Steer
-	20, // 65: brood.bus.v1.Action.send:type_name -> brood.bus.v1.Send
-	13, // 66: brood.bus.v1.Action.post:type_name -> brood.bus.v1.Post
-	3,  // 67: brood.bus.v1.Action.refuse:type_name -> brood.bus.v1.Refusal
-	4,  // 68: brood.bus.v1.Send.submit:type_name -> brood.bus.v1.Submit
-	45, // 69: brood.bus.v1.Send.wait:type_name -> google.protobuf.Duration
-	54, // 70: brood.bus.v1.Finish.output:type_name -> google.protobuf.Value
-	55, // 71: brood.bus.v1.Fail.reason:type_name -> brood.v1.EndReason
-	56, // 72: brood.bus.v1.WaitFor.waits:type_name -> brood.store.v1.Wait
-	45, // 73: brood.bus.v1.WaitFor.expires_after:type_name -> google.protobuf.Duration
-	43, // 74: brood.bus.v1.WaitFor.also_tell:type_name -> brood.store.v1.Address
-	29, // 75: brood.bus.v1.Changes.ended:type_name -> brood.v1.Run
-	57, // 76: brood.bus.v1.DormantTree.runs:type_name -> brood.store.v1.RunRecord
-	58, // 77: brood.bus.v1.DormantTree.sessions:type_name -> brood.store.v1.SessionRecord
-	78, // [78:78] is the sub-list for method output_type
-	78, // [78:78] is the sub-list for method input_type
-	78, // [78:78] is the sub-list for extension type_name
-	78, // [78:78] is the sub-list for extension extendee
-	0,  // [0:78] is the sub-list for field type_name
+	36, // 53: brood.bus.v1.Step.call_limit:type_name -> brood.store.v1.Amount
+	18, // 54: brood.bus.v1.Step.file_changes:type_name -> brood.bus.v1.FileChanges
+	51, // 55: brood.bus.v1.Step.result_images:type_name -> brood.v1.Part
+	21, // 56: brood.bus.v1.Step.finish:type_name -> brood.bus.v1.Finish
+	22, // 57: brood.bus.v1.Step.fail:type_name -> brood.bus.v1.Fail
+	45, // 58: brood.bus.v1.Step.sleep:type_name -> google.protobuf.Duration
+	23, // 59: brood.bus.v1.Step.wait_for:type_name -> brood.bus.v1.WaitFor
+	45, // 60: brood.bus.v1.Step.await:type_name -> google.protobuf.Duration
+	52, // 61: brood.bus.v1.FileChanges.made:type_name -> brood.v1.MadeFile
+	4,  // 62: brood.bus.v1.Action.spawn:type_name -> brood.bus.v1.Submit
+	53, // 63: brood.bus.v1.Action.yield:type_name -> brood.store.v1.Wake
+	6,  // 64: brood.bus.v1.Action.kill:type_name -> brood.bus.v1.Cancel
+	9,  // 65: brood.bus.v1.Action.steer:type_name -> brood.bus.v1.Steer
+	20, // 66: brood.bus.v1.Action.send:type_name -> brood.bus.v1.Send
+	13, // 67: brood.bus.v1.Action.post:type_name -> brood.bus.v1.Post
+	3,  // 68: brood.bus.v1.Action.refuse:type_name -> brood.bus.v1.Refusal
+	4,  // 69: brood.bus.v1.Send.submit:type_name -> brood.bus.v1.Submit
+	45, // 70: brood.bus.v1.Send.wait:type_name -> google.protobuf.Duration
+	54, // 71: brood.bus.v1.Finish.output:type_name -> google.protobuf.Value
+	55, // 72: brood.bus.v1.Fail.reason:type_name -> brood.v1.EndReason
+	56, // 73: brood.bus.v1.WaitFor.waits:type_name -> brood.store.v1.Wait
+	45, // 74: brood.bus.v1.WaitFor.expires_after:type_name -> google.protobuf.Duration
+	43, // 75: brood.bus.v1.WaitFor.also_tell:type_name -> brood.store.v1.Address
+	29, // 76: brood.bus.v1.Changes.ended:type_name -> brood.v1.Run
+	57, // 77: brood.bus.v1.DormantTree.runs:type_name -> brood.store.v1.RunRecord
+	58, // 78: brood.bus.v1.DormantTree.sessions:type_name -> brood.store.v1.SessionRecord
+	79, // [79:79] is the sub-list for method output_type
+	79, // [79:79] is the sub-list for method input_type
+	79, // [79:79] is the sub-list for extension type_name
+	79, // [79:79] is the sub-list for extension extendee
+	0,  // [0:79] is the sub-list for field type_name
 }
 
 func init() { file_brood_bus_v1_commands_proto_init() }

@@ -987,6 +987,9 @@ func (this *Step) EqualVT(that *Step) bool {
 	if this.Command != that.Command {
 		return false
 	}
+	if !this.CallLimit.EqualVT(that.CallLimit) {
+		return false
+	}
 	if !this.FileChanges.EqualVT(that.FileChanges) {
 		return false
 	}
@@ -3164,6 +3167,18 @@ func (m *Step) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0xd2
 	}
+	if m.CallLimit != nil {
+		size, err := m.CallLimit.MarshalToSizedBufferVT(dAtA[:i])
+		if err != nil {
+			return 0, err
+		}
+		i -= size
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xd2
+	}
 	if m.Command {
 		i--
 		if m.Command {
@@ -4827,6 +4842,10 @@ func (m *Step) SizeVT() (n int) {
 	}
 	if m.Command {
 		n += 3
+	}
+	if m.CallLimit != nil {
+		l = m.CallLimit.SizeVT()
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	if m.FileChanges != nil {
 		l = m.FileChanges.SizeVT()
@@ -9371,6 +9390,42 @@ func (m *Step) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Command = bool(v != 0)
+		case 26:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field CallLimit", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			if m.CallLimit == nil {
+				m.CallLimit = &v11.Amount{}
+			}
+			if err := m.CallLimit.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
+			iNdEx = postIndex
 		case 90:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field FileChanges", wireType)

@@ -105,6 +105,8 @@ func (b *callBatch) runStarted(call *broodv1.ToolCall, intent *tools.Call) error
 	default:
 		b.tidyAfterCommit(intent)
 		b.ran = append(b.ran, intent)
+		intent.Reserved = b.Record.GetReservation()
+		intent.ShortOf = b.Record.GetShortOf()
 		err := b.run(call, intent, result)
 		b.step.FileChanges = intent.FileChanges
 		b.step.Usage = intent.Usage
@@ -158,6 +160,7 @@ func (b *callBatch) add(call *broodv1.ToolCall) (full bool) {
 		b.intent = prepared
 		step.Next = &busv1.Step_StartCall{StartCall: call.GetId()}
 		step.Command = prepared.Command
+		step.CallLimit = prepared.Limit
 		step.Activity = call.GetName()
 		return true
 	case b.mustCommit:
