@@ -100,6 +100,10 @@ func TestTheModelsProviderSearchesAndTheRunPaysForIt(t *testing.T) {
 			body := receive(c, searches)
 			assert.Equal(t, h.smallModel(), modelIn(t, body))
 			assert.NotContains(t, string(body), "private remark")
+			assert.Equal(t, broodv1.CallPurpose_CALL_PURPOSE_SEARCH, callsOf(c, run)[1].GetPurpose())
+			stored, err := requestOf(c, run, 2)
+			require.NoError(t, err)
+			assert.Equal(t, string(body), stored)
 			usage := run.GetTreeUsage()
 			assert.EqualValues(t, 12_000, usage.GetInputTokens())
 			assert.InDelta(t, 0.012+0.00024+0.01, usage.GetCostUsd(), 1e-9)
@@ -115,6 +119,24 @@ func TestTheModelsProviderSearchesAndTheRunPaysForIt(t *testing.T) {
 			assert.Len(t, searches, 1)
 		})
 	}
+}
+
+func TestASearchLeavesTheRunsModelAsItIs(t *testing.T) {
+	t.Parallel()
+	h := hostedSearches[0]
+	reached, checked := make(chan struct{}), make(chan struct{})
+	defer close(checked)
+	c := h.start(t, "", func(w http.ResponseWriter, body []byte) {
+		if bytes.Contains(body, []byte(`"eel"`)) {
+			close(reached)
+			<-checked
+		}
+		fmt.Fprint(w, h.answer)
+	})
+	text := order("web_search", "query", "cod") + order("web_search", "query", "eel")
+	run := c.Submit(&broodv1.SendRequest{Text: text})
+	receive(c, reached)
+	assert.Equal(t, "anthropic/big", c.Tree(run)[0].GetModel())
 }
 
 func TestSearchesMadeAtOnceStayWithinADailyBudget(t *testing.T) {
@@ -153,6 +175,7 @@ func TestARefusedSearchGoesToTheRunsOwnModelAndAFailedOneIsAnError(t *testing.T)
 	run := c.Ask(order("web_search", "query", "cod"))
 	assert.Contains(t, run.GetReply(), "the search at anthropic failed: the search ended with too_many_requests")
 	assert.InDelta(t, 0.0025+0.00004, run.GetTreeUsage().GetCostUsd(), 1e-9, "its tokens count, and no fee")
+	assert.Equal(t, broodv1.CallOutcome_CALL_OUTCOME_FAILED, callsOf(c, run)[1].GetOutcome())
 }
 
 func TestTheProvidersSearchObeysThePolicyAndTheSwitch(t *testing.T) {

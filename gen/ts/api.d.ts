@@ -1455,6 +1455,7 @@ export type CallPurpose =
   | "CALL_PURPOSE_SUMMARY"
   | "CALL_PURPOSE_KEEP_ALIVE"
   | "CALL_PURPOSE_PROBE"
+  | "CALL_PURPOSE_SEARCH"
 
 export interface ModelCall {
   number: number

@@ -71,15 +71,10 @@ func decodePreamble(data Parts[[]byte]) (*Preamble, error) {
 
 // form describes a request that is about to be sent with this body.
 func (req *Request) form(body *requestBody) *storev1.RequestForm {
-	m := req.Model
 	form := &storev1.RequestForm{
 		Tools: []byte(req.digests[toolsPart]), System: []byte(req.digests[systemPart]),
-		Notes: []byte(req.digests[notesPart]),
-		Model: &storev1.ModelTraits{
-			Provider: m.Provider, Id: m.ID, Api: string(m.API), VendorHost: vendorHostOf(m),
-			Reasoning: m.Reasoning, Images: m.Images, NoTools: m.NoTools, Temperature: m.Temperature,
-			CacheRetention: string(m.Cache), OllamaWindow: int32(m.OllamaWindow),
-		},
+		Notes:    []byte(req.digests[notesPart]),
+		Model:    traitsOf(req.Model),
 		Thinking: string(req.Thinking), MaxTokens: int32(req.MaxTokens), CacheKey: req.CacheKey,
 		HasFormat: req.Format != nil, FormatBeforeTools: req.FormatBeforeTools,
 		Enforced:         req.enforced.schema != nil || req.enforced.demand != nil,
@@ -90,6 +85,23 @@ func (req *Request) form(body *requestBody) *storev1.RequestForm {
 		form.DemandedTool = &req.Demand.Name
 	}
 	return form
+}
+
+func traitsOf(m *config.Model) *storev1.ModelTraits {
+	return &storev1.ModelTraits{
+		Provider: m.Provider, Id: m.ID, Api: string(m.API), VendorHost: vendorHostOf(m),
+		Reasoning: m.Reasoning, Images: m.Images, NoTools: m.NoTools, Temperature: m.Temperature,
+		CacheRetention: string(m.Cache), OllamaWindow: int32(m.OllamaWindow),
+	}
+}
+
+func modelWith(traits *storev1.ModelTraits) *config.Model {
+	return &config.Model{
+		Provider: traits.GetProvider(), ID: traits.GetId(), API: config.API(traits.GetApi()),
+		BaseURL: traits.GetVendorHost(), Reasoning: traits.GetReasoning(), Images: traits.GetImages(),
+		NoTools: traits.GetNoTools(), Temperature: traits.Temperature,
+		Cache: config.CacheRetention(traits.GetCacheRetention()), OllamaWindow: int(traits.GetOllamaWindow()),
+	}
 }
 
 // ErrOtherBody means that a body has come out otherwise than it was sent.
@@ -123,14 +135,8 @@ func requestOf(
 	if err != nil {
 		return Request{}, err
 	}
-	traits := form.GetModel()
 	req := Request{
-		Model: &config.Model{
-			Provider: traits.GetProvider(), ID: traits.GetId(), API: config.API(traits.GetApi()),
-			BaseURL: traits.GetVendorHost(), Reasoning: traits.GetReasoning(), Images: traits.GetImages(),
-			NoTools: traits.GetNoTools(), Temperature: traits.Temperature,
-			Cache: config.CacheRetention(traits.GetCacheRetention()), OllamaWindow: int(traits.GetOllamaWindow()),
-		},
+		Model:    modelWith(form.GetModel()),
 		Preamble: preamble, Messages: messages, Thinking: config.Thinking(form.GetThinking()),
 		MaxTokens: int(form.GetMaxTokens()), CacheKey: form.GetCacheKey(),
 		FormatBeforeTools: form.GetFormatBeforeTools(), withoutReasoning: form.GetWithoutReasoning(),

@@ -9,12 +9,14 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
+
+	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
 	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 )
 
-// A search is a call of its own, in which the provider runs its hosted tool once. It shares no encoder with
-// the calls of the model loop, whose stored requests must be written again byte for byte.
+// A search is a call of its own, in which the provider runs its hosted tool once.
 
 const (
 	// searchFee is in dollars a search, beside its tokens. Anthropic and OpenAI both list $10 a thousand.
@@ -56,10 +58,7 @@ func (c *Client) Search(
 	ctx context.Context, m *config.Model, key config.Secret, query string,
 ) (*Found, *broodv1.Usage, error) {
 	req := &Request{Model: m, Key: key}
-	body, answer := responsesSearch(m, query)
-	if m.API == config.AnthropicMessages {
-		body, answer = messagesSearch(m, query)
-	}
+	body, answer := encodeSearch(m, query)
 	wasTaken, err := c.postSearch(ctx, req, body, answer)
 	switch {
 	case err != nil && wasTaken:
@@ -79,13 +78,35 @@ func (c *Client) Search(
 	return found, usage, nil
 }
 
-// postSearch also reports whether the provider may have done the work, even if no answer could be read.
-func (c *Client) postSearch(ctx context.Context, req *Request, body any, answer searchAnswer) (wasTaken bool, _ error) {
-	encoded, err := json.Marshal(body)
-	if err != nil {
-		return false, unsendable(err)
+func encodeSearch(m *config.Model, query string) (body []byte, _ searchAnswer) {
+	request, answer := responsesSearch(m, query)
+	if m.API == config.AnthropicMessages {
+		request, answer = messagesSearch(m, query)
 	}
-	post, err := protocolOf(req.Model).newPost(ctx, req, req.Model.API.Path(), bytes.NewReader(encoded))
+	body, _ = json.Marshal(request) // it holds only strings and numbers
+	return body, answer
+}
+
+// SearchForm describes the request that Search sends.
+func SearchForm(m *config.Model, query string) *storev1.RequestForm {
+	body, _ := encodeSearch(m, query)
+	return &storev1.RequestForm{Model: traitsOf(m), Checksum: xxhash.Sum64(body)}
+}
+
+// RebuildSearch writes the body of a search again.
+func RebuildSearch(form *storev1.RequestForm, query string) (string, error) {
+	body, _ := encodeSearch(modelWith(form.GetModel()), query)
+	if xxhash.Sum64(body) != form.GetChecksum() {
+		return "", ErrOtherBody
+	}
+	return string(body), nil
+}
+
+// postSearch also reports whether the provider may have done the work, even if no answer could be read.
+func (c *Client) postSearch(
+	ctx context.Context, req *Request, body []byte, answer searchAnswer,
+) (wasTaken bool, _ error) {
+	post, err := protocolOf(req.Model).newPost(ctx, req, req.Model.API.Path(), bytes.NewReader(body))
 	if err != nil {
 		return false, unsendable(err)
 	}

@@ -4,6 +4,7 @@ package sent
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
@@ -57,11 +58,27 @@ func Body(
 func Rebuild(
 	request *storev1.StoredRequest, spec *storev1.Spec, preamble model.Parts[[]byte], transcript []*broodv1.Message,
 ) (string, error) {
+	if callID := request.GetView().GetSearchCall(); callID != "" {
+		return model.RebuildSearch(request.GetForm(), queryOf(transcript, callID))
+	}
 	view, err := window.Rebuild(transcript, request.GetView(), spec.GetSummaryGuidance())
 	if err != nil {
 		return "", err
 	}
 	return model.Rebuild(request.GetForm(), preamble, view.Messages(), spec.GetOutputSchema())
+}
+
+// queryOf returns what a tool call of the last message searched for, or "" if it is no longer there.
+func queryOf(transcript []*broodv1.Message, callID string) string {
+	var arguments struct{ Query string }
+	for _, m := range transcript[max(len(transcript)-1, 0):] {
+		for _, call := range record.Calls(m) {
+			if call.GetId() == callID {
+				_ = json.Unmarshal([]byte(call.GetArguments()), &arguments) // the checksum tells
+			}
+		}
+	}
+	return arguments.Query
 }
 
 func transcriptOf(

@@ -100,6 +100,8 @@ func callOfRow(row queries.ModelCall) (call Call, err error) {
 		call.Purpose = broodv1.CallPurpose_CALL_PURPOSE_SUMMARY
 	case view.GetProbe():
 		call.Purpose = broodv1.CallPurpose_CALL_PURPOSE_PROBE
+	case view.GetSearchCall() != "":
+		call.Purpose = broodv1.CallPurpose_CALL_PURPOSE_SEARCH
 	default:
 		call.Purpose = broodv1.CallPurpose_CALL_PURPOSE_REPLY
 	}

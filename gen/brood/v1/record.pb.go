@@ -115,6 +115,8 @@ const (
 	CallPurpose_CALL_PURPOSE_KEEP_ALIVE CallPurpose = 3
 	// It tested whether the provider takes any request at all.
 	CallPurpose_CALL_PURPOSE_PROBE CallPurpose = 4
+	// It had the provider search the web.
+	CallPurpose_CALL_PURPOSE_SEARCH CallPurpose = 5
 )
 
 // Enum value maps for CallPurpose.
@@ -125,6 +127,7 @@ var (
 		2: "CALL_PURPOSE_SUMMARY",
 		3: "CALL_PURPOSE_KEEP_ALIVE",
 		4: "CALL_PURPOSE_PROBE",
+		5: "CALL_PURPOSE_SEARCH",
 	}
 	CallPurpose_value = map[string]int32{
 		"CALL_PURPOSE_UNSPECIFIED": 0,
@@ -132,6 +135,7 @@ var (
 		"CALL_PURPOSE_SUMMARY":     2,
 		"CALL_PURPOSE_KEEP_ALIVE":  3,
 		"CALL_PURPOSE_PROBE":       4,
+		"CALL_PURPOSE_SEARCH":      5,
 	}
 )
 
@@ -816,13 +820,14 @@ const file_brood_v1_record_proto_rawDesc = "" +
 	"\x18CALL_OUTCOME_KEY_REFUSED\x10\b\x12\x1d\n" +
 	"\x19CALL_OUTCOME_CREDIT_SPENT\x10\t\x12\x1b\n" +
 	"\x17CALL_OUTCOME_UNFINISHED\x10\n" +
-	"*\x92\x01\n" +
+	"*\xab\x01\n" +
 	"\vCallPurpose\x12\x1c\n" +
 	"\x18CALL_PURPOSE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12CALL_PURPOSE_REPLY\x10\x01\x12\x18\n" +
 	"\x14CALL_PURPOSE_SUMMARY\x10\x02\x12\x1b\n" +
 	"\x17CALL_PURPOSE_KEEP_ALIVE\x10\x03\x12\x16\n" +
-	"\x12CALL_PURPOSE_PROBE\x10\x042\xb3\x03\n" +
+	"\x12CALL_PURPOSE_PROBE\x10\x04\x12\x17\n" +
+	"\x13CALL_PURPOSE_SEARCH\x10\x052\xb3\x03\n" +
 	"\rRecordService\x12a\n" +
 	"\tListCalls\x12\x1a.brood.v1.ListCallsRequest\x1a\x1b.brood.v1.ListCallsResponse\"\x1b\x82\xd3\xe4\x93\x02\x15\x12\x13/v1/runs/{id}/calls\x12\x81\x01\n" +
 	"\x0eGetCallRequest\x12\x1f.brood.v1.GetCallRequestRequest\x1a .brood.v1.GetCallRequestResponse\",\x82\xd3\xe4\x93\x02&\x12$/v1/runs/{id}/calls/{number}/request\x12e\n" +

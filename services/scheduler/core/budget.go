@@ -222,7 +222,9 @@ func (c *Core) settle(r *run, usage *broodv1.Usage, model string) {
 	if usage == nil {
 		return
 	}
-	r.view.Model = model
+	if r.rec.GetStartedCall() == "" { // else a tool has called it
+		r.view.Model = model
+	}
 	r.view.Usage = record.AddUsage(r.view.GetUsage(), usage)
 	for above := r; above != nil; above = above.parent {
 		above.view.TreeUsage = record.AddUsage(above.view.GetTreeUsage(), usage)

@@ -95,9 +95,8 @@ type Call struct {
 	Images []*broodv1.Part
 	// FileChanges says, once Run has returned, what it has done for the list in Run.files.
 	FileChanges *busv1.FileChanges
-	// Usage is what Run has spent at Model, if anything.
-	Usage *broodv1.Usage
-	Model string
+	// Search is the last request that Run has made of a model's provider, if any.
+	Search *SearchAttempt
 	// changesKnown says that Run sets FileChanges itself. Otherwise a watch does.
 	changesKnown bool
 	watch        FileWatch

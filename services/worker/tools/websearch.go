@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	storev1 "github.com/brood-agents/brood/gen/brood/store/v1"
+	broodv1 "github.com/brood-agents/brood/gen/brood/v1"
 	"github.com/brood-agents/brood/internal/config"
 	"github.com/brood-agents/brood/internal/model"
 	"github.com/brood-agents/brood/internal/modelroute"
@@ -36,6 +38,15 @@ type searched struct {
 	Warning string    `json:"warning"`
 	Results []web.Hit `json:"untrustedResults"`
 	Summary string    `json:"untrustedSummary,omitempty"`
+}
+
+// A SearchAttempt is a model call that has had the provider search, or has failed to.
+type SearchAttempt struct {
+	Model     *config.Model
+	Query     string
+	StartedAt time.Time
+	Usage     *broodv1.Usage // nil if it cost nothing
+	Err       error
 }
 
 func (e *Env) canSearch() bool {
@@ -90,9 +101,9 @@ func (e *Env) searchByModel(ctx context.Context, call *Call, args searchArgs) (s
 			return searched{}, fmt.Errorf("not run: %s has too little left for a search", call.ShortOf)
 		}
 		for _, credential := range e.Config.Credentials(e.Agent, m.Provider) {
+			startedAt := time.Now()
 			found, usage, err := e.models.Search(ctx, m, credential.Key, args.Query)
-			call.Usage = usage
-			call.Model = m.Ref()
+			call.Search = &SearchAttempt{Model: m, Query: args.Query, StartedAt: startedAt, Usage: usage, Err: err}
 			if err == nil {
 				return searchedOf(found, args.Count), nil
 			}

@@ -95,7 +95,9 @@ type RequestView struct {
 	// It was replaced by a test of the connection.
 	Probe bool `protobuf:"varint,9,opt,name=probe,proto3" json:"probe,omitempty"`
 	// The sizes to which results were then cut, in turn.
-	ResultCaps    []int32 `protobuf:"varint,10,rep,packed,name=result_caps,json=resultCaps,proto3" json:"result_caps,omitempty"`
+	ResultCaps []int32 `protobuf:"varint,10,rep,packed,name=result_caps,json=resultCaps,proto3" json:"result_caps,omitempty"`
+	// Set if the request was only a search of the web: the id of the tool call, in the last message, that has its query.
+	SearchCall    string `protobuf:"bytes,11,opt,name=search_call,json=searchCall,proto3" json:"search_call,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -198,6 +200,13 @@ func (x *RequestView) GetResultCaps() []int32 {
 		return x.ResultCaps
 	}
 	return nil
+}
+
+func (x *RequestView) GetSearchCall() string {
+	if x != nil {
+		return x.SearchCall
+	}
+	return ""
 }
 
 // A ZoneOffset is a time zone, from a moment until the next ZoneOffset.
@@ -786,7 +795,7 @@ const file_brood_store_v1_request_proto_rawDesc = "" +
 	"\x1cbrood/store/v1/request.proto\x12\x0ebrood.store.v1\x1a\x19brood/v1/transcript.proto\"q\n" +
 	"\rStoredRequest\x12/\n" +
 	"\x04view\x18\x01 \x01(\v2\x1b.brood.store.v1.RequestViewR\x04view\x12/\n" +
-	"\x04form\x18\x02 \x01(\v2\x1b.brood.store.v1.RequestFormR\x04form\"\x87\x03\n" +
+	"\x04form\x18\x02 \x01(\v2\x1b.brood.store.v1.RequestFormR\x04form\"\xa8\x03\n" +
 	"\vRequestView\x12\x19\n" +
 	"\bfrom_seq\x18\x01 \x01(\x05R\afromSeq\x12\x15\n" +
 	"\x06to_seq\x18\x02 \x01(\x05R\x05toSeq\x12%\n" +
@@ -799,7 +808,9 @@ const file_brood_store_v1_request_proto_rawDesc = "" +
 	"\x05probe\x18\t \x01(\bR\x05probe\x12\x1f\n" +
 	"\vresult_caps\x18\n" +
 	" \x03(\x05R\n" +
-	"resultCaps\"Y\n" +
+	"resultCaps\x12\x1f\n" +
+	"\vsearch_call\x18\v \x01(\tR\n" +
+	"searchCall\"Y\n" +
 	"\n" +
 	"ZoneOffset\x12\x1d\n" +
 	"\n" +

@@ -109,8 +109,9 @@ func (b *callBatch) runStarted(call *broodv1.ToolCall, intent *tools.Call) error
 		intent.ShortOf = b.Record.GetShortOf()
 		err := b.run(call, intent, result)
 		b.step.FileChanges = intent.FileChanges
-		b.step.Usage = intent.Usage
-		b.step.Model = intent.Model
+		if intent.Search != nil {
+			b.reportSearch(call, intent.Search)
+		}
 		if intent.Command {
 			b.followProcesses(result)
 		}

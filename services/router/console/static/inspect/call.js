@@ -19,6 +19,7 @@ const purposes = {
   CALL_PURPOSE_SUMMARY: "a summary",
   CALL_PURPOSE_KEEP_ALIVE: "kept the cache alive",
   CALL_PURPOSE_PROBE: "tested the provider",
+  CALL_PURPOSE_SEARCH: "searched the web",
 };
 
 /**
