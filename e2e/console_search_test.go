@@ -67,6 +67,7 @@ func TestConsoleFindsOneTreeAmongManyAndKeepsItsFilters(t *testing.T) {
 	for i := range 50 {
 		b.Ask(fmt.Sprint("message ", i))
 	}
+	b.see("tbody a", "message 49") // the next page follows what this one shows
 	b.click(".pager a", "Next")
 	b.count("tbody tr", 6)
 
