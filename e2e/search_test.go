@@ -41,6 +41,19 @@ func awaitIndexed(c *rig.Cluster) {
 	c.Eventually("all runs are in the index", func() bool { return countRows(c, "search_backlog") == 0 })
 }
 
+// putIndexFarBehind empties the index and fills its backlog. A lock keeps the scheduler from catching up.
+func putIndexFarBehind(c *rig.Cluster) (resume func()) {
+	_, err := c.DB.Exec(c.Ctx, "DELETE FROM search_index")
+	require.NoError(c.T, err)
+	lock, err := c.DB.Begin(c.Ctx)
+	require.NoError(c.T, err)
+	_, err = lock.Exec(c.Ctx, "LOCK TABLE search_index IN EXCLUSIVE MODE")
+	require.NoError(c.T, err)
+	_, err = c.DB.Exec(c.Ctx, "INSERT INTO search_backlog SELECT -n, '{}' FROM generate_series(1, 1000) n")
+	require.NoError(c.T, err)
+	return func() { assert.NoError(c.T, lock.Rollback(c.Ctx)) }
+}
+
 func TestSearchFindsRunsWhereverTheyAreKept(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{
@@ -108,9 +121,8 @@ func TestSearchFindsRunsWhereverTheyAreKept(t *testing.T) {
 	searchAll("just ended")
 	awaitIndexed(c)
 	searchAll("in the index")
-	_, err := c.DB.Exec(c.Ctx, `WITH gone AS (DELETE FROM search_index)
-		INSERT INTO search_backlog SELECT -n, '{}' FROM generate_series(1, 1000) n`)
-	require.NoError(t, err)
+	resume := putIndexFarBehind(c)
+	defer resume()
 	searchAll("with the index far behind")
 
 	assert.Regexp(t, `(?s)^ID .*\n\w{8} +clerk +b +ok .*\n$`, prints(c, "ps", "-q", "发票", "--since", "1h"))
