@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -26,9 +27,14 @@ func (c *Cluster) ServeOnPrivateDisk() *Process {
 	return p
 }
 
-// WipeDisk removes all from the private disk of a worker, which goes on meanwhile.
+// WipeDisk removes all from the private disk of a worker, which goes on meanwhile. All goes at once, as
+// with a lost disk: files that go one by one during a command cannot be told from those that it has removed.
 func (c *Cluster) WipeDisk(p *Process) {
 	c.T.Helper()
 	cache := filepath.Join(fmt.Sprintf("/proc/%d/root", p.Cmd.Process.Pid), c.Dir, "data", "cache")
-	c.Eventually("the disk is wiped", func() bool { return os.RemoveAll(cache) == nil })
+	lost := cache + "-lost"
+	if err := os.Rename(cache, lost); !errors.Is(err, os.ErrNotExist) {
+		require.NoError(c.T, err)
+	}
+	c.Eventually("the disk is wiped", func() bool { return os.RemoveAll(lost) == nil })
 }
