@@ -200,8 +200,11 @@ func (c *Cluster) Restart() {
 	c.stop()
 	source, err := reload.Open(c.ConfigPath())
 	require.NoError(c.T, err)
-	listener, err := net.Listen("tcp", strings.TrimPrefix(c.URL, "http://"))
-	require.NoError(c.T, err)
+	var listener net.Listener
+	c.Eventually("the port is free", func() bool { // a process that is being started may still hold the old socket
+		listener, err = net.Listen("tcp", strings.TrimPrefix(c.URL, "http://"))
+		return err == nil
+	})
 	log := slog.New(slog.NewTextHandler(c.log, nil))
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)
