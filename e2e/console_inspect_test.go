@@ -119,6 +119,7 @@ func TestConsoleOffersOnATreeOnlyWhatAKeyMayDo(t *testing.T) {
 	b.click(".panel a", "Inspect")
 	b.see(".request", "system")
 	assert.Equal(t, "Download", offered())
+	b.expected = []string{"401 (Unauthorized)"} // a call can be under way during a sign-out
 	b.click("button", "Sign out")
 
 	b.signInWith(app.keyForUser("ann").secret)
